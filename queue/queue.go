@@ -1,0 +1,110 @@
+// Package queue defines the durable log that holds writes until they are applied.
+package queue
+
+import (
+	"context"
+	"errors"
+	"time"
+)
+
+// MaxValue is the size of the largest record value that every queue takes.
+// It leaves room above the request limit for one newline per write.
+const MaxValue = 24 << 20
+
+var (
+	// ErrNotQueued marks an Append that certainly stored nothing.
+	ErrNotQueued = errors.New("not queued")
+	// ErrBusy marks an Append refused because too much is waiting already. It comes with ErrNotQueued.
+	ErrBusy = errors.New("too many writes are waiting for the queue")
+	// ErrFull marks an Append refused because the disk is nearly full. It comes with ErrNotQueued.
+	ErrFull = errors.New("the queue's disk is nearly full")
+	// ErrNoTopic means that the topic does not exist.
+	ErrNoTopic = errors.New("no such topic")
+	// ErrOutOfRange means that the log does not hold an offset that was asked for.
+	ErrOutOfRange = errors.New("offset is outside the log")
+	// ErrUnsafe means that a topic's settings could lose unapplied records and cannot be corrected.
+	ErrUnsafe = errors.New("topic could lose records")
+)
+
+// A Record is one request's writes to one partition.
+type Record struct {
+	Partition int
+	Offset    int64
+	Time      time.Time
+	// ProducerTime is set when Time came from another producer's clock, not from the log's.
+	ProducerTime bool
+	// Key is set only by other producers. It is shown, never interpreted.
+	Key   []byte
+	Value []byte
+	// IdempotencyKey is the request's, or empty.
+	IdempotencyKey string
+	// Digest identifies the whole of a keyed request, of which Value may be a part.
+	Digest string
+}
+
+// Watermarks bound a partition: Low <= Stable <= High.
+type Watermarks struct {
+	// Low is the first offset that the log still holds.
+	Low int64
+	// Stable is how far Read can go. It is below High only while another producer's transaction is open.
+	Stable int64
+	// High is past every record that was acknowledged before Describe was called.
+	High int64
+}
+
+// A Log is the state of one topic.
+type Log struct {
+	// ID changes when the topic is deleted and made again.
+	ID         string
+	Partitions []Watermarks
+	// DiskLow asks for applied records to be trimmed early.
+	DiskLow bool
+	// Err is why the other fields are unknown. A topic is never described in part.
+	Err error
+}
+
+// A Span is the offsets [From, To) of one partition.
+type Span struct {
+	Partition int   `json:"partition"`
+	From      int64 `json:"from"`
+	To        int64 `json:"to"`
+}
+
+// A Queue is a set of partitioned logs. Its methods are safe for concurrent use, and
+// give up within seconds on a back end that makes no progress, even without a deadline.
+type Queue interface {
+	// Ensure creates the topic, ready for Append, or corrects the settings of one that
+	// exists so that it never drops a record by itself. It adds missing partitions.
+	Ensure(ctx context.Context, topic string, partitions int) error
+
+	// Append stores records, each for a different partition, and sets their offsets
+	// (-1 if the log did not say). It returns nil only when all are durable. After an
+	// error any of them may be stored, unless the error is ErrNotQueued. Append does
+	// not touch the records' memory after it returns.
+	Append(ctx context.Context, topic string, records []Record) error
+
+	// Describe returns a Log for each topic, in a number of round trips that does not grow with them.
+	Describe(ctx context.Context, topics ...string) []Log
+
+	// Read passes the records of a span to visit, in order and in bounded memory.
+	// span.To must not be past Stable. Offsets may skip. Records belong to visit, and
+	// their memory is never reused. Read returns visit's error as it is, ErrOutOfRange
+	// if the log no longer holds the span, and nil only when the whole span was read.
+	Read(ctx context.Context, topic string, span Span, visit func(Record) error) error
+
+	// OffsetAt returns the offset of the first record appended at or after a time, or Stable if there is none.
+	OffsetAt(ctx context.Context, topic string, partition int, at time.Time) (int64, error)
+
+	// Trim removes the records before an offset. An offset at or below Low does nothing.
+	Trim(ctx context.Context, topic string, partition int, before int64) error
+
+	// Mirror shows the applied offsets, one per partition, to the back end's own lag
+	// tools. It does not wait, may fail silently, and is never read back.
+	Mirror(topic string, offsets []int64)
+
+	// Ping reports whether Append could work now.
+	Ping(ctx context.Context) error
+
+	// Close releases the queue, within seconds. No call may be in flight.
+	Close() error
+}
