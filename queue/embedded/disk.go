@@ -1,0 +1,79 @@
+package embedded
+
+import (
+	"context"
+	"log/slog"
+	"math"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// A disk remembers the free space, so that appends need not ask for it. It is
+// measured after each checkpoint, by Ping and Trim, and once a second.
+type disk struct {
+	mu    sync.Mutex // Keeps an older measurement from replacing a newer one.
+	space func() (free, total int64, err error)
+	room  atomic.Int64 // What appends may still use.
+	low   atomic.Bool
+}
+
+func newDisk(dir string, space func(string) (int64, int64, error)) *disk {
+	d := &disk{space: func() (int64, int64, error) { return space(dir) }}
+	d.measure()
+	return d
+}
+
+// thresholds returns the free space that is kept for updates and trims, and that which counts as low.
+// The cap matters: a large disk that is 95% used is not short of room.
+func thresholds(total int64) (reserve, low int64) {
+	reserve = min(max(total/50, 16<<20), 1<<30, total/4)
+	return reserve, min(4*reserve, total/2)
+}
+
+func (d *disk) measure() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	free, total, err := d.space()
+	if err != nil || total <= 0 {
+		// Some file systems cannot tell. On those, only a failed write shows a full disk.
+		free = math.MaxInt64
+	}
+	reserve, low := thresholds(max(total, 0))
+	d.room.Store(free - reserve)
+	d.low.Store(free < low)
+}
+
+// fits counts each byte twice: for a moment it is both in the WAL and in the file.
+func (d *disk) fits(size int) bool { return 2*int64(size) < d.room.Load() }
+
+// watchDisk notices what other programs do to the disk. When it is full, the queue also
+// gives back what it can spare: the WAL, and free pages left by a trim that was cut short.
+func (q *Queue) watchDisk(ctx context.Context) {
+	ticker := time.NewTicker(time.Second)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticker.C:
+		}
+		if q.disk.measure(); q.disk.fits(0) {
+			continue
+		}
+		if err := q.inSteps(ctx, q.shrinkStep); err != nil && ctx.Err() == nil {
+			slog.WarnContext(ctx, "cannot shrink the queue", "error", err)
+		}
+	}
+}
+
+func diskSpace(dir string) (free, total int64, err error) {
+	var stat unix.Statfs_t
+	if err := unix.Statfs(dir, &stat); err != nil {
+		return 0, 0, err
+	}
+	block := int64(stat.Bsize)
+	return int64(stat.Bavail) * block, int64(stat.Blocks) * block, nil
+}

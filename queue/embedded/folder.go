@@ -1,0 +1,60 @@
+package embedded
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+
+	"github.com/gofrs/flock"
+)
+
+const (
+	dataFile = "queue.db"
+	lockFile = "queue.lock"
+)
+
+var errLocked = errors.New("another process is using this folder: stop it, or choose another folder")
+
+// lockFolder makes dir ready for this process alone. A folder that exists keeps
+// its mode, since it may hold other things; the files are private either way.
+func lockFolder(dir string) (*flock.Flock, error) {
+	if err := makeFolder(filepath.Clean(dir)); err != nil {
+		return nil, err
+	}
+	lock := flock.New(filepath.Join(dir, lockFile), flock.SetPermissions(0o600))
+	locked, err := lock.TryLock()
+	if err != nil {
+		return nil, err
+	}
+	if !locked {
+		return nil, errLocked
+	}
+	// SQLite would make the file readable by all. Its other files copy this one's mode.
+	file, err := os.OpenFile(filepath.Join(dir, dataFile), os.O_CREATE|os.O_RDWR, 0o600)
+	if err == nil {
+		err = file.Close()
+	}
+	if err != nil {
+		return nil, errors.Join(err, lock.Close())
+	}
+	return lock, nil
+}
+
+// makeFolder is os.MkdirAll, with each new name synced so that it survives a power cut.
+func makeFolder(dir string) error {
+	parent := filepath.Dir(dir)
+	if _, err := os.Stat(dir); !errors.Is(err, os.ErrNotExist) || parent == dir {
+		return err
+	}
+	if err := makeFolder(parent); err != nil {
+		return err
+	}
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return err
+	}
+	folder, err := os.Open(parent)
+	if err != nil {
+		return err
+	}
+	return errors.Join(folder.Sync(), folder.Close())
+}

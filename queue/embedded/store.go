@@ -1,0 +1,145 @@
+package embedded
+
+import (
+	"context"
+	"database/sql"
+	_ "embed"
+	"errors"
+	"fmt"
+	"net/url"
+	"path/filepath"
+	"time"
+
+	"github.com/mattn/go-sqlite3"
+
+	"mergeq/queue"
+)
+
+const (
+	formatVersion = 1
+	// pageSize weighs a lone append, which syncs a whole page, against the system calls of a large one.
+	pageSize = 16 << 10
+	// walSize is how much is written between checkpoints. Appends wait for each one, so it is small.
+	walSize = 4 << 20
+	readers = 4
+)
+
+var errUncertain = errors.New("the commit may or may not have been stored")
+
+//go:embed schema.sql
+var schema string
+
+// The first two settings take effect only on a new file, and only in this order.
+var writerSettings = fmt.Sprintf(`
+	PRAGMA page_size = %d;
+	PRAGMA auto_vacuum = INCREMENTAL;
+	PRAGMA journal_mode = WAL;
+	PRAGMA synchronous = FULL;
+	PRAGMA fullfsync = ON;
+	PRAGMA wal_autocheckpoint = 0;
+	PRAGMA journal_size_limit = %d`, pageSize, 2*walSize)
+
+// A store is the SQLite file. Its methods run inside one of its gates, with contexts
+// that cannot be cancelled, which also spares the driver a goroutine for each call.
+type store struct {
+	writing gate
+	writer  *sql.Conn
+	walUsed int // An estimate of the bytes written since the last checkpoint.
+
+	reading gate
+	pool    *sql.DB
+}
+
+func openStore(ctx context.Context, dir string, patience time.Duration) (*store, error) {
+	path, err := filepath.Abs(filepath.Join(dir, dataFile))
+	if err != nil {
+		return nil, err
+	}
+	address := url.URL{Scheme: "file", Path: path, RawQuery: "_busy_timeout=250&_stmt_cache_size=16"}
+	s := &store{writing: newGate(1, patience), reading: newGate(readers, patience)}
+	if s.pool, err = sql.Open("sqlite3", address.String()); err != nil {
+		return nil, err
+	}
+	s.pool.SetMaxIdleConns(readers)
+	if s.writer, err = s.pool.Conn(ctx); err != nil {
+		return nil, errors.Join(err, s.pool.Close())
+	}
+	if err := s.prepare(ctx); err != nil {
+		return nil, errors.Join(err, s.close())
+	}
+	return s, nil
+}
+
+// prepare sets up the writer and a new file. It leaves a file that it does not know untouched.
+func (s *store) prepare(ctx context.Context) error {
+	var version, tables int
+	err := s.writer.QueryRowContext(ctx,
+		`SELECT user_version, (SELECT count(*) FROM sqlite_schema) FROM pragma_user_version`).Scan(&version, &tables)
+	switch {
+	case err != nil:
+		return err
+	case version > formatVersion:
+		return fmt.Errorf("%s has format %d, and this mergeq reads only up to %d: upgrade mergeq", dataFile, version, formatVersion)
+	case version < 1 && tables > 0:
+		return fmt.Errorf("%s belongs to another program: choose another folder", dataFile)
+	}
+	if err := s.exec(ctx, writerSettings); err != nil || tables > 0 {
+		return err
+	}
+	return s.transact(ctx, func() error {
+		if err := s.exec(ctx, schema); err != nil {
+			return err
+		}
+		return s.stampVersion(ctx)
+	})
+}
+
+func (s *store) stampVersion(ctx context.Context) error {
+	return s.exec(ctx, fmt.Sprintf(`PRAGMA user_version = %d`, formatVersion))
+}
+
+// transact commits what body writes. After an error that is not errUncertain, nothing is stored.
+func (s *store) transact(ctx context.Context, body func() error) (err error) {
+	if err := s.exec(ctx, `BEGIN IMMEDIATE`); err != nil {
+		return err
+	}
+	defer func() {
+		if err != nil {
+			_ = s.exec(ctx, `ROLLBACK`) // It fails when SQLite has rolled back by itself.
+		}
+	}()
+	if err := body(); err != nil {
+		return err
+	}
+	// A write that finds no room leaves the commit frame incomplete. After any other
+	// fault, such as a failed sync, the frame may be whole, and count after a crash.
+	if err = s.exec(ctx, `COMMIT`); err != nil && !errors.Is(err, queue.ErrFull) {
+		return fmt.Errorf("%w: %w", errUncertain, err)
+	}
+	return err
+}
+
+func (s *store) exec(ctx context.Context, statement string, args ...any) error {
+	_, err := s.writer.ExecContext(ctx, statement, args...)
+	if fault, ok := errors.AsType[sqlite3.Error](err); ok && fault.Code == sqlite3.ErrFull {
+		return fmt.Errorf("%w: %w", queue.ErrFull, err)
+	}
+	return err
+}
+
+// checkpoint moves the WAL into the file. It holds back the readers, because
+// overlapping ones could keep the WAL from ever starting over.
+func (s *store) checkpoint(ctx context.Context, mode string) error {
+	s.reading.lock()
+	defer s.reading.unlock()
+	s.walUsed = 0
+	return s.exec(ctx, `PRAGMA wal_checkpoint(`+mode+`)`)
+}
+
+func (s *store) close() error {
+	s.writing.lock()
+	defer s.writing.unlock()
+	s.reading.lock()
+	defer s.reading.unlock()
+	return errors.Join(s.writer.Close(), s.pool.Close())
+}

@@ -1,0 +1,128 @@
+package embedded
+
+import (
+	"context"
+	"fmt"
+
+	"mergeq/queue"
+)
+
+// Each step of a trim is one transaction, and waiting appends go between steps.
+const (
+	// deleteSize and deleteBatches bound a step that frees pages, which writes little.
+	deleteSize    = 16 << 20
+	deleteBatches = 4096
+	// vacuumPages bounds a step that shortens the file, which may move as many pages.
+	vacuumPages = 64
+)
+
+// Trim implements [queue.Queue]. If it is cut short, Low is somewhere on the way.
+func (q *Queue) Trim(ctx context.Context, topic string, partition int, before int64) error {
+	q.mu.Lock()
+	p, err := q.partition(topic, partition)
+	needless := err == nil && before <= p.low
+	q.mu.Unlock()
+	if err != nil || needless {
+		return err
+	}
+	err = q.inSteps(ctx, func(ctx context.Context) (bool, error) { return q.trimStep(ctx, p, before) })
+	if err == nil {
+		err = q.inSteps(ctx, q.shrinkStep)
+	}
+	if err != nil {
+		return fmt.Errorf("trim topic %s, partition %d: %w", topic, partition, err)
+	}
+	return nil
+}
+
+func (q *Queue) inSteps(ctx context.Context, step func(context.Context) (done bool, err error)) error {
+	for done := false; !done; {
+		err := q.store.writing.do(ctx, func(ctx context.Context) (err error) {
+			if done, err = step(ctx); err != nil {
+				return err
+			}
+			// Steps must fit in what is left of a full disk, so they never add up in the WAL.
+			return q.store.checkpoint(ctx, "PASSIVE")
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (q *Queue) trimStep(ctx context.Context, p *partition, before int64) (done bool, err error) {
+	if before > p.high {
+		return false, fmt.Errorf("%w: the log ends at %d, before %d", queue.ErrOutOfRange, p.high, before)
+	}
+	low, err := q.store.stepEnd(ctx, p, before)
+	if err != nil || low <= p.low {
+		return true, err
+	}
+	if err := q.store.raiseLow(ctx, p, low); err != nil {
+		return false, err
+	}
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	p.low = low
+	return low == before, nil
+}
+
+// stepEnd returns how far towards before one step may trim.
+func (s *store) stepEnd(ctx context.Context, p *partition, before int64) (int64, error) {
+	rows, err := s.writer.QueryContext(ctx,
+		`SELECT position, length(records) FROM batches WHERE position >= ? AND position < ? ORDER BY position`,
+		p.position(0), p.position(before))
+	if err != nil {
+		return 0, err
+	}
+	defer rows.Close()
+
+	for batches, total := 0, 0; rows.Next(); batches++ {
+		var b batch
+		var size int
+		if err := rows.Scan(&b.position, &size); err != nil {
+			return 0, err
+		}
+		if batches >= deleteBatches || total >= deleteSize {
+			return b.first(), nil
+		}
+		total += size
+	}
+	return before, rows.Err()
+}
+
+// raiseLow deletes the batches that lie wholly below low. One that straddles it stays, partly hidden.
+func (s *store) raiseLow(ctx context.Context, p *partition, low int64) error {
+	return s.transact(ctx, func() error {
+		err := s.exec(ctx, `DELETE FROM batches WHERE position >= ?1 AND position < ?2 AND position + count <= ?2`,
+			p.position(0), p.position(low))
+		if err != nil {
+			return err
+		}
+		return s.exec(ctx, `UPDATE partitions SET low = ?, time = ? WHERE id = ?`, low, p.time, p.id)
+	})
+}
+
+// shrinkStep gives some free pages back to the disk, and with the last of them the WAL.
+func (q *Queue) shrinkStep(ctx context.Context) (done bool, err error) {
+	defer q.disk.measure()
+	freed, err := q.store.vacuum(ctx)
+	if err != nil || freed == vacuumPages {
+		return false, err
+	}
+	return true, q.store.checkpoint(ctx, "TRUNCATE")
+}
+
+// vacuum is a query because the pragma frees one page for each row that is read from it.
+func (s *store) vacuum(ctx context.Context) (freed int, err error) {
+	rows, err := s.writer.QueryContext(ctx, fmt.Sprintf(`PRAGMA incremental_vacuum(%d)`, vacuumPages))
+	if err != nil {
+		return 0, err
+	}
+	defer rows.Close()
+	for rows.Next() {
+		freed++
+	}
+	return freed, rows.Err()
+}
