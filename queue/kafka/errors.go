@@ -1,0 +1,60 @@
+package kafka
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/cenkalti/backoff/v5"
+	rdkafka "github.com/confluentinc/confluent-kafka-go/v2/kafka"
+
+	"mergeq/queue"
+)
+
+var errNoLeader = rdkafka.NewError(rdkafka.ErrLeaderNotAvailable, "a partition has no leader that answers", false)
+
+// translate turns librdkafka's "no error" into nil, and adds the contract's errors where they apply.
+func translate(err error) error {
+	switch {
+	case hasCode(err, rdkafka.ErrNoError):
+		return nil
+	case hasCode(err, rdkafka.ErrUnknownTopicOrPart, rdkafka.ErrUnknownTopic):
+		return fmt.Errorf("%w: %w", queue.ErrNoTopic, err)
+	case hasCode(err, rdkafka.ErrOffsetOutOfRange, rdkafka.ErrAutoOffsetReset):
+		return fmt.Errorf("%w: %w", queue.ErrOutOfRange, err)
+	case hasCode(err, rdkafka.ErrQueueFull):
+		return queue.ErrBusy
+	}
+	return err
+}
+
+func hasCode(err error, codes ...rdkafka.ErrorCode) bool {
+	fault, ok := errors.AsType[rdkafka.Error](err)
+	return ok && slices.Contains(codes, fault.Code())
+}
+
+// isMoving reports whether an error comes from a leader being elected or a connection
+// being replaced. librdkafka does not retry these for admin requests.
+func isMoving(err error) bool {
+	return hasCode(err,
+		rdkafka.ErrLeaderNotAvailable, rdkafka.ErrNotLeaderForPartition, rdkafka.ErrOffsetNotAvailable,
+		rdkafka.ErrReplicaNotAvailable, rdkafka.ErrFencedLeaderEpoch, rdkafka.ErrUnknownLeaderEpoch,
+		rdkafka.ErrNotController, rdkafka.ErrNotCoordinator, rdkafka.ErrCoordinatorLoadInProgress,
+		rdkafka.ErrNoent, rdkafka.ErrTransport, rdkafka.ErrDestroyBroker)
+}
+
+// retry repeats an attempt while its error is transient, starting none after the limit.
+func retry(ctx context.Context, limit time.Duration, transient func(error) bool, attempt func() error) error {
+	pauses := backoff.NewExponentialBackOff()
+	pauses.InitialInterval, pauses.MaxInterval = 5*time.Millisecond, 250*time.Millisecond
+	_, err := backoff.Retry(ctx, func() (struct{}, error) {
+		err := attempt()
+		if err != nil && !transient(err) {
+			err = backoff.Permanent(err)
+		}
+		return struct{}{}, err
+	}, backoff.WithBackOff(pauses), backoff.WithMaxElapsedTime(limit))
+	return err
+}

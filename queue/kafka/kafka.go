@@ -1,0 +1,119 @@
+// Package kafka is the queue on Apache Kafka, through librdkafka.
+//
+// It runs three kinds of client, so that none waits behind another's requests: one
+// producer, one admin client, and pools of consumers that never join their group.
+package kafka
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"time"
+
+	"mergeq/queue"
+)
+
+// patience is how long any call waits for brokers that make no progress.
+const patience = 5 * time.Second
+
+// A Config says how to reach a cluster.
+type Config struct {
+	// Brokers is a list of host:port, separated by commas.
+	Brokers string
+	// PropertiesFile optionally names a file of librdkafka properties, one name=value a
+	// line, for TLS, SASL and tuning. Those that the queue depends on are ignored.
+	PropertiesFile string
+	// Group is the consumer group that Mirror commits to. The default is mergeq.
+	Group string
+	// Log also takes librdkafka's lines. The default is slog.Default.
+	Log *slog.Logger
+}
+
+// A Queue is a queue.Queue with a Kafka topic for each log.
+type Queue struct {
+	log       *slog.Logger
+	clients   *clients
+	admin     *admin
+	producers *producers
+	glances   *pool
+	drains    *pool
+	mirror    *mirror
+
+	waiting  sync.Map // topic → *allowance
+	topicIDs sync.Map // topic → the ID that it was last seen with
+	close    func() error
+}
+
+var _ queue.Queue = (*Queue)(nil)
+
+// Open returns a Queue. It connects in the background, so the brokers need not be up.
+func Open(config Config) (*Queue, error) {
+	if config.Brokers == "" {
+		return nil, errors.New("open Kafka: no brokers given")
+	}
+	config.Group = cmp.Or(config.Group, "mergeq")
+	config.Log = cmp.Or(config.Log, slog.Default())
+	clients, err := newClients(config)
+	if err != nil {
+		return nil, fmt.Errorf("open Kafka: %w", err)
+	}
+	q := &Queue{log: config.Log, clients: clients}
+	if err := q.start(config.Group); err != nil {
+		clients.close()
+		return nil, fmt.Errorf("open Kafka: %w", err)
+	}
+	return q, nil
+}
+
+func (q *Queue) start(group string) (err error) {
+	if q.producers, err = newProducers(q.clients, q.log); err != nil {
+		return err
+	}
+	if q.admin, err = newAdmin(q.clients); err != nil {
+		q.producers.close()
+		return err
+	}
+	q.glances = newPool(q.clients, glanceProperties, idleLife)
+	q.drains = newPool(q.clients, drainProperties, idleLife)
+	q.mirror = newMirror(q.admin, group, q.log)
+	q.close = sync.OnceValue(q.stop)
+	return nil
+}
+
+// Ping implements queue.Queue.
+func (q *Queue) Ping(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	defer cancel()
+	if _, err := q.admin.countBrokers(ctx); err != nil {
+		return fmt.Errorf("ping Kafka: %w", err)
+	}
+	return nil
+}
+
+// Close implements queue.Queue.
+func (q *Queue) Close() error { return q.close() }
+
+// stop does not wait for ever, as librdkafka would on a name that never resolves.
+func (q *Queue) stop() error {
+	stopped := make(chan struct{})
+	go func() {
+		var group sync.WaitGroup
+		group.Go(q.producers.close)
+		group.Go(q.glances.close)
+		group.Go(q.drains.close)
+		q.mirror.close()
+		q.admin.close()
+		group.Wait()
+		q.clients.close()
+		close(stopped)
+	}()
+	select {
+	case <-stopped:
+		return nil
+	case <-time.After(2 * patience):
+		return errors.New("close Kafka: its clients did not stop in time")
+	}
+}

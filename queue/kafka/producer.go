@@ -1,0 +1,106 @@
+package kafka
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	rdkafka "github.com/confluentinc/confluent-kafka-go/v2/kafka"
+	"golang.org/x/sync/singleflight"
+
+	"mergeq/queue"
+)
+
+// probeTimeout bounds a request that only finds out whether the brokers are there.
+const probeTimeout = 3 * time.Second
+
+// producerProperties are fixed.
+var producerProperties = rdkafka.ConfigMap{
+	"enable.idempotence": true,
+	"acks":               "all",
+	"message.max.bytes":  maxRecord,
+	// librdkafka looks for expired records once a second.
+	"message.timeout.ms": int((patience - time.Second).Milliseconds()),
+	"request.timeout.ms": int((patience - time.Second).Milliseconds()),
+	// The bounds for all topics together: four times those of one.
+	"queue.buffering.max.messages": 4 * maxWaitingRecords,
+	"queue.buffering.max.kbytes":   4 * maxWaitingBytes >> 10,
+	"go.delivery.report.fields":    "none",
+}
+
+// A producer is one idempotent librdkafka producer, and what it knows of its topics.
+//
+// Once librdkafka has a record, no failure proves that it was not stored. So a topic
+// that is new, or whose last delivery failed, is probed first: during an outage all but
+// the first appends then fail as certainly not queued, and hold no memory.
+type producer struct {
+	client  *rdkafka.Producer
+	users   sync.WaitGroup
+	healthy sync.Map // topic → its number of partitions
+	probes  singleflight.Group
+}
+
+func (p *producer) release() { p.users.Done() }
+
+// check returns nil if the records' partitions are thought to have leaders.
+func (p *producer) check(ctx context.Context, topic string, records []queue.Record) error {
+	known, _ := p.healthy.Load(topic)
+	partitions, _ := known.(int)
+	if !slices.ContainsFunc(records, func(r queue.Record) bool { return r.Partition < 0 || r.Partition >= partitions }) {
+		return nil
+	}
+	leaders, err := p.probe(ctx, topic)
+	if err != nil {
+		return err
+	}
+	for _, record := range records {
+		if record.Partition < 0 || record.Partition >= len(leaders) {
+			return fmt.Errorf("%w: it has no partition %d", queue.ErrNoTopic, record.Partition)
+		}
+		if !leaders[record.Partition] {
+			return errNoLeader
+		}
+	}
+	return nil
+}
+
+// probe refreshes the producer's view of a topic, and reports which partitions have a leader.
+func (p *producer) probe(ctx context.Context, topic string) ([]bool, error) {
+	p.users.Add(1) // The request cannot be cancelled, so it may outlive its caller.
+	shared, own := p.probes.DoChan(topic, func() (any, error) { return p.leaders(topic) }), make(chan singleflight.Result, 1)
+	go func() {
+		own <- <-shared
+		p.release()
+	}()
+	select {
+	case result := <-own:
+		leaders, _ := result.Val.([]bool)
+		return leaders, result.Err
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
+
+func (p *producer) leaders(topic string) ([]bool, error) {
+	p.healthy.Delete(topic)
+	metadata, err := p.client.GetMetadata(&topic, false, int(probeTimeout.Milliseconds()))
+	if err != nil {
+		return nil, fmt.Errorf("no broker answers: %w", err)
+	}
+	found := metadata.Topics[topic]
+	if err := translate(found.Error); err != nil {
+		return nil, err
+	}
+	leaders := make([]bool, len(found.Partitions))
+	for _, partition := range found.Partitions {
+		if int(partition.ID) < len(leaders) {
+			leaders[partition.ID] = partition.Leader >= 0
+		}
+	}
+	if !slices.Contains(leaders, false) {
+		p.healthy.Store(topic, len(leaders))
+	}
+	return leaders, nil
+}

@@ -1,0 +1,95 @@
+package kafka
+
+import (
+	"fmt"
+	"log/slog"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+
+	rdkafka "github.com/confluentinc/confluent-kafka-go/v2/kafka"
+)
+
+var (
+	propertyName = regexp.MustCompile(`^[a-z][a-z0-9_.]*$`)
+	secretName   = regexp.MustCompile(`password|passphrase|secret|\.pem$|\.config$`)
+)
+
+// aliases gives each property one name, so that no second spelling gets past the fixed ones.
+var aliases = map[string]string{
+	"metadata.broker.list":                  "bootstrap.servers",
+	"request.required.acks":                 "acks",
+	"delivery.timeout.ms":                   "message.timeout.ms",
+	"message.send.max.retries":              "retries",
+	"queue.buffering.max.ms":                "linger.ms",
+	"compression.codec":                     "compression.type",
+	"fetch.message.max.bytes":               "max.partition.fetch.bytes",
+	"max.in.flight.requests.per.connection": "max.in.flight",
+	"auto.commit.enable":                    "enable.auto.commit",
+}
+
+// reserved lists the properties, beside the fixed ones, that a file may not set.
+var reserved = []string{
+	"bootstrap.servers", "group.id", "group.instance.id", "transactional.id", "retries",
+	"enable.gapless.guarantee", "delivery.report.only.error", "receive.message.max.bytes", "fetch.min.bytes",
+}
+
+// readProperties reads a file in librdkafka's format, which has no quotes or escapes.
+// Its errors never quote a line, since any line may hold a secret.
+func readProperties(path string, log *slog.Logger) (rdkafka.ConfigMap, error) {
+	properties := rdkafka.ConfigMap{}
+	if path == "" {
+		return properties, nil
+	}
+	text, err := os.ReadFile(path) //nolint:gosec // The operator names the file.
+	if err != nil {
+		return nil, err
+	}
+	for i, line := range strings.Split(string(text), "\n") {
+		if line = strings.TrimSpace(line); line == "" || line[0] == '#' {
+			continue
+		}
+		name, value, ok := strings.Cut(line, "=")
+		if name = canonical(strings.TrimSpace(name)); !ok || !propertyName.MatchString(name) {
+			return nil, fmt.Errorf("%s:%d: want name=value", path, i+1)
+		}
+		if isReserved(name) {
+			log.Warn("ignoring a Kafka property that the queue depends on", "property", name)
+			continue
+		}
+		properties[name] = strings.TrimSpace(value)
+	}
+	return properties, nil
+}
+
+func canonical(name string) string {
+	// librdkafka also takes a topic's properties with a prefix.
+	if !strings.HasPrefix(name, "topic.metadata.") && name != "topic.blacklist" {
+		name = strings.TrimPrefix(name, "topic.")
+	}
+	if primary, ok := aliases[name]; ok {
+		return primary
+	}
+	return name
+}
+
+func isReserved(name string) bool {
+	for _, fixed := range []rdkafka.ConfigMap{clientProperties, producerProperties, consumerProperties, drainProperties} {
+		if _, ok := fixed[name]; ok {
+			return true
+		}
+	}
+	return strings.HasPrefix(name, "go.") || slices.Contains(reserved, name)
+}
+
+// newRedactor returns a Replacer that hides the secrets among the properties.
+func newRedactor(properties rdkafka.ConfigMap) *strings.Replacer {
+	var pairs []string
+	for name, value := range properties {
+		if secret := fmt.Sprint(value); secret != "" && secretName.MatchString(name) {
+			pairs = append(pairs, secret, "[redacted]")
+		}
+	}
+	return strings.NewReplacer(pairs...)
+}
