@@ -17,9 +17,10 @@ import (
 const dialAttempts = 1
 
 var (
-	errURL    = errors.New("want redis://USER:PASSWORD@HOST:PORT/DB?OPTIONS, with known options and special characters percent-encoded")
-	errMode   = errors.New("mode must be sentinel or cluster, or be left out for a single server")
-	errMaster = errors.New("mode=sentinel needs master_name")
+	errURL      = errors.New("want redis://USER:PASSWORD@HOST:PORT/DB?OPTIONS, with known options and special characters percent-encoded")
+	errMode     = errors.New("mode must be sentinel or cluster, or be left out for a single server")
+	errMaster   = errors.New("mode=sentinel needs master_name")
+	errDatabase = errors.New("mode=cluster has only database 0")
 )
 
 func newClient(address string) (goredis.UniversalClient, error) {
@@ -39,6 +40,9 @@ func newClient(address string) (goredis.UniversalClient, error) {
 	}
 	if mode == "sentinel" && query.Get("master_name") == "" {
 		return nil, errMaster
+	}
+	if mode == "cluster" && strings.Trim(parsed.Path, "/0") != "" {
+		return nil, errDatabase
 	}
 	query.Del("mode")
 	parsed.RawQuery = query.Encode()

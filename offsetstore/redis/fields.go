@@ -34,7 +34,7 @@ func decodeProgress(fields map[string]string) *offsetstore.Progress {
 	partitions, partitionsErr := strconv.Atoi(fields["partitions"])
 	rejects, rejectsErr := strconv.ParseInt(fields["rejects"], 10, 64)
 	lastSuccess, timeErr := decodeTime(fields["last_success"])
-	if errors.Join(partitionsErr, rejectsErr, timeErr) != nil {
+	if errors.Join(partitionsErr, rejectsErr, timeErr) != nil || partitions < 0 {
 		return nil
 	}
 	progress := &offsetstore.Progress{LogID: fields["log_id"], Rejects: rejects, LastSuccess: lastSuccess}
