@@ -43,7 +43,6 @@ func (q *Queue) join(topic string, records []queue.Record, places []place) (*gro
 	}
 	q.waiting += size
 	q.next.size += size
-	q.next.appends++
 	partitions := q.topics[topic].partitions
 	for i := range records {
 		places = append(places, q.next.add(partitions[records[i].Partition], &records[i]))

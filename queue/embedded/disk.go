@@ -74,6 +74,5 @@ func diskSpace(dir string) (free, total int64, err error) {
 	if err := unix.Statfs(dir, &stat); err != nil {
 		return 0, 0, err
 	}
-	block := int64(stat.Bsize)
-	return int64(stat.Bavail) * block, int64(stat.Blocks) * block, nil
+	return int64(stat.Bavail * blockSize(&stat)), int64(stat.Blocks * blockSize(&stat)), nil
 }

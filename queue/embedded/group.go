@@ -11,9 +11,8 @@ import (
 // A group is the appends that share one commit. It holds copies of
 // their records, so that a caller who gives up can leave at once.
 type group struct {
-	runs    map[*partition]*run
-	size    int
-	appends int
+	runs map[*partition]*run
+	size int
 
 	overdue *time.Timer // One timer serves all the appends.
 	once    sync.Once

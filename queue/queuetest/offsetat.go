@@ -16,7 +16,7 @@ const tick = time.Millisecond
 
 func offsetAtFinds(t *testing.T, q queue.Queue) {
 	tp := newTopic(t, q, 1)
-	records := fillOverTicks(tp, 4)
+	records := fillFor(tp, 4*tick)
 
 	for _, r := range records {
 		for _, at := range []time.Time{r.Time.Add(-tick), r.Time, r.Time.Add(tick)} {
@@ -43,10 +43,10 @@ func offsetAtBounds(t *testing.T, q queue.Queue) {
 	}
 }
 
-// fillOverTicks appends until the log's own clock has moved on by some ticks.
-func fillOverTicks(tp topic, ticks time.Duration) []queue.Record {
+// fillFor appends until the log's own clock has moved on by a period.
+func fillFor(tp topic, period time.Duration) []queue.Record {
 	var records []queue.Record
-	for n := int64(0); n < 4 || records[n-1].Time.Sub(records[0].Time) < ticks*tick; n++ {
+	for n := int64(0); n < 4 || records[n-1].Time.Sub(records[0].Time) < period; n++ {
 		tp.fill("a")
 		records = append(records, tp.read(queue.Span{From: n, To: n + 1})...)
 	}
