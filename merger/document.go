@@ -1,0 +1,53 @@
+package merger
+
+import (
+	"fmt"
+
+	"mergeq/table"
+)
+
+// A document is a JSON value kept in parts, so that merging a write costs the size of
+// the write and not that of the value.
+type document interface {
+	// plan prepares to merge compact JSON of the right shape, which it may keep parts of.
+	// It returns the edit, and the length that the value's text will have after it.
+	plan(operand string) (edit func(), size int, err error)
+	appendTo(out []byte) []byte
+	// footprint estimates the memory that the document holds.
+	footprint() int
+}
+
+// partOverhead estimates the memory that an item or member takes beyond its text.
+const partOverhead = 64
+
+func openDocument(c *table.Column, stored table.Value) (document, error) {
+	text := "null"
+	if stored.State == table.Present {
+		var err error
+		if text, err = table.CompactJSON(stored.S); err != nil {
+			return nil, fmt.Errorf("the stored value %w", err)
+		}
+	}
+	switch {
+	case c.Rule == table.Patch:
+		return &patched{root: parseNode(text)}, nil
+	case c.Rule == table.Sum && (text == "null" || table.IsTally(text)):
+		return newTally(text), nil
+	case c.Rule != table.Sum && (text == "null" || text[0] == '['):
+		return newList(c, text), nil
+	}
+	return nil, unmergeable(c, text)
+}
+
+func unmergeable(c *table.Column, stored string) error {
+	return fmt.Errorf(`the stored value %.60q cannot merge by %q: replace it with "$op": "set"`, stored, c.Rule)
+}
+
+// enclosed returns the length of an array or object whose parts, each with a comma, take so many bytes.
+func enclosed(parts int) int { return max(parts+1, 2) }
+
+// memberSize is the length of a member's name with its quotes, colon and comma.
+func memberSize(name string) int {
+	var buffer [64]byte
+	return len(table.AppendString(buffer[:0], name)) + 2
+}

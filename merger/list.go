@@ -1,0 +1,101 @@
+package merger
+
+import (
+	"slices"
+	"strings"
+
+	"mergeq/table"
+)
+
+// A list is an array under the append or union rule.
+type list struct {
+	column *table.Column
+	items  []string
+	// seen holds the identity of each item of a union.
+	seen map[string]bool
+	// parts is the length of the items, each with a comma.
+	parts int
+}
+
+func newList(c *table.Column, stored string) *list {
+	l := &list{column: c}
+	if stored != "null" {
+		l.items = slices.Collect(table.Items(stored))
+		l.parts = partsOf(l.items)
+	}
+	if c.Rule == table.Union {
+		l.seen = make(map[string]bool, len(l.items))
+		for _, item := range l.items {
+			l.seen[l.identity(item)] = true
+		}
+	}
+	return l
+}
+
+func (l *list) plan(operand string) (func(), int, error) {
+	added, fresh := slices.Collect(table.Items(operand)), map[string]bool{}
+	if l.seen != nil {
+		added = slices.DeleteFunc(added, func(item string) bool {
+			id := l.identity(item)
+			known := l.seen[id] || fresh[id]
+			fresh[id] = true
+			return known
+		})
+	}
+	dropped := 0
+	if limit := l.column.Limit; limit > 0 {
+		added = added[max(len(added)-limit, 0):]
+		dropped = max(len(l.items)+len(added)-limit, 0)
+	}
+	parts := l.parts + partsOf(added) - partsOf(l.items[:dropped])
+	return func() {
+		l.items, l.parts = l.items[dropped:], parts
+		for _, item := range added {
+			l.items = append(l.items, strings.Clone(item))
+		}
+		for id := range fresh {
+			if !l.seen[id] {
+				l.seen[strings.Clone(id)] = true
+			}
+		}
+	}, enclosed(parts), nil
+}
+
+// identity is equal for items that differ only in the order of members or in trailing zeros.
+func (l *list) identity(item string) string {
+	if element := l.column.Element; element != nil && element.Type == table.Decimal {
+		item = strings.Trim(item, `"`)
+	}
+	switch item[0] {
+	case '"':
+		return item
+	case '[':
+		var items []string
+		for inner := range table.Items(item) {
+			items = append(items, l.identity(inner))
+		}
+		return "[" + strings.Join(items, ",") + "]"
+	case '{':
+		var members []string
+		for name, value := range table.Members(item) {
+			members = append(members, string(table.AppendString(nil, name))+l.identity(value))
+		}
+		slices.Sort(members)
+		return "{" + strings.Join(members, ",") + "}"
+	default:
+		return table.TrimFraction(item)
+	}
+}
+
+func (l *list) appendTo(out []byte) []byte {
+	return append(append(append(out, '['), strings.Join(l.items, ",")...), ']')
+}
+
+func (l *list) footprint() int { return l.parts + (len(l.items)+len(l.seen))*partOverhead }
+
+func partsOf(items []string) (size int) {
+	for _, item := range items {
+		size += len(item) + 1
+	}
+	return size
+}

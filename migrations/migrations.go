@@ -1,0 +1,68 @@
+// Package migrations holds the numbered SQL that creates mergeq's own tables.
+// In it, "own." stands for their schema or prefix.
+package migrations
+
+import (
+	"context"
+	"database/sql"
+	"embed"
+	"fmt"
+	"io/fs"
+	"path"
+	"strings"
+
+	"github.com/pressly/goose/v3"
+)
+
+//go:embed */*.sql
+var files embed.FS
+
+// A Dialect is a folder of migrations.
+type Dialect string
+
+// The dialects.
+const (
+	Postgres Dialect = "postgres"
+	SQLite   Dialect = "sqlite"
+)
+
+// Run applies the migrations that the database lacks. The caller keeps other servers out.
+func Run(ctx context.Context, db *sql.DB, dialect Dialect, prefix, versionTable string) error {
+	steps, err := load(dialect, prefix)
+	if err != nil {
+		return err
+	}
+	name := map[Dialect]goose.Dialect{Postgres: goose.DialectPostgres, SQLite: goose.DialectSQLite3}[dialect]
+	provider, err := goose.NewProvider(name, db, nil, goose.WithGoMigrations(steps...), goose.WithTableName(versionTable))
+	if err != nil {
+		return err
+	}
+	if _, err := provider.Up(ctx); err != nil {
+		return fmt.Errorf("migrate: %w", err)
+	}
+	version, err := provider.GetDBVersion(ctx)
+	if err == nil && version > int64(len(steps)) {
+		err = fmt.Errorf("a later release of mergeq has set up this database (format %d): upgrade this server", version)
+	}
+	return err
+}
+
+func load(dialect Dialect, prefix string) ([]*goose.Migration, error) {
+	names, err := fs.Glob(files, path.Join(string(dialect), "*.sql"))
+	if err != nil {
+		return nil, err
+	}
+	var steps []*goose.Migration
+	for i, name := range names {
+		text, err := files.ReadFile(name)
+		if err != nil {
+			return nil, err
+		}
+		up := func(ctx context.Context, tx *sql.Tx) error {
+			_, err := tx.ExecContext(ctx, strings.ReplaceAll(string(text), "own.", prefix))
+			return err
+		}
+		steps = append(steps, goose.NewGoMigration(int64(i+1), &goose.GoFunc{RunTx: up}, nil))
+	}
+	return steps, nil
+}

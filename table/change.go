@@ -1,0 +1,83 @@
+package table
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+)
+
+// ErrSchemaChanged means that the database's table no longer fits its definition.
+var ErrSchemaChanged = errors.New("the table was changed in the database")
+
+// Rebind binds the table to a later shape of the database's table.
+func (t *Table) Rebind(shape *Shape) (*Table, error) {
+	next, err := Bind(t.Definition, shape)
+	if err != nil {
+		return nil, fmt.Errorf("%w: %s", ErrSchemaChanged, err.Error())
+	}
+	inserts := slices.ContainsFunc(t.Ops, func(op Op) bool { return op != Update && op != Delete })
+	for _, f := range shape.Fields {
+		// Every insert would be rejected for a reason that is no write's fault.
+		if was := t.Shape.Field(f.Name); inserts && f.required() && t.Lookup(f.Name) == nil && (was == nil || !was.required()) {
+			return nil, fmt.Errorf("%w: new rows now need column %q: give it a default, or declare the table again", ErrSchemaChanged, f.Name)
+		}
+	}
+	return next, nil
+}
+
+// CheckSuccessor returns a DefinitionError if next cannot replace the definition.
+func (d *Definition) CheckSuccessor(next *Definition) error {
+	const cure = "declare a new table on the same target instead"
+	switch {
+	case next.Key != nil && !slices.Equal(d.Key, next.Key):
+		return Unfit("the key is %q and never changes: %s", d.Key, cure)
+	case d.Partitions != next.Partitions:
+		return Unfit("the table has %d partitions, which never changes: %s", d.Partitions, cure)
+	}
+	return nil
+}
+
+// ReadsAlike reports whether every write queued under t means the same under next.
+func (t *Table) ReadsAlike(next *Table) bool {
+	if t.Shape.SQL != next.Shape.SQL || t.Version != next.Version || t.DedupWindow != next.DedupWindow || t.Ops[0] != next.Ops[0] {
+		return false
+	}
+	opRemoved := func(op Op) bool { return !slices.Contains(next.Ops, op) }
+	columnChanged := func(c ColumnDefinition) bool { return !slices.Contains(next.Columns, c) }
+	return !slices.ContainsFunc(t.Ops, opRemoved) && !slices.ContainsFunc(t.Columns, columnChanged)
+}
+
+// OrderMatters reports whether two writes can give another result when swapped.
+func (t *Table) OrderMatters() bool {
+	if len(t.Key) == 0 {
+		return false
+	}
+	return !slices.Equal(t.Ops, []Op{Merge}) || slices.ContainsFunc(t.Open, func(c Column) bool {
+		commutes := c.Rule == Min || c.Rule == Max || c.Rule == Sum && c.Type != Float
+		// A row's first write replaces the default, while later ones merge into it.
+		neutral := c.Initial == NullValue || c.Rule == Sum && c.Initial == N(0)
+		return !c.IsKey && (!commutes || !neutral)
+	})
+}
+
+// CountTwice lists the columns that a repeated write adds to again.
+func (t *Table) CountTwice() []string {
+	names := []string{}
+	for _, c := range t.Open {
+		if c.Rule == Sum || c.Rule == Append || len(t.Key) == 0 {
+			names = append(names, c.Name)
+		}
+	}
+	return names
+}
+
+// Bare returns the table without the database's defaults and cascades.
+func (t *Table) Bare() (*Table, error) {
+	shape := *t.Shape
+	shape.SelfCascading, shape.Fields = false, slices.Clone(shape.Fields)
+	for i := range shape.Fields {
+		f := &shape.Fields[i]
+		f.Default, f.Generated, f.Identity = "", f.Generated && !f.Identity, false
+	}
+	return Bind(t.Definition, &shape)
+}

@@ -1,0 +1,118 @@
+package table
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// A Shape is a table as the database has it.
+type Shape struct {
+	// SQL is the table's full name, quoted. Equal names are the same table.
+	SQL string `json:"sql"`
+	// Stamp changes whenever the fields may have.
+	Stamp  string  `json:"stamp"`
+	Fields []Field `json:"fields"`
+	// PrimaryKey is empty if the table has none.
+	PrimaryKey []string `json:"primary_key,omitempty"`
+	// Unique lists the sets of columns that identify a row, the primary key among them.
+	Unique [][]string `json:"unique,omitempty"`
+	// SelfCascading is set when deleting a row can delete or change other rows of the table.
+	SelfCascading bool `json:"self_cascading,omitzero"`
+	// Rewritten is set when row security or rules take part in the table's statements.
+	Rewritten bool `json:"rewritten,omitzero"`
+}
+
+// Field returns the field of exactly that name, or nil.
+func (s *Shape) Field(name string) *Field {
+	if i := slices.IndexFunc(s.Fields, func(f Field) bool { return f.Name == name }); i >= 0 {
+		return &s.Fields[i]
+	}
+	return nil
+}
+
+// A Folding is how a database compares text without regard to case.
+type Folding string
+
+// The kinds of Folding.
+const (
+	FoldASCII   Folding = "ascii"
+	FoldUnicode Folding = "unicode"
+	// FoldUnknown is a collation whose equality mergeq cannot reproduce.
+	FoldUnknown Folding = "unknown"
+)
+
+// A Field is a column as the database has it. The zero of each limit means none.
+type Field struct {
+	Name string `json:"name"`
+	Type Type   `json:"type"`
+	// SQL is the database's own name for the type, without length or domain.
+	SQL string `json:"sql"`
+	// Holds lists other types that a definition may give the field, where the database's types are few.
+	Holds []Type `json:"holds,omitempty"`
+
+	// Bits is the width of an int or float that is narrower than 64.
+	Bits int `json:"bits,omitzero"`
+	// Precision and Scale are those of numeric(p,s).
+	Precision int `json:"precision,omitzero"`
+	Scale     int `json:"scale,omitzero"`
+	// Significant is how many digits survive where the database keeps a decimal as a float.
+	Significant int `json:"significant,omitzero"`
+	// Tick is the resolution of a timestamp, in microseconds, if coarser than one.
+	Tick int64 `json:"tick,omitzero"`
+	// Length is the most characters that a text may have.
+	Length int `json:"length,omitzero"`
+	// Padded is set when trailing spaces do not count.
+	Padded  bool    `json:"padded,omitzero"`
+	Folding Folding `json:"folding,omitzero"`
+	// Labels are the values of an enum.
+	Labels []string `json:"labels,omitempty"`
+	// Element makes a json field a database array.
+	Element *Field `json:"element,omitzero"`
+	// Opaque marks a text field whose type only the database understands.
+	Opaque bool `json:"opaque,omitzero"`
+
+	NotNull bool `json:"not_null,omitzero"`
+	// Default is the SQL expression that fills the column when an insert leaves it out.
+	Default string `json:"default,omitzero"`
+	// Generated marks a column that no statement can update.
+	Generated bool `json:"generated,omitzero"`
+	// Identity marks a column that is numbered by the database, unless an insert gives it.
+	Identity bool `json:"identity,omitzero"`
+}
+
+// Stored reads text that the database holds, which may not fit the field.
+func (f *Field) Stored(text string) Value {
+	value, err := f.parse(text)
+	if err != nil {
+		return Value{S: text, State: Foreign}
+	}
+	return value
+}
+
+// required reports whether an insert fails without the field.
+func (f *Field) required() bool {
+	return f.NotNull && f.Default == "" && !f.Generated && !f.Identity
+}
+
+var literal = regexp.MustCompile(`^(?:'((?:[^'\\]|'')*)'(?:::[a-z ]+)?|(-?[0-9.]+|(?i:true|false)))$`)
+
+// initial returns what a new row holds in the field, or an absent Value if only the database can tell.
+func (f *Field) initial() Value {
+	if f.Generated || f.Identity {
+		return Value{}
+	}
+	if f.Default == "" {
+		return NullValue
+	}
+	match := literal.FindStringSubmatch(f.Default)
+	// Times, bytes and arrays are spelled differently in SQL, and cast text may be converted.
+	if match == nil || f.Element != nil || f.Opaque || f.Type == Timestamp || f.Type == Bytes || f.Type == Text && match[2] != "" {
+		return Value{}
+	}
+	value, err := f.Parse(strings.ReplaceAll(match[1], "''", "'") + match[2])
+	if err != nil {
+		return Value{}
+	}
+	return value
+}

@@ -1,0 +1,97 @@
+package table
+
+import (
+	"errors"
+	"math"
+	"strings"
+	"time"
+
+	"github.com/cockroachdb/apd/v3"
+)
+
+const secondsPerDay = 24 * 60 * 60
+
+var (
+	minTime = time.Date(1, 1, 1, 0, 0, 0, 0, time.UTC).UnixMicro()
+	maxTime = time.Date(10000, 1, 1, 0, 0, 0, 0, time.UTC).UnixMicro() - 1
+
+	errNotTime   = errors.New(`is not a time such as "2024-03-10T08:00:00Z"; to send numbers, give the column an "epoch"`)
+	errTimeRange = errors.New("is outside the years 1 to 9999")
+
+	timeLayouts = []string{
+		"2006-01-02T15:04:05", time.RFC3339, "2006-01-02T15:04:05Z07", "2006-01-02T15:04:05Z0700",
+		"2006-01-02T15:04:05Z07:00:00", "2006-01-02T15:04", "2006-01-02T15:04Z07:00", time.DateOnly,
+	}
+	timeSpelling = strings.NewReplacer(" UTC", "Z", " +", "+", " -", "-", " Z", "Z", " ", "T")
+)
+
+// ParseTime reads RFC 3339 and its SQL spellings. A time without a zone is UTC.
+func ParseTime(text string) (time.Time, error) {
+	if t, err := time.ParseInLocation(time.RFC3339, text, time.UTC); err == nil {
+		return t, nil
+	}
+	text = timeSpelling.Replace(strings.ToUpper(text))
+	for _, layout := range timeLayouts {
+		if t, err := time.ParseInLocation(layout, text, time.UTC); err == nil {
+			return t, nil
+		}
+	}
+	return time.Time{}, errNotTime
+}
+
+func (f *Field) parseTimestamp(text string) (Value, error) {
+	t, err := ParseTime(text)
+	if err != nil {
+		return Value{}, err
+	}
+	return f.fitTimestamp(t.Add(time.Microsecond / 2).UnixMicro())
+}
+
+// parseEpoch reads a number of units, each of so many microseconds, since 1970.
+func (f *Field) parseEpoch(text string, unit int64) (Value, error) {
+	var d apd.Decimal
+	if parseNumber(&d, text) != nil {
+		return f.parseTimestamp(text)
+	}
+	calc := apd.MakeErrDecimal(&exact)
+	micros, err := calc.Quantize(&d, calc.Mul(&d, &d, apd.New(unit, 0)), 0).Int64()
+	if err != nil || calc.Err() != nil {
+		return Value{}, errTimeRange
+	}
+	return f.fitTimestamp(micros)
+}
+
+func (f *Field) fitTimestamp(micros int64) (Value, error) {
+	if f.Tick > 1 && micros >= minTime && micros <= maxTime {
+		micros = minTime + (micros-minTime+f.Tick/2)/f.Tick*f.Tick
+	}
+	if micros < minTime || micros > maxTime {
+		return Value{}, errTimeRange
+	}
+	return N(micros), nil
+}
+
+// parseDate also takes midnight, which is how many clients spell a date.
+func parseDate(text string) (Value, error) {
+	t, err := time.Parse(time.DateOnly, text)
+	if err != nil {
+		t, err = ParseTime(text)
+	}
+	if _, zone := t.Zone(); err != nil || zone != 0 || t.Unix()%secondsPerDay != 0 || t.Nanosecond() != 0 || t.Year() < 1 {
+		return Value{}, errors.New(`is not a date such as "2024-03-10"`)
+	}
+	return N(t.Unix() / secondsPerDay), nil
+}
+
+func (f *Field) formatTime(n int64) string {
+	switch {
+	case n == math.MaxInt64:
+		return "infinity"
+	case n == math.MinInt64:
+		return "-infinity"
+	case f.Type == Date:
+		return time.Unix(n*secondsPerDay, 0).UTC().Format(time.DateOnly)
+	default:
+		return time.UnixMicro(n).UTC().Format(time.RFC3339Nano)
+	}
+}

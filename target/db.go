@@ -1,0 +1,181 @@
+package target
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"mergeq/table"
+)
+
+const (
+	readTimeout    = 30 * time.Second
+	migrateTimeout = time.Minute
+)
+
+// A DB is a database with mergeq's own tables in it. Its methods are safe for concurrent use.
+type DB struct {
+	engine    Engine
+	own       atomic.Pointer[ownTables]
+	migrating chan struct{}
+}
+
+// ownTables are those of mergeq's tables that are read and written in bulk, like users' tables.
+type ownTables struct{ memos, rejects *table.Table }
+
+// New returns a DB that migrates on first use, so that a server can start during an outage.
+func New(engine Engine) *DB { return &DB{engine: engine, migrating: make(chan struct{}, 1)} }
+
+// Close closes the engine.
+func (db *DB) Close() error { return db.engine.Close() }
+
+func (db *DB) migrate(ctx context.Context) error {
+	if db.own.Load() != nil {
+		return nil
+	}
+	select {
+	case db.migrating <- struct{}{}:
+		defer func() { <-db.migrating }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	if db.own.Load() != nil {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, migrateTimeout)
+	defer cancel()
+	if err := db.engine.Migrate(ctx); err != nil {
+		return err
+	}
+	return db.bindOwn(ctx)
+}
+
+func (db *DB) bindOwn(ctx context.Context) error {
+	s, err := db.engine.Connect(ctx)
+	if err != nil {
+		return err
+	}
+	defer s.Release()
+	var own ownTables
+	for name, bound := range map[string]**table.Table{"memos": &own.memos, "rejects": &own.rejects} {
+		shape, err := s.DescribeOwn(ctx, name)
+		if err != nil {
+			return err
+		}
+		d := table.Definition{Name: name}
+		for _, f := range shape.Fields {
+			d.Columns = append(d.Columns, table.ColumnDefinition{Name: f.Name})
+		}
+		if *bound, err = table.Bind(d, shape); err != nil {
+			return err
+		}
+	}
+	db.own.Store(&own)
+	return nil
+}
+
+// read runs fn outside any transaction.
+func (db *DB) read(ctx context.Context, fn func(context.Context, Session) error) error {
+	if err := db.migrate(ctx); err != nil {
+		return fmt.Errorf("database: %w", err)
+	}
+	ctx, cancel := context.WithTimeout(ctx, readTimeout)
+	defer cancel()
+	s, err := db.engine.Connect(ctx)
+	if err != nil {
+		return fmt.Errorf("database: %w", err)
+	}
+	defer s.Release()
+	return fn(ctx, s)
+}
+
+// list runs a query on mergeq's own tables.
+func list[T any](ctx context.Context, db *DB, scan func(func(...any) error) (T, error), query string, args ...any) (items []T, err error) {
+	err = db.read(ctx, func(ctx context.Context, s Session) error {
+		items, err = Collect(ctx, s, scan, db.engine.Spell(query), args...)
+		return err
+	})
+	return items, err
+}
+
+// Collect runs a query and scans each of its rows.
+func Collect[T any](ctx context.Context, s Session, scan func(func(...any) error) (T, error), query string, args ...any) ([]T, error) {
+	rows, err := s.QueryContext(ctx, query, args...)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []T
+	for rows.Next() {
+		item, err := scan(rows.Scan)
+		if err != nil {
+			return nil, err
+		}
+		items = append(items, item)
+	}
+	return items, rows.Err()
+}
+
+// One scans a row of one column.
+func One[T any](scan func(...any) error) (value T, err error) {
+	err = scan(&value)
+	return value, err
+}
+
+// Entries returns the entries of the named tables, or of all, by name. It takes no lock.
+func (db *DB) Entries(ctx context.Context, names ...string) ([]Entry, error) {
+	query, marks, args := selectEntries, []string{}, []any{}
+	for i, name := range names {
+		marks, args = append(marks, "$"+strconv.Itoa(i+1)), append(args, name)
+	}
+	if len(names) > 0 {
+		query += " WHERE name IN (" + strings.Join(marks, ", ") + ")"
+	}
+	return list(ctx, db, scanEntry, query+" ORDER BY name", args...)
+}
+
+// Entry returns one table's entry, or ErrNoTable.
+func (db *DB) Entry(ctx context.Context, name string) (Entry, error) {
+	entries, err := db.Entries(ctx, name)
+	if len(entries) == 0 {
+		return Entry{}, errOr(err, ErrNoTable)
+	}
+	return entries[0], nil
+}
+
+// Revision returns a number that changes whenever a declaration does.
+func (db *DB) Revision(ctx context.Context) (int64, error) {
+	sums, err := list(ctx, db, One[int64], "SELECT coalesce(sum(revision), 0) FROM own.tables")
+	if err != nil {
+		return 0, err
+	}
+	return sums[0], nil
+}
+
+// Describe reads a table's shape. See Schema.
+func (db *DB) Describe(ctx context.Context, name string) (shape *table.Shape, err error) {
+	err = db.read(ctx, func(ctx context.Context, s Session) error {
+		shape, err = s.Describe(ctx, name)
+		return err
+	})
+	return shape, err
+}
+
+// Related returns the tables that foreign keys tie to this one. See Schema.
+func (db *DB) Related(ctx context.Context, shape *table.Shape) (names []string, err error) {
+	err = db.read(ctx, func(ctx context.Context, s Session) error {
+		names, err = s.Related(ctx, shape)
+		return err
+	})
+	return names, err
+}
+
+func errOr(err, otherwise error) error {
+	if err != nil {
+		return err
+	}
+	return otherwise
+}

@@ -1,0 +1,110 @@
+// Package target is the database: users' rows, and mergeq's own ledger of definitions,
+// checkpoints, rejects and history. It knows no merge rule.
+//
+// DB and Tx hold all that is the same in every database. An Engine supplies the rest.
+package target
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+
+	"mergeq/table"
+)
+
+var (
+	// ErrNoTable means that the database has no table of that name.
+	ErrNoTable = errors.New("the database has no such table")
+	// ErrConflict means that a transaction lost to another, and may succeed if run again.
+	ErrConflict = errors.New("lost to another transaction")
+	// ErrMismatch means that a statement changed another number of rows than was planned,
+	// as when a cascade or a trigger gets there first.
+	ErrMismatch = errors.New("the database changed another number of rows than planned")
+	// ErrCommitUnknown marks a commit that may or may not have happened.
+	ErrCommitUnknown = errors.New("the outcome of the commit is unknown")
+)
+
+// A Fault is what a refused row ran into.
+type Fault int
+
+// The faults.
+const (
+	// OwnValues is a fault that the row has whatever the other rows hold.
+	OwnValues Fault = iota
+	Uniqueness
+	ForeignKey
+	// Trigger is an exception raised by users' code, which may depend on anything.
+	Trigger
+)
+
+// A Refusal is the database refusing a row for its contents. No other error is a write's fault.
+type Refusal struct {
+	Fault  Fault
+	Reason string
+}
+
+func (r *Refusal) Error() string { return r.Reason }
+
+// An Engine is one kind of database. Its methods are safe for concurrent use.
+type Engine interface {
+	// Migrate creates or upgrades mergeq's own tables, safely when servers start together.
+	Migrate(ctx context.Context) error
+	// Spell turns SQL that says "own." before mergeq's tables, and $1 for parameters, into the engine's.
+	Spell(query string) string
+	// Connect returns a session outside any transaction.
+	Connect(ctx context.Context) (Session, error)
+	// Begin returns a session in a transaction that has locked the named row of own.tables,
+	// creating it if need be. A frozen holder of that lock delays it for a bounded time.
+	Begin(ctx context.Context, name string) (Session, error)
+	Close() error
+}
+
+// A Session is one connection. Nothing that it sets outlives its transaction.
+type Session interface {
+	ExecContext(ctx context.Context, query string, args ...any) (sql.Result, error)
+	QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error)
+	QueryRowContext(ctx context.Context, query string, args ...any) *sql.Row
+	Schema
+	Rows
+	// Release rolls back what was not committed, and gives the connection back.
+	Release()
+}
+
+// Schema reads and changes the shapes of tables.
+type Schema interface {
+	// Describe reads a table, named as users spell it. It returns ErrNoTable, or a
+	// table.DefinitionError for something that cannot be a target.
+	Describe(ctx context.Context, name string) (*table.Shape, error)
+	// DescribeOwn reads one of mergeq's own tables.
+	DescribeOwn(ctx context.Context, name string) (*table.Shape, error)
+	// Stamp returns the table's current Shape.Stamp, which then holds until the transaction ends.
+	Stamp(ctx context.Context, shape *table.Shape) (string, error)
+	// Related returns the Shape.SQL of each table that a foreign key ties to this one, either way.
+	Related(ctx context.Context, shape *table.Shape) ([]string, error)
+	// FullName returns the Shape.SQL that a table created under this name would have.
+	FullName(ctx context.Context, name string) (string, error)
+	// ColumnType returns the SQL type for a new column.
+	ColumnType(t table.Type) string
+}
+
+// Rows moves sets of rows. Rows are found by their key columns, and columns index t.Open.
+// The methods that write return how many rows they changed, or a *Refusal.
+type Rows interface {
+	// Load fills in the columns of each row that exists, and passes its index to found.
+	// With lock, no other transaction changes those rows until this one ends.
+	Load(ctx context.Context, t *table.Table, columns []int, rows []table.Row, lock bool, found func(i int)) error
+	// Page visits up to limit rows after a bookmark, in key order or else in a stable one, until visit returns false.
+	Page(ctx context.Context, t *table.Table, after Bookmark, limit int, visit func(Bookmark) bool) error
+	Delete(ctx context.Context, t *table.Table, rows []table.Row) (int64, error)
+	// Update sets the columns, except in the rows where they are absent.
+	Update(ctx context.Context, t *table.Table, columns []int, rows []table.Row) (int64, error)
+	// Insert adds rows, in order, with just those columns.
+	Insert(ctx context.Context, t *table.Table, columns []int, rows []table.Row) (int64, error)
+}
+
+// A Bookmark is a row and its place in a table. The zero Bookmark is before the first row.
+type Bookmark struct {
+	Row table.Row
+	// Place locates a row of a table without a key.
+	Place []int64
+}

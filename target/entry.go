@@ -1,0 +1,92 @@
+package target
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"mergeq/table"
+)
+
+// An Entry is what the ledger holds for one table name.
+type Entry struct {
+	Name string
+	// Revision counts the changes to the declaration.
+	Revision   int64
+	Checkpoint Checkpoint
+
+	declaration string
+}
+
+// A Declaration is a resolved definition, with the shape that it was resolved against.
+type Declaration struct {
+	Definition table.Definition `json:"definition"`
+	Shape      *table.Shape     `json:"shape"`
+	// Created is set if mergeq created the database's table, and so may add columns to it.
+	Created   bool `json:"created,omitzero"`
+	Withdrawn bool `json:"withdrawn,omitzero"`
+}
+
+// Declaration returns the table's declaration. A name that was never declared counts as withdrawn.
+func (e *Entry) Declaration() (d Declaration, err error) {
+	if e.declaration == "" {
+		return Declaration{Withdrawn: true}, nil
+	}
+	if err = json.Unmarshal([]byte(e.declaration), &d); err != nil {
+		err = fmt.Errorf("read the definition of %s: %w", e.Name, err)
+	}
+	return d, err
+}
+
+// A Checkpoint is how far a table's log has been applied. It commits with the rows.
+type Checkpoint struct {
+	// Serial counts the commits.
+	Serial     int64      `json:"serial"`
+	LogID      string     `json:"log_id"`
+	Partitions []Position `json:"partitions"`
+	// Seeks counts the moves that applied nothing, so that a running update notices one.
+	Seeks int64 `json:"seeks,omitzero"`
+	// Newest is the latest append time that has been applied.
+	Newest      time.Time `json:"newest,omitzero"`
+	LastSuccess time.Time `json:"last_success,omitzero"`
+	// LastClaim is when a server last took the turn to update automatically.
+	LastClaim time.Time `json:"last_claim,omitzero"`
+
+	Rejects      int64 `json:"rejects,omitzero"`
+	LastRejectID int64 `json:"last_reject_id,omitzero"`
+	Events       int64 `json:"events,omitzero"`
+}
+
+// A Position is the checkpoint of one partition.
+type Position struct {
+	// Offset is the first that has not been applied.
+	Offset int64 `json:"offset"`
+	Paused bool  `json:"paused,omitzero"`
+	// Last is the last record applied. It exposes a log that was cut and grew again.
+	Last *Mark `json:"last,omitzero"`
+}
+
+// A Mark identifies a record.
+type Mark struct {
+	Offset int64     `json:"offset"`
+	Time   time.Time `json:"time"`
+	Hash   uint64    `json:"hash,string"`
+}
+
+// Cover extends the checkpoint to so many partitions. A new partition starts at 0.
+func (c *Checkpoint) Cover(partitions int) {
+	for len(c.Partitions) < partitions {
+		c.Partitions = append(c.Partitions, Position{})
+	}
+}
+
+const selectEntries = "SELECT name, revision, declaration, checkpoint FROM own.tables"
+
+func scanEntry(scan func(...any) error) (e Entry, err error) {
+	var checkpoint []byte
+	if err = scan(&e.Name, &e.Revision, &e.declaration, &checkpoint); err == nil {
+		err = json.Unmarshal(checkpoint, &e.Checkpoint)
+	}
+	return e, err
+}

@@ -1,0 +1,124 @@
+package postgres
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+
+	"mergeq/table"
+	"mergeq/target"
+)
+
+// resolveName skips mergeq's own schema, which a role of the same name has first in its search path.
+const resolveName = `
+	WITH given AS (SELECT p[cardinality(p)] AS name, p[cardinality(p) - 1] AS schema, cardinality(p) AS parts FROM parse_ident($1) p),
+	schemas AS (
+		SELECT s::text AS schema, place FROM given, unnest(current_schemas(false)) WITH ORDINALITY u (s, place) WHERE parts = 1 AND s <> $2
+		UNION ALL SELECT nspname, 0 FROM given, pg_namespace WHERE parts = 2 AND nspname = schema AND length(schema) < 64
+	)
+	SELECT s.schema, given.name FROM given, schemas s
+	ORDER BY NOT EXISTS (SELECT FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE nspname = s.schema AND relname = given.name), place
+	LIMIT 1`
+
+func (s *session) FullName(ctx context.Context, name string) (string, error) {
+	var schema, relation string
+	err := s.QueryRowContext(ctx, resolveName, name, s.engine.schema).Scan(&schema, &relation)
+	switch {
+	case strings.HasPrefix(code(err), "22") || strings.ContainsRune(name, 0) || len(relation) > 63:
+		return "", table.Unfit(`the target %.200q is not a table's name as SQL spells it, such as sales.orders or "Order Lines"`, name)
+	case errors.Is(err, sql.ErrNoRows):
+		return "", table.Unfit("the database has no schema for the target %.200q", name)
+	case err != nil:
+		return "", err
+	case schema == s.engine.schema || schema == "information_schema" || strings.HasPrefix(schema, "pg_"):
+		return "", table.Unfit("the schema %s belongs to mergeq or to the database, and cannot hold a target", schema)
+	}
+	return table.Quote(schema) + "." + table.Quote(relation), nil
+}
+
+func (s *session) Describe(ctx context.Context, name string) (*table.Shape, error) {
+	full, err := s.FullName(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	return s.describe(ctx, full)
+}
+
+func (s *session) DescribeOwn(ctx context.Context, name string) (*table.Shape, error) {
+	return s.describe(ctx, s.engine.Spell("own."+name))
+}
+
+const describeTable = `
+	WITH RECURSIVE cascades (oid) AS (
+		SELECT conrelid FROM pg_constraint WHERE confrelid = to_regclass($1) AND confdeltype IN ('c', 'n', 'd')
+		UNION SELECT conrelid FROM pg_constraint, cascades WHERE confrelid = cascades.oid AND confdeltype IN ('c', 'n', 'd')
+	), keys AS (
+		SELECT indisprimary, (
+			SELECT json_agg(attname ORDER BY place) FROM unnest(indkey) WITH ORDINALITY k (attnum, place)
+			JOIN pg_attribute USING (attnum) WHERE attrelid = indrelid AND place <= indnkeyatts
+		) AS names
+		FROM pg_index WHERE indrelid = to_regclass($1) AND indisunique AND indisvalid AND indpred IS NULL AND indexprs IS NULL
+	)
+	SELECT relkind IN ('r', 'p'), json_strip_nulls(json_build_object(
+		'primary_key', (SELECT names FROM keys WHERE indisprimary),
+		'unique', (SELECT json_agg(names) FROM keys),
+		'self_cascading', oid IN (SELECT oid FROM cascades),
+		'rewritten', relrowsecurity OR relhasrules
+	))::text FROM pg_class WHERE oid = to_regclass($1)`
+
+func (s *session) describe(ctx context.Context, name string) (*table.Shape, error) {
+	var isTable bool
+	var facts []byte
+	switch err := s.QueryRowContext(ctx, describeTable, name).Scan(&isTable, &facts); {
+	case errors.Is(err, sql.ErrNoRows):
+		return nil, target.ErrNoTable
+	case err != nil:
+		return nil, fmt.Errorf("database: describe %s: %w", name, err)
+	case !isTable:
+		return nil, table.Unfit("%s is a view or another thing whose rows cannot be locked, not a table", name)
+	}
+	shape := &table.Shape{SQL: name}
+	err := json.Unmarshal(facts, shape)
+	if err == nil {
+		// Stamped first: a change in between then shows as a stale stamp.
+		shape.Stamp, err = s.Stamp(ctx, shape)
+	}
+	if err == nil {
+		shape.Fields, err = target.Collect(ctx, s, scanField, describeFields, name)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("database: describe %s: %w", name, err)
+	}
+	return shape, nil
+}
+
+// Stamp sums the versions of the catalog's rows. Naming the table in a subquery locks out ALTER TABLE.
+func (s *session) Stamp(ctx context.Context, shape *table.Shape) (stamp string, err error) {
+	err = s.QueryRowContext(ctx, `SELECT count(*) || '.' || sum(xmin::text::int8) FROM (
+		SELECT xmin FROM pg_attribute WHERE attrelid = $1::regclass
+		UNION ALL SELECT xmin FROM pg_class WHERE oid = $1::regclass
+		UNION ALL SELECT xmin FROM pg_constraint WHERE conrelid = $1::regclass
+		UNION ALL SELECT xmin FROM pg_index WHERE indrelid = $1::regclass
+		UNION ALL SELECT xmin FROM pg_enum
+	) versions WHERE NOT EXISTS (SELECT FROM `+shape.SQL+` WHERE false)`, shape.SQL).Scan(&stamp)
+	if code(err) == undefinedTable || code(err) == invalidSchema {
+		return "", target.ErrNoTable
+	}
+	return stamp, classify(err)
+}
+
+func (s *session) Related(ctx context.Context, shape *table.Shape) ([]string, error) {
+	scan := func(scan func(...any) error) (string, error) {
+		var schema, name string
+		err := scan(&schema, &name)
+		return table.Quote(schema) + "." + table.Quote(name), err
+	}
+	return target.Collect(ctx, s, scan, `
+		SELECT DISTINCT nspname, relname FROM pg_constraint
+		JOIN pg_class c ON c.oid IN (conrelid, confrelid) JOIN pg_namespace n ON n.oid = relnamespace
+		WHERE contype = 'f' AND to_regclass($1) IN (conrelid, confrelid)`, shape.SQL)
+}

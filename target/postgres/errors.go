@@ -1,0 +1,59 @@
+package postgres
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"mergeq/table"
+	"mergeq/target"
+)
+
+const (
+	lockNotAvailable = "55P03"
+	undefinedTable   = "42P01"
+	undefinedColumn  = "42703"
+	invalidSchema    = "3F000"
+)
+
+func code(err error) string {
+	if e, ok := errors.AsType[*pgconn.PgError](err); ok {
+		return e.Code
+	}
+	return ""
+}
+
+// classify tells a row's fault from the database's. An unknown code is the database's,
+// because stopping loses nothing.
+func classify(err error) error {
+	e, ok := errors.AsType[*pgconn.PgError](err)
+	if !ok {
+		return err
+	}
+	switch code := e.Code; {
+	case code == "40001", code == "40P01", code == lockNotAvailable:
+		return fmt.Errorf("%w: %w", target.ErrConflict, err)
+	case code == undefinedTable, code == undefinedColumn:
+		return fmt.Errorf("%w: %w", table.ErrSchemaChanged, err)
+	case code == "23503", code == "23001":
+		return refusal(target.ForeignKey, e)
+	case code == "23505", code == "23P01":
+		return refusal(target.Uniqueness, e)
+	case code == "22P03", code == "22P04": // Binary data that does not parse is mergeq's fault.
+		return err
+	case strings.HasPrefix(code, "P0"):
+		return refusal(target.Trigger, e)
+	case strings.HasPrefix(code, "22"), strings.HasPrefix(code, "23"), code == "44000",
+		code == "54000" && e.Routine != "GetNewTransactionId" && e.Routine != "GetNewMultiXactId",
+		code == "42501" && e.Routine == "ExecWithCheckOptions": // A policy refused this row, and no right is missing.
+		return refusal(target.OwnValues, e)
+	}
+	return err
+}
+
+// refusal leaves out the error's detail, which can show columns that are not declared.
+func refusal(fault target.Fault, e *pgconn.PgError) error {
+	return &target.Refusal{Fault: fault, Reason: fmt.Sprintf("%s (SQLSTATE %s)", e.Message, e.Code)}
+}

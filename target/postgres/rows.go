@@ -1,0 +1,92 @@
+package postgres
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"mergeq/table"
+	"mergeq/target"
+)
+
+// copyFrom is the number of rows from which COPY is worth its extra round trip.
+const copyFrom = 100
+
+func (s *session) Load(ctx context.Context, t *table.Table, columns []int, rows []table.Row, lock bool, found func(int)) error {
+	st, r := &statement{table: t, rows: rows}, newReader(t, columns)
+	match := st.matchKey()
+	sql := fmt.Sprintf("SELECT v.i%s FROM %s JOIN %s t ON %s",
+		r.list, st.source(fmt.Sprintf("generate_series(0, %d) AS i", len(rows)-1)), t.Shape.SQL, match)
+	if lock {
+		sql += " FOR NO KEY UPDATE OF t" // The weaker lock lets the application go on adding children.
+	}
+	_, err := s.run(ctx, st, sql, func(values [][]byte) {
+		i := int(order.Uint32(values[0]))
+		r.read(rows[i], values[1:])
+		found(i)
+	})
+	return err
+}
+
+func (s *session) Delete(ctx context.Context, t *table.Table, rows []table.Row) (int64, error) {
+	st := &statement{table: t, rows: rows}
+	match := st.matchKey()
+	return s.run(ctx, st, fmt.Sprintf("DELETE FROM %s t USING %s WHERE %s", t.Shape.SQL, st.source(), match), nil)
+}
+
+func (s *session) Update(ctx context.Context, t *table.Table, columns []int, rows []table.Row) (int64, error) {
+	st := &statement{table: t, rows: rows}
+	var sets []string
+	for _, index := range columns {
+		name, value := table.Quote(t.Open[index].Name), st.column(index)
+		if target.Sparse(rows, index) {
+			value = fmt.Sprintf("CASE WHEN %s THEN %s ELSE t.%s END", st.has(index), value, name)
+		}
+		sets = append(sets, name+" = "+value)
+	}
+	match := st.matchKey()
+	return s.run(ctx, st, fmt.Sprintf("UPDATE %s t SET %s FROM %s WHERE %s", t.Shape.SQL, strings.Join(sets, ", "), st.source(), match), nil)
+}
+
+func (s *session) Insert(ctx context.Context, t *table.Table, columns []int, rows []table.Row) (int64, error) {
+	st := &statement{table: t, rows: rows}
+	if len(columns) == 0 {
+		return s.run(ctx, st, fmt.Sprintf("INSERT INTO %s SELECT FROM generate_series(1, %d)", t.Shape.SQL, len(rows)), nil)
+	}
+	into := fmt.Sprintf("%s (%s)", t.Shape.SQL, target.Names(t, "", columns))
+	needsCast := func(index int) bool { return codecFor(&t.Open[index].Field).cast }
+	if len(rows) >= copyFrom && !t.Shape.Rewritten && !slices.ContainsFunc(columns, needsCast) {
+		return s.copy(ctx, into, copyData(t, columns, rows))
+	}
+	var values []string
+	for _, index := range columns {
+		values = append(values, st.column(index))
+	}
+	return s.run(ctx, st, fmt.Sprintf("INSERT INTO %s OVERRIDING SYSTEM VALUE SELECT %s FROM %s", into, strings.Join(values, ", "), st.source()), nil)
+}
+
+func copyData(t *table.Table, columns []int, rows []table.Row) []byte {
+	const header = "PGCOPY\n\xff\r\n\x00" + "\x00\x00\x00\x00" + "\x00\x00\x00\x00"
+	codecs := newReader(t, columns).codecs
+	data := append(make([]byte, 0, 20*len(rows)*len(columns)), header...)
+	for _, row := range rows {
+		data = order.AppendUint16(data, uint16(len(columns)))
+		for i, index := range columns {
+			data = codecs[i].appendValue(data, row[index])
+		}
+	}
+	return append(data, 0xff, 0xff)
+}
+
+func (s *session) copy(ctx context.Context, into string, data []byte) (count int64, err error) {
+	err = s.wire(func(conn *pgconn.PgConn) error {
+		tag, err := conn.CopyFrom(ctx, bytes.NewReader(data), "COPY "+into+" FROM STDIN (FORMAT binary)")
+		count = tag.RowsAffected()
+		return err
+	})
+	return count, err
+}

@@ -1,0 +1,102 @@
+package postgres
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"mergeq/table"
+)
+
+// A statement passes a set of rows as one array parameter for each column. Its SQL
+// calls the user's table "t", and the rows "v".
+type statement struct {
+	table   *table.Table
+	rows    []table.Row
+	params  [][]byte
+	oids    []uint32
+	outputs []string
+}
+
+var binaryFormat = []int16{1}
+
+// array adds a parameter with a value for each row, and returns its name in "v".
+func (st *statement) array(c codec, value func(table.Row) table.Value) string {
+	const dimensions, hasNulls, lowerBound = 1, 1, 1
+	param := make([]byte, 0, 20+12*len(st.rows))
+	for _, n := range []uint32{dimensions, hasNulls, c.oid, uint32(len(st.rows)), lowerBound} {
+		param = order.AppendUint32(param, n)
+	}
+	for _, row := range st.rows {
+		param = c.appendValue(param, value(row))
+	}
+	st.params, st.oids = append(st.params, param), append(st.oids, c.arrayOID)
+	// In the select list, unlike in FROM, the arrays are walked in step and never spooled.
+	st.outputs = append(st.outputs, fmt.Sprintf("unnest($%d) AS p%[1]d", len(st.params)))
+	return fmt.Sprintf("v.p%d", len(st.params))
+}
+
+// column passes one column of the rows. The cast has no length, because a cast would cut
+// a long value silently where an assignment refuses it.
+func (st *statement) column(index int) string {
+	f := &st.table.Open[index].Field
+	return st.array(codecFor(f), func(row table.Row) table.Value { return row[index] }) + "::" + f.SQL
+}
+
+// has passes whether each row has a column.
+func (st *statement) has(index int) string {
+	return st.array(codecs["boolean"], func(row table.Row) table.Value { return table.N(min(int64(row[index].State), 1)) })
+}
+
+// matchKey passes the rows' keys, and returns the condition that joins them to the table.
+func (st *statement) matchKey() string {
+	var conditions []string
+	for _, index := range st.table.KeyColumns {
+		conditions = append(conditions, "t."+table.Quote(st.table.Open[index].Name)+" = "+st.column(index))
+	}
+	return strings.Join(conditions, " AND ")
+}
+
+// source is the rows as the subquery "v". Call it after passing every column.
+func (st *statement) source(extra ...string) string {
+	return "(SELECT " + strings.Join(append(st.outputs, extra...), ", ") + ") v"
+}
+
+// run executes SQL with the statement's parameters, and passes each row of the result to visit.
+func (s *session) run(ctx context.Context, st *statement, sql string, visit func([][]byte)) (count int64, err error) {
+	err = s.wire(func(conn *pgconn.PgConn) error {
+		result := conn.ExecParams(ctx, sql, st.params, st.oids, binaryFormat, binaryFormat)
+		for result.NextRow() {
+			visit(result.Values())
+		}
+		tag, err := result.Close()
+		count = tag.RowsAffected()
+		return err
+	})
+	return count, err
+}
+
+// A reader selects columns and decodes them.
+type reader struct {
+	columns []int
+	codecs  []codec
+	// list is the columns' expressions, each after a comma.
+	list string
+}
+
+func newReader(t *table.Table, columns []int) reader {
+	r := reader{columns: columns}
+	for _, index := range columns {
+		r.codecs = append(r.codecs, codecFor(&t.Open[index].Field))
+		r.list += ", " + selectColumn(&t.Open[index].Field)
+	}
+	return r
+}
+
+func (r *reader) read(row table.Row, values [][]byte) {
+	for i, index := range r.columns {
+		row[index] = r.codecs[i].read(values[i])
+	}
+}

@@ -1,0 +1,103 @@
+package target
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"mergeq/table"
+)
+
+// Describe reads a table's shape. See Schema.
+func (tx *Tx) Describe(ctx context.Context, name string) (*table.Shape, error) {
+	return tx.session.Describe(ctx, name)
+}
+
+// Current returns t, bound again if the database's table has changed. The result holds
+// until the transaction ends. It wraps table.ErrSchemaChanged if the two no longer fit.
+func (tx *Tx) Current(ctx context.Context, t *table.Table) (*table.Table, error) {
+	stamp, err := tx.session.Stamp(ctx, t.Shape)
+	if err == nil && stamp == t.Shape.Stamp {
+		return t, nil
+	}
+	if err != nil {
+		return Rebind(t, nil, err)
+	}
+	shape, err := tx.Describe(ctx, t.Shape.SQL)
+	return Rebind(t, shape, err)
+}
+
+// Rebind binds t to the result of describing its table again.
+func Rebind(t *table.Table, shape *table.Shape, err error) (*table.Table, error) {
+	if _, unfit := errors.AsType[*table.DefinitionError](err); unfit || errors.Is(err, ErrNoTable) {
+		return nil, fmt.Errorf("%w: %s: %s", table.ErrSchemaChanged, t.Shape.SQL, err.Error())
+	}
+	if err != nil {
+		return nil, err
+	}
+	return t.Rebind(shape)
+}
+
+// CreateTable creates the table that a definition targets, and returns its shape.
+func (tx *Tx) CreateTable(ctx context.Context, d *table.Definition) (*table.Shape, error) {
+	name, err := tx.session.FullName(ctx, d.Target)
+	if err != nil {
+		return nil, err
+	}
+	parts, err := tx.columnClauses(d, d.Columns)
+	if err != nil {
+		return nil, err
+	}
+	var key []string
+	for _, column := range d.Key {
+		if !slices.ContainsFunc(d.Columns, func(c table.ColumnDefinition) bool { return c.Name == column }) {
+			return nil, table.Unfit(`the database has no table %s; to create it, list the key's %q in "columns" with its type`, name, column)
+		}
+		key = append(key, table.Quote(column))
+	}
+	if len(parts) == 0 {
+		return nil, table.Unfit(`the database has no table %s; to create it, list its "columns"`, name)
+	}
+	if len(key) > 0 {
+		parts = append(parts, "PRIMARY KEY ("+strings.Join(key, ", ")+")")
+	}
+	if _, err := tx.session.ExecContext(ctx, "CREATE TABLE "+name+" ("+strings.Join(parts, ", ")+")"); err != nil {
+		return nil, fmt.Errorf("database: create %s: %w", name, err)
+	}
+	return tx.Describe(ctx, name)
+}
+
+// AddColumns adds the definition's columns that the table lacks, and returns its new shape.
+func (tx *Tx) AddColumns(ctx context.Context, d *table.Definition, shape *table.Shape) (*table.Shape, error) {
+	missing := slices.DeleteFunc(slices.Clone(d.Columns), func(c table.ColumnDefinition) bool { return shape.Field(c.Name) != nil })
+	clauses, err := tx.columnClauses(d, missing)
+	if err != nil || len(clauses) == 0 {
+		return shape, err
+	}
+	for _, clause := range clauses {
+		if _, err := tx.session.ExecContext(ctx, "ALTER TABLE "+shape.SQL+" ADD COLUMN "+clause); err != nil {
+			return nil, fmt.Errorf("database: add a column to %s: %w", shape.SQL, err)
+		}
+	}
+	return tx.Describe(ctx, shape.SQL)
+}
+
+func (tx *Tx) columnClauses(d *table.Definition, columns []table.ColumnDefinition) (clauses []string, err error) {
+	for _, c := range columns {
+		if c.Type == "" {
+			return nil, table.Unfit("the database has no column %q in %s; to create it, give it a type", c.Name, d.Target)
+		}
+		// Some databases hold such names equal.
+		if slices.ContainsFunc(d.Columns, func(o table.ColumnDefinition) bool { return o.Name != c.Name && strings.EqualFold(o.Name, c.Name) }) {
+			return nil, table.Unfit("column %q differs from another only in letter case", c.Name)
+		}
+		clause := table.Quote(c.Name) + " " + tx.session.ColumnType(c.Type)
+		if slices.Contains(d.Key, c.Name) {
+			clause += " NOT NULL"
+		}
+		clauses = append(clauses, clause)
+	}
+	return clauses, nil
+}

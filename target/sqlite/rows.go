@@ -1,0 +1,121 @@
+package sqlite
+
+import (
+	"context"
+	"database/sql/driver"
+	"errors"
+	"fmt"
+	"strings"
+
+	"mergeq/table"
+	"mergeq/target"
+)
+
+// selectColumns puts a plus before each column, which keeps the driver from converting it by its declared type.
+func selectColumns(t *table.Table, columns []int) string {
+	if len(columns) == 0 {
+		return ""
+	}
+	return ", " + target.Names(t, "+t.", columns)
+}
+
+func readRow(t *table.Table, columns []int, row table.Row, values []driver.Value) {
+	for i, index := range columns {
+		row[index] = decode(&t.Open[index].Field, values[i])
+	}
+}
+
+// Load needs no row locks, since a transaction holds the whole database.
+func (s *session) Load(ctx context.Context, t *table.Table, columns []int, rows []table.Row, _ bool, found func(int)) error {
+	st := &statement{table: t, rows: rows}
+	before := "SELECT " + st.pass(func(i int) any { return int64(i) }) + selectColumns(t, columns) + " FROM ("
+	after := ") v CROSS JOIN " + t.Shape.SQL + " t ON " + st.matchKey()
+	return classify(s.each(ctx, st, before, after, func(prepared driver.Stmt, args []driver.NamedValue) error {
+		return query(prepared, args, func(values []driver.Value) bool {
+			i := int(values[0].(int64))
+			readRow(t, columns, rows[i], values[1:])
+			found(i)
+			return true
+		})
+	}))
+}
+
+func (s *session) Delete(ctx context.Context, t *table.Table, rows []table.Row) (int64, error) {
+	st := &statement{table: t, rows: rows}
+	var values []string
+	for _, index := range t.KeyColumns {
+		values = append(values, st.column(index))
+	}
+	return s.change(ctx, st, fmt.Sprintf("DELETE FROM %s AS t WHERE (%s) IN (SELECT %s FROM (", t.Shape.SQL, keyColumns(t), strings.Join(values, ", ")), ") v)")
+}
+
+// Update and Insert say OR ABORT to overrule a table that would replace or ignore rows silently.
+func (s *session) Update(ctx context.Context, t *table.Table, columns []int, rows []table.Row) (int64, error) {
+	st := &statement{table: t, rows: rows}
+	var sets []string
+	for _, index := range columns {
+		name, value := table.Quote(t.Open[index].Name), st.column(index)
+		if target.Sparse(rows, index) {
+			value = fmt.Sprintf("iif(%s, %s, t.%s)", st.pass(func(i int) any { return rows[i][index].State != table.Absent }), value, name)
+		}
+		sets = append(sets, name+" = "+value)
+	}
+	return s.change(ctx, st, fmt.Sprintf("UPDATE OR ABORT %s AS t SET %s FROM (", t.Shape.SQL, strings.Join(sets, ", ")), ") v WHERE "+st.matchKey())
+}
+
+func (s *session) Insert(ctx context.Context, t *table.Table, columns []int, rows []table.Row) (int64, error) {
+	if len(columns) == 0 {
+		return s.watchDeferred(ctx, func() (int64, error) {
+			_, err := s.ExecContext(ctx, strings.Repeat("INSERT OR ABORT INTO "+t.Shape.SQL+" DEFAULT VALUES;", len(rows)))
+			return int64(len(rows)), err
+		})
+	}
+	st := &statement{table: t, rows: rows}
+	for _, index := range columns {
+		st.column(index)
+	}
+	return s.change(ctx, st, fmt.Sprintf("INSERT OR ABORT INTO %s (%s) ", t.Shape.SQL, target.Names(t, "", columns)), "")
+}
+
+func keyColumns(t *table.Table) string {
+	var names []string
+	for _, index := range t.KeyColumns {
+		names = append(names, keyColumn(&t.Open[index].Field))
+	}
+	return strings.Join(names, ", ")
+}
+
+func (s *session) Page(ctx context.Context, t *table.Table, after target.Bookmark, limit int, visit func(target.Bookmark) bool) error {
+	columns := target.AllColumns(t)
+	place, orderBy, conditions := "t._rowid_", "t._rowid_", []string{"true"}
+	var args []driver.NamedValue
+	pass := func(value any) { args = append(args, driver.NamedValue{Ordinal: len(args) + 1, Value: value}) }
+	if len(t.Key) > 0 {
+		place, orderBy = "0", keyColumns(t)
+	} else if len(after.Place) > 0 {
+		pass(after.Place[0])
+	}
+	for _, index := range t.KeyColumns {
+		conditions = append(conditions, "t."+table.Quote(t.Open[index].Name)+" IS NOT NULL")
+		if after.Row != nil {
+			pass(encode(&t.Open[index].Field, after.Row[index]))
+		}
+	}
+	if len(args) > 0 {
+		conditions = append(conditions, "("+orderBy+") > ("+strings.Repeat("?, ", len(args)-1)+"?)")
+	}
+	sql := fmt.Sprintf("SELECT %s%s FROM %s t WHERE %s ORDER BY %s LIMIT %d",
+		place, selectColumns(t, columns), t.Shape.SQL, strings.Join(conditions, " AND "), orderBy, limit)
+	return classify(s.Raw(func(conn any) error {
+		prepared, err := conn.(driver.Conn).Prepare(sql)
+		if err != nil {
+			return err
+		}
+		err = query(prepared, args, func(values []driver.Value) bool {
+			row := make(table.Row, len(columns))
+			readRow(t, columns, row, values[1:])
+			return visit(target.Bookmark{Row: row, Place: []int64{values[0].(int64)}}) && ctx.Err() == nil
+		})
+		return errors.Join(err, ctx.Err(), prepared.Close())
+	}))
+}

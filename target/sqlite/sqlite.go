@@ -1,0 +1,169 @@
+// Package sqlite is the SQLite engine.
+package sqlite
+
+import (
+	"context"
+	"database/sql"
+	"database/sql/driver"
+	"errors"
+	"fmt"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/gofrs/flock"
+	"github.com/mattn/go-sqlite3"
+
+	"mergeq/migrations"
+	"mergeq/table"
+	"mergeq/target"
+)
+
+// The driver's defaults can lose a commit on power loss, and leave foreign keys unchecked.
+const settings = "_journal_mode=WAL&_synchronous=FULL&_foreign_keys=on&_busy_timeout=5000&_cache_size=-32768"
+
+// Engine implements target.Engine.
+type Engine struct {
+	db     *sql.DB
+	path   string
+	prefix string
+	// writer queues this process's transactions, which SQLite would make poll for its lock.
+	writer chan struct{}
+	// writeDB is one connection, so that every transaction finds the pages of the last in its cache.
+	writeDB *sql.DB
+
+	// deferredTables have a deferred foreign key, as of the schema with deferredStamp.
+	deferredTables []string
+	deferredStamp  string
+}
+
+// Open opens or creates a database file. The names of mergeq's own tables in it start with "_NAMESPACE_".
+func Open(path, namespace string) (*Engine, error) {
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return nil, err
+	}
+	// SQLite would let everyone read a file that it creates.
+	if file, err := os.OpenFile(path, os.O_CREATE|os.O_EXCL, 0o600); err == nil {
+		err = file.Close()
+		if err != nil {
+			return nil, err
+		}
+	} else if !errors.Is(err, os.ErrExist) {
+		return nil, fmt.Errorf("create the database: %w", err)
+	}
+	source := (&url.URL{Scheme: "file", Path: path, RawQuery: settings}).String()
+	e := &Engine{path: path, prefix: "_" + namespace + "_", writer: make(chan struct{}, 1)}
+	if e.db, err = sql.Open("sqlite3", source+"&_query_only=on"); err != nil {
+		return nil, err
+	}
+	e.db.SetMaxOpenConns(4)
+	e.writeDB, err = sql.Open("sqlite3", source)
+	return e, err
+}
+
+// Close implements target.Engine.
+func (e *Engine) Close() error { return errors.Join(e.db.Close(), e.writeDB.Close()) }
+
+// Spell implements target.Engine.
+func (e *Engine) Spell(query string) string {
+	return strings.ReplaceAll(strings.ReplaceAll(query, "own.", e.prefix), "$", "?")
+}
+
+// Migrate implements target.Engine.
+func (e *Engine) Migrate(ctx context.Context) (err error) {
+	lock := flock.New(e.path + "-migrate")
+	if _, err := lock.TryLockContext(ctx, 10*time.Millisecond); err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, lock.Close()) }()
+	err = migrations.Run(ctx, e.writeDB, migrations.SQLite, e.prefix, e.prefix+"migrations")
+	e.writeDB.SetMaxOpenConns(1)
+	return err
+}
+
+// Connect implements target.Engine.
+func (e *Engine) Connect(ctx context.Context) (target.Session, error) {
+	conn, err := e.db.Conn(ctx)
+	return &session{Conn: conn, engine: e}, err
+}
+
+// Begin implements target.Engine. SQLite has one lock for all writers.
+func (e *Engine) Begin(ctx context.Context, name string) (target.Session, error) {
+	select {
+	case e.writer <- struct{}{}:
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+	conn, err := e.writeDB.Conn(ctx)
+	if err != nil {
+		<-e.writer
+		return nil, err
+	}
+	s := &session{Conn: conn, engine: e, writing: true}
+	if _, err := s.ExecContext(ctx, e.Spell("BEGIN IMMEDIATE; INSERT OR IGNORE INTO own.tables (name) VALUES ($1)"), name); err != nil {
+		s.Release()
+		return nil, classify(err)
+	}
+	return s, nil
+}
+
+type session struct {
+	*sql.Conn
+	engine  *Engine
+	writing bool
+	// deferred holds the foreign-key faults that tables with deferred keys had when the transaction began.
+	deferred map[string]int
+}
+
+// ExecContext is not cancelled, because the driver spends a goroutine on each call that can be.
+func (s *session) ExecContext(ctx context.Context, query string, args ...any) (sql.Result, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	return s.Conn.ExecContext(context.WithoutCancel(ctx), query, args...)
+}
+
+func (s *session) Release() {
+	// A connection that cannot roll back is closed, which does.
+	_ = s.Raw(func(raw any) error {
+		if conn := raw.(*sqlite3.SQLiteConn); !conn.AutoCommit() {
+			if _, err := conn.Exec("ROLLBACK", nil); err != nil {
+				return driver.ErrBadConn
+			}
+		}
+		return nil
+	})
+	_ = s.Close()
+	if s.writing {
+		<-s.engine.writer
+	}
+}
+
+// classify tells a row's fault from the database's.
+func classify(err error) error {
+	e, ok := errors.AsType[sqlite3.Error](err)
+	if !ok {
+		return err
+	}
+	refusal := &target.Refusal{Reason: e.Error()}
+	switch {
+	case e.Code == sqlite3.ErrBusy:
+		return fmt.Errorf("%w: %w", target.ErrConflict, err)
+	// ON DELETE RESTRICT is reported as a trigger's.
+	case e.ExtendedCode == sqlite3.ErrConstraintForeignKey, strings.HasPrefix(refusal.Reason, "FOREIGN KEY"):
+		refusal.Fault = target.ForeignKey
+	case e.ExtendedCode == sqlite3.ErrConstraintUnique, e.ExtendedCode == sqlite3.ErrConstraintPrimaryKey, e.ExtendedCode == sqlite3.ErrConstraintRowID:
+		refusal.Fault = target.Uniqueness
+	case e.ExtendedCode == sqlite3.ErrConstraintTrigger:
+		refusal.Fault = target.Trigger
+	case e.Code == sqlite3.ErrConstraint, e.Code == sqlite3.ErrMismatch, e.Code == sqlite3.ErrTooBig:
+	case strings.HasPrefix(refusal.Reason, "no such "): // It has no code of its own.
+		return fmt.Errorf("%w: %w", table.ErrSchemaChanged, err)
+	default:
+		return err
+	}
+	return refusal
+}

@@ -1,0 +1,152 @@
+package sqlite
+
+import (
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"mergeq/table"
+)
+
+// floatDigits is how many decimal digits survive where SQLite turns text into a float.
+const floatDigits = 15
+
+// ColumnType puts TEXT in the names of the types whose text SQLite must not take for a number.
+func (s *session) ColumnType(t table.Type) string {
+	return map[table.Type]string{
+		table.Text: "TEXT", table.Int: "INTEGER", table.Float: "REAL", table.Decimal: "DECIMAL_TEXT", table.Bool: "BOOLEAN",
+		table.Timestamp: "TIMESTAMP", table.Date: "DATE", table.UUID: "UUID_TEXT", table.JSON: "JSON_TEXT", table.Bytes: "BLOB",
+	}[t]
+}
+
+func scanField(scan func(...any) error) (f table.Field, err error) {
+	err = scan(&f.Name, &f.SQL, &f.NotNull, &f.Default, &f.Generated)
+	if strings.EqualFold(f.Default, "NULL") {
+		f.Default = ""
+	}
+	readType(&f)
+	return f, err
+}
+
+var typeSize = regexp.MustCompile(`\(\s*(\d{1,9})\s*(?:,\s*(\d{1,3})\s*)?\)`)
+
+// readType goes by the words in a declared type, as SQLite does.
+func readType(f *table.Field) {
+	declared := strings.ToUpper(f.SQL)
+	has := func(words ...string) bool {
+		for _, word := range words {
+			if strings.Contains(declared, word) {
+				return true
+			}
+		}
+		return false
+	}
+	var size, scale int
+	if match := typeSize.FindStringSubmatch(declared); match != nil {
+		size, _ = strconv.Atoi(match[1])
+		scale, _ = strconv.Atoi(match[2])
+	}
+	isText := has("CHAR", "CLOB", "TEXT") && !has("INT")
+	if !isText {
+		f.Significant = floatDigits
+	}
+	switch {
+	case has("BOOL"):
+		f.Type = table.Bool
+	case has("TIMESTAMP", "DATETIME"):
+		f.Type = table.Timestamp
+	case has("DATE"):
+		f.Type = table.Date
+	case has("UUID"):
+		f.Type = table.UUID
+	case has("JSON"):
+		f.Type = table.JSON
+	case has("DECIMAL", "NUMERIC"):
+		f.Type, f.Precision, f.Scale = table.Decimal, size, scale
+	case isText:
+		f.Type, f.Length, f.Holds = table.Text, size, []table.Type{table.Decimal, table.Timestamp, table.Date, table.UUID, table.JSON}
+	case has("INT") && !has("POINT", "INTERVAL"):
+		f.Type, f.Holds = table.Int, []table.Type{table.Bool}
+	case has("BLOB"):
+		f.Type = table.Bytes
+	case has("REAL", "FLOA", "DOUB"):
+		f.Type = table.Float
+	default:
+		f.Type, f.Opaque = table.Text, true
+		if declared == "" || declared == "ANY" {
+			f.Holds = []table.Type{table.Text, table.Int, table.Float, table.Bool, table.Timestamp, table.Date, table.UUID, table.Bytes}
+		}
+	}
+}
+
+func collate(f *table.Field, collation string) {
+	switch collation {
+	case "BINARY":
+	case "NOCASE":
+		f.Folding = table.FoldASCII
+	case "RTRIM":
+		f.Padded = true
+	default:
+		f.Folding = table.FoldUnknown
+	}
+}
+
+// keyColumn is a key column of the table "t", compared as its unique index does.
+func keyColumn(f *table.Field) string {
+	collation := "BINARY"
+	if f.Folding == table.FoldASCII {
+		collation = "NOCASE"
+	} else if f.Padded {
+		collation = "RTRIM"
+	}
+	return "t." + table.Quote(f.Name) + " COLLATE " + collation
+}
+
+// encode returns a value as SQLite stores it. Absent is sent as null.
+func encode(f *table.Field, v table.Value) any {
+	if v.State != table.Present {
+		return nil
+	}
+	switch f.Type {
+	case table.Int, table.Bool:
+		return v.N
+	case table.Float:
+		return v.Float()
+	case table.Bytes:
+		return append([]byte{}, v.S...)
+	case table.Timestamp:
+		// This is the spelling of SQLite's own date functions, and it sorts as time does.
+		if v.N%1e6 == 0 {
+			return time.UnixMicro(v.N).UTC().Format(time.DateTime)
+		}
+		return time.UnixMicro(v.N).UTC().Format(time.DateTime + ".000000")
+	default:
+		return f.Format(v)
+	}
+}
+
+// decode reads a stored value, which in SQLite can be of any type in any column.
+func decode(f *table.Field, stored any) table.Value {
+	switch v := stored.(type) {
+	case int64:
+		if f.Type == table.Int {
+			return table.N(v)
+		}
+		return f.Stored(strconv.FormatInt(v, 10))
+	case float64:
+		if f.Type == table.Float {
+			return table.F(v)
+		}
+		return f.Stored(strconv.FormatFloat(v, 'g', floatDigits, 64))
+	case []byte:
+		return decode(f, string(v))
+	case string:
+		if f.Type == table.Bytes || f.Type == table.Text {
+			return table.S(v)
+		}
+		return f.Stored(v)
+	default:
+		return table.NullValue
+	}
+}
