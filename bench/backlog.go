@@ -1,0 +1,104 @@
+package main
+
+import (
+	"context"
+	"time"
+
+	"mergeq/bench/rig"
+	"mergeq/bench/workload"
+)
+
+// A backlog is a workload in a Kafka topic. It is queued once, and each trial
+// drains it into a new database.
+type backlog struct {
+	workload.Workload
+	// A record holds size writes; if keyed, one write and an idempotency key.
+	size  int
+	keyed bool
+	// full starts the table with other values for each of the distinct keys.
+	full bool
+
+	namespace string
+}
+
+// queue fills a topic for each backlog. mergeq makes them, so that peers read
+// topics with the same settings.
+func (l *lab) queue(ctx context.Context, backlogs ...*backlog) error {
+	for _, b := range backlogs {
+		b.namespace = l.rig.Namespace()
+		if err := l.rig.With(ctx, func(r *rig.Rig) error { return b.fill(ctx, r) }); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (b *backlog) fill(ctx context.Context, r *rig.Rig) error {
+	server, err := b.server(ctx, r)
+	if err != nil {
+		return err
+	}
+	if b.size == 1 {
+		return r.Produce(ctx, b.topic(), b.Workload, b.keyed)
+	}
+	return server.Fill(ctx, b.Workload, b.size)
+}
+
+func (b *backlog) topic() string { return b.namespace + "." + b.Table }
+
+func (b *backlog) server(ctx context.Context, r *rig.Rig) (*rig.Server, error) {
+	return r.Mergeq(ctx, rig.Options{Stack: rig.Kafka, Namespace: b.namespace}, b.Workload)
+}
+
+func (b *backlog) prepare(ctx context.Context, db rig.Database) error {
+	if !b.full {
+		return nil
+	}
+	older := b.Workload
+	older.Seed++
+	if _, err := copyInto(ctx, db, older); err != nil {
+		return err
+	}
+	_, err := db.ExecContext(ctx, "VACUUM ANALYZE "+b.Table)
+	return err
+}
+
+// update is mergeq's trial.
+func (b *backlog) update(ctx context.Context, r *rig.Rig) (sample, error) {
+	server, err := b.server(ctx, r)
+	if err != nil {
+		return nil, err
+	}
+	if err := b.prepare(ctx, server.Database); err != nil {
+		return nil, err
+	}
+	took, err := server.Drain(ctx, b.Workload)
+	if err != nil {
+		return nil, err
+	}
+	peak, err := server.PeakMemory()
+	return sample{updateRate: rate(b.Writes, took), elapsed: took.Seconds(), peakMemory: float64(peak)}, err
+}
+
+// A sink is a peer that drains a topic into a table.
+type sink interface {
+	Drain(ctx context.Context, r *rig.Rig, topic string, w workload.Workload, db rig.Database) (time.Duration, error)
+}
+
+// drainedBy returns a peer's trial.
+func (b *backlog) drainedBy(peer sink) trial {
+	return func(ctx context.Context, r *rig.Rig) (sample, error) {
+		db, err := r.Postgres(ctx, b.Workload)
+		if err != nil {
+			return nil, err
+		}
+		if err := b.prepare(ctx, db); err != nil {
+			return nil, err
+		}
+		took, err := peer.Drain(ctx, r, b.topic(), b.Workload, db)
+		if err != nil {
+			return nil, err
+		}
+		return sample{updateRate: rate(b.Writes, took)}, b.Verify(ctx, db.DB)
+	}
+}

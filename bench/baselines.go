@@ -1,0 +1,110 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"net/http"
+	"os"
+	"os/exec"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"mergeq/bench/baseline"
+	"mergeq/bench/load"
+	"mergeq/bench/rig"
+	"mergeq/bench/workload"
+)
+
+// The settings at which the handlers ran fastest on two cores. More only queue
+// for the locks on the hot rows.
+const (
+	poolSize                 = 16
+	batchedUpsertConnections = 2
+)
+
+type baselineCommand struct {
+	Listen   string `arg:""`
+	Database string `env:"MERGEQ_DATABASE"`
+}
+
+func (c *baselineCommand) Run(ctx context.Context) error {
+	config, err := pgxpool.ParseConfig(c.Database)
+	if err != nil {
+		return err
+	}
+	config.MinConns, config.MaxConns = poolSize, poolSize
+	pool, err := pgxpool.NewWithConfig(ctx, config)
+	if err != nil {
+		return err
+	}
+	defer pool.Close()
+	server := http.Server{Addr: c.Listen, Handler: baseline.Handler(pool)}
+	context.AfterFunc(ctx, func() { _ = server.Close() })
+	return server.ListenAndServe()
+}
+
+// upsertHandler commits each request to PostgreSQL.
+func upsertHandler(ctx context.Context, r *rig.Rig, w workload.Workload) (endpoint, error) {
+	url, db, err := startBaseline(ctx, r, w)
+	return endpoint{load.Plan{URL: url + "/upsert"}, func(sent workload.Workload) (time.Duration, error) {
+		return 0, sent.Verify(ctx, db.DB)
+	}}, err
+}
+
+// emptyHandler only reads the body: no server on chi can be faster.
+func emptyHandler(ctx context.Context, r *rig.Rig, w workload.Workload) (endpoint, error) {
+	url, _, err := startBaseline(ctx, r, w)
+	return endpoint{load.Plan{URL: url + "/empty"}, func(workload.Workload) (time.Duration, error) { return 0, nil }}, err
+}
+
+// startBaseline runs the handlers in a process of their own, as mergeq is.
+func startBaseline(ctx context.Context, r *rig.Rig, w workload.Workload) (url string, db rig.Database, err error) {
+	if db, err = r.Postgres(ctx, w); err != nil {
+		return "", db, err
+	}
+	address, err := rig.FreeAddress(ctx)
+	if err != nil {
+		return "", db, err
+	}
+	cmd := exec.CommandContext(ctx, os.Args[0], "baseline", address)
+	cmd.Env = []string{"MERGEQ_DATABASE=" + db.URL}
+	process, err := r.Start(cmd)
+	if err != nil {
+		return "", db, err
+	}
+	url = "http://" + address
+	return url, db, process.Await(ctx, url+"/readyz")
+}
+
+// bareCopy is the fastest way into an empty table.
+func bareCopy(w workload.Workload) trial {
+	return func(ctx context.Context, r *rig.Rig) (sample, error) {
+		db, err := r.Postgres(ctx, w)
+		if err != nil {
+			return nil, err
+		}
+		took, err := copyInto(ctx, db, w)
+		if err != nil {
+			return nil, err
+		}
+		return sample{updateRate: rate(w.Writes, took)}, w.Verify(ctx, db.DB)
+	}
+}
+
+// copyInto times a COPY of the workload, which it decodes beforehand.
+func copyInto(ctx context.Context, db rig.Database, w workload.Workload) (time.Duration, error) {
+	writes, err := baseline.Decode(bytes.NewReader(rig.Requests(w, w.Writes)[0].Body))
+	if err != nil {
+		return 0, err
+	}
+	conn, err := pgx.Connect(ctx, db.URL)
+	if err != nil {
+		return 0, err
+	}
+	defer func() { _ = conn.Close(ctx) }()
+	start := time.Now()
+	err = baseline.Copy(ctx, conn, writes)
+	return time.Since(start), err
+}

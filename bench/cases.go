@@ -1,0 +1,52 @@
+package main
+
+import (
+	"context"
+	"strings"
+
+	"mergeq/bench/report"
+	"mergeq/bench/rig"
+)
+
+// A benchmark is one case: contenders that run in turn, and the rows that compare them.
+type benchmark struct {
+	name    string
+	measure measure
+	// long marks a case that moves a gigabyte a run.
+	long bool
+}
+
+type measure func(context.Context, *lab) ([]report.Row, error)
+
+var ownCases = []benchmark{
+	{name: "single", measure: singleWrites},
+	{name: "latency", measure: oneConnection},
+	{name: "batch", measure: wholePath},
+	{name: "distinct", measure: distinctUpdate},
+	{name: "keys", measure: keyedUpdate},
+	{name: "rejects", measure: rejectingUpdate},
+	{name: "fixed", measure: fixedCosts},
+	{name: "depth-embedded", measure: manyDepths(rig.Embedded)},
+	{name: "depth-kafka", measure: manyDepths(rig.Kafka)},
+	{name: "shapes-embedded", measure: shapes(rig.Embedded)},
+	{name: "shapes-kafka", measure: shapes(rig.Kafka)},
+	{name: "offsets", measure: offsetRoutes},
+	{name: "file", measure: fileLoad, long: true},
+	{name: "memory", measure: flatMemory, long: true},
+}
+
+var peerCases = []benchmark{
+	{name: "bridge", measure: againstBridge},
+	{name: "spark", measure: againstSpark},
+	{name: "debezium-hot", measure: againstDebeziumHot},
+	{name: "debezium-empty", measure: againstDebeziumDistinct(emptyPath, false)},
+	{name: "debezium-full", measure: againstDebeziumDistinct(fullPath, true)},
+}
+
+func names(cases []benchmark) string {
+	var names []string
+	for _, c := range cases {
+		names = append(names, c.name)
+	}
+	return strings.Join(names, ", ")
+}

@@ -1,0 +1,86 @@
+package load
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/url"
+	"strconv"
+)
+
+type connection struct {
+	net.Conn
+	replies *bufio.Reader
+	// The fixed parts of a request, before and after its path.
+	beforePath, afterPath string
+	buffer                []byte
+}
+
+func dial(ctx context.Context, base *url.URL, header string) (*connection, error) {
+	conn, err := new(net.Dialer).DialContext(ctx, "tcp", base.Host)
+	if err != nil {
+		return nil, err
+	}
+	return &connection{
+		Conn:       conn,
+		replies:    bufio.NewReader(conn),
+		beforePath: "POST " + base.Path,
+		afterPath:  " HTTP/1.1\r\nHost: " + base.Host + "\r\nContent-Type: application/x-ndjson\r\n" + header,
+	}, nil
+}
+
+func (c *connection) post(request Request) error {
+	out := c.buffer[:0]
+	for _, part := range [...]string{c.beforePath, request.Path, c.afterPath, request.Header, "Content-Length: "} {
+		out = append(out, part...)
+	}
+	out = append(strconv.AppendInt(out, int64(len(request.Body)), 10), "\r\n\r\n"...)
+	out = append(out, request.Body...)
+	c.buffer = out
+	if _, err := c.Write(out); err != nil {
+		return err
+	}
+	return c.readReply()
+}
+
+func (c *connection) readReply() error {
+	status, err := c.replies.ReadSlice('\n')
+	if err != nil {
+		return fmt.Errorf("read the reply: %w", err)
+	}
+	var refusal string
+	if !bytes.HasPrefix(status, []byte("HTTP/1.1 2")) {
+		refusal = string(bytes.TrimSpace(status))
+	}
+	length, err := c.readLength()
+	if refusal != "" {
+		body, _ := c.replies.Peek(length) // As much as there is will do for a message.
+		return fmt.Errorf("%s: %s", refusal, body)
+	}
+	if err != nil {
+		return err
+	}
+	_, err = c.replies.Discard(length)
+	return err
+}
+
+// readLength consumes the headers, and returns the length of the body.
+func (c *connection) readLength() (length int, err error) {
+	for err == nil {
+		var line []byte
+		line, err = c.replies.ReadSlice('\n')
+		name, value, ok := bytes.Cut(line, []byte(":"))
+		switch {
+		case !ok:
+			return length, err
+		case bytes.EqualFold(name, []byte("Content-Length")):
+			length, err = strconv.Atoi(string(bytes.TrimSpace(value)))
+		case bytes.EqualFold(name, []byte("Transfer-Encoding")):
+			err = errors.New("cannot read a chunked reply")
+		}
+	}
+	return 0, err
+}

@@ -1,0 +1,183 @@
+package peer
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strconv"
+	"time"
+
+	"github.com/confluentinc/confluent-kafka-go/v2/kafka"
+
+	"mergeq/bench/rig"
+	"mergeq/bench/workload"
+)
+
+const workerProperties = `
+bootstrap.servers=%s
+listeners=%s
+offset.storage.file.filename=%s
+# Offsets are how the harness sees that the sink is done.
+offset.flush.interval.ms=50
+plugin.discovery=service_load
+key.converter=org.apache.kafka.connect.storage.StringConverter
+value.converter=org.apache.kafka.connect.json.JsonConverter
+`
+
+// valueSchema is given once, which spares the sink a schema in every record.
+const valueSchema = `{"type": "struct", "name": "write", "fields": [
+	{"field": "page", "type": "string"},
+	{"field": "views", "type": "int64"},
+	{"field": "bytes", "type": "int64"},
+	{"field": "last_seen", "type": "string", "name": "io.debezium.time.ZonedTimestamp"},
+	{"field": "referrer", "type": "string"}]}`
+
+// sinkBatch is how many records the sink reduces and commits at once. Neither
+// 2,000 nor 50,000 did better over both the hot and the distinct workload.
+const sinkBatch = "10000"
+
+// Debezium is a Kafka Connect worker that runs the Debezium JDBC sink.
+type Debezium struct{ connect rig.Client }
+
+// StartDebezium runs the worker until the rig is taken apart.
+func StartDebezium(ctx context.Context, r *rig.Rig) (*Debezium, error) {
+	address, err := rig.FreeAddress(ctx)
+	if err != nil {
+		return nil, err
+	}
+	url, path := "http://"+address, filepath.Join(r.Dir, "worker.properties")
+	properties := fmt.Appendf(nil, workerProperties, r.Kafka, url, filepath.Join(r.Dir, "offsets"))
+	if err := os.WriteFile(path, properties, 0o600); err != nil {
+		return nil, err
+	}
+	cmd, err := java(ctx, "debezium", "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
+		"org.apache.kafka.connect.cli.ConnectStandalone", path)
+	if err != nil {
+		return nil, err
+	}
+	worker, err := r.Start(cmd)
+	if err != nil {
+		return nil, err
+	}
+	return &Debezium{rig.Client{URL: url}}, worker.Await(ctx, url+"/health")
+}
+
+// Drain times the sink over a topic that holds the workload, a write a record.
+//
+// To leave out start-up, the table is locked until the sink waits to store
+// its first batch. The sink thus reads and decodes that batch off the clock.
+func (d *Debezium) Drain(ctx context.Context, r *rig.Rig, topic string, w workload.Workload, db rig.Database) (time.Duration, error) {
+	gate, err := db.BeginTx(ctx, nil)
+	if err != nil {
+		return 0, err
+	}
+	defer func() { _ = gate.Rollback() }()
+	if _, err := gate.ExecContext(ctx, "LOCK TABLE "+w.Table+" IN SHARE MODE"); err != nil {
+		return 0, err
+	}
+	sink, err := d.startSink(ctx, r, topic, w, db)
+	if err != nil {
+		return 0, err
+	}
+	if err := sink.await(ctx, func() (bool, error) { return blocked(ctx, db) }); err != nil {
+		return 0, err
+	}
+	start := time.Now()
+	if err := gate.Commit(); err != nil {
+		return 0, err
+	}
+	err = r.WithKafka(func(admin *kafka.AdminClient) error {
+		return sink.await(ctx, func() (bool, error) { return sink.committed(ctx, admin, w.Writes) })
+	})
+	return time.Since(start), err
+}
+
+func (d *Debezium) startSink(ctx context.Context, r *rig.Rig, topic string, w workload.Workload, db rig.Database) (sink, error) {
+	address, user, password, err := jdbc(db)
+	if err != nil {
+		return sink{}, err
+	}
+	name := rig.Name()
+	s := sink{rig.Client{URL: d.connect.URL + "/connectors/" + name}, "connect-" + name}
+	r.Defer(func(ctx context.Context) error { return s.remove(ctx, r.Services) })
+	_, err = s.Call(ctx, http.MethodPut, "/config", map[string]string{
+		"connector.class":                "io.debezium.connector.jdbc.JdbcSinkConnector",
+		"topics":                         topic,
+		"tasks.max":                      strconv.Itoa(w.Partitions),
+		"value.converter":                "org.apache.kafka.connect.json.JsonConverter",
+		"value.converter.schema.content": valueSchema,
+		"connection.url":                 address,
+		"connection.username":            user,
+		"connection.password":            password,
+		"collection.name.format":         w.Table,
+		"insert.mode":                    "upsert",
+		"primary.key.mode":               "record_value",
+		"primary.key.fields":             w.Key[0].Name,
+
+		"use.reduction.buffer":                        "true",
+		"dialect.postgres.unnest.insert.enabled":      "true",
+		"batch.size":                                  sinkBatch,
+		"consumer.override.max.poll.records":          sinkBatch,
+		"consumer.override.max.partition.fetch.bytes": strconv.Itoa(16 << 20),
+		"consumer.override.fetch.max.wait.ms":         "20",
+	})
+	return s, err
+}
+
+// blocked reports whether a statement waits for a table's lock.
+func blocked(ctx context.Context, db rig.Database) (waits bool, err error) {
+	const query = `SELECT count(*) > 0 FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'relation'`
+	err = db.QueryRowContext(ctx, query).Scan(&waits)
+	return waits, err
+}
+
+type sink struct {
+	rig.Client
+	group string
+}
+
+// await polls done, and gives up if a task fails.
+func (s sink) await(ctx context.Context, done func() (bool, error)) error {
+	polls := 0
+	return rig.Poll(ctx, 25*time.Millisecond, func() (bool, error) {
+		if polls++; polls%100 == 0 {
+			return false, s.failure(ctx)
+		}
+		return done()
+	})
+}
+
+func (s sink) failure(ctx context.Context) error {
+	var status struct{ Tasks []struct{ Trace string } }
+	_, err := s.Decode(ctx, http.MethodGet, "/status", &status)
+	for _, task := range status.Tasks {
+		if task.Trace != "" {
+			return errors.New(task.Trace)
+		}
+	}
+	return err
+}
+
+// committed reports whether the sink has stored so many records.
+func (s sink) committed(ctx context.Context, admin *kafka.AdminClient, records int) (bool, error) {
+	result, err := admin.ListConsumerGroupOffsets(ctx, []kafka.ConsumerGroupTopicPartitions{{Group: s.group}})
+	for _, group := range result.ConsumerGroupsTopicPartitions {
+		for _, partition := range group.Partitions {
+			records -= int(partition.Offset)
+		}
+	}
+	return records == 0, err
+}
+
+func (s sink) remove(ctx context.Context, services rig.Services) error {
+	if _, err := s.Call(ctx, http.MethodDelete, "", nil); err != nil {
+		return err
+	}
+	return services.WithKafka(func(admin *kafka.AdminClient) error {
+		_, err := admin.DeleteConsumerGroups(ctx, []string{s.group})
+		return err
+	})
+}

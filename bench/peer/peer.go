@@ -1,0 +1,98 @@
+// Package peer installs and runs the tools that mergeq is compared with. Each
+// has a folder here, with a Maven POM that names it and any Java that drives it.
+package peer
+
+import (
+	"context"
+	"crypto/sha256"
+	"embed"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"net/url"
+	"os"
+	"os/exec"
+	"path/filepath"
+
+	"mergeq/bench/rig"
+)
+
+//go:embed camel debezium spark
+var sources embed.FS
+
+// java returns a command that runs the peer, which it installs on first use.
+func java(ctx context.Context, name string, args ...string) (*exec.Cmd, error) {
+	dir, err := home(name)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := os.Stat(dir); err != nil {
+		if err := install(ctx, name, dir); err != nil {
+			return nil, fmt.Errorf("install %s: %w", name, err)
+		}
+	}
+	// The parallel collector gives up short pauses for throughput.
+	options := []string{"-Xms3g", "-Xmx3g", "-XX:+UseParallelGC", "-cp", classPath(dir)}
+	return exec.CommandContext(ctx, "java", append(options, args...)...), nil
+}
+
+// home is named after the peer's sources, so that a change installs it anew.
+func home(name string) (string, error) {
+	hash := sha256.New()
+	paths, _ := fs.Glob(sources, name+"/*")
+	for _, path := range paths {
+		content, _ := sources.ReadFile(path) // Reading an embedded file cannot fail.
+		hash.Write(content)
+	}
+	cache, err := os.UserCacheDir()
+	return filepath.Join(cache, "mergeq", fmt.Sprintf("bench-%s-%x", name, hash.Sum(nil)[:6])), err
+}
+
+func install(ctx context.Context, name, dir string) error {
+	slog.Info("installing", "peer", name, "folder", dir)
+	partial := dir + ".partial"
+	if err := os.RemoveAll(partial); err != nil {
+		return err
+	}
+	files, _ := fs.Sub(sources, name)
+	if err := os.CopyFS(partial, files); err != nil {
+		return err
+	}
+	if err := build(ctx, partial, "mvn", "--batch-mode", "--quiet", "--strict-checksums",
+		"org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies",
+		"-DincludeScope=runtime", "-DoutputDirectory=lib"); err != nil {
+		return err
+	}
+	programs, _ := fs.Glob(files, "*.java")
+	for _, program := range programs {
+		// The two lints left out concern the peers' own jars.
+		if err := build(ctx, partial, "javac", "-Xlint:all,-path,-classfile", "-Werror", "-proc:none",
+			"-cp", classPath(partial), program); err != nil {
+			return err
+		}
+	}
+	return os.Rename(partial, dir)
+}
+
+func build(ctx context.Context, dir, tool string, args ...string) error {
+	cmd := exec.CommandContext(ctx, tool, args...)
+	cmd.Dir = dir
+	if output, err := cmd.CombinedOutput(); err != nil {
+		return fmt.Errorf("%s: %w\n%s", tool, err, output)
+	}
+	return nil
+}
+
+func classPath(dir string) string {
+	return dir + string(os.PathListSeparator) + filepath.Join(dir, "lib", "*")
+}
+
+// jdbc returns the database's address as JDBC takes it.
+func jdbc(db rig.Database) (address, user, password string, err error) {
+	parsed, err := url.Parse(db.URL)
+	if err != nil {
+		return "", "", "", err
+	}
+	password, _ = parsed.User.Password()
+	return "jdbc:postgresql://" + parsed.Host + parsed.Path, parsed.User.Username(), password, nil
+}

@@ -1,0 +1,98 @@
+package main
+
+import (
+	"context"
+	"fmt"
+
+	"mergeq/bench/load"
+	"mergeq/bench/report"
+	"mergeq/bench/rig"
+	"mergeq/bench/workload"
+)
+
+// A variant is a kind of traffic that mergeq was not tuned on.
+type variant struct {
+	name   string
+	shape  workload.Shape
+	tables int // Zero is one.
+	single bool
+	keyed  bool
+}
+
+// The first of each family is what the others are compared with.
+var families = [][]variant{
+	{
+		{name: "plain", shape: workload.Plain()},
+		{name: "40 columns", shape: workload.Wide()},
+		{name: "composite key", shape: workload.Composite()},
+		{name: "JSON rules", shape: workload.Documents()},
+		{name: "sparse writes", shape: workload.Sparse()},
+		{name: "8 partitions", shape: workload.Plain().Partitioned(8)},
+		{name: "200 tables", shape: workload.Plain(), tables: 200},
+	},
+	{
+		{name: "single writes", shape: workload.Plain(), single: true},
+		{name: "single writes with idempotency keys", shape: workload.Plain(), single: true, keyed: true},
+	},
+}
+
+func shapes(stack rig.Stack) measure {
+	return func(ctx context.Context, l *lab) (rows []report.Row, err error) {
+		for _, family := range families {
+			var contenders []*contender
+			for _, v := range family {
+				contenders = append(contenders, enter(fmt.Sprintf("%s, %s", stack, v.name), v.trial(l, stack)))
+			}
+			if err := l.inTurn(ctx, contenders...); err != nil {
+				return nil, err
+			}
+			for _, c := range contenders[1:] {
+				rows = append(rows, compare("Intake", intakeRate, c, contenders[0]), compare("Update", updateRate, c, contenders[0]))
+			}
+		}
+		return rows, nil
+	}
+}
+
+func (v variant) trial(l *lab, stack rig.Stack) trial {
+	writes, size, connections := 200_000, batchSize, batchConnections
+	if v.single {
+		writes, size, connections = 20_000, 1, 256
+	}
+	tables := v.workloads(l, writes)
+	requests := v.requests(tables, size)
+	writes = len(tables) * tables[0].Writes
+
+	return func(ctx context.Context, r *rig.Rig) (sample, error) {
+		server, err := r.Mergeq(ctx, rig.Options{Stack: stack}, tables...)
+		if err != nil {
+			return nil, err
+		}
+		intake, err := server.Plan(connections).Run(ctx, requests)
+		if err != nil {
+			return nil, err
+		}
+		update, err := server.Drain(ctx, tables...)
+		return sample{intakeRate: rate(writes, intake.Elapsed), updateRate: rate(writes, update)}, err
+	}
+}
+
+// workloads shares the writes and their keys among the tables.
+func (v variant) workloads(l *lab, writes int) []workload.Workload {
+	count := max(1, v.tables)
+	w := l.hot(v.shape, writes/count)
+	w.Racing = true
+	return w.Copies(count)
+}
+
+func (v variant) requests(tables []workload.Workload, size int) (requests []load.Request) {
+	for _, w := range tables {
+		requests = append(requests, rig.Requests(w, size)...)
+	}
+	if v.keyed {
+		for i := range requests {
+			requests[i].Header = "Idempotency-Key: " + rig.IdempotencyKey(i) + "\r\n"
+		}
+	}
+	return requests
+}
