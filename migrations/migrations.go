@@ -6,6 +6,7 @@ import (
 	"context"
 	"database/sql"
 	"embed"
+	"errors"
 	"fmt"
 	"io/fs"
 	"path"
@@ -16,6 +17,9 @@ import (
 
 //go:embed */*.sql
 var files embed.FS
+
+// ErrNewerFormat means that the database has had migrations that this release lacks.
+var ErrNewerFormat = errors.New("a later release of mergeq has set up this database")
 
 // A Dialect is a folder of migrations.
 type Dialect string
@@ -42,7 +46,7 @@ func Run(ctx context.Context, db *sql.DB, dialect Dialect, prefix, versionTable 
 	}
 	version, err := provider.GetDBVersion(ctx)
 	if err == nil && version > int64(len(steps)) {
-		err = fmt.Errorf("a later release of mergeq has set up this database (format %d): upgrade this server", version)
+		err = fmt.Errorf("%w (format %d): upgrade this server", ErrNewerFormat, version)
 	}
 	return err
 }

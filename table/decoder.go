@@ -15,53 +15,6 @@ const (
 	maxVersionLead = 24 * time.Hour
 )
 
-// A Cell is one column of a write.
-type Cell struct {
-	Value
-	Column int
-}
-
-// A Write is one checked JSON object. It shares memory with its Decoder and the decoded text.
-type Write struct {
-	Op Op
-	// Key is the canonical key, or empty for a table without one.
-	Key   string
-	Cells []Cell
-	// Text is the object as it was sent.
-	Text string
-}
-
-// Value returns a column of the write, which may be absent.
-func (w *Write) Value(column int) Value {
-	for i := range w.Cells {
-		if w.Cells[i].Column == column {
-			return w.Cells[i].Value
-		}
-	}
-	return Value{}
-}
-
-// A WriteError says why one write cannot be taken.
-type WriteError struct {
-	// Index counts the writes before this one.
-	Index int
-	// Column is empty if the fault is in the write as a whole.
-	Column string
-	Reason string
-	// Malformed is set when the text is not JSON, so that nothing after it can be read.
-	Malformed bool
-}
-
-func (e *WriteError) Error() string { return fmt.Sprintf("write %d: %s", e.Index+1, e.Detail()) }
-
-// Detail is the error without the write's position.
-func (e *WriteError) Detail() string {
-	if e.Column == "" {
-		return e.Reason
-	}
-	return fmt.Sprintf("column %.80q: %s", e.Column, e.Reason)
-}
-
 // A Decoder reads writes from JSON objects, arrays of them, or any sequence of the two.
 type Decoder struct {
 	table *Table
@@ -76,8 +29,9 @@ type Decoder struct {
 	places []int
 	// successors holds the column that followed each column last time, which is usually right again.
 	successors []int
-	cells      []Cell
-	keys       []byte
+	// memory receives the current write. It is own unless the caller gave another.
+	memory *Memory
+	own    Memory
 }
 
 // NewDecoder returns a Decoder with no input. Release it when done.
@@ -88,17 +42,25 @@ func (t *Table) NewDecoder() *Decoder {
 	return &Decoder{table: t, places: make([]int, len(t.Open)), successors: make([]int, len(t.Open)+1)}
 }
 
-// Release ends the life of the Decoder and of every Write that it made.
+// Release ends the life of the Decoder.
 func (d *Decoder) Release() {
-	d.Recycle()
+	d.own.Reset()
+	d.memory = nil
 	d.Start(nil, time.Time{})
 	d.table.decoders.Put(d)
 }
 
-// Recycle reuses the memory of the writes decoded so far, which must no longer be used.
-func (d *Decoder) Recycle() {
-	clear(d.cells)
-	d.cells, d.keys = d.cells[:0], d.keys[:0]
+// CheckSyntax returns the fault of text that is not JSON, or nil.
+func (t *Table) CheckSyntax(text []byte) *WriteError {
+	d := t.NewDecoder()
+	defer d.Release()
+	d.Start(text, time.Time{})
+	for {
+		err := d.Next(new(Write), nil)
+		if fault, _ := errors.AsType[*WriteError](err); errors.Is(err, io.EOF) || fault != nil && fault.Malformed {
+			return fault
+		}
+	}
 }
 
 // Start begins on text that was sent at the given time. The text must not change while its writes live.
@@ -107,9 +69,14 @@ func (d *Decoder) Start(text []byte, now time.Time) {
 	d.json.start(d.text, allowDuplicates)
 }
 
-// Next decodes a write into w. It returns io.EOF after the last, and otherwise only a
-// *WriteError. Unless that is Malformed, w.Text is set and decoding can go on.
-func (d *Decoder) Next(w *Write) error {
+// Next decodes a write into w and memory. If that is nil, the write lasts until the next call.
+// Next returns io.EOF after the last write, and otherwise only a *WriteError. Unless that
+// is Malformed, w.Text is set and decoding can go on.
+func (d *Decoder) Next(w *Write, memory *Memory) error {
+	if d.memory = memory; memory == nil {
+		d.memory = &d.own
+		d.own.Reset()
+	}
 	d.index++
 	kind := d.json.PeekKind()
 	for ; kind == '[' && d.json.StackDepth() == 0 || kind == ']'; kind = d.json.PeekKind() {
@@ -121,9 +88,9 @@ func (d *Decoder) Next(w *Write) error {
 	if kind != '{' {
 		return d.skip(w)
 	}
-	first := len(d.cells)
+	first := len(d.memory.cells)
 	err := d.readObject(w)
-	w.Cells = d.cells[first:]
+	w.Cells = d.memory.cells[first:]
 	if err == nil && d.fault == nil {
 		d.finish(w)
 	}
@@ -198,8 +165,8 @@ func (d *Decoder) readCell(column int, raw string) {
 	case c.IsVersion && c.Type == Timestamp && value.N > d.now.Add(maxVersionLead).UnixMicro():
 		d.refuse(c.Name, "the version %s is more than a day ahead: check the sender's clock", raw)
 	default:
-		d.cells = append(d.cells, Cell{value, column})
-		d.places[column] = len(d.cells)
+		d.memory.cells = append(d.memory.cells, Cell{value, column})
+		d.places[column] = len(d.memory.cells)
 	}
 }
 
@@ -222,14 +189,14 @@ func (d *Decoder) finish(w *Write) {
 	if w.Op == "" {
 		w.Op = t.Ops[0]
 	}
-	start := len(d.keys)
+	start := len(d.memory.keys)
 	for _, column := range t.KeyColumns {
 		if cell := d.require(column, "it is part of the key"); cell != nil {
 			cell.Value = t.Open[column].asKey(cell.Value)
-			d.keys = t.Open[column].appendKey(d.keys, cell.Value)
+			d.memory.keys = t.Open[column].appendKey(d.memory.keys, cell.Value)
 		}
 	}
-	if w.Key = view(d.keys[start:]); len(w.Key) > MaxKeyBytes {
+	if w.Key = view(d.memory.keys[start:]); len(w.Key) > MaxKeyBytes {
 		d.refuse(t.Key[0], "the key is longer than %d bytes", MaxKeyBytes)
 	}
 	if t.VersionColumn != None {
@@ -243,8 +210,8 @@ func (d *Decoder) finish(w *Write) {
 }
 
 func (d *Decoder) require(column int, why string) *Cell {
-	if place := d.places[column]; place != 0 && d.cells[place-1].State == Present {
-		return &d.cells[place-1]
+	if place := d.places[column]; place != 0 && d.memory.cells[place-1].State == Present {
+		return &d.memory.cells[place-1]
 	}
 	d.refuse(d.table.Open[column].Name, "needs a value, because %s", why)
 	return nil

@@ -3,8 +3,6 @@ package target
 import (
 	"context"
 	"fmt"
-	"strconv"
-	"strings"
 	"sync/atomic"
 	"time"
 
@@ -125,25 +123,32 @@ func One[T any](scan func(...any) error) (value T, err error) {
 	return value, err
 }
 
-// Entries returns the entries of the named tables, or of all, by name. It takes no lock.
-func (db *DB) Entries(ctx context.Context, names ...string) ([]Entry, error) {
-	query, marks, args := selectEntries, []string{}, []any{}
-	for i, name := range names {
-		marks, args = append(marks, "$"+strconv.Itoa(i+1)), append(args, name)
-	}
-	if len(names) > 0 {
-		query += " WHERE name IN (" + strings.Join(marks, ", ") + ")"
-	}
-	return list(ctx, db, scanEntry, query+" ORDER BY name", args...)
+// Entries returns every entry. Like all of DB's methods, it takes no lock.
+func (db *DB) Entries(ctx context.Context) ([]Entry, error) {
+	return list(ctx, db, scanEntry, selectEntries)
 }
 
 // Entry returns one table's entry, or ErrNoTable.
 func (db *DB) Entry(ctx context.Context, name string) (Entry, error) {
-	entries, err := db.Entries(ctx, name)
+	entries, err := list(ctx, db, scanEntry, selectEntries+" WHERE name = $1", name)
 	if len(entries) == 0 {
 		return Entry{}, errOr(err, ErrNoTable)
 	}
 	return entries[0], nil
+}
+
+// Checkpoints returns the checkpoints of at least the named tables that have one.
+func (db *DB) Checkpoints(ctx context.Context, names ...string) (map[string]*Checkpoint, error) {
+	query, args := "SELECT name, revision, '', checkpoint FROM own.tables", []any{}
+	if len(names) == 1 {
+		query, args = query+" WHERE name = $1", append(args, names[0])
+	}
+	entries, err := list(ctx, db, scanEntry, query, args...)
+	checkpoints := make(map[string]*Checkpoint, len(entries))
+	for i := range entries {
+		checkpoints[entries[i].Name] = &entries[i].Checkpoint
+	}
+	return checkpoints, err
 }
 
 // Revision returns a number that changes whenever a declaration does.
@@ -153,15 +158,6 @@ func (db *DB) Revision(ctx context.Context) (int64, error) {
 		return 0, err
 	}
 	return sums[0], nil
-}
-
-// Describe reads a table's shape. See Schema.
-func (db *DB) Describe(ctx context.Context, name string) (shape *table.Shape, err error) {
-	err = db.read(ctx, func(ctx context.Context, s Session) error {
-		shape, err = s.Describe(ctx, name)
-		return err
-	})
-	return shape, err
 }
 
 // Related returns the tables that foreign keys tie to this one. See Schema.

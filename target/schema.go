@@ -18,24 +18,32 @@ func (tx *Tx) Describe(ctx context.Context, name string) (*table.Shape, error) {
 // Current returns t, bound again if the database's table has changed. The result holds
 // until the transaction ends. It wraps table.ErrSchemaChanged if the two no longer fit.
 func (tx *Tx) Current(ctx context.Context, t *table.Table) (*table.Table, error) {
-	stamp, err := tx.session.Stamp(ctx, t.Shape)
+	return current(ctx, tx.session, t)
+}
+
+// Current is Tx.Current for a moment only.
+func (db *DB) Current(ctx context.Context, t *table.Table) (bound *table.Table, err error) {
+	err = db.read(ctx, func(ctx context.Context, s Session) error {
+		bound, err = current(ctx, s, t)
+		return err
+	})
+	return bound, err
+}
+
+func current(ctx context.Context, s Session, t *table.Table) (*table.Table, error) {
+	stamp, err := s.Stamp(ctx, t.Shape)
 	if err == nil && stamp == t.Shape.Stamp {
 		return t, nil
 	}
-	if err != nil {
-		return Rebind(t, nil, err)
+	var shape *table.Shape
+	if err == nil {
+		shape, err = s.Describe(ctx, t.Shape.SQL)
 	}
-	shape, err := tx.Describe(ctx, t.Shape.SQL)
-	return Rebind(t, shape, err)
-}
-
-// Rebind binds t to the result of describing its table again.
-func Rebind(t *table.Table, shape *table.Shape, err error) (*table.Table, error) {
 	if _, unfit := errors.AsType[*table.DefinitionError](err); unfit || errors.Is(err, ErrNoTable) {
 		return nil, fmt.Errorf("%w: %s: %s", table.ErrSchemaChanged, t.Shape.SQL, err.Error())
 	}
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("database: check %s: %w", t.Shape.SQL, err)
 	}
 	return t.Rebind(shape)
 }

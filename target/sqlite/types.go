@@ -105,6 +105,9 @@ func keyColumn(f *table.Field) string {
 
 // encode returns a value as SQLite stores it. Absent is sent as null.
 func encode(f *table.Field, v table.Value) any {
+	if v.State == table.Foreign {
+		return v.S
+	}
 	if v.State != table.Present {
 		return nil
 	}

@@ -1,0 +1,108 @@
+package apply
+
+import (
+	"context"
+	"time"
+
+	"mergeq/queue"
+)
+
+// A pass is one reading of a job's source.
+type pass struct {
+	Result
+	store Store
+	job   *Job
+
+	requests requests
+	// merged holds the rows that have not been stored yet.
+	merged *fold
+	// chunks counts those read. The pass ends at maxChunks, if that is set.
+	chunks, maxChunks int
+	rejectBytes       int
+	// stride is how many writes a replay tries at once.
+	stride int
+	live   []*write
+}
+
+func newPass(store Store, job *Job) *pass {
+	return &pass{
+		Result: Result{Last: map[int]queue.Record{}}, store: store, job: job,
+		requests: requests{store: store, window: time.Duration(job.Table.DedupWindow)},
+		merged:   newFold(store, job.Table), stride: chunkWrites,
+	}
+}
+
+// run gives the writes that count to apply, a chunk at a time.
+func (p *pass) run(ctx context.Context, apply func(context.Context, []*write) error) error {
+	started := time.Now()
+	for c, err := range decode(ctx, p.job) {
+		if err != nil {
+			return err
+		}
+		p.chunks++
+		if err := p.requests.judge(ctx, c.records); err != nil {
+			return err
+		}
+		if err := apply(ctx, p.admit(c)); err != nil {
+			return err
+		}
+		budget := p.job.Budget
+		full := p.merged.bytes()+p.requests.bytes() >= budget.Bytes
+		spent := budget.Time > 0 && time.Since(started) >= budget.Time
+		crowded := full || p.rejectBytes+p.merged.rejectBytes >= budget.Bytes || p.chunks >= p.maxChunks && p.maxChunks > 0
+		if !c.open && (spent || crowded && !budget.Spill) {
+			return p.flush(ctx)
+		}
+		if full {
+			if err := p.flush(ctx); err != nil {
+				return err
+			}
+		}
+	}
+	p.Finished = true
+	return p.flush(ctx)
+}
+
+// admit counts a chunk, and returns its writes less the duplicates and those that are faulty already.
+func (p *pass) admit(c *chunk) []*write {
+	for i, r := range c.records {
+		if i+1 == len(c.records) || c.records[i+1].Partition != r.Partition {
+			p.Last[r.Partition] = r.Record
+		}
+	}
+	p.Records += int64(len(c.records))
+	p.Writes += int64(len(c.writes))
+	p.live = p.live[:0]
+	for i := range c.writes {
+		switch w := &c.writes[i]; {
+		case p.job.Key != "" && w.Key != p.job.Key:
+		case w.record.verdict == duplicate:
+			p.Duplicates++
+		case w.fault != nil:
+			p.merged.reject(w, w.fault.Detail())
+		case w.record.verdict == keyReused:
+			p.merged.reject(w, "its Idempotency-Key came earlier with other writes")
+		default:
+			p.live = append(p.live, w)
+		}
+	}
+	return p.live
+}
+
+func (p *pass) merge(ctx context.Context, writes []*write) error { return p.merged.add(ctx, writes) }
+
+func (p *pass) flush(ctx context.Context) error {
+	if err := p.merged.flush(ctx); err != nil {
+		return err
+	}
+	p.keep(p.merged)
+	p.merged = newFold(p.store, p.job.Table)
+	return p.requests.flush(ctx)
+}
+
+// keep adds a stored fold to the result.
+func (p *pass) keep(f *fold) {
+	p.Add(f.counts)
+	p.Rejects = append(p.Rejects, f.rejects...)
+	p.rejectBytes += f.rejectBytes
+}

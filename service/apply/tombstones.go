@@ -1,0 +1,65 @@
+package apply
+
+import (
+	"context"
+
+	"mergeq/merger"
+	"mergeq/table"
+	"mergeq/target"
+)
+
+// The kinds of memo.
+const (
+	deleteMemo  = 'd'
+	requestMemo = 'r'
+)
+
+// tombstones keeps a versioned table's remembered deletes in memos.
+type tombstones struct {
+	store Store
+	table *table.Table
+	// stored holds the canonical keys that have a memo in the database.
+	stored map[string]bool
+}
+
+func (t *tombstones) bytes() int { return 128 * len(t.stored) }
+
+func (t *tombstones) memoID(key string) string {
+	return target.MemoID(t.table.Name, deleteMemo, t.table.Version+"\x00"+key)
+}
+
+func (t *tombstones) recall(ctx context.Context, rows []*merger.Row) error {
+	if t.table.VersionColumn == table.None {
+		return nil
+	}
+	memos, pointers := make([]target.Memo, len(rows)), make([]*target.Memo, len(rows))
+	for i, row := range rows {
+		memos[i].ID, pointers[i] = t.memoID(row.Key), &memos[i]
+	}
+	if err := t.store.Recall(ctx, pointers); err != nil {
+		return err
+	}
+	if t.stored == nil {
+		t.stored = map[string]bool{}
+	}
+	for i, memo := range memos {
+		if !memo.Stored {
+			continue
+		}
+		t.stored[rows[i].Key] = true
+		if version := t.table.Open[t.table.VersionColumn].Stored(memo.Data); version.State == table.Present {
+			rows[i].Tombstone = &merger.Tombstone{Version: version, At: memo.At}
+		}
+	}
+	return nil
+}
+
+func (t *tombstones) flush(ctx context.Context, batch *merger.Batch) error {
+	var memos []*target.Memo
+	for key, tombstone := range batch.Tombstones() {
+		version := t.table.Open[t.table.VersionColumn].Format(tombstone.Version)
+		memos = append(memos, &target.Memo{ID: t.memoID(key), At: tombstone.At, Data: version, Stored: t.stored[key]})
+	}
+	t.stored = nil
+	return t.store.Remember(ctx, memos)
+}

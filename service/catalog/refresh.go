@@ -1,0 +1,118 @@
+package catalog
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/go-json-experiment/json"
+
+	"mergeq/table"
+)
+
+// Refresh picks up what other servers have declared. It also goes back with a restored database.
+func (c *Catalog) Refresh(ctx context.Context) error {
+	changes, known := c.state()
+	revision, err := c.db.Revision(ctx)
+	if err != nil || revision == known {
+		return err
+	}
+	entries, err := c.db.Entries(ctx)
+	if err != nil {
+		return err
+	}
+	tables, revisions := map[string]*Table{}, map[string]int64{}
+	for _, entry := range entries {
+		t := c.Cached(entry.Name)
+		if t == nil || t.Revision != entry.Revision {
+			var bindErr error
+			t, bindErr = c.bind(&entry)
+			err = errors.Join(err, bindErr)
+		}
+		if revisions[entry.Name] = entry.Revision; t != nil {
+			tables[entry.Name] = t
+		}
+	}
+	c.install(changes, tables, revisions)
+	return err
+}
+
+// state returns the number of changes so far, and the sum of the revisions.
+func (c *Catalog) state() (changes, revision int64) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, r := range c.revisions {
+		revision += r
+	}
+	return c.changes, revision
+}
+
+// install replaces the whole cache, unless it has changed since the new one was read.
+func (c *Catalog) install(changes int64, tables map[string]*Table, revisions map[string]int64) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.changes == changes {
+		c.tables.Store(&tables)
+		c.revisions = revisions
+		c.changes++
+	}
+}
+
+// Changes returns a number that grows whenever the cache changes.
+func (c *Catalog) Changes() int64 {
+	changes, _ := c.state()
+	return changes
+}
+
+// A Copy keeps the catalog outside the database, for a server that starts during an outage.
+type Copy interface {
+	// LoadCatalog returns nil if nothing was saved.
+	LoadCatalog(ctx context.Context) ([]byte, error)
+	SaveCatalog(ctx context.Context, data []byte) error
+}
+
+type savedTable struct {
+	Revision   int64            `json:"revision"`
+	Definition table.Definition `json:"definition"`
+	Shape      *table.Shape     `json:"shape"`
+}
+
+// Save writes the cache to a Copy.
+func (c *Catalog) Save(ctx context.Context, to Copy) error {
+	var saved []savedTable
+	for _, t := range c.All() {
+		saved = append(saved, savedTable{t.Revision, t.Definition, t.Shape})
+	}
+	data, err := json.Marshal(saved)
+	if err != nil {
+		return err
+	}
+	return to.SaveCatalog(ctx, data)
+}
+
+// Restore fills the cache from a Copy.
+func (c *Catalog) Restore(ctx context.Context, from Copy) error {
+	data, err := from.LoadCatalog(ctx)
+	if err != nil {
+		return err
+	}
+	var saved []savedTable
+	if data != nil {
+		if err := json.Unmarshal(data, &saved); err != nil {
+			return fmt.Errorf("read the copy of the catalog: %w", err)
+		}
+	}
+	if len(saved) == 0 {
+		return errors.New("no copy of the catalog has been saved")
+	}
+	tables, revisions := map[string]*Table{}, map[string]int64{}
+	for _, s := range saved {
+		bound, err := table.Bind(s.Definition, s.Shape)
+		if err != nil {
+			return fmt.Errorf("read the copy of the catalog: %w", err)
+		}
+		tables[bound.Name], revisions[bound.Name] = &Table{Table: bound, Topic: c.Topic(bound.Name), Revision: s.Revision}, s.Revision
+	}
+	c.install(c.Changes(), tables, revisions)
+	return nil
+}

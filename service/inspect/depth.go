@@ -1,0 +1,146 @@
+package inspect
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"mergeq/offsetstore"
+	"mergeq/queue"
+	"mergeq/service/catalog"
+	"mergeq/service/position"
+)
+
+// A State is how a table is doing.
+type State string
+
+// The states.
+const (
+	OK      State = "ok"
+	Paused  State = "paused"
+	Failing State = "failing"
+	Gap     State = "gap"
+	Unknown State = "unknown"
+)
+
+// A Depth is how far a table is behind its queue. What cannot be known is nil.
+type Depth struct {
+	Table string `json:"table"`
+	State State  `json:"state"`
+	// Depth counts records.
+	Depth            *int64           `json:"depth"`
+	OldestAgeSeconds *float64         `json:"oldest_age_seconds"`
+	Rejects          *int64           `json:"rejects"`
+	LastSuccessAt    *time.Time       `json:"last_success_at"`
+	LastError        *string          `json:"last_error"`
+	Partitions       []PartitionDepth `json:"partitions"`
+}
+
+// A PartitionDepth is one partition's part of a Depth.
+type PartitionDepth struct {
+	Partition int    `json:"partition"`
+	Low       int64  `json:"low"`
+	Offset    int64  `json:"offset"`
+	High      int64  `json:"high"`
+	Depth     *int64 `json:"depth"`
+	Paused    bool   `json:"paused"`
+}
+
+// Depths returns the depth of each table, with the age of its oldest record.
+func (s *Service) Depths(ctx context.Context, tables []*catalog.Table) []Depth {
+	depths, logs := s.measure(ctx, tables)
+	ctx, cancel := context.WithTimeout(ctx, ageTimeout)
+	defer cancel()
+	var lookups errgroup.Group
+	lookups.SetLimit(4)
+	for i := range depths {
+		log := &position.Log{Log: logs[i], Queue: s.Updater.Queue, Topic: tables[i].Topic}
+		if d := &depths[i]; d.Depth != nil && !s.setAge(ctx, d, log, false) {
+			lookups.Go(func() error {
+				s.setAge(ctx, d, log, true)
+				return nil
+			})
+		}
+	}
+	_ = lookups.Wait() // An age that cannot be read stays unknown.
+	return depths
+}
+
+// Backlogs is Depths without the ages, which may cost a read of the queue.
+func (s *Service) Backlogs(ctx context.Context, tables []*catalog.Table) []Depth {
+	depths, _ := s.measure(ctx, tables)
+	return depths
+}
+
+func (s *Service) measure(ctx context.Context, tables []*catalog.Table) ([]Depth, []queue.Log) {
+	if len(tables) == 0 {
+		return nil, nil
+	}
+	// Offsets are read first, so that they cannot be past the watermarks.
+	states, err := s.Updater.Board.Get(ctx, catalog.Names(tables)...)
+	logs := s.Updater.Queue.Describe(ctx, catalog.Topics(tables)...)
+	depths := make([]Depth, len(tables))
+	for i, t := range tables {
+		if depths[i] = depthOf(t, states[i], &logs[i], err); depths[i].State == Gap && !states[i].Failure.Gap {
+			depths[i] = s.confirmGap(ctx, t, states[i], &logs[i])
+		}
+	}
+	return depths, logs
+}
+
+// confirmGap measures again from the checkpoint, since the offset store may only be stale.
+func (s *Service) confirmGap(ctx context.Context, t *catalog.Table, state offsetstore.State, log *queue.Log) Depth {
+	truth, err := s.Updater.Board.Truth(ctx, t.Name)
+	state.Progress, *log = truth[t.Name], s.Updater.Queue.Describe(ctx, t.Topic)[0]
+	return depthOf(t, state, log, err)
+}
+
+func depthOf(t *catalog.Table, state offsetstore.State, log *queue.Log, offsetsErr error) Depth {
+	d := Depth{Table: t.Name, State: OK}
+	if state.Failure.Message != "" {
+		d.State, d.LastError = Failing, &state.Failure.Message
+	}
+	if progress := state.Progress; progress != nil {
+		if d.Rejects = &progress.Rejects; !progress.LastSuccess.IsZero() {
+			d.LastSuccessAt = new(progress.LastSuccess.UTC())
+		}
+	}
+	switch {
+	case state.Progress == nil:
+		d.State, d.LastError = Unknown, new(fmt.Sprintf("the offset cannot be read: %v", offsetsErr))
+	case errors.Is(log.Err, queue.ErrNoTopic):
+		d.State, d.LastError = Gap, new("the topic has been deleted")
+	case log.Err != nil:
+		d.State, d.LastError = Unknown, new(fmt.Sprintf("the queue cannot be read: %v", log.Err))
+	default:
+		d.count(state.Progress, log)
+	}
+	if state.Failure.Gap && d.State != Unknown {
+		d.State, d.Depth = Gap, nil
+	}
+	return d
+}
+
+func (d *Depth) count(progress *offsetstore.Progress, log *queue.Log) {
+	d.Depth, d.Partitions = new(int64), make([]PartitionDepth, len(log.Partitions))
+	for p, marks := range log.Partitions {
+		var at offsetstore.Partition
+		if p < len(progress.Partitions) {
+			at = progress.Partitions[p]
+		}
+		d.Partitions[p] = PartitionDepth{Partition: p, Low: marks.Low, Offset: at.Offset, High: marks.High, Paused: at.Paused}
+		if gap := position.FindGap(log, progress.LogID, p, at.Offset); gap != nil {
+			d.State, d.LastError, d.Depth = Gap, new(gap.Error()), nil
+			continue
+		}
+		if d.Partitions[p].Depth = new(marks.High - at.Offset); d.Depth != nil {
+			*d.Depth += marks.High - at.Offset
+		}
+		if at.Paused && d.State == OK {
+			d.State = Paused
+		}
+	}
+}

@@ -1,0 +1,62 @@
+package inspect
+
+import (
+	"context"
+
+	"mergeq/queue"
+	"mergeq/service/apply"
+	"mergeq/service/catalog"
+	"mergeq/service/fault"
+	"mergeq/table"
+	"mergeq/target"
+)
+
+// mergedBytes is the memory for the rows of one range.
+const mergedBytes = 128 << 20
+
+// Merged returns what a range alone merges into, as if the table were empty and had no defaults.
+func (s *Service) Merged(ctx context.Context, t *catalog.Table, r Range) (Page, error) {
+	log, spans, err := s.resolve(ctx, t, r)
+	if err != nil {
+		return Page{}, err
+	}
+	bare, err := t.Bare()
+	if err != nil {
+		return Page{}, err
+	}
+	source := func(ctx context.Context, visit func(queue.Record) error) error {
+		for _, span := range spans {
+			if span = held(&log, span); span.From < span.To {
+				if err := log.Queue.Read(ctx, log.Topic, span, visit); err != nil {
+					return err
+				}
+			}
+		}
+		return nil
+	}
+	var store emptyStore
+	result, err := apply.Run(ctx, &store, apply.Job{Table: bare, Source: source, Budget: apply.Budget{Bytes: mergedBytes}})
+	if err == nil && (!result.Finished || store.stores > 1) {
+		err = fault.New(fault.TooLarge, "the range merges into more than %d MiB of rows: choose a shorter one, or one partition", mergedBytes>>20)
+	}
+	return Page{Table: bare, Rows: store.rows}, err
+}
+
+// An emptyStore holds nothing, and keeps the rows of the last batch that is stored in it.
+type emptyStore struct {
+	rows   []table.Row
+	stores int
+}
+
+func (e *emptyStore) Store(_ context.Context, _ *table.Table, changes table.Changes) error {
+	e.rows = changes.Inserted
+	e.stores++
+	return nil
+}
+
+func (*emptyStore) Load(context.Context, *table.Table, []int, []table.Row, func(int)) error {
+	return nil
+}
+func (*emptyStore) Recall(context.Context, []*target.Memo) error   { return nil }
+func (*emptyStore) Remember(context.Context, []*target.Memo) error { return nil }
+func (*emptyStore) Try(_ context.Context, fn func() error) error   { return fn() }

@@ -1,0 +1,141 @@
+// Package intake turns a request into checked writes, and those into queue records.
+package intake
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"mergeq/internal/crashpoint"
+	"mergeq/queue"
+	"mergeq/service/catalog"
+	"mergeq/service/fault"
+	"mergeq/service/updater"
+	"mergeq/table"
+	"mergeq/target"
+)
+
+const (
+	// MaxBody is the size of the largest request, unpacked.
+	MaxBody = 16 << 20
+	// MaxIdempotencyKey is the length of the longest key.
+	MaxIdempotencyKey = 255
+)
+
+// A Request is some writes to one table.
+type Request struct {
+	// Body is JSON objects, arrays of them, or any sequence of the two. Write does not keep it.
+	Body           []byte
+	IdempotencyKey string
+	// Wait asks for the writes to be applied before the answer.
+	Wait bool
+}
+
+// A Place is where a record was queued.
+type Place struct {
+	Partition int   `json:"partition"`
+	Offset    int64 `json:"offset"`
+}
+
+// A Receipt says that a request's writes are durable.
+type Receipt struct {
+	Accepted int
+	Offsets  []Place
+	// Applied is set if the writes are in the database, but for the Rejects.
+	Applied bool
+	Rejects []target.Reject
+}
+
+// A Service is safe for concurrent use.
+type Service struct {
+	Updater *updater.Updater
+	gates   gates
+}
+
+// Write checks a whole request and queues it. An error with the code Unavailable says in
+// its fact "queued" whether the request may have been kept. After any other it was not.
+func (s *Service) Write(ctx context.Context, t *catalog.Table, request Request) (Receipt, error) {
+	if len(request.IdempotencyKey) > MaxIdempotencyKey {
+		return Receipt{}, fault.New(fault.InvalidParameter, "the Idempotency-Key is longer than %d bytes", MaxIdempotencyKey)
+	}
+	p := newPacker()
+	defer p.release()
+	err := p.pack(t.Table, request)
+	if fault.Is(err, fault.InvalidWrite) {
+		if later := s.Updater.Catalog.Recheck(ctx, t); later != nil {
+			t, err = later, p.pack(later.Table, request)
+		}
+	}
+	if err != nil || p.writes == 0 {
+		return Receipt{Applied: request.Wait || t.Mode == table.Direct}, err
+	}
+	if t.Mode == table.Direct {
+		if result, err := s.Updater.Direct(ctx, t, p.records); !errors.Is(err, updater.ErrMustQueue) {
+			return Receipt{Accepted: p.writes, Applied: true, Rejects: result.Rejects}, outcome(err, errors.Is(err, target.ErrCommitUnknown))
+		}
+	}
+	receipt, err := s.enqueue(ctx, t, p)
+	if err == nil && request.Wait {
+		s.await(ctx, t, &receipt)
+	}
+	return receipt, err
+}
+
+func (s *Service) enqueue(ctx context.Context, t *catalog.Table, p *packer) (Receipt, error) {
+	g := s.gates.of(t)
+	if err := g.admit(ctx, t, s.Updater.Board); err != nil {
+		return Receipt{}, err
+	}
+	if err := s.Updater.Queue.Append(ctx, t.Topic, p.records); err != nil {
+		return Receipt{}, outcome(err, !errors.Is(err, queue.ErrNotQueued))
+	}
+	crashpoint.Reach(crashpoint.AfterAppend)
+	receipt := Receipt{Accepted: p.writes, Offsets: make([]Place, len(p.records))}
+	for i := range p.records {
+		receipt.Offsets[i] = Place{p.records[i].Partition, p.records[i].Offset}
+		g.saw(receipt.Offsets[i])
+	}
+	return receipt, nil
+}
+
+func outcome(err error, mayBeKept bool) error {
+	switch {
+	case err == nil:
+		return nil
+	case mayBeKept:
+		return fault.New(fault.Unavailable, "%w: send it again with the same Idempotency-Key", err).With("queued", "unknown")
+	default:
+		return fault.Of(err).With("queued", "no")
+	}
+}
+
+const (
+	// maxWait is when a request that waits is answered as queued instead.
+	maxWait = 30 * time.Second
+	// maxRejects is how many of a record's rejects a receipt lists.
+	maxRejects = 1000
+)
+
+// await applies a queued request, if that can be done now. It is safe in the queue either way.
+func (s *Service) await(ctx context.Context, t *catalog.Table, receipt *Receipt) {
+	ctx, cancel := context.WithTimeout(ctx, maxWait)
+	defer cancel()
+	report, err := s.Updater.Update(ctx, t.Name, updater.Options{})
+	if err != nil || len(report.Gaps) > 0 {
+		return
+	}
+	var rejects []target.Reject
+	for _, place := range receipt.Offsets {
+		if place.Offset < 0 || place.Partition >= len(report.Partitions) || report.Partitions[place.Partition].To <= place.Offset {
+			return
+		}
+		if report.Checkpoint.Rejects > 0 {
+			found, err := s.Updater.DB.RejectsOf(ctx, t.Name, report.Checkpoint.LogID, place.Partition, place.Offset, maxRejects)
+			if err != nil {
+				return
+			}
+			rejects = append(rejects, found...)
+		}
+	}
+	receipt.Applied, receipt.Rejects = true, rejects
+}

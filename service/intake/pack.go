@@ -1,0 +1,83 @@
+package intake
+
+import (
+	"errors"
+	"io"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"mergeq/queue"
+	"mergeq/service/apply"
+	"mergeq/service/fault"
+	"mergeq/table"
+)
+
+// A packer turns a body into one record for each partition, whose value is its writes as NDJSON.
+type packer struct {
+	records []queue.Record
+	writes  int
+	values  [][]byte
+}
+
+var packers = sync.Pool{New: func() any { return new(packer) }}
+
+func newPacker() *packer { return packers.Get().(*packer) }
+
+func (p *packer) release() {
+	const maxPooled = 1 << 20
+	size := 0
+	for _, value := range p.values[:cap(p.values)] {
+		size += cap(value)
+	}
+	if size <= maxPooled {
+		packers.Put(p)
+	}
+}
+
+func (p *packer) pack(t *table.Table, request Request) error {
+	p.records, p.writes, p.values = p.records[:0], 0, slices.Grow(p.values[:0], t.Partitions)[:t.Partitions]
+	for i := range p.values {
+		p.values[i] = slices.Grow(p.values[i][:0], len(request.Body)/t.Partitions+1)
+	}
+	if err := p.split(t, request.Body); err != nil {
+		return err
+	}
+	// A lone record is the whole request, so the update can work its digest out.
+	var digest string
+	if request.IdempotencyKey != "" && t.Partitions > 1 {
+		digest = apply.Digest(slices.Concat(p.values...))
+	}
+	for partition, value := range p.values {
+		if len(value) > queue.MaxValue {
+			return fault.New(fault.TooLarge, "the writes take more than %d MiB as JSON: send fewer at a time", MaxBody>>20)
+		}
+		if len(value) > 0 {
+			p.records = append(p.records, queue.Record{Partition: partition, Value: value, IdempotencyKey: request.IdempotencyKey, Digest: digest})
+		}
+	}
+	return nil
+}
+
+// oneLine is safe on JSON, where a raw line break can only stand between tokens.
+var oneLine = strings.NewReplacer("\n", " ", "\r", " ")
+
+func (p *packer) split(t *table.Table, body []byte) error {
+	decoder := t.NewDecoder()
+	defer decoder.Release()
+	decoder.Start(body, time.Now())
+	for w := (table.Write{}); ; p.writes++ {
+		if err := decoder.Next(&w, nil); err != nil {
+			if errors.Is(err, io.EOF) {
+				return nil
+			}
+			return err
+		}
+		if strings.IndexByte(w.Text, '\n') >= 0 {
+			w.Text = oneLine.Replace(w.Text)
+		}
+		value := &p.values[t.Partition(w.Key)]
+		*value = append(append(*value, w.Text...), '\n')
+	}
+}

@@ -1,0 +1,69 @@
+package position
+
+import (
+	"fmt"
+
+	"mergeq/queue"
+	"mergeq/service/fault"
+)
+
+// A Cause is how a log came to differ from its checkpoint.
+type Cause string
+
+// The causes.
+const (
+	Replaced  Cause = "replaced"  // the topic was deleted, and perhaps made again
+	Expired   Cause = "expired"   // the log starts after the stored offset
+	Truncated Cause = "truncated" // the log ends before the stored offset
+	Rewritten Cause = "rewritten" // the log lost its end, and grew past the stored offset again
+)
+
+// A Gap is a partition whose log does not match the stored offset.
+type Gap struct {
+	Cause     Cause `json:"cause"`
+	Partition int   `json:"partition"`
+	Offset    int64 `json:"offset"`
+	Low       int64 `json:"low"`
+	High      int64 `json:"high"`
+}
+
+// NewGap returns a Gap at an offset of a partition.
+func NewGap(cause Cause, log *queue.Log, partition int, offset int64) *Gap {
+	gap := &Gap{Cause: cause, Partition: partition, Offset: offset}
+	if partition < len(log.Partitions) {
+		gap.Low, gap.High = log.Partitions[partition].Low, log.Partitions[partition].High
+	}
+	return gap
+}
+
+// FindGap returns the gap that watermarks can show, or nil. The offset must have been read
+// before the log was described, and stay put meanwhile, for the answer to be certain.
+func FindGap(log *queue.Log, logID string, partition int, offset int64) *Gap {
+	switch {
+	case logID != log.ID || partition >= len(log.Partitions):
+		return NewGap(Replaced, log, partition, offset)
+	case offset < log.Partitions[partition].Low:
+		return NewGap(Expired, log, partition, offset)
+	case offset > log.Partitions[partition].High:
+		return NewGap(Truncated, log, partition, offset)
+	}
+	return nil
+}
+
+func (g *Gap) Error() string {
+	var what string
+	switch g.Cause {
+	case Replaced:
+		what = fmt.Sprintf("the topic was replaced, and what the old one held from offset %d on is gone", g.Offset)
+	case Expired:
+		what = fmt.Sprintf("offsets %d to %d were removed before they were applied", g.Offset, g.Low-1)
+	case Truncated:
+		what = fmt.Sprintf("the log ends at offset %d, before the stored offset %d", g.High, g.Offset)
+	case Rewritten:
+		what = fmt.Sprintf("the record before offset %d is not the one that was applied: the log lost its end and grew again", g.Offset)
+	}
+	return fmt.Sprintf(`partition %d: %s; seek with "force", or set "on_gap"`, g.Partition, what)
+}
+
+// Fault returns the gap as an error with its code.
+func (g *Gap) Fault() error { return fault.New(fault.Gap, "%w", g).With("gap", g) }

@@ -1,0 +1,171 @@
+package schedule
+
+import (
+	"cmp"
+	"context"
+	"sync"
+	"time"
+
+	"mergeq/service/catalog"
+	"mergeq/service/inspect"
+	"mergeq/service/updater"
+	"mergeq/table"
+)
+
+const (
+	autoTick = 50 * time.Millisecond
+	// depthInterval is how often a table with at_depth is measured.
+	depthInterval = 250 * time.Millisecond
+	maxBackoff    = 30 * time.Second
+)
+
+type autoUpdates struct {
+	*Scheduler
+	running sync.WaitGroup
+
+	// tables are those that update automatically, as of so many changes to the catalog.
+	tables  []*catalog.Table
+	changes int64
+
+	mu    sync.Mutex
+	turns map[string]*turn
+}
+
+// A turn is when a table is next looked at.
+type turn struct {
+	revision int64
+	next     time.Time
+	// claimed is when a server last took the turn, as far as this one knows.
+	claimed time.Time
+	running bool
+	backoff time.Duration
+}
+
+// policy returns how a table updates automatically, or nil. One in direct mode picks up what other servers queued.
+func policy(t *catalog.Table) *table.AutoUpdate {
+	if t.AutoUpdate == nil && t.Mode == table.Direct {
+		return &table.AutoUpdate{Every: table.Duration(time.Second)}
+	}
+	return t.AutoUpdate
+}
+
+func (a *autoUpdates) tick(ctx context.Context) error {
+	due := a.takeDue()
+	for i, depth := range a.Inspect.Backlogs(ctx, due) {
+		a.running.Go(func() {
+			state := a.turn(due[i].Name)
+			err := a.update(ctx, due[i], &depth, &state)
+			a.finish(due[i].Name, state, err)
+		})
+	}
+	return nil
+}
+
+func (a *autoUpdates) takeDue() (due []*catalog.Table) {
+	if changes := a.Updater.Catalog.Changes(); changes != a.changes {
+		a.tables, a.changes = nil, changes
+		for _, t := range a.Updater.Catalog.All() {
+			if policy(t) != nil {
+				a.tables = append(a.tables, t)
+			}
+		}
+	}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	for _, t := range a.tables {
+		state := a.turns[t.Name]
+		if state == nil || state.revision != t.Revision && !state.running {
+			// A new policy's first interval starts now.
+			state = &turn{revision: t.Revision, claimed: time.Now()}
+			a.turns[t.Name] = state
+		}
+		if !state.running && !time.Now().Before(state.next) {
+			state.running, due = true, append(due, t)
+		}
+	}
+	return due
+}
+
+func (a *autoUpdates) turn(name string) turn {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return *a.turns[name]
+}
+
+func (a *autoUpdates) finish(name string, state turn, err error) {
+	if err == nil {
+		state.backoff = 0
+	} else {
+		state.backoff = min(max(2*state.backoff, time.Second), maxBackoff)
+		state.next = time.Now().Add(state.backoff)
+	}
+	state.running = false
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	*a.turns[name] = state
+}
+
+// update runs a table's update if it is due and no other server has, and sets when to look again.
+func (a *autoUpdates) update(ctx context.Context, t *catalog.Table, depth *inspect.Depth, state *turn) (err error) {
+	auto := policy(t)
+	every := time.Duration(auto.Every)
+	defer func() { state.next = nextLook(auto, state.claimed) }()
+
+	open, backlog := openBacklog(t, depth)
+	deep := auto.AtDepth > 0 && backlog >= auto.AtDepth
+	late := every > 0 && backlog > 0 && time.Since(state.claimed) >= every
+	// Only an update can skip a gap, or clear a failure.
+	stuck := len(open) > 0 && (depth.State == inspect.Failing || depth.State == inspect.Gap)
+	if !deep && !late && !stuck {
+		return nil
+	}
+	interval := every
+	if auto.MaxRecords > 0 {
+		interval = cmp.Or(every, time.Second)
+	} else if deep || every == 0 {
+		interval = depthInterval / 2
+	}
+	claimed, at, err := a.Updater.Claim(ctx, t.Name, interval)
+	if err != nil {
+		if ctx.Err() == nil {
+			a.Updater.Board.Conclude(ctx, t.Name, err)
+		}
+		return err
+	}
+	if state.claimed = at; !claimed {
+		return nil
+	}
+	options := updater.Options{MaxRecords: auto.MaxRecords}
+	if len(open) < len(depth.Partitions) {
+		options.Partitions = open
+	}
+	_, err = a.Updater.Update(ctx, t.Name, options)
+	return err
+}
+
+// openBacklog returns the partitions that may be updated now, and their depth.
+func openBacklog(t *catalog.Table, depth *inspect.Depth) (open []int, backlog int64) {
+	now := time.Now()
+	for _, p := range depth.Partitions {
+		if p.Paused || t.AutoUpdate != nil && !t.InWindow(p.Partition, now) {
+			continue
+		}
+		if open = append(open, p.Partition); p.Depth != nil {
+			backlog += *p.Depth
+		}
+	}
+	return open, backlog
+}
+
+func nextLook(auto *table.AutoUpdate, claimed time.Time) time.Time {
+	const longest = time.Minute // Windows open by the minute.
+	every := time.Duration(auto.Every)
+	wait := time.Until(claimed.Add(every))
+	if wait <= 0 {
+		wait = cmp.Or(every, longest)
+	}
+	if auto.AtDepth > 0 {
+		wait = min(wait, depthInterval)
+	}
+	return time.Now().Add(min(wait, longest))
+}

@@ -1,0 +1,122 @@
+package schedule
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"mergeq/offsetstore"
+	"mergeq/queue"
+	"mergeq/service/catalog"
+	"mergeq/service/fault"
+	"mergeq/service/position"
+)
+
+const (
+	retentionTick = 2 * time.Second
+	// Each chore comes round ten times in the span that it enforces, within these bounds.
+	minChoreInterval = retentionTick
+	maxChoreInterval = 5 * time.Minute
+)
+
+type retention struct {
+	*Scheduler
+	due map[string]*chores
+}
+
+// chores holds when each of a table's is next due.
+type chores struct {
+	revision             int64
+	ensure, trim, forget time.Time
+}
+
+func (r *retention) tick(ctx context.Context) error {
+	tables := r.Updater.Catalog.All()
+	if len(tables) == 0 {
+		return nil
+	}
+	// All topics share a disk.
+	diskLow := r.Updater.Queue.Describe(ctx, tables[0].Topic)[0].DiskLow
+	var first error
+	for _, t := range tables {
+		err := r.maintain(ctx, t, diskLow)
+		if err != nil && first == nil {
+			first = fmt.Errorf("%s: %w", t.Name, err)
+		}
+		if fault.Is(err, fault.Unavailable) && !diskLow {
+			break // The others would wait for the same back end. They are still due at the next tick.
+		}
+	}
+	return first
+}
+
+func (r *retention) maintain(ctx context.Context, t *catalog.Table, diskLow bool) error {
+	due := r.due[t.Name]
+	if due == nil || due.revision != t.Revision {
+		due = &chores{revision: t.Revision}
+		r.due[t.Name] = due
+	}
+	keep := time.Duration(*t.KeepApplied)
+	var errs []error
+	if take(&due.ensure, 10*time.Minute) {
+		errs = append(errs, r.ensure(ctx, t))
+	}
+	if diskLow {
+		errs = append(errs, r.trim(ctx, t, position.Stored))
+	} else if take(&due.trim, keep) {
+		errs = append(errs, r.trim(ctx, t, position.At(time.Now().Add(-keep))))
+	}
+	if take(&due.forget, time.Duration(t.DedupWindow)) {
+		errs = append(errs, r.Updater.Forget(ctx, t))
+	}
+	return errors.Join(errs...)
+}
+
+// take reports whether a chore is due, and if so books its next turn.
+func take(due *time.Time, span time.Duration) bool {
+	if time.Now().Before(*due) {
+		return false
+	}
+	*due = time.Now().Add(min(max(span/10, minChoreInterval), maxChoreInterval))
+	return true
+}
+
+// ensure corrects a topic whose settings were changed from outside, and makes a deleted one again.
+func (r *retention) ensure(ctx context.Context, t *catalog.Table) error {
+	err := r.Updater.Queue.Ensure(ctx, t.Topic, t.Partitions)
+	if errors.Is(err, queue.ErrUnsafe) {
+		r.Updater.Board.Conclude(ctx, t.Name, err)
+	}
+	return err
+}
+
+// trim locks the checkpoint only if there seems to be something to remove.
+func (r *retention) trim(ctx context.Context, t *catalog.Table, before position.Position) error {
+	states, err := r.Updater.Board.Get(ctx, t.Name)
+	if states[0].Progress == nil {
+		return err
+	}
+	log, err := position.Describe(ctx, r.Updater.Queue, t.Topic)
+	if err != nil {
+		return err
+	}
+	if ripe, err := hasRipe(ctx, &log, states[0].Progress, before); err != nil || !ripe {
+		return err
+	}
+	trimmed, err := r.Updater.Trim(ctx, t.Name, before)
+	r.Updater.Log.Debug("trimmed", "table", t.Name, "records", trimmed.Records)
+	return err
+}
+
+func hasRipe(ctx context.Context, log *position.Log, progress *offsetstore.Progress, before position.Position) (bool, error) {
+	for p, at := range progress.Partitions {
+		if p >= len(log.Partitions) || at.Offset <= log.Partitions[p].Low {
+			continue
+		}
+		if to, err := log.Resolve(ctx, before, p, at.Offset); err != nil || to > log.Partitions[p].Low {
+			return err == nil, err
+		}
+	}
+	return false, nil
+}

@@ -1,0 +1,105 @@
+package updater
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+
+	"mergeq/queue"
+	"mergeq/service/catalog"
+	"mergeq/service/position"
+	"mergeq/target"
+)
+
+// describe returns a table's log. A missing topic is made again, and then shows as a gap.
+func (u *Updater) describe(ctx context.Context, t *catalog.Table) (position.Log, error) {
+	log, err := position.Describe(ctx, u.Queue, t.Topic)
+	if errors.Is(err, queue.ErrNoTopic) {
+		if err = u.Queue.Ensure(ctx, t.Topic, t.Partitions); err == nil {
+			return position.Describe(ctx, u.Queue, t.Topic)
+		}
+	}
+	return log, err
+}
+
+// describeChecked returns a table's log, if its watermarks agree with the locked checkpoint.
+func (u *Updater) describeChecked(ctx context.Context, t *catalog.Table, checkpoint *target.Checkpoint) (position.Log, error) {
+	log, err := u.describe(ctx, t)
+	if err != nil {
+		return log, err
+	}
+	checkpoint.Cover(len(log.Partitions))
+	for p, at := range checkpoint.Partitions {
+		if gap := position.FindGap(&log.Log, checkpoint.LogID, p, at.Offset); gap != nil && (!at.Paused || gap.Cause == position.Replaced) {
+			return log, gap.Fault()
+		}
+	}
+	return log, nil
+}
+
+// begin fixes where the run ends in each partition.
+func (r *run) begin(ctx context.Context, t *catalog.Table, checkpoint *target.Checkpoint) (err error) {
+	if r.log, err = r.describeChecked(ctx, t, checkpoint); err != nil {
+		return err
+	}
+	chosen, err := position.Select(r.options.Partitions, len(r.log.Partitions))
+	if err != nil {
+		return err
+	}
+	lengths := make([]int64, len(r.log.Partitions))
+	for _, p := range chosen {
+		at := checkpoint.Partitions[p]
+		to, err := r.log.Resolve(ctx, *cmp.Or(r.options.To, &position.Latest), p, at.Offset)
+		if err != nil {
+			return err
+		}
+		if !at.Paused {
+			lengths[p] = max(min(to, r.log.Partitions[p].Stable)-at.Offset, 0)
+		}
+	}
+	if r.options.MaxRecords > 0 {
+		share(lengths, r.options.MaxRecords, int(checkpoint.Events))
+	}
+	for p := range lengths {
+		lengths[p] += checkpoint.Partitions[p].Offset
+	}
+	r.ends, r.seeks = lengths, checkpoint.Seeks
+	return nil
+}
+
+// recheck learns how far the log has been trimmed, and keeps the run's ends.
+func (r *run) recheck(ctx context.Context, t *catalog.Table, checkpoint *target.Checkpoint) error {
+	log, err := r.describeChecked(ctx, t, checkpoint)
+	if err != nil {
+		return err
+	}
+	for p := range r.ends {
+		r.log.Partitions[p].Low, r.ends[p] = log.Partitions[p].Low, min(r.ends[p], log.Partitions[p].Stable)
+	}
+	r.stale = false
+	return nil
+}
+
+// share cuts lengths to a total, as evenly as they allow. The remainder goes round with
+// turn, so that no partition starves under a small cap.
+func share(lengths []int64, total int64, turn int) {
+	wanted := slices.Clone(lengths)
+	clear(lengths)
+	for total > 0 {
+		var hungry []int
+		for i := range wanted {
+			if p := (i + turn) % len(wanted); lengths[p] < wanted[p] {
+				hungry = append(hungry, p)
+			}
+		}
+		if len(hungry) == 0 {
+			return
+		}
+		portion := max(total/int64(len(hungry)), 1)
+		for _, p := range hungry {
+			given := min(portion, wanted[p]-lengths[p], total)
+			lengths[p], total = lengths[p]+given, total-given
+		}
+	}
+}

@@ -1,0 +1,95 @@
+package updater
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"mergeq/queue"
+	"mergeq/service/catalog"
+	"mergeq/service/position"
+	"mergeq/table"
+	"mergeq/target"
+)
+
+// A Skip is a gap that on_gap passed over.
+type Skip struct {
+	Cause position.Cause `json:"cause"`
+	// Partitions holds the offsets before and after.
+	Partitions []queue.Span `json:"partitions"`
+}
+
+// verify returns a table's log, if the locked checkpoint is true of it in every way.
+func (u *Updater) verify(ctx context.Context, t *catalog.Table, checkpoint *target.Checkpoint) (position.Log, error) {
+	log, err := u.describeChecked(ctx, t, checkpoint)
+	for p := 0; err == nil && p < len(log.Partitions); p++ {
+		if at := checkpoint.Partitions[p]; !at.Paused {
+			err = readAfter(ctx, &log, at.Last, queue.Span{Partition: p, From: at.Offset, To: at.Offset}, nil)
+		}
+	}
+	return log, err
+}
+
+// skip follows the table's on_gap, and returns nil if the run can start again.
+func (r *run) skip(ctx context.Context, seen *position.Gap) error {
+	var skip Skip
+	err := r.transactOn(ctx, r.name, func(ctx context.Context, tx *target.Tx, t *catalog.Table) error {
+		if t.OnGap == table.GapFail {
+			return seen.Fault()
+		}
+		// Another server may have dealt with it.
+		log, err := r.verify(ctx, t, &tx.Checkpoint)
+		gap, ok := errors.AsType[*position.Gap](err)
+		if !ok {
+			return errOr(err, ErrRollBack)
+		}
+		if skip, err = passOver(ctx, &log, &tx.Checkpoint, gap, t.OnGap); err != nil {
+			return err
+		}
+		return tx.AddEvent(ctx, struct {
+			event
+			Skip
+		}{newEvent("gap"), skip})
+	})
+	if err == nil && skip.Cause != "" {
+		r.Log.Warn("gap skipped", "table", r.name, "cause", skip.Cause, "partitions", skip.Partitions)
+		r.report.Gaps = append(r.report.Gaps, skip)
+	}
+	r.ends = nil
+	return err
+}
+
+func passOver(ctx context.Context, log *position.Log, checkpoint *target.Checkpoint, gap *position.Gap, policy table.GapPolicy) (Skip, error) {
+	skip, to := Skip{Cause: gap.Cause}, position.Earliest
+	if last := checkpoint.Partitions[gap.Partition].Last; policy == table.GapLatest {
+		to = position.Latest
+	} else if last != nil && (gap.Cause == position.Truncated || gap.Cause == position.Rewritten) {
+		// What survived the cut was applied already, and is older than what came after it.
+		to = position.At(last.Time.Add(time.Millisecond))
+	}
+	for p := range log.Partitions {
+		if p != gap.Partition && gap.Cause != position.Replaced {
+			continue
+		}
+		offset, err := log.Resolve(ctx, to, p, 0)
+		if err != nil {
+			return skip, err
+		}
+		skip.Partitions = append(skip.Partitions, queue.Span{Partition: p, From: checkpoint.Partitions[p].Offset, To: offset})
+	}
+	return skip, jump(ctx, log, checkpoint, skip.Partitions)
+}
+
+// jump moves the checkpoint to the end of each span, applying nothing.
+func jump(ctx context.Context, log *position.Log, checkpoint *target.Checkpoint, spans []queue.Span) (err error) {
+	checkpoint.LogID, checkpoint.Partitions = log.ID, checkpoint.Partitions[:len(log.Partitions)]
+	checkpoint.Seeks++
+	for _, span := range spans {
+		at := &checkpoint.Partitions[span.Partition]
+		at.Offset = span.To
+		if at.Last, err = markBefore(ctx, log, span.Partition, span.To); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,127 @@
+package updater
+
+import (
+	"context"
+	"math"
+	"time"
+
+	"mergeq/queue"
+	"mergeq/service/apply"
+	"mergeq/service/catalog"
+	"mergeq/service/fault"
+	"mergeq/target"
+)
+
+// retryPage is how many rejects one transaction retries.
+const retryPage = 1000
+
+// A Retried says what became of some rejects. Those that it counts as rejected are still there.
+type Retried struct {
+	Retried int `json:"retried"`
+	apply.Counts
+}
+
+// Retry applies a reject, or a correction in its place, and removes it in the same transaction.
+// If that fails, the reject stays as it was.
+func (u *Updater) Retry(ctx context.Context, name string, id int64, correction []byte) (retried Retried, err error) {
+	err = u.withParents(ctx, name, func(ctx context.Context, tx *target.Tx, orphans time.Time) error {
+		rejects, err := tx.Rejects(ctx, id, id, 1)
+		if len(rejects) == 0 {
+			return errOr(err, noReject(id))
+		}
+		if len(correction) > 0 {
+			rejects[0].Write = string(correction)
+		}
+		result, err := u.retry(ctx, tx, rejects, orphans)
+		if err == nil && result.Rejected > 0 {
+			return fault.New(fault.InvalidWrite, "the write was rejected again: %s", result.Rejects[0].Error)
+		}
+		retried = Retried{1, result.Counts}
+		return err
+	})
+	return retried, err
+}
+
+// RetryAll retries, oldest first, the rejects that there are when it is called.
+func (u *Updater) RetryAll(ctx context.Context, name string) (total Retried, err error) {
+	for first, last := int64(1), int64(math.MaxInt64); first <= last; {
+		var page Retried
+		var next int64
+		err := u.withParents(ctx, name, func(ctx context.Context, tx *target.Tx, orphans time.Time) error {
+			last = min(last, tx.Checkpoint.LastRejectID)
+			rejects, err := tx.Rejects(ctx, first, last, retryPage)
+			if next = last + 1; len(rejects) == 0 {
+				return errOr(err, ErrRollBack)
+			}
+			next = rejects[len(rejects)-1].ID + 1
+			result, err := u.retry(ctx, tx, rejects, orphans)
+			page = Retried{len(rejects), result.Counts}
+			return err
+		})
+		if err != nil {
+			return total, err
+		}
+		first, total.Retried = next, total.Retried+page.Retried
+		total.Add(page.Counts)
+	}
+	return total, nil
+}
+
+// retry replaces consecutive rejects with those of their writes that fail again.
+func (u *Updater) retry(ctx context.Context, tx *target.Tx, rejects []target.Reject, orphans time.Time) (apply.Result, error) {
+	records := make([]queue.Record, len(rejects))
+	for i, r := range rejects {
+		records[i] = queue.Record{Offset: int64(i), Time: now(), Value: []byte(r.Write)}
+	}
+	result, err := u.applyWhole(ctx, tx, records, orphans)
+	if err != nil {
+		return result, err
+	}
+	if _, err := tx.RemoveRejects(ctx, rejects[0].ID, rejects[len(rejects)-1].ID); err != nil {
+		return result, err
+	}
+	again := make([]target.Reject, len(result.Rejects))
+	for i, failed := range result.Rejects {
+		again[i] = rejects[failed.Offset]
+		again[i].Write, again[i].Error = failed.Write, failed.Error
+		rejects[failed.Offset].ID = 0 // Only one write can keep the ID.
+	}
+	if err := tx.AddRejects(ctx, again); err != nil {
+		return result, err
+	}
+	return result, tx.AddEvent(ctx, struct {
+		event
+		apply.Counts
+	}{newEvent("retry"), result.Counts})
+}
+
+// Discard removes one reject.
+func (u *Updater) Discard(ctx context.Context, name string, id int64) error {
+	count, err := u.discard(ctx, name, id, id)
+	if count == 0 {
+		return errOr(err, noReject(id))
+	}
+	return err
+}
+
+// DiscardAll removes a table's rejects, and returns how many there were.
+func (u *Updater) DiscardAll(ctx context.Context, name string) (int64, error) {
+	return u.discard(ctx, name, 1, math.MaxInt64)
+}
+
+func (u *Updater) discard(ctx context.Context, name string, first, last int64) (count int64, err error) {
+	err = u.transactOn(ctx, name, func(ctx context.Context, tx *target.Tx, _ *catalog.Table) (err error) {
+		if count, err = tx.RemoveRejects(ctx, first, last); err != nil || count == 0 {
+			return errOr(err, ErrRollBack)
+		}
+		return tx.AddEvent(ctx, struct {
+			event
+			Discarded int64 `json:"discarded"`
+		}{newEvent("discard"), count})
+	})
+	return count, err
+}
+
+func noReject(id int64) error {
+	return fault.New(fault.NotFound, "there is no reject %d: it may have been retried or discarded already", id)
+}
