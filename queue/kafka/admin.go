@@ -3,6 +3,7 @@ package kafka
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	rdkafka "github.com/confluentinc/confluent-kafka-go/v2/kafka"
@@ -12,16 +13,24 @@ import (
 // what the other brokers answered. A context alone would leave the request queued.
 var requestTimeout = rdkafka.SetAdminRequestTimeout(patience - time.Second)
 
+// adminProperties are fixed. With sparse connections, a request that waits for a dead
+// broker reconnects to it in a tight loop.
+var adminProperties = rdkafka.ConfigMap{"enable.sparse.connections": false}
+
 // An admin makes single admin requests, and flattens their nested errors.
 type admin struct {
 	client *rdkafka.AdminClient
 	// handle never produces. An admin client on its own would pile up error events unread.
-	handle   *rdkafka.Producer
-	draining sync.WaitGroup
+	handle *rdkafka.Producer
+	// anyTopic is what a refresh asks about. Asked about none, librdkafka adds those that
+	// it is looking up, and lets the broker create them.
+	anyTopic atomic.Pointer[string]
+	stop     chan struct{}
+	running  sync.WaitGroup
 }
 
 func newAdmin(clients *clients) (*admin, error) {
-	handle, err := clients.newProducer(nil)
+	handle, err := clients.newProducer(adminProperties)
 	if err != nil {
 		return nil, err
 	}
@@ -30,22 +39,45 @@ func newAdmin(clients *clients) (*admin, error) {
 		handle.Close()
 		return nil, err
 	}
-	a := &admin{client: client, handle: handle}
-	a.draining.Go(func() {
-		for range handle.Events() { //nolint:revive // The same errors come as log lines.
-		}
-	})
+	a := &admin{client: client, handle: handle, stop: make(chan struct{})}
+	a.running.Go(a.run)
 	return a, nil
 }
 
+// run keeps the list of brokers fresh. librdkafka sends most admin requests to the one
+// that it last heard was the controller, and would wait minutes for it after its death.
+func (a *admin) run() {
+	refresh := time.NewTicker(time.Second)
+	defer refresh.Stop()
+	for {
+		select {
+		case <-a.stop:
+			return
+		case <-a.handle.Events(): // The same errors come as log lines.
+		case <-refresh.C:
+			_, _ = a.handle.GetMetadata(a.anyTopic.Load(), false, 500) // The next one may do better.
+		}
+	}
+}
+
 func (a *admin) close() {
+	close(a.stop)
+	a.running.Wait()
 	a.handle.Close()
-	a.draining.Wait()
 }
 
 func (a *admin) countBrokers(ctx context.Context) (int, error) {
 	cluster, err := a.client.DescribeCluster(ctx, requestTimeout)
 	return len(cluster.Nodes), err
+}
+
+func (a *admin) describeTopics(ctx context.Context, topics []string) ([]rdkafka.TopicDescription, error) {
+	if len(topics) == 0 {
+		return nil, nil
+	}
+	a.anyTopic.CompareAndSwap(nil, new(topics[0]))
+	result, err := a.client.DescribeTopics(ctx, rdkafka.NewTopicCollectionOfTopicNames(topics), requestTimeout)
+	return result.TopicDescriptions, err
 }
 
 func (a *admin) createTopic(ctx context.Context, topic rdkafka.TopicSpecification) error {
@@ -95,46 +127,17 @@ func (a *admin) deleteRecords(ctx context.Context, before rdkafka.TopicPartition
 	return translate(results.DeleteRecordsResults[0].TopicPartition.Error)
 }
 
-// A partitionID names a partition. Unlike rdkafka.TopicPartition it works as a map key.
-type partitionID struct {
-	topic  string
-	number int
-}
-
-func (p partitionID) at(offset int64) rdkafka.TopicPartition {
-	return rdkafka.TopicPartition{Topic: &p.topic, Partition: int32(p.number), Offset: rdkafka.Offset(offset)} //nolint:gosec // Kafka counts partitions in 32 bits.
-}
-
-// An offsetList holds the leaders' answers to one question about many partitions.
-type offsetList struct {
-	answers map[partitionID]rdkafka.ListOffsetsResultInfo
-	err     error
-}
-
-func (a *admin) listOffsets(ctx context.Context, partitions []partitionID, spec rdkafka.OffsetSpec, isolation rdkafka.IsolationLevel) offsetList {
-	request := make(map[rdkafka.TopicPartition]rdkafka.OffsetSpec, len(partitions))
-	for _, partition := range partitions {
-		request[partition.at(0)] = spec
+// commitOffsets returns the error of the request, or else of a partition that is worth trying again.
+func (a *admin) commitOffsets(ctx context.Context, group string, offsets []rdkafka.TopicPartition) error {
+	request := []rdkafka.ConsumerGroupTopicPartitions{{Group: group, Partitions: offsets}}
+	results, err := a.client.AlterConsumerGroupOffsets(ctx, request, requestTimeout)
+	if err != nil {
+		return err
 	}
-	result, err := a.client.ListOffsets(ctx, request, rdkafka.SetAdminIsolationLevel(isolation), requestTimeout)
-	answers := make(map[partitionID]rdkafka.ListOffsetsResultInfo, len(partitions))
-	for partition, answer := range result.ResultInfos {
-		answers[partitionID{*partition.Topic, int(partition.Partition)}] = answer
+	for _, partition := range results.ConsumerGroupsTopicPartitions[0].Partitions {
+		if isMoving(partition.Error) {
+			return partition.Error
+		}
 	}
-	return offsetList{answers, err}
-}
-
-func (l offsetList) of(partition partitionID) (int64, error) {
-	answer, ok := l.answers[partition]
-	switch code := answer.Error.Code(); {
-	case l.err != nil:
-		return 0, l.err
-	case code == rdkafka.ErrUnknownTopicOrPart, code == rdkafka.ErrUnknownPartition:
-		return 0, errNoLeader // The topic was just described, so it is the leader that lags.
-	case code != rdkafka.ErrNoError:
-		return 0, answer.Error
-	case !ok, answer.Offset == rdkafka.OffsetInvalid:
-		return 0, errNoLeader // librdkafka sets no error for a leader that did not answer.
-	}
-	return int64(answer.Offset), nil
+	return nil
 }

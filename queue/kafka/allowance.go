@@ -20,7 +20,7 @@ func (q *Queue) allowance(topic string) *allowance {
 	if !ok {
 		found, _ = q.waiting.LoadOrStore(topic, &allowance{})
 	}
-	return found.(*allowance) //nolint:errcheck,forcetypeassert // Nothing else is stored.
+	return found.(*allowance)
 }
 
 // take reports whether there was room.

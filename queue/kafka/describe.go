@@ -67,11 +67,8 @@ func (q *Queue) describe(ctx context.Context, topics []string, found map[string]
 // describeTopics also replaces the clients when it sees that a topic was made again.
 // They would keep the old topic's leader epochs, and ignore the new leaders as outdated.
 func (q *Queue) describeTopics(ctx context.Context, topics ...string) ([]rdkafka.TopicDescription, error) {
-	if len(topics) == 0 {
-		return nil, nil
-	}
-	result, err := q.admin.client.DescribeTopics(ctx, rdkafka.NewTopicCollectionOfTopicNames(topics), requestTimeout)
-	for _, topic := range result.TopicDescriptions {
+	descriptions, err := q.admin.describeTopics(ctx, topics)
+	for _, topic := range descriptions {
 		if topic.Error.Code() != rdkafka.ErrNoError {
 			continue
 		}
@@ -82,7 +79,7 @@ func (q *Queue) describeTopics(ctx context.Context, topics ...string) ([]rdkafka
 			q.drains.reset()
 		}
 	}
-	return result.TopicDescriptions, err
+	return descriptions, err
 }
 
 type ends struct{ low, stable, high offsetList }

@@ -109,11 +109,6 @@ func (q *Queue) alter(ctx context.Context, topic string, unmet settings) error {
 	return err
 }
 
-func isRefusal(err error) bool {
-	return hasCode(err, rdkafka.ErrTopicAuthorizationFailed, rdkafka.ErrClusterAuthorizationFailed,
-		rdkafka.ErrPolicyViolation, rdkafka.ErrInvalidConfig, rdkafka.ErrInvalidRequest, rdkafka.ErrUnsupportedFeature)
-}
-
 // checkReady returns nil when every leader answers, and the producer knows of them all.
 func (q *Queue) checkReady(ctx context.Context, topic string, partitions int) error {
 	if err := q.Describe(ctx, topic)[0].Err; err != nil {

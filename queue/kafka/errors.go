@@ -41,8 +41,15 @@ func isMoving(err error) bool {
 	return hasCode(err,
 		rdkafka.ErrLeaderNotAvailable, rdkafka.ErrNotLeaderForPartition, rdkafka.ErrOffsetNotAvailable,
 		rdkafka.ErrReplicaNotAvailable, rdkafka.ErrFencedLeaderEpoch, rdkafka.ErrUnknownLeaderEpoch,
-		rdkafka.ErrNotController, rdkafka.ErrNotCoordinator, rdkafka.ErrCoordinatorLoadInProgress,
+		rdkafka.ErrNotController, rdkafka.ErrNotCoordinator, rdkafka.ErrCoordinatorLoadInProgress, rdkafka.ErrCoordinatorNotAvailable,
 		rdkafka.ErrNoent, rdkafka.ErrTransport, rdkafka.ErrDestroyBroker)
+}
+
+// isRefusal reports whether the cluster's rights or rules forbid a request.
+func isRefusal(err error) bool {
+	return hasCode(err,
+		rdkafka.ErrTopicAuthorizationFailed, rdkafka.ErrGroupAuthorizationFailed, rdkafka.ErrClusterAuthorizationFailed,
+		rdkafka.ErrPolicyViolation, rdkafka.ErrInvalidConfig, rdkafka.ErrInvalidRequest, rdkafka.ErrUnsupportedFeature)
 }
 
 // retry repeats an attempt while its error is transient, starting none after the limit.

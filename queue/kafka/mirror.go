@@ -3,6 +3,7 @@ package kafka
 import (
 	"context"
 	"log/slog"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -40,6 +41,10 @@ func (m *mirror) set(topic string, offsets []int64) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.pending[topic] = slices.Clone(offsets)
+	m.signal()
+}
+
+func (m *mirror) signal() {
 	select {
 	case m.wake <- struct{}{}:
 	default:
@@ -60,38 +65,40 @@ func (m *mirror) run(ctx context.Context) {
 	}
 }
 
-// commit keeps the offsets for the next time if the request as a whole fails. A
-// partition that is refused, such as one of a deleted topic, is dropped.
+// commit tries again later after an outage, but not after a refusal.
 func (m *mirror) commit(ctx context.Context) {
-	m.mu.Lock()
-	topics := m.pending
-	m.pending = map[string][]int64{}
-	m.mu.Unlock()
-
-	request := rdkafka.ConsumerGroupTopicPartitions{Group: m.group}
+	topics := m.take()
+	var partitions []rdkafka.TopicPartition
 	for topic, offsets := range topics {
 		for number, offset := range offsets {
-			request.Partitions = append(request.Partitions, partitionID{topic, number}.at(max(0, offset)))
+			partitions = append(partitions, partitionID{topic, number}.at(max(0, offset)))
 		}
 	}
-	if len(request.Partitions) == 0 {
+	if len(partitions) == 0 {
 		return
 	}
-	_, err := m.admin.client.AlterConsumerGroupOffsets(ctx, []rdkafka.ConsumerGroupTopicPartitions{request}, requestTimeout)
-	if err != nil {
+	if err := m.admin.commitOffsets(ctx, m.group, partitions); err != nil {
 		m.log.Debug("cannot mirror offsets to Kafka", "group", m.group, "error", err)
-		m.restore(topics)
+		if !isRefusal(err) {
+			m.restore(topics)
+		}
 	}
+}
+
+func (m *mirror) take() map[string][]int64 {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	topics := m.pending
+	m.pending = map[string][]int64{}
+	return topics
 }
 
 func (m *mirror) restore(topics map[string][]int64) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	for topic, offsets := range topics {
-		if _, newer := m.pending[topic]; !newer {
-			m.pending[topic] = offsets
-		}
-	}
+	maps.Copy(topics, m.pending) // What was set meanwhile is newer.
+	m.pending = topics
+	m.signal()
 }
 
 func (m *mirror) close() {

@@ -42,7 +42,7 @@ func readProperties(path string, log *slog.Logger) (rdkafka.ConfigMap, error) {
 	if path == "" {
 		return properties, nil
 	}
-	text, err := os.ReadFile(path) //nolint:gosec // The operator names the file.
+	text, err := os.ReadFile(path)
 	if err != nil {
 		return nil, err
 	}
@@ -75,7 +75,7 @@ func canonical(name string) string {
 }
 
 func isReserved(name string) bool {
-	for _, fixed := range []rdkafka.ConfigMap{clientProperties, producerProperties, consumerProperties, drainProperties} {
+	for _, fixed := range []rdkafka.ConfigMap{clientProperties, adminProperties, producerProperties, consumerProperties, drainProperties} {
 		if _, ok := fixed[name]; ok {
 			return true
 		}

@@ -1,0 +1,47 @@
+package kafka
+
+import (
+	"fmt"
+	"os"
+	"runtime/debug"
+	"slices"
+	"strings"
+	"testing"
+
+	rdkafka "github.com/confluentinc/confluent-kafka-go/v2/kafka"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"mergeq/queue"
+)
+
+func TestCompressibleBacklogIsReadInBoundedMemory(t *testing.T) {
+	const records, size = 768, 512 << 10 // As zstd, all of them would fit in one fetch.
+	c := shared(t)
+	q, producer := c.open(t), c.foreign(t, rdkafka.ConfigMap{"compression.type": "zstd"})
+	topic := c.ensure(t, q)
+	for range records / 16 {
+		produce(t, producer, topic, slices.Repeat([]string{strings.Repeat("a", size)}, 16)...)
+	}
+
+	before, peak, visited := resident(t), 0, 0
+	require.NoError(t, q.Read(t.Context(), topic, queue.Span{To: records}, func(queue.Record) error {
+		if visited++; visited%32 == 1 {
+			peak = max(peak, resident(t))
+		}
+		return nil
+	}))
+	assert.Equal(t, records, visited)
+	assert.Less(t, peak-before, records*size/3)
+}
+
+// resident includes librdkafka's memory, which the runtime's statistics do not.
+func resident(t *testing.T) int {
+	debug.FreeOSMemory()
+	text, err := os.ReadFile("/proc/self/statm")
+	require.NoError(t, err)
+	var total, pages int
+	_, err = fmt.Sscan(string(text), &total, &pages)
+	require.NoError(t, err)
+	return pages * os.Getpagesize()
+}

@@ -1,0 +1,168 @@
+package kafka
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	rdkafka "github.com/confluentinc/confluent-kafka-go/v2/kafka"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"mergeq/internal/testenv"
+	"mergeq/queue"
+)
+
+func (c cluster) transactional(t *testing.T) *rdkafka.Producer {
+	t.Helper()
+	producer := c.foreign(t, rdkafka.ConfigMap{"transactional.id": testenv.Name()})
+	require.NoError(t, producer.InitTransactions(t.Context()))
+	return producer
+}
+
+func begin(t *testing.T, producer *rdkafka.Producer, topic string, values ...string) {
+	t.Helper()
+	require.NoError(t, producer.BeginTransaction())
+	produce(t, producer, topic, values...)
+}
+
+func TestReadPassesMarkersAndAbortedRecords(t *testing.T) {
+	c := shared(t)
+	q, producer := c.open(t), c.transactional(t)
+	topic := c.ensure(t, q)
+	begin(t, producer, topic, "a", "b")
+	require.NoError(t, producer.CommitTransaction(t.Context()))
+	begin(t, producer, topic, "x", "y")
+	require.NoError(t, producer.AbortTransaction(t.Context()))
+	awaitMarks(t, q, topic, queue.Watermarks{Stable: 6, High: 6})
+
+	byOffset := []string{"a", "b", "", "", "", ""}
+	everySpan := func() {
+		for to := range len(byOffset) + 1 {
+			for from := range to {
+				got := read(t, q, topic, int64(from), int64(to))
+				assert.Equal(t, strings.Join(byOffset[from:to], ""), strings.Join(got, ""), "%d to %d", from, to)
+			}
+		}
+	}
+	everySpan()
+	fill(t, q, topic, "c")
+	byOffset = append(byOffset, "c")
+	everySpan()
+}
+
+func TestOpenTransactionHoldsStableBack(t *testing.T) {
+	c := shared(t)
+	q, aborted, open := c.open(t), c.transactional(t), c.transactional(t)
+	topic := c.ensure(t, q)
+	fill(t, q, topic, "a")
+	begin(t, aborted, topic, "x")
+	begin(t, open, topic, "b")
+	require.NoError(t, aborted.AbortTransaction(t.Context()))
+	awaitMarks(t, q, topic, queue.Watermarks{Stable: 2, High: 4})
+
+	// Not even the abort's marker can be seen: only the end of the partition ends this read.
+	assert.Equal(t, []string{"a"}, read(t, q, topic, 0, 2))
+	offset, err := q.OffsetAt(t.Context(), topic, 0, time.Now().Add(time.Hour))
+	require.NoError(t, err)
+	assert.Equal(t, int64(2), offset)
+
+	require.NoError(t, open.CommitTransaction(t.Context()))
+	awaitMarks(t, q, topic, queue.Watermarks{Stable: 5, High: 5})
+	assert.Equal(t, []string{"b"}, read(t, q, topic, 2, 5))
+}
+
+func TestAppendsDoNotLookLikeAnOpenTransaction(t *testing.T) {
+	c := shared(t)
+	q := c.open(t)
+	topic := c.ensure(t, q)
+	ctx, stop := context.WithCancel(t.Context())
+	var writers sync.WaitGroup
+	defer writers.Wait()
+	defer stop()
+	for range 8 {
+		writers.Go(func() {
+			for ctx.Err() == nil {
+				assert.NoError(t, q.Append(t.Context(), topic, one("a")))
+			}
+		})
+	}
+	for range 200 {
+		marks := describe(t, q, topic).Partitions[0]
+		require.Equal(t, marks.High, marks.Stable)
+	}
+}
+
+func TestEmptyLogAboveZero(t *testing.T) {
+	c := shared(t)
+	q := c.open(t)
+	topic := c.ensure(t, q)
+	fill(t, q, topic, "a", "b")
+	require.NoError(t, q.Trim(t.Context(), topic, 0, 2))
+
+	assert.Equal(t, []queue.Watermarks{{Low: 2, Stable: 2, High: 2}}, describe(t, q, topic).Partitions)
+	assert.Empty(t, read(t, q, topic, 2, 2))
+	for _, span := range []queue.Span{{From: 1, To: 2}, {From: 2, To: 3}, {From: 5, To: 6}, {From: -1, To: 2}} {
+		_, err := tryRead(t.Context(), q, topic, span)
+		assert.ErrorIs(t, err, queue.ErrOutOfRange, span)
+	}
+}
+
+func TestOldEndOfPartitionDoesNotEndARead(t *testing.T) {
+	c := shared(t)
+	q := c.open(t)
+	topic := c.ensure(t, q)
+	values := slices.Repeat([]string{"a"}, maxGlance+1)
+	produce(t, c.foreign(t, nil), topic, values...)
+
+	// Each read stops at its last record, and leaves the event after it to the consumer's next read.
+	for range 100 {
+		require.Equal(t, values, read(t, q, topic, 0, maxGlance+1))
+		require.Equal(t, values[1:], read(t, q, topic, 1, maxGlance+1))
+	}
+	assert.Equal(t, int32(1), q.drains.consumers.Stat().TotalResources())
+}
+
+func TestSlowVisitIsNotSilence(t *testing.T) {
+	t.Parallel()
+	c := shared(t)
+	q := c.open(t)
+	topic := c.ensure(t, q)
+	produce(t, c.foreign(t, nil), topic, slices.Repeat([]string{"a"}, 2*chunkRecords)...)
+
+	visited := 0
+	require.NoError(t, q.Read(t.Context(), topic, queue.Span{To: 2 * chunkRecords}, func(queue.Record) error {
+		if visited++; visited == 1 {
+			<-time.After(patience + time.Second)
+		}
+		return nil
+	}))
+	assert.Equal(t, 2*chunkRecords, visited)
+}
+
+func TestReadFailsOnADeletedTopic(t *testing.T) {
+	c := shared(t)
+	q := c.open(t)
+	topic := c.ensure(t, q)
+	fill(t, q, topic, "a")
+	read(t, q, topic, 0, 1)
+	c.delete(t, topic)
+	eventually(t, func(c *assert.CollectT) {
+		_, err := tryRead(t.Context(), q, topic, queue.Span{To: 1})
+		assert.ErrorIs(c, err, queue.ErrNoTopic)
+	})
+}
+
+func TestIdleConsumersAreClosed(t *testing.T) {
+	q := shared(t).open(t)
+	pool := newPool(q.clients, glanceProperties, 10*time.Millisecond)
+	defer pool.close()
+	lease, err := pool.acquire(t.Context())
+	require.NoError(t, err)
+	client := lease.Value().client
+	lease.Release()
+	eventually(t, func(c *assert.CollectT) { assert.True(c, client.IsClosed()) })
+}
