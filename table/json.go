@@ -211,3 +211,11 @@ func IsTally(value string) bool {
 }
 
 func isNumber(value string) bool { return value[0] == '-' || '0' <= value[0] && value[0] <= '9' }
+
+// OneLine removes the line breaks from JSON, where they can only stand between tokens.
+func OneLine(text string) string {
+	if strings.IndexByte(text, '\n') < 0 && strings.IndexByte(text, '\r') < 0 {
+		return text
+	}
+	return strings.ReplaceAll(strings.ReplaceAll(text, "\r", ""), "\n", "")
+}

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"io"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -60,9 +59,6 @@ func (p *packer) pack(t *table.Table, request Request) error {
 	return nil
 }
 
-// oneLine is safe on JSON, where a raw line break can only stand between tokens.
-var oneLine = strings.NewReplacer("\n", " ", "\r", " ")
-
 func (p *packer) split(t *table.Table, body []byte) error {
 	decoder := t.NewDecoder()
 	defer decoder.Release()
@@ -74,10 +70,7 @@ func (p *packer) split(t *table.Table, body []byte) error {
 			}
 			return err
 		}
-		if strings.IndexByte(w.Text, '\n') >= 0 {
-			w.Text = oneLine.Replace(w.Text)
-		}
 		value := &p.values[t.Partition(w.Key)]
-		*value = append(append(*value, w.Text...), '\n')
+		*value = append(append(*value, table.OneLine(w.Text)...), '\n')
 	}
 }

@@ -1,0 +1,140 @@
+package httpapi
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"mergeq/httpapi/access"
+	"mergeq/service/fault"
+	"mergeq/service/position"
+)
+
+// maxSettings is the size of the largest body that is not writes.
+const maxSettings = 1 << 20
+
+// A call is one request and its answer.
+type call struct {
+	w     http.ResponseWriter
+	r     *http.Request
+	ctx   context.Context
+	table string
+	token *access.Token
+	query url.Values
+	// err is the first bad parameter. Handlers read all of theirs, and then look.
+	err error
+}
+
+func (c *call) readQuery(allowed []string) (err error) {
+	if c.r.URL.RawQuery == "" || c.token == nil {
+		return nil
+	}
+	if c.query, err = url.ParseQuery(c.r.URL.RawQuery); err != nil {
+		return fault.New(fault.Malformed, "the query string: %w", err)
+	}
+	for name, values := range c.query {
+		if !slices.Contains(allowed, name) {
+			return fault.New(fault.InvalidParameter, "this route has no parameter %.80q: it takes %q", name, allowed)
+		}
+		if len(values) > 1 && name != "key" && name != "partition" {
+			return fault.New(fault.InvalidParameter, "%s is given twice", name)
+		}
+	}
+	return nil
+}
+
+func (c *call) refuse(format string, args ...any) {
+	if c.err == nil {
+		c.err = fault.New(fault.InvalidParameter, format, args...)
+	}
+}
+
+// flag reads a parameter that is true when it has no value.
+func (c *call) flag(name string) bool {
+	if !c.query.Has(name) {
+		return false
+	}
+	value, err := strconv.ParseBool(cmp.Or(c.query.Get(name), "true"))
+	if err != nil {
+		c.refuse("%s must be true or false", name)
+	}
+	return value
+}
+
+func (c *call) number(name string, fallback, low, high int64) int64 {
+	if c.query.Get(name) == "" {
+		return fallback
+	}
+	n, err := strconv.ParseInt(c.query.Get(name), 10, 64)
+	if err != nil || n < low || n > high {
+		c.refuse("%s must be a whole number from %d to %d", name, low, high)
+	}
+	return n
+}
+
+func (c *call) position(name string, fallback position.Position) position.Position {
+	if c.query.Get(name) == "" {
+		return fallback
+	}
+	p, err := position.Parse(c.query.Get(name), time.Now())
+	if err != nil {
+		c.refuse("%s: %w", name, err)
+	}
+	return p
+}
+
+func (c *call) partitions() (partitions []int) {
+	for _, text := range c.query["partition"] {
+		p, err := strconv.Atoi(text)
+		if err != nil {
+			c.refuse("partition must be a whole number")
+		}
+		partitions = append(partitions, p)
+	}
+	return partitions
+}
+
+// readSettings decodes a small JSON body, which may be empty. A field that does not fit gets the code.
+func (c *call) readSettings(into any, code fault.Code) error {
+	body, err := io.ReadAll(http.MaxBytesReader(c.w, c.r.Body, maxSettings))
+	if err != nil {
+		return readFault(err)
+	}
+	if body = bytes.TrimSpace(bytes.TrimPrefix(body, []byte("\ufeff"))); len(body) == 0 {
+		return c.err
+	}
+	err = json.Unmarshal(body, into, json.RejectUnknownMembers(true))
+	if _, syntax := errors.AsType[*jsontext.SyntacticError](err); syntax {
+		return fault.New(fault.Malformed, "the body is not valid JSON: %s", strings.TrimPrefix(err.Error(), "jsontext: "))
+	}
+	if unfit, ok := errors.AsType[*json.SemanticError](err); ok {
+		return fault.New(code, "%s", Explain(unfit))
+	}
+	return cmp.Or(err, c.err)
+}
+
+// Explain says what is wrong with a field, without the names of Go types.
+func Explain(unfit *json.SemanticError) string {
+	field := strconv.Quote(cmp.Or(strings.TrimPrefix(string(unfit.JSONPointer), "/"), "the body"))
+	switch {
+	case errors.Is(unfit, json.ErrUnknownName):
+		return "there is no field " + field
+	case unfit.Err != nil:
+		return field + ": " + unfit.Err.Error()
+	default:
+		return field + " cannot be a JSON " + map[jsontext.Kind]string{
+			'"': "string", '0': "number", '{': "object", '[': "array", 't': "boolean", 'f': "boolean", 'n': "null",
+		}[unfit.JSONKind]
+	}
+}

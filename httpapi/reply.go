@@ -1,0 +1,105 @@
+package httpapi
+
+import (
+	"maps"
+	"net/http"
+	"strconv"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"mergeq/service/fault"
+)
+
+// sendTimeout is how long a client may take to accept each part of an answer.
+const sendTimeout = time.Minute
+
+// An object is a JSON object that needs no type of its own.
+type object = map[string]any
+
+var (
+	jsonType = []string{"application/json"}
+	noSniff  = []string{"nosniff"}
+
+	replyOptions = json.JoinOptions(json.Deterministic(true), jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
+)
+
+// ok answers 200 with a value, or else returns the error that came with it.
+func (c *call) ok(value any, err error) error {
+	if err != nil {
+		return err
+	}
+	return c.reply(http.StatusOK, value)
+}
+
+func (c *call) reply(status int, value any) error {
+	body, err := json.Marshal(value, replyOptions)
+	if err == nil {
+		send(c.w, status, jsonType, append(body, '\n'))
+	}
+	return err
+}
+
+func send(w http.ResponseWriter, status int, contentType []string, body []byte) {
+	w.Header()["Content-Length"] = []string{strconv.Itoa(len(body))}
+	begin(w, status, contentType)
+	_ = sendPart(w, body) // The client has gone.
+}
+
+func begin(w http.ResponseWriter, status int, contentType []string) {
+	w.Header()["Content-Type"], w.Header()["X-Content-Type-Options"] = contentType, noSniff
+	w.WriteHeader(status)
+}
+
+func sendPart(w http.ResponseWriter, part []byte) error {
+	if err := http.NewResponseController(w).SetWriteDeadline(time.Now().Add(sendTimeout)); err != nil {
+		return err
+	}
+	_, err := w.Write(part)
+	return err
+}
+
+var statuses = map[fault.Code]int{
+	fault.Malformed:         http.StatusBadRequest,
+	fault.Unauthorized:      http.StatusUnauthorized,
+	fault.Forbidden:         http.StatusForbidden,
+	fault.NotFound:          http.StatusNotFound,
+	fault.MethodNotAllowed:  http.StatusMethodNotAllowed,
+	fault.TooSlow:           http.StatusRequestTimeout,
+	fault.Gap:               http.StatusConflict,
+	fault.Backlog:           http.StatusConflict,
+	fault.NeedsForce:        http.StatusConflict,
+	fault.SchemaChanged:     http.StatusConflict,
+	fault.UnsafeTopic:       http.StatusConflict,
+	fault.TooLarge:          http.StatusRequestEntityTooLarge,
+	fault.UnknownEncoding:   http.StatusUnsupportedMediaType,
+	fault.InvalidWrite:      http.StatusUnprocessableEntity,
+	fault.InvalidDefinition: http.StatusUnprocessableEntity,
+	fault.InvalidParameter:  http.StatusUnprocessableEntity,
+	fault.TooDeep:           http.StatusTooManyRequests,
+	fault.Busy:              http.StatusTooManyRequests,
+	fault.DiskFull:          http.StatusServiceUnavailable,
+	fault.Unavailable:       http.StatusServiceUnavailable,
+}
+
+// problem returns an error as an RFC 9457 document.
+func problem(err error) (status int, document object) {
+	f := fault.Of(err)
+	status = statuses[f.Code]
+	document = object{"type": "about:blank", "title": http.StatusText(status), "status": status, "code": f.Code, "detail": f.Error()}
+	maps.Copy(document, f.Facts)
+	return status, document
+}
+
+func writeProblem(w http.ResponseWriter, err error) {
+	status, document := problem(err)
+	switch status {
+	case http.StatusTooManyRequests, http.StatusServiceUnavailable:
+		w.Header().Set("Retry-After", "1")
+	case http.StatusUnauthorized:
+		w.Header().Set("WWW-Authenticate", "Bearer")
+	}
+	body, _ := json.Marshal(document, replyOptions) // Facts are plain data.
+	send(w, status, []string{"application/problem+json"}, append(body, '\n'))
+}

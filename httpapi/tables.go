@@ -1,0 +1,74 @@
+package httpapi
+
+import (
+	"cmp"
+	"net/http"
+
+	"mergeq/service/fault"
+	"mergeq/table"
+)
+
+func (a *API) listTables(c *call) error {
+	_ = a.Service.Catalog.Refresh(c.ctx) // If the database is down, the cache answers.
+	var definitions []*table.Definition
+	for _, t := range a.visible(c) {
+		definitions = append(definitions, &t.Definition)
+	}
+	return c.ok(object{"tables": definitions}, nil)
+}
+
+func (a *API) getTable(c *call) error {
+	t, err := a.Service.Catalog.Fresh(c.ctx, c.table)
+	if err != nil {
+		if t = a.Service.Catalog.Cached(c.table); t == nil {
+			return err
+		}
+	}
+	return c.ok(&t.Definition, nil)
+}
+
+func (a *API) putTable(c *call) error {
+	d, force := table.Definition{Name: c.table}, c.flag("force")
+	if err := c.readSettings(&d, fault.InvalidDefinition); err != nil {
+		return err
+	}
+	if d.Name != c.table {
+		return table.Unfit("the name in the body must be the one in the path, or left out")
+	}
+	if err := a.checkTarget(c, &d); err != nil {
+		return err
+	}
+	t, created, err := a.Service.Declare.Declare(c.ctx, d, force)
+	if err != nil {
+		return err
+	}
+	a.Log.Info("table declared", "table", t.Name, "revision", t.Revision)
+	if created {
+		return c.reply(http.StatusCreated, &t.Definition)
+	}
+	return c.ok(&t.Definition, nil)
+}
+
+// checkTarget keeps a token that is limited to some tables from pointing one of them at any other.
+func (a *API) checkTarget(c *call, d *table.Definition) error {
+	if !c.token.Limited() {
+		return nil
+	}
+	allowed := d.Name
+	if t, err := a.Service.Catalog.Get(c.ctx, d.Name); err == nil {
+		allowed = t.Target
+	}
+	if cmp.Or(d.Target, d.Name) != allowed {
+		return fault.New(fault.Forbidden, "a token that is limited to some tables cannot choose a target")
+	}
+	return nil
+}
+
+func (a *API) deleteTable(c *call) error {
+	if err := a.Service.Declare.Withdraw(c.ctx, c.table); err != nil {
+		return err
+	}
+	a.Log.Info("table withdrawn", "table", c.table)
+	c.w.WriteHeader(http.StatusNoContent)
+	return nil
+}

@@ -1,0 +1,83 @@
+package httpapi
+
+import (
+	"math"
+
+	"mergeq/service/catalog"
+	"mergeq/service/fault"
+	"mergeq/service/position"
+	"mergeq/service/updater"
+)
+
+func (c *call) updateOptions() updater.Options {
+	options := updater.Options{Partitions: c.partitions(), MaxRecords: c.number("max_records", 0, 1, math.MaxInt64), DryRun: c.flag("dry_run")}
+	if to := c.position("to", position.Latest); to != position.Latest {
+		options.To = &to
+	}
+	return options
+}
+
+func (a *API) update(c *call) error {
+	options := c.updateOptions()
+	if err := c.readSettings(&struct{}{}, fault.InvalidParameter); err != nil {
+		return err
+	}
+	report, err := a.Service.Updater.Update(c.ctx, c.table, options)
+	if err != nil && report.Records > 0 {
+		return fault.Of(err).With("applied", report)
+	}
+	return c.ok(report, err)
+}
+
+func (a *API) updateAll(c *call) error {
+	options := c.updateOptions()
+	if err := c.readSettings(&struct{}{}, fault.InvalidParameter); err != nil {
+		return err
+	}
+	if err := a.Service.Catalog.Refresh(c.ctx); err != nil {
+		return err
+	}
+	type entry struct {
+		updater.Report
+		Error object `json:"error,omitzero"`
+	}
+	var entries []entry
+	for _, outcome := range a.Service.Updater.UpdateAll(c.ctx, a.visible(c), options) {
+		e := entry{Report: outcome.Report}
+		if outcome.Err != nil {
+			_, e.Error = problem(outcome.Err)
+		}
+		entries = append(entries, e)
+	}
+	return c.ok(object{"updates": entries}, nil)
+}
+
+func (a *API) depth(c *call) error {
+	t, err := a.lookUp(c)
+	if err != nil {
+		return err
+	}
+	return c.ok(&a.Service.Inspect.Depths(c.ctx, []*catalog.Table{t})[0], nil)
+}
+
+func (a *API) depthAll(c *call) error {
+	return c.ok(object{"tables": a.Service.Inspect.Depths(c.ctx, a.visible(c))}, nil)
+}
+
+func (a *API) history(c *call) error {
+	limit := c.number("limit", 100, 1, 1000)
+	t, err := a.lookUp(c)
+	if err != nil {
+		return err
+	}
+	events, err := a.Service.Inspect.History(c.ctx, t, int(limit))
+	return c.ok(object{"updates": events}, err)
+}
+
+// lookUp returns the call's table, unless a parameter was bad.
+func (a *API) lookUp(c *call) (*catalog.Table, error) {
+	if c.err != nil {
+		return nil, c.err
+	}
+	return a.Service.Catalog.Get(c.ctx, c.table)
+}

@@ -1,0 +1,72 @@
+package apptest
+
+import (
+	"net/http"
+	"strings"
+)
+
+// Counter defines a table with the text key k, the sum n, and the text a.
+const Counter = `{"key": ["k"], "columns": [
+	{"name": "k", "type": "text"}, {"name": "n", "type": "int", "merge": "sum"}, {"name": "a", "type": "text"}]}`
+
+// With adds fields, given as JSON without braces, to a definition.
+func With(definition, fields string) string { return "{" + fields + ", " + definition[1:] }
+
+// A Table is a declared table, as one server shows it.
+type Table struct {
+	Name   string
+	Server *Server
+}
+
+// Declare declares a new table.
+func (s *Server) Declare(name, definition string) Table {
+	s.t.Helper()
+	t := s.Table(name)
+	t.Do(http.StatusCreated, http.MethodPut, "", definition)
+	return t
+}
+
+// Table returns a table that may have been declared elsewhere.
+func (s *Server) Table(name string) Table { return Table{name, s} }
+
+// Path returns the URL path of one of the table's routes.
+func (t Table) Path(route string) string { return "/v1/tables/" + t.Name + route }
+
+// Do calls one of the table's routes, and requires a status.
+func (t Table) Do(status int, method, route, body string, headers ...string) Reply {
+	t.Server.t.Helper()
+	return t.Server.Do(status, method, t.Path(route), body, headers...)
+}
+
+// Get reads one of the table's routes.
+func (t Table) Get(route string) Reply {
+	t.Server.t.Helper()
+	return t.Do(http.StatusOK, http.MethodGet, route, "")
+}
+
+// Write queues one request.
+func (t Table) Write(body string, headers ...string) Reply {
+	t.Server.t.Helper()
+	return t.Do(http.StatusAccepted, http.MethodPost, "/writes", body, headers...)
+}
+
+// Update applies what is queued.
+func (t Table) Update() Reply {
+	t.Server.t.Helper()
+	return t.Do(http.StatusOK, http.MethodPost, "/update", "")
+}
+
+// Rows returns every row as the server spells it, in key order, as one JSON array.
+func (t Table) Rows() string {
+	t.Server.t.Helper()
+	var rows []string
+	for cursor := ""; ; {
+		page := t.Get("/rows?limit=10000&cursor=" + cursor)
+		for _, row := range page.Get("rows").Array() {
+			rows = append(rows, row.Raw)
+		}
+		if cursor = page.Get("next").String(); cursor == "" {
+			return "[" + strings.Join(rows, ",") + "]"
+		}
+	}
+}
