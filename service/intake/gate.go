@@ -16,6 +16,8 @@ import (
 type gate struct {
 	highs   []atomic.Int64
 	refresh singleflight.Group
+	// accepted counts the writes that this server has acknowledged.
+	accepted atomic.Int64
 }
 
 type gates struct{ byName sync.Map }

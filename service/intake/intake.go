@@ -71,6 +71,7 @@ func (s *Service) Write(ctx context.Context, t *catalog.Table, request Request) 
 	}
 	if t.Mode == table.Direct {
 		if result, err := s.Updater.Direct(ctx, t, p.records); !errors.Is(err, updater.ErrMustQueue) {
+			s.gates.of(t).accepted.Add(result.Writes)
 			return Receipt{Accepted: p.writes, Applied: true, Rejects: result.Rejects}, outcome(err, errors.Is(err, target.ErrCommitUnknown))
 		}
 	}
@@ -79,6 +80,14 @@ func (s *Service) Write(ctx context.Context, t *catalog.Table, request Request) 
 		s.await(ctx, t, &receipt)
 	}
 	return receipt, err
+}
+
+// Accepted returns how many writes to a table this server has acknowledged since it started.
+func (s *Service) Accepted(name string) int64 {
+	if g, ok := s.gates.byName.Load(name); ok {
+		return g.(*gate).accepted.Load()
+	}
+	return 0
 }
 
 func (s *Service) enqueue(ctx context.Context, t *catalog.Table, p *packer) (Receipt, error) {
@@ -90,6 +99,7 @@ func (s *Service) enqueue(ctx context.Context, t *catalog.Table, p *packer) (Rec
 		return Receipt{}, outcome(err, !errors.Is(err, queue.ErrNotQueued))
 	}
 	crashpoint.Reach(crashpoint.AfterAppend)
+	g.accepted.Add(int64(p.writes))
 	receipt := Receipt{Accepted: p.writes, Offsets: make([]Place, len(p.records))}
 	for i := range p.records {
 		receipt.Offsets[i] = Place{p.records[i].Partition, p.records[i].Offset}
