@@ -15,6 +15,7 @@ import (
 var version = "dev"
 
 type commands struct {
+	Demo  demoCommand  `cmd:"" help:"See mergeq at work, with nothing to set up."`
 	Serve serveCommand `cmd:"" help:"Run the server."`
 	Token tokenCommand `cmd:"" help:"Print a new access token, as a line for --tokens-file."`
 }

@@ -1,0 +1,95 @@
+// Package client calls mergeq's HTTP API, for the command line.
+package client
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+)
+
+// A Client is safe for concurrent use.
+type Client struct {
+	URL   string
+	Token string
+	// HTTP is nil for the default client.
+	HTTP *http.Client
+}
+
+// A Request is one call of a route.
+type Request struct {
+	Method, Path string
+	Query        url.Values
+	Body         []byte
+	// IdempotencyKey makes writes safe to send again.
+	IdempotencyKey string
+}
+
+// To returns a request to one of a table's routes, or to the route for all tables if table is empty.
+func To(method, table, route string) Request {
+	if table == "" {
+		return Request{Method: method, Path: "/v1" + route}
+	}
+	return Request{Method: method, Path: "/v1/tables/" + url.PathEscape(table) + route}
+}
+
+// With returns the request with a body.
+func (r Request) With(body []byte) Request {
+	r.Body = body
+	return r
+}
+
+// Where returns the request with a query.
+func (r Request) Where(query url.Values) Request {
+	r.Query = query
+	return r
+}
+
+// Open returns the body of a successful answer, for the caller to close. Any other answer is a *Problem.
+func (c *Client) Open(ctx context.Context, r Request) (io.ReadCloser, error) {
+	request, err := http.NewRequestWithContext(ctx, r.Method, strings.TrimSuffix(c.URL, "/")+r.Path, bytes.NewReader(r.Body))
+	if err != nil {
+		return nil, err
+	}
+	request.URL.RawQuery = r.Query.Encode()
+	if c.Token != "" {
+		request.Header.Set("Authorization", "Bearer "+c.Token)
+	}
+	if r.IdempotencyKey != "" {
+		request.Header.Set("Idempotency-Key", r.IdempotencyKey)
+	}
+	response, err := cmp.Or(c.HTTP, http.DefaultClient).Do(request)
+	if err != nil {
+		return nil, &NoAnswer{c.URL, err}
+	}
+	if response.StatusCode/100 != 2 {
+		defer response.Body.Close()
+		return nil, readProblem(response)
+	}
+	return response.Body, nil
+}
+
+// Call returns the JSON of a successful answer, and decodes it into a value unless that is nil.
+func (c *Client) Call(ctx context.Context, r Request, into any) ([]byte, error) {
+	body, err := c.Open(ctx, r)
+	if err != nil {
+		return nil, err
+	}
+	defer body.Close()
+	text, err := io.ReadAll(body)
+	if err != nil {
+		return nil, &NoAnswer{c.URL, err}
+	}
+	if into != nil {
+		if err := json.Unmarshal(text, into); err != nil {
+			return nil, fmt.Errorf("%s does not answer as mergeq does: %w", c.URL, err)
+		}
+	}
+	return text, nil
+}
