@@ -88,7 +88,7 @@ func (q *Queue) Ping(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
 	if _, err := q.admin.countBrokers(ctx); err != nil {
-		return fmt.Errorf("ping Kafka: %w", err)
+		return fmt.Errorf("ping Kafka: no broker answers: %w", err)
 	}
 	return nil
 }
