@@ -5,11 +5,9 @@ import (
 	"io"
 	"net/http"
 	"os"
-	"strings"
 	"sync"
 	"sync/atomic"
 
-	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
 
 	"mergeq/service/fault"
@@ -22,8 +20,6 @@ const (
 	// trustedLength is how much memory a request gets for its Content-Length alone. Past it, bytes must arrive first.
 	trustedLength = 256 << 10
 	minBuffer     = 4 << 10
-	// zstdCharge stands for the window of a decoder.
-	zstdCharge = 1 << 20
 )
 
 var errTooLarge = fault.New(fault.TooLarge, "the body is larger than %d MiB, packed or unpacked: send fewer writes at a time", intake.MaxBody>>20)
@@ -58,49 +54,33 @@ func (b *body) release() {
 	}
 }
 
+func (a *API) newBody() *body {
+	b := bodies.Get().(*body)
+	b.budget = &a.bodies
+	return b
+}
+
 // readBody reads and unpacks writes.
 func (a *API) readBody(c *call) (*body, error) {
+	unpack, err := unpackerFor(c.r.Header.Get("Content-Encoding"))
+	if err != nil {
+		return nil, err
+	}
 	if c.r.ContentLength > intake.MaxBody {
 		return nil, errTooLarge
 	}
-	b := bodies.Get().(*body)
-	b.budget = &a.bodies
-	if err := b.unpack(c); err != nil {
+	b := a.newBody()
+	if err = b.fill(c.r.Body, int(c.r.ContentLength)); err == nil && unpack != nil {
+		packed := b
+		defer packed.release()
+		b = a.newBody()
+		err = unpack(b, packed.data)
+	}
+	if err != nil {
 		b.release()
 		return nil, readFault(err)
 	}
 	return b, nil
-}
-
-var (
-	gzipReaders = sync.Pool{New: func() any { return new(gzip.Reader) }}
-	zstdReaders = sync.Pool{New: func() any {
-		reader, _ := zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(intake.MaxBody)) // The options are valid.
-		return reader
-	}}
-)
-
-func (b *body) unpack(c *call) error {
-	switch encoding := strings.ToLower(c.r.Header.Get("Content-Encoding")); encoding {
-	case "", "identity":
-		return b.fill(c.r.Body, int(c.r.ContentLength))
-	case "gzip", "x-gzip":
-		reader := gzipReaders.Get().(*gzip.Reader)
-		defer gzipReaders.Put(reader)
-		if err := reader.Reset(http.MaxBytesReader(c.w, c.r.Body, intake.MaxBody)); err != nil {
-			return err
-		}
-		return b.fill(reader, -1)
-	case "zstd":
-		reader := zstdReaders.Get().(*zstd.Decoder)
-		defer zstdReaders.Put(reader)
-		if err := errors.Join(b.charge(zstdCharge), reader.Reset(http.MaxBytesReader(c.w, c.r.Body, intake.MaxBody))); err != nil {
-			return err
-		}
-		return b.fill(reader, -1)
-	default:
-		return fault.New(fault.UnknownEncoding, "the Content-Encoding must be gzip or zstd, not %.80q", encoding)
-	}
 }
 
 // fill reads to the end of from, whose length is -1 if unknown.
@@ -138,7 +118,7 @@ func readFault(err error) error {
 	case tooLong != nil:
 		return fault.New(fault.TooLarge, "the body is larger than %d MiB", tooLong.Limit>>20)
 	case errors.Is(err, zstd.ErrWindowSizeExceeded), errors.Is(err, zstd.ErrDecoderSizeExceeded):
-		return fault.New(fault.TooLarge, "the zstd window is larger than %d MiB: send fewer writes at a time, or compress without --long or --ultra", intake.MaxBody>>20)
+		return fault.New(fault.TooLarge, "the zstd window is larger than %d MiB: send fewer writes at a time, or compress without --long or --ultra", maxZstdWindow>>20)
 	case errors.Is(err, os.ErrDeadlineExceeded):
 		return fault.New(fault.TooSlow, "the body took longer than %s to arrive", readTimeout)
 	}

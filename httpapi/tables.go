@@ -2,14 +2,21 @@ package httpapi
 
 import (
 	"cmp"
+	"context"
 	"net/http"
+	"time"
 
 	"mergeq/service/fault"
 	"mergeq/table"
 )
 
+// cacheAfter is how long a list of tables waits for the database.
+const cacheAfter = 2 * time.Second
+
 func (a *API) listTables(c *call) error {
-	_ = a.Service.Catalog.Refresh(c.ctx) // If the database is down, the cache answers.
+	ctx, cancel := context.WithTimeout(c.ctx, cacheAfter)
+	defer cancel()
+	_ = a.Service.Catalog.Refresh(ctx) // If the database is down, the cache answers.
 	var definitions []*table.Definition
 	for _, t := range a.visible(c) {
 		definitions = append(definitions, &t.Definition)

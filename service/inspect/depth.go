@@ -125,6 +125,10 @@ func depthOf(t *catalog.Table, state offsetstore.State, log *queue.Log, offsetsE
 }
 
 func (d *Depth) count(progress *offsetstore.Progress, log *queue.Log) {
+	if err := position.Covers(log, progress.LogID, len(progress.Partitions)); err != nil {
+		d.State, d.LastError = Unknown, new(err.Error())
+		return
+	}
 	d.Depth, d.Partitions = new(int64), make([]PartitionDepth, len(log.Partitions))
 	for p, marks := range log.Partitions {
 		var at offsetstore.Partition

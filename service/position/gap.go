@@ -36,11 +36,20 @@ func NewGap(cause Cause, log *queue.Log, partition int, offset int64) *Gap {
 	return gap
 }
 
-// FindGap returns the gap that watermarks can show, or nil. The offset must have been read
-// before the log was described, and stay put meanwhile, for the answer to be certain.
+// Covers returns an error if a log was described without some of the partitions that it is
+// known to have. A broker with stale metadata does that, and it is no gap.
+func Covers(log *queue.Log, logID string, partitions int) error {
+	if logID == log.ID && len(log.Partitions) < partitions {
+		return fmt.Errorf("the queue lists only %d of the topic's %d partitions", len(log.Partitions), partitions)
+	}
+	return nil
+}
+
+// FindGap returns the gap that watermarks can show in a log that Covers the partition, or nil.
+// The answer is certain only if the offset stayed put while the log was described.
 func FindGap(log *queue.Log, logID string, partition int, offset int64) *Gap {
 	switch {
-	case logID != log.ID || partition >= len(log.Partitions):
+	case logID != log.ID:
 		return NewGap(Replaced, log, partition, offset)
 	case offset < log.Partitions[partition].Low:
 		return NewGap(Expired, log, partition, offset)

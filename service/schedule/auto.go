@@ -75,8 +75,7 @@ func (a *autoUpdates) takeDue() (due []*catalog.Table) {
 	for _, t := range a.tables {
 		state := a.turns[t.Name]
 		if state == nil || state.revision != t.Revision && !state.running {
-			// A new policy's first interval starts now.
-			state = &turn{revision: t.Revision, claimed: time.Now()}
+			state = &turn{revision: t.Revision}
 			a.turns[t.Name] = state
 		}
 		if !state.running && !time.Now().Before(state.next) {
@@ -113,7 +112,7 @@ func (a *autoUpdates) update(ctx context.Context, t *catalog.Table, depth *inspe
 
 	open, backlog := openBacklog(t, depth)
 	deep := auto.AtDepth > 0 && backlog >= auto.AtDepth
-	late := every > 0 && backlog > 0 && time.Since(state.claimed) >= every
+	late := every > 0 && backlog > 0 && time.Since(state.claimed).Abs() >= every
 	// Only an update can skip a gap, or clear a failure.
 	stuck := len(open) > 0 && (depth.State == inspect.Failing || depth.State == inspect.Gap)
 	if !deep && !late && !stuck {
@@ -124,6 +123,9 @@ func (a *autoUpdates) update(ctx context.Context, t *catalog.Table, depth *inspe
 		interval = cmp.Or(every, time.Second)
 	} else if deep || every == 0 {
 		interval = depthInterval / 2
+	}
+	if time.Since(state.claimed).Abs() < interval {
+		return nil
 	}
 	claimed, at, err := a.Updater.Claim(ctx, t.Name, interval)
 	if err != nil {

@@ -18,6 +18,7 @@ const (
 	// Each chore comes round ten times in the span that it enforces, within these bounds.
 	minChoreInterval = retentionTick
 	maxChoreInterval = 5 * time.Minute
+	retryInterval    = 15 * time.Second
 )
 
 type retention struct {
@@ -58,28 +59,29 @@ func (r *retention) maintain(ctx context.Context, t *catalog.Table, diskLow bool
 		r.due[t.Name] = due
 	}
 	keep := time.Duration(*t.KeepApplied)
-	var errs []error
-	if take(&due.ensure, 10*time.Minute) {
-		errs = append(errs, r.ensure(ctx, t))
-	}
+	before := position.At(time.Now().Add(-keep))
 	if diskLow {
-		errs = append(errs, r.trim(ctx, t, position.Stored))
-	} else if take(&due.trim, keep) {
-		errs = append(errs, r.trim(ctx, t, position.At(time.Now().Add(-keep))))
+		before, due.trim = position.Stored, time.Time{}
 	}
-	if take(&due.forget, time.Duration(t.DedupWindow)) {
-		errs = append(errs, r.Updater.Forget(ctx, t))
-	}
-	return errors.Join(errs...)
+	return errors.Join(
+		whenDue(&due.ensure, 10*time.Minute, func() error { return r.ensure(ctx, t) }),
+		whenDue(&due.trim, keep, func() error { return r.trim(ctx, t, before) }),
+		whenDue(&due.forget, time.Duration(t.DedupWindow), func() error { return r.Updater.Forget(ctx, t) }),
+	)
 }
 
-// take reports whether a chore is due, and if so books its next turn.
-func take(due *time.Time, span time.Duration) bool {
+// whenDue does a chore if its time has come, and books the next.
+func whenDue(due *time.Time, span time.Duration, chore func() error) error {
 	if time.Now().Before(*due) {
-		return false
+		return nil
 	}
-	*due = time.Now().Add(min(max(span/10, minChoreInterval), maxChoreInterval))
-	return true
+	err := chore()
+	wait := min(max(span/10, minChoreInterval), maxChoreInterval)
+	if err != nil {
+		wait = min(wait, retryInterval)
+	}
+	*due = time.Now().Add(wait)
+	return err
 }
 
 // ensure corrects a topic whose settings were changed from outside, and makes a deleted one again.

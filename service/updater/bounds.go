@@ -26,6 +26,9 @@ func (u *Updater) describe(ctx context.Context, t *catalog.Table) (position.Log,
 // describeChecked returns a table's log, if its watermarks agree with the locked checkpoint.
 func (u *Updater) describeChecked(ctx context.Context, t *catalog.Table, checkpoint *target.Checkpoint) (position.Log, error) {
 	log, err := u.describe(ctx, t)
+	if err == nil {
+		err = position.Covers(&log.Log, checkpoint.LogID, len(checkpoint.Partitions))
+	}
 	if err != nil {
 		return log, err
 	}

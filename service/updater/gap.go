@@ -3,6 +3,7 @@ package updater
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"mergeq/queue"
@@ -28,6 +29,23 @@ func (u *Updater) verify(ctx context.Context, t *catalog.Table, checkpoint *targ
 		}
 	}
 	return log, err
+}
+
+// verifyAll is verify for paused partitions too, which an update leaves alone.
+func (u *Updater) verifyAll(ctx context.Context, t *catalog.Table, checkpoint *target.Checkpoint) (position.Log, error) {
+	resumed := resume(*checkpoint)
+	log, err := u.verify(ctx, t, &resumed)
+	checkpoint.Cover(len(log.Partitions))
+	return log, err
+}
+
+// resume returns a checkpoint with no partition paused.
+func resume(checkpoint target.Checkpoint) target.Checkpoint {
+	checkpoint.Partitions = slices.Clone(checkpoint.Partitions)
+	for p := range checkpoint.Partitions {
+		checkpoint.Partitions[p].Paused = false
+	}
+	return checkpoint
 }
 
 // skip follows the table's on_gap, and returns nil if the run can start again.

@@ -41,10 +41,11 @@ func (u *Updater) SetPaused(ctx context.Context, name string, partitions []int, 
 func (u *Updater) Claim(ctx context.Context, name string, interval time.Duration) (claimed bool, last time.Time, err error) {
 	err = u.Transact(ctx, name, func(_ context.Context, tx *target.Tx) error {
 		last = tx.Checkpoint.LastClaim
-		if claimed = time.Since(last).Abs() >= interval; !claimed {
+		if time.Since(last).Abs() < interval {
 			return ErrRollBack
 		}
-		last = time.Now().UTC()
+		// The first call only starts the first interval.
+		claimed, last = !last.IsZero(), time.Now().UTC()
 		tx.Checkpoint.LastClaim = last
 		return nil
 	})

@@ -132,10 +132,7 @@ func (r *run) batch(ctx context.Context, tx *target.Tx) (batch, error) {
 	budget := r.Budget
 	if budget.Spill = r.options.DryRun; r.inspect != nil {
 		// A look at one row takes in the whole backlog, since it locks only that row.
-		budget.Time = 0
-		for p := range checkpoint.Partitions {
-			checkpoint.Partitions[p].Paused = false
-		}
+		budget.Time, *checkpoint = 0, resume(*checkpoint)
 	}
 	switch {
 	case r.ends == nil:

@@ -35,7 +35,7 @@ type Sought struct {
 // Seek moves the offset. Unless forced, it refuses to skip or repeat a record, or to pass a gap.
 func (u *Updater) Seek(ctx context.Context, name string, seek Seek) (sought Sought, err error) {
 	err = u.transactOn(ctx, name, func(ctx context.Context, tx *target.Tx, t *catalog.Table) error {
-		log, err := u.verify(ctx, t, &tx.Checkpoint)
+		log, err := u.verifyAll(ctx, t, &tx.Checkpoint)
 		gap, _ := errors.AsType[*position.Gap](err)
 		if err != nil && gap == nil {
 			return err

@@ -22,7 +22,7 @@ type Trimmed struct {
 // The checkpoint stays locked, so that no seek can go back into them meanwhile.
 func (u *Updater) Trim(ctx context.Context, name string, before position.Position) (trimmed Trimmed, err error) {
 	err = u.transactOn(ctx, name, func(ctx context.Context, tx *target.Tx, t *catalog.Table) error {
-		log, err := u.verify(ctx, t, &tx.Checkpoint)
+		log, err := u.verifyAll(ctx, t, &tx.Checkpoint)
 		if err != nil {
 			return err
 		}
