@@ -22,6 +22,7 @@ type runCommand struct {
 	Runs     int            `default:"3" help:"Runs of each contender."`
 	LongRuns int            `default:"1" help:"Runs in the file and memory cases, which are slow."`
 	Scale    float64        `default:"1" help:"Multiplies every size and time limit."`
+	Timeout  time.Duration  `default:"1m" help:"Fail a case if one run takes longer; five times as long in the slow cases."`
 	Profiles string         `type:"path" placeholder:"DIR" help:"Save mergeq's CPU profiles under DIR/CASE/CONTENDER."`
 	Binary   string         `type:"existingfile" placeholder:"FILE" help:"Time this mergeq, rather than building one."`
 }
@@ -82,9 +83,9 @@ func (c *runCommand) runCase(ctx context.Context, results report.File, b benchma
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
-	l := lab{runs: c.Runs, scale: c.Scale, log: slog.With("case", b.name)}
+	l := lab{runs: c.Runs, scale: c.Scale, timeout: c.Timeout, log: slog.With("case", b.name)}
 	if b.long {
-		l.runs = c.LongRuns
+		l.runs, l.timeout = c.LongRuns, 5*c.Timeout
 	}
 	if c.Profiles != "" {
 		l.profiles = filepath.Join(c.Profiles, b.name)

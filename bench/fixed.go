@@ -56,7 +56,7 @@ func (l *lab) smallCalls(stack rig.Stack) trial {
 			return nil, err
 		}
 		s := sample{startUp: server.StartUp.Seconds()}
-		rows := step{http.MethodGet, fmt.Sprint(table, "/rows?limit=", page), nil, holds("rows", page)}
+		rows := step{http.MethodGet, fmt.Sprint(table, "/rows?limit=", page), nil, holds(page)}
 		for m, call := range map[metric]func() (time.Duration, error){
 			emptyUpdate: func() (time.Duration, error) { return update(0) },
 			smallUpdate: func() (time.Duration, error) { return update(1) },

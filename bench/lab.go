@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
@@ -75,6 +76,7 @@ type lab struct {
 	rig      *rig.Rig // For what outlives a trial.
 	runs     int
 	scale    float64
+	timeout  time.Duration
 	profiles string
 	log      *slog.Logger
 }
@@ -110,13 +112,15 @@ func (l *lab) run(ctx context.Context, name string, trial trial) (result sample,
 	if l.profiles != "" {
 		config.Profiles = filepath.Join(l.profiles, punctuation.ReplaceAllString(strings.ToLower(name), "-"))
 	}
+	ctx, cancel := context.WithTimeoutCause(ctx, l.timeout, fmt.Errorf("a run took over %s: see --timeout", l.timeout))
+	defer cancel()
 	runtime.GC() // Rather than in the middle of the trial, on the contender's cores.
 	err = config.With(ctx, func(r *rig.Rig) (err error) {
 		result, err = trial(ctx, r)
 		return err
 	})
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", name, err)
+		return nil, fmt.Errorf("%s: %w", name, cmp.Or(context.Cause(ctx), err))
 	}
 	l.log.Info(name + ": " + result.String())
 	return result, nil

@@ -52,12 +52,19 @@ func wrote(writes int) check {
 	return expect("writes", writes, func(update rig.Update) int { return update.Writes })
 }
 
-// holds checks the length of a list in the reply.
-func holds(field string, items int) check {
-	return expect(field, items, func(reply map[string]any) int {
-		list, _ := reply[field].([]any)
-		return len(list)
+// recalls checks the total of past updates.
+func recalls(writes int) check {
+	return expect("writes", writes, func(reply struct{ Updates []rig.Update }) (total int) {
+		for _, update := range reply.Updates {
+			total += update.Writes
+		}
+		return total
 	})
+}
+
+// holds checks the number of rows in the reply.
+func holds(rows int) check {
+	return expect("rows", rows, func(reply struct{ Rows []struct{} }) int { return len(reply.Rows) })
 }
 
 // queued checks the depth of one table, or the total of many.

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"fmt"
 
 	"mergeq/bench/report"
 	"mergeq/bench/workload"
@@ -35,24 +36,21 @@ func keyedUpdate(ctx context.Context, l *lab) ([]report.Row, error) {
 	return []report.Row{compare(hotSinglePath, updateRate, keyed, plain).AtLeast(0.4)}, err
 }
 
-func rejectingUpdate(ctx context.Context, l *lab) ([]report.Row, error) {
-	w := l.hot(workload.Plain(), 1_000_000)
-	w.Checked = true
-	badEvery := func(writes int) *backlog {
-		w.BadEvery = writes
-		return &backlog{Workload: w, size: batchSize}
+// rejectingUpdate has one bad write in every so many, and may take limit times as long.
+func rejectingUpdate(every int, limit float64) measure {
+	return func(ctx context.Context, l *lab) ([]report.Row, error) {
+		good := &backlog{Workload: l.hot(workload.Plain(), hotWrites/2), size: batchSize}
+		good.Checked = true
+		bad := *good
+		bad.BadEvery = min(every, bad.Writes)
+		if err := l.queue(ctx, good, &bad); err != nil {
+			return nil, err
+		}
+		clean := enter("no bad writes", good.update)
+		rejecting := enter(fmt.Sprintf("Kafka, 1 bad write in %d", bad.BadEvery), bad.update)
+		err := l.inTurn(ctx, clean, rejecting)
+		return []report.Row{compare(hotPath, elapsed, rejecting, clean).AtMost(limit)}, err
 	}
-	none, one, many := badEvery(0), badEvery(w.Writes), badEvery(100)
-	if err := l.queue(ctx, none, one, many); err != nil {
-		return nil, err
-	}
-	clean := enter("no bad writes", none.update)
-	rare, common := enter("Kafka, 1 bad in a million", one.update), enter("Kafka, 1 bad in 100", many.update)
-	err := l.inTurn(ctx, rare, clean, common)
-	return []report.Row{
-		compare(hotPath, elapsed, rare, clean).AtMost(3),
-		compare(hotPath, elapsed, common, clean).AtMost(20),
-	}, err
 }
 
 func flatMemory(ctx context.Context, l *lab) ([]report.Row, error) {

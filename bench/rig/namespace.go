@@ -14,7 +14,11 @@ import (
 func (r *Rig) Namespace() string {
 	namespace := Name()
 	r.Defer(func(ctx context.Context) error {
-		return r.WithKafka(func(admin *kafka.AdminClient) error { return deleteTopics(ctx, admin, namespace) })
+		return r.WithKafka(func(admin *kafka.AdminClient) error {
+			// mergeq shows its offsets to lag tools as this group, if it got to update.
+			_, err := admin.DeleteConsumerGroups(ctx, []string{namespace})
+			return errors.Join(err, deleteTopics(ctx, admin, namespace))
+		})
 	})
 	return namespace
 }
