@@ -23,11 +23,12 @@ type bar struct {
 	Top, Width            int
 }
 
-// Chart returns an SVG bar chart of the headline ratios.
+// Chart returns an SVG bar chart of the headline ratios. It leaves out results
+// that were not measured at full size, which a reader could not tell apart.
 func Chart(results ...Result) (string, error) {
 	rows, highest := headlines(results)
 	if len(rows) == 0 {
-		return "", errors.New("no headline results to chart: run some cases first")
+		return "", errors.New("no headline results to chart: run some cases at full size first")
 	}
 	width := func(ratio float64) int { return int(ratio / highest * longestBar) }
 	bars := make([]bar, len(rows))
@@ -53,7 +54,7 @@ func headlines(results []Result) (rows []Row, highest float64) {
 	highest = 1
 	for _, result := range results {
 		for _, row := range result.Rows {
-			if row.Headline {
+			if row.Headline && result.Scale == 1 {
 				rows, highest = append(rows, row), max(highest, Median(row.judged().Values))
 			}
 		}
