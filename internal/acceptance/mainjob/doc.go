@@ -1,0 +1,2 @@
+// Package mainjob tests the way of a write through the API: declare, write, update and read, and who may.
+package mainjob
