@@ -1,0 +1,2 @@
+// Package process tests the mergeq program as an operator runs it.
+package process
