@@ -1,6 +1,7 @@
 package httpapi
 
 import (
+	"math"
 	"net/http"
 
 	"mergeq/service/inspect"
@@ -10,21 +11,30 @@ import (
 const maxPage = 10_000
 
 func (a *API) rows(c *call) error {
-	limit, cursor, key, pending := c.number("limit", 100, 1, maxPage), c.query.Get("cursor"), c.query["key"], c.flag("pending")
+	format, cursor, key, pending := c.exportFormat(), c.query.Get("cursor"), c.query["key"], c.flag("pending")
+	usual, most := int64(100), int64(maxPage)
+	if format != nil {
+		usual, most = math.MaxInt64, math.MaxInt64
+	}
+	limit := c.number("limit", usual, 1, most)
 	if pending && key == nil {
 		c.refuse("pending=true needs a key; /merged shows what a whole range adds up to")
 	}
-	if c.err != nil {
+	switch {
+	case c.err != nil:
 		return c.err
-	}
-	if key != nil {
+	case key != nil:
 		return c.sendRows(a.Service.Inspect.Row(c.ctx, c.table, key, pending))
+	case format != nil:
+		return withSlot(a.streams, func() error { return a.exportTable(c, format, cursor, limit) })
+	default:
+		return c.sendRows(a.Service.Inspect.Rows(c.ctx, c.table, cursor, int(limit)))
 	}
-	return c.sendRows(a.Service.Inspect.Rows(c.ctx, c.table, cursor, int(limit)))
 }
 
 func (a *API) merged(c *call) error {
 	span := c.recordRange()
+	c.exportFormat() // A bad one is refused before the work.
 	t, err := a.lookUp(c)
 	if err != nil {
 		return err
@@ -35,6 +45,10 @@ func (a *API) merged(c *call) error {
 func (c *call) sendRows(page inspect.Page, err error) error {
 	if err != nil {
 		return err
+	}
+	if format := c.exportFormat(); format != nil {
+		_ = c.beginExport(format, page.Table).send(page.Rows) // The client has gone.
+		return nil
 	}
 	out := []byte(`{"rows":[`)
 	for i, row := range page.Rows {

@@ -28,10 +28,8 @@ func (a *API) postWrites(c *call) error {
 
 func (a *API) takeWrites(c *call) (intake.Receipt, error) {
 	request := intake.Request{IdempotencyKey: c.r.Header.Get("Idempotency-Key"), Wait: c.flag("wait")}
-	if c.err != nil {
-		return intake.Receipt{}, c.err
-	}
-	t, err := a.Service.Catalog.Get(c.ctx, c.table)
+	options := c.spellingOptions()
+	t, err := a.lookUp(c)
 	if err != nil {
 		return intake.Receipt{}, err
 	}
@@ -41,9 +39,12 @@ func (a *API) takeWrites(c *call) (intake.Receipt, error) {
 	}
 	defer body.release()
 	if request.Body = body.data; len(bytes.TrimSpace(body.data)) == 0 {
-		return intake.Receipt{}, fault.New(fault.Malformed, "the body is empty: send a JSON object, an array of them, or NDJSON")
+		return intake.Receipt{}, fault.New(fault.Malformed, "the body is empty: send a JSON object, an array of them, NDJSON or CSV")
 	}
-	return a.Service.Intake.Write(c.ctx, t, request)
+	if c.sendsCSV() {
+		return a.writeCSV(c.ctx, t, request, options)
+	}
+	return a.writeJSON(c.ctx, t, request, options)
 }
 
 // appendReceipt spells the answer by hand, because it is on the hottest path.

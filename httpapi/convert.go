@@ -1,0 +1,123 @@
+package httpapi
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"mergeq/internal/jsonseq"
+	"mergeq/service/catalog"
+	"mergeq/service/fault"
+	"mergeq/service/intake"
+	"mergeq/sheet"
+	"mergeq/spelling"
+	"mergeq/table"
+)
+
+// rowGrowth is the memory that converting a row can take, in multiples of its size.
+const rowGrowth = 8
+
+var errGrewTooLarge = fault.New(fault.TooLarge, `the writes take more than %d MiB as JSON: send fewer at a time, as "mergeq write" does`, intake.MaxBody>>20)
+
+func (c *call) spellingOptions() spelling.Options {
+	options := spelling.Options{DateOrder: spelling.DateOrder(c.query.Get("date_order")), Decimal: spelling.Mark(c.query.Get("decimal"))}
+	if err := options.Check(); err != nil {
+		c.refuse("%w", err)
+	}
+	return options
+}
+
+func (c *call) sendsCSV() bool {
+	mediaType, _, _ := strings.Cut(c.r.Header.Get("Content-Type"), ";")
+	return strings.EqualFold(strings.TrimSpace(mediaType), "text/csv")
+}
+
+// convert reads a body that is made of another. It is charged and bounded like one that was sent.
+func (a *API) convert(from io.Reader, workspace int) (*body, error) {
+	b := bodies.Get().(*body)
+	b.budget = &a.bodies
+	err := b.charge(workspace)
+	if err == nil {
+		err = b.fill(from, -1)
+	}
+	if errors.Is(err, errTooLarge) {
+		err = errGrewTooLarge
+	}
+	return b, err
+}
+
+func (a *API) writeCSV(ctx context.Context, t *catalog.Table, request intake.Request, options spelling.Options) (intake.Receipt, error) {
+	rows := sheet.NewReader(spelling.Text(bytes.NewReader(request.Body)), &t.Definition, sheet.Options{Options: options})
+	writes, err := a.convert(rows, rowGrowth*min(len(request.Body), sheet.MaxRow))
+	defer writes.release()
+	if bad, ok := errors.AsType[*sheet.Error](err); ok {
+		if later := a.Service.Catalog.Recheck(ctx, t); later != nil {
+			return a.writeCSV(ctx, later, request, options)
+		}
+		return intake.Receipt{}, rowFault(bad)
+	}
+	if err != nil {
+		return intake.Receipt{}, err
+	}
+	request.Body = writes.data
+	receipt, err := a.Service.Intake.Write(ctx, t, request)
+	if bad, ok := errors.AsType[*table.WriteError](err); ok {
+		err = rowFault(&sheet.Error{Line: lineOf(writes.data, bad), Column: bad.Column, Err: errors.New(bad.Reason)})
+	}
+	return receipt, err
+}
+
+func rowFault(bad *sheet.Error) error {
+	f := fault.New(fault.InvalidWrite, "%w", bad).With("line", bad.Line)
+	if bad.Column != "" {
+		f.With("column", bad.Column)
+	}
+	return f
+}
+
+// writeJSON respells only a body that is refused as it stands, so that plain JSON is read once.
+// The exception is a decimal comma, which changes the meaning of "1.234".
+func (a *API) writeJSON(ctx context.Context, t *catalog.Table, request intake.Request, options spelling.Options) (intake.Receipt, error) {
+	if options.Decimal != spelling.Comma {
+		receipt, err := a.Service.Intake.Write(ctx, t, request)
+		if _, refused := errors.AsType[*table.WriteError](err); !refused {
+			return receipt, err
+		}
+	}
+	text, err := a.convert(spelling.Text(bytes.NewReader(request.Body)), spelling.Growth*len(request.Body))
+	defer text.release()
+	if err != nil {
+		return intake.Receipt{}, err
+	}
+	var receipt intake.Receipt
+	if request.Body, err = spelling.JSON(text.data, &t.Definition, options); err == nil {
+		receipt, err = a.Service.Intake.Write(ctx, t, request)
+	}
+	if bad, ok := errors.AsType[*table.WriteError](err); ok {
+		err = writeFault(text.data, bad)
+	}
+	return receipt, err
+}
+
+// writeFault adds the write's line, and the reason apart from any position for clients that cut files.
+func writeFault(text []byte, bad *table.WriteError) error {
+	f := fault.Of(bad).With("reason", bad.Detail())
+	start := bytes.TrimLeft(text, jsonseq.Space)
+	looksLikeCSV := bad.Malformed && len(start) > 0 && start[0] != '{' && start[0] != '[' && bytes.ContainsAny(start, ",;\t")
+	line := lineOf(text, bad)
+	switch {
+	case looksLikeCSV:
+		f.Err = fmt.Errorf(`%w; if this is CSV, send it with "Content-Type: text/csv"`, bad)
+	case line > 1:
+		f.Err = fmt.Errorf("line %d, %w", line, bad)
+	}
+	return f.With("line", line)
+}
+
+func lineOf(writes []byte, bad *table.WriteError) int {
+	offset, _ := jsonseq.Find(writes, bad.Index)
+	return 1 + jsonseq.LineBreaks(writes[:offset])
+}
