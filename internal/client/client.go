@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 )
 
 // A Client is safe for concurrent use.
@@ -86,8 +87,8 @@ func (c *Client) Call(ctx context.Context, r Request, into any) ([]byte, error) 
 	if err != nil {
 		return nil, &NoAnswer{c.URL, err}
 	}
-	if into != nil {
-		if err := json.Unmarshal(text, into); err != nil {
+	if into != nil && len(text) > 0 {
+		if err := json.Unmarshal(text, into, jsontext.AllowDuplicateNames(true)); err != nil {
 			return nil, fmt.Errorf("%s does not answer as mergeq does: %w", c.URL, err)
 		}
 	}

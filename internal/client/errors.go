@@ -20,8 +20,9 @@ type Problem struct {
 	Status int        `json:"status"`
 	Code   fault.Code `json:"code"`
 	Detail string     `json:"detail"`
-	// Index counts the writes before the one at fault, if one is.
-	Index *int `json:"index"`
+	// Index counts the writes before the one at fault, if one is, and Reason says what is wrong with it.
+	Index  *int   `json:"index"`
+	Reason string `json:"reason"`
 	// Queued is "no" or "unknown" when the server could not take writes.
 	Queued string `json:"queued"`
 }

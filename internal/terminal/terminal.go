@@ -2,6 +2,7 @@
 package terminal
 
 import (
+	"bytes"
 	"fmt"
 	"io"
 	"strings"
@@ -61,15 +62,13 @@ func (t Table) Print(w io.Writer) error {
 			widths[i] = max(widths[i], min(uniseg.StringWidth(cell), maxPadding))
 		}
 	}
-	var out strings.Builder
+	var out []byte
 	for _, row := range t {
 		for i, cell := range row {
-			if out.WriteString(cell); i < len(row)-1 {
-				out.WriteString(strings.Repeat(" ", max(widths[i]-uniseg.StringWidth(cell), 0)+2))
-			}
+			out = append(append(out, cell...), strings.Repeat(" ", max(widths[i]-uniseg.StringWidth(cell), 0)+2)...)
 		}
-		out.WriteByte('\n')
+		out = append(bytes.TrimRight(out, " "), '\n')
 	}
-	_, err := io.WriteString(w, out.String())
+	_, err := w.Write(out)
 	return err
 }

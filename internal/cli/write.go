@@ -1,0 +1,105 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"mergeq/internal/terminal"
+	"mergeq/internal/upload"
+	"mergeq/sheet"
+	"mergeq/spelling"
+)
+
+type writeCommand struct {
+	remote
+	named
+	Files     []string           `arg:"" optional:"" name:"file" predictor:"file" help:"JSON, NDJSON or CSV, plain or gzip (default: standard input, also -)."`
+	Format    upload.Format      `enum:",json,csv" default:"" placeholder:"json|csv" help:"The format (default: by the file's name, or its first character)."`
+	DateOrder spelling.DateOrder `enum:",dmy,mdy" default:"" placeholder:"dmy|mdy" help:"How to read 03/04/2024."`
+	Decimal   spelling.Mark      `enum:",point,comma" default:"" placeholder:"point|comma" help:"The mark before a number's fraction."`
+	Ignore    []string           `placeholder:"HEADING" help:"Columns of a CSV file to pass over."`
+	Resume    upload.Mark        `placeholder:"MARK" help:"Go on from where a run on the same input stopped, as it printed."`
+	RetryFor  time.Duration      `default:"1m" help:"How long to keep trying a server that is down or busy."`
+}
+
+func (*writeCommand) Help() string {
+	return `Writes are queued in the input's order, and a retry never counts twice. At a bad write it stops,
+with everything before that queued and nothing after.
+
+Examples:
+
+    mergeq write page_stats monday.ndjson.gz tuesday.csv
+    mergeq write orders orders.csv --date-order dmy --decimal comma
+    echo '{"page": "/", "views": 1}' | mergeq write page_stats`
+}
+
+func (c *writeCommand) Run(ctx context.Context, console *Console) error {
+	if len(c.Files) == 0 {
+		c.Files = []string{"-"}
+	}
+	size, err := totalSize(c.Files)
+	if err != nil {
+		return err
+	}
+	bar := newBar(console, size, size > 0 || !isTerminal(console.In))
+	options := upload.Options{
+		Options: sheet.Options{Options: spelling.Options{DateOrder: c.DateOrder, Decimal: c.Decimal}, Ignore: c.Ignore},
+		Format:  c.Format, Resume: c.Resume, RetryFor: c.RetryFor,
+		Retrying: func(err error) {
+			_ = bar.Clear()
+			console.remark("Trying again: %v", err)
+		},
+	}
+	start := time.Now()
+	mark, err := upload.Run(ctx, c.client, c.Table, inputs(c.Files, console.In, bar), options)
+	_ = bar.Finish() // The bar is only a courtesy.
+	if c.JSON {
+		if err := c.printJSON(console, mark, err); err != nil {
+			return err
+		}
+	} else if err == nil {
+		return console.say("Queued %s for %s in %.1f s.", terminal.Count(mark.Queued-c.Resume.Queued, "write"), c.Table, time.Since(start).Seconds())
+	}
+	return explainStop(mark, err)
+}
+
+func (c *writeCommand) printJSON(console *Console, mark upload.Mark, failure error) error {
+	result := map[string]any{"table": c.Table, "queued": mark.Queued, "in_doubt": mark.InDoubt}
+	if failure != nil {
+		result["error"], result["resume"] = flagNames.Replace(failure.Error()), mark.String()
+	}
+	if bad, ok := errors.AsType[*upload.BadWrite](failure); ok {
+		result["file"], result["line"] = bad.Input, bad.Line
+	}
+	text, err := json.Marshal(result, json.Deterministic(true), jsontext.AllowInvalidUTF8(true))
+	if err != nil {
+		return err
+	}
+	return console.say("%s", text)
+}
+
+// explainStop adds what was and was not queued, and how to go on.
+func explainStop(mark upload.Mark, err error) error {
+	if err == nil {
+		return nil
+	}
+	stop, queued := &exitError{error: err, code: exitCode(err)}, terminal.Count(mark.Queued, "write")
+	switch {
+	case mark.InDoubt > 0:
+		stop.code = exitInDoubt
+		stop.advice = fmt.Sprintf("Queued: the first %s. Unanswered, so perhaps queued: the next %s. Not queued: the rest. To go on and count nothing twice, run the same command with --resume %s",
+			queued, terminal.Count(mark.InDoubt, "write"), mark)
+	case mark.Queued == 0:
+		stop.advice = "Nothing was queued."
+	case stop.code == exitInvalid:
+		stop.advice = fmt.Sprintf("Queued: the %s before that one. Not queued: it and all after it. Once it is put right, run the same command with --resume %s", queued, mark)
+	default:
+		stop.advice = fmt.Sprintf("Queued: the first %s. Not queued: the rest. To go on, run the same command with --resume %s", queued, mark)
+	}
+	return stop
+}

@@ -1,0 +1,139 @@
+// Package upload queues the writes of files and pipes of any size: in order, once, and in constant memory.
+package upload
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"time"
+
+	"mergeq/internal/client"
+	"mergeq/internal/jsonseq"
+	"mergeq/service/intake"
+	"mergeq/sheet"
+	"mergeq/table"
+)
+
+// Options say how to read and send.
+type Options struct {
+	sheet.Options
+	Format Format
+	// Resume is where an earlier upload of the same inputs stopped.
+	Resume Mark
+	// RetryFor is how long a request is tried again before the upload stops.
+	RetryFor time.Duration
+	// Retrying, if set, hears of each failure that is followed by another try.
+	Retrying func(error)
+}
+
+// A BadWrite is the place where an input cannot be read, or is refused.
+type BadWrite struct {
+	Input  string
+	Line   int
+	Reason string
+}
+
+func (e *BadWrite) Error() string { return fmt.Sprintf("%s, line %d: %s", e.Input, e.Line, e.Reason) }
+
+type upload struct {
+	Options
+	client     *client.Client
+	definition table.Definition
+	input      *decoded
+
+	mark Mark
+	// toSkip and held take the upload to where Resume says.
+	toSkip    int
+	held      batch
+	heldCount int
+}
+
+// Run sends one request at a time, which keeps the order. When it fails, every write before the
+// Mark is queued, and none after it.
+func Run(ctx context.Context, c *client.Client, name string, inputs []Input, options Options) (Mark, error) {
+	u := &upload{Options: options, client: c, mark: options.Resume, toSkip: options.Resume.Queued}
+	_, err := c.Call(ctx, client.To(http.MethodGet, name, ""), &u.definition)
+	for i := 0; err == nil && i < len(inputs); i++ {
+		err = u.read(ctx, inputs[i])
+	}
+	if err == nil && (u.toSkip > 0 || u.mark.InDoubt > 0) {
+		err = fmt.Errorf("the input has too few writes to resume at %s: give the same input as before", options.Resume)
+	}
+	return u.mark, err
+}
+
+func (u *upload) read(ctx context.Context, input Input) error {
+	raw, err := input.Open()
+	if err != nil {
+		return err
+	}
+	defer raw.Close()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	u.input = &decoded{raw: raw, name: input.Name, definition: &u.definition, options: u.Options}
+	spool, pending := newSpool(ctx, u.input), batch{line: 1}
+	for cutter := new(jsonseq.Cutter); ; {
+		piece := spool.take(ctx)
+		pending.text = append(pending.text, piece.data...)
+		whole, syntaxErr := cutter.Cut(pending.text)
+		ready := batch{pending.text[:whole], pending.line}
+		if err := u.resume(ctx, ready); err != nil {
+			return err
+		}
+		pending = batch{pending.text[whole:], ready.line + jsonseq.LineBreaks(ready.text)}
+		switch {
+		case !errors.Is(syntaxErr, jsonseq.ErrIncomplete):
+			return u.blame(pending, syntaxErr.Error())
+		case piece.err != nil:
+			return u.end(pending, cutter.InArray(), piece.err)
+		case len(pending.text) > intake.MaxBody:
+			return u.blame(pending, fmt.Sprintf("the write is larger than %d MiB", intake.MaxBody>>20))
+		}
+	}
+}
+
+// end judges what is left when an input has no more to give.
+func (u *upload) end(left batch, inArray bool, err error) error {
+	switch bad, isRow := errors.AsType[*sheet.Error](err); {
+	case isRow:
+		return &BadWrite{u.input.name, bad.Line, bad.Detail()}
+	case errors.Is(err, context.Canceled):
+		return err
+	case !errors.Is(err, io.EOF):
+		return u.blame(left, err.Error())
+	case inArray || !left.isEmpty():
+		return u.blame(left, jsonseq.ErrIncomplete.Error())
+	}
+	return nil
+}
+
+func (u *upload) blame(b batch, reason string) error {
+	return &BadWrite{u.input.name, b.firstLine(), reason}
+}
+
+// resume drops the writes that an earlier upload queued, and sends those that it left in doubt
+// as the very same request. Then it sends the rest.
+func (u *upload) resume(ctx context.Context, b batch) error {
+	var count int
+	if u.toSkip > 0 {
+		_, b, count = b.split(u.toSkip)
+		u.toSkip -= count
+	}
+	if u.toSkip == 0 && u.mark.InDoubt > 0 {
+		var head batch
+		if head, b, count = b.split(u.mark.InDoubt - u.heldCount); u.heldCount == 0 {
+			u.held = batch{line: head.line}
+		}
+		if u.held.text, u.heldCount = append(u.held.text, head.text...), u.heldCount+count; u.heldCount == u.mark.InDoubt {
+			if err := u.send(ctx, u.held); err != nil {
+				return err
+			}
+		}
+	}
+	if !b.isEmpty() && (u.toSkip > 0 || u.mark.InDoubt > 0) {
+		return u.blame(b, "not valid JSON, and before the place to resume at: give the same input as before")
+	}
+	return u.send(ctx, b)
+}
