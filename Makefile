@@ -1,7 +1,15 @@
 VERSION ?= $(shell scripts/version)
 
 GOLANGCI_VERSION := v2.15.0
-GOLANGCI := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/mergeq/golangci-lint-$(GOLANGCI_VERSION)/golangci-lint
+TYPESCRIPT_VERSION := 7.1.2
+BIOME_VERSION := 2.6.12
+SCHEMATHESIS_VERSION := 4.32.5
+
+TOOLS := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/mergeq
+GOLANGCI := $(TOOLS)/golangci-lint-$(GOLANGCI_VERSION)/golangci-lint
+TSC := $(TOOLS)/typescript-$(TYPESCRIPT_VERSION)/node_modules/.bin/tsc
+BIOME := $(TOOLS)/biome-$(BIOME_VERSION)/node_modules/.bin/biome
+SCHEMATHESIS := $(TOOLS)/schemathesis-$(SCHEMATHESIS_VERSION)/bin/schemathesis
 
 SHELL_SCRIPTS = $(shell find . -name .git -prune -o -type f -perm -u+x \
 	-exec awk 'NR == 1 { exit !/^.!.*[ \/](ba)?sh$$/ }' {} \; -print)
@@ -9,25 +17,34 @@ SHELL_SCRIPTS = $(shell find . -name .git -prune -o -type f -perm -u+x \
 # Two steps, because eval "$(...)" alone would hide a failure to start.
 WITH_SERVICES = services=$$(scripts/services up) && eval "$$services" &&
 
-.PHONY: help build test lint bench bench-peers chaos dist
+.PHONY: help build test lint lint-dashboard check-api bench bench-peers chaos dist
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-12s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-15s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
 build: ## Build ./mergeq
 	go build -trimpath -ldflags '-X main.version=$(VERSION)' -o mergeq ./cmd/mergeq
 
 # CI=true turns a test's missing back end from a skip into a failure.
 test: ## Run every test with the race detector, on Kafka, Redis and PostgreSQL too
-	@scripts/require gcc java mvn redis-server initdb pgbouncer chromium
+	@scripts/require gcc java mvn redis-server initdb pgbouncer chromium promtool
 	$(WITH_SERVICES) CI=true go test -race -count=1 -timeout=30m $(ARGS) ./...
 
-lint: $(GOLANGCI) ## Run golangci-lint, go vet, go mod tidy -diff and shellcheck
+lint: $(GOLANGCI) lint-dashboard ## Run golangci-lint, go vet, go mod tidy -diff, shellcheck and lint-dashboard
 	@scripts/require gcc shellcheck
 	$(GOLANGCI) run
 	go vet ./...
 	go mod tidy -diff
 	shellcheck $(SHELL_SCRIPTS)
+
+lint-dashboard: $(TSC) $(BIOME) ## Check the dashboard's types, style and format
+	$(TSC) --project httpapi/dashboard
+	cd httpapi/dashboard && $(BIOME) check --error-on-warnings
+
+check-api: build $(SCHEMATHESIS) ## Run Schemathesis against scratch servers on both stacks
+	@scripts/require curl psql
+	env -u MERGEQ_KAFKA -u MERGEQ_REDIS -u MERGEQ_DATABASE scripts/check-api ./mergeq $(SCHEMATHESIS) $(ARGS)
+	$(WITH_SERVICES) scripts/check-api ./mergeq $(SCHEMATHESIS) $(ARGS)
 
 bench: ## Time intake and update
 	$(WITH_SERVICES) go run ./bench $(ARGS)
@@ -43,3 +60,15 @@ dist: build ## Write a tar.gz and a Debian package to dist/
 
 $(GOLANGCI):
 	GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_VERSION)
+
+$(TSC):
+	@scripts/require npm
+	npm install --silent --ignore-scripts --prefix $(@D)/../.. typescript@$(TYPESCRIPT_VERSION)
+
+$(BIOME):
+	@scripts/require npm
+	npm install --silent --ignore-scripts --prefix $(@D)/../.. @biomejs/biome@$(BIOME_VERSION)
+
+$(SCHEMATHESIS):
+	python3 -m venv $(abspath $(@D)/..)
+	$(@D)/pip install --quiet schemathesis==$(SCHEMATHESIS_VERSION)

@@ -5,10 +5,12 @@ import (
 	"context"
 	"log/slog"
 	"net/http"
+	"strings"
 
 	"github.com/go-chi/chi/v5"
 
 	"mergeq/httpapi/access"
+	"mergeq/httpapi/metrics"
 	"mergeq/service"
 	"mergeq/service/fault"
 )
@@ -16,6 +18,8 @@ import (
 // Config is what the API serves, and to whom.
 type Config struct {
 	Service *service.Service
+	// Metrics must be those that observe the Service's updates.
+	Metrics *metrics.Metrics
 	// Tokens may be empty only on a loopback address. Every local program may then do everything.
 	Tokens access.Tokens
 	Log    *slog.Logger
@@ -58,6 +62,7 @@ func New(config Config) *API {
 }
 
 func (a *API) handler(route route) http.HandlerFunc {
+	takesWrites := strings.HasSuffix(route.path, "/writes")
 	return func(w http.ResponseWriter, r *http.Request) {
 		c := &call{w: w, r: r, ctx: r.Context(), table: chi.URLParam(r, "table")}
 		err := a.authorize(c, &route)
@@ -67,8 +72,12 @@ func (a *API) handler(route route) http.HandlerFunc {
 		if err == nil {
 			err = route.handle(c)
 		}
-		if err != nil {
-			writeProblem(w, err)
+		if err == nil {
+			return
 		}
+		if takesWrites {
+			a.countRefusal(c.table, err)
+		}
+		writeProblem(w, err)
 	}
 }

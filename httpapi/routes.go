@@ -29,6 +29,11 @@ func (a *API) routes() []route {
 	return []route{
 		{get, "/healthz", nil, nil, a.healthz},
 		{get, "/readyz", nil, nil, a.readyz},
+		{get, "/", nil, nil, a.dashboard},
+		{get, "/static/{file}", nil, nil, a.dashboard},
+		{get, "/openapi.json", nil, nil, a.openAPI},
+		{get, "/metrics", monitor, nil, a.scrape},
+		{get, "/v1/activity", monitor, nil, a.activity},
 
 		{get, "/v1/tables", definition, nil, a.listTables},
 		{get, table, definition, nil, a.getTable},

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"mergeq/httpapi"
+	"mergeq/httpapi/metrics"
 	"mergeq/service"
 )
 
@@ -57,6 +58,8 @@ func (c *serveCommand) serve(ctx context.Context, log *slog.Logger, ready func(u
 	if err != nil {
 		return err
 	}
+	measured := metrics.New()
+	config.Observe = measured.Observe
 	svc, err := service.Start(ctx, config)
 	if err != nil {
 		return err
@@ -65,7 +68,7 @@ func (c *serveCommand) serve(ctx context.Context, log *slog.Logger, ready func(u
 	if err := errors.Join(declareFromFile(ctx, svc, c.Tables, log), startProfiler(ctx, c.Pprof, &opened)); err != nil {
 		return err
 	}
-	server := httpapi.New(httpapi.Config{Service: svc, Tokens: door.tokens, Log: log}).Server()
+	server := httpapi.New(httpapi.Config{Service: svc, Metrics: measured, Tokens: door.tokens, Log: log}).Server()
 	ready(door.url)
 	return serveUntil(ctx, server, door, log)
 }

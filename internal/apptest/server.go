@@ -13,6 +13,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"mergeq/httpapi"
+	"mergeq/httpapi/metrics"
 	"mergeq/service"
 )
 
@@ -42,11 +43,11 @@ func logger(t *testing.T) *slog.Logger {
 // Start starts a server on the installation.
 func (in *Install) Start(changes ...func(*Options)) *Server {
 	in.t.Helper()
-	db, log := in.OpenDB(), logger(in.t)
+	db, log, measured := in.OpenDB(), logger(in.t), metrics.New()
 	in.closeLater(db, nil)
 	options := Options{
-		Service: service.Config{Namespace: in.Namespace, Queue: in.Queue, Offsets: in.Offsets, DB: db, Log: log},
-		API:     httpapi.Config{Log: log},
+		Service: service.Config{Namespace: in.Namespace, Queue: in.Queue, Offsets: in.Offsets, DB: db, Log: log, Observe: measured.Observe},
+		API:     httpapi.Config{Metrics: measured, Log: log},
 	}
 	for _, change := range changes {
 		change(&options)

@@ -1,0 +1,74 @@
+// Calls to the server. Paths are relative, so that a proxy may serve it under a prefix.
+
+import { parseExactly } from "./json.js";
+
+/** The token lasts as long as the tab, and is never sent unasked as a cookie would be. */
+export const token = {
+  get: () => sessionStorage.getItem("token"),
+  set: (/** @type {string} */ secret) => sessionStorage.setItem("token", secret),
+  forget: () => sessionStorage.removeItem("token"),
+};
+
+/** A Problem is an error that the server answered with. */
+export class Problem extends Error {
+  /** @param {{code: string, detail: string}} body */
+  constructor(body) {
+    super(body.detail);
+    this.code = body.code;
+    /** @type {any} */
+    this.facts = body;
+  }
+}
+
+/**
+ * @param {unknown} error
+ * @param {...string} codes
+ * @returns {error is Problem}
+ */
+export function isProblem(error, ...codes) {
+  return error instanceof Problem && codes.includes(error.code);
+}
+
+/**
+ * @param {string} path
+ * @param {RequestInit} [options]
+ */
+export async function request(path, options) {
+  const secret = token.get();
+  const headers = secret ? { Authorization: `Bearer ${secret}` } : undefined;
+  const response = await fetch(path, { ...options, headers, cache: "no-store" }).catch((cause) => {
+    throw new Error("the server does not answer", { cause });
+  });
+  if (response.ok) return response;
+  if (response.headers.get("Content-Type") === "application/problem+json") throw new Problem(await response.json());
+  throw new Error(`the server answered with status ${response.status}`);
+}
+
+/**
+ * Calls one of a table's routes, and returns the answer with its numbers exact.
+ * @param {string} method
+ * @param {string} table
+ * @param {string} route
+ * @param {string} [body]
+ */
+export async function call(method, table, route, body) {
+  const response = await request(`v1/tables/${table}${route}`, { method, body });
+  return response.status === 204 ? null : parseExactly(await response.text());
+}
+
+/**
+ * Reads a table's NDJSON route, and hangs up after the line that passes a size.
+ * @param {string} table
+ * @param {string} route
+ * @param {number} maxLength
+ */
+export async function readLines(table, route, maxLength) {
+  const { body } = await request(`v1/tables/${table}${route}`);
+  const reader = body?.pipeThrough(new TextDecoderStream()).getReader();
+  let text = "";
+  for (let part = await reader?.read(); part?.value; part = await reader?.read()) {
+    text += part.value;
+    if (text.length > maxLength && part.value.includes("\n")) await reader?.cancel();
+  }
+  return text.split("\n").slice(0, -1).map(parseExactly);
+}

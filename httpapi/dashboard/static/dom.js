@@ -1,0 +1,86 @@
+// Building elements. Strings only ever become text nodes, so data cannot become markup.
+
+/** @typedef {Node | string | null | false | undefined} Child */
+
+/**
+ * @template {keyof HTMLElementTagNameMap} Tag
+ * @param {Tag} tag
+ * @param {Partial<HTMLElementTagNameMap[Tag]>} [properties]
+ * @param {...Child} children
+ */
+export function h(tag, properties, ...children) {
+  const element = document.createElement(tag);
+  Object.assign(element, properties);
+  fill(element, ...children);
+  return element;
+}
+
+/**
+ * @param {string} tag
+ * @param {Record<string, string>} attributes
+ * @param {...Node} children
+ */
+export function svg(tag, attributes, ...children) {
+  const element = document.createElementNS("http://www.w3.org/2000/svg", tag);
+  for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, value);
+  element.append(...children);
+  return element;
+}
+
+/**
+ * Replaces an element's children.
+ * @param {Element} element
+ * @param {...Child} children
+ */
+export function fill(element, ...children) {
+  element.replaceChildren(...children.flatMap((child) => child || []));
+}
+
+/**
+ * Sets text only if it differs, which keeps a selection and spares screen readers.
+ * @param {Node} node
+ * @param {string} text
+ */
+export function setText(node, text) {
+  if (node.textContent !== text) node.textContent = text;
+}
+
+/**
+ * @param {string} label
+ * @param {HTMLElement} control
+ */
+export function field(label, control) {
+  return h("label", {}, h("span", {}, label), control);
+}
+
+/**
+ * @param {string} label
+ * @param {() => void} onclick
+ * @param {string} [className]
+ */
+export function button(label, onclick, className = "") {
+  return h("button", { type: "button", onclick, className }, label);
+}
+
+/**
+ * @param {() => void} submit
+ * @param {...Child} children
+ */
+export function form(submit, ...children) {
+  const element = h("form", {}, ...children);
+  element.addEventListener("submit", (event) => {
+    event.preventDefault();
+    submit();
+  });
+  return element;
+}
+
+/** @param {string} text */
+export function note(text) {
+  return h("p", { className: "note" }, text);
+}
+
+/** @param {string} text */
+export function code(text) {
+  return h("pre", { tabIndex: 0 }, text);
+}

@@ -1,0 +1,53 @@
+// Parts of a page that are fetched on demand.
+
+import { fill, h, note } from "./dom.js";
+import { reason } from "./format.js";
+import { pager } from "./grid.js";
+
+/**
+ * Shows what load returns, or why it failed. An answer that a later request has overtaken is dropped.
+ * @param {() => Promise<Node>} load
+ */
+export function loader(load) {
+  const element = h("div", { tabIndex: -1 }, note("Loading…"));
+  let latest = 0;
+
+  async function reload() {
+    const turn = ++latest;
+    const content = await load().catch((error) => h("p", { className: "error", role: "alert" }, reason(error)));
+    if (turn !== latest) return;
+    const focused = element.contains(document.activeElement);
+    fill(element, content);
+    if (focused) element.focus({ preventScroll: true });
+  }
+  reload();
+  return { element, reload };
+}
+
+/**
+ * A loader for a route that pages by cursor.
+ * @param {(cursor: string) => Promise<{content: Node, next: string | null}>} load
+ */
+export function pagedLoader(load) {
+  const cursors = [""];
+  let page = 0;
+  const pages = pager((by) => {
+    page = Math.max(0, Math.min(page + by, cursors.length - 1));
+    reload();
+  });
+  const { element, reload } = loader(async () => {
+    const asked = page;
+    const { content, next } = await load(cursors[asked]);
+    if (asked === page) {
+      cursors.splice(page + 1, cursors.length, ...(next ? [next] : []));
+      pages.set(page, next != null);
+    }
+    return content;
+  });
+
+  function restart() {
+    page = 0;
+    reload();
+  }
+  return { element: h("div", {}, element, pages.element), reload, restart };
+}

@@ -1,0 +1,64 @@
+// The tab of a table's partitions.
+
+import { call } from "./api.js";
+import { button, fill, h, note, setText } from "./dom.js";
+import { count } from "./format.js";
+import { grid, row, showState } from "./grid.js";
+
+/** @import { Page, Tab } from "./table.js" */
+/** @import { Partition } from "./types.js" */
+
+const headings = [
+  { title: "Partition" },
+  { title: "State" },
+  { title: "Low", className: "number" },
+  { title: "Offset", className: "number" },
+  { title: "High", className: "number" },
+  { title: "Depth", className: "number" },
+  { title: "Action", className: "controls" },
+];
+
+/**
+ * @param {Page} page
+ * @returns {Tab}
+ */
+export function partitions(page) {
+  const [table, unknown] = [grid("Partitions", headings), note("The partitions cannot be read.")];
+  /** @type {ReturnType<typeof partitionRow>[]} */
+  let rows = [];
+
+  function refresh() {
+    const all = page.status().partitions;
+    if (rows.length !== all.length) {
+      rows = all.map((p) => partitionRow(page, p));
+      fill(table.body, ...rows.map(({ element }) => element));
+    }
+    unknown.hidden = all.length > 0;
+    for (const [i, p] of all.entries()) rows[i].show(p);
+  }
+  return { element: h("div", {}, table.element, unknown), refresh };
+}
+
+/**
+ * @param {Page} page
+ * @param {Partition} current
+ */
+function partitionRow(page, current) {
+  async function toggle() {
+    const { partition, paused } = current;
+    await call("POST", page.name, `/${paused ? "resume" : "pause"}?partition=${partition}`);
+    return `Partition ${partition} is ${paused ? "resumed" : "paused"}.`;
+  }
+  const [state, pause] = [h("span"), button("", () => page.act(toggle))];
+  const element = row(headings, [String(current.partition), state, "", "", "", "", pause]);
+
+  /** @param {Partition} p */
+  function show(p) {
+    current = p;
+    showState(state, p.depth == null ? "gap" : p.paused ? "paused" : "ok");
+    for (const [i, n] of [p.low, p.offset, p.high, p.depth].entries()) setText(element.cells[i + 2], count(n));
+    setText(pause, p.paused ? "Resume" : "Pause");
+    pause.ariaLabel = `${pause.textContent} partition ${p.partition}`;
+  }
+  return { element, show };
+}

@@ -1,0 +1,78 @@
+// The tabs of a table's rows and of its definition.
+
+import { call } from "./api.js";
+import { code, field, fill, form, h, note } from "./dom.js";
+import { clip } from "./format.js";
+import { grid, row } from "./grid.js";
+import { spell } from "./json.js";
+import { loader, pagedLoader } from "./loader.js";
+
+/** @import { Page, Tab } from "./table.js" */
+/** @import { Column, Definition } from "./types.js" */
+
+/**
+ * @param {Page} page
+ * @returns {Tab}
+ */
+export function rows(page) {
+  const tools = h("div", { className: "tools" });
+  /** @type {ReturnType<typeof keyForm> | undefined} */
+  let finder;
+  const { element, reload, restart } = pagedLoader(async (cursor) => {
+    /** @type {Definition} */
+    const { key, columns } = await call("GET", page.name, "");
+    if (!finder && key.length > 0) {
+      finder = keyForm(key, () => restart());
+      fill(tools, finder.element);
+    }
+    const query = finder?.query() ?? new URLSearchParams({ limit: "50", cursor });
+    const { rows: found, next } = await call("GET", page.name, `/rows?${query}`);
+    const none = query.has("key") ? "No row has that key." : "No rows yet. An update writes them.";
+    return { content: found.length > 0 ? rowGrid(key, columns, found) : note(none), next };
+  });
+  return { element: h("div", {}, tools, element), reload };
+}
+
+/**
+ * A form to find one row. Its query is null while it is empty.
+ * @param {string[]} key
+ * @param {() => void} submit
+ */
+function keyForm(key, submit) {
+  const inputs = key.map(() => h("input", { type: "search" }));
+  const pending = h("input", { type: "checkbox" });
+  const fields = key.map((name, i) => field(name, inputs[i]));
+  const parameters = () => [...inputs.map(({ value }) => ["key", value]), ["pending", String(pending.checked)]];
+  return {
+    element: form(submit, ...fields, h("label", {}, pending, "with queued writes"), h("button", {}, "Find")),
+    query: () => (inputs.some(({ value }) => value) ? new URLSearchParams(parameters()) : null),
+  };
+}
+
+/**
+ * @param {string[]} key
+ * @param {Column[]} columns
+ * @param {Record<string, unknown>[]} found
+ */
+function rowGrid(key, columns, found) {
+  const headings = columns.map(({ name, type, merge }) => ({
+    title: h("span", {}, name, h("small", {}, key.includes(name) ? "key" : (merge ?? ""))),
+    className: ["int", "float", "decimal"].includes(type) ? "value number" : "value",
+  }));
+  const cell = (/** @type {unknown} */ value) =>
+    value == null ? h("i", { className: "remark" }, "null") : h("div", {}, clip(spell(value), 400));
+  const cells = found.map((values) => columns.map(({ name }) => cell(values[name])));
+  return grid(
+    "Rows",
+    headings,
+    cells.map((line) => row(headings, line)),
+  ).element;
+}
+
+/**
+ * @param {Page} page
+ * @returns {Tab}
+ */
+export function definition(page) {
+  return loader(async () => code(spell(await call("GET", page.name, ""), 2)));
+}

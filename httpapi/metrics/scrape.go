@@ -1,0 +1,120 @@
+package metrics
+
+import (
+	"context"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+
+	"mergeq/service"
+	"mergeq/service/catalog"
+	"mergeq/service/inspect"
+)
+
+// scrapeTimeout is under Prometheus's own 10 seconds, so that a back end that hangs is reported.
+const scrapeTimeout = 6 * time.Second
+
+// What the back ends say. Every server reports the same.
+var (
+	queueDepth  = gauge("queue_depth", "Records that are queued and not yet applied. Absent if unknown.", "table")
+	oldestAge   = gauge("queue_oldest_age_seconds", "Age of the oldest queued record, or 0 if there is none. Absent if unknown.", "table")
+	tableState  = gauge("table_state", "1 for the state that the table is in.", "table", "state")
+	rejects     = gauge("rejects", "Writes that are set aside, until they are retried or discarded.", "table")
+	lastSuccess = gauge("last_success_timestamp_seconds", "When an update last succeeded.", "table")
+	lowMark     = gauge("partition_low_watermark", "Offset of the oldest record that is kept.", "table", "partition")
+	offset      = gauge("partition_offset", "Offset of the first record that is not applied.", "table", "partition")
+	highMark    = gauge("partition_high_watermark", "Offset that the next record will get.", "table", "partition")
+	paused      = gauge("partition_paused", "1 if updates leave the partition alone.", "table", "partition")
+)
+
+// What this server has seen and done.
+var (
+	backendUp = gauge("backend_up", "1 if the back end answers this server.", "backend")
+	accepted  = counter("writes_accepted_total", "Writes that this server acknowledged.", "table")
+	refused   = counter("write_requests_refused_total", "Requests to write that this server answered with an error.", "table", "code")
+	updates   = counter("updates_total", "Updates and direct writes that this server ran.", "table", "result")
+	records   = counter("records_applied_total", "Records that this server applied.", "table")
+	writes    = counter("writes_total", "Writes in the records that this server applied, by what became of them.", "table", "outcome")
+	rows      = counter("rows_total", "Rows that this server stored.", "table", "change")
+)
+
+var runtimeCollectors = []prometheus.Collector{collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{})}
+
+// Scrape measures some tables and the back ends. With wholeServer, it adds what belongs to no table.
+// Nothing is registered for longer than a scrape, so a withdrawn table and an unknown depth leave no series.
+func (m *Metrics) Scrape(ctx context.Context, svc *service.Service, tables []*catalog.Table, wholeServer bool) prometheus.Gatherer {
+	depths, health := measure(ctx, svc, tables)
+	var s samples
+	for backend, err := range health {
+		s.add(backendUp, oneIf(err == nil), backend)
+	}
+	for _, d := range depths {
+		s.addDepth(&d)
+		s.addTally(d.Table, m.Tally(d.Table))
+		s.add(accepted, svc.Intake.Accepted(d.Table), d.Table)
+	}
+	registry := prometheus.NewRegistry()
+	if wholeServer {
+		s.addRefused(NoTable, m.Tally(NoTable))
+		registry.MustRegister(runtimeCollectors...)
+	}
+	registry.MustRegister(s)
+	return registry
+}
+
+func measure(ctx context.Context, svc *service.Service, tables []*catalog.Table) (depths []inspect.Depth, health map[string]error) {
+	ctx, cancel := context.WithTimeout(ctx, scrapeTimeout)
+	defer cancel()
+	var check sync.WaitGroup
+	check.Go(func() { health = svc.Health(ctx) })
+	depths = svc.Inspect.Depths(ctx, tables)
+	check.Wait()
+	return depths, health
+}
+
+func (s *samples) addDepth(d *inspect.Depth) {
+	s.add(tableState, 1, d.Table, string(d.State))
+	if d.Depth != nil {
+		s.add(queueDepth, *d.Depth, d.Table)
+	}
+	if d.OldestAgeSeconds != nil {
+		s.addFloat(oldestAge, *d.OldestAgeSeconds, d.Table)
+	}
+	if d.Rejects != nil {
+		s.add(rejects, *d.Rejects, d.Table)
+	}
+	if d.LastSuccessAt != nil {
+		s.add(lastSuccess, d.LastSuccessAt.Unix(), d.Table)
+	}
+	for _, p := range d.Partitions {
+		labels := []string{d.Table, strconv.Itoa(p.Partition)}
+		s.add(lowMark, p.Low, labels...)
+		s.add(offset, p.Offset, labels...)
+		s.add(highMark, p.High, labels...)
+		s.add(paused, oneIf(p.Paused), labels...)
+	}
+}
+
+func (s *samples) addTally(table string, t Tally) {
+	s.add(updates, t.Succeeded, table, "ok")
+	s.add(updates, t.Failed, table, "failed")
+	s.add(records, t.Records, table)
+	s.add(writes, t.Merged(), table, "merged")
+	s.add(writes, t.Duplicates, table, "duplicate")
+	s.add(writes, t.Ignored, table, "ignored")
+	s.add(writes, t.Rejected, table, "rejected")
+	s.add(rows, t.Rows.Inserted, table, "inserted")
+	s.add(rows, t.Rows.Changed, table, "changed")
+	s.add(rows, t.Rows.Deleted, table, "deleted")
+	s.addRefused(table, t)
+	*s = append(*s, t.durations)
+}
+
+func (s *samples) addRefused(table string, t Tally) {
+	for code, count := range t.Refused {
+		s.add(refused, count, table, string(code))
+	}
+}

@@ -1,0 +1,49 @@
+package httpapi
+
+import (
+	"net/http"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"mergeq/httpapi/metrics"
+	"mergeq/service/fault"
+)
+
+func (a *API) scrape(c *call) error {
+	gatherer := a.Metrics.Scrape(c.ctx, a.Service, a.visible(c), !c.token.Limited())
+	return c.delegate(promhttp.HandlerFor(gatherer, promhttp.HandlerOpts{}))
+}
+
+// delegate lets another handler answer, in the time that any answer has.
+func (c *call) delegate(handler http.Handler) error {
+	err := http.NewResponseController(c.w).SetWriteDeadline(time.Now().Add(sendTimeout))
+	if err == nil {
+		handler.ServeHTTP(c.w, c.r)
+	}
+	return err
+}
+
+// activity gives the dashboard the few counters that it draws, at a fraction of a scrape's cost.
+func (a *API) activity(c *call) error {
+	type entry struct {
+		Table    string `json:"table"`
+		Accepted int64  `json:"accepted"`
+		Merged   int64  `json:"merged"`
+		Rows     int64  `json:"rows"`
+	}
+	var entries []entry
+	for _, t := range a.visible(c) {
+		tally := a.Metrics.Tally(t.Name)
+		rows := tally.Rows.Inserted + tally.Rows.Changed + tally.Rows.Deleted
+		entries = append(entries, entry{t.Name, a.Service.Intake.Accepted(t.Name), tally.Merged(), rows})
+	}
+	return c.ok(object{"server": a.Metrics.Server, "tables": entries}, nil)
+}
+
+func (a *API) countRefusal(table string, err error) {
+	if a.Service.Catalog.Cached(table) == nil {
+		table = metrics.NoTable
+	}
+	a.Metrics.Refuse(table, fault.Of(err).Code)
+}

@@ -1,0 +1,857 @@
+# Served as /openapi.json. The tests hold it to the routes and to real answers.
+openapi: 3.1.0
+info:
+  title: mergeq
+  version: "1"
+  summary: An HTTP write queue that merges by key and writes each row once.
+  description: Errors are RFC 9457 problem documents with a stable `code`. A query parameter that is not listed is refused.
+  license: {name: Apache-2.0, identifier: Apache-2.0}
+
+paths:
+  /v1/tables:
+    get:
+      operationId: listTables
+      tags: [tables]
+      summary: List the definitions
+      security: [{token: [read]}, {token: [write]}, {token: [update]}]
+      responses:
+        "200":
+          description: The tables that the token is for, by name.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [tables]
+                properties:
+                  tables: {type: array, items: {$ref: "#/components/schemas/Definition"}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/tables/{table}:
+    parameters: [{$ref: "#/components/parameters/table"}]
+    get:
+      operationId: getTable
+      tags: [tables]
+      summary: Get a definition
+      security: [{token: [read]}, {token: [write]}, {token: [update]}]
+      responses:
+        "200": {$ref: "#/components/responses/Definition"}
+        default: {$ref: "#/components/responses/Problem"}
+    put:
+      operationId: declareTable
+      tags: [tables]
+      summary: Declare a table (201) or change it (200)
+      security: [{token: [admin]}]
+      parameters:
+        - {name: force, in: query, schema: {type: boolean}, description: "Change it even if queued writes that the change affects cannot be applied first."}
+      requestBody:
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/Definition"}
+            example:
+              key: [page]
+              columns: [{name: page, type: text}, {name: views, type: int, merge: sum}]
+      responses:
+        "200": {$ref: "#/components/responses/Definition"}
+        "201": {$ref: "#/components/responses/Definition"}
+        default: {$ref: "#/components/responses/Problem"}
+    delete:
+      operationId: withdrawTable
+      tags: [tables]
+      summary: Withdraw a table, keeping its rows
+      security: [{token: [admin]}]
+      responses:
+        "204": {description: "Withdrawn. While writes are queued, the answer is a 409."}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/tables/{table}/writes:
+    parameters: [{$ref: "#/components/parameters/table"}]
+    post:
+      operationId: write
+      tags: [writes]
+      summary: Queue writes
+      description: Up to 16 MiB unpacked, plain or with a `Content-Encoding` of gzip or zstd. A 4xx queues nothing.
+      security: [{token: [write]}]
+      parameters:
+        - {name: wait, in: query, schema: {type: boolean}, description: "Apply the writes before answering, if that can be done now."}
+        - {name: date_order, in: query, schema: {type: string, enum: [dmy, mdy]}, description: "How CSV spells a date such as 03/04/2024."}
+        - {name: decimal, in: query, schema: {type: string, enum: [comma, point]}, description: "The decimal mark of CSV."}
+        - name: Idempotency-Key
+          in: header
+          schema: {type: string, maxLength: 255}
+          description: The request is applied once, however often it is sent within the table's `dedup_window`.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              oneOf:
+                - {$ref: "#/components/schemas/Write"}
+                - {type: array, items: {$ref: "#/components/schemas/Write"}}
+            example: {page: /pricing, views: 1}
+          application/x-ndjson:
+            schema: {type: string, description: A write on each line.}
+          text/csv:
+            schema: {type: string, description: "A header of column names, then a write on each line."}
+      responses:
+        "200":
+          description: Applied, but for the rejects. Only with `wait`, or in direct mode.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Receipt", required: [rejects]}
+        "202":
+          description: Durably queued.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Receipt"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/tables/{table}/update:
+    parameters: [{$ref: "#/components/parameters/table"}]
+    post:
+      operationId: update
+      tags: [updates]
+      summary: Merge the queued writes and apply them
+      security: [{token: [update]}]
+      parameters:
+        - {$ref: "#/components/parameters/to"}
+        - {$ref: "#/components/parameters/partition"}
+        - {$ref: "#/components/parameters/max_records"}
+        - {$ref: "#/components/parameters/dry_run"}
+      responses:
+        "200":
+          description: What the update did.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Report"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/update:
+    post:
+      operationId: updateAll
+      tags: [updates]
+      summary: Update every table
+      security: [{token: [update]}]
+      parameters:
+        - {$ref: "#/components/parameters/max_records"}
+        - {$ref: "#/components/parameters/dry_run"}
+      responses:
+        "200":
+          description: A report for each table. One that failed has an `error`, and does not stop the others.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [updates]
+                properties:
+                  updates: {type: array, items: {$ref: "#/components/schemas/Report"}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/tables/{table}/updates:
+    parameters: [{$ref: "#/components/parameters/table"}]
+    get:
+      operationId: listHistory
+      tags: [updates]
+      summary: List past updates, seeks and other events
+      security: [{token: [read]}]
+      parameters:
+        - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 100}}
+      responses:
+        "200":
+          description: The events, newest first.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [updates]
+                properties:
+                  updates: {type: array, items: {$ref: "#/components/schemas/Event"}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/tables/{table}/depth:
+    parameters: [{$ref: "#/components/parameters/table"}]
+    get:
+      operationId: getDepth
+      tags: [monitoring]
+      summary: Get a table's state and depth
+      security: [{token: [monitor]}, {token: [read]}, {token: [update]}]
+      responses:
+        "200":
+          description: How far the table is behind its queue.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Depth"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/depth:
+    get:
+      operationId: listDepths
+      tags: [monitoring]
+      summary: Get every table's state and depth
+      security: [{token: [monitor]}, {token: [read]}, {token: [update]}]
+      responses:
+        "200":
+          description: The tables that the token is for, by name.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [tables]
+                properties:
+                  tables: {type: array, items: {$ref: "#/components/schemas/Depth"}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/activity:
+    get:
+      operationId: getActivity
+      tags: [monitoring]
+      summary: Count what this server has done since it started
+      security: [{token: [monitor]}, {token: [read]}, {token: [update]}]
+      responses:
+        "200":
+          description: The counts of this server alone.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [server, tables]
+                properties:
+                  server: {type: string, description: "Differs between servers, and after a restart."}
+                  tables:
+                    type: array
+                    items:
+                      type: object
+                      required: [table, accepted, merged, rows]
+                      properties:
+                        table: {type: string}
+                        accepted: {$ref: "#/components/schemas/Count", description: Writes acknowledged.}
+                        merged: {$ref: "#/components/schemas/Count", description: Writes that took effect.}
+                        rows: {$ref: "#/components/schemas/Count", description: Rows stored for them.}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/tables/{table}/rows:
+    parameters: [{$ref: "#/components/parameters/table"}]
+    get:
+      operationId: listRows
+      tags: [reads]
+      summary: Read rows in key order, or one by its key
+      security: [{token: [read]}]
+      parameters:
+        - {$ref: "#/components/parameters/page_limit"}
+        - {$ref: "#/components/parameters/cursor"}
+        - {name: key, in: query, schema: {type: array, items: {type: string}}, description: A value for each column of the key.}
+        - {name: pending, in: query, schema: {type: boolean}, description: "With `key`, merge the queued writes in."}
+        - {$ref: "#/components/parameters/format"}
+      responses:
+        "200": {$ref: "#/components/responses/Rows"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/tables/{table}/merged:
+    parameters: [{$ref: "#/components/parameters/table"}]
+    get:
+      operationId: mergeRange
+      tags: [reads]
+      summary: Show what a range of records alone merges into
+      security: [{token: [read]}]
+      parameters:
+        - {$ref: "#/components/parameters/from"}
+        - {$ref: "#/components/parameters/to"}
+        - {$ref: "#/components/parameters/partition"}
+        - {$ref: "#/components/parameters/format"}
+      responses:
+        "200": {$ref: "#/components/responses/Rows"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/tables/{table}/records:
+    parameters: [{$ref: "#/components/parameters/table"}]
+    get:
+      operationId: listRecords
+      tags: [reads]
+      summary: Read records from the queue
+      security: [{token: [read]}]
+      parameters:
+        - {$ref: "#/components/parameters/from"}
+        - {$ref: "#/components/parameters/to"}
+        - {$ref: "#/components/parameters/partition"}
+        - {name: follow, in: query, schema: {type: boolean}, description: Go on sending records as they arrive.}
+        - {name: limit, in: query, schema: {type: integer, format: int64, minimum: 1}}
+      responses:
+        "200":
+          description: A record on each line. After a failure midway, the last line has only `error`, a problem document.
+          content:
+            application/x-ndjson:
+              x-line: {$ref: "#/components/schemas/Record"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/tables/{table}/offsets:
+    parameters: [{$ref: "#/components/parameters/table"}]
+    get:
+      operationId: resolvePosition
+      tags: [offsets]
+      summary: Find the offsets of a position
+      security: [{token: [read]}]
+      parameters:
+        - {name: at, in: query, schema: {$ref: "#/components/schemas/Position"}, description: "By default, `stored`."}
+        - {$ref: "#/components/parameters/partition"}
+      responses:
+        "200":
+          description: An offset for each partition.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [partitions]
+                properties:
+                  partitions: {type: array, items: {$ref: "#/components/schemas/Place"}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/tables/{table}/seek:
+    parameters: [{$ref: "#/components/parameters/table"}]
+    post:
+      operationId: seek
+      tags: [offsets]
+      summary: Move the offset without applying anything
+      description: Without `force`, a seek that would skip or repeat records is a 409 that says how many.
+      security: [{token: [admin]}]
+      parameters: [{$ref: "#/components/parameters/partition"}]
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [to]
+              additionalProperties: false
+              properties:
+                to: {oneOf: [{$ref: "#/components/schemas/Position"}, {$ref: "#/components/schemas/Count"}]}
+                partitions: {$ref: "#/components/schemas/Partitions"}
+                note: {type: string, maxLength: 1000, description: Kept in the history.}
+                force: {type: boolean}
+      responses:
+        "200":
+          description: What the seek did.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [partitions, skipped, repeated, counts_twice]
+                properties:
+                  partitions: {$ref: "#/components/schemas/Spans"}
+                  skipped: {$ref: "#/components/schemas/Count"}
+                  repeated: {$ref: "#/components/schemas/Count"}
+                  counts_twice: {$ref: "#/components/schemas/CountsTwice"}
+                  note: {type: string}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/tables/{table}/pause:
+    parameters: [{$ref: "#/components/parameters/table"}]
+    post:
+      operationId: pause
+      tags: [offsets]
+      summary: Make updates leave partitions alone, while writes still queue
+      security: [{token: [admin]}]
+      parameters: [{$ref: "#/components/parameters/partition"}]
+      requestBody: {$ref: "#/components/requestBodies/Partitions"}
+      responses:
+        "200": {$ref: "#/components/responses/Paused"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/tables/{table}/resume:
+    parameters: [{$ref: "#/components/parameters/table"}]
+    post:
+      operationId: resume
+      tags: [offsets]
+      summary: End a pause
+      security: [{token: [admin]}]
+      parameters: [{$ref: "#/components/parameters/partition"}]
+      requestBody: {$ref: "#/components/requestBodies/Partitions"}
+      responses:
+        "200": {$ref: "#/components/responses/Paused"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/tables/{table}/trim:
+    parameters: [{$ref: "#/components/parameters/table"}]
+    post:
+      operationId: trim
+      tags: [offsets]
+      summary: Remove the applied records from the queue now
+      security: [{token: [admin]}]
+      responses:
+        "200":
+          description: What was removed.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [records, partitions]
+                properties:
+                  records: {$ref: "#/components/schemas/Count"}
+                  partitions: {$ref: "#/components/schemas/Spans"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/tables/{table}/rejects:
+    parameters: [{$ref: "#/components/parameters/table"}]
+    get:
+      operationId: listRejects
+      tags: [rejects]
+      summary: List the writes that were set aside
+      security: [{token: [read]}]
+      parameters:
+        - {$ref: "#/components/parameters/page_limit"}
+        - {$ref: "#/components/parameters/cursor"}
+      responses:
+        "200":
+          description: A page of rejects, oldest first.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [rejects, next]
+                properties:
+                  rejects: {type: array, items: {$ref: "#/components/schemas/Reject"}}
+                  next: {$ref: "#/components/schemas/Next"}
+        default: {$ref: "#/components/responses/Problem"}
+    delete:
+      operationId: discardRejects
+      tags: [rejects]
+      summary: Discard every reject
+      security: [{token: [admin]}]
+      responses:
+        "200":
+          description: How many there were.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [discarded]
+                properties:
+                  discarded: {$ref: "#/components/schemas/Count"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/tables/{table}/rejects/retry:
+    parameters: [{$ref: "#/components/parameters/table"}]
+    post:
+      operationId: retryRejects
+      tags: [rejects]
+      summary: Retry every reject
+      security: [{token: [admin]}]
+      responses:
+        "200": {$ref: "#/components/responses/Retried"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/tables/{table}/rejects/{id}:
+    parameters: [{$ref: "#/components/parameters/table"}, {$ref: "#/components/parameters/id"}]
+    delete:
+      operationId: discardReject
+      tags: [rejects]
+      summary: Discard one reject
+      security: [{token: [admin]}]
+      responses:
+        "204": {description: Discarded.}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/tables/{table}/rejects/{id}/retry:
+    parameters: [{$ref: "#/components/parameters/table"}, {$ref: "#/components/parameters/id"}]
+    post:
+      operationId: retryReject
+      tags: [rejects]
+      summary: Retry one reject, or a correction in its place
+      description: If the write is rejected again, the answer is a 422 and the reject stays as it was.
+      security: [{token: [admin]}]
+      requestBody:
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/Write"}
+      responses:
+        "200": {$ref: "#/components/responses/Retried"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /metrics:
+    get:
+      operationId: getMetrics
+      tags: [monitoring]
+      summary: Get the metrics, for Prometheus
+      security: [{token: [monitor]}, {token: [read]}, {token: [update]}]
+      responses:
+        "200": {description: The metrics of the tables that the token is for., content: {text/plain: {}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /healthz:
+    get:
+      operationId: checkHealth
+      tags: [monitoring]
+      summary: Check that the process runs
+      responses:
+        "200": {$ref: "#/components/responses/Probe"}
+
+  /readyz:
+    get:
+      operationId: checkReadiness
+      tags: [monitoring]
+      summary: Check that writes can be taken
+      responses:
+        "200": {$ref: "#/components/responses/Probe"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /openapi.json:
+    get:
+      operationId: getOpenAPI
+      tags: [pages]
+      summary: Get this document
+      responses:
+        "200": {description: OpenAPI 3.1., content: {application/json: {}}}
+
+  /:
+    get:
+      operationId: getDashboard
+      tags: [pages]
+      summary: Get the dashboard
+      responses:
+        "200": {description: The page., content: {text/html: {}}}
+
+  /static/{file}:
+    parameters: [{name: file, in: path, required: true, schema: {type: string}, example: style.css}]
+    get:
+      operationId: getDashboardFile
+      tags: [pages]
+      summary: Get one of the dashboard's files
+      responses:
+        "200": {description: The file., content: {"*/*": {}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+components:
+  securitySchemes:
+    token:
+      type: http
+      scheme: bearer
+      description: From `mergeq token`. The scope `admin` allows every request. A server without tokens asks for none.
+
+  parameters:
+    table: {name: table, in: path, required: true, schema: {type: string, pattern: "^[a-z][a-z0-9_]{0,62}$"}, example: page_stats}
+    id: {name: id, in: path, required: true, schema: {type: integer, format: int64, minimum: 1}}
+    partition: {name: partition, in: query, schema: {$ref: "#/components/schemas/Partitions"}}
+    from: {name: from, in: query, schema: {$ref: "#/components/schemas/Position"}, description: "By default, `stored`."}
+    to: {name: to, in: query, schema: {$ref: "#/components/schemas/Position"}, description: "Exclusive. By default, `latest`."}
+    max_records: {name: max_records, in: query, schema: {type: integer, format: int64, minimum: 1}, description: Shared among the partitions.}
+    dry_run: {name: dry_run, in: query, schema: {type: boolean}, description: "Do the work, and roll it back."}
+    page_limit: {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 10000, default: 100}}
+    cursor: {name: cursor, in: query, schema: {type: string}, description: The `next` of the page before.}
+    format: {name: format, in: query, schema: {type: string, enum: [json, csv, ndjson], default: json}}
+
+  requestBodies:
+    Partitions:
+      content:
+        application/json:
+          schema:
+            type: object
+            additionalProperties: false
+            properties:
+              partitions: {$ref: "#/components/schemas/Partitions"}
+
+  responses:
+    Problem:
+      description: An error.
+      headers:
+        Retry-After: {description: "Seconds to wait, on a 429 or 503.", schema: {type: integer}}
+      content:
+        application/problem+json:
+          schema: {$ref: "#/components/schemas/Problem"}
+    Definition:
+      description: The definition, with every type, rule and default resolved.
+      content:
+        application/json:
+          schema: {$ref: "#/components/schemas/Definition"}
+    Rows:
+      description: Rows. Decimals are strings, and times are RFC 3339 in UTC.
+      content:
+        application/json:
+          schema:
+            type: object
+            required: [rows, next]
+            properties:
+              rows: {type: array, items: {type: object}}
+              next: {$ref: "#/components/schemas/Next"}
+        application/x-ndjson: {}
+        text/csv: {}
+    Paused:
+      description: The partitions that are paused now.
+      content:
+        application/json:
+          schema:
+            type: object
+            required: [paused]
+            properties:
+              paused: {type: array, items: {type: integer}}
+    Retried:
+      description: What became of the writes. Those counted as `rejected` are still rejects.
+      content:
+        application/json:
+          schema:
+            $ref: "#/components/schemas/Counts"
+            required: [retried, records, writes, duplicates, ignored, rejected, rows]
+            unevaluatedProperties: false
+            properties:
+              retried: {$ref: "#/components/schemas/Count"}
+    Probe:
+      description: All is well.
+      content:
+        application/json:
+          schema:
+            type: object
+            required: [status]
+            properties:
+              status: {type: string}
+
+  schemas:
+    Count: {type: integer, format: int64, minimum: 0}
+    Duration: {type: string, examples: [500ms, 90s, 24h]}
+    Next: {type: [string, "null"], description: "The `cursor` of the following page, if there is one."}
+    Op: {type: string, enum: [merge, update, insert, set, delete]}
+    Partitions: {type: array, items: {type: integer, minimum: 0}, description: "By default, all."}
+    CountsTwice: {type: array, items: {type: string}, description: The columns that repeated records add to again.}
+    Cause: {type: string, enum: [replaced, expired, truncated, rewritten], description: How the log lost the stored offset.}
+    Position:
+      type: string
+      description: "`earliest`, `latest`, `stored`, an offset, an RFC 3339 time, or a time ago."
+      examples: [earliest, latest, stored, "0", "2024-03-10T08:00:00Z", "-30m"]
+
+    Definition:
+      type: object
+      additionalProperties: false
+      properties:
+        name: {type: string, readOnly: true}
+        target: {type: string, description: "The table as SQL spells it. By default, the name."}
+        key: {type: array, items: {type: string}, description: "Empty for an append-only table. By default, an existing table's primary key."}
+        columns: {type: array, maxItems: 1000, items: {$ref: "#/components/schemas/Column"}}
+        all_columns: {type: boolean, description: Open every column that the database's table has now.}
+        version: {type: string, description: The column that orders writes which arrive out of order.}
+        ops: {type: array, items: {$ref: "#/components/schemas/Op"}, description: The operations allowed. The first is the default.}
+        partitions: {type: integer, minimum: 1, maximum: 256, default: 1}
+        auto_update: {$ref: "#/components/schemas/AutoUpdate"}
+        max_depth: {type: integer, format: int64, minimum: 1, default: 100000000, description: "Past it, writes get a 429."}
+        on_gap: {type: string, enum: [fail, earliest, latest], default: fail}
+        keep_applied: {$ref: "#/components/schemas/Duration", default: 24h}
+        dedup_window: {$ref: "#/components/schemas/Duration", default: 24h}
+        mode: {type: string, enum: [queue, direct], default: queue}
+
+    Column:
+      type: object
+      required: [name]
+      additionalProperties: false
+      properties:
+        name: {type: string, minLength: 1, maxLength: 63}
+        type: {type: string, enum: [text, int, float, decimal, bool, timestamp, date, uuid, json, bytes]}
+        merge: {type: string, enum: [last, coalesce, first, sum, min, max, append, union, patch], default: last}
+        version: {type: string, description: The column that orders writes to this one.}
+        limit: {type: integer, minimum: 1, description: How many items a list keeps.}
+        epoch: {type: string, enum: [s, ms], description: Take numbers as times in this unit.}
+
+    AutoUpdate:
+      type: object
+      additionalProperties: false
+      properties:
+        every: {$ref: "#/components/schemas/Duration"}
+        at_depth: {$ref: "#/components/schemas/Count"}
+        max_records: {$ref: "#/components/schemas/Count", description: "At most so many per `every`, or per second without it."}
+        time_zone: {type: string, default: UTC}
+        windows:
+          type: array
+          items:
+            type: object
+            required: [from, to]
+            additionalProperties: false
+            properties:
+              from: {type: string, pattern: "^[0-2][0-9]:[0-5][0-9]$"}
+              to: {type: string, pattern: "^[0-2][0-9]:[0-5][0-9]$"}
+              partitions: {$ref: "#/components/schemas/Partitions"}
+
+    Write:
+      type: object
+      description: The key's columns and any others. An absent column is left alone, and null is a value.
+      additionalProperties: true
+      properties:
+        $op: {$ref: "#/components/schemas/Op"}
+
+    Place:
+      type: object
+      required: [partition, offset]
+      properties:
+        partition: {type: integer}
+        offset: {type: integer, format: int64}
+
+    Spans:
+      type: array
+      description: Each partition's offset before and after.
+      items:
+        type: object
+        required: [partition, from, to]
+        properties:
+          partition: {type: integer}
+          from: {$ref: "#/components/schemas/Count"}
+          to: {$ref: "#/components/schemas/Count"}
+
+    Receipt:
+      type: object
+      required: [accepted, offsets]
+      properties:
+        accepted: {$ref: "#/components/schemas/Count"}
+        offsets: {type: array, items: {$ref: "#/components/schemas/Place"}}
+        rejects: {type: array, items: {$ref: "#/components/schemas/Reject"}}
+
+    Counts:
+      type: object
+      description: What became of some records. The duplicate, ignored and rejected writes are among the `writes`.
+      properties:
+        records: {$ref: "#/components/schemas/Count"}
+        writes: {$ref: "#/components/schemas/Count"}
+        duplicates: {$ref: "#/components/schemas/Count"}
+        ignored: {$ref: "#/components/schemas/Count", description: Writes that by their operation or version did nothing.}
+        rejected: {$ref: "#/components/schemas/Count"}
+        rows:
+          type: object
+          required: [inserted, changed, deleted]
+          properties:
+            inserted: {$ref: "#/components/schemas/Count"}
+            changed: {$ref: "#/components/schemas/Count"}
+            deleted: {$ref: "#/components/schemas/Count"}
+
+    Report:
+      $ref: "#/components/schemas/Counts"
+      required: [table, records, writes, duplicates, ignored, rejected, rows, complete, partitions, duration_ms]
+      unevaluatedProperties: false
+      properties:
+        table: {type: string}
+        complete: {type: boolean, description: "False if a pause, a bound, a seek or an open transaction stopped it short."}
+        partitions: {$ref: "#/components/schemas/Spans"}
+        duration_ms: {type: number}
+        dry_run: {type: boolean}
+        error: {$ref: "#/components/schemas/Problem"}
+        gaps:
+          type: array
+          description: Those that the table's `on_gap` skipped.
+          items:
+            type: object
+            required: [cause, partitions]
+            properties:
+              cause: {$ref: "#/components/schemas/Cause"}
+              partitions: {$ref: "#/components/schemas/Spans"}
+
+    Event:
+      $ref: "#/components/schemas/Counts"
+      required: [kind, at]
+      unevaluatedProperties: false
+      properties:
+        kind: {type: string, enum: [update, seek, gap, pause, resume, retry, discard]}
+        at: {type: string, format: date-time}
+        partitions: {$ref: "#/components/schemas/Spans"}
+        duration_ms: {type: number}
+        skipped: {$ref: "#/components/schemas/Count"}
+        repeated: {$ref: "#/components/schemas/Count"}
+        counts_twice: {$ref: "#/components/schemas/CountsTwice"}
+        note: {type: string}
+        cause: {$ref: "#/components/schemas/Cause"}
+        paused: {type: array, items: {type: integer}}
+        discarded: {$ref: "#/components/schemas/Count"}
+
+    Depth:
+      type: object
+      description: What cannot be known is null, never 0.
+      required: [table, state, depth, oldest_age_seconds, rejects, last_success_at, last_error, partitions]
+      properties:
+        table: {type: string}
+        state: {type: string, enum: [ok, paused, failing, gap, unknown]}
+        depth: {type: [integer, "null"], format: int64, description: Records that are queued and not yet applied.}
+        oldest_age_seconds: {type: [number, "null"]}
+        rejects: {type: [integer, "null"], format: int64}
+        last_success_at: {type: [string, "null"], format: date-time}
+        last_error: {type: [string, "null"]}
+        partitions:
+          type: array
+          items:
+            type: object
+            required: [partition, low, offset, high, depth, paused]
+            properties:
+              partition: {type: integer}
+              low: {$ref: "#/components/schemas/Count"}
+              offset: {$ref: "#/components/schemas/Count"}
+              high: {$ref: "#/components/schemas/Count"}
+              depth: {type: [integer, "null"], format: int64}
+              paused: {type: boolean}
+
+    Record:
+      type: object
+      required: [topic, partition, offset, timestamp, timestamp_type, key]
+      properties:
+        topic: {type: string}
+        partition: {type: integer}
+        offset: {$ref: "#/components/schemas/Count"}
+        timestamp: {type: string, format: date-time}
+        timestamp_type: {type: string, enum: [log_append_time, create_time]}
+        key: {type: [string, "null"]}
+        idempotency_key: {type: string}
+        writes: {type: array}
+        value: {type: string, description: "In place of `writes`, if the record is not JSON."}
+        value_base64: {type: string, contentEncoding: base64, description: If it is not UTF-8 either.}
+
+    Reject:
+      type: object
+      required: [id, partition, offset, index, queued_at, write, error]
+      properties:
+        id: {$ref: "#/components/schemas/Count"}
+        partition: {type: integer}
+        offset: {type: integer, format: int64, description: "-1 for a write that bypassed the queue."}
+        index: {type: integer, description: "The write's place in its record, from 0."}
+        queued_at: {type: string, format: date-time}
+        write: {type: [object, string], description: "The object as it was sent, or the text if it was anything else."}
+        write_base64: {type: string, contentEncoding: base64, description: If it is not UTF-8.}
+        error: {type: string}
+
+    Problem:
+      type: object
+      required: [type, title, status, code, detail]
+      properties:
+        type: {type: string}
+        title: {type: string}
+        status: {type: integer}
+        detail: {type: string, description: The cause and the cure.}
+        code:
+          type: string
+          oneOf:
+            - {const: malformed, description: "400: the body or query cannot be parsed."}
+            - {const: unauthorized, description: "401: the token is missing or unknown."}
+            - {const: forbidden, description: "403: the token lacks the scope or the table."}
+            - {const: not_found, description: "404: there is no such route, table or reject."}
+            - {const: method_not_allowed, description: "405: `Allow` lists the methods."}
+            - {const: too_slow, description: "408: the body took too long to arrive."}
+            - {const: gap, description: "409: the log has lost the stored offset."}
+            - {const: backlog, description: "409: queued writes are in the way."}
+            - {const: needs_force, description: "409: it would skip, repeat or endanger writes."}
+            - {const: schema_changed, description: "409: the database's table no longer fits the definition."}
+            - {const: unsafe_topic, description: "409: the topic's settings could lose writes."}
+            - {const: too_large, description: "413: the body or the result is over its limit."}
+            - {const: unknown_encoding, description: "415: the Content-Encoding is not gzip or zstd."}
+            - {const: invalid_write, description: "422: a write does not fit the table."}
+            - {const: invalid_definition, description: "422: the table cannot be declared so."}
+            - {const: invalid_parameter, description: "422: a parameter is unknown or out of range."}
+            - {const: too_deep, description: "429: the table has reached its `max_depth`."}
+            - {const: busy, description: "429: the server is at one of its limits."}
+            - {const: disk_full, description: "503: the embedded queue has no room."}
+            - {const: unavailable, description: "503: a back end failed."}
+        index: {type: integer, description: "Which write is at fault, from 0."}
+        line: {type: integer, description: "Its line in the body, from 1."}
+        column: {type: string}
+        reason: {type: string, description: "The `detail`, without the place."}
+        queued: {type: string, enum: ["no", unknown], description: Whether a write that failed may have been kept.}
+        applied: {$ref: "#/components/schemas/Report", description: What a failed update had committed.}
+        partitions: {$ref: "#/components/schemas/Spans"}
+        skipped: {$ref: "#/components/schemas/Count"}
+        repeated: {$ref: "#/components/schemas/Count"}
+        counts_twice: {$ref: "#/components/schemas/CountsTwice"}
+        gap:
+          type: object
+          required: [cause, partition, offset, low, high]
+          properties:
+            cause: {$ref: "#/components/schemas/Cause"}
+            partition: {type: integer}
+            offset: {$ref: "#/components/schemas/Count"}
+            low: {$ref: "#/components/schemas/Count"}
+            high: {$ref: "#/components/schemas/Count"}
