@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"strings"
 
 	"mergeq/internal/jsonseq"
@@ -19,6 +20,9 @@ import (
 
 // rowGrowth is the memory that converting a row can take, in multiples of its size.
 const rowGrowth = 8
+
+// csvHeader matches a first line with a separator, and no JSON before that.
+var csvHeader = regexp.MustCompile(`^[^\s{[][^\r\n{[]*[,;\t]`)
 
 var errGrewTooLarge = fault.New(fault.TooLarge, `the writes take more than %d MiB as JSON: send fewer at a time, as "mergeq write" does`, intake.MaxBody>>20)
 
@@ -105,11 +109,9 @@ func (a *API) writeJSON(ctx context.Context, t *catalog.Table, request intake.Re
 // writeFault adds the write's line, and the reason apart from any position for clients that cut files.
 func writeFault(text []byte, bad *table.WriteError) error {
 	f := fault.Of(bad).With("reason", bad.Detail())
-	start := bytes.TrimLeft(text, jsonseq.Space)
-	looksLikeCSV := bad.Malformed && len(start) > 0 && start[0] != '{' && start[0] != '[' && bytes.ContainsAny(start, ",;\t")
-	line := lineOf(text, bad)
+	isCSV, line := csvHeader.Match(text), lineOf(text, bad)
 	switch {
-	case looksLikeCSV:
+	case isCSV:
 		f.Err = fmt.Errorf(`%w; if this is CSV, send it with "Content-Type: text/csv"`, bad)
 	case line > 1:
 		f.Err = fmt.Errorf("line %d, %w", line, bad)

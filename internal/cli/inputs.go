@@ -11,7 +11,7 @@ import (
 	"mergeq/internal/upload"
 )
 
-// totalSize finds a missing file before anything is sent. It returns -1 if any input is a pipe.
+// totalSize finds a missing or empty file before anything is sent. It returns -1 if any input is a pipe.
 func totalSize(paths []string) (total int64, err error) {
 	known := true
 	for _, path := range paths {
@@ -20,15 +20,17 @@ func totalSize(paths []string) (total int64, err error) {
 			continue
 		}
 		info, err := os.Stat(path)
-		if err != nil {
+		switch {
+		case err != nil:
 			return 0, err
-		}
-		if info.IsDir() {
+		case info.IsDir():
 			return 0, fmt.Errorf("%s is a folder: name the files in it", path)
+		case info.Mode().IsRegular() && info.Size() == 0:
+			return 0, &exitError{error: fmt.Errorf("%s is empty", path), code: exitInvalid}
 		}
 		total, known = total+info.Size(), known && info.Mode().IsRegular()
 	}
-	if !known || total == 0 {
+	if !known {
 		return -1, nil
 	}
 	return total, nil

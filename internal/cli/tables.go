@@ -7,9 +7,7 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
-	"github.com/goccy/go-yaml"
 
 	"mergeq/internal/client"
 	"mergeq/internal/terminal"
@@ -117,41 +115,12 @@ func (c *declareTables) Run(ctx context.Context, console *Console, parent *table
 		return &exitError{error: fmt.Errorf("%s: %w", c.File, err), code: exitInvalid}
 	}
 	for _, d := range definitions {
-		request := client.To(http.MethodPut, d.Name, "").Where(query("force", c.Force)).With(d.text)
-		if err := parent.show(ctx, console, request, nil, func() error { return console.say("Declared %s.", d.Name) }); err != nil {
-			return fmt.Errorf("%s: table %q: %w", c.File, d.Name, err)
+		request := client.To(http.MethodPut, d.name, "").Where(query("force", c.Force)).With(d.text)
+		if err := parent.show(ctx, console, request, nil, func() error { return console.say("Declared %s.", d.name) }); err != nil {
+			return fmt.Errorf("%s: table %q: %w", c.File, d.name, err)
 		}
 	}
 	return nil
-}
-
-// A definition is sent as it was written, for the server to judge.
-type definition struct {
-	Name string `json:"name"`
-	text []byte
-}
-
-func readDefinitions(path string) ([]definition, error) {
-	text, err := readText(path)
-	if err == nil {
-		text, err = yaml.YAMLToJSON(text)
-	}
-	if err != nil {
-		return nil, err
-	}
-	var file struct {
-		Tables []jsontext.Value `json:"tables"`
-	}
-	if json.Unmarshal(text, &file) != nil || len(file.Tables) == 0 {
-		file.Tables = []jsontext.Value{text}
-	}
-	definitions := make([]definition, len(file.Tables))
-	for i, text := range file.Tables {
-		if definitions[i].text = text; json.Unmarshal(text, &definitions[i]) != nil || definitions[i].Name == "" {
-			return nil, fmt.Errorf(`definition %d needs a "name"`, i+1)
-		}
-	}
-	return definitions, nil
 }
 
 type withdrawTable struct{ named }

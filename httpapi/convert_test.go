@@ -1,0 +1,62 @@
+package httpapi_test
+
+import (
+	"net/http"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"mergeq/internal/apptest"
+)
+
+const salesTable = `{"key": ["shop"], "columns": [{"name": "shop", "type": "text"}, {"name": "takings", "type": "decimal", "merge": "sum"},
+	{"name": "day", "type": "date"}, {"name": "open", "type": "bool"}]}`
+
+func postCSV(table apptest.Table, status int, query, body string) apptest.Reply {
+	return table.Do(status, http.MethodPost, "/writes"+query, body, "Content-Type", "Text/CSV; charset=utf-8")
+}
+
+func TestCSVWrites(t *testing.T) {
+	apptest.EachStack(t, func(t *testing.T, in *apptest.Install) {
+		sales := in.Start().Declare("sales", salesTable)
+		const file = "\ufeffSales;;\r\n\r\nShop;Takings;Day;Open;$op\r\nKöln;1.234;03.04.2024;yes;\r\nBonn;5;;;\r\nKöln;0,5;;;\r\nBonn;;;;delete\r\n"
+
+		refusal := postCSV(sales, 422, "", file)
+		assert.Contains(t, refusal.Get("detail").String(), `line 4: column "takings": "1.234" is`)
+		assert.EqualValues(t, 4, refusal.Get("line").Int())
+		assert.Contains(t, postCSV(sales, 422, "?decimal=comma", file).Body, "date_order=dmy")
+		postCSV(sales, 422, "?decimal=dot", file)
+		assert.Contains(t, sales.Do(400, http.MethodPost, "/writes", file).Body, "Content-Type: text/csv")
+		assert.Zero(t, sales.Get("/depth").Get("depth").Int())
+
+		assert.EqualValues(t, 4, postCSV(sales, 200, "?decimal=comma&date_order=dmy&wait", file).Get("accepted").Int())
+		assert.JSONEq(t, `[{"shop": "Köln", "takings": "1234.5", "day": "2024-04-03", "open": true}]`, sales.Rows())
+	})
+}
+
+func TestCSVRefusals(t *testing.T) {
+	server := apptest.New(t, apptest.Embedded).Start()
+	refusal := postCSV(server.Declare("sales", salesTable), 422, "", "shop,takings\n\"two\nlines\",1\n\nb,lots\n")
+	assert.Equal(t, `line 5: column "takings": "lots" is not a number`, refusal.Get("detail").String())
+
+	name := strings.Repeat("n", 60)
+	wordy := server.Declare("wordy", `{"key": [], "columns": [{"name": "`+name+`", "type": "text"}]}`)
+	// More than the budget for all bodies passes through, so one that was not released would show.
+	for range 9 {
+		assert.Contains(t, postCSV(wordy, 413, "", name+strings.Repeat("\nx", 300_000)).Body, "as JSON")
+	}
+	postCSV(wordy, 202, "", name+"\nx")
+}
+
+func TestJSONIsRespelled(t *testing.T) {
+	sales := apptest.New(t, apptest.Embedded).Start().Declare("sales", salesTable)
+	sales.Write("\ufeff\n" + `{"shop": "a", "takings": "1,000.5", "day": "25 Mar 2024", "open": "Yes"}`)
+	sales.Write("\xff\xfe" + strings.Join(strings.Split(`{"shop": "a", "takings": 1}`, ""), "\x00") + "\x00")
+	sales.Do(202, http.MethodPost, "/writes?decimal=comma", `{"shop": "a", "takings": "2.000"}{"shop": "a", "takings": 0.125}`)
+	sales.Update()
+	assert.JSONEq(t, `[{"shop": "a", "takings": "3001.625", "day": "2024-03-25", "open": true}]`, sales.Rows())
+
+	refusal := sales.Do(422, http.MethodPost, "/writes", "[\n{\"shop\": \"a\"},\n{\"shop\": \"b\", \"day\": \"03/04/2024\"}]")
+	assert.Regexp(t, `^line 3, write 2: column "day": "03/04/2024" .* date_order=mdy$`, refusal.Get("detail").String())
+}

@@ -1,0 +1,60 @@
+package cli
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/go-json-experiment/json"
+	"github.com/goccy/go-yaml"
+)
+
+// A definition is sent as it was written, for the server to judge.
+type definition struct {
+	name string
+	text []byte
+}
+
+func readDefinitions(path string) ([]definition, error) {
+	listed, err := readListed(path)
+	if err != nil {
+		return nil, err
+	}
+	if len(listed) == 0 {
+		return nil, errors.New("the file holds no definition")
+	}
+	definitions := make([]definition, len(listed))
+	for i, value := range listed {
+		d := &definitions[i]
+		fields, _ := value.(map[string]any)
+		if d.name, _ = fields["name"].(string); d.name == "" {
+			return nil, fmt.Errorf(`definition %d needs a "name"`, i+1)
+		}
+		if d.text, err = json.Marshal(fields); err != nil {
+			return nil, err
+		}
+	}
+	return definitions, nil
+}
+
+// readListed takes each document of a file for one definition, or for a list of them under "tables".
+func readListed(path string) (listed []any, err error) {
+	text, err := readText(path)
+	if err != nil {
+		return nil, err
+	}
+	for decoder := yaml.NewDecoder(bytes.NewReader(text)); ; {
+		var document map[string]any
+		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
+			return listed, nil
+		} else if err != nil {
+			return nil, err
+		}
+		if tables, ok := document["tables"].([]any); ok {
+			listed = append(listed, tables...)
+		} else if document != nil {
+			listed = append(listed, document)
+		}
+	}
+}
