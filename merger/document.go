@@ -21,14 +21,10 @@ type document interface {
 const partOverhead = 64
 
 func openDocument(c *table.Column, stored table.Value) (document, error) {
-	text := "null"
-	if stored.State == table.Present {
-		var err error
-		if text, err = table.CompactJSON(stored.S); err != nil {
-			return nil, fmt.Errorf("the stored value %w", err)
-		}
-	}
+	text, err := storedText(c, stored)
 	switch {
+	case err != nil:
+		return nil, fmt.Errorf("the stored value %w", err)
 	case c.Rule == table.Patch:
 		return &patched{root: parseNode(text)}, nil
 	case c.Rule == table.Sum && (text == "null" || table.IsTally(text)):
@@ -37,6 +33,18 @@ func openDocument(c *table.Column, stored table.Value) (document, error) {
 		return newList(c, text), nil
 	}
 	return nil, unmergeable(c, text)
+}
+
+// storedText spells a stored value as a write would.
+func storedText(c *table.Column, stored table.Value) (string, error) {
+	switch {
+	case stored.State != table.Present:
+		return "null", nil
+	case c.Element != nil: // Its items were spelled by their type when it was loaded.
+		return stored.S, nil
+	default:
+		return table.CompactJSON(stored.S)
+	}
 }
 
 func unmergeable(c *table.Column, stored string) error {

@@ -61,24 +61,33 @@ func (l *list) plan(operand string) (func(), int, error) {
 	}, enclosed(parts), nil
 }
 
-// identity is equal for items that differ only in the order of members or in trailing zeros.
+// identity is equal for the items that a union holds equal.
 func (l *list) identity(item string) string {
-	if element := l.column.Element; element != nil && element.Type == table.Decimal {
-		item = strings.Trim(item, `"`)
+	switch element := l.column.Element; {
+	case element == nil, element.Type == table.JSON:
+		return identity(item)
+	case element.Type == table.Decimal:
+		return table.TrimFraction(strings.Trim(item, `"`))
+	default:
+		return item
 	}
+}
+
+// identity is equal for compact JSON values that differ only in the order of members or in trailing zeros.
+func identity(item string) string {
 	switch item[0] {
 	case '"':
 		return item
 	case '[':
 		var items []string
 		for inner := range table.Items(item) {
-			items = append(items, l.identity(inner))
+			items = append(items, identity(inner))
 		}
 		return "[" + strings.Join(items, ",") + "]"
 	case '{':
 		var members []string
 		for name, value := range table.Members(item) {
-			members = append(members, string(table.AppendString(nil, name))+l.identity(value))
+			members = append(members, string(table.AppendString(nil, name))+identity(value))
 		}
 		slices.Sort(members)
 		return "{" + strings.Join(members, ",") + "}"

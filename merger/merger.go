@@ -82,7 +82,7 @@ func (b *Batch) plan(row *Row, w *table.Write) error {
 		var err error
 		switch {
 		case c.IsKey && row.exists, isLate(b.table, row, w, c.Guard):
-		case c.IsKey, c.Rule == table.Last, w.Op == table.Set && !c.IsVersion:
+		case c.IsKey, c.Rule == table.Last, w.Op == table.Set && !keepsHighest(row, c, cell.Column):
 			b.steps = append(b.steps, step{column: cell.Column, value: cell.Value})
 		case cell.State == table.Present:
 			err = b.planRule(row, c, cell)
@@ -92,6 +92,11 @@ func (b *Batch) plan(row *Row, w *table.Write) error {
 		}
 	}
 	return nil
+}
+
+// keepsHighest reports whether even a set must not lower the column. It can replace a version that is unreadable.
+func keepsHighest(row *Row, c *table.Column, column int) bool {
+	return c.IsVersion && row.Values[column].State != table.Foreign
 }
 
 func (b *Batch) planRule(row *Row, c *table.Column, cell *table.Cell) (err error) {

@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/pressly/goose/v3"
+	"github.com/pressly/goose/v3/database"
 )
 
 //go:embed */*.sql
@@ -31,13 +32,17 @@ const (
 )
 
 // Run applies the migrations that the database lacks. The caller keeps other servers out.
-func Run(ctx context.Context, db *sql.DB, dialect Dialect, prefix, versionTable string) error {
+func Run(ctx context.Context, db *sql.DB, dialect Dialect, prefix string) error {
 	steps, err := load(dialect, prefix)
 	if err != nil {
 		return err
 	}
 	name := map[Dialect]goose.Dialect{Postgres: goose.DialectPostgres, SQLite: goose.DialectSQLite3}[dialect]
-	provider, err := goose.NewProvider(name, db, nil, goose.WithGoMigrations(steps...), goose.WithTableName(versionTable))
+	versions, err := database.NewStore(name, prefix+"migrations")
+	if err != nil {
+		return err
+	}
+	provider, err := goose.NewProvider(goose.DialectCustom, db, nil, goose.WithGoMigrations(steps...), goose.WithStore(quotedStore{versions}))
 	if err != nil {
 		return err
 	}
@@ -50,6 +55,9 @@ func Run(ctx context.Context, db *sql.DB, dialect Dialect, prefix, versionTable 
 	}
 	return err
 }
+
+// quotedStore hides the library's look-up of its table in the catalog, which cannot read a quoted name.
+type quotedStore struct{ database.Store }
 
 func load(dialect Dialect, prefix string) ([]*goose.Migration, error) {
 	names, err := fs.Glob(files, path.Join(string(dialect), "*.sql"))

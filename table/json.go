@@ -139,7 +139,7 @@ func CompactJSON(text string) (string, error) {
 		case len(out) > MaxDocumentBytes:
 			return "", ErrDocumentSize
 		case s.StackDepth() > 0:
-		case strings.TrimSpace(text[s.InputOffset():]) != "":
+		case strings.Trim(text[s.InputOffset():], " \t\r\n") != "":
 			return "", errors.New("is more than one JSON value")
 		default:
 			return view(out), nil

@@ -51,6 +51,9 @@ func (c *Column) NeedsStored() bool { return !c.IsKey && c.Rule != Last && c.Rul
 func Bind(d Definition, shape *Shape) (*Table, error) {
 	t := &Table{Definition: d, Shape: shape, byName: map[string]int{}, zone: time.UTC}
 	t.listColumns()
+	if err := within("the number of columns", int64(len(t.Columns)), 0, MaxColumns); err != nil {
+		return nil, err
+	}
 	for i := range t.Columns {
 		column, err := t.open(&t.Columns[i])
 		if err != nil {

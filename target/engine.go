@@ -83,6 +83,9 @@ type Schema interface {
 	Related(ctx context.Context, shape *table.Shape) ([]string, error)
 	// FullName returns the Shape.SQL that a table created under this name would have.
 	FullName(ctx context.Context, name string) (string, error)
+	// Define runs a CREATE TABLE or ALTER TABLE. It returns a table.DefinitionError if the
+	// database will not have such a table.
+	Define(ctx context.Context, statement string) error
 	// ColumnType returns the SQL type for a new column.
 	ColumnType(t table.Type) string
 }

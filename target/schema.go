@@ -71,7 +71,7 @@ func (tx *Tx) CreateTable(ctx context.Context, d *table.Definition) (*table.Shap
 	if len(key) > 0 {
 		parts = append(parts, "PRIMARY KEY ("+strings.Join(key, ", ")+")")
 	}
-	if _, err := tx.session.ExecContext(ctx, "CREATE TABLE "+name+" ("+strings.Join(parts, ", ")+")"); err != nil {
+	if err := tx.session.Define(ctx, "CREATE TABLE "+name+" ("+strings.Join(parts, ", ")+")"); err != nil {
 		return nil, fmt.Errorf("database: create %s: %w", name, err)
 	}
 	return tx.Describe(ctx, name)
@@ -85,7 +85,7 @@ func (tx *Tx) AddColumns(ctx context.Context, d *table.Definition, shape *table.
 		return shape, err
 	}
 	for _, clause := range clauses {
-		if _, err := tx.session.ExecContext(ctx, "ALTER TABLE "+shape.SQL+" ADD COLUMN "+clause); err != nil {
+		if err := tx.session.Define(ctx, "ALTER TABLE "+shape.SQL+" ADD COLUMN "+clause); err != nil {
 			return nil, fmt.Errorf("database: add a column to %s: %w", shape.SQL, err)
 		}
 	}

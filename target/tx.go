@@ -4,15 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
 
 	"github.com/go-json-experiment/json"
 
 	"mergeq/internal/crashpoint"
 )
-
-// TxTimeout is the deadline that callers give a transaction. Batches aim at a few seconds.
-const TxTimeout = 2 * time.Minute
 
 // A Tx is a transaction that holds one table's entry locked. That lock is the only fence
 // between servers. Changes to Entry are stored by Commit.
@@ -75,6 +71,7 @@ func (tx *Tx) Commit(ctx context.Context) error {
 // Try runs fn, and undoes its changes to the database if it returns a *Refusal or
 // ErrMismatch. After any other error the transaction is lost.
 func (tx *Tx) Try(ctx context.Context, fn func() error) error {
+	progress(ctx)
 	if err := tx.exec(ctx, "SAVEPOINT attempt"); err != nil {
 		return err
 	}

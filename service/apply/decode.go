@@ -12,11 +12,12 @@ import (
 	"mergeq/table"
 )
 
-// A chunk is large enough to spread the cost of a load, and small enough that a few can wait in memory.
-const (
-	chunkBytes  = 1 << 20
-	chunkWrites = 1 << 14
-)
+// chunkBytes is large enough to spread the cost of a load, and small enough that a few
+// chunks can wait in memory, and that the last one overruns the budget by little.
+func (b Budget) chunkBytes() int { return min(b.Bytes/32+1, 1<<20) }
+
+// chunkWrites bounds a chunk of very short writes.
+func (b Budget) chunkWrites() int { return max(b.chunkBytes()/64, 1) }
 
 // A record is a queue.Record on its way through a pass.
 type record struct {
@@ -68,7 +69,7 @@ func decode(ctx context.Context, job *Job) iter.Seq2[*chunk, error] {
 		var err error
 		workers.Go(func() {
 			defer close(ahead)
-			err = group(ctx, job.Source, func(records []record) error {
+			err = group(ctx, job, func(records []record) error {
 				out := make(chan *chunk, 1)
 				workers.Go(func() { decodeGroup(ctx, job, records, out) })
 				return send(ctx, ahead, out)
@@ -102,14 +103,14 @@ func send[T any](ctx context.Context, to chan<- T, value T) error {
 	}
 }
 
-// group cuts a source into about a chunk's worth of records at a time.
-func group(ctx context.Context, source Source, emit func([]record) error) error {
+// group cuts a job's source into about a chunk's worth of records at a time.
+func group(ctx context.Context, job *Job, emit func([]record) error) error {
 	const overhead = 64
 	var records []record
-	size := 0
-	err := source(ctx, func(r queue.Record) error {
+	size, limit := 0, job.Budget.chunkBytes()
+	err := job.Source(ctx, func(r queue.Record) error {
 		records = append(records, record{Record: r})
-		if size += len(r.Value) + len(r.Key) + overhead; size < chunkBytes {
+		if size += len(r.Value) + len(r.Key) + overhead; size < limit {
 			return nil
 		}
 		full := records
@@ -150,7 +151,8 @@ func (g *groupDecoder) emit(ctx context.Context, open bool) error {
 
 // decodeRecord rejects a record whole if it is not JSON, since its writes cannot be told apart.
 func (g *groupDecoder) decodeRecord(ctx context.Context, r *record) error {
-	if len(g.chunk.writes) >= chunkWrites {
+	limit := g.job.Budget.chunkWrites()
+	if len(g.chunk.writes) >= limit {
 		if err := g.emit(ctx, false); err != nil {
 			return err
 		}
@@ -160,7 +162,7 @@ func (g *groupDecoder) decodeRecord(ctx context.Context, r *record) error {
 	first, checked := len(g.chunk.writes), false
 	g.decoder.Start(r.Value, r.Time)
 	for index := 0; ; index++ {
-		if len(g.chunk.writes) >= 2*chunkWrites {
+		if len(g.chunk.writes) >= 2*limit {
 			// What leaves in a chunk cannot be taken back, so the rest of the record is checked first.
 			if !checked {
 				if fault := g.job.Table.CheckSyntax(r.Value); fault != nil {
@@ -168,8 +170,9 @@ func (g *groupDecoder) decodeRecord(ctx context.Context, r *record) error {
 					return nil
 				}
 			}
-			if checked = true; g.emit(ctx, true) != nil {
-				return ctx.Err()
+			checked = true
+			if err := g.emit(ctx, true); err != nil {
+				return err
 			}
 		}
 		w := write{record: r, index: index}

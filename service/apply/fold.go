@@ -3,6 +3,8 @@ package apply
 import (
 	"context"
 	"errors"
+	"math"
+	"slices"
 	"strings"
 
 	"mergeq/internal/crashpoint"
@@ -21,6 +23,11 @@ type fold struct {
 	tombstones tombstones
 	// deleting is set if the last write was a delete.
 	deleting bool
+	// portion is the most writes whose rows are loaded at once.
+	portion int
+	// maxBytes is the memory from which rows are stored early, and spilled is set once that has happened.
+	maxBytes int
+	spilled  bool
 
 	counts      Counts
 	rejects     []target.Reject
@@ -28,11 +35,21 @@ type fold struct {
 	rows        []*merger.Row
 }
 
-func newFold(store Store, t *table.Table) *fold {
-	f := &fold{store: store, table: t, batch: merger.NewBatch(t), tombstones: tombstones{store: store, table: t}}
+// firstPortion is for a table whose stored values may be far larger than the writes to them.
+const firstPortion = 64
+
+func newFold(store Store, job *Job) *fold {
+	t := job.Table
+	f := &fold{
+		store: store, table: t, batch: merger.NewBatch(t), tombstones: tombstones{store: store, table: t},
+		portion: math.MaxInt, maxBytes: job.Budget.Bytes,
+	}
 	for i := range t.Open {
-		if t.Open[i].NeedsStored() {
+		if c := &t.Open[i]; c.NeedsStored() {
 			f.needed = append(f.needed, i)
+			if c.Type == table.JSON || c.Type == table.Text || c.Type == table.Bytes {
+				f.portion = firstPortion
+			}
 		}
 	}
 	return f
@@ -42,25 +59,38 @@ func (f *fold) bytes() int { return f.batch.Bytes() + f.tombstones.bytes() }
 
 func (f *fold) add(ctx context.Context, writes []*write) error {
 	for len(writes) > 0 {
-		n := len(writes)
-		// A delete that cascades within the table changes rows that only the database can name.
-		if f.table.Shape.SelfCascading {
-			deleting := writes[0].Op == table.Delete
-			for n = 1; n < len(writes) && (writes[n].Op == table.Delete) == deleting; n++ {
-			}
-			if deleting != f.deleting {
-				if err := f.flush(ctx); err != nil {
-					return err
-				}
-			}
-			f.deleting = deleting
+		n, err := f.makeRoom(ctx, writes)
+		if err != nil {
+			return err
 		}
+		before := f.bytes()
 		if err := f.addAll(ctx, writes[:n]); err != nil {
 			return err
+		}
+		if n == f.portion && f.bytes()-before < f.maxBytes/32 {
+			f.portion *= 4
 		}
 		writes = writes[n:]
 	}
 	return nil
+}
+
+// makeRoom flushes if the next write cannot join the batch, and returns how many writes can go in together.
+func (f *fold) makeRoom(ctx context.Context, writes []*write) (n int, err error) {
+	n, full, turns := min(f.portion, len(writes)), f.bytes() > f.maxBytes, false
+	// A delete that cascades within the table changes rows that only the database can name,
+	// so deletes never share a batch with other writes.
+	if f.table.Shape.SelfCascading {
+		deleting := writes[0].Op == table.Delete
+		turns, f.deleting = deleting != f.deleting, deleting
+		if other := slices.IndexFunc(writes[:n], func(w *write) bool { return (w.Op == table.Delete) != deleting }); other >= 0 {
+			n = other
+		}
+	}
+	if f.spilled = f.spilled || full; full || turns {
+		err = f.flush(ctx)
+	}
+	return n, err
 }
 
 // addAll stores and loads again for as long as writes wait for the database's defaults.

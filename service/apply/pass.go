@@ -19,6 +19,8 @@ type pass struct {
 	// chunks counts those read. The pass ends at maxChunks, if that is set.
 	chunks, maxChunks int
 	rejectBytes       int
+	// spilled is set once rows have been stored to make room.
+	spilled bool
 	// stride is how many writes a replay tries at once.
 	stride int
 	live   []*write
@@ -28,7 +30,7 @@ func newPass(store Store, job *Job) *pass {
 	return &pass{
 		Result: Result{Last: map[int]queue.Record{}}, store: store, job: job,
 		requests: requests{store: store, window: time.Duration(job.Table.DedupWindow)},
-		merged:   newFold(store, job.Table), stride: chunkWrites,
+		merged:   newFold(store, job), stride: job.Budget.chunkWrites(),
 	}
 }
 
@@ -46,14 +48,11 @@ func (p *pass) run(ctx context.Context, apply func(context.Context, []*write) er
 		if err := apply(ctx, p.admit(c)); err != nil {
 			return err
 		}
-		budget := p.job.Budget
-		full := p.merged.bytes()+p.requests.bytes() >= budget.Bytes
-		spent := budget.Time > 0 && time.Since(started) >= budget.Time
-		crowded := full || p.rejectBytes+p.merged.rejectBytes >= budget.Bytes || p.chunks >= p.maxChunks && p.maxChunks > 0
-		if !c.open && (spent || crowded && !budget.Spill) {
+		if !c.open && p.spent(started) {
 			return p.flush(ctx)
 		}
-		if full {
+		if p.full() {
+			p.spilled = true
 			if err := p.flush(ctx); err != nil {
 				return err
 			}
@@ -61,6 +60,24 @@ func (p *pass) run(ctx context.Context, apply func(context.Context, []*write) er
 	}
 	p.Finished = true
 	return p.flush(ctx)
+}
+
+// full reports whether rows and idempotency keys have used up the memory.
+func (p *pass) full() bool {
+	return p.merged.spilled || p.merged.bytes()+p.requests.bytes() >= p.job.Budget.Bytes
+}
+
+// spent reports whether the pass should end with the current record.
+func (p *pass) spent(started time.Time) bool {
+	switch budget := p.job.Budget; {
+	case budget.Time > 0 && time.Since(started) >= budget.Time:
+		return true
+	case budget.Spill:
+		return false
+	default:
+		crowded := p.spilled || p.full() || p.rejectBytes+p.merged.rejectBytes >= budget.Bytes
+		return crowded || p.maxChunks > 0 && p.chunks >= p.maxChunks
+	}
 }
 
 // admit counts a chunk, and returns its writes less the duplicates and those that are faulty already.
@@ -96,7 +113,7 @@ func (p *pass) flush(ctx context.Context) error {
 		return err
 	}
 	p.keep(p.merged)
-	p.merged = newFold(p.store, p.job.Table)
+	p.merged = newFold(p.store, p.job)
 	return p.requests.flush(ctx)
 }
 

@@ -22,7 +22,7 @@ func (p *pass) replay(ctx context.Context, writes []*write) error {
 		case err == nil && suspects > 0:
 			suspects -= n
 		case err == nil:
-			p.stride = min(2*p.stride, chunkWrites)
+			p.stride = min(2*p.stride, p.job.Budget.chunkWrites())
 		case !target.IsRowFault(err):
 			return err
 		case n > 1:
@@ -41,7 +41,7 @@ func (p *pass) replay(ctx context.Context, writes []*write) error {
 }
 
 func (p *pass) step(ctx context.Context, writes []*write) error {
-	f := newFold(p.store, p.job.Table)
+	f := newFold(p.store, p.job)
 	err := p.store.Try(ctx, func() error {
 		err := f.add(ctx, writes)
 		if err == nil {

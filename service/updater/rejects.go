@@ -50,7 +50,9 @@ func (u *Updater) RetryAll(ctx context.Context, name string) (total Retried, err
 		err := u.withParents(ctx, name, func(ctx context.Context, tx *target.Tx, orphans time.Time) error {
 			last = min(last, tx.Checkpoint.LastRejectID)
 			rejects, err := tx.Rejects(ctx, first, last, retryPage)
-			if next = last + 1; len(rejects) == 0 {
+			if len(rejects) == 0 {
+				// Another caller may have taken the rejects that an earlier attempt counted.
+				page, next = Retried{}, last+1
 				return errOr(err, ErrRollBack)
 			}
 			next = rejects[len(rejects)-1].ID + 1

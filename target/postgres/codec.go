@@ -89,9 +89,17 @@ func decodeBytes(data []byte) table.Value          { return table.S(string(data)
 func encode64(out []byte, v table.Value) []byte    { return order.AppendUint64(out, uint64(v.N)) }
 func decode64(data []byte) table.Value             { return table.N(int64(order.Uint64(data))) }
 
-func encodeTime(out []byte, v table.Value) []byte { return encode64(out, table.N(v.N-epochMicros)) }
+func encodeTime(out []byte, v table.Value) []byte {
+	if v.N != math.MinInt64 && v.N != math.MaxInt64 {
+		v.N -= epochMicros
+	}
+	return encode64(out, v)
+}
+
+// encodeDate turns the infinite days into the extremes of an int32.
 func encodeDate(out []byte, v table.Value) []byte {
-	return order.AppendUint32(out, uint32(v.N-epochDays))
+	days := min(max(v.N, math.MinInt32+epochDays), math.MaxInt32+epochDays) - epochDays
+	return order.AppendUint32(out, uint32(days))
 }
 
 func decodeTime(data []byte) table.Value {
@@ -137,7 +145,7 @@ func selectColumn(f *table.Field) string {
 	name := "t." + table.Quote(f.Name)
 	switch {
 	case f.Element != nil && f.Element.Opaque:
-		return "to_json(" + name + "::text[])"
+		return "to_json(" + name + "::text::text[])" // Casting each item may spell it differently.
 	case f.Element != nil:
 		return "to_json(" + name + ")"
 	case codecFor(f).cast:

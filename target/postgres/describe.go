@@ -103,12 +103,21 @@ func (s *session) Stamp(ctx context.Context, shape *table.Shape) (stamp string, 
 		UNION ALL SELECT xmin FROM pg_class WHERE oid = $1::regclass
 		UNION ALL SELECT xmin FROM pg_constraint WHERE conrelid = $1::regclass
 		UNION ALL SELECT xmin FROM pg_index WHERE indrelid = $1::regclass
+		UNION ALL SELECT y.xmin FROM pg_type y JOIN pg_attribute ON atttypid = y.oid WHERE attrelid = $1::regclass AND typtype = 'd'
 		UNION ALL SELECT xmin FROM pg_enum
 	) versions WHERE NOT EXISTS (SELECT FROM `+shape.SQL+` WHERE false)`, shape.SQL).Scan(&stamp)
 	if code(err) == undefinedTable || code(err) == invalidSchema {
 		return "", target.ErrNoTable
 	}
 	return stamp, classify(err)
+}
+
+func (s *session) Define(ctx context.Context, statement string) error {
+	_, err := s.ExecContext(ctx, statement)
+	if e := objection(err); e != nil {
+		return table.Unfit("%s", e.Message)
+	}
+	return classify(err)
 }
 
 func (s *session) Related(ctx context.Context, shape *table.Shape) ([]string, error) {

@@ -3,6 +3,7 @@ package postgres
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/jackc/pgx/v5/pgconn"
@@ -16,6 +17,9 @@ const (
 	undefinedTable   = "42P01"
 	undefinedColumn  = "42703"
 	invalidSchema    = "3F000"
+	noRight          = "42501"
+	sequenceSpent    = "2200H"
+	internalError    = "XX000"
 )
 
 func code(err error) string {
@@ -41,16 +45,27 @@ func classify(err error) error {
 		return refusal(target.ForeignKey, e)
 	case code == "23505", code == "23P01":
 		return refusal(target.Uniqueness, e)
-	case code == "22P03", code == "22P04": // Binary data that does not parse is mergeq's fault.
+	case code == "22P03", code == "22P04", // Binary data that does not parse is mergeq's fault.
+		code == sequenceSpent:
 		return err
 	case strings.HasPrefix(code, "P0"):
 		return refusal(target.Trigger, e)
 	case strings.HasPrefix(code, "22"), strings.HasPrefix(code, "23"), code == "44000",
 		code == "54000" && e.Routine != "GetNewTransactionId" && e.Routine != "GetNewMultiXactId",
-		code == "42501" && e.Routine == "ExecWithCheckOptions": // A policy refused this row, and no right is missing.
+		code == noRight && e.Routine == "ExecWithCheckOptions": // A policy refused this row, and no right is missing.
 		return refusal(target.OwnValues, e)
 	}
 	return err
+}
+
+// objection returns the database's error if it is about what a statement says or is given,
+// rather than about the database's state.
+func objection(err error) *pgconn.PgError {
+	e, ok := errors.AsType[*pgconn.PgError](err)
+	if ok && (e.Code == internalError || slices.Contains([]string{"0A", "3F", "42", "54"}, e.Code[:2])) {
+		return e
+	}
+	return nil
 }
 
 // refusal leaves out the error's detail, which can show columns that are not declared.

@@ -89,7 +89,7 @@ func (e *Engine) Migrate(ctx context.Context) error {
 			return fmt.Errorf("create the schema %s for mergeq's own tables: %w", e.schema, err)
 		}
 	}
-	return migrations.Run(ctx, e.db, migrations.Postgres, e.Spell("own."), e.schema+".migrations")
+	return migrations.Run(ctx, e.db, migrations.Postgres, e.Spell("own."))
 }
 
 // Connect implements target.Engine.

@@ -39,6 +39,9 @@ func (s *session) Delete(ctx context.Context, t *table.Table, rows []table.Row) 
 }
 
 func (s *session) Update(ctx context.Context, t *table.Table, columns []int, rows []table.Row) (int64, error) {
+	if err := s.checkOpaque(ctx, t, columns, rows); err != nil {
+		return 0, err
+	}
 	st := &statement{table: t, rows: rows}
 	var sets []string
 	for _, index := range columns {
@@ -53,6 +56,9 @@ func (s *session) Update(ctx context.Context, t *table.Table, columns []int, row
 }
 
 func (s *session) Insert(ctx context.Context, t *table.Table, columns []int, rows []table.Row) (int64, error) {
+	if err := s.checkOpaque(ctx, t, columns, rows); err != nil {
+		return 0, err
+	}
 	st := &statement{table: t, rows: rows}
 	if len(columns) == 0 {
 		return s.run(ctx, st, fmt.Sprintf("INSERT INTO %s SELECT FROM generate_series(1, %d)", t.Shape.SQL, len(rows)), nil)
@@ -67,6 +73,26 @@ func (s *session) Insert(ctx context.Context, t *table.Table, columns []int, row
 		values = append(values, st.column(index))
 	}
 	return s.run(ctx, st, fmt.Sprintf("INSERT INTO %s OVERRIDING SYSTEM VALUE SELECT %s FROM %s", into, strings.Join(values, ", "), st.source()), nil)
+}
+
+// checkOpaque has the database read the values of the types that only it understands. Some of those
+// report bad text as a syntax error or an internal one, which in any other statement is no row's fault.
+func (s *session) checkOpaque(ctx context.Context, t *table.Table, columns []int, rows []table.Row) error {
+	st := &statement{table: t, rows: rows}
+	var counts []string
+	for _, index := range columns {
+		if c := &t.Open[index]; c.Opaque || c.Element != nil && c.Element.Opaque {
+			counts = append(counts, "count("+st.column(index)+")")
+		}
+	}
+	if len(counts) == 0 {
+		return nil
+	}
+	_, err := s.run(ctx, st, "SELECT "+strings.Join(counts, ", ")+" FROM "+st.source(), func([][]byte) {})
+	if e := objection(err); e != nil && e.Code != noRight {
+		return refusal(target.OwnValues, e)
+	}
+	return err
 }
 
 func copyData(t *table.Table, columns []int, rows []table.Row) []byte {

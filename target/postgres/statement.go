@@ -18,6 +18,8 @@ type statement struct {
 	params  [][]byte
 	oids    []uint32
 	outputs []string
+	// states names the parameter that says which columns each row has, once it is passed.
+	states string
 }
 
 var binaryFormat = []int16{1}
@@ -45,9 +47,21 @@ func (st *statement) column(index int) string {
 	return st.array(codecFor(f), func(row table.Row) table.Value { return row[index] }) + "::" + f.SQL
 }
 
-// has passes whether each row has a column.
+// has returns the condition that a row has a column. All columns share one parameter, a byte
+// for each, because a select list has no room for two entries a column.
 func (st *statement) has(index int) string {
-	return st.array(codecs["boolean"], func(row table.Row) table.Value { return table.N(min(int64(row[index].State), 1)) })
+	if st.states == "" {
+		states := make([]byte, len(st.table.Open))
+		c := codecs["bytea"]
+		c.encode = func(out []byte, _ table.Value) []byte { return append(out, states...) }
+		st.states = st.array(c, func(row table.Row) table.Value {
+			for i := range states {
+				states[i] = byte(row[i].State)
+			}
+			return table.S("")
+		})
+	}
+	return fmt.Sprintf("get_byte(%s, %d) <> %d", st.states, index, table.Absent)
 }
 
 // matchKey passes the rows' keys, and returns the condition that joins them to the table.

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/mattn/go-sqlite3"
+
 	"mergeq/table"
 	"mergeq/target"
 )
@@ -95,6 +97,14 @@ func (s *session) describeKeys(ctx context.Context, name string, shape *table.Sh
 	if len(shape.PrimaryKey) == 1 && !slices.ContainsFunc(shape.Unique, func(u []string) bool { return slices.Equal(u, shape.PrimaryKey) }) {
 		shape.Unique = append(shape.Unique, shape.PrimaryKey)
 		shape.Field(shape.PrimaryKey[0]).Identity = true
+	}
+	return err
+}
+
+func (s *session) Define(ctx context.Context, statement string) error {
+	_, err := s.ExecContext(ctx, statement)
+	if e, ok := errors.AsType[sqlite3.Error](err); ok && e.Code == sqlite3.ErrError {
+		return table.Unfit("%s", e.Error())
 	}
 	return err
 }

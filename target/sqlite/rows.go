@@ -46,7 +46,8 @@ func (s *session) Delete(ctx context.Context, t *table.Table, rows []table.Row) 
 	for _, index := range t.KeyColumns {
 		values = append(values, st.column(index))
 	}
-	return s.change(ctx, st, fmt.Sprintf("DELETE FROM %s AS t WHERE (%s) IN (SELECT %s FROM (", t.Shape.SQL, keyColumns(t), strings.Join(values, ", ")), ") v)")
+	before := fmt.Sprintf("DELETE FROM %s AS t WHERE (%s) IN (SELECT %s FROM (", t.Shape.SQL, keyColumns(t), strings.Join(values, ", "))
+	return s.change(ctx, effect{table: t, deletes: true}, st, before, ") v)")
 }
 
 // Update and Insert say OR ABORT to overrule a table that would replace or ignore rows silently.
@@ -60,21 +61,29 @@ func (s *session) Update(ctx context.Context, t *table.Table, columns []int, row
 		}
 		sets = append(sets, name+" = "+value)
 	}
-	return s.change(ctx, st, fmt.Sprintf("UPDATE OR ABORT %s AS t SET %s FROM (", t.Shape.SQL, strings.Join(sets, ", ")), ") v WHERE "+st.matchKey())
+	before := fmt.Sprintf("UPDATE OR ABORT %s AS t SET %s FROM (", t.Shape.SQL, strings.Join(sets, ", "))
+	return s.change(ctx, effect{table: t, sets: columns}, st, before, ") v WHERE "+st.matchKey())
 }
 
 func (s *session) Insert(ctx context.Context, t *table.Table, columns []int, rows []table.Row) (int64, error) {
+	inserts := effect{table: t, inserts: true}
 	if len(columns) == 0 {
-		return s.watchDeferred(ctx, func() (int64, error) {
-			_, err := s.ExecContext(ctx, strings.Repeat("INSERT OR ABORT INTO "+t.Shape.SQL+" DEFAULT VALUES;", len(rows)))
-			return int64(len(rows)), err
-		})
+		return s.watchDeferred(ctx, inserts, func() (int64, error) { return s.insertDefaults(ctx, t, len(rows)) })
 	}
 	st := &statement{table: t, rows: rows}
 	for _, index := range columns {
 		st.column(index)
 	}
-	return s.change(ctx, st, fmt.Sprintf("INSERT OR ABORT INTO %s (%s) ", t.Shape.SQL, target.Names(t, "", columns)), "")
+	return s.change(ctx, inserts, st, fmt.Sprintf("INSERT OR ABORT INTO %s (%s) ", t.Shape.SQL, target.Names(t, "", columns)), "")
+}
+
+func (s *session) insertDefaults(ctx context.Context, t *table.Table, count int) (int64, error) {
+	for range count {
+		if _, err := s.ExecContext(ctx, "INSERT OR ABORT INTO "+t.Shape.SQL+" DEFAULT VALUES"); err != nil {
+			return 0, err
+		}
+	}
+	return int64(count), nil
 }
 
 func keyColumns(t *table.Table) string {

@@ -79,7 +79,7 @@ func (e *Engine) Migrate(ctx context.Context) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, lock.Close()) }()
-	err = migrations.Run(ctx, e.writeDB, migrations.SQLite, e.prefix, e.prefix+"migrations")
+	err = migrations.Run(ctx, e.writeDB, migrations.SQLite, e.prefix)
 	e.writeDB.SetMaxOpenConns(1)
 	return err
 }
@@ -114,8 +114,6 @@ type session struct {
 	*sql.Conn
 	engine  *Engine
 	writing bool
-	// deferred holds the foreign-key faults that tables with deferred keys had when the transaction began.
-	deferred map[string]int
 }
 
 // ExecContext is not cancelled, because the driver spends a goroutine on each call that can be.
@@ -142,6 +140,19 @@ func (s *session) Release() {
 	}
 }
 
+// refuse classifies the error of a statement that changes rows.
+func (s *session) refuse(err error) error {
+	var ended bool
+	_ = s.Raw(func(raw any) error { // If the connection is gone, err says so.
+		ended = raw.(*sqlite3.SQLiteConn).AutoCommit()
+		return nil
+	})
+	if ended && target.IsRowFault(classify(err)) {
+		return fmt.Errorf("a trigger rolled back the whole transaction, so no write can be set aside: make it RAISE(ABORT): %w", err)
+	}
+	return classify(err)
+}
+
 // classify tells a row's fault from the database's.
 func classify(err error) error {
 	e, ok := errors.AsType[sqlite3.Error](err)
@@ -160,7 +171,9 @@ func classify(err error) error {
 	case e.ExtendedCode == sqlite3.ErrConstraintTrigger:
 		refusal.Fault = target.Trigger
 	case e.Code == sqlite3.ErrConstraint, e.Code == sqlite3.ErrMismatch, e.Code == sqlite3.ErrTooBig:
-	case strings.HasPrefix(refusal.Reason, "no such "): // It has no code of its own.
+	// The rest have no code of their own. These two come from a function in a constraint, index or generated column.
+	case refusal.Reason == "malformed JSON", refusal.Reason == "integer overflow":
+	case strings.HasPrefix(refusal.Reason, "no such table"), strings.HasPrefix(refusal.Reason, "no such column"):
 		return fmt.Errorf("%w: %w", table.ErrSchemaChanged, err)
 	default:
 		return err

@@ -70,8 +70,8 @@ func (s *session) each(ctx context.Context, st *statement, before, after string,
 	})
 }
 
-func (s *session) change(ctx context.Context, st *statement, before, after string) (int64, error) {
-	return s.watchDeferred(ctx, func() (total int64, err error) {
+func (s *session) change(ctx context.Context, e effect, st *statement, before, after string) (int64, error) {
+	return s.watchDeferred(ctx, e, func() (total int64, err error) {
 		err = s.each(ctx, st, before, after, func(prepared driver.Stmt, args []driver.NamedValue) error {
 			result, err := prepared.(driver.StmtExecContext).ExecContext(context.Background(), args)
 			if err != nil {

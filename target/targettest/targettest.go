@@ -1,0 +1,106 @@
+// Package targettest is the conformance suite that every target.Engine must pass.
+package targettest
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"mergeq/table"
+	"mergeq/target"
+)
+
+// An Opener returns a new engine on one database, as another server would have. The suite closes it.
+type Opener func(namespace string) (target.Engine, error)
+
+// Run checks an engine on an empty database.
+func Run(t *testing.T, open Opener) {
+	for _, test := range []struct {
+		name string
+		run  func(*fixture)
+	}{
+		{"servers migrate together", serversMigrateTogether},
+		{"a later format is refused", laterFormatIsRefused},
+		{"only a commit lasts", onlyACommitLasts},
+		{"the entry's lock fences other servers", lockFences},
+		{"shapes are described", shapesAreDescribed},
+		{"a changed table is bound again", changedTableIsBound},
+		{"every type comes back as it was stored", typesRoundTrip},
+		{"changes leave absent columns alone", absentColumnsStay},
+		{"refusals name their fault and can be undone", refusalsAreUndone},
+		{"pages follow the key", pagesFollowTheKey},
+		{"memos are recalled and forgotten", memosAreRecalled},
+		{"rejects keep any bytes", rejectsKeepBytes},
+		{"history is a ring", historyIsARing},
+	} {
+		t.Run(test.name, func(t *testing.T) {
+			f := &fixture{T: t, opener: open}
+			f.db = f.open("suite")
+			test.run(f)
+		})
+	}
+}
+
+// A fixture is a test with a server's access to the database.
+type fixture struct {
+	*testing.T
+	opener Opener
+	db     *target.DB
+}
+
+func (f *fixture) engine(namespace string) target.Engine {
+	engine, err := f.opener(namespace)
+	require.NoError(f, err)
+	f.Cleanup(func() { require.NoError(f, engine.Close()) })
+	return engine
+}
+
+func (f *fixture) open(namespace string) *target.DB { return target.New(f.engine(namespace)) }
+
+// exec commits SQL, in which "own." stands before the tables of a namespace.
+func (f *fixture) exec(namespace, statements string) {
+	engine := f.engine(namespace)
+	require.NoError(f, engine.Migrate(f.Context()))
+	session, err := engine.Begin(f.Context(), "exec")
+	require.NoError(f, err)
+	defer session.Release()
+	_, err = session.ExecContext(f.Context(), engine.Spell(statements)+"; COMMIT")
+	require.NoError(f, err)
+}
+
+// commit runs fn in a transaction on an entry that is named after the test.
+func (f *fixture) commit(fn func(*target.Tx)) {
+	tx, err := f.db.Begin(f.Context(), f.Name())
+	require.NoError(f, err)
+	defer tx.Release()
+	fn(tx)
+	require.NoError(f, tx.Commit(f.Context()))
+}
+
+// bind opens every column of a table.
+func (f *fixture) bind(name string) (t *table.Table) {
+	f.commit(func(tx *target.Tx) {
+		shape, err := tx.Describe(f.Context(), name)
+		require.NoError(f, err)
+		t, err = table.Bind(table.Definition{Name: name, AllColumns: true}, shape)
+		require.NoError(f, err)
+	})
+	return t
+}
+
+func (f *fixture) store(t *table.Table, changes table.Changes) {
+	f.commit(func(tx *target.Tx) { require.NoError(f, tx.Store(f.Context(), t, changes)) })
+}
+
+// rows reads a table in pages of a given size.
+func (f *fixture) rows(t *table.Table, limit int) (rows []table.Row) {
+	for last, before := (target.Bookmark{}), -1; len(rows) > before; {
+		before = len(rows)
+		require.NoError(f, f.db.Page(f.Context(), t, last, limit, func(b target.Bookmark) bool {
+			last, rows = b, append(rows, b.Row)
+			return true
+		}))
+		require.LessOrEqual(f, len(rows)-before, limit)
+	}
+	return rows
+}
