@@ -160,13 +160,13 @@ func (db *DB) Revision(ctx context.Context) (int64, error) {
 	return sums[0], nil
 }
 
-// Related returns the tables that foreign keys tie to this one. See Schema.
-func (db *DB) Related(ctx context.Context, shape *table.Shape) (names []string, err error) {
+// Links returns the foreign keys from a table and to it.
+func (db *DB) Links(ctx context.Context, shape *table.Shape) (links []Link, err error) {
 	err = db.read(ctx, func(ctx context.Context, s Session) error {
-		names, err = s.Related(ctx, shape)
+		links, err = s.Links(ctx, shape)
 		return err
 	})
-	return names, err
+	return links, err
 }
 
 func errOr(err, otherwise error) error {

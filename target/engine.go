@@ -79,8 +79,8 @@ type Schema interface {
 	DescribeOwn(ctx context.Context, name string) (*table.Shape, error)
 	// Stamp returns the table's current Shape.Stamp, which then holds until the transaction ends.
 	Stamp(ctx context.Context, shape *table.Shape) (string, error)
-	// Related returns the Shape.SQL of each table that a foreign key ties to this one, either way.
-	Related(ctx context.Context, shape *table.Shape) ([]string, error)
+	// Links returns the foreign keys from the table and to it.
+	Links(ctx context.Context, shape *table.Shape) ([]Link, error)
 	// FullName returns the Shape.SQL that a table created under this name would have.
 	FullName(ctx context.Context, name string) (string, error)
 	// Define runs a CREATE TABLE or ALTER TABLE. It returns a table.DefinitionError if the
@@ -89,6 +89,9 @@ type Schema interface {
 	// ColumnType returns the SQL type for a new column.
 	ColumnType(t table.Type) string
 }
+
+// A Link is a foreign key between two tables, each named by its Shape.SQL.
+type Link struct{ Child, Parent string }
 
 // Rows moves sets of rows. Rows are found by their key columns, and columns index t.Open.
 // The methods that write return how many rows they changed, or a *Refusal.

@@ -49,7 +49,7 @@ type Budget struct {
 }
 
 // Forever, as Job.Orphans, rejects every write that breaks a foreign key.
-var Forever = time.Date(9999, 1, 1, 0, 0, 0, 0, time.UTC)
+var Forever = time.Unix(1<<60, 0)
 
 // A Job is some records to apply to a table.
 type Job struct {
@@ -68,6 +68,8 @@ type Blocked struct {
 	Partition int
 	Offset    int64
 	Time      time.Time
+	// Deletes is set if the write waits for children to go, and not for a parent to come.
+	Deletes bool
 }
 
 func (b *Blocked) Error() string {

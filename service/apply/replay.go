@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 
+	"mergeq/table"
 	"mergeq/target"
 )
 
@@ -69,7 +70,7 @@ func (p *pass) blame(ctx context.Context, w *write, err error) error {
 		}
 	}
 	if refusal.Fault == target.ForeignKey && w.record.Time.After(p.job.Orphans) {
-		return &Blocked{w.record.Partition, w.record.Offset, w.record.Time}
+		return &Blocked{w.record.Partition, w.record.Offset, w.record.Time, w.Op == table.Delete}
 	}
 	p.merged.reject(w, refusal.Reason)
 	return nil

@@ -7,10 +7,18 @@ import (
 
 	"mergeq/service/apply"
 	"mergeq/service/catalog"
+	"mergeq/target"
 )
 
-// related returns the other declared tables that foreign keys tie to one, however indirectly.
-func (u *Updater) related(ctx context.Context, name string) ([]*catalog.Table, error) {
+// A family is the declared tables that foreign keys tie to one, however indirectly. That one is first.
+type family struct {
+	tables []*catalog.Table
+	// targets holds each table's name in the database, and links the foreign keys between those.
+	targets map[string]string
+	links   map[target.Link]bool
+}
+
+func (u *Updater) family(ctx context.Context, name string) (*family, error) {
 	first, err := u.Catalog.Get(ctx, name)
 	if err == nil {
 		err = u.Catalog.Refresh(ctx)
@@ -18,68 +26,111 @@ func (u *Updater) related(ctx context.Context, name string) ([]*catalog.Table, e
 	if err != nil {
 		return nil, err
 	}
-	group, all := []*catalog.Table{first}, u.Catalog.All()
-	for i := 0; i < len(group); i++ {
-		neighbours, err := u.DB.Related(ctx, group[i].Shape)
+	f := &family{targets: map[string]string{}, links: map[target.Link]bool{}}
+	f.add(first)
+	declared := u.Catalog.All()
+	for i := 0; i < len(f.tables); i++ {
+		links, err := u.DB.Links(ctx, f.tables[i].Shape)
 		if err != nil {
 			return nil, err
 		}
-		for _, t := range all {
-			if slices.Contains(neighbours, t.Shape.SQL) && !slices.Contains(catalog.Names(group), t.Name) {
-				group = append(group, t)
-			}
+		for _, link := range links {
+			f.follow(link, declared)
 		}
 	}
-	return group[1:], nil
+	return f, nil
+}
+
+func (f *family) follow(link target.Link, declared []*catalog.Table) {
+	f.links[link] = true
+	for _, t := range declared {
+		if f.targets[t.Name] == "" && (t.Shape.SQL == link.Child || t.Shape.SQL == link.Parent) {
+			f.add(t)
+		}
+	}
+}
+
+func (f *family) add(t *catalog.Table) {
+	f.tables, f.targets[t.Name] = append(f.tables, t), t.Shape.SQL
+}
+
+// related returns the other tables of a table's family.
+func (u *Updater) related(ctx context.Context, name string) ([]*catalog.Table, error) {
+	f, err := u.family(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	return f.tables[1:], nil
 }
 
 // settle finishes a run that is blocked by a foreign key. It takes turns with the related
-// tables for as long as any moves. A write can only be waiting for an earlier one, so
-// when none moves, the earliest blocked write is waiting in vain and may be rejected.
+// tables for as long as any moves, and when none does, lets one reject its blocked write.
 func (u *Updater) settle(ctx context.Context, first *run) error {
-	related, err := u.related(ctx, first.name)
+	f, err := u.family(ctx, first.name)
 	if err != nil {
 		return err
 	}
-	var group []*run
-	for _, t := range related {
-		group = append(group, u.newRun(t.Name, Options{}))
+	var others []*run
+	for _, t := range f.tables[1:] {
+		others = append(others, u.newRun(t.Name, Options{}))
 	}
-	failures := map[*run]error{}
-	defer func() {
-		for _, r := range group[:len(related)] {
-			if r.ends != nil || failures[r] != nil {
-				_, _ = u.conclude(r, failures[r]) // No one is waiting for these reports.
-			}
+	failed, err := f.takeTurns(ctx, first, append(slices.Clone(others), first))
+	for _, r := range others {
+		// No one is waiting for these reports.
+		if r == failed {
+			_, _ = u.conclude(r, err)
+		} else if r.ends != nil {
+			_, _ = u.conclude(r, nil)
 		}
-	}()
-	for group = append(group, first); first.blocked != nil; {
-		moved := false
-		for _, r := range group {
-			if r.ends != nil && r.blocked == nil {
-				continue
-			}
-			before := r.report.Records
-			if failures[r] = r.advance(ctx); failures[r] != nil {
-				return fmt.Errorf("update %s, which a foreign key involves: %w", r.name, failures[r])
-			}
-			moved = moved || r.report.Records > before
-		}
-		if !moved {
-			giveUpEarliest(group)
-		}
+	}
+	if err != nil {
+		return fmt.Errorf("update %s, which a foreign key involves: %w", failed.name, err)
 	}
 	return nil
 }
 
-func giveUpEarliest(group []*run) {
-	blocked := slices.DeleteFunc(slices.Clone(group), func(r *run) bool { return r.blocked == nil })
+func (f *family) takeTurns(ctx context.Context, first *run, runs []*run) (failed *run, err error) {
+	for first.blocked != nil {
+		moved := false
+		for _, r := range runs {
+			if r.ends != nil && r.blocked == nil {
+				continue
+			}
+			before := r.report.Records
+			if err := r.advance(ctx); err != nil {
+				return r, err
+			}
+			moved = moved || r.report.Records > before
+		}
+		if !moved {
+			f.giveUp(slices.DeleteFunc(slices.Clone(runs), func(r *run) bool { return r.blocked == nil }))
+		}
+	}
+	return nil, nil
+}
+
+// giveUp lets one blocked run reject a write: one that none of the others can help. If they
+// all wait for each other it is the earliest, since a write mostly waits for an earlier one.
+func (f *family) giveUp(blocked []*run) {
 	slices.SortFunc(blocked, func(a, b *run) int { return a.blocked.Time.Compare(b.blocked.Time) })
-	switch len(blocked) {
-	case 0:
-	case 1:
+	helpless := slices.IndexFunc(blocked, func(r *run) bool {
+		return !slices.ContainsFunc(blocked, func(other *run) bool { return other != r && f.canHelp(other, r) })
+	})
+	switch {
+	case len(blocked) == 0:
+	case len(blocked) == 1:
 		blocked[0].orphans = apply.Forever
+	case helpless > 0:
+		blocked[helpless].orphans = blocked[helpless].blocked.Time
 	default:
 		blocked[0].orphans = blocked[1].blocked.Time
 	}
+}
+
+// canHelp reports whether a run's writes could free the write that blocks another.
+func (f *family) canHelp(helper, r *run) bool {
+	if r.blocked.Deletes {
+		return f.links[target.Link{Child: f.targets[helper.name], Parent: f.targets[r.name]}]
+	}
+	return f.links[target.Link{Child: f.targets[r.name], Parent: f.targets[helper.name]}]
 }

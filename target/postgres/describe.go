@@ -37,7 +37,7 @@ func (s *session) FullName(ctx context.Context, name string) (string, error) {
 	case schema == s.engine.schema || schema == "information_schema" || strings.HasPrefix(schema, "pg_"):
 		return "", table.Unfit("the schema %s belongs to mergeq or to the database, and cannot hold a target", schema)
 	}
-	return table.Quote(schema) + "." + table.Quote(relation), nil
+	return qualify(schema, relation), nil
 }
 
 func (s *session) Describe(ctx context.Context, name string) (*table.Shape, error) {
@@ -120,14 +120,17 @@ func (s *session) Define(ctx context.Context, statement string) error {
 	return classify(err)
 }
 
-func (s *session) Related(ctx context.Context, shape *table.Shape) ([]string, error) {
-	scan := func(scan func(...any) error) (string, error) {
-		var schema, name string
-		err := scan(&schema, &name)
-		return table.Quote(schema) + "." + table.Quote(name), err
+func (s *session) Links(ctx context.Context, shape *table.Shape) ([]target.Link, error) {
+	scan := func(scan func(...any) error) (target.Link, error) {
+		var childSchema, child, parentSchema, parent string
+		err := scan(&childSchema, &child, &parentSchema, &parent)
+		return target.Link{Child: qualify(childSchema, child), Parent: qualify(parentSchema, parent)}, err
 	}
 	return target.Collect(ctx, s, scan, `
-		SELECT DISTINCT nspname, relname FROM pg_constraint
-		JOIN pg_class c ON c.oid IN (conrelid, confrelid) JOIN pg_namespace n ON n.oid = relnamespace
+		SELECT DISTINCT cn.nspname, c.relname, pn.nspname, p.relname FROM pg_constraint
+		JOIN pg_class c ON c.oid = conrelid JOIN pg_namespace cn ON cn.oid = c.relnamespace
+		JOIN pg_class p ON p.oid = confrelid JOIN pg_namespace pn ON pn.oid = p.relnamespace
 		WHERE contype = 'f' AND to_regclass($1) IN (conrelid, confrelid)`, shape.SQL)
 }
+
+func qualify(schema, name string) string { return table.Quote(schema) + "." + table.Quote(name) }

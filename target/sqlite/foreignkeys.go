@@ -19,15 +19,17 @@ const selfCascading = `WITH RECURSIVE ` + links + `, reached (name) AS (
 		UNION SELECT child FROM links, reached WHERE parent = name AND cascades
 	) SELECT EXISTS (SELECT 1 FROM reached WHERE name = ?1)`
 
-func (s *session) Related(ctx context.Context, shape *table.Shape) ([]string, error) {
+func (s *session) Links(ctx context.Context, shape *table.Shape) ([]target.Link, error) {
 	name, err := s.bareName(shape.SQL)
 	if err != nil {
 		return nil, err
 	}
-	scan := func(scan func(...any) error) (string, error) {
-		name, err := target.One[string](scan)
-		return table.Quote(name), err
+	scan := func(scan func(...any) error) (target.Link, error) {
+		var child, parent string
+		err := scan(&child, &parent)
+		return target.Link{Child: table.Quote(child), Parent: table.Quote(parent)}, err
 	}
+	// A foreign key may spell its parent's name in another case.
 	return target.Collect(ctx, s, scan, `WITH `+links+`
-		SELECT DISTINCT name FROM links, sqlite_schema WHERE type = 'table' AND (child = ?1 AND parent = name OR parent = ?1 AND child = name)`, name)
+		SELECT DISTINCT child, name FROM links, sqlite_schema WHERE type = 'table' AND parent = name AND (child = ?1 OR parent = ?1)`, name)
 }

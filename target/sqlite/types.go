@@ -70,7 +70,7 @@ func readType(f *table.Field) {
 		f.Type, f.Holds = table.Int, []table.Type{table.Bool}
 	case has("BLOB"):
 		f.Type = table.Bytes
-	case has("REAL", "FLOA", "DOUB"):
+	case has("REAL", "FLOA", "DOUB"): //nolint:misspell // These are the words that SQLite looks for.
 		f.Type = table.Float
 	default:
 		f.Type, f.Opaque = table.Text, true

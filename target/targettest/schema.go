@@ -9,7 +9,7 @@ import (
 
 func shapesAreDescribed(f *fixture) {
 	f.exec("suite", `CREATE TABLE folder (id integer PRIMARY KEY, parent integer REFERENCES folder ON DELETE CASCADE);
-		CREATE TABLE file (folder integer REFERENCES folder, name varchar(9) NOT NULL DEFAULT 'new', hash text UNIQUE, size numeric(5,2), PRIMARY KEY (name, folder));
+		CREATE TABLE file (folder integer REFERENCES FOLDER, name varchar(9) NOT NULL DEFAULT 'new', hash text UNIQUE, size numeric(5,2), PRIMARY KEY (name, folder));
 		CREATE UNIQUE INDEX partial ON file (size) WHERE size > 0;
 		CREATE UNIQUE INDEX computed ON file (folder, lower(name))`)
 	folder, file := f.bind("folder"), f.bind("FILE")
@@ -22,9 +22,9 @@ func shapesAreDescribed(f *fixture) {
 	require.Equal(f, []any{table.Text, 9, true, table.S("new")}, []any{name.Type, name.Length, name.NotNull, name.Initial})
 	require.Equal(f, []any{table.Decimal, 5, 2, table.NullValue}, []any{size.Type, size.Precision, size.Scale, size.Initial})
 
-	related, err := f.db.Related(f.Context(), folder.Shape)
+	links, err := f.db.Links(f.Context(), folder.Shape)
 	require.NoError(f, err)
-	require.ElementsMatch(f, []string{folder.Shape.SQL, file.Shape.SQL}, related)
+	require.ElementsMatch(f, []target.Link{{Child: folder.Shape.SQL, Parent: folder.Shape.SQL}, {Child: file.Shape.SQL, Parent: folder.Shape.SQL}}, links)
 
 	f.commit(func(tx *target.Tx) {
 		_, err := tx.Describe(f.Context(), "missing")
