@@ -77,7 +77,7 @@ func (a *API) writeCSV(ctx context.Context, t *catalog.Table, request intake.Req
 func rowFault(bad *sheet.Error) error {
 	f := fault.New(fault.InvalidWrite, "%w", bad).With("line", bad.Line)
 	if bad.Column != "" {
-		f.With("column", bad.Column)
+		return f.With("column", bad.Column)
 	}
 	return f
 }

@@ -15,7 +15,7 @@ func (a *API) postWrites(c *call) error {
 	case err != nil:
 		f := fault.Of(err)
 		if statuses[f.Code] == http.StatusServiceUnavailable && f.Facts["queued"] == nil {
-			f.With("queued", "no")
+			return f.With("queued", "no")
 		}
 		return f
 	case receipt.Applied:

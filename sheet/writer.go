@@ -3,6 +3,7 @@ package sheet
 import (
 	"regexp"
 	"strings"
+	"unicode"
 
 	"mergeq/table"
 )
@@ -52,7 +53,7 @@ var negativeNumber = regexp.MustCompile(`^-\d+(\.\d+)?([eE][-+]?\d+)?$`)
 // isFormula reports whether a spreadsheet might run text. It looks past apostrophes, so that text
 // which begins with its own gets one more, and unguard is exact.
 func isFormula(text string) bool {
-	text = strings.TrimLeft(text, "' \t\r\n")
+	text = strings.TrimLeftFunc(text, func(r rune) bool { return r == '\'' || r <= ' ' || unicode.IsSpace(r) })
 	for _, first := range text {
 		return strings.ContainsRune("=+-@＝＋－＠", first) && !negativeNumber.MatchString(text)
 	}

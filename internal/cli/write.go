@@ -52,7 +52,7 @@ func (c *writeCommand) Run(ctx context.Context, console *Console) error {
 		Format:  c.Format, Resume: c.Resume, RetryFor: c.RetryFor,
 		Retrying: func(err error) {
 			_ = bar.Clear()
-			console.remark("Trying again: %v", err)
+			console.remark("Trying again for up to %s: %v", c.RetryFor, err)
 		},
 	}
 	start := time.Now()

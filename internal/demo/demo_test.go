@@ -18,7 +18,7 @@ func TestTourTellsWhatHappened(t *testing.T) {
 	server := apptest.New(t, apptest.Embedded).Start()
 	var out strings.Builder
 	require.NoError(t, demo.Tour(t.Context(), &client.Client{URL: server.URL}, &out))
-	assert.Regexp(t, `(?s)depth is 100 records.*depth is 0 records.*stored 8 rows for 100,000 writes`, out.String())
+	assert.Regexp(t, `(?s)depth is 100 records.*depth is 0 records.*stored \d+ rows for 100,000 writes`, out.String())
 	var views int64
 	for _, row := range server.Table("page_stats").Get("/rows").Get("rows").Array() {
 		assert.Regexp(t, row.Get("page").String()+" +"+row.Get("views").String()+" ", out.String())

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"net/url"
 	"regexp"
+	"sync"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
@@ -48,14 +49,14 @@ func (u *upload) sendUpTo(ctx context.Context, b batch, problem *client.Problem)
 			return err
 		}
 	}
-	return u.blame(bad, byteOffset.ReplaceAllString(cmp.Or(problem.Reason, problem.Detail), ""))
+	return u.input.blame(bad, byteOffset.ReplaceAllString(cmp.Or(problem.Reason, problem.Detail), ""))
 }
 
 // sendHalves gets past a proxy with a lower limit than the server's.
 func (u *upload) sendHalves(ctx context.Context, b batch, tooLarge error) error {
 	first, second, count := b.split(b.count() / 2)
 	if count == 0 {
-		return u.blame(b, tooLarge.Error())
+		return u.input.blame(b, tooLarge.Error())
 	}
 	if err := u.send(ctx, first); err != nil {
 		return err
@@ -81,7 +82,7 @@ func (u *upload) deliver(ctx context.Context, b batch) error {
 			err = backoff.Permanent(err)
 		}
 		return accepted, err
-	}, backoff.WithBackOff(pauses), backoff.WithMaxElapsedTime(max(u.RetryFor, 1)), backoff.WithNotify(u.notify))
+	}, backoff.WithBackOff(pauses), backoff.WithMaxElapsedTime(max(u.RetryFor, 1)), backoff.WithNotify(u.notifyOnce()))
 	if err == nil {
 		u.mark = Mark{Queued: u.mark.Queued + accepted}
 	}
@@ -106,10 +107,9 @@ func (u *upload) query() url.Values {
 	return url.Values{"date_order": {string(u.DateOrder)}, "decimal": {string(u.Decimal)}}
 }
 
-func (u *upload) notify(err error, _ time.Duration) {
-	if u.Retrying != nil {
-		u.Retrying(err)
-	}
+func (u *upload) notifyOnce() backoff.Notify {
+	var once sync.Once
+	return func(err error, _ time.Duration) { once.Do(func() { u.Retrying(err) }) }
 }
 
 func mayBeKept(err error) bool {

@@ -21,9 +21,11 @@ type piece struct {
 	err  error
 }
 
-// A spool reads ahead by one piece, so that reading overlaps sending.
+// A spool gathers input into pieces, and never keeps it waiting on a read that blocks.
 type spool struct {
 	full chan piece
+	// spare holds the memory of a piece that is done with.
+	spare chan []byte
 
 	mu   sync.Mutex
 	data []byte
@@ -31,7 +33,7 @@ type spool struct {
 
 // newSpool reads until the input or ctx ends.
 func newSpool(ctx context.Context, input io.Reader) *spool {
-	s := &spool{full: make(chan piece)}
+	s := &spool{full: make(chan piece), spare: make(chan []byte, 2)}
 	go s.fill(ctx, input)
 	return s
 }
@@ -64,8 +66,22 @@ func (s *spool) drain() []byte {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	data := s.data
-	s.data = make([]byte, 0, min(2*len(data), pieceSize+readSize))
+	if len(data) == 0 {
+		return nil
+	}
+	select {
+	case s.data = <-s.spare:
+	default:
+		s.data = nil
+	}
 	return data
+}
+
+func (s *spool) recycle(data []byte) {
+	select {
+	case s.spare <- data[:0]:
+	default:
+	}
 }
 
 // take returns a full piece, or what there is after maxLinger.

@@ -2,16 +2,13 @@
 package upload
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"time"
 
 	"mergeq/internal/client"
-	"mergeq/internal/jsonseq"
-	"mergeq/service/intake"
 	"mergeq/sheet"
 	"mergeq/table"
 )
@@ -24,7 +21,7 @@ type Options struct {
 	Resume Mark
 	// RetryFor is how long a request is tried again before the upload stops.
 	RetryFor time.Duration
-	// Retrying, if set, hears of each failure that is followed by another try.
+	// Retrying hears why a request is first tried again.
 	Retrying func(error)
 }
 
@@ -73,44 +70,12 @@ func (u *upload) read(ctx context.Context, input Input) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	u.input = &decoded{raw: raw, name: input.Name, definition: &u.definition, options: u.Options}
-	spool, pending := newSpool(ctx, u.input), batch{line: 1}
-	for cutter := new(jsonseq.Cutter); ; {
-		piece := spool.take(ctx)
-		pending.text = append(pending.text, piece.data...)
-		whole, syntaxErr := cutter.Cut(pending.text)
-		ready := batch{pending.text[:whole], pending.line}
-		if err := u.resume(ctx, ready); err != nil {
+	for c := range cut(ctx, u.input) {
+		if err := cmp.Or(u.resume(ctx, c.batch), c.err); err != nil || c.last {
 			return err
 		}
-		pending = batch{pending.text[whole:], ready.line + jsonseq.LineBreaks(ready.text)}
-		switch {
-		case !errors.Is(syntaxErr, jsonseq.ErrIncomplete):
-			return u.blame(pending, syntaxErr.Error())
-		case piece.err != nil:
-			return u.end(pending, cutter.InArray(), piece.err)
-		case len(pending.text) > intake.MaxBody:
-			return u.blame(pending, fmt.Sprintf("the write is larger than %d MiB", intake.MaxBody>>20))
-		}
 	}
-}
-
-// end judges what is left when an input has no more to give.
-func (u *upload) end(left batch, inArray bool, err error) error {
-	switch bad, isRow := errors.AsType[*sheet.Error](err); {
-	case isRow:
-		return &BadWrite{u.input.name, bad.Line, bad.Detail()}
-	case errors.Is(err, context.Canceled):
-		return err
-	case !errors.Is(err, io.EOF):
-		return u.blame(left, err.Error())
-	case inArray || !left.isEmpty():
-		return u.blame(left, jsonseq.ErrIncomplete.Error())
-	}
-	return nil
-}
-
-func (u *upload) blame(b batch, reason string) error {
-	return &BadWrite{u.input.name, b.firstLine(), reason}
+	return ctx.Err()
 }
 
 // resume drops the writes that an earlier upload queued, and sends those that it left in doubt
@@ -133,7 +98,7 @@ func (u *upload) resume(ctx context.Context, b batch) error {
 		}
 	}
 	if !b.isEmpty() && (u.toSkip > 0 || u.mark.InDoubt > 0) {
-		return u.blame(b, "not valid JSON, and before the place to resume at: give the same input as before")
+		return u.input.blame(b, "not valid JSON, and before the place to resume at: give the same input as before")
 	}
 	return u.send(ctx, b)
 }
