@@ -50,15 +50,26 @@ func New(config Config) *API {
 		writeProblem(w, fault.New(fault.NotFound, "there is no route %.200q: /openapi.json lists them", r.URL.Path))
 	})
 	router.MethodNotAllowed(func(w http.ResponseWriter, r *http.Request) {
-		for _, method := range []string{http.MethodGet, http.MethodPost, http.MethodPut, http.MethodDelete} {
-			if router.Match(chi.NewRouteContext(), method, r.URL.Path) {
-				w.Header().Add("Allow", method)
-			}
-		}
+		w.Header()["Allow"] = allowedMethods(router, r.URL.Path)
 		writeProblem(w, fault.New(fault.MethodNotAllowed, "this route takes %q", w.Header().Values("Allow")))
 	})
 	a.Handler = router
 	return a
+}
+
+// allowedMethods returns those of the route that fits a path best: "rejects/retry" is not "rejects/{id}".
+func allowedMethods(router *chi.Mux, path string) (methods []string) {
+	best := ""
+	for _, method := range []string{http.MethodGet, http.MethodPost, http.MethodPut, http.MethodDelete} {
+		switch pattern := router.Find(chi.NewRouteContext(), method, path); {
+		case pattern == "":
+		case pattern == best:
+			methods = append(methods, method)
+		case best == "" || strings.Count(pattern, "{") < strings.Count(best, "{"):
+			best, methods = pattern, []string{method}
+		}
+	}
+	return methods
 }
 
 func (a *API) handler(route route) http.HandlerFunc {
@@ -76,7 +87,7 @@ func (a *API) handler(route route) http.HandlerFunc {
 			return
 		}
 		if takesWrites {
-			a.countRefusal(c.table, err)
+			a.countRefusal(c, err)
 		}
 		writeProblem(w, err)
 	}

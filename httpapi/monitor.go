@@ -41,7 +41,12 @@ func (a *API) activity(c *call) error {
 	return c.ok(object{"server": a.Metrics.Server, "tables": entries}, nil)
 }
 
-func (a *API) countRefusal(table string, err error) {
+// countRefusal leaves out a client that hung up, which would look like a failing back end.
+func (a *API) countRefusal(c *call, err error) {
+	if c.ctx.Err() != nil {
+		return
+	}
+	table := c.table
 	if a.Service.Catalog.Cached(table) == nil {
 		table = metrics.NoTable
 	}

@@ -73,8 +73,8 @@ paths:
       security: [{token: [write]}]
       parameters:
         - {name: wait, in: query, schema: {type: boolean}, description: "Apply the writes before answering, if that can be done now."}
-        - {name: date_order, in: query, schema: {type: string, enum: [dmy, mdy]}, description: "How CSV spells a date such as 03/04/2024."}
-        - {name: decimal, in: query, schema: {type: string, enum: [comma, point]}, description: "The decimal mark of CSV."}
+        - {name: date_order, in: query, schema: {type: string, enum: [dmy, mdy]}, description: "How to read a date such as 03/04/2024."}
+        - {name: decimal, in: query, schema: {type: string, enum: [comma, point]}, description: "How to read a number such as 1,234."}
         - name: Idempotency-Key
           in: header
           schema: {type: string, maxLength: 255}
@@ -236,7 +236,10 @@ paths:
       summary: Read rows in key order, or one by its key
       security: [{token: [read]}]
       parameters:
-        - {$ref: "#/components/parameters/page_limit"}
+        - name: limit
+          in: query
+          schema: {type: integer, format: int64, minimum: 1}
+          description: A page of JSON has 100 by default and up to 10,000. CSV and NDJSON have every row by default.
         - {$ref: "#/components/parameters/cursor"}
         - {name: key, in: query, schema: {type: array, items: {type: string}}, description: A value for each column of the key.}
         - {name: pending, in: query, schema: {type: boolean}, description: "With `key`, merge the queued writes in."}
@@ -396,7 +399,7 @@ paths:
       summary: List the writes that were set aside
       security: [{token: [read]}]
       parameters:
-        - {$ref: "#/components/parameters/page_limit"}
+        - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 10000, default: 100}}
         - {$ref: "#/components/parameters/cursor"}
       responses:
         "200":
@@ -533,9 +536,8 @@ components:
     to: {name: to, in: query, schema: {$ref: "#/components/schemas/Position"}, description: "Exclusive. By default, `latest`."}
     max_records: {name: max_records, in: query, schema: {type: integer, format: int64, minimum: 1}, description: Shared among the partitions.}
     dry_run: {name: dry_run, in: query, schema: {type: boolean}, description: "Do the work, and roll it back."}
-    page_limit: {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 10000, default: 100}}
     cursor: {name: cursor, in: query, schema: {type: string}, description: The `next` of the page before.}
-    format: {name: format, in: query, schema: {type: string, enum: [json, csv, ndjson], default: json}}
+    format: {name: format, in: query, schema: {type: string, enum: [json, csv, ndjson]}, description: "By default, what `Accept` asks for, or else JSON."}
 
   requestBodies:
     Partitions:

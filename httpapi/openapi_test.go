@@ -41,6 +41,20 @@ func TestOpenAPIListsTheErrorCodes(t *testing.T) {
 	require.Equal(t, httpapi.Statuses, listed)
 }
 
+func TestAllowListsTheMethodsOfOpenAPI(t *testing.T) {
+	server := apptest.New(t, apptest.Embedded).Start()
+	for path, item := range fetchSpec(t, server).at("/paths").Map() {
+		var listed []string
+		for method := range item.Map() {
+			if method != "parameters" {
+				listed = append(listed, strings.ToUpper(method))
+			}
+		}
+		reply := server.Do(http.StatusMethodNotAllowed, http.MethodPatch, strings.NewReplacer("{", "", "}", "").Replace(path), "")
+		require.ElementsMatch(t, listed, reply.Header.Values("Allow"), path)
+	}
+}
+
 func TestReferenceListsTheRoutesAndErrorCodes(t *testing.T) {
 	page, err := os.ReadFile("../docs/api.md")
 	require.NoError(t, err)

@@ -54,7 +54,7 @@ func TestEmptyStateShowsCommandsThatWork(t *testing.T) {
 	output, err := exec.CommandContext(t.Context(), "sh", "-ec", commands).CombinedOutput()
 	require.NoError(t, err, "%s", output)
 	b.see("tbody", "page_stats", "ok")
-	b.see(".figure", "1 records queued")
+	b.see(".figure", "1 queued")
 }
 
 func TestUpdateAndPause(t *testing.T) {
@@ -156,6 +156,20 @@ func TestSeekByKeyboardAsksBeforeForcing(t *testing.T) {
 	b.see("main", "1 record to be applied again")
 	require.EqualValues(t, 0, offset())
 	b.expect("document.activeElement.textContent", "Seek…")
+}
+
+func TestGapIsShownAndPassed(t *testing.T) {
+	in := apptest.New(t, apptest.Embedded)
+	server := in.Start()
+	server.Declare("t", apptest.Counter).Write(`{"k": "a"}`)
+	require.NoError(t, in.Queue.Trim(t.Context(), in.Namespace+".t", 0, 1))
+	b := open(t, server.URL+"/#/tables/t")
+	b.see("main", "removed before they were applied", "Unknown for 1 table", "– queued")
+	b.click("Seek…")
+	b.press("earliest" + kb.Enter)
+	b.see("dialog", "Pass a gap", "Skip 1 record")
+	b.press(" " + kb.Enter)
+	b.see("main", "1 record skipped", "Everything is applied")
 }
 
 func TestTokens(t *testing.T) {

@@ -11,7 +11,7 @@ import { span } from "./series.js";
 
 /** @param {Live} live */
 export function charts(live) {
-  const depth = chart("Depth", "records queued");
+  const depth = chart("Depth, in records", "queued");
   const intake = chart("Intake", "records/s");
   const saved = chart("Saved by merging", "of writes", ["writes/s", "rows/s"]);
 

@@ -17,7 +17,7 @@ const severity = { ok: 0, paused: 1, unknown: 2, failing: 3, gap: 4 };
 const columns = [
   { title: "Table", className: "name", rank: () => 0 },
   { title: "State", rank: (t) => severity[t.status.state] },
-  { title: "Last 2 min", className: "wide" },
+  { title: "Depth, last 2 min", className: "number wide" },
   { title: "Depth", className: "number", rank: (t) => t.status.depth, text: (t) => count(t.status.depth) },
   {
     title: "Oldest",
@@ -32,7 +32,7 @@ const columns = [
     text: (t) => compact(t.series.rate("records")),
   },
   { title: "Saved", className: "number wide", rank: (t) => t.series.saved(), text: (t) => percent(t.series.saved()) },
-  { title: "Rejects", className: "number wide", rank: (t) => t.status.rejects, text: (t) => count(t.status.rejects) },
+  { title: "Rejects", className: "number wide rejects", rank: (t) => t.status.rejects, text: (t) => count(t.status.rejects) },
   { title: "Updated", className: "number wide", text: (t) => ago(t.status.last_success_at) },
 ];
 
@@ -114,6 +114,7 @@ function tableRow(name) {
     if (!table) return;
     showState(state, table.status.state);
     state.title = table.status.last_error ?? "";
+    element.classList.toggle("has-rejects", Boolean(table.status.rejects));
     trend.draw(table.series.depths());
     for (const [i, { text }] of columns.entries()) if (text) setText(element.cells[i], text(table));
   }

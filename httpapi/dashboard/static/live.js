@@ -1,7 +1,7 @@
 // The figures that the page shows, and how each look at the server adds to them.
 
 import { request } from "./api.js";
-import { Series, span } from "./series.js";
+import { maxStep, Series } from "./series.js";
 
 /** @import { Step } from "./series.js" */
 /** @import { Activity, Depth } from "./types.js" */
@@ -44,7 +44,7 @@ export class Live {
    * @param {{server: string, tables: Activity[]}} activity
    */
   record(at, depths, activity) {
-    for (const [server, seen] of this.servers) if (at - seen.at > span) this.servers.delete(server);
+    for (const [server, seen] of this.servers) if (at - seen.at > maxStep) this.servers.delete(server);
     const before = this.servers.get(activity.server)?.counts;
     const counts = new Map(activity.tables.map((entry) => [entry.table, entry]));
     this.servers.set(activity.server, { at, counts });

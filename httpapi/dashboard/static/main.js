@@ -65,7 +65,10 @@ function notice(title, ...text) {
 
 /** Gets new figures. Looks take turns, so that an older answer never lands on a newer one. */
 function look() {
-  looking = looking.then(() => live.look()).then(succeed, fail);
+  looking = looking
+    .then(() => live.look())
+    .then(succeed)
+    .catch(fail);
   return looking;
 }
 

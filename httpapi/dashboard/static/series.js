@@ -7,7 +7,7 @@ export const span = 120;
 const smoothing = 10;
 
 /** After so many seconds without a look, nothing is known of the time between. */
-const maxStep = 30;
+export const maxStep = 30;
 
 /** @typedef {"records" | "accepted" | "merged" | "rows"} Flow */
 
