@@ -170,7 +170,7 @@ func (p *player) checkRows(text string) {
 	for line := range strings.Lines(text) {
 		want = append(want, canonical(line))
 	}
-	for cursor, more := "", true; more; more = cursor != "" {
+	for cursor, more := "", true; more; more = cursor != "" && len(got) <= len(want) {
 		p.call(http.MethodGet, "/rows?limit=2&cursor="+cursor, "")
 		for _, row := range p.reply.Get("rows").Array() {
 			got = append(got, canonical(row.Raw))
