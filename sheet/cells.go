@@ -143,7 +143,7 @@ func (s *splitter) quoted() (string, error) {
 func (s *splitter) goOn() (err error) {
 	s.rest, err = s.more()
 	switch s.size += len(s.rest); {
-	case err == io.EOF:
+	case err == io.EOF: //nolint:errorlint // Only a bare EOF is a clean end.
 		return errUnclosed
 	case s.size > MaxRow:
 		return errRowSize

@@ -72,7 +72,7 @@ func readHeader(lines *scanner, d *table.Definition, ignore []string) (header, e
 	names, best := newNames(d, ignore), header{line: 1}
 	for !best.isConvincing(d) && lines.line <= maxTitle {
 		line, err := lines.next()
-		if err == io.EOF {
+		if err == io.EOF { //nolint:errorlint // Only a bare EOF is a clean end.
 			break
 		}
 		if err != nil {

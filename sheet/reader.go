@@ -89,7 +89,7 @@ func (r *Reader) readHeader() error {
 
 func (r *Reader) readRow() error {
 	text, err := r.lines.next()
-	if err == io.EOF {
+	if err == io.EOF { //nolint:errorlint // Only a bare EOF is a clean end.
 		return err
 	}
 	line := r.lines.line
