@@ -26,6 +26,7 @@ func TestCluster(t *testing.T) {
 		{"racing servers", racingServers},
 		{"database down", databaseDown},
 		{"Redis down", redisDown},
+		{"brokers down", brokersDown},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			trial := newTrial(t, on)
@@ -38,7 +39,6 @@ func TestCluster(t *testing.T) {
 		// These are slow, and have tests of their own.
 		shortRun(t, on, without(faultsFor(on), "evicted", "all brokers"))
 	})
-	t.Run("brokers down", func(t *testing.T) { brokersDown(newTrial(t, on)) })
 }
 
 func crashBeforeCommit(t *trial) {
@@ -117,18 +117,25 @@ func redisDown(t *trial) {
 	t.requireUnknownDepth(server)
 }
 
-// brokersDown leaves them down: the seeded runs show them coming back.
 func brokersDown(t *trial) {
 	t.write(t.Servers[0])
+	t.update(t.Servers[0])
 	t.Kafka.Kill()
-	ctx, cancel := context.WithTimeout(t.Context(), 30*time.Second)
-	defer cancel()
 	// The first server has written to the topic, and the second has not.
 	for _, server := range t.Servers[:2] {
-		_, err := server.Write(ctx, string(t.table), "", increments(1, 1))
+		started := time.Now()
 		var problem *stack.Problem
-		require.ErrorAs(t, err, &problem)
+		require.ErrorAs(t, writeWithKey(t, server), &problem)
 		require.Equal(t, http.StatusServiceUnavailable, problem.Status)
 		require.Contains(t, []string{"no", "unknown"}, problem.Queued)
+		require.Less(t, time.Since(started), 30*time.Second)
 	}
+	t.revive()
+	require.NoError(t, stack.Await(t.Context(), "a retry", func(context.Context) error { return writeWithKey(t, t.Servers[0]) }))
+	t.want++
+}
+
+func writeWithKey(t *trial, server *stack.Server) error {
+	_, err := server.Write(t.Context(), string(t.table), "the-key", increments(rows, 1))
+	return err
 }

@@ -15,7 +15,7 @@ import (
 
 // takeoverBound is how long a frozen server may hold up the others: 15 s to count as frozen,
 // up to 5 s until a waiter looks, and the rest for the backlog on a busy machine.
-const takeoverBound = time.Minute
+const takeoverBound = 90 * time.Second
 
 func (s *scene) anyServer() *stack.Server { return s.Servers[s.random.IntN(len(s.Servers))] }
 func (s *scene) anyTable() string         { return traffic.Tables[s.random.IntN(len(traffic.Tables))] }

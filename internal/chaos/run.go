@@ -93,9 +93,6 @@ func (t timings) print(out io.Writer) {
 
 // suffer injects a fault and waits for full service. The only aid is what a supervisor gives: dead processes are started.
 func (s *scene) suffer(ctx context.Context, f fault) error {
-	if i := slices.IndexFunc(s.Servers, func(server *stack.Server) bool { return !server.Alive() }); i >= 0 {
-		return fmt.Errorf("server %d had died by itself", i)
-	}
 	if err := f.inject(ctx, s); err != nil {
 		return err
 	}

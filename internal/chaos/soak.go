@@ -50,8 +50,10 @@ func (c *soakCommand) soak(ctx context.Context, on *stack.Stack, out io.Writer) 
 // sample returns each server's usage over time.
 func (c *soakCommand) sample(ctx context.Context, servers []*stack.Server, out io.Writer) ([][]stack.Usage, error) {
 	samples, started := make([][]stack.Usage, len(servers)), time.Now()
-	for n := range time.Duration(soakSamples) {
-		if err := stack.Sleep(ctx, time.Until(started.Add((n+1)*c.Duration/soakSamples))); err != nil {
+	due := started
+	for range soakSamples {
+		due = due.Add(c.Duration / soakSamples)
+		if err := stack.Sleep(ctx, time.Until(due)); err != nil {
 			return nil, err
 		}
 		for i, server := range servers {

@@ -29,6 +29,8 @@ type Server struct {
 	program, dir, profiler string
 	args                   []string
 	life                   *process
+	// doomed is set once the death of this life has been asked for.
+	doomed bool
 }
 
 func newServer(program, dir string, args ...string) (*Server, error) {
@@ -41,11 +43,12 @@ func newServer(program, dir string, args ...string) (*Server, error) {
 
 func (s *Server) dataDir() string { return filepath.Join(s.dir, "data") }
 
-// Start starts the server unless it is running, and waits until it answers.
+// Start starts the server unless it is running, and waits until it answers. It does not cover up a crash.
 func (s *Server) Start(ctx context.Context) (err error) {
-	if s.Alive() {
-		return nil
+	if err := s.crash(); err != nil || s.Alive() {
+		return err
 	}
+	s.doomed = false
 	command := exec.Command(s.program, s.args...)
 	// Nothing is inherited, so that no MERGEQ_ variable can point it at a shared service.
 	command.Env = []string{"MERGEQ_CRASH_POINTS=" + s.dir}
@@ -62,7 +65,19 @@ func (s *Server) Restart(ctx context.Context) error {
 	return s.Start(ctx)
 }
 
-func (s *Server) Kill()         { s.life.end(syscall.SIGKILL) }
+// Kill ends the server, and waits until it is gone.
+func (s *Server) Kill() {
+	s.doomed = s.doomed || s.Alive()
+	s.life.end(syscall.SIGKILL)
+}
+
+func (s *Server) crash() error {
+	if s.life == nil || s.doomed || s.Alive() {
+		return nil
+	}
+	return fmt.Errorf("the server in %s died by itself", s.dir)
+}
+
 func (s *Server) Freeze() error { return s.life.Signal(syscall.SIGSTOP) }
 func (s *Server) Thaw() error   { return s.life.Signal(syscall.SIGCONT) }
 func (s *Server) Alive() bool   { return s.life.alive() }
@@ -78,7 +93,10 @@ func (s *Server) Frozen() bool {
 }
 
 // KillAt makes the server die when it next reaches a crash point.
-func (s *Server) KillAt(point string) error { return s.arm(point + ".kill") }
+func (s *Server) KillAt(point string) error {
+	s.doomed = true
+	return s.arm(point + ".kill")
+}
 
 // FreezeAt makes the server stop when it next reaches a crash point.
 func (s *Server) FreezeAt(point string) error { return s.arm(point + ".freeze") }

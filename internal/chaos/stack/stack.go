@@ -160,9 +160,10 @@ func (s *Stack) catalogCopy(ctx context.Context) ([]byte, error) {
 	return os.ReadFile(filepath.Join(s.Servers[0].dataDir(), "catalog.json"))
 }
 
-// Close kills every process.
+// Close kills every process. It fails if a server had died by itself.
 func (s *Stack) Close() (err error) {
 	for _, server := range s.Servers {
+		err = errors.Join(err, server.crash())
 		server.Kill()
 	}
 	for _, closer := range slices.Backward(s.closers) {
