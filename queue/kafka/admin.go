@@ -126,18 +126,3 @@ func (a *admin) deleteRecords(ctx context.Context, before rdkafka.TopicPartition
 	}
 	return translate(results.DeleteRecordsResults[0].TopicPartition.Error)
 }
-
-// commitOffsets returns the error of the request, or else of a partition that is worth trying again.
-func (a *admin) commitOffsets(ctx context.Context, group string, offsets []rdkafka.TopicPartition) error {
-	request := []rdkafka.ConsumerGroupTopicPartitions{{Group: group, Partitions: offsets}}
-	results, err := a.client.AlterConsumerGroupOffsets(ctx, request, requestTimeout)
-	if err != nil {
-		return err
-	}
-	for _, partition := range results.ConsumerGroupsTopicPartitions[0].Partitions {
-		if isMoving(partition.Error) {
-			return partition.Error
-		}
-	}
-	return nil
-}

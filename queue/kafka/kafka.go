@@ -1,7 +1,7 @@
 // Package kafka is the queue on Apache Kafka, through librdkafka.
 //
 // It runs three kinds of client, so that none waits behind another's requests: one
-// producer, one admin client, and pools of consumers that never join their group.
+// producer, one admin client, and consumers that never join their group.
 package kafka
 
 import (
@@ -61,14 +61,14 @@ func Open(config Config) (*Queue, error) {
 		return nil, fmt.Errorf("open Kafka: %w", err)
 	}
 	q := &Queue{log: config.Log, clients: clients}
-	if err := q.start(config.Group); err != nil {
+	if err := q.start(); err != nil {
 		clients.close()
 		return nil, fmt.Errorf("open Kafka: %w", err)
 	}
 	return q, nil
 }
 
-func (q *Queue) start(group string) (err error) {
+func (q *Queue) start() (err error) {
 	if q.producers, err = newProducers(q.clients, q.log); err != nil {
 		return err
 	}
@@ -76,9 +76,13 @@ func (q *Queue) start(group string) (err error) {
 		q.producers.close()
 		return err
 	}
+	if q.mirror, err = newMirror(q.clients, q.log); err != nil {
+		q.admin.close()
+		q.producers.close()
+		return err
+	}
 	q.glances = newPool(q.clients, glanceProperties, idleLife)
 	q.drains = newPool(q.clients, drainProperties, idleLife)
-	q.mirror = newMirror(q.admin, group, q.log)
 	q.close = sync.OnceValue(q.stop)
 	return nil
 }
@@ -104,7 +108,7 @@ func (q *Queue) stop() error {
 		group.Go(q.producers.close)
 		group.Go(q.glances.close)
 		group.Go(q.drains.close)
-		q.mirror.close()
+		group.Go(q.mirror.close)
 		q.admin.close()
 		group.Wait()
 		q.clients.close()

@@ -11,15 +11,20 @@ import (
 	rdkafka "github.com/confluentinc/confluent-kafka-go/v2/kafka"
 )
 
-// mirrorPause is the least time between commits, and the most that Close waits for the last.
+// mirrorPause is the least time between commits, and how long one waits for the group's coordinator.
 const mirrorPause = time.Second
+
+var mirrorProperties = rdkafka.ConfigMap{"session.timeout.ms": int(mirrorPause.Milliseconds())}
 
 // Mirror implements queue.Queue, by committing to the consumer group.
 func (q *Queue) Mirror(topic string, offsets []int64) { q.mirror.set(topic, offsets) }
 
 // A mirror commits the newest offsets of all topics together, in the background.
+//
+// It commits as a consumer. The admin client's AlterConsumerGroupOffsets aborts the process
+// if the coordinator moves during the request, on an assertion in librdkafka 2.14.1.
 type mirror struct {
-	admin   *admin
+	client  *rdkafka.Consumer
 	group   string
 	log     *slog.Logger
 	wake    chan struct{}
@@ -30,11 +35,15 @@ type mirror struct {
 	pending map[string][]int64
 }
 
-func newMirror(admin *admin, group string, log *slog.Logger) *mirror {
+func newMirror(clients *clients, log *slog.Logger) (*mirror, error) {
+	client, err := clients.newConsumer(mirrorProperties)
+	if err != nil {
+		return nil, err
+	}
 	ctx, stop := context.WithCancel(context.Background())
-	m := &mirror{admin: admin, group: group, log: log, wake: make(chan struct{}, 1), stop: stop, pending: map[string][]int64{}}
+	m := &mirror{client: client, group: clients.group, log: log, wake: make(chan struct{}, 1), stop: stop, pending: map[string][]int64{}}
 	m.running.Go(func() { m.run(ctx) })
-	return m
+	return m, nil
 }
 
 func (m *mirror) set(topic string, offsets []int64) {
@@ -55,7 +64,7 @@ func (m *mirror) run(ctx context.Context) {
 	for ctx.Err() == nil {
 		select {
 		case <-m.wake:
-			m.commit(ctx)
+			m.commit()
 		case <-ctx.Done():
 		}
 		select {
@@ -66,7 +75,7 @@ func (m *mirror) run(ctx context.Context) {
 }
 
 // commit tries again later after an outage, but not after a refusal.
-func (m *mirror) commit(ctx context.Context) {
+func (m *mirror) commit() {
 	topics := m.take()
 	var partitions []rdkafka.TopicPartition
 	for topic, offsets := range topics {
@@ -77,9 +86,12 @@ func (m *mirror) commit(ctx context.Context) {
 	if len(partitions) == 0 {
 		return
 	}
-	if err := m.admin.commitOffsets(ctx, m.group, partitions); err != nil {
+	_, err := m.client.CommitOffsets(partitions)
+	for m.client.Poll(0) != nil { //nolint:revive // Error events pile up unless they are polled.
+	}
+	if err != nil {
 		m.log.Debug("cannot mirror offsets to Kafka", "group", m.group, "error", err)
-		if !isRefusal(err) {
+		if !isRefusal(err) && !hasCode(err, rdkafka.ErrUnknownTopicOrPart, rdkafka.ErrUnknownMemberID) {
 			m.restore(topics)
 		}
 	}
@@ -104,7 +116,6 @@ func (m *mirror) restore(topics map[string][]int64) {
 func (m *mirror) close() {
 	m.stop()
 	m.running.Wait()
-	ctx, cancel := context.WithTimeout(context.Background(), mirrorPause)
-	defer cancel()
-	m.commit(ctx)
+	m.commit()
+	_ = m.client.Close() // It has joined no group, so it has none to leave.
 }
