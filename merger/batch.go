@@ -99,11 +99,7 @@ func (b *Batch) Changes() table.Changes {
 	}
 	var changes table.Changes
 	for _, row := range b.rows {
-		for column, document := range row.documents {
-			if document != nil {
-				row.Values[column] = table.S(string(document.appendTo(nil)))
-			}
-		}
+		b.closeDocuments(row)
 		if row.deleted {
 			changes.Deleted = append(changes.Deleted, row.Values)
 		}

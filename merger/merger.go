@@ -167,9 +167,24 @@ func (b *Batch) set(row *Row, column int, value table.Value) {
 	if current := &row.Values[column]; value.S == current.S {
 		current.N, current.State = value.N, value.State
 	} else {
-		b.bytes += len(value.S) - len(current.S)
-		*current = value.Clone()
+		b.put(row, column, value.Clone())
 	}
+}
+
+func (b *Batch) put(row *Row, column int, value table.Value) {
+	b.bytes += len(value.S) - len(row.Values[column].S)
+	row.Values[column] = value
+}
+
+// closeDocuments turns the documents that are being edited back into values.
+func (b *Batch) closeDocuments(row *Row) {
+	for column, document := range row.documents {
+		if document != nil {
+			b.bytes -= document.footprint()
+			b.put(row, column, table.S(string(document.appendTo(nil))))
+		}
+	}
+	row.documents = nil
 }
 
 func (b *Batch) edit(row *Row, s *step) {

@@ -101,6 +101,8 @@ type Rows interface {
 	Load(ctx context.Context, t *table.Table, columns []int, rows []table.Row, lock bool, found func(i int)) error
 	// Page visits up to limit rows after a bookmark, in key order or else in a stable one, until visit returns false.
 	Page(ctx context.Context, t *table.Table, after Bookmark, limit int, visit func(Bookmark) bool) error
+	// Screen returns a Screen for the table, or nil.
+	Screen(ctx context.Context, t *table.Table) (*Screen, error)
 	Delete(ctx context.Context, t *table.Table, rows []table.Row) (int64, error)
 	// Update sets the columns, except in the rows where they are absent.
 	Update(ctx context.Context, t *table.Table, columns []int, rows []table.Row) (int64, error)

@@ -3,10 +3,9 @@
 package apply
 
 import (
-	"cmp"
 	"context"
+	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"mergeq/queue"
@@ -18,6 +17,7 @@ import (
 type Store interface {
 	Load(ctx context.Context, t *table.Table, columns []int, rows []table.Row, found func(i int)) error
 	Store(ctx context.Context, t *table.Table, changes table.Changes) error
+	Screen(ctx context.Context, t *table.Table) (*target.Screen, error)
 	Recall(ctx context.Context, memos []*target.Memo) error
 	Remember(ctx context.Context, memos []*target.Memo) error
 	Try(ctx context.Context, fn func() error) error
@@ -116,21 +116,28 @@ type Result struct {
 	Finished bool
 }
 
-// Run applies a job. It first merges all the writes and stores each row once. If the
-// database refuses that, it replays them in order, in steps that narrow down on each
-// write at fault. After an error the transaction must be rolled back.
+// Run applies a job. It first merges all the writes and stores each row once. If a row breaks
+// a constraint of its own, it merges again behind a screen. If the database still refuses,
+// it replays the writes in order. After an error the transaction must be rolled back.
 func Run(ctx context.Context, store Store, job Job) (Result, error) {
-	p := newPass(store, &job)
-	err := store.Try(ctx, func() error { return p.run(ctx, p.merge) })
+	p := newPass(store, &job, nil)
+	merge := func() error { return p.run(ctx, p.merge) }
+	err := store.Try(ctx, merge)
+	if refusal, ok := errors.AsType[*target.Refusal](err); ok && refusal.Fault == target.OwnValues {
+		screen, screenErr := store.Screen(ctx, job.Table)
+		if screenErr != nil {
+			return Result{}, screenErr
+		}
+		if screen != nil {
+			p = newPass(store, &job, screen)
+			err = store.Try(ctx, merge)
+		}
+	}
 	if target.IsRowFault(err) {
 		chunks := p.chunks
-		p = newPass(store, &job)
+		p = newPass(store, &job, nil)
 		p.maxChunks = chunks
 		err = p.run(ctx, p.replay)
 	}
-	slices.SortStableFunc(p.Rejects, func(a, b target.Reject) int {
-		return cmp.Or(cmp.Compare(a.Partition, b.Partition), cmp.Compare(a.Offset, b.Offset), cmp.Compare(a.Index, b.Index))
-	})
-	p.Rejected = int64(len(p.Rejects))
-	return p.Result, err
+	return p.result(), err
 }

@@ -2,10 +2,8 @@ package apply
 
 import (
 	"context"
-	"errors"
 	"math"
 	"slices"
-	"strings"
 
 	"mergeq/internal/crashpoint"
 	"mergeq/merger"
@@ -29,23 +27,24 @@ type fold struct {
 	maxBytes int
 	spilled  bool
 
-	counts      Counts
-	rejects     []target.Reject
-	rejectBytes int
-	rows        []*merger.Row
+	// screen, if set, is asked about each row as it is folded.
+	screen *target.Screen
+
+	outcome
+	rows []*merger.Row
 }
 
 // firstPortion is for a table whose stored values may be far larger than the writes to them.
 const firstPortion = 64
 
-func newFold(store Store, job *Job) *fold {
+func newFold(store Store, job *Job, screen *target.Screen) *fold {
 	t := job.Table
 	f := &fold{
 		store: store, table: t, batch: merger.NewBatch(t), tombstones: tombstones{store: store, table: t},
-		portion: math.MaxInt, maxBytes: job.Budget.Bytes,
+		portion: math.MaxInt, maxBytes: job.Budget.Bytes, screen: screen,
 	}
 	for i := range t.Open {
-		if c := &t.Open[i]; c.NeedsStored() {
+		if c := &t.Open[i]; c.NeedsStored() || screen != nil && !c.IsKey && slices.Contains(screen.Columns, i) {
 			f.needed = append(f.needed, i)
 			if c.Type == table.JSON || c.Type == table.Text || c.Type == table.Bytes {
 				f.portion = firstPortion
@@ -99,8 +98,14 @@ func (f *fold) addAll(ctx context.Context, writes []*write) error {
 		if err := f.load(ctx, writes); err != nil {
 			return err
 		}
-		if writes = f.foldLoaded(writes); len(writes) == 0 {
-			return nil
+		var err error
+		if f.screen == nil {
+			writes = f.foldLoaded(writes)
+		} else {
+			writes, err = f.foldScreened(ctx, writes)
+		}
+		if len(writes) == 0 {
+			return err
 		}
 		if err := f.flush(ctx); err != nil {
 			return err
@@ -137,31 +142,11 @@ func (f *fold) load(ctx context.Context, writes []*write) error {
 func (f *fold) foldLoaded(writes []*write) (waiting []*write) {
 	stalled := map[*merger.Row]bool{}
 	for i, w := range writes {
-		row := f.rows[i]
-		if len(waiting) > 0 && stalled[row] {
-			waiting = append(waiting, w)
-			continue
-		}
-		switch applied, err := f.batch.Fold(row, &w.Write, w.record.Time); {
-		case applied:
-		case err == nil:
-			f.counts.Ignored++
-		case errors.Is(err, merger.ErrNeedsDefault):
+		if row := f.rows[i]; len(waiting) > 0 && stalled[row] || !f.take(f.batch, row, w) {
 			stalled[row], waiting = true, append(waiting, w)
-		default:
-			f.reject(w, err.Error())
 		}
 	}
 	return waiting
-}
-
-func (f *fold) reject(w *write, reason string) {
-	const overhead = 256
-	f.rejects = append(f.rejects, target.Reject{
-		Partition: w.record.Partition, Offset: w.record.Offset, Index: w.index,
-		QueuedAt: w.record.Time, Write: strings.Clone(w.Text), Error: reason,
-	})
-	f.rejectBytes += len(w.Text) + len(reason) + overhead
 }
 
 // flush stores the rows, and forgets them.

@@ -1,36 +1,42 @@
 package apply
 
 import (
+	"cmp"
 	"context"
+	"slices"
 	"time"
 
 	"mergeq/queue"
+	"mergeq/target"
 )
 
 // A pass is one reading of a job's source.
 type pass struct {
-	Result
 	store Store
 	job   *Job
+
+	// outcome is that of the writes that are no longer in merged.
+	outcome
+	last     map[int]queue.Record
+	finished bool
 
 	requests requests
 	// merged holds the rows that have not been stored yet.
 	merged *fold
 	// chunks counts those read. The pass ends at maxChunks, if that is set.
 	chunks, maxChunks int
-	rejectBytes       int
 	// spilled is set once rows have been stored to make room.
 	spilled bool
-	// stride is how many writes a replay tries at once.
-	stride int
-	live   []*write
+	// steps are those of a replay.
+	steps bisection
+	live  []*write
 }
 
-func newPass(store Store, job *Job) *pass {
+func newPass(store Store, job *Job, screen *target.Screen) *pass {
 	return &pass{
-		Result: Result{Last: map[int]queue.Record{}}, store: store, job: job,
+		store: store, job: job, last: map[int]queue.Record{},
 		requests: requests{store: store, window: time.Duration(job.Table.DedupWindow)},
-		merged:   newFold(store, job), stride: job.Budget.chunkWrites(),
+		merged:   newFold(store, job, screen), steps: bisection{stride: job.Budget.chunkWrites()},
 	}
 }
 
@@ -58,7 +64,7 @@ func (p *pass) run(ctx context.Context, apply func(context.Context, []*write) er
 			}
 		}
 	}
-	p.Finished = true
+	p.finished = true
 	return p.flush(ctx)
 }
 
@@ -84,21 +90,21 @@ func (p *pass) spent(started time.Time) bool {
 func (p *pass) admit(c *chunk) []*write {
 	for i, r := range c.records {
 		if i+1 == len(c.records) || c.records[i+1].Partition != r.Partition {
-			p.Last[r.Partition] = r.Record
+			p.last[r.Partition] = r.Record
 		}
 	}
-	p.Records += int64(len(c.records))
-	p.Writes += int64(len(c.writes))
+	p.counts.Records += int64(len(c.records))
+	p.counts.Writes += int64(len(c.writes))
 	p.live = p.live[:0]
 	for i := range c.writes {
 		switch w := &c.writes[i]; {
 		case p.job.Key != "" && w.Key != p.job.Key:
 		case w.record.verdict == duplicate:
-			p.Duplicates++
+			p.counts.Duplicates++
 		case w.fault != nil:
-			p.merged.reject(w, w.fault.Detail())
+			p.reject(w, w.fault.Detail())
 		case w.record.verdict == keyReused:
-			p.merged.reject(w, "its Idempotency-Key came earlier with other writes")
+			p.reject(w, "its Idempotency-Key came earlier with other writes")
 		default:
 			p.live = append(p.live, w)
 		}
@@ -112,14 +118,15 @@ func (p *pass) flush(ctx context.Context) error {
 	if err := p.merged.flush(ctx); err != nil {
 		return err
 	}
-	p.keep(p.merged)
-	p.merged = newFold(p.store, p.job)
+	p.include(&p.merged.outcome)
+	p.merged = newFold(p.store, p.job, p.merged.screen)
 	return p.requests.flush(ctx)
 }
 
-// keep adds a stored fold to the result.
-func (p *pass) keep(f *fold) {
-	p.Add(f.counts)
-	p.Rejects = append(p.Rejects, f.rejects...)
-	p.rejectBytes += f.rejectBytes
+func (p *pass) result() Result {
+	slices.SortStableFunc(p.rejects, func(a, b target.Reject) int {
+		return cmp.Or(cmp.Compare(a.Partition, b.Partition), cmp.Compare(a.Offset, b.Offset), cmp.Compare(a.Index, b.Index))
+	})
+	p.counts.Rejected = int64(len(p.rejects))
+	return Result{Counts: p.counts, Rejects: p.rejects, Last: p.last, Finished: p.finished}
 }

@@ -8,41 +8,29 @@ import (
 	"mergeq/target"
 )
 
-// replay applies writes in order, storing after each step. A step that the database refuses
-// is halved, so a write is blamed only when it fails alone, after all those before it.
+// replay applies writes in order, and stores after each step.
 func (p *pass) replay(ctx context.Context, writes []*write) error {
-	// suspects is how many of the next writes failed together, and clean how many passed since the last fault.
-	suspects, clean := 0, 0
 	for len(writes) > 0 {
-		n := min(p.stride, len(writes))
-		if suspects > 0 {
-			n = (suspects + 1) / 2
-		}
-		err := p.step(ctx, writes[:n])
-		switch {
-		case err == nil && suspects > 0:
-			suspects -= n
+		n := p.steps.next(len(writes))
+		switch err := p.step(ctx, writes[:n]); {
 		case err == nil:
-			p.stride = min(2*p.stride, p.job.Budget.chunkWrites())
+			p.steps.passed(n)
 		case !target.IsRowFault(err):
 			return err
-		case n > 1:
-			suspects = n
+		case !p.steps.failed(n):
 			continue
 		default:
 			if err := p.blame(ctx, writes[0], err); err != nil {
 				return err
 			}
-			// The next fault is likely to be about as far off as this one was.
-			p.stride, suspects, clean = clean/2+1, 0, -1
 		}
-		writes, clean = writes[n:], clean+n
+		writes = writes[n:]
 	}
 	return nil
 }
 
 func (p *pass) step(ctx context.Context, writes []*write) error {
-	f := newFold(p.store, p.job)
+	f := newFold(p.store, p.job, nil)
 	err := p.store.Try(ctx, func() error {
 		err := f.add(ctx, writes)
 		if err == nil {
@@ -54,7 +42,7 @@ func (p *pass) step(ctx context.Context, writes []*write) error {
 		return err
 	})
 	if err == nil {
-		p.keep(f)
+		p.include(&f.outcome)
 	}
 	return err
 }
@@ -72,6 +60,6 @@ func (p *pass) blame(ctx context.Context, w *write, err error) error {
 	if refusal.Fault == target.ForeignKey && w.record.Time.After(p.job.Orphans) {
 		return &Blocked{w.record.Partition, w.record.Offset, w.record.Time, w.Op == table.Delete}
 	}
-	p.merged.reject(w, refusal.Reason)
+	p.reject(w, refusal.Reason)
 	return nil
 }

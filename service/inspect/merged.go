@@ -57,6 +57,7 @@ func (e *emptyStore) Store(_ context.Context, _ *table.Table, changes table.Chan
 func (*emptyStore) Load(context.Context, *table.Table, []int, []table.Row, func(int)) error {
 	return nil
 }
-func (*emptyStore) Recall(context.Context, []*target.Memo) error   { return nil }
-func (*emptyStore) Remember(context.Context, []*target.Memo) error { return nil }
-func (*emptyStore) Try(_ context.Context, fn func() error) error   { return fn() }
+func (*emptyStore) Screen(context.Context, *table.Table) (*target.Screen, error) { return nil, nil }
+func (*emptyStore) Recall(context.Context, []*target.Memo) error                 { return nil }
+func (*emptyStore) Remember(context.Context, []*target.Memo) error               { return nil }
+func (*emptyStore) Try(_ context.Context, fn func() error) error                 { return fn() }

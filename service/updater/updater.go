@@ -110,12 +110,12 @@ func (u *Updater) attempt(ctx context.Context, name string, fn func(context.Cont
 	for _, semaphore := range []chan struct{}{u.lane(name).turn, u.slots} {
 		select {
 		case semaphore <- struct{}{}:
-			defer func() { <-semaphore }() //nolint:gocritic // Both are held until the transaction ends.
+			defer func() { <-semaphore }() // Both are held until the transaction ends.
 		case <-ctx.Done():
 			return nil, ctx.Err()
 		}
 	}
-	ctx, cancel := context.WithTimeout(ctx, target.TxTimeout)
+	ctx, cancel := target.Watch(ctx)
 	defer cancel()
 	tx, err := u.DB.Begin(ctx, name)
 	if err != nil {

@@ -20,7 +20,7 @@ func (s *session) Load(ctx context.Context, t *table.Table, columns []int, rows 
 	st, r := &statement{table: t, rows: rows}, newReader(t, columns)
 	match := st.matchKey()
 	sql := fmt.Sprintf("SELECT v.i%s FROM %s JOIN %s t ON %s",
-		r.list, st.source(fmt.Sprintf("generate_series(0, %d) AS i", len(rows)-1)), t.Shape.SQL, match)
+		r.list, st.numberedSource(), t.Shape.SQL, match)
 	if lock {
 		sql += " FOR NO KEY UPDATE OF t" // The weaker lock lets the application go on adding children.
 	}

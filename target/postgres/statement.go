@@ -78,6 +78,11 @@ func (st *statement) source(extra ...string) string {
 	return "(SELECT " + strings.Join(append(st.outputs, extra...), ", ") + ") v"
 }
 
+// numberedSource is source with each row's index as "v.i".
+func (st *statement) numberedSource() string {
+	return st.source(fmt.Sprintf("generate_series(0, %d) AS i", len(st.rows)-1))
+}
+
 // run executes SQL with the statement's parameters, and passes each row of the result to visit.
 func (s *session) run(ctx context.Context, st *statement, sql string, visit func([][]byte)) (count int64, err error) {
 	err = s.wire(func(conn *pgconn.PgConn) error {

@@ -40,6 +40,9 @@ func (s *session) Load(ctx context.Context, t *table.Table, columns []int, rows 
 	}))
 }
 
+// Screen returns nil, because SQLite does not give out a constraint's expression.
+func (s *session) Screen(context.Context, *table.Table) (*target.Screen, error) { return nil, nil }
+
 func (s *session) Delete(ctx context.Context, t *table.Table, rows []table.Row) (int64, error) {
 	st := &statement{table: t, rows: rows}
 	var values []string

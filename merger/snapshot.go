@@ -1,0 +1,36 @@
+package merger
+
+import "mergeq/table"
+
+// A Snapshot is a row as it was, so that folds can be undone.
+type Snapshot struct{ row Row }
+
+// Save puts the row in a snapshot, whose memory it reuses.
+func (b *Batch) Save(row *Row, to *Snapshot) {
+	b.closeDocuments(row)
+	values, written := append(to.row.Values[:0], row.Values...), append(to.row.written[:0], row.written...)
+	to.row = *row
+	to.row.Values, to.row.written = values, written
+}
+
+// Restore undoes the folds since the row was saved.
+func (b *Batch) Restore(row *Row, from *Snapshot) {
+	b.closeDocuments(row)
+	for column, value := range from.row.Values {
+		b.put(row, column, value)
+	}
+	values, written := row.Values, append(row.written[:0], from.row.written...)
+	*row = from.row
+	row.Values, row.written = values, written
+}
+
+// Knows reports whether the row exists, and its Values hold what the database would have in the columns.
+func (b *Batch) Knows(row *Row, columns []int) bool {
+	b.closeDocuments(row)
+	for _, column := range columns {
+		if state := row.Values[column].State; state != table.Present && state != table.Null {
+			return false
+		}
+	}
+	return row.exists
+}

@@ -1,0 +1,45 @@
+package apply
+
+import (
+	"errors"
+	"strings"
+
+	"mergeq/merger"
+	"mergeq/target"
+)
+
+// An outcome is what became of some writes.
+type outcome struct {
+	counts      Counts
+	rejects     []target.Reject
+	rejectBytes int
+}
+
+func (o *outcome) include(other *outcome) {
+	o.counts.Add(other.counts)
+	o.rejects = append(o.rejects, other.rejects...)
+	o.rejectBytes += other.rejectBytes
+}
+
+func (o *outcome) reject(w *write, reason string) {
+	const overhead = 256
+	o.rejects = append(o.rejects, target.Reject{
+		Partition: w.record.Partition, Offset: w.record.Offset, Index: w.index,
+		QueuedAt: w.record.Time, Write: strings.Clone(w.Text), Error: reason,
+	})
+	o.rejectBytes += len(w.Text) + len(reason) + overhead
+}
+
+// take folds a write onto its row. It returns false if the write must wait until the row has been stored.
+func (o *outcome) take(batch *merger.Batch, row *merger.Row, w *write) bool {
+	switch applied, err := batch.Fold(row, &w.Write, w.record.Time); {
+	case applied:
+	case err == nil:
+		o.counts.Ignored++
+	case errors.Is(err, merger.ErrNeedsDefault):
+		return false
+	default:
+		o.reject(w, err.Error())
+	}
+	return true
+}
