@@ -101,7 +101,7 @@ func (b *body) fill(from io.Reader, length int) error {
 			switch b.data = b.data[:len(b.data)+n]; {
 			case len(b.data) > intake.MaxBody:
 				return errTooLarge
-			case err == io.EOF: //nolint:errorlint // Only a bare EOF is a clean end.
+			case err == io.EOF: // Only a bare EOF is a clean end.
 				return nil
 			case err != nil:
 				return err

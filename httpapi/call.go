@@ -105,7 +105,7 @@ func (c *call) partitions() (partitions []int) {
 	return partitions
 }
 
-// readSettings decodes a small JSON body, which may be empty. A field that does not fit gets the code.
+// readSettings decodes a small JSON body, which may be empty.
 func (c *call) readSettings(into any, code fault.Code) error {
 	body, err := io.ReadAll(http.MaxBytesReader(c.w, c.r.Body, maxSettings))
 	if err != nil {
@@ -114,18 +114,23 @@ func (c *call) readSettings(into any, code fault.Code) error {
 	if body = bytes.TrimSpace(bytes.TrimPrefix(body, []byte("\ufeff"))); len(body) == 0 {
 		return c.err
 	}
-	err = json.Unmarshal(body, into, json.RejectUnknownMembers(true))
+	return cmp.Or(DecodeSettings(body, into, code), c.err)
+}
+
+// DecodeSettings decodes JSON strictly. A field that does not fit gets the code.
+func DecodeSettings(text []byte, into any, code fault.Code) error {
+	err := json.Unmarshal(text, into, json.RejectUnknownMembers(true))
 	if _, syntax := errors.AsType[*jsontext.SyntacticError](err); syntax {
 		return fault.New(fault.Malformed, "the body is not valid JSON: %s", strings.TrimPrefix(err.Error(), "jsontext: "))
 	}
 	if unfit, ok := errors.AsType[*json.SemanticError](err); ok {
-		return fault.New(code, "%s", Explain(unfit))
+		return fault.New(code, "%s", explain(unfit))
 	}
-	return cmp.Or(err, c.err)
+	return err
 }
 
-// Explain says what is wrong with a field, without the names of Go types.
-func Explain(unfit *json.SemanticError) string {
+// explain says what is wrong with a field, without the names of Go types.
+func explain(unfit *json.SemanticError) string {
 	field := strconv.Quote(cmp.Or(strings.TrimPrefix(string(unfit.JSONPointer), "/"), "the body"))
 	switch {
 	case errors.Is(unfit, json.ErrUnknownName):

@@ -1,23 +1,18 @@
 package main
 
 import (
-	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
-	"os"
-
-	"github.com/go-json-experiment/json"
-	"github.com/goccy/go-yaml"
 
 	"mergeq/httpapi"
+	"mergeq/internal/cli"
 	"mergeq/service"
 	"mergeq/service/fault"
 	"mergeq/table"
 )
 
-// declareFromFile declares the tables of a file that has the shape of GET /v1/tables.
+// declareFromFile declares the tables of a file.
 func declareFromFile(ctx context.Context, svc *service.Service, path string, log *slog.Logger) error {
 	if path == "" {
 		return nil
@@ -40,22 +35,15 @@ func declareFromFile(ctx context.Context, svc *service.Service, path string, log
 }
 
 func readTables(path string) ([]table.Definition, error) {
-	text, err := os.ReadFile(path)
+	listed, err := cli.ReadDefinitions(path)
 	if err != nil {
 		return nil, err
 	}
-	if text, err = yaml.YAMLToJSON(bytes.TrimPrefix(text, []byte("\ufeff"))); err != nil {
-		return nil, err
+	definitions := make([]table.Definition, len(listed))
+	for i, d := range listed {
+		if err := httpapi.DecodeSettings(d.Text, &definitions[i], fault.InvalidDefinition); err != nil {
+			return nil, fmt.Errorf("table %q: %w", d.Name, err)
+		}
 	}
-	var file struct {
-		Tables []table.Definition `json:"tables"`
-	}
-	err = json.Unmarshal(text, &file, json.RejectUnknownMembers(true))
-	if unfit, ok := errors.AsType[*json.SemanticError](err); ok {
-		return nil, errors.New(httpapi.Explain(unfit))
-	}
-	if err == nil && len(file.Tables) == 0 {
-		err = errors.New(`the file lists no "tables"`)
-	}
-	return file.Tables, err
+	return definitions, nil
 }

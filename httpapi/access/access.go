@@ -7,6 +7,7 @@ import (
 	"crypto/subtle"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -28,6 +29,8 @@ const (
 var scopes = []Scope{Write, Read, Update, Monitor, Admin}
 
 const minSecret = 32
+
+var lineEnd = regexp.MustCompile(`\r\n?|\n`)
 
 // A Token is a secret's rights.
 type Token struct {
@@ -69,7 +72,7 @@ func (ts Tokens) Find(secret string) (found *Token) {
 // Its errors never quote the text, which may be a secret.
 func Parse(text string) (Tokens, error) {
 	var tokens Tokens
-	for i, line := range strings.Split(strings.TrimPrefix(text, "\ufeff"), "\n") {
+	for i, line := range lineEnd.Split(strings.TrimPrefix(text, "\ufeff"), -1) {
 		fields := strings.Fields(strings.ReplaceAll(line, ", ", ","))
 		if comment := slices.IndexFunc(fields, func(f string) bool { return f[0] == '#' }); comment >= 0 {
 			fields = fields[:comment]

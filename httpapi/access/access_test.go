@@ -13,6 +13,7 @@ const secret = "0123456789abcdef0123456789abcdef"
 func TestSpellingsOfAFile(t *testing.T) {
 	for _, text := range []string{
 		secret + " read,write a,b",
+		"# A comment.\r" + secret + " read,write a,b\r",
 		"\ufeff# The importer's.\r\n\r\n  " + secret + "\tRead, write  a, b # until March\r\n",
 	} {
 		tokens, err := Parse(text)

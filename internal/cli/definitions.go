@@ -10,13 +10,14 @@ import (
 	"github.com/goccy/go-yaml"
 )
 
-// A definition is sent as it was written, for the server to judge.
-type definition struct {
-	name string
-	text []byte
+// A Definition is sent as it was written, for the server to judge.
+type Definition struct {
+	Name string
+	Text []byte
 }
 
-func readDefinitions(path string) ([]definition, error) {
+// ReadDefinitions reads a YAML or JSON file of tables.
+func ReadDefinitions(path string) ([]Definition, error) {
 	listed, err := readListed(path)
 	if err != nil {
 		return nil, err
@@ -24,14 +25,14 @@ func readDefinitions(path string) ([]definition, error) {
 	if len(listed) == 0 {
 		return nil, errors.New("the file holds no definition")
 	}
-	definitions := make([]definition, len(listed))
+	definitions := make([]Definition, len(listed))
 	for i, value := range listed {
 		d := &definitions[i]
 		fields, _ := value.(map[string]any)
-		if d.name, _ = fields["name"].(string); d.name == "" {
+		if d.Name, _ = fields["name"].(string); d.Name == "" {
 			return nil, fmt.Errorf(`definition %d needs a "name"`, i+1)
 		}
-		if d.text, err = json.Marshal(fields); err != nil {
+		if d.Text, err = json.Marshal(fields); err != nil {
 			return nil, err
 		}
 	}

@@ -110,14 +110,14 @@ func (*declareTables) Help() string {
 }
 
 func (c *declareTables) Run(ctx context.Context, console *Console, parent *tablesCommand) error {
-	definitions, err := readDefinitions(c.File)
+	definitions, err := ReadDefinitions(c.File)
 	if err != nil {
 		return &exitError{error: fmt.Errorf("%s: %w", c.File, err), code: exitInvalid}
 	}
 	for _, d := range definitions {
-		request := client.To(http.MethodPut, d.name, "").Where(query("force", c.Force)).With(d.text)
-		if err := parent.show(ctx, console, request, nil, func() error { return console.say("Declared %s.", d.name) }); err != nil {
-			return fmt.Errorf("%s: table %q: %w", c.File, d.name, err)
+		request := client.To(http.MethodPut, d.Name, "").Where(query("force", c.Force)).With(d.Text)
+		if err := parent.show(ctx, console, request, nil, func() error { return console.say("Declared %s.", d.Name) }); err != nil {
+			return fmt.Errorf("%s: table %q: %w", c.File, d.Name, err)
 		}
 	}
 	return nil

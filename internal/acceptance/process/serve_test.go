@@ -90,17 +90,17 @@ func TestRefusalsToStartSayWhyAndKeepSecrets(t *testing.T) {
 	taken := t.TempDir()
 	serve(t, nil, "--data-dir", taken)
 	for want, args := range map[string][]string{
-		"open to anyone":             {"--listen", "0.0.0.0:0"},
-		"--pprof":                    {"--pprof", ":0"},
-		"--data-dir":                 {"--database", "postgres://app:" + password + "@" + closed + "/app"},
-		"cannot start without":       {"--database", "postgres://app:" + password + "@" + closed + "/app", "--data-dir", "d"},
-		"URL is not valid":           {"--database", "postgres://app:" + password + "%zz@" + closed + "/app", "--data-dir", "d"},
-		"sqlite:PATH":                {"--database", "mysql://app:" + password + "@" + closed},
-		"(?i)redis":                  {"--redis", "redis://:" + password + "%zz@" + closed},
-		"line 1":                     {"--tokens-file", write(t, "tokens", password+" admin")},
-		"--tls-key":                  {"--tls-cert", "cert.pem"},
-		"another|in use":             {"--data-dir", taken},
-		`no field "tables/0/colums"`: {"--tables", write(t, "tables.yaml", "tables: [{name: t, colums: []}]")},
+		"open to anyone":                        {"--listen", "0.0.0.0:0"},
+		"--pprof":                               {"--pprof", ":0"},
+		"--data-dir":                            {"--database", "postgres://app:" + password + "@" + closed + "/app"},
+		"cannot start without":                  {"--database", "postgres://app:" + password + "@" + closed + "/app", "--data-dir", "d"},
+		"URL is not valid":                      {"--database", "postgres://app:" + password + "%zz@" + closed + "/app", "--data-dir", "d"},
+		"sqlite:PATH":                           {"--database", "mysql://app:" + password + "@" + closed},
+		"(?i)redis":                             {"--redis", "redis://:" + password + "%zz@" + closed},
+		"line 1":                                {"--tokens-file", write(t, "tokens", password+" admin")},
+		"--tls-key":                             {"--tls-cert", "cert.pem"},
+		"another|in use":                        {"--data-dir", taken},
+		`table "t": there is no field "colums"`: {"--tables", write(t, "tables.yaml", "tables: [{name: t, colums: []}]")},
 	} {
 		output, err := command(t, nil, append([]string{"serve"}, args...)...).CombinedOutput()
 		require.Error(t, err, args)
@@ -150,11 +150,12 @@ func TestTablesAreDeclaredFromAFile(t *testing.T) {
 	dir := t.TempDir()
 	for _, text := range []string{
 		"tables:\n  - name: t\n    key: [k]\n    columns:\n      - {name: k, type: text}\n      - {name: n, type: int, merge: sum}\n",
+		"name: other\ncolumns: [{name: a, type: text}]\n---\n" + apptest.With(apptest.Counter, `"name": "t", "partitions": 1.0`),
 		"\ufeff" + `{"tables": [` + apptest.With(apptest.Counter, `"name": "t"`) + "]}\r\n",
 	} {
 		s := serve(t, nil, "--data-dir", dir, "--tables", write(t, "tables", text))
 		s.call(t, 200, post, "/v1/tables/t/writes?wait=true", `{"k":"a","n":1}`)
 		s.stop()
 	}
-	assert.JSONEq(t, `[{"k":"a","n":2,"a":null}]`, gjson.Get(serve(t, nil, "--data-dir", dir).call(t, 200, get, "/v1/tables/t/rows", ""), "rows").Raw)
+	assert.JSONEq(t, `[{"k":"a","n":3,"a":null}]`, gjson.Get(serve(t, nil, "--data-dir", dir).call(t, 200, get, "/v1/tables/t/rows", ""), "rows").Raw)
 }
