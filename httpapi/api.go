@@ -44,32 +44,22 @@ func New(config Config) *API {
 	a.closing, a.endTails = context.WithCancel(context.Background())
 	router := chi.NewRouter()
 	for _, route := range a.routes() {
-		router.Method(route.method, route.path, a.handler(route))
+		// An id is digits, or else rejects/retry would have the methods of rejects/{id} too.
+		router.Method(route.method, strings.Replace(route.path, "{id}", "{id:[0-9]+}", 1), a.handler(route))
 	}
 	router.NotFound(func(w http.ResponseWriter, r *http.Request) {
 		writeProblem(w, fault.New(fault.NotFound, "there is no route %.200q: /openapi.json lists them", r.URL.Path))
 	})
 	router.MethodNotAllowed(func(w http.ResponseWriter, r *http.Request) {
-		w.Header()["Allow"] = allowedMethods(router, r.URL.Path)
+		for _, method := range []string{http.MethodGet, http.MethodPost, http.MethodPut, http.MethodDelete} {
+			if router.Match(chi.NewRouteContext(), method, r.URL.Path) {
+				w.Header().Add("Allow", method)
+			}
+		}
 		writeProblem(w, fault.New(fault.MethodNotAllowed, "this route takes %q", w.Header().Values("Allow")))
 	})
 	a.Handler = router
 	return a
-}
-
-// allowedMethods returns those of the route that fits a path best: "rejects/retry" is not "rejects/{id}".
-func allowedMethods(router *chi.Mux, path string) (methods []string) {
-	best := ""
-	for _, method := range []string{http.MethodGet, http.MethodPost, http.MethodPut, http.MethodDelete} {
-		switch pattern := router.Find(chi.NewRouteContext(), method, path); {
-		case pattern == "":
-		case pattern == best:
-			methods = append(methods, method)
-		case best == "" || strings.Count(pattern, "{") < strings.Count(best, "{"):
-			best, methods = pattern, []string{method}
-		}
-	}
-	return methods
 }
 
 func (a *API) handler(route route) http.HandlerFunc {

@@ -50,7 +50,7 @@ func TestAllowListsTheMethodsOfOpenAPI(t *testing.T) {
 				listed = append(listed, strings.ToUpper(method))
 			}
 		}
-		reply := server.Do(http.StatusMethodNotAllowed, http.MethodPatch, strings.NewReplacer("{", "", "}", "").Replace(path), "")
+		reply := server.Do(http.StatusMethodNotAllowed, http.MethodPatch, strings.NewReplacer("{id}", "1", "{", "", "}", "").Replace(path), "")
 		require.ElementsMatch(t, listed, reply.Header.Values("Allow"), path)
 	}
 }
