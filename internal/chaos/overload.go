@@ -37,6 +37,9 @@ func (c *overloadCommand) overload(ctx context.Context, on *stack.Stack, out io.
 	usage, err := server.Usage(ctx)
 	say(out, "%d accepted, %d refused (the slowest in %s), %d unknown; peak resident memory %d MiB",
 		f.accepted, f.refused, f.slowestRefusal.Round(time.Millisecond), f.unknown, usage.PeakMiB)
+	if f.unknown > 0 {
+		say(out, "the last unknown: %v", f.lastUnknown)
+	}
 	switch {
 	case err != nil || f.err != nil:
 		return errors.Join(err, f.err)
@@ -55,7 +58,7 @@ type flood struct {
 	mu                         sync.Mutex
 	accepted, refused, unknown int
 	slowestRefusal             time.Duration
-	err                        error
+	err, lastUnknown           error
 }
 
 func (c *overloadCommand) flood(ctx context.Context, api stack.API) *flood {
@@ -85,7 +88,7 @@ func (f *flood) count(err error, took time.Duration) {
 	case answered && problem.Refusal():
 		f.refused, f.slowestRefusal = f.refused+1, max(f.slowestRefusal, took)
 	default:
-		f.unknown++
+		f.unknown, f.lastUnknown = f.unknown+1, err
 	}
 }
 
