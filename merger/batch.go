@@ -18,7 +18,7 @@ type Row struct {
 	// Tombstone is the delete that is remembered for the key, if any.
 	Tombstone *Tombstone
 
-	written []bool
+	marks []mark
 	// documents holds the JSON columns that are being edited. Each supersedes its entry in Values.
 	documents []document
 
@@ -26,20 +26,33 @@ type Row struct {
 	deleted bool // that row is to be deleted
 	exists  bool // the writes so far leave a row
 	buried  bool // Tombstone is new
+	lent    bool // the row is among Batch.lent
 }
+
+// A mark holds flags about one column of a row.
+type mark uint8
+
+const (
+	written  mark = 1 << iota
+	borrowed      // the value's text is still part of a record
+)
 
 // A Batch is the rows that some writes touch.
 type Batch struct {
 	table *table.Table
 	index map[string]*Row
 	rows  []*Row
+	// lent are the rows that have borrowed text.
+	lent  []*Row
 	bytes int
 	steps []step
+	// warmth only keeps the compiler from dropping the reads of Warm.
+	warmth int
 
 	// Rows are cut from blocks, which costs the collector far less than one allocation each.
-	spareRows    []Row
-	spareValues  []table.Value
-	spareWritten []bool
+	spareRows   []Row
+	spareValues []table.Value
+	spareMarks  []mark
 }
 
 // NewBatch returns an empty Batch.
@@ -61,7 +74,7 @@ func (b *Batch) Row(w *table.Write) (row *Row, unseen bool) {
 	b.index[row.Key] = row
 	b.bytes += len(row.Key)
 	for _, column := range b.table.KeyColumns {
-		b.set(row, column, w.Value(column))
+		b.borrow(row, column, new(w.Value(column)))
 	}
 	return row, true
 }
@@ -71,11 +84,11 @@ func (b *Batch) allocate() *Row {
 	width := len(b.table.Open)
 	if len(b.spareRows) == 0 {
 		n := min(max(len(b.rows), 4), 512)
-		b.spareRows, b.spareValues, b.spareWritten = make([]Row, n), make([]table.Value, n*width), make([]bool, n*width)
+		b.spareRows, b.spareValues, b.spareMarks = make([]Row, n), make([]table.Value, n*width), make([]mark, n*width)
 	}
 	row := &b.spareRows[0]
-	row.Values, row.written = b.spareValues[:width:width], b.spareWritten[:width:width]
-	b.spareRows, b.spareValues, b.spareWritten = b.spareRows[1:], b.spareValues[width:], b.spareWritten[width:]
+	row.Values, row.marks = b.spareValues[:width:width], b.spareMarks[:width:width]
+	b.spareRows, b.spareValues, b.spareMarks = b.spareRows[1:], b.spareValues[width:], b.spareMarks[width:]
 	b.rows = append(b.rows, row)
 	b.bytes += int(unsafe.Sizeof(*row)) + width*int(unsafe.Sizeof(table.Value{})+1) + indexEntry
 	return row
@@ -87,6 +100,46 @@ func (b *Batch) Loaded(row *Row) {
 	for i := range row.Values {
 		b.bytes += len(row.Values[i].S)
 	}
+}
+
+// Warm is for each turn of a loop over rows, and now and then reads those ahead. The processor
+// waits for these cache misses together, where the loop would wait for each in turn.
+func (b *Batch) Warm(rows []*Row, next int) {
+	const ahead, perCacheLine = 64, 2
+	if next%ahead != 0 {
+		return
+	}
+	for _, row := range rows[next:min(next+ahead, len(rows))] {
+		b.warmth += len(row.Key) + int(row.marks[0]) + int(row.Values[len(row.Values)-1].State)
+		for i := 0; i < min(len(row.Values), 4*perCacheLine); i += perCacheLine {
+			b.warmth += int(row.Values[i].State)
+		}
+	}
+}
+
+// borrow sets a value without copying its text, since a hot row's is soon replaced.
+func (b *Batch) borrow(row *Row, column int, value *table.Value) {
+	b.put(row, column, value)
+	if value.S == "" {
+		return
+	}
+	if row.marks[column] |= borrowed; !row.lent {
+		row.lent, b.lent = true, append(b.lent, row)
+	}
+}
+
+// Detach copies the text that rows still share with writes, so that they keep no record in memory.
+func (b *Batch) Detach() {
+	for n, row := range b.lent {
+		b.Warm(b.lent, n)
+		for i, m := range row.marks {
+			if m&borrowed != 0 {
+				row.Values[i], row.marks[i] = row.Values[i].Clone(), m&^borrowed
+			}
+		}
+		row.lent = false
+	}
+	b.lent = b.lent[:0]
 }
 
 // Bytes estimates the memory that the batch holds.
@@ -116,12 +169,12 @@ func (b *Batch) Changes() table.Changes {
 
 // dropUnwritten leaves only the key and the written columns, and reports whether there are any.
 func (b *Batch) dropUnwritten(row *Row) bool {
-	for i, written := range row.written {
-		if !written && !b.table.Open[i].IsKey {
+	for i, m := range row.marks {
+		if m&written == 0 && !b.table.Open[i].IsKey {
 			row.Values[i] = table.Value{}
 		}
 	}
-	return slices.Contains(row.written, true)
+	return slices.ContainsFunc(row.marks, func(m mark) bool { return m&written != 0 })
 }
 
 // Tombstones yields the deletes to remember, by canonical key.
@@ -137,5 +190,5 @@ func (b *Batch) Tombstones() iter.Seq2[string, Tombstone] {
 
 // SortByKey puts rows in the order that an index is cheapest to visit in.
 func SortByKey(rows []*Row) {
-	slices.SortFunc(rows, func(a, b *Row) int { return strings.Compare(a.Key, b.Key) })
+	table.SortByKey(rows, func(row *Row) string { return row.Key })
 }

@@ -149,31 +149,22 @@ func (b *Batch) commit(row *Row) {
 	if !row.exists {
 		row.exists = true
 		for i := range row.Values {
-			b.set(row, i, b.table.Open[i].Initial)
+			b.put(row, i, &b.table.Open[i].Initial)
 		}
 	}
 	for i := range b.steps {
 		s := &b.steps[i]
-		b.set(row, s.column, s.value)
-		row.written[s.column] = true
+		b.borrow(row, s.column, &s.value)
+		row.marks[s.column] |= written
 		if s.edit != nil || row.documents != nil {
 			b.edit(row, s)
 		}
 	}
 }
 
-// set copies the value, so that a row never keeps a whole record in memory.
-func (b *Batch) set(row *Row, column int, value table.Value) {
-	if current := &row.Values[column]; value.S == current.S {
-		current.N, current.State = value.N, value.State
-	} else {
-		b.put(row, column, value.Clone())
-	}
-}
-
-func (b *Batch) put(row *Row, column int, value table.Value) {
+func (b *Batch) put(row *Row, column int, value *table.Value) {
 	b.bytes += len(value.S) - len(row.Values[column].S)
-	row.Values[column] = value
+	row.Values[column] = *value
 }
 
 // closeDocuments turns the documents that are being edited back into values.
@@ -181,7 +172,7 @@ func (b *Batch) closeDocuments(row *Row) {
 	for column, document := range row.documents {
 		if document != nil {
 			b.bytes -= document.footprint()
-			b.put(row, column, table.S(string(document.appendTo(nil))))
+			b.put(row, column, new(table.S(string(document.appendTo(nil)))))
 		}
 	}
 	row.documents = nil

@@ -8,20 +8,20 @@ type Snapshot struct{ row Row }
 // Save puts the row in a snapshot, whose memory it reuses.
 func (b *Batch) Save(row *Row, to *Snapshot) {
 	b.closeDocuments(row)
-	values, written := append(to.row.Values[:0], row.Values...), append(to.row.written[:0], row.written...)
+	values, marks := append(to.row.Values[:0], row.Values...), append(to.row.marks[:0], row.marks...)
 	to.row = *row
-	to.row.Values, to.row.written = values, written
+	to.row.Values, to.row.marks = values, marks
 }
 
 // Restore undoes the folds since the row was saved.
 func (b *Batch) Restore(row *Row, from *Snapshot) {
 	b.closeDocuments(row)
-	for column, value := range from.row.Values {
-		b.put(row, column, value)
+	for column := range from.row.Values {
+		b.put(row, column, &from.row.Values[column])
 	}
-	values, written := row.Values, append(row.written[:0], from.row.written...)
+	values, marks := row.Values, append(row.marks[:0], from.row.marks...)
 	*row = from.row
-	row.Values, row.written = values, written
+	row.Values, row.marks = values, marks
 }
 
 // Knows reports whether the row exists, and its Values hold what the database would have in the columns.

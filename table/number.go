@@ -58,9 +58,8 @@ func TrimFraction(number string) string {
 }
 
 func (f *Field) parseInt(text string) (Value, error) {
-	n, err := strconv.ParseInt(text, 10, 64)
-	if err == nil {
-		return f.fitInt(n)
+	if n, err := strconv.Atoi(text); err == nil {
+		return f.fitInt(int64(n))
 	}
 	var d apd.Decimal
 	if err := parseNumber(&d, text); err != nil {
@@ -70,7 +69,8 @@ func (f *Field) parseInt(text string) (Value, error) {
 	if strings.Contains(whole, ".") {
 		return Value{}, errors.New("is not a whole number")
 	}
-	if n, err = strconv.ParseInt(whole, 10, 64); err != nil {
+	n, err := strconv.ParseInt(whole, 10, 64)
+	if err != nil {
 		return Value{}, f.outOfRange()
 	}
 	return f.fitInt(n)

@@ -39,6 +39,7 @@ type Column struct {
 	Initial Value
 
 	IsKey, IsVersion bool
+	quotedName       string
 	// epoch is the microseconds in one unit of a number taken as a time.
 	epoch int64
 }
@@ -108,6 +109,7 @@ func (t *Table) open(d *ColumnDefinition) (Column, error) {
 	}
 	d.Type = f.Type
 	c := Column{Field: *f, Limit: d.Limit, Guard: None, Initial: f.initial(), IsKey: slices.Contains(t.Key, d.Name)}
+	c.quotedName = string(AppendString(nil, d.Name))
 	c.IsVersion = d.Name == t.Version || slices.ContainsFunc(t.Columns, func(o ColumnDefinition) bool { return o.Version == d.Name })
 	switch {
 	case c.IsKey:

@@ -4,8 +4,6 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
-	"slices"
-	"strings"
 	"time"
 
 	"mergeq/table"
@@ -67,7 +65,7 @@ func (tx *Tx) Remember(ctx context.Context, memos []*Memo) error {
 }
 
 func (tx *Tx) memoRows(memos []*Memo) []table.Row {
-	slices.SortFunc(memos, func(a, b *Memo) int { return strings.Compare(a.ID, b.ID) })
+	table.SortByKey(memos, func(m *Memo) string { return m.ID })
 	rows, values := make([]table.Row, len(memos)), make([]table.Value, 0, len(memos)*memoWidth)
 	for i, m := range memos {
 		values = append(values, table.S(m.ID), table.S(tx.Name), table.N(m.At.UnixMicro()), table.S(m.Data))
@@ -76,9 +74,13 @@ func (tx *Tx) memoRows(memos []*Memo) []table.Row {
 	return rows
 }
 
+// memoIsOld uses the index by age. That counts in steps of about a minute, so that the
+// memos of one batch share an entry, which is far cheaper to add to.
+const memoIsOld = "table_name = $1 AND at >> 26 <= CAST($2 AS bigint) >> 26 AND at < $2"
+
 // Forget deletes up to limit of the memos from before a time, and returns how many.
 func (tx *Tx) Forget(ctx context.Context, before time.Time, limit int) (int64, error) {
-	query := "DELETE FROM own.memos WHERE id IN (SELECT id FROM own.memos WHERE table_name = $1 AND at < $2 ORDER BY at LIMIT $3)"
+	query := "DELETE FROM own.memos WHERE id IN (SELECT id FROM own.memos WHERE " + memoIsOld + " LIMIT $3)"
 	result, err := tx.session.ExecContext(ctx, tx.db.engine.Spell(query), tx.Name, before.UnixMicro(), limit)
 	if err != nil {
 		return 0, fmt.Errorf("database: expire idempotency keys and deletes: %w", err)
@@ -88,6 +90,6 @@ func (tx *Tx) Forget(ctx context.Context, before time.Time, limit int) (int64, e
 
 // Remembers reports whether a table has a memo from before a time.
 func (db *DB) Remembers(ctx context.Context, name string, before time.Time) (bool, error) {
-	found, err := list(ctx, db, One[int], "SELECT 1 FROM own.memos WHERE table_name = $1 AND at < $2 LIMIT 1", name, before.UnixMicro())
+	found, err := list(ctx, db, One[int], "SELECT 1 FROM own.memos WHERE "+memoIsOld+" LIMIT 1", name, before.UnixMicro())
 	return len(found) > 0, err
 }

@@ -7,6 +7,7 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"runtime"
 	"time"
 
 	"mergeq/httpapi"
@@ -40,6 +41,7 @@ func (c *serveCommand) Run(ctx context.Context) error {
 		log = slog.New(slog.NewJSONHandler(os.Stderr, options))
 	}
 	slog.SetDefault(log)
+	defer runtime.KeepAlive(ballast())
 	return c.serve(ctx, log, func(url string) {
 		log.Info("listening", "url", url, "version", version, "try", "curl "+url+"/v1/depth")
 	})

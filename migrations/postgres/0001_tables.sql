@@ -36,4 +36,4 @@ CREATE TABLE own.memos (
     at         bigint NOT NULL,
     data       bytea NOT NULL
 );
-CREATE INDEX ON own.memos (table_name, at);
+CREATE INDEX ON own.memos (table_name, (at >> 26));

@@ -36,4 +36,4 @@ CREATE TABLE own.memos (
     at         INTEGER NOT NULL,
     data       BLOB NOT NULL
 ) WITHOUT ROWID;
-CREATE INDEX own.memos_by_age ON own.memos (table_name, at);
+CREATE INDEX own.memos_by_age ON own.memos (table_name, (at >> 26));

@@ -38,11 +38,11 @@ func (q *Queue) join(topic string, records []queue.Record, places []place) (*gro
 		return nil, nil, err
 	}
 	if q.next == nil {
-		q.next = newGroup(q.patience)
-		q.wake <- struct{}{} // There is room: a group is taken only after its signal.
+		q.next = newGroup(&q.pace, q.patience)
+		q.wake <- q.next // There is room: a group is taken only after its signal.
 	}
 	q.waiting += size
-	q.next.size += size
+	q.next.Add(size)
 	partitions := q.topics[topic].partitions
 	for i := range records {
 		places = append(places, q.next.add(partitions[records[i].Partition], &records[i]))

@@ -12,7 +12,8 @@ func (q *Queue) commitGroups(ctx context.Context) {
 	steady := context.WithoutCancel(ctx)
 	for {
 		select {
-		case <-q.wake:
+		case g := <-q.wake:
+			g.Wait()
 			q.commitNext(steady)
 		case <-ctx.Done():
 			return
@@ -49,7 +50,10 @@ func (q *Queue) takeGroup() *group {
 // settle moves the watermarks over a committed group, and only then answers its appends.
 func (q *Queue) settle(g *group, err error) {
 	q.mu.Lock()
-	q.waiting -= g.size
+	q.waiting -= g.Bytes
+	if q.pace.Saw(g.Appends); q.next != nil {
+		q.pace.Saw(g.Appends + q.next.Appends)
+	}
 	q.faulty = err != nil
 	if err == nil {
 		for p, r := range g.runs {
@@ -66,7 +70,7 @@ func (q *Queue) settle(g *group, err error) {
 }
 
 func (s *store) insert(ctx context.Context, g *group) error {
-	s.walUsed += g.size + len(g.runs)*pageSize
+	s.walUsed += g.Bytes + len(g.runs)*pageSize
 	return s.transact(ctx, func() error {
 		for _, r := range g.runs {
 			for _, b := range r.batches {

@@ -15,6 +15,7 @@ import (
 	"github.com/gofrs/flock"
 
 	"mergeq/queue"
+	"mergeq/queue/internal/gather"
 )
 
 // Queue implements [queue.Queue].
@@ -31,7 +32,8 @@ type Queue struct {
 	waiting int    // Bytes in next and in the group being committed.
 	faulty  bool   // The last commit failed.
 
-	wake    chan struct{} // Signals that next is set.
+	wake    chan *group // Signals that next is set.
+	pace    gather.Pace
 	stop    context.CancelFunc
 	workers sync.WaitGroup
 }
@@ -73,7 +75,7 @@ func open(dir string, h host) (*Queue, error) {
 	}
 	q := &Queue{
 		folder: folder, store: s, disk: newDisk(dir, h.space), now: h.now, patience: h.patience,
-		topics: topics, wake: make(chan struct{}, 1),
+		topics: topics, wake: make(chan *group, 1),
 	}
 	ctx, q.stop = context.WithCancel(ctx)
 	q.workers.Go(func() { q.commitGroups(ctx) })

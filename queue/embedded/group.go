@@ -6,13 +6,14 @@ import (
 	"time"
 
 	"mergeq/queue"
+	"mergeq/queue/internal/gather"
 )
 
 // A group is the appends that share one commit. It holds copies of
 // their records, so that a caller who gives up can leave at once.
 type group struct {
+	gather.Group
 	runs map[*partition]*run
-	size int
 
 	overdue *time.Timer // One timer serves all the appends.
 	once    sync.Once
@@ -36,8 +37,8 @@ type place struct {
 
 func (p place) offset() int64 { return p.run.first + p.index }
 
-func newGroup(patience time.Duration) *group {
-	g := &group{runs: map[*partition]*run{}, done: make(chan struct{})}
+func newGroup(pace *gather.Pace, patience time.Duration) *group {
+	g := &group{Group: pace.NewGroup(), runs: map[*partition]*run{}, done: make(chan struct{})}
 	g.overdue = time.AfterFunc(patience, func() { g.finish(errStalled) })
 	return g
 }

@@ -1,18 +1,15 @@
 package kafka
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"time"
-
-	rdkafka "github.com/confluentinc/confluent-kafka-go/v2/kafka"
 
 	"mergeq/queue"
 )
 
-var errNoReport = errors.New("the producer did not report on a record in time")
+// lingerFrom is how many callers at once make a wave so long that a producer that does
+// not linger would send its start, and then spin on the rest. See maxInFlight.
+const lingerFrom = 32
 
 // Append implements queue.Queue.
 func (q *Queue) Append(ctx context.Context, topic string, records []queue.Record) error {
@@ -23,114 +20,68 @@ func (q *Queue) Append(ctx context.Context, topic string, records []queue.Record
 }
 
 func (q *Queue) append(ctx context.Context, topic string, records []queue.Record) error {
-	d, err := q.admit(ctx, topic, records)
+	r := &request{records: records}
+	w, err := q.admit(ctx, topic, r)
 	if err != nil {
 		return fmt.Errorf("%w: %w", queue.ErrNotQueued, err)
 	}
-	sendErr := d.send(ctx, records)
-	if sendErr != nil && d.pending == 0 {
-		d.finish()
-		return fmt.Errorf("%w: %w", queue.ErrNotQueued, sendErr)
-	}
-	if !d.wait(ctx, records) {
-		// librdkafka still holds the records, so they keep their share of the allowance.
-		go d.wait(context.WithoutCancel(ctx), nil)
+	select {
+	case <-w.done:
+	case <-ctx.Done():
+		// The records are the caller's again only once librdkafka has its copies.
+		<-w.sent
 		return ctx.Err()
 	}
-	if sendErr != nil {
-		return fmt.Errorf("only some partitions took the request: %v", sendErr) //nolint:errorlint // ErrBusy would promise that none did.
+	for i, offset := range r.offsets {
+		records[i].Offset = offset
 	}
-	return d.err
+	return r.outcome()
 }
 
-// A delivery follows one Append's records through the producer.
-type delivery struct {
-	topic          string
-	producer       *producer
-	allowance      *allowance
-	records, bytes int
-	// reports has room for all, because one goroutine delivers every report and must never block.
-	reports chan rdkafka.Event
-	pending int
-	err     error
-}
-
-// admit reserves what a delivery needs. Its finish gives that back.
-func (q *Queue) admit(ctx context.Context, topic string, records []queue.Record) (*delivery, error) {
+// admit puts a request in its topic's next wave.
+func (q *Queue) admit(ctx context.Context, topic string, r *request) (*wave, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	d := &delivery{topic: topic, allowance: q.allowance(topic), records: len(records)}
-	for i := range records {
-		size := len(records[i].Value)
-		if size > queue.MaxValue {
-			return nil, fmt.Errorf("a record of %d bytes is over the limit of %d", size, queue.MaxValue)
+	size := 0
+	for i := range r.records {
+		n := len(r.records[i].Value)
+		if n > queue.MaxValue {
+			return nil, fmt.Errorf("a record of %d bytes is over the limit of %d", n, queue.MaxValue)
 		}
-		d.bytes += size
+		size += n
 	}
-	if !d.allowance.take(d.records, d.bytes) {
-		return nil, queue.ErrBusy
+	l, producers := q.lane(topic), q.producers
+	if l.pace.Callers() >= lingerFrom {
+		producers = q.lingering
 	}
-	var err error
-	if d.producer, err = q.producers.acquire(); err != nil {
-		d.allowance.giveBack(d.records, d.bytes)
+	p, err := producers.acquire()
+	if err != nil {
 		return nil, err
 	}
-	return d, nil
+	defer p.release()
+	if err := p.check(ctx, topic, r.records); err != nil {
+		return nil, err
+	}
+	return l.join(p, r, size)
 }
 
-func (d *delivery) finish() {
-	d.allowance.giveBack(d.records, d.bytes)
-	d.producer.release()
+// A request is one Append's records on their way through the producer.
+type request struct {
+	records []queue.Record
+	// offsets has one for each record that the producer took.
+	offsets []int64
+	// refusal is why the producer did not take them all, and err why one that it took failed.
+	refusal, err error
 }
 
-// send copies records into the producer, up to the first that it refuses.
-func (d *delivery) send(ctx context.Context, records []queue.Record) error {
-	if err := d.producer.check(ctx, d.topic, records); err != nil {
-		return err
-	}
-	d.reports = make(chan rdkafka.Event, len(records))
-	for i := range records {
-		message := toMessage(d.topic, &records[i])
-		if err := d.producer.client.Produce(&message, d.reports); err != nil {
-			d.producer.healthy.Delete(d.topic)
-			return translate(err)
-		}
-		d.pending++
-	}
-	return nil
-}
-
-// wait collects the reports and finishes the delivery. It returns false if ctx ends first.
-func (d *delivery) wait(ctx context.Context, records []queue.Record) bool {
-	backstop := time.NewTimer(patience + time.Second)
-	defer backstop.Stop()
-	for d.pending > 0 {
-		select {
-		case event := <-d.reports:
-			if report, ok := event.(*rdkafka.Message); ok {
-				d.note(report.TopicPartition, records)
-			}
-		case <-backstop.C:
-			d.pending, d.err = 0, errNoReport
-		case <-ctx.Done():
-			return false
-		}
-	}
-	if d.err != nil {
-		d.producer.healthy.Delete(d.topic)
-	}
-	d.finish()
-	return true
-}
-
-func (d *delivery) note(report rdkafka.TopicPartition, records []queue.Record) {
-	d.pending--
-	d.err = cmp.Or(d.err, translate(report.Error))
-	for i := range records {
-		if records[i].Partition == int(report.Partition) {
-			// A retry that the broker knew for a duplicate succeeds without an offset.
-			records[i].Offset = max(-1, int64(report.Offset))
-		}
+func (r *request) outcome() error {
+	switch {
+	case r.refusal == nil:
+		return r.err
+	case len(r.offsets) == 0:
+		return fmt.Errorf("%w: %w", queue.ErrNotQueued, r.refusal)
+	default:
+		return fmt.Errorf("only some partitions took the request: %v", r.refusal) //nolint:errorlint // ErrBusy would promise that none did.
 	}
 }

@@ -19,8 +19,7 @@ var defaultProperties = rdkafka.ConfigMap{
 	"socket.timeout.ms":        10_000,
 	"reconnect.backoff.max.ms": 1000,
 	"enable.metrics.push":      false,
-	// A lone request leaves at once, and under load batches form behind those in flight.
-	// One millisecond makes larger batches, but doubles a lone request's time.
+	// A lone request leaves at once. Under load, waves make the batches.
 	"linger.ms": 0,
 	// Topics are stored uncompressed, so compression would only pay on a slow network.
 	"compression.type": "none",

@@ -75,6 +75,7 @@ func (q *Queue) describeTopics(ctx context.Context, topics ...string) ([]rdkafka
 		id := topic.TopicID.String()
 		if old, seen := q.topicIDs.Swap(topic.Name, id); seen && old != id {
 			q.producers.reset()
+			q.lingering.reset()
 			q.glances.reset()
 			q.drains.reset()
 		}

@@ -1,7 +1,7 @@
 // Package kafka is the queue on Apache Kafka, through librdkafka.
 //
-// It runs three kinds of client, so that none waits behind another's requests: one
-// producer, one admin client, and consumers that never join their group.
+// It runs three kinds of client, so that none waits behind another's requests:
+// producers, one admin client, and consumers that never join their group.
 package kafka
 
 import (
@@ -12,6 +12,8 @@ import (
 	"log/slog"
 	"sync"
 	"time"
+
+	rdkafka "github.com/confluentinc/confluent-kafka-go/v2/kafka"
 
 	"mergeq/queue"
 )
@@ -34,15 +36,16 @@ type Config struct {
 
 // A Queue is a queue.Queue with a Kafka topic for each log.
 type Queue struct {
-	log       *slog.Logger
-	clients   *clients
-	admin     *admin
-	producers *producers
-	glances   *pool
-	drains    *pool
-	mirror    *mirror
+	log     *slog.Logger
+	clients *clients
+	admin   *admin
+	// producers send at once, and lingering ones wait for the rest of a large wave.
+	producers, lingering *producers
+	glances              *pool
+	drains               *pool
+	mirror               *mirror
 
-	waiting  sync.Map // topic → *allowance
+	lanes    sync.Map // topic → *lane
 	topicIDs sync.Map // topic → the ID that it was last seen with
 	close    func() error
 }
@@ -69,16 +72,25 @@ func Open(config Config) (*Queue, error) {
 }
 
 func (q *Queue) start() (err error) {
-	if q.producers, err = newProducers(q.clients, q.log); err != nil {
+	var undo []func()
+	defer func() {
+		for i := 0; err != nil && i < len(undo); i++ {
+			undo[i]()
+		}
+	}()
+	if q.producers, err = newProducers(q.clients, producerProperties, q.log); err != nil {
 		return err
 	}
+	undo = append(undo, q.producers.close)
+	if q.lingering, err = newProducers(q.clients, merge(producerProperties, rdkafka.ConfigMap{"linger.ms": 1}), q.log); err != nil {
+		return err
+	}
+	undo = append(undo, q.lingering.close)
 	if q.admin, err = newAdmin(q.clients); err != nil {
-		q.producers.close()
 		return err
 	}
+	undo = append(undo, q.admin.close)
 	if q.mirror, err = newMirror(q.clients, q.log); err != nil {
-		q.admin.close()
-		q.producers.close()
 		return err
 	}
 	q.glances = newPool(q.clients, glanceProperties, idleLife)
@@ -106,6 +118,7 @@ func (q *Queue) stop() error {
 	go func() {
 		var group sync.WaitGroup
 		group.Go(q.producers.close)
+		group.Go(q.lingering.close)
 		group.Go(q.glances.close)
 		group.Go(q.drains.close)
 		group.Go(q.mirror.close)

@@ -147,6 +147,6 @@ func testStuck(t *testing.T, q *Queue, stuck, healthy string) {
 		err := <-results
 		assert.True(t, err != nil && !errors.Is(err, queue.ErrBusy), "got %v", err)
 	}
-	assert.Zero(t, q.allowance(stuck).bytes)
+	assert.Zero(t, q.lane(stuck).bytes)
 	assert.NoError(t, q.Append(t.Context(), healthy, one("still")))
 }

@@ -9,17 +9,18 @@ import (
 
 // producers hands out the current producer, and replaces one that can no longer be used.
 type producers struct {
-	clients *clients
-	log     *slog.Logger
-	running sync.WaitGroup
+	clients    *clients
+	properties rdkafka.ConfigMap
+	log        *slog.Logger
+	running    sync.WaitGroup
 
 	mu      sync.Mutex
 	current *producer // nil until the next acquire, after one is retired
 }
 
 // newProducers starts the first producer at once, which checks the properties and connects early.
-func newProducers(clients *clients, log *slog.Logger) (*producers, error) {
-	ps := &producers{clients: clients, log: log}
+func newProducers(clients *clients, properties rdkafka.ConfigMap, log *slog.Logger) (*producers, error) {
+	ps := &producers{clients: clients, properties: properties, log: log}
 	first, err := ps.acquire()
 	if err != nil {
 		return nil, err
@@ -33,7 +34,7 @@ func (ps *producers) acquire() (*producer, error) {
 	ps.mu.Lock()
 	defer ps.mu.Unlock()
 	if ps.current == nil {
-		client, err := ps.clients.newProducer(producerProperties)
+		client, err := ps.clients.newProducer(ps.properties)
 		if err != nil {
 			return nil, err
 		}

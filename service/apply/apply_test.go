@@ -10,11 +10,11 @@ import (
 
 	"mergeq/queue"
 	"mergeq/table"
-	"mergeq/target"
 )
 
 // fullStore has a row for every key, whose last column holds one document.
 type fullStore struct {
+	nowhere
 	document string
 	// held counts the rows loaded since the last store, and mostHeld is its peak.
 	held, mostHeld, changed int
@@ -34,10 +34,6 @@ func (s *fullStore) Store(_ context.Context, _ *table.Table, changes table.Chang
 	s.held, s.changed = 0, s.changed+len(changes.Changed)
 	return nil
 }
-
-func (*fullStore) Recall(context.Context, []*target.Memo) error   { return nil }
-func (*fullStore) Remember(context.Context, []*target.Memo) error { return nil }
-func (*fullStore) Try(_ context.Context, fn func() error) error   { return fn() }
 
 func patchedTable(t *testing.T) *table.Table {
 	bound, err := table.Bind(table.Definition{Columns: []table.ColumnDefinition{{Name: "doc", Merge: table.Patch}}}, &table.Shape{

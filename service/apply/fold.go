@@ -66,6 +66,7 @@ func (f *fold) add(ctx context.Context, writes []*write) error {
 		if err := f.addAll(ctx, writes[:n]); err != nil {
 			return err
 		}
+		f.batch.Detach()
 		if n == f.portion && f.bytes()-before < f.maxBytes/32 {
 			f.portion *= 4
 		}
@@ -142,6 +143,7 @@ func (f *fold) load(ctx context.Context, writes []*write) error {
 func (f *fold) foldLoaded(writes []*write) (waiting []*write) {
 	stalled := map[*merger.Row]bool{}
 	for i, w := range writes {
+		f.batch.Warm(f.rows, i)
 		if row := f.rows[i]; len(waiting) > 0 && stalled[row] || !f.take(f.batch, row, w) {
 			stalled[row], waiting = true, append(waiting, w)
 		}

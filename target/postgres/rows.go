@@ -18,9 +18,8 @@ const copyFrom = 100
 
 func (s *session) Load(ctx context.Context, t *table.Table, columns []int, rows []table.Row, lock bool, found func(int)) error {
 	st, r := &statement{table: t, rows: rows}, newReader(t, columns)
-	match := st.matchKey()
-	sql := fmt.Sprintf("SELECT v.i%s FROM %s JOIN %s t ON %s",
-		r.list, st.numberedSource(), t.Shape.SQL, match)
+	number, match := st.number(), st.matchKey()
+	sql := fmt.Sprintf("SELECT %s%s FROM %s JOIN %s t ON %s", number, r.list, st.source(), t.Shape.SQL, match)
 	if lock {
 		sql += " FOR NO KEY UPDATE OF t" // The weaker lock lets the application go on adding children.
 	}

@@ -81,8 +81,9 @@ func (s *session) ask(ctx context.Context, st *statement, columns []int, constra
 		cases = append(cases, fmt.Sprintf("WHEN NOT (%s) THEN %d", c.expression, i))
 	}
 	// The innermost query hides every name but the columns' from the expressions.
-	sql := fmt.Sprintf("SELECT v.i, broken FROM %s, LATERAL (SELECT CASE %s END FROM (SELECT %s) t) c (broken) WHERE broken IS NOT NULL",
-		st.numberedSource(), strings.Join(cases, " "), strings.Join(values, ", "))
+	number := st.number()
+	sql := fmt.Sprintf("SELECT %s, broken FROM %s, LATERAL (SELECT CASE %s END FROM (SELECT %s) t) c (broken) WHERE broken IS NOT NULL",
+		number, st.source(), strings.Join(cases, " "), strings.Join(values, ", "))
 	_, err := s.run(ctx, st, sql, func(values [][]byte) {
 		refused(int(order.Uint32(values[0])), constraints[order.Uint32(values[1])].reason)
 	})

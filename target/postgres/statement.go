@@ -36,7 +36,9 @@ func (st *statement) array(c codec, value func(table.Row) table.Value) string {
 	}
 	st.params, st.oids = append(st.params, param), append(st.oids, c.arrayOID)
 	// In the select list, unlike in FROM, the arrays are walked in step and never spooled.
-	st.outputs = append(st.outputs, fmt.Sprintf("unnest($%d) AS p%[1]d", len(st.params)))
+	// The subquery hides their length. Knowing it, the planner scans the whole table for
+	// each few thousand keys, though they are sorted and the index is far cheaper.
+	st.outputs = append(st.outputs, fmt.Sprintf("unnest((SELECT $%d)) AS p%[1]d", len(st.params)))
 	return fmt.Sprintf("v.p%d", len(st.params))
 }
 
@@ -74,13 +76,15 @@ func (st *statement) matchKey() string {
 }
 
 // source is the rows as the subquery "v". Call it after passing every column.
-func (st *statement) source(extra ...string) string {
-	return "(SELECT " + strings.Join(append(st.outputs, extra...), ", ") + ") v"
-}
+func (st *statement) source() string { return "(SELECT " + strings.Join(st.outputs, ", ") + ") v" }
 
-// numberedSource is source with each row's index as "v.i".
-func (st *statement) numberedSource() string {
-	return st.source(fmt.Sprintf("generate_series(0, %d) AS i", len(st.rows)-1))
+// number passes each row's index.
+func (st *statement) number() string {
+	i := int64(-1)
+	return st.array(codecs["integer"], func(table.Row) table.Value {
+		i++
+		return table.N(i)
+	})
 }
 
 // run executes SQL with the statement's parameters, and passes each row of the result to visit.

@@ -1,0 +1,25 @@
+package table
+
+import (
+	"math/rand/v2"
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+func TestSortByKeyOrdersAsBytesDo(t *testing.T) {
+	r := rand.New(rand.NewPCG(1, 1))
+	for n := range 200 {
+		keys := make([]string, n)
+		for i := range keys {
+			keys[i] = "shared"[:n%7]
+			for range r.IntN(14) {
+				keys[i] += []string{"\x00", "a", "\xff"}[r.IntN(3)]
+			}
+		}
+		want := slices.Sorted(slices.Values(keys))
+		SortByKey(keys, func(key string) string { return key })
+		require.True(t, slices.Equal(want, keys), "%q", keys)
+	}
+}
