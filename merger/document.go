@@ -9,7 +9,7 @@ import (
 // A document is a JSON value kept in parts, so that merging a write costs the size of
 // the write and not that of the value.
 type document interface {
-	// plan prepares to merge compact JSON of the right shape, which it may keep parts of.
+	// plan prepares to merge compact JSON of the right shape, and keeps no part of it.
 	// It returns the edit, and the length that the value's text will have after it.
 	plan(operand string) (edit func(), size int, err error)
 	appendTo(out []byte) []byte
@@ -26,9 +26,9 @@ func openDocument(c *table.Column, stored table.Value) (document, error) {
 	case err != nil:
 		return nil, fmt.Errorf("the stored value %w", err)
 	case c.Rule == table.Patch:
-		return &patched{root: parseNode(text)}, nil
+		return parseNode(text), nil
 	case c.Rule == table.Sum && (text == "null" || table.IsTally(text)):
-		return newTally(text), nil
+		return tally{parseNode(text)}, nil
 	case c.Rule != table.Sum && (text == "null" || text[0] == '['):
 		return newList(c, text), nil
 	}

@@ -33,14 +33,20 @@ func newList(c *table.Column, stored string) *list {
 }
 
 func (l *list) plan(operand string) (func(), int, error) {
-	added, fresh := slices.Collect(table.Items(operand)), map[string]bool{}
-	if l.seen != nil {
-		added = slices.DeleteFunc(added, func(item string) bool {
+	var added []string
+	var fresh map[string]bool
+	for item := range table.Items(operand) {
+		if l.seen != nil {
 			id := l.identity(item)
-			known := l.seen[id] || fresh[id]
+			if l.seen[id] || fresh[id] {
+				continue
+			}
+			if fresh == nil {
+				fresh = map[string]bool{}
+			}
 			fresh[id] = true
-			return known
-		})
+		}
+		added = append(added, item)
 	}
 	dropped := 0
 	if limit := l.column.Limit; limit > 0 {
@@ -54,9 +60,7 @@ func (l *list) plan(operand string) (func(), int, error) {
 			l.items = append(l.items, strings.Clone(item))
 		}
 		for id := range fresh {
-			if !l.seen[id] {
-				l.seen[strings.Clone(id)] = true
-			}
+			l.seen[strings.Clone(id)] = true
 		}
 	}, enclosed(parts), nil
 }

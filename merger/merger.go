@@ -135,7 +135,7 @@ func (b *Batch) planEdit(row *Row, c *table.Column, cell *table.Cell, stored tab
 		}
 	}
 	var size int
-	if s.edit, size, err = s.document.plan(cell.Clone().S); err != nil {
+	if s.edit, size, err = s.document.plan(cell.S); err != nil {
 		return err
 	}
 	if size > table.MaxDocumentBytes {

@@ -8,19 +8,19 @@ import (
 	"mergeq/table"
 )
 
-// A node is a JSON value: an object's members, or the text of anything else.
+// A node is a stored JSON value: an object's members, or the text of anything else.
 type node struct {
 	text    string
-	members map[string]node
+	members map[string]*node
 	// parts is the length of the members, each with its name and a comma.
 	parts int
 }
 
-func parseNode(text string) node {
+func parseNode(text string) *node {
 	if text[0] != '{' {
-		return node{text: text}
+		return &node{text: text}
 	}
-	n := node{members: map[string]node{}}
+	n := &node{members: map[string]*node{}}
 	for name, value := range table.Members(text) {
 		member := parseNode(value)
 		n.members[name] = member
@@ -29,46 +29,76 @@ func parseNode(text string) node {
 	return n
 }
 
-func (n node) size() int {
+func (n *node) size() int {
 	if n.members == nil {
 		return len(n.text)
 	}
 	return enclosed(n.parts)
 }
 
-// merge returns n with an RFC 7396 patch applied. Unless commit is set, n is left
-// alone and only the result's size is meaningful.
-func (n node) merge(patch node, commit bool) node {
-	if patch.members == nil {
-		if commit {
-			patch.text = strings.Clone(patch.text)
-		}
-		return patch
-	}
-	if n.members == nil {
-		n = node{members: map[string]node{}}
-	}
-	for name, change := range patch.members {
-		member, had := n.members[name]
-		if had {
-			n.parts -= memberSize(name) + member.size()
-		}
-		if change.text == "null" {
-			if commit {
-				delete(n.members, name)
-			}
-			continue
-		}
-		member = member.merge(change, commit)
-		n.parts += memberSize(name) + member.size()
-		if commit {
-			n.members[strings.Clone(name)] = member
-		}
-	}
-	return n
+// A patch is an RFC 7396 merge patch, or one member of it. It is read once, so it needs no map.
+type patch struct {
+	name, text string
+	members    []patch
 }
 
-func (n node) appendTo(out []byte) []byte {
+func parsePatch(name, text string) patch {
+	p := patch{name: name, text: text}
+	if p.isObject() {
+		p.members = make([]patch, 0, 2)
+		for name, value := range table.Members(text) {
+			p.members = append(p.members, parsePatch(name, value))
+		}
+	}
+	return p
+}
+
+func (p *patch) isObject() bool { return p.text[0] == '{' }
+
+// merge returns the length of n's text under a patch. Only with commit does it change n.
+func (n *node) merge(p *patch, commit bool) int {
+	if !p.isObject() {
+		if commit && n.text != p.text {
+			*n = node{text: strings.Clone(p.text)}
+		}
+		return len(p.text)
+	}
+	if commit && n.members == nil {
+		*n = node{members: map[string]*node{}}
+	}
+	parts := n.parts
+	for i := range p.members {
+		parts += n.mergeMember(&p.members[i], commit)
+	}
+	if commit {
+		n.parts = parts
+	}
+	return enclosed(parts)
+}
+
+// mergeMember returns by how much the object grows.
+func (n *node) mergeMember(p *patch, commit bool) int {
+	member, had := n.members[p.name]
+	switch {
+	case p.text != "null" && had:
+		before := member.size()
+		return member.merge(p, commit) - before
+	case p.text != "null":
+		member = new(node)
+		if commit {
+			n.members[strings.Clone(p.name)] = member
+		}
+		return memberSize(p.name) + member.merge(p, commit)
+	case had:
+		if commit {
+			delete(n.members, p.name)
+		}
+		return -memberSize(p.name) - member.size()
+	}
+	return 0
+}
+
+func (n *node) appendTo(out []byte) []byte {
 	if n.members == nil {
 		return append(out, n.text...)
 	}
@@ -82,16 +112,12 @@ func (n node) appendTo(out []byte) []byte {
 	return append(out, '}')
 }
 
-// patched is a value under the patch rule.
-type patched struct{ root node }
+// plan makes a node the document of the patch rule.
+func (n *node) plan(operand string) (func(), int, error) { return n.planPatch(parsePatch("", operand)) }
 
-func (p *patched) plan(operand string) (func(), int, error) { return p.planPatch(parseNode(operand)) }
-
-func (p *patched) planPatch(patch node) (func(), int, error) {
-	return func() { p.root = p.root.merge(patch, true) }, p.root.merge(patch, false).size(), nil
+func (n *node) planPatch(p patch) (func(), int, error) {
+	return func() { n.merge(&p, true) }, n.merge(&p, false), nil
 }
 
-func (p *patched) appendTo(out []byte) []byte { return p.root.appendTo(out) }
-
 // footprint allows for an empty map, and for a member in every dozen bytes of text.
-func (p *patched) footprint() int { return 8*partOverhead + p.root.size()*(1+partOverhead/12) }
+func (n *node) footprint() int { return 8*partOverhead + n.size()*(1+partOverhead/12) }

@@ -151,6 +151,9 @@ func (f *Field) Add(a, b Value) (sum Value, err error) {
 }
 
 func (f *Field) addDecimals(a, b string) (Value, error) {
+	if sum, ok := addSmall(a, b); ok && f.Precision == 0 && f.Significant == 0 {
+		return S(sum), nil
+	}
 	var x, y apd.Decimal
 	if err := firstError(parseNumber(&x, a), parseNumber(&y, b)); err != nil {
 		return Value{}, err
@@ -159,6 +162,17 @@ func (f *Field) addDecimals(a, b string) (Value, error) {
 		return Value{}, f.outOfRange()
 	}
 	return f.fitDecimal(&x)
+}
+
+// addSmall adds whole numbers that are too short to overflow, as most counts are.
+func addSmall(a, b string) (sum string, ok bool) {
+	const maxLength = 18
+	if len(a) > maxLength || len(b) > maxLength || strings.Contains(a, ".") || strings.Contains(b, ".") {
+		return "", false
+	}
+	x, errX := strconv.ParseInt(a, 10, 64)
+	y, errY := strconv.ParseInt(b, 10, 64)
+	return strconv.FormatInt(x+y, 10), errX == nil && errY == nil
 }
 
 // compareDecimals also orders the infinities and NaN that a database may hold.

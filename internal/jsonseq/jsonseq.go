@@ -42,7 +42,7 @@ func (c *Cutter) InArray() bool { return c.at != outside }
 // An error is about what follows them.
 func (c *Cutter) Cut(text []byte) (whole int, err error) {
 	if !c.InArray() {
-		whole = lastSeam(text)
+		whole = LastSeam(text)
 	}
 	for {
 		_, end, err := c.next(text, whole)
@@ -53,9 +53,9 @@ func (c *Cutter) Cut(text []byte) (whole int, err error) {
 	}
 }
 
-// lastSeam spares NDJSON a parse. A string cannot hold a line break, and inside an array or
+// LastSeam spares NDJSON a parse. A string cannot hold a line break, and inside an array or
 // object a comma is due, so in valid JSON only writes meet as "}", a line break, "{".
-func lastSeam(text []byte) int {
+func LastSeam(text []byte) int {
 	for end := len(text); ; {
 		if end = bytes.LastIndex(text[:end], []byte("\n{")); end < 0 {
 			return 0

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"mergeq/internal/jsonseq"
 	"mergeq/queue"
 	"mergeq/service/apply"
 	"mergeq/service/fault"
@@ -36,12 +37,11 @@ func (p *packer) release() {
 }
 
 func (p *packer) pack(t *table.Table, request Request) error {
-	p.records, p.writes, p.values = p.records[:0], 0, slices.Grow(p.values[:0], t.Partitions)[:t.Partitions]
-	for i := range p.values {
-		p.values[i] = slices.Grow(p.values[i][:0], len(request.Body)/t.Partitions+1)
-	}
-	if err := p.split(t, request.Body); err != nil {
-		return err
+	if !p.splitHalves(t, request.Body) {
+		p.reset(t, len(request.Body))
+		if err := p.split(t, request.Body); err != nil {
+			return err
+		}
 	}
 	// A lone record is the whole request, so the update can work its digest out.
 	var digest string
@@ -57,6 +57,38 @@ func (p *packer) pack(t *table.Table, request Request) error {
 		}
 	}
 	return nil
+}
+
+func (p *packer) reset(t *table.Table, size int) {
+	p.records, p.writes, p.values = p.records[:0], 0, slices.Grow(p.values[:0], t.Partitions)[:t.Partitions]
+	for i := range p.values {
+		p.values[i] = slices.Grow(p.values[i][:0], size/t.Partitions+1)
+	}
+}
+
+// splitHalves checks a large body of NDJSON on two cores, since a client that keeps its order has
+// only one request in flight. It leaves any other body, and the wording of a fault, to split.
+func (p *packer) splitHalves(t *table.Table, body []byte) bool {
+	const minHalved = 1 << 20
+	if len(body) < minHalved {
+		return false
+	}
+	seam, second := jsonseq.LastSeam(body[:len(body)/2]), new(packer)
+	if seam == 0 {
+		return false
+	}
+	p.reset(t, len(body))
+	second.reset(t, len(body)-seam)
+	done := make(chan error)
+	go func() { done <- second.split(t, body[seam:]) }()
+	if errors.Join(p.split(t, body[:seam]), <-done) != nil {
+		return false
+	}
+	for i := range p.values {
+		p.values[i] = append(p.values[i], second.values[i]...)
+	}
+	p.writes += second.writes
+	return true
 }
 
 func (p *packer) split(t *table.Table, body []byte) error {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 
 	"mergeq/queue"
@@ -27,23 +28,51 @@ func (u *Updater) describe(ctx context.Context, t *catalog.Table) (position.Log,
 func (u *Updater) describeChecked(ctx context.Context, t *catalog.Table, checkpoint *target.Checkpoint) (position.Log, error) {
 	log, err := u.describe(ctx, t)
 	if err == nil {
-		err = position.Covers(&log.Log, checkpoint.LogID, len(checkpoint.Partitions))
+		err = check(&log, checkpoint)
 	}
-	if err != nil {
-		return log, err
+	return log, err
+}
+
+func check(log *position.Log, checkpoint *target.Checkpoint) error {
+	if err := position.Covers(&log.Log, checkpoint.LogID, len(checkpoint.Partitions)); err != nil {
+		return err
 	}
 	checkpoint.Cover(len(log.Partitions))
 	for p, at := range checkpoint.Partitions {
 		if gap := position.FindGap(&log.Log, checkpoint.LogID, p, at.Offset); gap != nil && (!at.Paused || gap.Cause == position.Replaced) {
-			return log, gap.Fault()
+			return gap.Fault()
 		}
 	}
-	return log, nil
+	return nil
+}
+
+// describeAhead asks for the log while the run waits for its first transaction.
+func (r *run) describeAhead(ctx context.Context) {
+	r.ahead = make(chan position.Log, 1)
+	go func(to chan<- position.Log) {
+		log, _ := position.Describe(ctx, r.Queue, r.Catalog.Topic(r.name)) // The log holds its error.
+		to <- log
+	}(r.ahead)
+}
+
+// firstLog describes the log again if the one asked for ahead disagrees with the checkpoint,
+// which another server may have moved past it.
+func (r *run) firstLog(ctx context.Context, t *catalog.Table, checkpoint *target.Checkpoint) (position.Log, error) {
+	if ahead := r.ahead; ahead != nil {
+		r.ahead = nil
+		switch log := <-ahead; {
+		case log.Err == nil && check(&log, checkpoint) == nil:
+			return log, nil
+		case log.Err != nil && !errors.Is(log.Err, queue.ErrNoTopic):
+			return log, fmt.Errorf("queue: %w", log.Err)
+		}
+	}
+	return r.describeChecked(ctx, t, checkpoint)
 }
 
 // begin fixes where the run ends in each partition.
 func (r *run) begin(ctx context.Context, t *catalog.Table, checkpoint *target.Checkpoint) (err error) {
-	if r.log, err = r.describeChecked(ctx, t, checkpoint); err != nil {
+	if r.log, err = r.firstLog(ctx, t, checkpoint); err != nil {
 		return err
 	}
 	chosen, err := position.Select(r.options.Partitions, len(r.log.Partitions))

@@ -21,6 +21,7 @@ type run struct {
 	started time.Time
 	report  Report
 
+	ahead chan position.Log
 	// log and ends are set by the first batch.
 	log  position.Log
 	ends []int64

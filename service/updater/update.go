@@ -98,7 +98,11 @@ func (u *Updater) serve(l *lane, c *call, name string) {
 func (u *Updater) answer(c *call, name string, options Options) {
 	defer close(c.done)
 	r := u.newRun(name, options)
+	r.describeAhead(u.life)
 	err := r.advance(u.life)
+	if r.ahead != nil {
+		<-r.ahead // The queue must not be closed under it.
+	}
 	if err == nil && r.blocked != nil {
 		err = u.settle(u.life, r)
 	}
