@@ -27,8 +27,8 @@ build: ## Build ./mergeq
 
 # CI=true turns a test's missing back end from a skip into a failure.
 test: ## Run every test with the race detector, on Kafka, Redis and PostgreSQL too
-	@scripts/require gcc java mvn redis-server initdb pgbouncer chromium promtool
-	$(WITH_SERVICES) CI=true go test -race -count=1 -timeout=30m $(ARGS) ./...
+	@scripts/require gcc curl java mvn redis-server initdb pgbouncer chromium promtool
+	$(WITH_SERVICES) CI=true go test -race -pgo=off -count=1 -timeout=30m $(ARGS) ./...
 
 lint: $(GOLANGCI) lint-dashboard ## Run golangci-lint, go vet, go mod tidy -diff, shellcheck and lint-dashboard
 	@scripts/require gcc shellcheck
@@ -53,7 +53,8 @@ bench-peers: ## Time mergeq beside other tools
 	$(WITH_SERVICES) go run ./bench peers $(ARGS)
 
 chaos: ## Inject faults under load, then audit the result
-	$(WITH_SERVICES) go run ./internal/chaos $(ARGS)
+	@scripts/require gcc java mvn redis-server initdb
+	go run ./internal/chaos $(ARGS)
 
 dist: build ## Write a tar.gz and a Debian package to dist/
 	scripts/dist ./mergeq '$(VERSION)'
