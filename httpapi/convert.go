@@ -41,8 +41,7 @@ func (c *call) sendsCSV() bool {
 
 // convert reads a body that is made of another. It is charged and bounded like one that was sent.
 func (a *API) convert(from io.Reader, workspace int) (*body, error) {
-	b := bodies.Get().(*body)
-	b.budget = &a.bodies
+	b := a.newBody()
 	err := b.charge(workspace)
 	if err == nil {
 		err = b.fill(from, -1)

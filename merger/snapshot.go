@@ -1,6 +1,10 @@
 package merger
 
-import "mergeq/table"
+import (
+	"slices"
+
+	"mergeq/table"
+)
 
 // A Snapshot is a row as it was, so that folds can be undone.
 type Snapshot struct{ row Row }
@@ -8,9 +12,9 @@ type Snapshot struct{ row Row }
 // Save puts the row in a snapshot, whose memory it reuses.
 func (b *Batch) Save(row *Row, to *Snapshot) {
 	b.closeDocuments(row)
-	values, marks := append(to.row.Values[:0], row.Values...), append(to.row.marks[:0], row.marks...)
+	values, marks := to.row.Values[:0], to.row.marks[:0]
 	to.row = *row
-	to.row.Values, to.row.marks = values, marks
+	to.row.Values, to.row.marks = slices.Insert(values, 0, row.Values...), slices.Insert(marks, 0, row.marks...)
 }
 
 // Restore undoes the folds since the row was saved.
@@ -19,7 +23,8 @@ func (b *Batch) Restore(row *Row, from *Snapshot) {
 	for column := range from.row.Values {
 		b.put(row, column, &from.row.Values[column])
 	}
-	values, marks := row.Values, append(row.marks[:0], from.row.marks...)
+	values, marks := row.Values, row.marks
+	copy(marks, from.row.marks)
 	*row = from.row
 	row.Values, row.marks = values, marks
 }

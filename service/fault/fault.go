@@ -4,6 +4,7 @@ package fault
 import (
 	"errors"
 	"fmt"
+	"maps"
 
 	"mergeq/queue"
 	"mergeq/table"
@@ -66,10 +67,7 @@ func (e *Error) With(name string, value any) *Error {
 func Of(err error) *Error {
 	e := &Error{Code: Unavailable, Err: err}
 	if coded, ok := errors.AsType[*Error](err); ok {
-		e.Code = coded.Code
-		for name, value := range coded.Facts {
-			e.With(name, value)
-		}
+		e.Code, e.Facts = coded.Code, maps.Clone(coded.Facts)
 		return e
 	}
 	if bad, ok := errors.AsType[*table.WriteError](err); ok {
@@ -97,7 +95,7 @@ func ofWrite(e *Error, bad *table.WriteError) *Error {
 		e.Code = Malformed
 	}
 	if bad.Column != "" {
-		e.With("column", fmt.Sprintf("%.80s", bad.Column))
+		e = e.With("column", fmt.Sprintf("%.80s", bad.Column))
 	}
 	return e.With("index", bad.Index)
 }

@@ -74,9 +74,9 @@ func TestWindowsHoldBackTheirPartitions(t *testing.T) {
 		t.Parallel()
 		zone, err := time.LoadLocation("Asia/Kolkata")
 		require.NoError(t, err)
-		clock := func(hours time.Duration) string { return time.Now().Add(hours * time.Hour).In(zone).Format("15:04") }
+		clock := func(shift time.Duration) string { return time.Now().Add(shift).In(zone).Format("15:04") }
 		policy := fmt.Sprintf(`{"every": "50ms", "time_zone": "Asia/Kolkata", "windows": [
-			{"from": %q, "to": %q, "partitions": [0]}, {"from": %[2]q, "to": %[1]q, "partitions": [1]}]}`, clock(-1), clock(1))
+			{"from": %q, "to": %q, "partitions": [0]}, {"from": %[2]q, "to": %[1]q, "partitions": [1]}]}`, clock(-time.Hour), clock(time.Hour))
 		table := in.Start().Declare("t", apptest.With(auto(policy), `"partitions": 3`))
 		for round := 1; round <= 2; round++ {
 			spread(table, 50)

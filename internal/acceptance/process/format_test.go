@@ -53,7 +53,9 @@ func fillFolder(t *testing.T, dir string) {
 }
 
 func checkFolder(t *testing.T, s *server) {
-	read := func(method, route, path string) string { return gjson.Get(s.call(t, 200, method, devices+route, ""), path).Raw }
+	read := func(method, route, path string) string {
+		return gjson.Get(s.call(t, 200, method, devices+route, ""), path).Raw
+	}
 	assert.Equal(t, `["paused",1]`, read(get, "/depth", "[state,rejects]"))
 	assert.Equal(t, `["pause","update"]`, read(get, "/updates", "updates.#.kind"))
 	assert.Equal(t, `[{"id":"a","v":2,"n":100}]`, read(get, "/rejects", "rejects.#.write"))
