@@ -40,6 +40,9 @@ type Record struct {
 	IdempotencyKey string
 	// Digest identifies the whole of a keyed request, of which Value may be a part.
 	Digest string
+	// Sequence, unless 0, counts the records that a Sender has for a partition. A queue sets
+	// the two if its retries can store a record twice, so that the copy can be told.
+	Sender, Sequence uint64
 }
 
 // Watermarks bound a partition: Low <= Stable <= High.

@@ -45,6 +45,7 @@ type Checkpoint struct {
 	Serial     int64      `json:"serial"`
 	LogID      string     `json:"log_id"`
 	Partitions []Position `json:"partitions"`
+	Senders    []Sender   `json:"senders,omitempty"`
 	// Seeks counts the moves that applied nothing, so that a running update notices one.
 	Seeks int64 `json:"seeks,omitzero"`
 	// Newest is the latest append time that has been applied.
@@ -72,6 +73,22 @@ type Mark struct {
 	Offset int64     `json:"offset"`
 	Time   time.Time `json:"time"`
 	Hash   uint64    `json:"hash,string"`
+}
+
+// A Sender is what has been applied from one producer in one partition.
+type Sender struct {
+	Partition int       `json:"partition"`
+	ID        uint64    `json:"id,string"`
+	At        time.Time `json:"at"`
+	// Every sequence number up to Highest has come, but for the Holes.
+	Highest uint64 `json:"highest"`
+	Holes   []Hole `json:"holes,omitempty"`
+}
+
+// A Hole is the sequence numbers [From, To).
+type Hole struct {
+	From uint64 `json:"from"`
+	To   uint64 `json:"to"`
 }
 
 // Cover extends the checkpoint to so many partitions. A new partition starts at 0.

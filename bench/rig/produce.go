@@ -2,6 +2,7 @@ package rig
 
 import (
 	"context"
+	"encoding/binary"
 	"strconv"
 
 	"github.com/confluentinc/confluent-kafka-go/v2/kafka"
@@ -27,13 +28,17 @@ func (s Services) Produce(ctx context.Context, topic string, w workload.Workload
 	}
 	defer producer.Close()
 
+	sequences := make([]uint64, w.Partitions)
 	for write, value := range w.Batches(1) {
 		record := kafka.Message{
 			TopicPartition: kafka.TopicPartition{Topic: &topic, Partition: int32(w.Partition(write))},
 			Value:          value,
 		}
+		// mergeq's own records carry this, and an update pays for reading it.
+		sequences[w.Partition(write)]++
+		record.Headers = []kafka.Header{{Key: "mergeq-sender", Value: binary.BigEndian.AppendUint64(make([]byte, 8), sequences[w.Partition(write)])}}
 		if keyed {
-			record.Headers = []kafka.Header{{Key: "idempotency-key", Value: []byte(IdempotencyKey(write))}}
+			record.Headers = append(record.Headers, kafka.Header{Key: "idempotency-key", Value: []byte(IdempotencyKey(write))})
 		}
 		if err := producer.Produce(&record, nil); err != nil {
 			return err

@@ -40,6 +40,23 @@ type producer struct {
 	users   sync.WaitGroup
 	healthy sync.Map // topic → its number of partitions
 	probes  singleflight.Group
+
+	// Idempotence does not last: when any record times out, librdkafka takes a new epoch, under
+	// which it sends again others that may be stored already. So records carry our own numbers too.
+	id        uint64
+	sending   sync.Mutex
+	sequences map[partitionID]uint64
+}
+
+// produce numbers a record and hands it to librdkafka, which keeps that order in each partition.
+func (p *producer) produce(topic string, record *queue.Record, opaque any, reports chan rdkafka.Event) error {
+	p.sending.Lock()
+	defer p.sending.Unlock()
+	partition := partitionID{topic, record.Partition}
+	p.sequences[partition]++
+	message := toMessage(topic, record, p.id, p.sequences[partition])
+	message.Opaque = opaque
+	return translate(p.client.Produce(&message, reports))
 }
 
 func (p *producer) release() { p.users.Done() }

@@ -2,6 +2,7 @@ package kafka
 
 import (
 	"log/slog"
+	"math/rand/v2"
 	"sync"
 
 	rdkafka "github.com/confluentinc/confluent-kafka-go/v2/kafka"
@@ -38,7 +39,7 @@ func (ps *producers) acquire() (*producer, error) {
 		if err != nil {
 			return nil, err
 		}
-		fresh := &producer{client: client}
+		fresh := &producer{client: client, id: rand.Uint64(), sequences: map[partitionID]uint64{}}
 		ps.running.Go(func() { ps.watch(fresh) })
 		ps.current = fresh
 	}

@@ -50,9 +50,8 @@ func (w *wave) send(reports chan rdkafka.Event) []ticket {
 	for _, r := range w.requests {
 		first := taken
 		for i := 0; i < len(r.records) && r.refusal == nil; i++ {
-			message := toMessage(w.topic, &r.records[i])
-			tickets[taken], message.Opaque = ticket{r, i}, &tickets[taken]
-			if r.refusal = translate(w.producer.client.Produce(&message, reports)); r.refusal == nil {
+			tickets[taken] = ticket{r, i}
+			if r.refusal = w.producer.produce(w.topic, &r.records[i], &tickets[taken], reports); r.refusal == nil {
 				taken++
 			}
 		}

@@ -59,6 +59,8 @@ type Job struct {
 	// Orphans is the latest append time at which a write that breaks a foreign key is
 	// rejected. A later one fails the job with *Blocked.
 	Orphans time.Time
+	// Senders are as of the record before the first.
+	Senders []target.Sender
 	// Key, if set, leaves out the writes to all other canonical keys.
 	Key string
 }
@@ -112,6 +114,8 @@ type Result struct {
 	Rejects []target.Reject
 	// Last holds the last record applied from each partition.
 	Last map[int]queue.Record
+	// Senders are as of the last record applied.
+	Senders []target.Sender
 	// Finished is false if the job ended before its source did.
 	Finished bool
 }

@@ -20,6 +20,7 @@ type pass struct {
 	last     map[int]queue.Record
 	finished bool
 
+	senders  senders
 	requests requests
 	// merged holds the rows that have not been stored yet.
 	merged *fold
@@ -34,7 +35,7 @@ type pass struct {
 
 func newPass(store Store, job *Job, screen *target.Screen) *pass {
 	return &pass{
-		store: store, job: job, last: map[int]queue.Record{},
+		store: store, job: job, last: map[int]queue.Record{}, senders: newSenders(job.Senders),
 		requests: requests{store: store, window: time.Duration(job.Table.DedupWindow)},
 		merged:   newFold(store, job, screen), steps: bisection{stride: job.Budget.chunkWrites()},
 	}
@@ -48,6 +49,7 @@ func (p *pass) run(ctx context.Context, apply func(context.Context, []*write) er
 			return err
 		}
 		p.chunks++
+		p.senders.judge(c.records)
 		if err := p.requests.judge(ctx, c.records); err != nil {
 			return err
 		}
@@ -128,5 +130,5 @@ func (p *pass) result() Result {
 		return cmp.Or(cmp.Compare(a.Partition, b.Partition), cmp.Compare(a.Offset, b.Offset), cmp.Compare(a.Index, b.Index))
 	})
 	p.counts.Rejected = int64(len(p.rejects))
-	return Result{Counts: p.counts, Rejects: p.rejects, Last: p.last, Finished: p.finished}
+	return Result{Counts: p.counts, Rejects: p.rejects, Last: p.last, Senders: p.senders.known, Finished: p.finished}
 }

@@ -97,17 +97,3 @@ func passOver(ctx context.Context, log *position.Log, checkpoint *target.Checkpo
 	}
 	return skip, jump(ctx, log, checkpoint, skip.Partitions)
 }
-
-// jump moves the checkpoint to the end of each span, applying nothing.
-func jump(ctx context.Context, log *position.Log, checkpoint *target.Checkpoint, spans []queue.Span) (err error) {
-	checkpoint.LogID, checkpoint.Partitions = log.ID, checkpoint.Partitions[:len(log.Partitions)]
-	checkpoint.Seeks++
-	for _, span := range spans {
-		at := &checkpoint.Partitions[span.Partition]
-		at.Offset = span.To
-		if at.Last, err = markBefore(ctx, log, span.Partition, span.To); err != nil {
-			return err
-		}
-	}
-	return nil
-}

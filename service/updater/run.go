@@ -148,7 +148,9 @@ func (r *run) batch(ctx context.Context, tx *target.Tx) (batch, error) {
 	}
 	checkpoint.Cover(len(r.ends))
 	spans := r.spans(checkpoint)
-	result, err := apply.Run(ctx, tx, apply.Job{Table: t.Table, Source: source(&r.log, checkpoint, spans), Budget: budget, Orphans: r.orphans, Key: r.key})
+	result, err := apply.Run(ctx, tx, apply.Job{
+		Table: t.Table, Source: source(&r.log, checkpoint, spans), Senders: checkpoint.Senders, Budget: budget, Orphans: r.orphans, Key: r.key,
+	})
 	if err != nil {
 		return batch{}, err
 	}
@@ -180,27 +182,6 @@ func (r *run) spans(checkpoint *target.Checkpoint) []queue.Span {
 		}
 		spans[p] = queue.Span{Partition: p, From: at.Offset, To: max(end, at.Offset)}
 	}
-	return spans
-}
-
-// move advances the checkpoint past what was applied, and returns the spans cut to that.
-func move(checkpoint *target.Checkpoint, planned []queue.Span, result *apply.Result) []queue.Span {
-	spans := slices.Clone(planned)
-	for p := range spans {
-		at := &checkpoint.Partitions[p]
-		if record, ok := result.Last[p]; ok {
-			at.Offset, at.Last = record.Offset+1, mark(record)
-			if record.Time.After(checkpoint.Newest) && !record.ProducerTime {
-				checkpoint.Newest = record.Time
-			}
-		}
-		// Transaction markers take up offsets too.
-		if result.Finished {
-			at.Offset = spans[p].To
-		}
-		spans[p].To = at.Offset
-	}
-	checkpoint.LastSuccess = now()
 	return spans
 }
 

@@ -86,7 +86,7 @@ func TestARefusedRequestQueuesNothing(t *testing.T) {
 		} {
 			reply := table.Do(c.status, post, "/writes", good+c.last)
 			assert.Equal(t, c.column, reply.Get("column").String(), c.last)
-			assert.Regexp(t, "^write 2: .*"+c.detail, reply.Get("detail").String())
+			assert.Regexp(t, "^line 2, write 2: .*"+c.detail, reply.Get("detail").String())
 		}
 		table.Do(400, post, "/writes", " \n")
 		table.Do(415, post, "/writes", good, "Content-Encoding", "br")

@@ -1,6 +1,7 @@
 package offsets
 
 import (
+	"encoding/binary"
 	"regexp"
 	"testing"
 
@@ -11,6 +12,7 @@ import (
 	"mergeq/internal/apptest"
 	"mergeq/internal/testenv"
 	"mergeq/internal/testserver"
+	"mergeq/queue"
 )
 
 func newAdmin(t *testing.T) *kafka.AdminClient {
@@ -73,6 +75,33 @@ func TestAnotherProducersTransactions(t *testing.T) {
 	settled("7")
 	assert.Equal(t, `[2,true]`, table.Update().Get("[records,complete]").Raw)
 	assert.EqualValues(t, 1101, total(table))
+}
+
+func TestARecordThatKafkaStoredTwiceCountsOnce(t *testing.T) {
+	in := apptest.New(t, apptest.Full)
+	table := in.Start().Declare("t", apptest.Counter)
+	add(table, 1, 10)
+	producer, err := kafka.NewProducer(&kafka.ConfigMap{"bootstrap.servers": testenv.Kafka(t)})
+	require.NoError(t, err)
+	defer producer.Close()
+	storeAgain := func(r queue.Record) error {
+		sender := binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(nil, r.Sender), r.Sequence)
+		delivered := make(chan kafka.Event, 1)
+		require.NoError(t, producer.Produce(&kafka.Message{
+			TopicPartition: kafka.TopicPartition{Topic: new(topic(table))}, Value: r.Value, Headers: []kafka.Header{{Key: "mergeq-sender", Value: sender}},
+		}, delivered))
+		return (<-delivered).(*kafka.Message).TopicPartition.Error
+	}
+	require.NoError(t, in.Queue.Read(t.Context(), topic(table), queue.Span{To: 2}, storeAgain))
+	add(table, 100)
+
+	assert.EqualValues(t, 1, table.Do(200, post, "/update?to=3", "").Get("duplicates").Int())
+	assert.EqualValues(t, 1, in.Start().Table("t").Update().Get("duplicates").Int())
+	assert.EqualValues(t, 111, total(table))
+
+	table.Do(200, post, "/seek", `{"to": "earliest", "force": true}`)
+	table.Update()
+	assert.EqualValues(t, 222, total(table))
 }
 
 func TestDeclaringCorrectsATopicThatWouldLoseRecords(t *testing.T) {

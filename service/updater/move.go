@@ -1,0 +1,56 @@
+package updater
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"mergeq/queue"
+	"mergeq/service/apply"
+	"mergeq/service/position"
+	"mergeq/target"
+)
+
+// senderMemory is how long a quiet producer is remembered, in append time. Producers retry for seconds.
+const senderMemory = time.Hour
+
+// move advances the checkpoint past what was applied, and returns the spans cut to that.
+func move(checkpoint *target.Checkpoint, planned []queue.Span, result *apply.Result) []queue.Span {
+	spans := slices.Clone(planned)
+	for p := range spans {
+		at := &checkpoint.Partitions[p]
+		if record, ok := result.Last[p]; ok {
+			at.Offset, at.Last = record.Offset+1, mark(record)
+			if record.Time.After(checkpoint.Newest) && !record.ProducerTime {
+				checkpoint.Newest = record.Time
+			}
+		}
+		// Transaction markers take up offsets too.
+		if result.Finished {
+			at.Offset = spans[p].To
+		}
+		spans[p].To = at.Offset
+	}
+	checkpoint.Senders = slices.DeleteFunc(result.Senders, func(s target.Sender) bool {
+		last, ok := result.Last[s.Partition]
+		return ok && last.Sequence != 0 && last.Time.Sub(s.At) > senderMemory
+	})
+	checkpoint.LastSuccess = now()
+	return spans
+}
+
+// jump moves the checkpoint to the end of each span, applying nothing.
+func jump(ctx context.Context, log *position.Log, checkpoint *target.Checkpoint, spans []queue.Span) (err error) {
+	checkpoint.LogID, checkpoint.Partitions = log.ID, checkpoint.Partitions[:len(log.Partitions)]
+	checkpoint.Seeks++
+	for _, span := range spans {
+		at := &checkpoint.Partitions[span.Partition]
+		at.Offset = span.To
+		// Replayed records must not pass for copies of themselves.
+		checkpoint.Senders = slices.DeleteFunc(checkpoint.Senders, func(s target.Sender) bool { return s.Partition == span.Partition && span.To != span.From })
+		if at.Last, err = markBefore(ctx, log, span.Partition, span.To); err != nil {
+			return err
+		}
+	}
+	return nil
+}
