@@ -34,9 +34,9 @@ func (s Services) Produce(ctx context.Context, topic string, w workload.Workload
 			TopicPartition: kafka.TopicPartition{Topic: &topic, Partition: int32(w.Partition(write))},
 			Value:          value,
 		}
-		// mergeq's own records carry this, and an update pays for reading it.
+		// mergeq's own records carry a sender and a sequence number, and an update pays for reading them.
 		sequences[w.Partition(write)]++
-		record.Headers = []kafka.Header{{Key: "mergeq-sender", Value: binary.BigEndian.AppendUint64(make([]byte, 8), sequences[w.Partition(write)])}}
+		record.Key = binary.BigEndian.AppendUint64([]byte("\x00mergeq-sender-"), sequences[w.Partition(write)])
 		if keyed {
 			record.Headers = append(record.Headers, kafka.Header{Key: "idempotency-key", Value: []byte(IdempotencyKey(write))})
 		}

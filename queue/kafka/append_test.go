@@ -51,9 +51,8 @@ func TestRefusedAppendsQueueNothing(t *testing.T) {
 }
 
 func TestHeadersAreSentOnlyWhenSet(t *testing.T) {
-	sender := rdkafka.Header{Key: "mergeq-sender", Value: []byte{0, 0, 0, 0, 0, 0, 0, 7, 0, 0, 0, 0, 0, 0, 1, 0}}
-	assert.Equal(t, []rdkafka.Header{sender}, toMessage("topic", &queue.Record{}, 7, 256).Headers)
+	assert.Empty(t, toMessage("topic", &queue.Record{}, 7, 256).Headers)
 	assert.Equal(t,
-		[]rdkafka.Header{sender, {Key: "idempotency-key", Value: []byte("k")}, {Key: "mergeq-digest", Value: []byte("d")}},
+		[]rdkafka.Header{{Key: "idempotency-key", Value: []byte("k")}, {Key: "mergeq-digest", Value: []byte("d")}},
 		toMessage("topic", &queue.Record{IdempotencyKey: "k", Digest: "d"}, 7, 256).Headers)
 }

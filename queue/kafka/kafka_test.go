@@ -126,7 +126,7 @@ func produce(t *testing.T, producer *rdkafka.Producer, topic string, values ...s
 	require.NoError(t, err)
 	reports := make(chan rdkafka.Event, len(values))
 	for _, value := range values {
-		message := toMessage(topic, &queue.Record{Key: []byte("key"), Value: []byte(value)})
+		message := rdkafka.Message{TopicPartition: rdkafka.TopicPartition{Topic: &topic}, Key: []byte("key"), Value: []byte(value)}
 		require.NoError(t, producer.Produce(&message, reports))
 	}
 	for range values {

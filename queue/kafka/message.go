@@ -10,8 +10,12 @@ import (
 
 const (
 	idempotencyHeader = "idempotency-key"
-	senderHeader      = "mergeq-sender"
 	digestHeader      = "mergeq-digest"
+
+	// Our records' key is keyPrefix, a sender and a sequence number. A header would
+	// do, but the client takes far longer to read one, which slows drains of small records.
+	keyPrefix = "\x00mergeq"
+	keyLength = len(keyPrefix) + 16
 )
 
 var order = binary.BigEndian
@@ -20,9 +24,8 @@ var order = binary.BigEndian
 func toMessage(topic string, record *queue.Record, sender, sequence uint64) rdkafka.Message {
 	message := rdkafka.Message{
 		TopicPartition: partitionID{topic, record.Partition}.at(0),
-		Key:            record.Key,
+		Key:            order.AppendUint64(order.AppendUint64(append(make([]byte, 0, keyLength), keyPrefix...), sender), sequence),
 		Value:          record.Value,
-		Headers:        []rdkafka.Header{{Key: senderHeader, Value: order.AppendUint64(order.AppendUint64(make([]byte, 0, 16), sender), sequence)}},
 	}
 	if record.IdempotencyKey != "" {
 		message.Headers = append(message.Headers, rdkafka.Header{Key: idempotencyHeader, Value: []byte(record.IdempotencyKey)})
@@ -42,14 +45,13 @@ func toRecord(message *rdkafka.Message) queue.Record {
 		Key:          message.Key,
 		Value:        message.Value,
 	}
+	if key := message.Key; len(key) == keyLength && string(key[:len(keyPrefix)]) == keyPrefix {
+		record.Key, record.Sender, record.Sequence = nil, order.Uint64(key[keyLength-16:]), order.Uint64(key[keyLength-8:])
+	}
 	for _, header := range message.Headers {
 		switch header.Key {
 		case idempotencyHeader:
 			record.IdempotencyKey = string(header.Value)
-		case senderHeader:
-			if len(header.Value) == 16 {
-				record.Sender, record.Sequence = order.Uint64(header.Value), order.Uint64(header.Value[8:])
-			}
 		case digestHeader:
 			record.Digest = string(header.Value)
 		}

@@ -41,8 +41,8 @@ type producer struct {
 	healthy sync.Map // topic → its number of partitions
 	probes  singleflight.Group
 
-	// Idempotence does not last: when any record times out, librdkafka takes a new epoch, under
-	// which it sends again others that may be stored already. So records carry our own numbers too.
+	// Idempotence does not last: when any record times out or is out of sequence, librdkafka takes a new
+	// epoch, and sends again others that may be stored already. So records carry our own numbers too.
 	id        uint64
 	sending   sync.Mutex
 	sequences map[partitionID]uint64

@@ -85,10 +85,10 @@ func TestARecordThatKafkaStoredTwiceCountsOnce(t *testing.T) {
 	require.NoError(t, err)
 	defer producer.Close()
 	storeAgain := func(r queue.Record) error {
-		sender := binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(nil, r.Sender), r.Sequence)
+		key := binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64([]byte("\x00mergeq"), r.Sender), r.Sequence)
 		delivered := make(chan kafka.Event, 1)
 		require.NoError(t, producer.Produce(&kafka.Message{
-			TopicPartition: kafka.TopicPartition{Topic: new(topic(table))}, Value: r.Value, Headers: []kafka.Header{{Key: "mergeq-sender", Value: sender}},
+			TopicPartition: kafka.TopicPartition{Topic: new(topic(table))}, Key: key, Value: r.Value,
 		}, delivered))
 		return (<-delivered).(*kafka.Message).TopicPartition.Error
 	}
