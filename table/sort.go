@@ -1,42 +1,62 @@
 package table
 
 import (
-	"cmp"
 	"encoding/binary"
+	"math/bits"
 	"slices"
 	"strings"
 )
 
 // SortByKey puts items in the order of their keys' bytes, which is the cheapest for an index.
-// It compares the eight bytes where the keys start to differ, and reads a key only on a tie,
-// because following a pointer for each comparison would take most of the time.
+//
+// Following pointers for each comparison would take most of the time. So it sorts integers, each
+// the first bytes in which the keys differ and then an item's place, and does the same within ties.
 func SortByKey[T any](items []T, key func(T) string) {
-	if len(items) < 2 {
+	const few = 16
+	if len(items) <= few {
+		slices.SortFunc(items, func(a, b T) int { return strings.Compare(key(a), key(b)) })
 		return
 	}
-	shared := key(items[0])
-	for _, item := range items {
-		for !strings.HasPrefix(key(item), shared) {
+	keys := make([]string, len(items))
+	for i, item := range items {
+		keys[i] = key(item)
+	}
+	place := uint64(1)<<bits.Len(uint(len(items))) - 1
+	entries, unsorted := heads(keys), slices.Clone(items)
+	for i := range entries {
+		entries[i] = entries[i]&^place | uint64(i)
+	}
+	slices.Sort(entries)
+	for i, entry := range entries {
+		items[i] = unsorted[entry&place]
+	}
+	for first, next := 0, 1; next <= len(items); next++ {
+		if next < len(items) && entries[next]&^place == entries[first]&^place {
+			continue
+		}
+		// A tie of most items would go on to the next few bytes, and so on through keys of any length.
+		if tie := items[first:next]; 2*len(tie) > len(items) {
+			slices.SortFunc(tie, func(a, b T) int { return strings.Compare(key(a), key(b)) })
+		} else if len(tie) > 1 {
+			SortByKey(tie, key)
+		}
+		first = next
+	}
+}
+
+// heads returns the eight bytes of each key that follow those that all keys share.
+func heads(keys []string) []uint64 {
+	shared := keys[0]
+	for _, key := range keys {
+		for !strings.HasPrefix(key, shared) {
 			shared = shared[:len(shared)-1]
 		}
 	}
-	type entry struct {
-		head uint64
-		item T
-	}
-	entries := make([]entry, len(items))
-	for i, item := range items {
+	heads := make([]uint64, len(keys))
+	for i, key := range keys {
 		var head [8]byte
-		copy(head[:], key(item)[len(shared):])
-		entries[i] = entry{binary.BigEndian.Uint64(head[:]), item}
+		copy(head[:], key[len(shared):])
+		heads[i] = binary.BigEndian.Uint64(head[:])
 	}
-	slices.SortFunc(entries, func(a, b entry) int {
-		if a.head != b.head {
-			return cmp.Compare(a.head, b.head)
-		}
-		return strings.Compare(key(a.item), key(b.item))
-	})
-	for i := range entries {
-		items[i] = entries[i].item
-	}
+	return heads
 }

@@ -1,12 +1,26 @@
 package table
 
 import (
+	"fmt"
 	"math/rand/v2"
 	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 )
+
+func TestSortByKeyOrdersKeysThatDifferLate(t *testing.T) {
+	r := rand.New(rand.NewPCG(2, 2))
+	for _, groups := range []int{1, 2, 30} {
+		keys := []string{""}
+		for range 2000 {
+			keys = append(keys, fmt.Sprintf("%d is a long way from %d, and that is from %d", r.IntN(groups), r.IntN(3), r.IntN(500)))
+		}
+		want := slices.Sorted(slices.Values(keys))
+		SortByKey(keys, func(key string) string { return key })
+		require.Equal(t, want, keys)
+	}
+}
 
 func TestSortByKeyOrdersAsBytesDo(t *testing.T) {
 	r := rand.New(rand.NewPCG(1, 1))

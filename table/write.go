@@ -55,6 +55,20 @@ type Memory struct {
 	keys  []byte
 }
 
+// reserve makes room for a write of so many columns. Earlier writes stay where they are, uncopied.
+func (m *Memory) reserve(columns int) {
+	if len(m.cells)+columns > cap(m.cells) {
+		m.cells = make([]Cell, 0, 2*cap(m.cells)+columns)
+	}
+}
+
+// add fills the cell in place, because copying one that was just put together stalls the processor.
+func (m *Memory) add(column int, v Value) {
+	m.cells = append(m.cells, Cell{})
+	cell := &m.cells[len(m.cells)-1]
+	cell.S, cell.N, cell.State, cell.Column = v.S, v.N, v.State, column
+}
+
 // Reset ends the life of the writes in m, and lets others take their place.
 func (m *Memory) Reset() {
 	clear(m.cells)
