@@ -3,13 +3,12 @@ package merger
 import (
 	"iter"
 	"slices"
-	"strings"
 	"unsafe"
 
 	"mergeq/table"
 )
 
-// A Row is one key's state while writes are folded onto it.
+// A Row is one key's state while writes are folded onto it. It fills one cache line.
 type Row struct {
 	// Key is the canonical key.
 	Key string
@@ -18,65 +17,84 @@ type Row struct {
 	// Tombstone is the delete that is remembered for the key, if any.
 	Tombstone *Tombstone
 
-	marks []mark
-	// documents holds the JSON columns that are being edited. Each supersedes its entry in Values.
-	documents []document
+	documents *documents
+	// number counts the rows that joined the batch before this one.
+	number int32
 
-	stored  bool // the database has a row for the key
+	asked   bool // the database has been asked for the row, or need not be
+	stored  bool // it has a row for the key
 	deleted bool // that row is to be deleted
 	exists  bool // the writes so far leave a row
-	buried  bool // Tombstone is new
-	lent    bool // the row is among Batch.lent
 }
-
-// A mark holds flags about one column of a row.
-type mark uint8
-
-const (
-	written  mark = 1 << iota
-	borrowed      // the value's text is still part of a record
-)
 
 // A Batch is the rows that some writes touch.
 type Batch struct {
 	table *table.Table
-	index map[string]*Row
+	index index
 	rows  []*Row
-	// lent are the rows that have borrowed text.
-	lent  []*Row
-	bytes int
-	steps []step
-	// warmth only keeps the compiler from dropping the reads of Warm.
+	// sorted is set while rows is in key order.
+	sorted bool
+	// written says of each column of each row whether a write has set it.
+	written []bool
+	bytes   int
+	plan    plan
+
+	keys, values texts
+	// replaced is how much of the text in values is no longer used.
+	replaced int
+	// warmth only keeps the compiler from dropping the reads that warm the cache.
 	warmth int
 
 	// Rows are cut from blocks, which costs the collector far less than one allocation each.
 	spareRows   []Row
 	spareValues []table.Value
-	spareMarks  []mark
 }
 
 // NewBatch returns an empty Batch.
 func NewBatch(t *table.Table) *Batch {
-	return &Batch{table: t, index: map[string]*Row{}}
+	return &Batch{table: t, index: newIndex(), plan: plan{sums: make([]table.Value, len(t.Open))}}
 }
 
-// Row returns the row that a write is for. If unseen is set, the row holds only its key,
-// and must be given to Loaded before the first Fold if the database has it.
-func (b *Batch) Row(w *table.Write) (row *Row, unseen bool) {
-	if row := b.index[w.Key]; row != nil {
-		return row, false
+// Row returns the row that a write is for. A row that is new to the batch holds only its key.
+func (b *Batch) Row(w *table.Write) *Row {
+	if w.Key == "" {
+		row := b.allocate()
+		row.asked = true
+		return row
+	}
+	hash := b.index.hash(w.Key)
+	row := b.index.find(w.Key, hash)
+	if row != nil {
+		return row
 	}
 	row = b.allocate()
-	if w.Key == "" {
-		return row, false
-	}
-	row.Key = strings.Clone(w.Key)
-	b.index[row.Key] = row
+	row.Key = b.keys.keep(w.Key)
+	b.index.add(row, hash)
 	b.bytes += len(row.Key)
 	for _, column := range b.table.KeyColumns {
-		b.borrow(row, column, new(w.Value(column)))
+		b.put(row, column, new(w.Value(column)))
 	}
-	return row, true
+	return row
+}
+
+// Asked reports whether the database has been asked for the row. Until then the row can take
+// only the writes that Overwrites allows.
+func (r *Row) Asked() bool { return r.asked }
+
+// Ask notes that the database is being asked for the row. If it has it, Loaded must follow.
+func (r *Row) Ask() { r.asked = true }
+
+// Unasked returns the rows that the database has not been asked for, in key order.
+func (b *Batch) Unasked() []*Row {
+	b.sort()
+	return slices.DeleteFunc(slices.Clone(b.rows), (*Row).Asked)
+}
+
+func (b *Batch) sort() {
+	if !b.sorted && len(b.table.Key) > 0 {
+		SortByKey(b.rows)
+	}
+	b.sorted = true
 }
 
 func (b *Batch) allocate() *Row {
@@ -84,14 +102,19 @@ func (b *Batch) allocate() *Row {
 	width := len(b.table.Open)
 	if len(b.spareRows) == 0 {
 		n := min(max(len(b.rows), 4), 512)
-		b.spareRows, b.spareValues, b.spareMarks = make([]Row, n), make([]table.Value, n*width), make([]mark, n*width)
+		b.spareRows, b.spareValues = make([]Row, n), make([]table.Value, n*width)
+		b.written = append(b.written, make([]bool, n*width)...)
 	}
 	row := &b.spareRows[0]
-	row.Values, row.marks = b.spareValues[:width:width], b.spareMarks[:width:width]
-	b.spareRows, b.spareValues, b.spareMarks = b.spareRows[1:], b.spareValues[width:], b.spareMarks[width:]
-	b.rows = append(b.rows, row)
+	row.Values, row.number = b.spareValues[:width:width], int32(len(b.rows))
+	b.spareRows, b.spareValues = b.spareRows[1:], b.spareValues[width:]
+	b.rows, b.sorted = append(b.rows, row), false
 	b.bytes += int(unsafe.Sizeof(*row)) + width*int(unsafe.Sizeof(table.Value{})+1) + indexEntry
 	return row
+}
+
+func (b *Batch) writtenOf(row *Row) []bool {
+	return b.written[int(row.number)*len(row.Values):][:len(row.Values)]
 }
 
 // Loaded notes that the database has the row, and that Values now holds what the rules need of it.
@@ -102,44 +125,15 @@ func (b *Batch) Loaded(row *Row) {
 	}
 }
 
-// Warm is for each turn of a loop over rows, and now and then reads those ahead. The processor
-// waits for these cache misses together, where the loop would wait for each in turn.
-func (b *Batch) Warm(rows []*Row, next int) {
-	const ahead, perCacheLine = 64, 2
-	if next%ahead != 0 {
-		return
+// put sets a column to a value that may be part of a record.
+func (b *Batch) put(row *Row, column int, value *table.Value) {
+	old := &row.Values[column]
+	old.N, old.State = value.N, value.State
+	if value.S != "" || old.S != "" {
+		b.bytes += len(value.S) - len(old.S)
+		b.replaced += len(old.S)
+		old.S = b.values.keep(value.S)
 	}
-	for _, row := range rows[next:min(next+ahead, len(rows))] {
-		b.warmth += len(row.Key) + int(row.marks[0]) + int(row.Values[len(row.Values)-1].State)
-		for i := 0; i < min(len(row.Values), 4*perCacheLine); i += perCacheLine {
-			b.warmth += int(row.Values[i].State)
-		}
-	}
-}
-
-// borrow sets a value without copying its text, since a hot row's is soon replaced.
-func (b *Batch) borrow(row *Row, column int, value *table.Value) {
-	b.put(row, column, value)
-	if value.S == "" {
-		return
-	}
-	if row.marks[column] |= borrowed; !row.lent {
-		row.lent, b.lent = true, append(b.lent, row)
-	}
-}
-
-// Detach copies the text that rows still share with writes, so that they keep no record in memory.
-func (b *Batch) Detach() {
-	for n, row := range b.lent {
-		b.Warm(b.lent, n)
-		for i, m := range row.marks {
-			if m&borrowed != 0 {
-				row.Values[i], row.marks[i] = row.Values[i].Clone(), m&^borrowed
-			}
-		}
-		row.lent = false
-	}
-	b.lent = b.lent[:0]
 }
 
 // Bytes estimates the memory that the batch holds.
@@ -147,17 +141,19 @@ func (b *Batch) Bytes() int { return b.bytes }
 
 // Changes ends the batch, and returns what the database must do, in key order.
 func (b *Batch) Changes() table.Changes {
-	if len(b.table.Key) > 0 {
-		SortByKey(b.rows)
-	}
+	b.sort()
 	var changes table.Changes
-	for _, row := range b.rows {
+	for i, row := range b.rows {
+		b.WarmRows(b.rows, i)
 		b.closeDocuments(row)
 		if row.deleted {
 			changes.Deleted = append(changes.Deleted, row.Values)
 		}
 		switch {
 		case !row.exists:
+		case !row.asked:
+			b.dropUnwritten(row)
+			changes.Presumed = append(changes.Presumed, row.Values)
 		case !row.stored || row.deleted:
 			changes.Inserted = append(changes.Inserted, row.Values)
 		case b.dropUnwritten(row):
@@ -169,19 +165,22 @@ func (b *Batch) Changes() table.Changes {
 
 // dropUnwritten leaves only the key and the written columns, and reports whether there are any.
 func (b *Batch) dropUnwritten(row *Row) bool {
-	for i, m := range row.marks {
-		if m&written == 0 && !b.table.Open[i].IsKey {
+	for i, written := range b.writtenOf(row) {
+		if !written && !b.table.Open[i].IsKey {
 			row.Values[i] = table.Value{}
 		}
 	}
-	return slices.ContainsFunc(row.marks, func(m mark) bool { return m&written != 0 })
+	return slices.Contains(b.writtenOf(row), true)
 }
 
 // Tombstones yields the deletes to remember, by canonical key.
 func (b *Batch) Tombstones() iter.Seq2[string, Tombstone] {
 	return func(yield func(string, Tombstone) bool) {
+		if b.table.VersionColumn == table.None {
+			return
+		}
 		for _, row := range b.rows {
-			if row.buried && !yield(row.Key, *row.Tombstone) {
+			if row.Tombstone != nil && row.Tombstone.fresh && !yield(row.Key, *row.Tombstone) {
 				return
 			}
 		}

@@ -1,6 +1,8 @@
 package merger
 
 import (
+	"fmt"
+	"runtime"
 	"testing"
 	"time"
 
@@ -24,13 +26,52 @@ func TestFoldingNumbersAllocatesNothing(t *testing.T) {
 	allocations := testing.AllocsPerRun(99, func() {
 		decoder.Start(text, time.Time{})
 		if err = decoder.Next(&w, nil); err == nil {
-			row, _ := batch.Row(&w)
+			row := batch.Row(&w)
+			row.Ask()
 			_, err = batch.Fold(row, &w, time.Time{})
 		}
 	})
 	require.NoError(t, err)
 	require.Zero(t, allocations)
 	require.Equal(t, table.N(100), batch.Changes().Inserted[0][1])
+}
+
+// Each block of text gets one value that stays, among many that a hot row soon replaces.
+func TestReplacedTextIsFreed(t *testing.T) {
+	const coldRows, hotWrites, textBytes = 500, 100, 600
+	bound, err := table.Bind(table.Definition{AllColumns: true}, &table.Shape{
+		PrimaryKey: []string{"k"}, Unique: [][]string{{"k"}}, Fields: []table.Field{{Name: "k", Type: table.Int}, {Name: "s", Type: table.Text}},
+	})
+	require.NoError(t, err)
+	batch, decoder, before := NewBatch(bound), bound.NewDecoder(), liveBytes()
+	defer decoder.Release()
+	text := func(n int) string { return fmt.Sprintf("%0*d", textBytes, n) }
+	fold := func(k, n int) {
+		var w table.Write
+		decoder.Start(fmt.Appendf(nil, `{"k": %d, "s": "%s"}`, k, text(n)), time.Time{})
+		require.NoError(t, decoder.Next(&w, nil))
+		_, err := batch.Fold(batch.Row(&w), &w, time.Time{})
+		require.NoError(t, err)
+	}
+	for k := range coldRows {
+		for n := range hotWrites {
+			fold(coldRows, n)
+		}
+		fold(k, k)
+	}
+	require.Less(t, liveBytes()-before, coldRows*hotWrites*textBytes/10)
+	rows := batch.Changes().Presumed
+	require.Len(t, rows, coldRows+1)
+	for k, row := range rows[:coldRows] {
+		require.Equal(t, table.Row{table.N(int64(k)), table.S(text(k))}, row)
+	}
+}
+
+func liveBytes() int {
+	var stats runtime.MemStats
+	runtime.GC()
+	runtime.ReadMemStats(&stats)
+	return int(stats.HeapAlloc)
 }
 
 // The limit on a value's growth is checked against the size that is planned.

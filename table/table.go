@@ -47,6 +47,16 @@ type Column struct {
 // NeedsStored reports whether merging a write depends on the stored value.
 func (c *Column) NeedsStored() bool { return !c.IsKey && c.Rule != Last && c.Rule != Coalesce }
 
+// WithInitial fills in the columns that a new row leaves out, where their defaults are known.
+func (t *Table) WithInitial(row Row) Row {
+	for i := range row {
+		if row[i].State == Absent {
+			row[i] = t.Open[i].Initial
+		}
+	}
+	return row
+}
+
 // Bind resolves a normalized definition against the database's table.
 // It returns a DefinitionError if the two cannot work together.
 func Bind(d Definition, shape *Shape) (*Table, error) {

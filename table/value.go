@@ -76,7 +76,22 @@ type Row []Value
 // Changes are what a batch of writes does to the database, in the order to do it.
 // Every row has its key. An absent column is left alone, or left to its default.
 type Changes struct {
-	Deleted, Changed, Inserted []Row
+	Deleted, Changed []Row
+	// Presumed rows are likely to exist, but are not locked. Each is changed if it does, or else inserted.
+	Presumed []Row
+	Inserted []Row
+}
+
+// RowCounts count the rows stored.
+type RowCounts struct {
+	Inserted int64 `json:"inserted"`
+	Changed  int64 `json:"changed"`
+	Deleted  int64 `json:"deleted"`
+}
+
+// Counts counts the changes, taking the presumed rows to exist.
+func (c *Changes) Counts() RowCounts {
+	return RowCounts{int64(len(c.Inserted)), int64(len(c.Changed) + len(c.Presumed)), int64(len(c.Deleted))}
 }
 
 // Compare orders two present values of an ordered type. Text goes by code point.

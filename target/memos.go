@@ -61,7 +61,8 @@ func (tx *Tx) Remember(ctx context.Context, memos []*Memo) error {
 			changes.Inserted = append(changes.Inserted, row)
 		}
 	}
-	return tx.Store(ctx, tx.db.own.Load().memos, changes)
+	_, err := tx.Store(ctx, tx.db.own.Load().memos, changes)
+	return err
 }
 
 func (tx *Tx) memoRows(memos []*Memo) []table.Row {

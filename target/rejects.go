@@ -43,7 +43,8 @@ func (tx *Tx) AddRejects(ctx context.Context, rejects []Reject) error {
 		}
 	}
 	tx.Checkpoint.Rejects += int64(len(rejects))
-	return tx.Store(ctx, tx.db.own.Load().rejects, table.Changes{Inserted: rows})
+	_, err := tx.Store(ctx, tx.db.own.Load().rejects, table.Changes{Inserted: rows})
+	return err
 }
 
 // RemoveRejects deletes the rejects whose IDs are in [first, last], and returns how many there were.

@@ -24,12 +24,10 @@ func (tx *Tx) Screen(ctx context.Context, t *table.Table) (*Screen, error) {
 	ask := screen.Ask
 	screen.Ask = func(ctx context.Context, rows []table.Row, refused func(int, string)) error {
 		progress(ctx)
-		first := 0
-		for part := range bySize(rows) {
+		for first, part := range bySize(rows) {
 			if err := ask(ctx, part, func(i int, reason string) { refused(first+i, reason) }); err != nil {
 				return fmt.Errorf("database: check rows of %s: %w", t.Shape.SQL, err)
 			}
-			first += len(part)
 		}
 		return nil
 	}

@@ -16,7 +16,7 @@ import (
 // A Store is what a job needs of a transaction. See target.Tx.
 type Store interface {
 	Load(ctx context.Context, t *table.Table, columns []int, rows []table.Row, found func(i int)) error
-	Store(ctx context.Context, t *table.Table, changes table.Changes) error
+	Store(ctx context.Context, t *table.Table, changes table.Changes) (table.RowCounts, error)
 	Screen(ctx context.Context, t *table.Table) (*target.Screen, error)
 	Recall(ctx context.Context, memos []*target.Memo) error
 	Remember(ctx context.Context, memos []*target.Memo) error
@@ -80,19 +80,12 @@ func (b *Blocked) Error() string {
 
 // Counts say what became of some records. Duplicates, Ignored and Rejected are among the Writes.
 type Counts struct {
-	Records    int64     `json:"records"`
-	Writes     int64     `json:"writes"`
-	Duplicates int64     `json:"duplicates"`
-	Ignored    int64     `json:"ignored"`
-	Rejected   int64     `json:"rejected"`
-	Rows       RowCounts `json:"rows"`
-}
-
-// RowCounts count the rows stored.
-type RowCounts struct {
-	Inserted int64 `json:"inserted"`
-	Changed  int64 `json:"changed"`
-	Deleted  int64 `json:"deleted"`
+	Records    int64           `json:"records"`
+	Writes     int64           `json:"writes"`
+	Duplicates int64           `json:"duplicates"`
+	Ignored    int64           `json:"ignored"`
+	Rejected   int64           `json:"rejected"`
+	Rows       table.RowCounts `json:"rows"`
 }
 
 // Add adds other counts to c.

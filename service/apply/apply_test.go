@@ -30,9 +30,9 @@ func (s *fullStore) Load(_ context.Context, _ *table.Table, _ []int, rows []tabl
 	return nil
 }
 
-func (s *fullStore) Store(_ context.Context, _ *table.Table, changes table.Changes) error {
+func (s *fullStore) Store(_ context.Context, _ *table.Table, changes table.Changes) (table.RowCounts, error) {
 	s.held, s.changed = 0, s.changed+len(changes.Changed)
-	return nil
+	return changes.Counts(), nil
 }
 
 func patchedTable(t *testing.T) *table.Table {

@@ -17,11 +17,14 @@ import (
 type nowhere struct{}
 
 func (nowhere) Load(context.Context, *table.Table, []int, []table.Row, func(int)) error { return nil }
-func (nowhere) Store(context.Context, *table.Table, table.Changes) error                { return nil }
 func (nowhere) Screen(context.Context, *table.Table) (*target.Screen, error)            { return nil, nil }
 func (nowhere) Recall(context.Context, []*target.Memo) error                            { return nil }
 func (nowhere) Remember(context.Context, []*target.Memo) error                          { return nil }
 func (nowhere) Try(_ context.Context, fn func() error) error                            { return fn() }
+
+func (nowhere) Store(_ context.Context, _ *table.Table, changes table.Changes) (table.RowCounts, error) {
+	return changes.Counts(), nil
+}
 
 // BenchmarkMerge times decoding and folding alone, for a million writes to hot keys.
 func BenchmarkMerge(b *testing.B) {

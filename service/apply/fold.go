@@ -5,7 +5,6 @@ import (
 	"math"
 	"slices"
 
-	"mergeq/internal/crashpoint"
 	"mergeq/merger"
 	"mergeq/table"
 	"mergeq/target"
@@ -29,6 +28,8 @@ type fold struct {
 
 	// screen, if set, is asked about each row as it is folded.
 	screen *target.Screen
+	// blind lets a write that overwrites go ahead without its row, which is looked for in the flush.
+	blind bool
 
 	outcome
 	rows []*merger.Row
@@ -41,7 +42,7 @@ func newFold(store Store, job *Job, screen *target.Screen) *fold {
 	t := job.Table
 	f := &fold{
 		store: store, table: t, batch: merger.NewBatch(t), tombstones: tombstones{store: store, table: t},
-		portion: math.MaxInt, maxBytes: job.Budget.Bytes, screen: screen,
+		portion: math.MaxInt, maxBytes: job.Budget.Bytes, screen: screen, blind: screen == nil,
 	}
 	for i := range t.Open {
 		if c := &t.Open[i]; c.NeedsStored() || screen != nil && !c.IsKey && slices.Contains(screen.Columns, i) {
@@ -66,7 +67,6 @@ func (f *fold) add(ctx context.Context, writes []*write) error {
 		if err := f.addAll(ctx, writes[:n]); err != nil {
 			return err
 		}
-		f.batch.Detach()
 		if n == f.portion && f.bytes()-before < f.maxBytes/32 {
 			f.portion *= 4
 		}
@@ -96,7 +96,7 @@ func (f *fold) makeRoom(ctx context.Context, writes []*write) (n int, err error)
 // addAll stores and loads again for as long as writes wait for the database's defaults.
 func (f *fold) addAll(ctx context.Context, writes []*write) error {
 	for {
-		if err := f.load(ctx, writes); err != nil {
+		if _, err := f.load(ctx, f.findRows(writes)); err != nil {
 			return err
 		}
 		var err error
@@ -114,36 +114,11 @@ func (f *fold) addAll(ctx context.Context, writes []*write) error {
 	}
 }
 
-// load sets f.rows to the row of each write, and loads those that the batch has not seen.
-func (f *fold) load(ctx context.Context, writes []*write) error {
-	var unseen []*merger.Row
-	f.rows = f.rows[:0]
-	for _, w := range writes {
-		row, isUnseen := f.batch.Row(&w.Write)
-		if f.rows = append(f.rows, row); isUnseen {
-			unseen = append(unseen, row)
-		}
-	}
-	if len(unseen) == 0 {
-		return nil
-	}
-	merger.SortByKey(unseen)
-	values := make([]table.Row, len(unseen))
-	for i, row := range unseen {
-		values[i] = row.Values
-	}
-	if err := f.store.Load(ctx, f.table, f.needed, values, func(i int) { f.batch.Loaded(unseen[i]) }); err != nil {
-		return err
-	}
-	crashpoint.Reach(crashpoint.AfterLoad)
-	return f.tombstones.recall(ctx, unseen)
-}
-
 // foldLoaded returns the writes that must wait until their row has been stored.
 func (f *fold) foldLoaded(writes []*write) (waiting []*write) {
 	stalled := map[*merger.Row]bool{}
 	for i, w := range writes {
-		f.batch.Warm(f.rows, i)
+		f.batch.WarmRows(f.rows, i)
 		if row := f.rows[i]; len(waiting) > 0 && stalled[row] || !f.take(f.batch, row, w) {
 			stalled[row], waiting = true, append(waiting, w)
 		}
@@ -153,12 +128,15 @@ func (f *fold) foldLoaded(writes []*write) (waiting []*write) {
 
 // flush stores the rows, and forgets them.
 func (f *fold) flush(ctx context.Context) error {
+	if err := f.loadOverwritten(ctx); err != nil {
+		return err
+	}
 	batch := f.batch
 	f.batch = merger.NewBatch(f.table)
 	if err := f.tombstones.flush(ctx, batch); err != nil {
 		return err
 	}
-	changes := batch.Changes()
-	f.counts.Add(Counts{Rows: RowCounts{int64(len(changes.Inserted)), int64(len(changes.Changed)), int64(len(changes.Deleted))}})
-	return f.store.Store(ctx, f.table, changes)
+	stored, err := f.store.Store(ctx, f.table, batch.Changes())
+	f.counts.Add(Counts{Rows: stored})
+	return err
 }

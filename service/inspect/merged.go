@@ -48,10 +48,10 @@ type emptyStore struct {
 	stores int
 }
 
-func (e *emptyStore) Store(_ context.Context, _ *table.Table, changes table.Changes) error {
+func (e *emptyStore) Store(_ context.Context, _ *table.Table, changes table.Changes) (table.RowCounts, error) {
 	e.rows = changes.Inserted
 	e.stores++
-	return nil
+	return changes.Counts(), nil
 }
 
 func (*emptyStore) Load(context.Context, *table.Table, []int, []table.Row, func(int)) error {

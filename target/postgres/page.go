@@ -33,9 +33,10 @@ type pager struct {
 }
 
 func (p *pager) byKey(ctx context.Context) error {
-	st, key := &statement{table: p.table, rows: []table.Row{p.last.Row}}, target.Names(p.table, "t.", p.table.KeyColumns)
+	st, key := &statement{table: p.table}, target.Names(p.table, "t.", p.table.KeyColumns)
 	condition := "(" + key + ") IS NOT NULL"
 	if p.last.Row != nil {
+		st.rows = []table.Row{p.last.Row}
 		var bounds []string
 		for _, index := range p.table.KeyColumns {
 			st.outputs = nil

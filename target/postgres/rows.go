@@ -1,13 +1,10 @@
 package postgres
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"slices"
 	"strings"
-
-	"github.com/jackc/pgx/v5/pgconn"
 
 	"mergeq/table"
 	"mergeq/target"
@@ -65,7 +62,7 @@ func (s *session) Insert(ctx context.Context, t *table.Table, columns []int, row
 	into := fmt.Sprintf("%s (%s)", t.Shape.SQL, target.Names(t, "", columns))
 	needsCast := func(index int) bool { return codecFor(&t.Open[index].Field).cast }
 	if len(rows) >= copyFrom && !t.Shape.Rewritten && !slices.ContainsFunc(columns, needsCast) {
-		return s.copy(ctx, into, copyData(t, columns, rows))
+		return s.copy(ctx, into, newCopyData(t, columns, rows))
 	}
 	var values []string
 	for _, index := range columns {
@@ -92,26 +89,4 @@ func (s *session) checkOpaque(ctx context.Context, t *table.Table, columns []int
 		return refusal(target.OwnValues, e)
 	}
 	return err
-}
-
-func copyData(t *table.Table, columns []int, rows []table.Row) []byte {
-	const header = "PGCOPY\n\xff\r\n\x00" + "\x00\x00\x00\x00" + "\x00\x00\x00\x00"
-	codecs := newReader(t, columns).codecs
-	data := append(make([]byte, 0, 20*len(rows)*len(columns)), header...)
-	for _, row := range rows {
-		data = order.AppendUint16(data, uint16(len(columns)))
-		for i, index := range columns {
-			data = codecs[i].appendValue(data, row[index])
-		}
-	}
-	return append(data, 0xff, 0xff)
-}
-
-func (s *session) copy(ctx context.Context, into string, data []byte) (count int64, err error) {
-	err = s.wire(func(conn *pgconn.PgConn) error {
-		tag, err := conn.CopyFrom(ctx, bytes.NewReader(data), "COPY "+into+" FROM STDIN (FORMAT binary)")
-		count = tag.RowsAffected()
-		return err
-	})
-	return count, err
 }

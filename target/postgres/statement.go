@@ -3,6 +3,7 @@ package postgres
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/jackc/pgx/v5/pgconn"
@@ -15,26 +16,46 @@ import (
 type statement struct {
 	table   *table.Table
 	rows    []table.Row
-	params  [][]byte
-	oids    []uint32
+	params  []param
 	outputs []string
 	// states names the parameter that says which columns each row has, once it is passed.
 	states string
 }
 
+// A param is an array with an item for each row.
+type param struct {
+	codec codec
+	item  func(table.Row) table.Value
+}
+
 var binaryFormat = []int16{1}
 
-// array adds a parameter with a value for each row, and returns its name in "v".
-func (st *statement) array(c codec, value func(table.Row) table.Value) string {
+// encode goes through the rows once, a few at a time, since reaching them costs more than encoding them.
+func (st *statement) encode() (arrays [][]byte, oids []uint32) {
 	const dimensions, hasNulls, lowerBound = 1, 1, 1
-	param := make([]byte, 0, 20+12*len(st.rows))
-	for _, n := range []uint32{dimensions, hasNulls, c.oid, uint32(len(st.rows)), lowerBound} {
-		param = order.AppendUint32(param, n)
+	for _, p := range st.params {
+		array := make([]byte, 0, 20+12*len(st.rows))
+		for _, n := range []uint32{dimensions, hasNulls, p.codec.oid, uint32(len(st.rows)), lowerBound} {
+			array = order.AppendUint32(array, n)
+		}
+		arrays, oids = append(arrays, array), append(oids, p.codec.arrayOID)
 	}
-	for _, row := range st.rows {
-		param = c.appendValue(param, value(row))
+	for rows := range slices.Chunk(st.rows, table.WarmSize) {
+		table.WarmTexts(rows)
+		for i, p := range st.params {
+			array := arrays[i]
+			for _, row := range rows {
+				array = p.codec.appendValue(array, p.item(row))
+			}
+			arrays[i] = array
+		}
 	}
-	st.params, st.oids = append(st.params, param), append(st.oids, c.arrayOID)
+	return arrays, oids
+}
+
+// array adds a parameter with a value for each row, and returns its name in "v".
+func (st *statement) array(c codec, item func(table.Row) table.Value) string {
+	st.params = append(st.params, param{c, item})
 	// In the select list, unlike in FROM, the arrays are walked in step and never spooled.
 	// The subquery hides their length. Knowing it, the planner scans the whole table for
 	// each few thousand keys, though they are sorted and the index is far cheaper.
@@ -89,8 +110,9 @@ func (st *statement) number() string {
 
 // run executes SQL with the statement's parameters, and passes each row of the result to visit.
 func (s *session) run(ctx context.Context, st *statement, sql string, visit func([][]byte)) (count int64, err error) {
+	arrays, oids := st.encode()
 	err = s.wire(func(conn *pgconn.PgConn) error {
-		result := conn.ExecParams(ctx, sql, st.params, st.oids, binaryFormat, binaryFormat)
+		result := conn.ExecParams(ctx, sql, arrays, oids, binaryFormat, binaryFormat)
 		for result.NextRow() {
 			visit(result.Values())
 		}

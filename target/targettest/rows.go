@@ -61,13 +61,30 @@ func absentColumnsStay(f *fixture) {
 	})
 }
 
+func presumedRowsMayBeMissing(f *fixture) {
+	f.exec("suite", `CREATE TABLE presumed (k integer PRIMARY KEY, a text DEFAULT 'a', b text DEFAULT (lower('B')));
+		INSERT INTO presumed VALUES (1, 'old', 'old'), (3, 'old', 'old')`)
+	t := f.bind("presumed")
+	counts := f.store(t, table.Changes{
+		Presumed: []table.Row{{n(1), s("x"), absent}, {n(2), s("x"), absent}, {n(3), absent, null}, {n(4), absent, null}, {n(5), null, null}},
+		Inserted: []table.Row{{n(6), s("x"), s("y")}},
+	})
+	require.Equal(f, table.RowCounts{Inserted: 4, Changed: 2}, counts)
+	require.Equal(f, []table.Row{
+		{n(1), s("x"), s("old")}, {n(2), s("x"), s("b")}, {n(3), s("old"), null}, {n(4), s("a"), null}, {n(5), null, null}, {n(6), s("x"), s("y")},
+	}, f.rows(t, 10))
+}
+
 func refusalsAreUndone(f *fixture) {
 	f.exec("suite", `CREATE TABLE strict_rows (k integer PRIMARY KEY CHECK (k > 0),
 		now integer REFERENCES strict_rows, later integer REFERENCES strict_rows DEFERRABLE INITIALLY DEFERRED)`)
 	t, good := f.bind("strict_rows"), table.Row{n(1), null, null}
 	f.commit(func(tx *target.Tx) {
 		try := func(changes table.Changes) error {
-			return tx.Try(f.Context(), func() error { return tx.Store(f.Context(), t, changes) })
+			return tx.Try(f.Context(), func() error {
+				_, err := tx.Store(f.Context(), t, changes)
+				return err
+			})
 		}
 		for _, bad := range []struct {
 			row   table.Row

@@ -27,6 +27,7 @@ func Run(t *testing.T, open Opener) {
 		{"a changed table is bound again", changedTableIsBound},
 		{"every type comes back as it was stored", typesRoundTrip},
 		{"changes leave absent columns alone", absentColumnsStay},
+		{"presumed rows are changed, or else inserted", presumedRowsMayBeMissing},
 		{"refusals name their fault and can be undone", refusalsAreUndone},
 		{"pages follow the key", pagesFollowTheKey},
 		{"memos are recalled and forgotten", memosAreRecalled},
@@ -88,8 +89,13 @@ func (f *fixture) bind(name string) (t *table.Table) {
 	return t
 }
 
-func (f *fixture) store(t *table.Table, changes table.Changes) {
-	f.commit(func(tx *target.Tx) { require.NoError(f, tx.Store(f.Context(), t, changes)) })
+func (f *fixture) store(t *table.Table, changes table.Changes) (counts table.RowCounts) {
+	f.commit(func(tx *target.Tx) {
+		var err error
+		counts, err = tx.Store(f.Context(), t, changes)
+		require.NoError(f, err)
+	})
+	return counts
 }
 
 // rows reads a table in pages of a given size.

@@ -1,0 +1,92 @@
+package merger
+
+import (
+	"fmt"
+
+	"mergeq/table"
+)
+
+// A plan is every change that a write will make. None is made until all are known,
+// so that a rejected write changes no column.
+type plan struct {
+	steps []step
+	edits []edit
+	// sums holds, for each column, the new value that a step points to.
+	sums []table.Value
+}
+
+// A step gives a column a value.
+type step struct {
+	column int
+	value  *table.Value
+}
+
+func (p *plan) set(column int, value *table.Value) { p.steps = append(p.steps, step{column, value}) }
+
+func (b *Batch) planWrite(row *Row, w *table.Write) error {
+	b.plan.steps, b.plan.edits = b.plan.steps[:0], b.plan.edits[:0]
+	for i := range w.Cells {
+		cell := &w.Cells[i]
+		switch c := &b.table.Open[cell.Column]; {
+		case c.IsKey && row.exists, c.Guard != table.None && isLate(b.table, row, w, c.Guard):
+		case c.IsKey, c.Rule == table.Last, w.Op == table.Set && !keepsHighest(row, c, cell.Column):
+			b.plan.set(cell.Column, &cell.Value)
+		case cell.State == table.Present:
+			if err := b.planRule(row, c, cell); err != nil {
+				return fmt.Errorf("column %q: %w", c.Name, err)
+			}
+		}
+	}
+	return nil
+}
+
+// keepsHighest reports whether even a set must not lower the column. It can replace a version that is unreadable.
+func keepsHighest(row *Row, c *table.Column, column int) bool {
+	return c.IsVersion && row.Values[column].State != table.Foreign
+}
+
+func (b *Batch) planRule(row *Row, c *table.Column, cell *table.Cell) (err error) {
+	stored, next := &table.NullValue, &cell.Value
+	if row.exists {
+		stored = &row.Values[cell.Column]
+	}
+	switch {
+	case c.Rule == table.Coalesce:
+	case stored.State == table.Absent:
+		return ErrNeedsDefault
+	case stored.State == table.Foreign && c.Rule != table.First:
+		return unmergeable(c, stored.S)
+	case c.Type == table.JSON && c.Rule != table.First:
+		return b.planEdit(row, c, cell, *stored)
+	case stored.State == table.Null:
+	case c.Rule == table.Sum:
+		next = &b.plan.sums[cell.Column]
+		*next, err = c.Add(*stored, cell.Value)
+	case c.Rule == table.First,
+		c.Rule == table.Min && c.Compare(*next, *stored) >= 0,
+		c.Rule == table.Max && c.Compare(*next, *stored) <= 0:
+		return nil
+	}
+	b.plan.set(cell.Column, next)
+	return err
+}
+
+func (b *Batch) commit(row *Row) {
+	if !row.exists {
+		row.exists = true
+		for i := range row.Values {
+			b.put(row, i, &b.table.Open[i].Initial)
+		}
+	}
+	written := b.writtenOf(row)
+	for _, s := range b.plan.steps {
+		b.put(row, s.column, s.value)
+		written[s.column] = true
+		if row.documents != nil {
+			b.dropDocument(row, s.column)
+		}
+	}
+	for i := range b.plan.edits {
+		b.commitEdit(row, &b.plan.edits[i])
+	}
+}
