@@ -46,8 +46,9 @@ func jump(ctx context.Context, log *position.Log, checkpoint *target.Checkpoint,
 	for _, span := range spans {
 		at := &checkpoint.Partitions[span.Partition]
 		at.Offset = span.To
-		// Replayed records must not pass for copies of themselves.
-		checkpoint.Senders = slices.DeleteFunc(checkpoint.Senders, func(s target.Sender) bool { return s.Partition == span.Partition && span.To != span.From })
+		if span.To < span.From { // Replayed records must not pass for copies of themselves.
+			checkpoint.Senders = slices.DeleteFunc(checkpoint.Senders, func(s target.Sender) bool { return s.Partition == span.Partition })
+		}
 		if at.Last, err = markBefore(ctx, log, span.Partition, span.To); err != nil {
 			return err
 		}

@@ -77,22 +77,26 @@ func TestAnotherProducersTransactions(t *testing.T) {
 	assert.EqualValues(t, 1101, total(table))
 }
 
-func TestARecordThatKafkaStoredTwiceCountsOnce(t *testing.T) {
-	in := apptest.New(t, apptest.Full)
-	table := in.Start().Declare("t", apptest.Counter)
-	add(table, 1, 10)
+// storeAgain appends a copy of each of a table's first records, as a producer can around an election.
+func storeAgain(t *testing.T, in *apptest.Install, table apptest.Table, records int64) {
 	producer, err := kafka.NewProducer(&kafka.ConfigMap{"bootstrap.servers": testenv.Kafka(t)})
 	require.NoError(t, err)
 	defer producer.Close()
-	storeAgain := func(r queue.Record) error {
+	require.NoError(t, in.Queue.Read(t.Context(), topic(table), queue.Span{To: records}, func(r queue.Record) error {
 		key := binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64([]byte("\x00mergeq"), r.Sender), r.Sequence)
 		delivered := make(chan kafka.Event, 1)
 		require.NoError(t, producer.Produce(&kafka.Message{
 			TopicPartition: kafka.TopicPartition{Topic: new(topic(table))}, Key: key, Value: r.Value,
 		}, delivered))
 		return (<-delivered).(*kafka.Message).TopicPartition.Error
-	}
-	require.NoError(t, in.Queue.Read(t.Context(), topic(table), queue.Span{To: 2}, storeAgain))
+	}))
+}
+
+func TestARecordThatKafkaStoredTwiceCountsOnce(t *testing.T) {
+	in := apptest.New(t, apptest.Full)
+	table := in.Start().Declare("t", apptest.Counter)
+	add(table, 1, 10)
+	storeAgain(t, in, table, 2)
 	add(table, 100)
 
 	assert.EqualValues(t, 1, table.Do(200, post, "/update?to=3", "").Get("duplicates").Int())
@@ -102,6 +106,20 @@ func TestARecordThatKafkaStoredTwiceCountsOnce(t *testing.T) {
 	table.Do(200, post, "/seek", `{"to": "earliest", "force": true}`)
 	table.Update()
 	assert.EqualValues(t, 222, total(table))
+}
+
+func TestSkippingARecordLetsNoCopyThrough(t *testing.T) {
+	in := apptest.New(t, apptest.Full)
+	table := in.Start().Declare("t", apptest.Counter)
+	add(table, 1)
+	table.Update()
+	add(table, 10)
+	storeAgain(t, in, table, 1)
+	add(table, 100)
+
+	table.Do(200, post, "/seek", `{"to": 2, "force": true}`)
+	assert.EqualValues(t, 1, table.Update().Get("duplicates").Int())
+	assert.EqualValues(t, 101, total(table))
 }
 
 func TestDeclaringCorrectsATopicThatWouldLoseRecords(t *testing.T) {
