@@ -1,6 +1,7 @@
 package table
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -41,7 +42,7 @@ func (a *AutoUpdate) check(partitions int) error {
 	for _, w := range a.Windows {
 		errs = append(errs, w.check(partitions))
 	}
-	return firstError(errs...)
+	return cmp.Or(errs...)
 }
 
 func (w Window) check(partitions int) error {

@@ -3,6 +3,7 @@
 package table
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
@@ -128,7 +129,7 @@ func (d *Definition) Normalize() error {
 	setDefault(&d.KeepApplied, new(Duration(24*time.Hour)))
 	setDefault(&d.DedupWindow, Duration(24*time.Hour))
 	setDefault(&d.Mode, Queued)
-	return firstError(
+	return cmp.Or(
 		CheckName(d.Name),
 		within("partitions", int64(d.Partitions), 1, MaxPartitions),
 		within("max_depth", d.MaxDepth, 1, 1<<62),
@@ -188,15 +189,6 @@ func oneOf[T ~string](what string, value T, allowed ...T) error {
 func within(what string, value, low, high int64) error {
 	if value < low || value > high {
 		return Unfit("%s must be between %d and %d, not %d", what, low, high, value)
-	}
-	return nil
-}
-
-func firstError(errs ...error) error {
-	for _, err := range errs {
-		if err != nil {
-			return err
-		}
 	}
 	return nil
 }

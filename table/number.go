@@ -1,6 +1,7 @@
 package table
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -120,7 +121,7 @@ func (f *Field) fitDecimal(d *apd.Decimal) (Value, error) {
 		}
 	}
 	text := plain(d)
-	return S(text), firstError(checkDigits(d), f.checkSignificant(text))
+	return S(text), cmp.Or(checkDigits(d), f.checkSignificant(text))
 }
 
 func (f *Field) checkSignificant(number string) error {
@@ -155,7 +156,7 @@ func (f *Field) addDecimals(a, b string) (Value, error) {
 		return S(sum), nil
 	}
 	var x, y apd.Decimal
-	if err := firstError(parseNumber(&x, a), parseNumber(&y, b)); err != nil {
+	if err := cmp.Or(parseNumber(&x, a), parseNumber(&y, b)); err != nil {
 		return Value{}, err
 	}
 	if _, err := exact.Add(&x, &x, &y); err != nil {

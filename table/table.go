@@ -72,7 +72,7 @@ func Bind(d Definition, shape *Shape) (*Table, error) {
 		}
 		t.Open, t.byName[column.Name] = append(t.Open, column), i
 	}
-	if err := firstError(t.bindKey(), t.bindVersions(), t.bindOps()); err != nil {
+	if err := cmp.Or(t.bindKey(), t.bindVersions(), t.bindOps()); err != nil {
 		return nil, err
 	}
 	if t.AutoUpdate != nil {

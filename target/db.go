@@ -1,6 +1,7 @@
 package target
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"sync/atomic"
@@ -132,7 +133,7 @@ func (db *DB) Entries(ctx context.Context) ([]Entry, error) {
 func (db *DB) Entry(ctx context.Context, name string) (Entry, error) {
 	entries, err := list(ctx, db, scanEntry, selectEntries+" WHERE name = $1", name)
 	if len(entries) == 0 {
-		return Entry{}, errOr(err, ErrNoTable)
+		return Entry{}, cmp.Or(err, ErrNoTable)
 	}
 	return entries[0], nil
 }
@@ -167,11 +168,4 @@ func (db *DB) Links(ctx context.Context, shape *table.Shape) (links []Link, err 
 		return err
 	})
 	return links, err
-}
-
-func errOr(err, otherwise error) error {
-	if err != nil {
-		return err
-	}
-	return otherwise
 }

@@ -1,6 +1,7 @@
 package target
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -80,7 +81,7 @@ func (tx *Tx) Try(ctx context.Context, fn func() error) error {
 		return tx.exec(ctx, "RELEASE attempt")
 	}
 	if IsRowFault(err) {
-		return errOr(tx.exec(ctx, "ROLLBACK TO attempt; RELEASE attempt"), err)
+		return cmp.Or(tx.exec(ctx, "ROLLBACK TO attempt; RELEASE attempt"), err)
 	}
 	return err
 }

@@ -1,6 +1,7 @@
 package updater
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -59,7 +60,7 @@ func (r *run) skip(ctx context.Context, seen *position.Gap) error {
 		log, err := r.verify(ctx, t, &tx.Checkpoint)
 		gap, ok := errors.AsType[*position.Gap](err)
 		if !ok {
-			return errOr(err, ErrRollBack)
+			return cmp.Or(err, ErrRollBack)
 		}
 		if skip, err = passOver(ctx, &log, &tx.Checkpoint, gap, t.OnGap); err != nil {
 			return err

@@ -1,6 +1,7 @@
 package updater
 
 import (
+	"cmp"
 	"context"
 	"math"
 	"time"
@@ -27,7 +28,7 @@ func (u *Updater) Retry(ctx context.Context, name string, id int64, correction [
 	err = u.withParents(ctx, name, func(ctx context.Context, tx *target.Tx, orphans time.Time) error {
 		rejects, err := tx.Rejects(ctx, id, id, 1)
 		if len(rejects) == 0 {
-			return errOr(err, noReject(id))
+			return cmp.Or(err, noReject(id))
 		}
 		if len(correction) > 0 {
 			rejects[0].Write = string(correction)
@@ -53,7 +54,7 @@ func (u *Updater) RetryAll(ctx context.Context, name string) (total Retried, err
 			if len(rejects) == 0 {
 				// Another caller may have taken the rejects that an earlier attempt counted.
 				page, next = Retried{}, last+1
-				return errOr(err, ErrRollBack)
+				return cmp.Or(err, ErrRollBack)
 			}
 			next = rejects[len(rejects)-1].ID + 1
 			result, err := u.retry(ctx, tx, rejects, orphans)
@@ -101,7 +102,7 @@ func (u *Updater) retry(ctx context.Context, tx *target.Tx, rejects []target.Rej
 func (u *Updater) Discard(ctx context.Context, name string, id int64) error {
 	count, err := u.discard(ctx, name, id, id)
 	if count == 0 {
-		return errOr(err, noReject(id))
+		return cmp.Or(err, noReject(id))
 	}
 	return err
 }
@@ -114,7 +115,7 @@ func (u *Updater) DiscardAll(ctx context.Context, name string) (int64, error) {
 func (u *Updater) discard(ctx context.Context, name string, first, last int64) (count int64, err error) {
 	err = u.transactOn(ctx, name, func(ctx context.Context, tx *target.Tx, _ *catalog.Table) (err error) {
 		if count, err = tx.RemoveRejects(ctx, first, last); err != nil || count == 0 {
-			return errOr(err, ErrRollBack)
+			return cmp.Or(err, ErrRollBack)
 		}
 		return tx.AddEvent(ctx, struct {
 			event

@@ -8,7 +8,6 @@ import (
 
 	"mergeq/queue"
 	"mergeq/service/apply"
-	"mergeq/service/catalog"
 	"mergeq/service/position"
 	"mergeq/target"
 )
@@ -34,10 +33,6 @@ type run struct {
 	holds   map[int]int64
 	blocked *apply.Blocked
 	orphans time.Time
-
-	// key and inspect make a dry run a look at one row.
-	key     string
-	inspect func(context.Context, *target.Tx, *catalog.Table) error
 }
 
 func (u *Updater) newRun(name string, options Options) *run {
@@ -73,7 +68,7 @@ func (r *run) advance(ctx context.Context) error {
 func (r *run) drain(ctx context.Context) error {
 	for setbacks := 0; ; {
 		var b batch
-		err := r.transactOn(ctx, r.name, func(ctx context.Context, tx *target.Tx, _ *catalog.Table) (err error) {
+		err := r.Transact(ctx, r.name, func(ctx context.Context, tx *target.Tx) (err error) {
 			b, err = r.batch(ctx, tx)
 			b.checkpoint = &tx.Checkpoint
 			return err
@@ -131,10 +126,7 @@ func (r *run) batch(ctx context.Context, tx *target.Tx) (batch, error) {
 		return batch{}, err
 	}
 	budget := r.Budget
-	if budget.Spill = r.options.DryRun; r.inspect != nil {
-		// A look at one row takes in the whole backlog, since it locks only that row.
-		budget.Time, *checkpoint = 0, resume(*checkpoint)
-	}
+	budget.Spill = r.options.DryRun
 	switch {
 	case r.ends == nil:
 		err = r.begin(ctx, t, checkpoint)
@@ -149,7 +141,7 @@ func (r *run) batch(ctx context.Context, tx *target.Tx) (batch, error) {
 	checkpoint.Cover(len(r.ends))
 	spans := r.spans(checkpoint)
 	result, err := apply.Run(ctx, tx, apply.Job{
-		Table: t.Table, Source: source(&r.log, checkpoint, spans), Senders: checkpoint.Senders, Budget: budget, Orphans: r.orphans, Key: r.key,
+		Table: t.Table, Source: source(&r.log, checkpoint, spans), Senders: checkpoint.Senders, Budget: budget, Orphans: r.orphans,
 	})
 	if err != nil {
 		return batch{}, err
@@ -157,10 +149,7 @@ func (r *run) batch(ctx context.Context, tx *target.Tx) (batch, error) {
 	b := batch{event: newEvent("update"), Counts: result.Counts, Partitions: move(checkpoint, spans, &result), last: result.Finished}
 	b.complete = !slices.ContainsFunc(b.Partitions, func(s queue.Span) bool { return s.To < r.log.Partitions[s.Partition].High })
 	if r.options.DryRun {
-		if r.inspect != nil {
-			err = r.inspect(ctx, tx, t)
-		}
-		return b, errOr(err, ErrRollBack)
+		return b, ErrRollBack
 	}
 	if err := keepRejects(ctx, tx, result.Rejects); err != nil || b.Records == 0 {
 		return b, err
@@ -190,11 +179,4 @@ func keepRejects(ctx context.Context, tx *target.Tx, rejects []target.Reject) er
 		rejects[i].LogID = tx.Checkpoint.LogID
 	}
 	return tx.AddRejects(ctx, rejects)
-}
-
-func errOr(err, otherwise error) error {
-	if err != nil {
-		return err
-	}
-	return otherwise
 }
