@@ -38,7 +38,7 @@ type Record struct {
 	Value []byte
 	// IdempotencyKey is the request's, or empty.
 	IdempotencyKey string
-	// Digest identifies the whole of a keyed request, of which Value may be a part.
+	// Digest identifies the whole of a keyed request, of which Value may be a part. It has no space in it.
 	Digest string
 	// Sequence, unless 0, counts the records that a Sender has for a partition. A queue sets
 	// the two if its retries can store a record twice, so that the copy can be told.

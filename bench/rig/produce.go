@@ -34,11 +34,11 @@ func (s Services) Produce(ctx context.Context, topic string, w workload.Workload
 			TopicPartition: kafka.TopicPartition{Topic: &topic, Partition: int32(w.Partition(write))},
 			Value:          value,
 		}
-		// mergeq's own records carry a sender and a sequence number, and an update pays for reading them.
+		// The key is as in mergeq's own records, since an update pays for reading it.
 		sequences[w.Partition(write)]++
 		record.Key = binary.BigEndian.AppendUint64([]byte("\x00mergeq-sender-"), sequences[w.Partition(write)])
 		if keyed {
-			record.Headers = append(record.Headers, kafka.Header{Key: "idempotency-key", Value: []byte(IdempotencyKey(write))})
+			record.Key = append(record.Key, " "+IdempotencyKey(write)...)
 		}
 		if err := producer.Produce(&record, nil); err != nil {
 			return err

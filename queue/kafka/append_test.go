@@ -50,9 +50,22 @@ func TestRefusedAppendsQueueNothing(t *testing.T) {
 	assert.ErrorIs(t, err, queue.ErrNoTopic)
 }
 
-func TestHeadersAreSentOnlyWhenSet(t *testing.T) {
-	assert.Empty(t, toMessage("topic", &queue.Record{}, 7, 256).Headers)
-	assert.Equal(t,
-		[]rdkafka.Header{{Key: "idempotency-key", Value: []byte("k")}, {Key: "mergeq-digest", Value: []byte("d")}},
-		toMessage("topic", &queue.Record{IdempotencyKey: "k", Digest: "d"}, 7, 256).Headers)
+// These bytes are a stored format.
+func TestTheKeyCarriesWhatIsKnownOfARequest(t *testing.T) {
+	const numbers = "\x00mergeq" + "\x00\x00\x00\x00\x00\x00\x00\x07" + "\x00\x00\x00\x00\x00\x00\x01\x00"
+	for key, record := range map[string]queue.Record{
+		numbers:            {},
+		numbers + " k":     {IdempotencyKey: "k"},
+		numbers + "d  k k": {IdempotencyKey: " k k", Digest: "d"},
+	} {
+		message := toMessage("topic", &record, 7, 256)
+		assert.Equal(t, key, string(message.Key))
+		record.Sender, record.Sequence, record.ProducerTime = 7, 256, true
+		assert.Equal(t, record, toRecord(&message))
+	}
+}
+
+func TestAnotherProducerGivesItsIdempotencyKeyInAHeader(t *testing.T) {
+	record := toRecord(&rdkafka.Message{Key: []byte("theirs"), Headers: []rdkafka.Header{{Key: "idempotency-key", Value: []byte("k")}}})
+	assert.Equal(t, queue.Record{Key: []byte("theirs"), IdempotencyKey: "k", ProducerTime: true}, record)
 }

@@ -2,6 +2,7 @@ package kafka
 
 import (
 	"encoding/binary"
+	"strings"
 
 	rdkafka "github.com/confluentinc/confluent-kafka-go/v2/kafka"
 
@@ -9,31 +10,27 @@ import (
 )
 
 const (
+	// idempotencyHeader is how other producers give an idempotency key.
 	idempotencyHeader = "idempotency-key"
-	digestHeader      = "mergeq-digest"
 
-	// Our records' key is keyPrefix, a sender and a sequence number. A header would
-	// do, but the client takes far longer to read one, which slows drains of small records.
+	// Our records' key is keyPrefix, a sender and a sequence number, and then any digest, a space and
+	// the idempotency key. Headers would do, but the client takes far longer to read them.
 	keyPrefix = "\x00mergeq"
-	keyLength = len(keyPrefix) + 16
+	senderAt  = len(keyPrefix)
+	numberAt  = senderAt + 8
+	requestAt = numberAt + 8
 )
 
 var order = binary.BigEndian
 
 // toMessage leaves the time to the broker.
 func toMessage(topic string, record *queue.Record, sender, sequence uint64) rdkafka.Message {
-	message := rdkafka.Message{
-		TopicPartition: partitionID{topic, record.Partition}.at(0),
-		Key:            order.AppendUint64(order.AppendUint64(append(make([]byte, 0, keyLength), keyPrefix...), sender), sequence),
-		Value:          record.Value,
+	key := append(make([]byte, 0, requestAt+len(record.Digest)+1+len(record.IdempotencyKey)), keyPrefix...)
+	key = order.AppendUint64(order.AppendUint64(key, sender), sequence)
+	if record.IdempotencyKey != "" || record.Digest != "" {
+		key = append(append(append(key, record.Digest...), ' '), record.IdempotencyKey...)
 	}
-	if record.IdempotencyKey != "" {
-		message.Headers = append(message.Headers, rdkafka.Header{Key: idempotencyHeader, Value: []byte(record.IdempotencyKey)})
-	}
-	if record.Digest != "" {
-		message.Headers = append(message.Headers, rdkafka.Header{Key: digestHeader, Value: []byte(record.Digest)})
-	}
-	return message
+	return rdkafka.Message{TopicPartition: partitionID{topic, record.Partition}.at(0), Key: key, Value: record.Value}
 }
 
 func toRecord(message *rdkafka.Message) queue.Record {
@@ -45,15 +42,13 @@ func toRecord(message *rdkafka.Message) queue.Record {
 		Key:          message.Key,
 		Value:        message.Value,
 	}
-	if key := message.Key; len(key) == keyLength && string(key[:len(keyPrefix)]) == keyPrefix {
-		record.Key, record.Sender, record.Sequence = nil, order.Uint64(key[keyLength-16:]), order.Uint64(key[keyLength-8:])
+	if key := message.Key; len(key) >= requestAt && string(key[:senderAt]) == keyPrefix {
+		record.Key, record.Sender, record.Sequence = nil, order.Uint64(key[senderAt:]), order.Uint64(key[numberAt:])
+		record.Digest, record.IdempotencyKey, _ = strings.Cut(string(key[requestAt:]), " ")
 	}
 	for _, header := range message.Headers {
-		switch header.Key {
-		case idempotencyHeader:
+		if header.Key == idempotencyHeader {
 			record.IdempotencyKey = string(header.Value)
-		case digestHeader:
-			record.Digest = string(header.Value)
 		}
 	}
 	return record
