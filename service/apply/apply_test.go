@@ -10,6 +10,7 @@ import (
 
 	"mergeq/queue"
 	"mergeq/table"
+	"mergeq/target"
 )
 
 // fullStore has a row for every key, whose last column holds one document.
@@ -83,4 +84,38 @@ func TestABudgetEndsAJobAfterAWholeRecord(t *testing.T) {
 			require.Equal(t, test.records == 3, result.Finished)
 		})
 	}
+}
+
+// memoStore keeps memos, and no rows.
+type memoStore struct {
+	nowhere
+	memos map[string]target.Memo
+}
+
+func (s memoStore) Recall(_ context.Context, memos []*target.Memo) error {
+	for _, memo := range memos {
+		if stored, ok := s.memos[memo.ID]; ok {
+			*memo = stored
+		}
+	}
+	return nil
+}
+
+func (s memoStore) Remember(_ context.Context, memos []*target.Memo) error {
+	for _, memo := range memos {
+		s.memos[memo.ID] = target.Memo{ID: memo.ID, At: memo.At, Data: memo.Data, Stored: true}
+	}
+	return nil
+}
+
+func TestIdempotencyKeysAloneDoNotEndAJob(t *testing.T) {
+	const keys = 1000
+	records := make([]queue.Record, 2*keys)
+	for i := range records {
+		records[i] = queue.Record{Offset: int64(i), IdempotencyKey: fmt.Sprint(i % keys), Value: []byte(`{"k":1,"doc":{"a":1}}`)}
+	}
+	job := Job{Table: patchedTable(t), Source: Records(records), Budget: Budget{Bytes: 32 * keys}}
+	result, err := Run(t.Context(), memoStore{memos: map[string]target.Memo{}}, job)
+	require.NoError(t, err)
+	require.Equal(t, Counts{Records: 2 * keys, Writes: 2 * keys, Duplicates: keys, Rows: table.RowCounts{Inserted: 1}}, result.Counts)
 }

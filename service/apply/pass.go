@@ -56,6 +56,12 @@ func (p *pass) run(ctx context.Context, apply func(context.Context, []*write) er
 		if err := apply(ctx, p.admit(c)); err != nil {
 			return err
 		}
+		// Keys never repeat as rows do, so they make room first.
+		if p.full() && p.requests.bytes() > p.job.Budget.Bytes/4 {
+			if err := p.requests.flush(ctx); err != nil {
+				return err
+			}
+		}
 		if !c.open && p.spent(started) {
 			return p.flush(ctx)
 		}

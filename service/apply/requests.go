@@ -78,23 +78,26 @@ func (q *requests) bytes() int { return 400 * len(q.memos) }
 
 // judge gives each record its verdict.
 func (q *requests) judge(ctx context.Context, records []*record) error {
-	var unseen []*target.Memo
-	for _, r := range records {
-		if r.memoID == "" || q.memos[r.memoID] != nil {
-			continue
+	if !slices.ContainsFunc(records, func(r *record) bool { return r.memoID != "" }) {
+		return nil
+	}
+	if q.memos == nil {
+		q.memos = map[string]*request{}
+	}
+	known, spare := make([]*request, len(records)), make([]request, len(records))
+	unseen := make([]*target.Memo, 0, len(records))
+	for i, r := range records {
+		if known[i] = q.memos[r.memoID]; known[i] == nil && r.memoID != "" {
+			known[i], spare[i].ID = &spare[i], r.memoID
+			q.memos[r.memoID], unseen = known[i], append(unseen, &known[i].Memo)
 		}
-		if q.memos == nil {
-			q.memos = map[string]*request{}
-		}
-		known := &request{Memo: target.Memo{ID: r.memoID}}
-		q.memos[r.memoID], unseen = known, append(unseen, &known.Memo)
 	}
 	if err := q.store.Recall(ctx, unseen); err != nil {
 		return err
 	}
-	for _, r := range records {
-		if r.memoID != "" {
-			r.verdict = q.weigh(r, q.memos[r.memoID])
+	for i, r := range records {
+		if known[i] != nil {
+			r.verdict = q.weigh(r, known[i])
 		}
 	}
 	return nil

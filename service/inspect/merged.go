@@ -14,6 +14,8 @@ import (
 // mergedBytes is the memory for the rows of one range.
 const mergedBytes = 128 << 20
 
+var errTooManyRows = fault.New(fault.TooLarge, "the range merges into more than %d MiB of rows and idempotency keys: choose a shorter one, or one partition", mergedBytes>>20)
+
 // Merged returns what a range alone merges into, as if the table were empty and had no defaults.
 func (s *Service) Merged(ctx context.Context, t *catalog.Table, r Range) (Page, error) {
 	log, spans, err := s.resolve(ctx, t, r)
@@ -37,7 +39,7 @@ func (s *Service) Merged(ctx context.Context, t *catalog.Table, r Range) (Page, 
 	var store emptyStore
 	result, err := apply.Run(ctx, &store, apply.Job{Table: bare, Source: source, Budget: apply.Budget{Bytes: mergedBytes}})
 	if err == nil && (!result.Finished || store.stores > 1) {
-		err = fault.New(fault.TooLarge, "the range merges into more than %d MiB of rows: choose a shorter one, or one partition", mergedBytes>>20)
+		err = errTooManyRows
 	}
 	return Page{Table: bare, Rows: store.rows}, err
 }
@@ -46,6 +48,8 @@ func (s *Service) Merged(ctx context.Context, t *catalog.Table, r Range) (Page, 
 type emptyStore struct {
 	rows   []table.Row
 	stores int
+	// forgot is set once it has been given memos, which it does not keep.
+	forgot bool
 }
 
 func (e *emptyStore) Store(_ context.Context, _ *table.Table, changes table.Changes) (table.RowCounts, error) {
@@ -54,10 +58,20 @@ func (e *emptyStore) Store(_ context.Context, _ *table.Table, changes table.Chan
 	return changes.Counts(), nil
 }
 
+func (e *emptyStore) Remember(_ context.Context, memos []*target.Memo) error {
+	e.forgot = e.forgot || len(memos) > 0
+	return nil
+}
+
+func (e *emptyStore) Recall(_ context.Context, memos []*target.Memo) error {
+	if e.forgot && len(memos) > 0 {
+		return errTooManyRows
+	}
+	return nil
+}
+
 func (*emptyStore) Load(context.Context, *table.Table, []int, []table.Row, func(int)) error {
 	return nil
 }
 func (*emptyStore) Screen(context.Context, *table.Table) (*target.Screen, error) { return nil, nil }
-func (*emptyStore) Recall(context.Context, []*target.Memo) error                 { return nil }
-func (*emptyStore) Remember(context.Context, []*target.Memo) error               { return nil }
 func (*emptyStore) Try(_ context.Context, fn func() error) error                 { return fn() }
