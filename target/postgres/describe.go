@@ -96,16 +96,10 @@ func (s *session) describe(ctx context.Context, name string) (*table.Shape, erro
 	return shape, nil
 }
 
-// Stamp sums the versions of the catalog's rows. Naming the table in a subquery locks out ALTER TABLE.
+// Stamp names the table in a subquery, which locks out ALTER TABLE.
 func (s *session) Stamp(ctx context.Context, shape *table.Shape) (stamp string, err error) {
-	err = s.QueryRowContext(ctx, `SELECT count(*) || '.' || sum(xmin::text::int8) FROM (
-		SELECT xmin FROM pg_attribute WHERE attrelid = $1::regclass
-		UNION ALL SELECT xmin FROM pg_class WHERE oid = $1::regclass
-		UNION ALL SELECT xmin FROM pg_constraint WHERE conrelid = $1::regclass
-		UNION ALL SELECT xmin FROM pg_index WHERE indrelid = $1::regclass
-		UNION ALL SELECT y.xmin FROM pg_type y JOIN pg_attribute ON atttypid = y.oid WHERE attrelid = $1::regclass AND typtype = 'd'
-		UNION ALL SELECT xmin FROM pg_enum
-	) versions WHERE NOT EXISTS (SELECT FROM `+shape.SQL+` WHERE false)`, shape.SQL).Scan(&stamp)
+	query := s.engine.Spell("SELECT own.stamp($1::regclass)") + " WHERE NOT EXISTS (SELECT FROM " + shape.SQL + " WHERE false)"
+	err = s.QueryRowContext(ctx, query, shape.SQL).Scan(&stamp)
 	if code(err) == undefinedTable || code(err) == invalidSchema {
 		return "", target.ErrNoTable
 	}

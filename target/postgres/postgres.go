@@ -25,9 +25,11 @@ const (
 	// frozenAfter is how long a transaction may wait on its own client before others end it.
 	frozenAfter = "15s"
 
+	// Keys come sorted, so an index is read almost in order. The default page cost would scan a small table for ten of them.
 	begin = `BEGIN ISOLATION LEVEL READ COMMITTED;
 		SELECT set_config('lock_timeout', '5s', true), set_config('statement_timeout', '60s', true),
 			set_config('idle_in_transaction_session_timeout', '` + frozenAfter + `', true), set_config('jit', 'off', true),
+			set_config('random_page_cost', least(current_setting('random_page_cost')::float, 1.1)::text, true),
 			CASE current_setting('synchronous_commit') WHEN 'off' THEN set_config('synchronous_commit', 'on', true) END;
 		SET CONSTRAINTS ALL IMMEDIATE;`
 )
