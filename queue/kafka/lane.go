@@ -31,8 +31,8 @@ type lane struct {
 	appends, records, bytes int
 	// next is the wave that appends can still join, or nil.
 	next *wave
-	// last is closed when the latest wave is done, if that holds up others. It may be nil.
-	last chan struct{}
+	// ahead is the latest wave to have left, until it is done.
+	ahead *wave
 }
 
 func (q *Queue) lane(topic string) *lane {
@@ -54,7 +54,7 @@ func (l *lane) join(p *producer, r *request, size int) (*wave, error) {
 	if l.next == nil || l.next.producer != p {
 		l.next = &wave{Group: l.pace.NewGroup(), topic: l.topic, producer: p, sent: make(chan struct{}), done: make(chan struct{})}
 		p.users.Add(1)
-		go l.carry(l.next, l.last)
+		go l.carry(l.next, l.ahead)
 	}
 	w := l.next
 	w.requests, w.records = append(w.requests, r), w.records+len(r.records)
@@ -63,29 +63,37 @@ func (l *lane) join(p *producer, r *request, size int) (*wave, error) {
 }
 
 // carry sees a wave through. Its records keep their share of the limits even if their callers leave.
-func (l *lane) carry(w *wave, ahead <-chan struct{}) {
+func (l *lane) carry(w, ahead *wave) {
 	defer w.producer.release()
 	w.Wait()
-	if ahead != nil {
+	if ahead != nil && ahead.records >= maxInFlight {
 		select {
-		case <-ahead:
+		case <-ahead.done:
 		case <-time.After(maxFollow):
 		}
 	}
+	l.depart(w)
+	w.deliver()
+	l.arrive(w)
+	close(w.done)
+}
+
+// depart closes a wave to further appends.
+func (l *lane) depart(w *wave) {
 	l.mu.Lock()
-	if l.next == w {
+	defer l.mu.Unlock()
+	if l.ahead = w; l.next == w {
 		l.next = nil
 	}
-	if l.last = nil; w.records >= maxInFlight {
-		l.last = w.done
-	}
-	l.mu.Unlock()
+}
 
-	w.deliver()
-
+// arrive gives a wave's share of the limits back.
+func (l *lane) arrive(w *wave) {
 	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.ahead == w {
+		l.ahead = nil
+	}
 	l.pace.Saw(l.appends)
 	l.appends, l.records, l.bytes = l.appends-w.Appends, l.records-w.records, l.bytes-w.Bytes
-	l.mu.Unlock()
-	close(w.done)
 }
