@@ -7,9 +7,12 @@ import (
 	"mergeq/queue"
 )
 
-// lingerFrom is how many callers at once make a wave so long that a producer that does
-// not linger would send its start, and then spin on the rest. See maxInFlight.
-const lingerFrom = 32
+// shouldLinger reports whether a millisecond's wait for the rest of a wave pays. Without it, the
+// producer sends the wave's start at once, and then spins on the rest. See maxInFlight.
+func shouldLinger(callers, size int) bool {
+	const crowd, large = 32, 32 << 10
+	return callers >= crowd || callers > maxInFlight && size >= large
+}
 
 // Append implements queue.Queue.
 func (q *Queue) Append(ctx context.Context, topic string, records []queue.Record) error {
@@ -52,7 +55,7 @@ func (q *Queue) admit(ctx context.Context, topic string, r *request) (*wave, err
 		size += n
 	}
 	l, producers := q.lane(topic), q.producers
-	if l.pace.Callers() >= lingerFrom {
+	if shouldLinger(l.pace.Callers(), size) {
 		producers = q.lingering
 	}
 	p, err := producers.acquire()
