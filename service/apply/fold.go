@@ -28,6 +28,7 @@ type fold struct {
 
 	// screen, if set, is asked about each row as it is folded.
 	screen *target.Screen
+	trails trails
 	// blind lets a write that overwrites go ahead without its row, which is looked for in the flush.
 	blind bool
 

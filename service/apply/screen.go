@@ -12,9 +12,10 @@ import (
 type trail struct {
 	row    *merger.Row
 	writes []*write
+	done   int
 	steps  bisection
 
-	// The step being tried folded the first n writes onto before. stalled is set if the next has to wait.
+	// The step being tried folded the next n writes onto before. stalled is set if the next has to wait.
 	before  merger.Snapshot
 	n       int
 	stalled bool
@@ -26,9 +27,8 @@ type trail struct {
 // look at one row alone can be asked without storing it, and of all rows at once, so
 // every row is bisected in the same round trips and is still stored only once.
 func (f *fold) foldScreened(ctx context.Context, writes []*write) (waiting []*write, err error) {
-	for trails := trailsOf(writes, f.rows); len(trails) > 0; {
-		var asked []*trail
-		var rows []table.Row
+	for trails := f.trails.of(writes, f.rows); len(trails) > 0; {
+		asked, rows := make([]*trail, 0, len(trails)), make([]table.Row, 0, len(trails))
 		for _, t := range trails {
 			if t.try(f.batch); t.n > 0 && f.batch.Knows(t.row, f.screen.Columns) {
 				asked, rows = append(asked, t), append(rows, t.row.Values)
@@ -40,29 +40,45 @@ func (f *fold) foldScreened(ctx context.Context, writes []*write) (waiting []*wr
 		for _, t := range trails {
 			waiting = append(waiting, t.conclude(f)...)
 		}
-		trails = slices.DeleteFunc(trails, func(t *trail) bool { return len(t.writes) == 0 })
+		trails = slices.DeleteFunc(trails, func(t *trail) bool { return len(t.left()) == 0 })
 	}
 	return waiting, nil
 }
 
-func trailsOf(writes []*write, rows []*merger.Row) (trails []*trail) {
-	byRow := make(map[*merger.Row]*trail, len(writes)/2)
+// trails reuses its memory, since there is a trail for every row of every chunk.
+type trails struct {
+	byRow map[*merger.Row]*trail
+	made  []*trail
+}
+
+// of returns a trail for each of the writes' rows. They last until the next call.
+func (ts *trails) of(writes []*write, rows []*merger.Row) []*trail {
+	if clear(ts.byRow); ts.byRow == nil {
+		ts.byRow = map[*merger.Row]*trail{}
+	}
 	for i, w := range writes {
-		t := byRow[rows[i]]
+		t := ts.byRow[rows[i]]
 		if t == nil {
-			t = &trail{row: rows[i], steps: bisection{stride: len(writes)}}
-			byRow[t.row], trails = t, append(trails, t)
+			if len(ts.byRow) == len(ts.made) {
+				ts.made = append(ts.made, new(trail))
+			}
+			t = ts.made[len(ts.byRow)]
+			t.row, t.writes, t.done, t.steps = rows[i], t.writes[:0], 0, bisection{stride: len(writes)}
+			ts.byRow[t.row] = t
 		}
 		t.writes = append(t.writes, w)
 	}
-	return trails
+	return slices.Clone(ts.made[:len(ts.byRow)])
 }
+
+// left returns the writes that have no outcome yet.
+func (t *trail) left() []*write { return t.writes[t.done:] }
 
 func (t *trail) try(batch *merger.Batch) {
 	batch.Save(t.row, &t.before)
 	t.outcome, t.refusal, t.n = outcome{}, "", 0
-	size := t.steps.next(len(t.writes))
-	for t.n < size && t.outcome.take(batch, t.row, t.writes[t.n]) {
+	size := t.steps.next(len(t.left()))
+	for t.n < size && t.outcome.take(batch, t.row, t.left()[t.n]) {
 		t.n++
 	}
 	t.stalled = t.n < size
@@ -73,15 +89,15 @@ func (t *trail) conclude(f *fold) (waiting []*write) {
 	if t.refusal != "" {
 		f.batch.Restore(t.row, &t.before)
 		if t.steps.failed(t.n) {
-			f.reject(t.writes[0], t.refusal)
-			t.writes = t.writes[1:]
+			f.reject(t.left()[0], t.refusal)
+			t.done++
 		}
 		return nil
 	}
 	f.include(&t.outcome)
 	t.steps.passed(t.n)
-	if t.writes = t.writes[t.n:]; t.stalled {
-		waiting, t.writes = t.writes, nil
+	if t.done += t.n; t.stalled {
+		waiting, t.done = t.left(), len(t.writes)
 	}
 	return waiting
 }
