@@ -29,8 +29,6 @@ type fold struct {
 	// screen, if set, is asked about each row as it is folded.
 	screen *target.Screen
 	trails trails
-	// blind lets a write that overwrites go ahead without its row, which is looked for in the flush.
-	blind bool
 
 	outcome
 	rows []*merger.Row
@@ -43,7 +41,7 @@ func newFold(store Store, job *Job, screen *target.Screen) *fold {
 	t := job.Table
 	f := &fold{
 		store: store, table: t, batch: merger.NewBatch(t), tombstones: tombstones{store: store, table: t},
-		portion: math.MaxInt, maxBytes: job.Budget.Bytes, screen: screen, blind: screen == nil,
+		portion: math.MaxInt, maxBytes: job.Budget.Bytes, screen: screen,
 	}
 	for i := range t.Open {
 		if c := &t.Open[i]; c.NeedsStored() || screen != nil && !c.IsKey && slices.Contains(screen.Columns, i) {

@@ -10,6 +10,7 @@ import (
 )
 
 // findRows sets f.rows to the row of each write, and returns those that must be loaded first, in key order.
+// A row that is only overwritten is looked for in the flush, unless a screen needs its other columns.
 func (f *fold) findRows(writes []*write) (wanted []*merger.Row) {
 	f.rows = f.rows[:0]
 	for some := range slices.Chunk(writes, table.WarmSize) {
@@ -20,7 +21,7 @@ func (f *fold) findRows(writes []*write) (wanted []*merger.Row) {
 		f.batch.WarmKeys(keys[:len(some)])
 		for _, w := range some {
 			row := f.batch.Row(&w.Write)
-			if f.rows = append(f.rows, row); row.Asked() || f.blind && merger.Overwrites(f.table, &w.Write) {
+			if f.rows = append(f.rows, row); row.Asked() || f.screen == nil && merger.Overwrites(f.table, &w.Write) {
 				continue
 			}
 			row.Ask()

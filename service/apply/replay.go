@@ -31,7 +31,6 @@ func (p *pass) replay(ctx context.Context, writes []*write) error {
 
 func (p *pass) step(ctx context.Context, writes []*write) error {
 	f := newFold(p.store, p.job, nil)
-	f.blind = false // A trigger that skips a change must not make its row pass for a missing one.
 	err := p.store.Try(ctx, func() error {
 		err := f.add(ctx, writes)
 		if err == nil {
