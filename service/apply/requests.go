@@ -78,17 +78,17 @@ func (q *requests) bytes() int { return 400 * len(q.memos) }
 
 // judge gives each record its verdict.
 func (q *requests) judge(ctx context.Context, records []*record) error {
-	if !slices.ContainsFunc(records, func(r *record) bool { return r.memoID != "" }) {
-		return nil
-	}
 	if q.memos == nil {
 		q.memos = map[string]*request{}
 	}
-	known, spare := make([]*request, len(records)), make([]request, len(records))
-	unseen := make([]*target.Memo, 0, len(records))
+	var unseen []*target.Memo
+	known := make([]*request, len(records))
 	for i, r := range records {
-		if known[i] = q.memos[r.memoID]; known[i] == nil && r.memoID != "" {
-			known[i], spare[i].ID = &spare[i], r.memoID
+		if r.memoID == "" {
+			continue
+		}
+		if known[i] = q.memos[r.memoID]; known[i] == nil {
+			known[i] = &request{Memo: target.Memo{ID: r.memoID}}
 			q.memos[r.memoID], unseen = known[i], append(unseen, &known[i].Memo)
 		}
 	}
