@@ -13,8 +13,9 @@ import (
 // the first bytes in which the keys differ and then an item's place, and does the same within ties.
 func SortByKey[T any](items []T, key func(T) string) {
 	const few = 16
+	byKey := func(a, b T) int { return strings.Compare(key(a), key(b)) }
 	if len(items) <= few {
-		slices.SortFunc(items, func(a, b T) int { return strings.Compare(key(a), key(b)) })
+		slices.SortFunc(items, byKey)
 		return
 	}
 	keys := make([]string, len(items))
@@ -36,7 +37,7 @@ func SortByKey[T any](items []T, key func(T) string) {
 		}
 		// A tie of most items would go on to the next few bytes, and so on through keys of any length.
 		if tie := items[first:next]; 2*len(tie) > len(items) {
-			slices.SortFunc(tie, func(a, b T) int { return strings.Compare(key(a), key(b)) })
+			slices.SortFunc(tie, byKey)
 		} else if len(tie) > 1 {
 			SortByKey(tie, key)
 		}

@@ -153,11 +153,11 @@ func presentColumns(row table.Row) (columns []int) {
 // byColumns groups new rows by the columns that they leave to the database.
 // Rows without a key stay in order, since the database may be numbering them.
 func byColumns(t *table.Table, rows []table.Row) (groups [][]table.Row) {
-	index, absent := map[string]int{}, make([]byte, len(t.Open))
 	alike := func(a, b table.Value) bool { return (a.State == table.Absent) == (b.State == table.Absent) }
 	if !slices.ContainsFunc(rows, func(row table.Row) bool { return !slices.EqualFunc(row, rows[0], alike) }) {
 		return [][]table.Row{rows}
 	}
+	index, absent := map[string]int{}, make([]byte, len(t.Open))
 	for _, row := range rows {
 		for i := range row {
 			absent[i] = min(byte(row[i].State), 1)
