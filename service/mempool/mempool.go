@@ -1,0 +1,78 @@
+// Package mempool divides a fixed amount of memory among concurrent work.
+//
+// A Pool allocates nothing. Work estimates what it is about to hold and reserves that
+// first, so the sum over the whole server has a bound however many requests arrive.
+package mempool
+
+import (
+	"context"
+
+	"golang.org/x/sync/semaphore"
+
+	"mergeq/service/fault"
+)
+
+// ErrExhausted means that other work holds the memory. The same work may succeed later.
+var ErrExhausted = fault.New(fault.Busy, "the server has no memory to spare for this at the moment")
+
+// A Pool is safe for concurrent use.
+type Pool struct {
+	size int
+	free *semaphore.Weighted
+}
+
+// New returns a Pool of so many bytes.
+func New(size int) *Pool { return &Pool{size: size, free: semaphore.NewWeighted(int64(size))} }
+
+// A Reservation is the part of a pool that one piece of work holds. It belongs to one
+// goroutine. The zero Reservation has no pool, and grants whatever is asked of it.
+type Reservation struct {
+	pool *Pool
+	held int
+}
+
+// Reserve returns an empty Reservation, which the caller must Release.
+func (p *Pool) Reserve() Reservation { return Reservation{pool: p} }
+
+// Ensure grows the reservation to at least total bytes, or returns ErrExhausted without
+// waiting. Work that needs more than the whole pool gets the whole pool, and so runs alone.
+func (r *Reservation) Ensure(total int) error {
+	if r.pool == nil {
+		return nil
+	}
+	missing := min(total, r.pool.size) - r.held
+	if missing <= 0 {
+		return nil
+	}
+	if !r.pool.free.TryAcquire(int64(missing)) {
+		return ErrExhausted
+	}
+	r.held += missing
+	return nil
+}
+
+// Add is Ensure for so many bytes more than the reservation holds.
+func (r *Reservation) Add(bytes int) error { return r.Ensure(r.held + bytes) }
+
+// Await waits in line for total bytes. It first gives back what the reservation holds,
+// so that two waiters can never block each other.
+func (r *Reservation) Await(ctx context.Context, total int) error {
+	r.Release()
+	if r.pool == nil {
+		return nil
+	}
+	total = min(total, r.pool.size)
+	if err := r.pool.free.Acquire(ctx, int64(total)); err != nil {
+		return err
+	}
+	r.held = total
+	return nil
+}
+
+// Release gives everything back. The reservation can then be used again.
+func (r *Reservation) Release() {
+	if r.held > 0 {
+		r.pool.free.Release(int64(r.held))
+		r.held = 0
+	}
+}
