@@ -13,7 +13,11 @@ import (
 	"mergeq/httpapi/metrics"
 	"mergeq/service"
 	"mergeq/service/fault"
+	"mergeq/service/mempool"
 )
+
+// answerMemory is what all reads and their answers may hold together.
+const answerMemory = 160 << 20
 
 // Config is what the API serves, and to whom.
 type Config struct {
@@ -29,7 +33,8 @@ type Config struct {
 type API struct {
 	Config
 	http.Handler
-	bodies budget
+	bodies  budget
+	answers *mempool.Pool
 	// streams and merges hold a slot for each request that reads the queue.
 	streams, merges chan struct{}
 
@@ -41,6 +46,7 @@ type API struct {
 // New returns the API.
 func New(config Config) *API {
 	a := &API{Config: config, bodies: budget{limit: maxBodiesInFlight}, streams: make(chan struct{}, maxStreams), merges: make(chan struct{}, maxMerges)}
+	a.answers = mempool.New(answerMemory)
 	a.closing, a.endTails = context.WithCancel(context.Background())
 	router := chi.NewRouter()
 	for _, route := range a.routes() {
@@ -65,7 +71,8 @@ func New(config Config) *API {
 func (a *API) handler(route route) http.HandlerFunc {
 	takesWrites := strings.HasSuffix(route.path, "/writes")
 	return func(w http.ResponseWriter, r *http.Request) {
-		c := &call{w: w, r: r, ctx: r.Context(), table: chi.URLParam(r, "table")}
+		c := &call{w: w, r: r, ctx: r.Context(), table: chi.URLParam(r, "table"), memory: a.answers.Reserve()}
+		defer c.memory.Release()
 		err := a.authorize(c, &route)
 		if err == nil {
 			err = c.readQuery(route.parameters)

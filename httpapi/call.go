@@ -18,6 +18,7 @@ import (
 
 	"mergeq/httpapi/access"
 	"mergeq/service/fault"
+	"mergeq/service/mempool"
 	"mergeq/service/position"
 )
 
@@ -32,6 +33,8 @@ type call struct {
 	table string
 	token *access.Token
 	query url.Values
+	// memory is what the answer holds. It is released when the answer has been sent.
+	memory mempool.Reservation
 	// err is the first bad parameter. Handlers read all of theirs, and then look.
 	err error
 }

@@ -23,8 +23,10 @@ func (a *API) rows(c *call) error {
 	switch {
 	case c.err != nil:
 		return c.err
+	case pending:
+		return c.sendRows(a.Service.Inspect.Pending(c.ctx, c.table, key, &c.memory))
 	case key != nil:
-		return c.sendRows(a.Service.Inspect.Row(c.ctx, c.table, key, pending))
+		return c.sendRows(a.Service.Inspect.Row(c.ctx, c.table, key))
 	case format != nil:
 		return withSlot(a.streams, func() error { return a.exportTable(c, format, cursor, limit) })
 	default:
@@ -39,7 +41,7 @@ func (a *API) merged(c *call) error {
 	if err != nil {
 		return err
 	}
-	return withSlot(a.merges, func() error { return c.sendRows(a.Service.Inspect.Merged(c.ctx, t, span)) })
+	return withSlot(a.merges, func() error { return c.sendRows(a.Service.Inspect.Merged(c.ctx, t, span, &c.memory)) })
 }
 
 func (c *call) sendRows(page inspect.Page, err error) error {

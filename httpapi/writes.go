@@ -19,7 +19,7 @@ func (a *API) postWrites(c *call) error {
 		}
 		return f
 	case receipt.Applied:
-		return c.ok(object{"accepted": receipt.Accepted, "offsets": receipt.Offsets, "rejects": showRejects(receipt.Rejects)}, nil)
+		return c.ok(object{"accepted": receipt.Accepted, "offsets": receipt.Offsets, "rejected": receipt.Rejected, "rejects": showRejects(receipt.Rejects)}, nil)
 	}
 	begin(c.w, http.StatusAccepted, jsonType)
 	_, _ = c.w.Write(appendReceipt(make([]byte, 0, 96), &receipt)) // The writes are queued, heard or not.
@@ -27,7 +27,7 @@ func (a *API) postWrites(c *call) error {
 }
 
 func (a *API) takeWrites(c *call) (intake.Receipt, error) {
-	request := intake.Request{IdempotencyKey: c.r.Header.Get("Idempotency-Key"), Wait: c.flag("wait")}
+	request := intake.Request{IdempotencyKey: c.r.Header.Get("Idempotency-Key"), Wait: c.flag("wait"), Limited: c.token.Limited()}
 	options := c.spellingOptions()
 	t, err := a.lookUp(c)
 	if err != nil {

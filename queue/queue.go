@@ -40,6 +40,9 @@ type Record struct {
 	IdempotencyKey string
 	// Digest identifies the whole of a keyed request, of which Value may be a part. It has no space in it.
 	Digest string
+	// Revision identifies the definition that accepted the writes. It is 0 in another
+	// producer's record, and in one that was stored in format 1.
+	Revision uint64
 	// Sequence, unless 0, counts the records that a Sender has for a partition. A queue sets
 	// the two if its retries can store a record twice, so that the copy can be told.
 	Sender, Sequence uint64
@@ -89,11 +92,12 @@ type Queue interface {
 	// Describe returns a Log for each topic, in a number of round trips that does not grow with them.
 	Describe(ctx context.Context, topics ...string) []Log
 
-	// Read passes the records of a span to visit, in order and in bounded memory.
-	// span.To must not be past Stable. Offsets may skip. Records belong to visit, and
-	// their memory is never reused. Read returns visit's error as it is, ErrOutOfRange
-	// if the log no longer holds the span, and nil only when the whole span was read.
-	Read(ctx context.Context, topic string, span Span, visit func(Record) error) error
+	// Read passes the records of some spans, each of a different partition, to visit, in
+	// bounded memory. Each partition's come in order, but partitions may take turns, so that
+	// many short spans cost few round trips. No span may end past Stable. Offsets may skip.
+	// Records belong to visit, and their memory is never reused. Read returns visit's error
+	// as it is, ErrOutOfRange if the log no longer holds a span, and nil only when all were read.
+	Read(ctx context.Context, topic string, spans []Span, visit func(Record) error) error
 
 	// OffsetAt returns the offset of the first record appended at or after a time, or Stable if there is none.
 	OffsetAt(ctx context.Context, topic string, partition int, at time.Time) (int64, error)

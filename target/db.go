@@ -140,7 +140,7 @@ func (db *DB) Entry(ctx context.Context, name string) (Entry, error) {
 
 // Checkpoints returns the checkpoints of at least the named tables that have one.
 func (db *DB) Checkpoints(ctx context.Context, names ...string) (map[string]*Checkpoint, error) {
-	query, args := "SELECT name, revision, '', checkpoint FROM own.tables", []any{}
+	query, args := "SELECT name, revision, '', progress FROM own.tables", []any{}
 	if len(names) == 1 {
 		query, args = query+" WHERE name = $1", append(args, names[0])
 	}

@@ -98,7 +98,7 @@ func (c *Checkpoint) Cover(partitions int) {
 	}
 }
 
-const selectEntries = "SELECT name, revision, declaration, checkpoint FROM own.tables"
+const selectEntries = "SELECT name, revision, declaration, progress FROM own.tables"
 
 func scanEntry(scan func(...any) error) (e Entry, err error) {
 	var checkpoint []byte

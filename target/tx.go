@@ -56,7 +56,7 @@ func (tx *Tx) Commit(ctx context.Context) error {
 		err = tx.exec(ctx, "UPDATE own.tables SET revision = $1, declaration = $2 WHERE name = $3", tx.Revision, tx.declaration, tx.Name)
 	}
 	if err == nil {
-		err = tx.exec(ctx, "UPDATE own.tables SET checkpoint = $1 WHERE name = $2", string(checkpoint), tx.Name)
+		err = tx.exec(ctx, "UPDATE own.tables SET progress = $1 WHERE name = $2", string(checkpoint), tx.Name)
 	}
 	if err != nil {
 		return fmt.Errorf("database: store the checkpoint: %w", err)

@@ -39,7 +39,7 @@ func BenchmarkBacklog(b *testing.B) {
 	f := newFixture(b)
 	f.crowd(256, records, oneWrite)
 	read := func(b *testing.B, span queue.Span) {
-		require.NoError(b, f.Read(b.Context(), name, span, func(queue.Record) error { return nil }))
+		require.NoError(b, f.Read(b.Context(), name, []queue.Span{span}, func(queue.Record) error { return nil }))
 	}
 
 	b.Run("read 2 million", func(b *testing.B) {

@@ -82,7 +82,7 @@ func (f *fixture) enqueue(value []byte) *group {
 }
 
 func (f *fixture) tryRead(from, to int64) (records []queue.Record, err error) {
-	err = f.Read(f.t.Context(), name, queue.Span{From: from, To: to}, func(r queue.Record) error {
+	err = f.Read(f.t.Context(), name, []queue.Span{{From: from, To: to}}, func(r queue.Record) error {
 		records = append(records, r)
 		return nil
 	})

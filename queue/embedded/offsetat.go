@@ -25,7 +25,7 @@ func (q *Queue) OffsetAt(ctx context.Context, topic string, partition int, at ti
 		// The search trusted times that it did not verify. They never fall, so
 		// it was right if the records on both sides of its answer are sound.
 		sides := queue.Span{Partition: partition, From: max(p.low, offset-1), To: min(p.high, offset+1)}
-		err = q.Read(ctx, topic, sides, func(queue.Record) error { return nil })
+		err = q.Read(ctx, topic, []queue.Span{sides}, func(queue.Record) error { return nil })
 		if err == nil || errors.Is(err, queue.ErrOutOfRange) { // They may have been trimmed since.
 			return offset, nil
 		}

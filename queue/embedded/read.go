@@ -16,7 +16,16 @@ const (
 )
 
 // Read implements [queue.Queue]. No transaction is open while visit runs.
-func (q *Queue) Read(ctx context.Context, topic string, span queue.Span, visit func(queue.Record) error) error {
+func (q *Queue) Read(ctx context.Context, topic string, spans []queue.Span, visit func(queue.Record) error) error {
+	for _, span := range spans {
+		if err := q.readSpan(ctx, topic, span, visit); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (q *Queue) readSpan(ctx context.Context, topic string, span queue.Span, visit func(queue.Record) error) error {
 	p, err := q.snapshot(topic, span.Partition)
 	if err != nil {
 		return err

@@ -43,7 +43,7 @@ func TestSlowVisitorDoesNotGrowTheWAL(t *testing.T) {
 	f := newFixture(t)
 	f.fill("a", "b")
 
-	require.NoError(t, f.Read(t.Context(), name, queue.Span{To: 2}, func(queue.Record) error {
+	require.NoError(t, f.Read(t.Context(), name, []queue.Span{{To: 2}}, func(queue.Record) error {
 		f.crowd(1, 12, mb)
 		assert.Less(t, f.fileSize(dataFile+"-wal"), 2*walSize)
 		return nil

@@ -35,7 +35,7 @@ func BenchmarkRead(b *testing.B) {
 		load(b, q, topic, int(records), writes, 2000/min(writes, 100))
 		b.Run(fmt.Sprintf("writes=%d/all", writes), func(b *testing.B) {
 			for b.Loop() {
-				require.NoError(b, q.Read(b.Context(), topic, queue.Span{To: records}, func(queue.Record) error { return nil }))
+				require.NoError(b, q.Read(b.Context(), topic, []queue.Span{{To: records}}, func(queue.Record) error { return nil }))
 			}
 			b.ReportMetric(float64(b.N*writes)*float64(records)/b.Elapsed().Seconds(), "writes/s")
 		})

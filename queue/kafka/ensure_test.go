@@ -41,7 +41,7 @@ func TestEnsureCorrectsExpiryAndCompaction(t *testing.T) {
 
 	fill(t, q, topic, "ours")
 	var records []queue.Record
-	require.NoError(t, q.Read(t.Context(), topic, queue.Span{To: 2}, func(record queue.Record) error {
+	require.NoError(t, q.Read(t.Context(), topic, []queue.Span{{To: 2}}, func(record queue.Record) error {
 		records = append(records, record)
 		return nil
 	}))

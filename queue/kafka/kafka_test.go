@@ -151,7 +151,7 @@ func describe(t testing.TB, q *Queue, topic string) queue.Log {
 }
 
 func tryRead(ctx context.Context, q *Queue, topic string, span queue.Span) (values []string, err error) {
-	err = q.Read(ctx, topic, span, func(record queue.Record) error {
+	err = q.Read(ctx, topic, []queue.Span{span}, func(record queue.Record) error {
 		values = append(values, string(record.Value))
 		return nil
 	})

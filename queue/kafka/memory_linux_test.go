@@ -25,7 +25,7 @@ func TestCompressibleBacklogIsReadInBoundedMemory(t *testing.T) {
 	}
 
 	before, peak, visited := resident(t), 0, 0
-	require.NoError(t, q.Read(t.Context(), topic, queue.Span{To: records}, func(queue.Record) error {
+	require.NoError(t, q.Read(t.Context(), topic, []queue.Span{{To: records}}, func(queue.Record) error {
 		if visited++; visited%32 == 1 {
 			peak = max(peak, resident(t))
 		}

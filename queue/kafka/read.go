@@ -12,7 +12,16 @@ import (
 const maxGlance = 32
 
 // Read implements queue.Queue.
-func (q *Queue) Read(ctx context.Context, topic string, span queue.Span, visit func(queue.Record) error) error {
+func (q *Queue) Read(ctx context.Context, topic string, spans []queue.Span, visit func(queue.Record) error) error {
+	for _, span := range spans {
+		if err := q.readSpan(ctx, topic, span, visit); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (q *Queue) readSpan(ctx context.Context, topic string, span queue.Span, visit func(queue.Record) error) error {
 	if span.From >= span.To {
 		return nil
 	}

@@ -134,7 +134,7 @@ func TestSlowVisitIsNotSilence(t *testing.T) {
 	produce(t, c.foreign(t, nil), topic, slices.Repeat([]string{"a"}, 2*chunkRecords)...)
 
 	visited := 0
-	require.NoError(t, q.Read(t.Context(), topic, queue.Span{To: 2 * chunkRecords}, func(queue.Record) error {
+	require.NoError(t, q.Read(t.Context(), topic, []queue.Span{{To: 2 * chunkRecords}}, func(queue.Record) error {
 		if visited++; visited == 1 {
 			<-time.After(patience + time.Second)
 		}

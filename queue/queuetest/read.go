@@ -44,7 +44,7 @@ func readVisitorError(t *testing.T, q queue.Queue) {
 	tp.fill("a", "b", "c")
 
 	visits := 0
-	err := q.Read(t.Context(), tp.name, queue.Span{To: 3}, func(queue.Record) error {
+	err := q.Read(t.Context(), tp.name, []queue.Span{{To: 3}}, func(queue.Record) error {
 		visits++
 		return enough
 	})
@@ -58,7 +58,7 @@ func readReentrant(t *testing.T, q queue.Queue) {
 	tp := newTopic(t, q, 1)
 	tp.fill("a", "b")
 
-	require.NoError(t, q.Read(t.Context(), tp.name, queue.Span{To: 2}, func(r queue.Record) error {
+	require.NoError(t, q.Read(t.Context(), tp.name, []queue.Span{{To: 2}}, func(r queue.Record) error {
 		tp.append(tp.read(queue.Span{From: r.Offset, To: r.Offset + 1})...)
 		return nil
 	}))
@@ -83,7 +83,7 @@ func readDisturbed(ctx context.Context, tp topic, disturb func(), failure error)
 	tp.fill(all...)
 
 	var next int64
-	err := tp.q.Read(ctx, tp.name, queue.Span{To: int64(len(all))}, func(r queue.Record) error {
+	err := tp.q.Read(ctx, tp.name, []queue.Span{{To: int64(len(all))}}, func(r queue.Record) error {
 		require.Equal(tp.t, next, r.Offset)
 		if next++; next == 1 {
 			disturb()

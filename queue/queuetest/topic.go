@@ -54,7 +54,7 @@ func (tp topic) read(span queue.Span) []queue.Record {
 }
 
 func (tp topic) tryRead(span queue.Span) (records []queue.Record, err error) {
-	err = tp.q.Read(tp.t.Context(), tp.name, span, func(r queue.Record) error {
+	err = tp.q.Read(tp.t.Context(), tp.name, []queue.Span{span}, func(r queue.Record) error {
 		records = append(records, r)
 		return nil
 	})

@@ -7,6 +7,7 @@ import (
 	"mergeq/service/apply"
 	"mergeq/service/catalog"
 	"mergeq/service/fault"
+	"mergeq/service/mempool"
 	"mergeq/table"
 	"mergeq/target"
 )
@@ -17,7 +18,7 @@ const mergedBytes = 128 << 20
 var errTooManyRows = fault.New(fault.TooLarge, "the range merges into more than %d MiB of rows and idempotency keys: choose a shorter one, or one partition", mergedBytes>>20)
 
 // Merged returns what a range alone merges into, as if the table were empty and had no defaults.
-func (s *Service) Merged(ctx context.Context, t *catalog.Table, r Range) (Page, error) {
+func (s *Service) Merged(ctx context.Context, t *catalog.Table, r Range, _ *mempool.Reservation) (Page, error) {
 	log, spans, err := s.resolve(ctx, t, r)
 	if err != nil {
 		return Page{}, err
@@ -29,7 +30,7 @@ func (s *Service) Merged(ctx context.Context, t *catalog.Table, r Range) (Page, 
 	source := func(ctx context.Context, visit func(queue.Record) error) error {
 		for _, span := range spans {
 			if span = held(&log, span); span.From < span.To {
-				if err := log.Queue.Read(ctx, log.Topic, span, visit); err != nil {
+				if err := log.Queue.Read(ctx, log.Topic, []queue.Span{span}, visit); err != nil {
 					return err
 				}
 			}

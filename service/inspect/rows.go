@@ -48,14 +48,10 @@ func (s *Service) Rows(ctx context.Context, name, cursor string, limit int) (Pag
 	return page, err
 }
 
-// Row returns the row with a key, if there is one. With pending, its queued writes are merged in.
-func (s *Service) Row(ctx context.Context, name string, key []string, pending bool) (page Page, err error) {
+// Row returns the row with a key, if there is one.
+func (s *Service) Row(ctx context.Context, name string, key []string) (page Page, err error) {
 	t, err := s.Updater.Catalog.Fresh(ctx, name)
 	if err != nil {
-		return page, err
-	}
-	if pending {
-		page.Table, page.Rows, err = s.Updater.Pending(ctx, t, key)
 		return page, err
 	}
 	row, _, err := t.ParseKey(key)

@@ -29,6 +29,8 @@ type Request struct {
 	IdempotencyKey string
 	// Wait asks for the writes to be applied before the answer.
 	Wait bool
+	// Limited is set for a caller who may reach only some tables.
+	Limited bool
 }
 
 // A Place is where a record was queued.
@@ -43,7 +45,9 @@ type Receipt struct {
 	Offsets  []Place
 	// Applied is set if the writes are in the database, but for the Rejects.
 	Applied bool
-	Rejects []target.Reject
+	// Rejected counts the request's rejects, of which Rejects lists the first.
+	Rejected int64
+	Rejects  []target.Reject
 }
 
 // A Service is safe for concurrent use.

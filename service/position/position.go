@@ -140,7 +140,7 @@ func (l *Log) TimeAt(ctx context.Context, partition int, offset int64) (at time.
 	// Short reads come first, because a long one fetches ahead.
 	for length := int64(1); at.IsZero() && err == nil && offset < l.Partitions[partition].Stable; length *= 16 {
 		span := queue.Span{Partition: partition, From: offset, To: min(offset+length, l.Partitions[partition].Stable)}
-		err = l.Queue.Read(ctx, l.Topic, span, func(r queue.Record) error {
+		err = l.Queue.Read(ctx, l.Topic, []queue.Span{span}, func(r queue.Record) error {
 			if at.IsZero() {
 				at = r.Time
 			}

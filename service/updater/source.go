@@ -41,7 +41,7 @@ func readAfter(ctx context.Context, log *position.Log, last *target.Mark, span q
 	if read.From == read.To {
 		return nil
 	}
-	err := log.Queue.Read(ctx, log.Topic, read, func(r queue.Record) error {
+	err := log.Queue.Read(ctx, log.Topic, []queue.Span{read}, func(r queue.Record) error {
 		if checked && r.Offset >= span.From {
 			return visit(r)
 		}
@@ -66,7 +66,7 @@ var errLogMoved = errors.New("the log changed during the update")
 // markBefore returns the mark of the record just before an offset, or nil if there is none.
 func markBefore(ctx context.Context, log *position.Log, partition int, offset int64) (last *target.Mark, err error) {
 	if offset > log.Partitions[partition].Low {
-		err = log.Queue.Read(ctx, log.Topic, queue.Span{Partition: partition, From: offset - 1, To: offset}, func(r queue.Record) error {
+		err = log.Queue.Read(ctx, log.Topic, []queue.Span{{Partition: partition, From: offset - 1, To: offset}}, func(r queue.Record) error {
 			last = mark(r)
 			return nil
 		})

@@ -33,6 +33,8 @@ type Config struct {
 	Board   *progress.Board
 	Log     *slog.Logger
 	Budget  apply.Budget
+	// Guard, if set, is asked before each transaction, and forbids it by returning an error.
+	Guard func() error
 	// Observe, if set, hears of everything applied or failed, other than dry runs.
 	Observe func(Report, error)
 }
@@ -113,6 +115,11 @@ func (u *Updater) attempt(ctx context.Context, name string, fn func(context.Cont
 			defer func() { <-semaphore }() // Both are held until the transaction ends.
 		case <-ctx.Done():
 			return nil, ctx.Err()
+		}
+	}
+	if u.Guard != nil {
+		if err := u.Guard(); err != nil {
+			return nil, err
 		}
 	}
 	ctx, cancel := target.Watch(ctx)

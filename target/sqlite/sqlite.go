@@ -22,7 +22,11 @@ import (
 )
 
 // The driver's defaults can lose a commit on power loss, and leave foreign keys unchecked.
-const settings = "_journal_mode=WAL&_synchronous=FULL&_foreign_keys=on&_busy_timeout=5000&_cache_size=-32768"
+const settings = "_journal_mode=WAL&_synchronous=FULL&_foreign_keys=on&_busy_timeout=5000"
+
+// writerCache is 8 MiB of pages, and readers keep SQLite's 2 MiB. A cache grows with the
+// tables until it is full, in memory that Go's limit does not see.
+const writerCache = "&_cache_size=-8192"
 
 // Engine implements target.Engine.
 type Engine struct {
@@ -60,7 +64,7 @@ func Open(path, namespace string) (*Engine, error) {
 		return nil, err
 	}
 	e.db.SetMaxOpenConns(4)
-	e.writeDB, err = sql.Open("sqlite3", source)
+	e.writeDB, err = sql.Open("sqlite3", source+writerCache)
 	return e, err
 }
 

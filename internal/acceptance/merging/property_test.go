@@ -49,8 +49,8 @@ func TestTheModelCatchesPlantedBugs(t *testing.T) {
 // swappingQueue reads the last two writes of each record in the wrong order.
 type swappingQueue struct{ queue.Queue }
 
-func (q swappingQueue) Read(ctx context.Context, topic string, span queue.Span, visit func(queue.Record) error) error {
-	return q.Queue.Read(ctx, topic, span, func(r queue.Record) error {
+func (q swappingQueue) Read(ctx context.Context, topic string, spans []queue.Span, visit func(queue.Record) error) error {
+	return q.Queue.Read(ctx, topic, spans, func(r queue.Record) error {
 		writes := slices.Collect(bytes.Lines(r.Value))
 		slices.Reverse(writes[max(len(writes)-2, 0):])
 		r.Value = slices.Concat(writes...)

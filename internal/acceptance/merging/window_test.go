@@ -16,8 +16,8 @@ func atMinute(n int64) time.Time { return time.Date(2020, 1, 1, 0, int(n), 0, 0,
 // minuteQueue dates each record a minute after the one before, long ago.
 type minuteQueue struct{ queue.Queue }
 
-func (q minuteQueue) Read(ctx context.Context, topic string, span queue.Span, visit func(queue.Record) error) error {
-	return q.Queue.Read(ctx, topic, span, func(r queue.Record) error {
+func (q minuteQueue) Read(ctx context.Context, topic string, spans []queue.Span, visit func(queue.Record) error) error {
+	return q.Queue.Read(ctx, topic, spans, func(r queue.Record) error {
 		r.Time = atMinute(r.Offset)
 		return visit(r)
 	})

@@ -111,11 +111,11 @@ func (q *faultyQueue) Describe(ctx context.Context, topics ...string) []queue.Lo
 	return logs
 }
 
-func (q *faultyQueue) Read(ctx context.Context, topic string, span queue.Span, visit func(queue.Record) error) error {
+func (q *faultyQueue) Read(ctx context.Context, topic string, spans []queue.Span, visit func(queue.Record) error) error {
 	if before := q.read.Load(); before != nil {
 		(*before)()
 	}
-	return q.Queue.Read(ctx, topic, span, visit)
+	return q.Queue.Read(ctx, topic, spans, visit)
 }
 
 // editCheckpoint changes a table's checkpoint behind the servers' backs, as restoring a database does.

@@ -82,7 +82,7 @@ func storeAgain(t *testing.T, in *apptest.Install, table apptest.Table, records 
 	producer, err := kafka.NewProducer(&kafka.ConfigMap{"bootstrap.servers": testenv.Kafka(t)})
 	require.NoError(t, err)
 	defer producer.Close()
-	require.NoError(t, in.Queue.Read(t.Context(), topic(table), queue.Span{To: records}, func(r queue.Record) error {
+	require.NoError(t, in.Queue.Read(t.Context(), topic(table), []queue.Span{{To: records}}, func(r queue.Record) error {
 		key := binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64([]byte("\x00mergeq"), r.Sender), r.Sequence)
 		delivered := make(chan kafka.Event, 1)
 		require.NoError(t, producer.Produce(&kafka.Message{

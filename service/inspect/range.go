@@ -1,0 +1,71 @@
+package inspect
+
+import (
+	"context"
+	"errors"
+
+	"mergeq/queue"
+	"mergeq/service/catalog"
+	"mergeq/service/position"
+)
+
+// A Range is the records [From, To) of some partitions, or of all.
+type Range struct {
+	From, To   position.Position
+	Partitions []int
+}
+
+// resolve returns the offsets of a range as they are, which may be outside the log.
+func (s *Service) resolve(ctx context.Context, t *catalog.Table, r Range) (position.Log, []queue.Span, error) {
+	stored := make([]int64, 0, t.Partitions)
+	if r.From == position.Stored || r.To == position.Stored {
+		states, err := s.Updater.Board.Get(ctx, t.Name)
+		if states[0].Progress == nil {
+			return position.Log{}, nil, errors.Join(errors.New("the stored offset cannot be read"), err)
+		}
+		for _, p := range states[0].Progress.Partitions {
+			stored = append(stored, p.Offset)
+		}
+	}
+	log, err := position.Describe(ctx, s.Updater.Queue, t.Topic)
+	if err != nil {
+		return log, nil, err
+	}
+	stored = append(stored, make([]int64, len(log.Partitions))...)
+	chosen, err := position.Select(r.Partitions, len(log.Partitions))
+	spans := make([]queue.Span, len(chosen))
+	for i, p := range chosen {
+		spans[i].Partition = p
+		if err == nil {
+			spans[i].From, err = log.Resolve(ctx, r.From, p, stored[p])
+		}
+		if err == nil {
+			spans[i].To, err = log.Resolve(ctx, r.To, p, stored[p])
+		}
+	}
+	return log, spans, err
+}
+
+// held cuts a span to what the log holds.
+func held(log *position.Log, span queue.Span) queue.Span {
+	marks := log.Partitions[span.Partition]
+	span.To = min(span.To, marks.Stable)
+	span.From = min(max(span.From, marks.Low), span.To)
+	return span
+}
+
+// An Offset is a position in one partition.
+type Offset struct {
+	Partition int   `json:"partition"`
+	Offset    int64 `json:"offset"`
+}
+
+// Offsets resolves a position.
+func (s *Service) Offsets(ctx context.Context, t *catalog.Table, at position.Position, partitions []int) ([]Offset, error) {
+	_, spans, err := s.resolve(ctx, t, Range{From: at, To: position.Latest, Partitions: partitions})
+	offsets := make([]Offset, len(spans))
+	for i, span := range spans {
+		offsets[i] = Offset{span.Partition, span.From}
+	}
+	return offsets, err
+}
