@@ -1,6 +1,7 @@
 package embedded
 
 import (
+	"bytes"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -13,6 +14,10 @@ import (
 
 // batchSize bounds what must be loaded to read one record. A larger record is a batch by itself.
 const batchSize = 64 << 10
+
+// format2Marker starts a batch whose records have revisions. A batch of format 1 starts with a length,
+// and these bytes are a way to write 0 that no encoder uses. So one file can hold both kinds.
+const format2Marker = "\x80\x00"
 
 var (
 	errCorrupt = errors.New(dataFile + " is corrupt")
@@ -33,14 +38,19 @@ func (b *batch) end() int64   { return b.first() + b.count }
 
 // encodedSize is at least what a record takes in a batch.
 func encodedSize(r *queue.Record) int {
-	return len(r.Value) + len(r.IdempotencyKey) + len(r.Digest) + 3*binary.MaxVarintLen32
+	const framing = len(format2Marker) + 3*binary.MaxVarintLen32 + binary.MaxVarintLen64
+	return len(r.Value) + len(r.IdempotencyKey) + len(r.Digest) + framing
 }
 
 func (b *batch) add(r *queue.Record) {
 	b.records = slices.Grow(b.records, encodedSize(r))
+	if b.count == 0 {
+		b.records = append(b.records, format2Marker...)
+	}
 	b.records = appendField(b.records, r.Value)
 	b.records = appendField(b.records, r.IdempotencyKey)
 	b.records = appendField(b.records, r.Digest)
+	b.records = binary.AppendUvarint(b.records, r.Revision)
 	b.count++
 }
 
@@ -72,19 +82,24 @@ func (b *batch) corrupt(how string) error {
 
 // each visits the records that lie in a span. Their values are slices of the batch.
 func (b *batch) each(span queue.Span, visit func(queue.Record) error) error {
+	rest, hasRevisions := bytes.CutPrefix(b.records, []byte(format2Marker))
+	fields := decoder{rest: rest}
 	r := queue.Record{Partition: span.Partition, Time: time.Unix(0, b.time)}
-	rest, end := b.records, min(b.end(), span.To)
+	end := min(b.end(), span.To)
 	for r.Offset = b.first(); r.Offset < end; r.Offset++ {
-		value, afterValue, _ := cutField(rest)
-		key, afterKey, _ := cutField(afterValue)
-		digest, afterDigest, ok := cutField(afterKey)
-		if rest = afterDigest; !ok {
+		r.Value = fields.bytes()
+		key := fields.bytes()
+		digest := fields.bytes()
+		if hasRevisions {
+			r.Revision = fields.number()
+		}
+		if fields.failed {
 			return b.corrupt("is cut short")
 		}
 		if r.Offset < span.From {
 			continue
 		}
-		r.Value, r.IdempotencyKey, r.Digest = value, string(key), string(digest)
+		r.IdempotencyKey, r.Digest = string(key), string(digest)
 		if err := visit(r); err != nil {
 			return err
 		}
@@ -92,12 +107,29 @@ func (b *batch) each(span queue.Span, visit func(queue.Record) error) error {
 	return nil
 }
 
-// cutField splits off one field. A failure leaves no rest, so every later cut fails too.
-func cutField(data []byte) (field, rest []byte, ok bool) {
-	size, n := binary.Uvarint(data)
-	if n <= 0 || size > uint64(len(data[n:])) {
-		return nil, nil, false
+// A decoder takes fields off the front of a batch. What it returns means nothing once it has failed.
+type decoder struct {
+	rest   []byte
+	failed bool
+}
+
+func (d *decoder) number() uint64 {
+	number, n := binary.Uvarint(d.rest)
+	if n <= 0 {
+		d.failed = true
+		return 0
 	}
-	data = data[n:]
-	return data[:size:size], data[size:], true
+	d.rest = d.rest[n:]
+	return number
+}
+
+func (d *decoder) bytes() []byte {
+	size := d.number()
+	if size > uint64(len(d.rest)) {
+		d.failed = true
+		return nil
+	}
+	field := d.rest[:size:size]
+	d.rest = d.rest[size:]
+	return field
 }

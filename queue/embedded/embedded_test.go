@@ -28,7 +28,7 @@ func TestSettingsHoldOnNewAndOldFiles(t *testing.T) {
 	f := newFixture(t)
 	for range 2 {
 		for pragma, want := range map[string]string{
-			"journal_mode": "wal", "synchronous": "2", "auto_vacuum": "2", "page_size": "16384", "user_version": "1",
+			"journal_mode": "wal", "synchronous": "2", "auto_vacuum": "2", "page_size": "16384", "user_version": "2",
 		} {
 			var got string
 			require.NoError(t, f.store.writer.QueryRowContext(t.Context(), "PRAGMA "+pragma).Scan(&got))
@@ -58,7 +58,7 @@ func TestFolderIsPrivateAndLocked(t *testing.T) {
 
 func TestOpenRefusesWhatItCannotTrust(t *testing.T) {
 	for statement, want := range map[string]string{
-		`PRAGMA user_version = 2`:                 "upgrade mergeq",
+		`PRAGMA user_version = 3`:                 "upgrade mergeq",
 		`PRAGMA user_version = 0`:                 "another program",
 		`UPDATE batches SET count = 7`:            "fails its checksum",
 		`DELETE FROM partitions WHERE number = 0`: "lost partition 0",

@@ -23,6 +23,8 @@ CREATE TABLE batches (
     time     INTEGER NOT NULL,
     -- CRC-32C of the other columns.
     checksum INTEGER NOT NULL,
-    -- For each record its value, idempotency key and digest, each after its length as a uvarint.
+    -- The bytes 80 00, and then for each record its value, idempotency key and digest, each
+    -- after its length as a uvarint, and its revision as a uvarint. A batch that was written
+    -- in format 1 has neither the first two bytes nor the revisions.
     records  BLOB NOT NULL
 ) STRICT;

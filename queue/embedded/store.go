@@ -16,7 +16,7 @@ import (
 )
 
 const (
-	formatVersion = 1
+	formatVersion = 2
 	// pageSize weighs a lone append, which syncs a whole page, against the system calls of a large one.
 	pageSize = 16 << 10
 	// walSize is how much is written between checkpoints. Appends wait for each one, so it is small.
@@ -70,7 +70,7 @@ func openStore(ctx context.Context, dir string, patience time.Duration) (*store,
 	return s, nil
 }
 
-// prepare sets up the writer and a new file. It leaves a file that it does not know untouched.
+// prepare sets up the writer, and creates or migrates the file. It leaves a file that it does not know untouched.
 func (s *store) prepare(ctx context.Context) error {
 	var version, tables int
 	err := s.writer.QueryRowContext(ctx,
@@ -83,8 +83,16 @@ func (s *store) prepare(ctx context.Context) error {
 	case version < 1 && tables > 0:
 		return fmt.Errorf("%s belongs to another program: choose another folder", dataFile)
 	}
-	if err := s.exec(ctx, writerSettings); err != nil || tables > 0 {
+	if err := s.exec(ctx, writerSettings); err != nil {
 		return err
+	}
+	switch version {
+	case formatVersion:
+		return nil
+	case 1:
+		// Each batch shows its own format, so none is rewritten. The new number keeps out
+		// an older mergeq, which would misread the batches that follow.
+		return s.stampVersion(ctx)
 	}
 	return s.transact(ctx, func() error {
 		if err := s.exec(ctx, schema); err != nil {

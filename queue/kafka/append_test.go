@@ -50,18 +50,33 @@ func TestRefusedAppendsQueueNothing(t *testing.T) {
 	assert.ErrorIs(t, err, queue.ErrNoTopic)
 }
 
-// These bytes are a stored format.
+// These bytes are stored formats.
+const (
+	senderAndSequence = "\x00\x00\x00\x00\x00\x00\x00\x07" + "\x00\x00\x00\x00\x00\x00\x01\x00"
+	format1Key        = "\x00mergeq" + senderAndSequence
+	format2Key        = "\x02mergeq" + senderAndSequence + "\x80\x00\x00\x00\x00\x00\x00\x20"
+)
+
 func TestTheKeyCarriesWhatIsKnownOfARequest(t *testing.T) {
-	const numbers = "\x00mergeq" + "\x00\x00\x00\x00\x00\x00\x00\x07" + "\x00\x00\x00\x00\x00\x00\x01\x00"
-	for key, record := range map[string]queue.Record{
-		numbers:            {},
-		numbers + " k":     {IdempotencyKey: "k"},
-		numbers + "d  k k": {IdempotencyKey: " k k", Digest: "d"},
+	for request, record := range map[string]queue.Record{
+		"":       {},
+		" k":     {IdempotencyKey: "k"},
+		"d  k k": {IdempotencyKey: " k k", Digest: "d"},
 	} {
-		message := toMessage("topic", &record, 7, 256)
-		assert.Equal(t, key, string(message.Key))
 		record.Sender, record.Sequence, record.ProducerTime = 7, 256, true
+		assert.Equal(t, record, toRecord(&rdkafka.Message{Key: []byte(format1Key + request)}))
+
+		record.Revision = 1<<63 | ' '
+		message := toMessage("topic", &record, 7, 256)
+		assert.Equal(t, format2Key+request, string(message.Key))
 		assert.Equal(t, record, toRecord(&message))
+	}
+}
+
+func TestAKeyThatIsTooShortIsAnotherProducers(t *testing.T) {
+	for _, whole := range []string{format1Key, format2Key} {
+		key := []byte(whole[:len(whole)-1])
+		assert.Equal(t, queue.Record{Key: key, ProducerTime: true}, toRecord(&rdkafka.Message{Key: key}))
 	}
 }
 

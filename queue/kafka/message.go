@@ -9,26 +9,36 @@ import (
 	"mergeq/queue"
 )
 
-const (
-	// idempotencyHeader is how other producers give an idempotency key.
-	idempotencyHeader = "idempotency-key"
+// idempotencyHeader is how other producers give an idempotency key.
+const idempotencyHeader = "idempotency-key"
 
-	// Our records' key is keyPrefix, a sender and a sequence number, and then any digest, a space and
-	// the idempotency key. Headers would do, but the client takes far longer to read them.
-	keyPrefix = "\x00mergeq"
-	senderAt  = len(keyPrefix)
-	numberAt  = senderAt + 8
-	requestAt = numberAt + 8
+// The key of one of our records is a prefix that names its format, some numbers of 8 bytes each, and
+// then any digest, a space and the idempotency key. Headers would do, but the client takes far longer to read them.
+const (
+	// format1Prefix is followed by the sender and the sequence number. It is read, and no longer written.
+	format1Prefix = "\x00mergeq"
+	// format2Prefix is followed by the sender, the sequence number and the revision.
+	format2Prefix = "\x02mergeq"
+
+	senderAt   = len(format2Prefix)
+	sequenceAt = senderAt + 8
+	revisionAt = sequenceAt + 8
+	requestAt  = revisionAt + 8
 )
 
 var order = binary.BigEndian
 
 // toMessage leaves the time to the broker.
 func toMessage(topic string, record *queue.Record, sender, sequence uint64) rdkafka.Message {
-	key := append(make([]byte, 0, requestAt+len(record.Digest)+1+len(record.IdempotencyKey)), keyPrefix...)
-	key = order.AppendUint64(order.AppendUint64(key, sender), sequence)
+	key := make([]byte, 0, requestAt+len(record.Digest)+1+len(record.IdempotencyKey))
+	key = append(key, format2Prefix...)
+	key = order.AppendUint64(key, sender)
+	key = order.AppendUint64(key, sequence)
+	key = order.AppendUint64(key, record.Revision)
 	if record.IdempotencyKey != "" || record.Digest != "" {
-		key = append(append(append(key, record.Digest...), ' '), record.IdempotencyKey...)
+		key = append(key, record.Digest...)
+		key = append(key, ' ')
+		key = append(key, record.IdempotencyKey...)
 	}
 	return rdkafka.Message{TopicPartition: partitionID{topic, record.Partition}.at(0), Key: key, Value: record.Value}
 }
@@ -39,17 +49,31 @@ func toRecord(message *rdkafka.Message) queue.Record {
 		Offset:       int64(message.TopicPartition.Offset),
 		Time:         message.Timestamp.UTC(),
 		ProducerTime: message.TimestampType != rdkafka.TimestampLogAppendTime,
-		Key:          message.Key,
 		Value:        message.Value,
 	}
-	if key := message.Key; len(key) >= requestAt && string(key[:senderAt]) == keyPrefix {
-		record.Key, record.Sender, record.Sequence = nil, order.Uint64(key[senderAt:]), order.Uint64(key[numberAt:])
-		record.Digest, record.IdempotencyKey, _ = strings.Cut(string(key[requestAt:]), " ")
-	}
+	decodeKey(message.Key, &record)
 	for _, header := range message.Headers {
 		if header.Key == idempotencyHeader {
 			record.IdempotencyKey = string(header.Value)
 		}
 	}
 	return record
+}
+
+// decodeKey sets the fields that one of our keys holds. Another producer's key is kept as it is.
+func decodeKey(key []byte, record *queue.Record) {
+	var request []byte
+	switch {
+	case len(key) >= requestAt && string(key[:senderAt]) == format2Prefix:
+		record.Revision = order.Uint64(key[revisionAt:])
+		request = key[requestAt:]
+	case len(key) >= revisionAt && string(key[:senderAt]) == format1Prefix:
+		request = key[revisionAt:]
+	default:
+		record.Key = key
+		return
+	}
+	record.Sender = order.Uint64(key[senderAt:])
+	record.Sequence = order.Uint64(key[sequenceAt:])
+	record.Digest, record.IdempotencyKey, _ = strings.Cut(string(request), " ")
 }

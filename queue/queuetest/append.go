@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"testing"
 	"time"
 
@@ -18,7 +19,8 @@ import (
 func appendStoresFields(t *testing.T, q queue.Queue) {
 	tp := newTopic(t, q, 2)
 	sent := []queue.Record{
-		{Partition: 1, Value: []byte("{\"id\":1}\n{\"id\":2}\n"), IdempotencyKey: "clé 1", Digest: "0f3a"},
+		{Partition: 1, Value: []byte("{\"id\":1}\n{\"id\":2}\n"), IdempotencyKey: "clé 1", Digest: "0f3a", Revision: math.MaxUint64},
+		{Partition: 1, Value: []byte("{}"), Revision: 1},
 		{Partition: 1, Value: []byte{0, 0xff, '\n'}},
 		{Partition: 1, Value: []byte("backdated"), Time: time.Date(2001, 1, 1, 0, 0, 0, 0, time.UTC)},
 	}
@@ -26,7 +28,7 @@ func appendStoresFields(t *testing.T, q queue.Queue) {
 		tp.append(r)
 	}
 
-	stored := tp.read(queue.Span{Partition: 1, To: 3})
+	stored := tp.read(queue.Span{Partition: 1, To: int64(len(sent))})
 	require.Len(t, stored, len(sent))
 	for i, want := range sent {
 		assert.WithinDuration(t, time.Now(), stored[i].Time, time.Hour, "the time is the log's own")
