@@ -105,6 +105,12 @@ type Queue interface {
 	// Trim removes the records before an offset. An offset at or below Low does nothing.
 	Trim(ctx context.Context, topic string, partition int, before int64) error
 
+	// Delete removes a topic with all its records. A missing topic is no error. Once it returns
+	// nil, Describe gives ErrNoTopic until Ensure makes a new log, which has a new ID. A call in
+	// flight may fail, or go on in that new log: only comparing IDs afterwards tells. After an
+	// error some records may be gone, and Delete can be called again.
+	Delete(ctx context.Context, topic string) error
+
 	// Mirror shows the applied offsets, one per partition, to the back end's own lag
 	// tools. It does not wait, may fail silently, and is never read back.
 	Mirror(topic string, offsets []int64)

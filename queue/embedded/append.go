@@ -24,6 +24,9 @@ func (q *Queue) Append(ctx context.Context, topic string, records []queue.Record
 		return err
 	}
 	for i, p := range places {
+		if p.run.dropped {
+			return notQueued(errDeleted)
+		}
 		records[i].Offset = p.offset()
 	}
 	return nil

@@ -25,6 +25,8 @@ type group struct {
 type run struct {
 	batches []batch
 	count   int64
+	// dropped is set if the topic was deleted before the commit.
+	dropped bool
 	// The commit sets these.
 	first, time int64
 }
@@ -55,6 +57,14 @@ func (g *group) add(p *partition, record *queue.Record) place {
 	r.batches[len(r.batches)-1].add(record)
 	r.count++
 	return place{r, r.count - 1}
+}
+
+// drop leaves a partition's records out of the commit.
+func (g *group) drop(p *partition) {
+	if r := g.runs[p]; r != nil {
+		r.dropped = true
+		delete(g.runs, p)
+	}
 }
 
 // seal puts each run at the end of its partition.

@@ -30,8 +30,8 @@ func (s *store) loadPartition(ctx context.Context, row *sql.Rows, topics map[str
 	var (
 		name, logID string
 		number      int
-		p           partition
 	)
+	p := newPartition()
 	if err := row.Scan(&name, &logID, &number, &p.id, &p.low, &p.time); err != nil {
 		return fmt.Errorf("%w: %w", errCorrupt, err)
 	}
@@ -42,10 +42,10 @@ func (s *store) loadPartition(ctx context.Context, row *sql.Rows, topics map[str
 	if number != len(t.partitions) {
 		return fmt.Errorf("%w: topic %s has lost partition %d", errCorrupt, name, len(t.partitions))
 	}
-	if err := s.loadEnd(ctx, &p); err != nil {
+	if err := s.loadEnd(ctx, p); err != nil {
 		return fmt.Errorf("topic %s, partition %d: %w", name, number, err)
 	}
-	t.partitions = append(t.partitions, &p)
+	t.partitions = append(t.partitions, p)
 	return nil
 }
 

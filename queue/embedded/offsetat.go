@@ -21,6 +21,9 @@ func (q *Queue) OffsetAt(ctx context.Context, topic string, partition int, at ti
 		offset, err = q.store.bisect(ctx, p, at)
 		return err
 	})
+	if p.deleted.Load() {
+		err = errDeleted
+	}
 	if err == nil {
 		// The search trusted times that it did not verify. They never fall, so
 		// it was right if the records on both sides of its answer are sound.

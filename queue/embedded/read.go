@@ -2,6 +2,8 @@ package embedded
 
 import (
 	"context"
+	"database/sql"
+	"errors"
 	"fmt"
 
 	"mergeq/queue"
@@ -58,6 +60,9 @@ func (s *store) fetch(ctx context.Context, p *partition, span queue.Span) ([]bat
 		}
 		return err
 	})
+	if p.deleted.Load() { // Checked last: the batches may be those of a topic that was made since.
+		return nil, errDeleted
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -90,10 +95,13 @@ func (s *store) consecutive(ctx context.Context, p *partition, span queue.Span) 
 // explainGap tells a trim from a loss. It asks the file, since memory learns of a trim later.
 func (s *store) explainGap(ctx context.Context, p *partition, offset int64) error {
 	var low int64
-	if err := s.pool.QueryRowContext(ctx, `SELECT low FROM partitions WHERE id = ?`, p.id).Scan(&low); err != nil {
+	err := s.pool.QueryRowContext(ctx, `SELECT low FROM partitions WHERE id = ?`, p.id).Scan(&low)
+	switch {
+	case errors.Is(err, sql.ErrNoRows):
+		return errDeleted
+	case err != nil:
 		return err
-	}
-	if offset < low {
+	case offset < low:
 		return fmt.Errorf("%w: offset %d was trimmed, and the log starts at %d", queue.ErrOutOfRange, offset, low)
 	}
 	return fmt.Errorf("%w: offset %d is missing", errCorrupt, offset)

@@ -36,6 +36,7 @@ var writerSettings = fmt.Sprintf(`
 	PRAGMA journal_mode = WAL;
 	PRAGMA synchronous = FULL;
 	PRAGMA fullfsync = ON;
+	PRAGMA secure_delete = FAST;
 	PRAGMA wal_autocheckpoint = 0;
 	PRAGMA journal_size_limit = %d`, pageSize, 2*walSize)
 

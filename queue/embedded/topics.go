@@ -3,6 +3,7 @@ package embedded
 import (
 	"context"
 	"fmt"
+	"sync/atomic"
 
 	"github.com/google/uuid"
 
@@ -20,7 +21,11 @@ type partition struct {
 	id        int64
 	low, high int64
 	time      int64 // Of the latest append.
+	// deleted is shared with the snapshots. Once it is set, id may belong to another topic's partition.
+	deleted *atomic.Bool
 }
+
+func newPartition() *partition { return &partition{deleted: new(atomic.Bool)} }
 
 // A position is a partition's id and an offset in one integer; see schema.sql.
 const (
@@ -113,7 +118,7 @@ func (s *store) growTopic(ctx context.Context, name string, t *topic, partitions
 			return err
 		}
 		for number := len(t.partitions); number < partitions; number++ {
-			p := &partition{}
+			p := newPartition()
 			err := s.writer.QueryRowContext(ctx,
 				`INSERT INTO partitions (topic, number) VALUES (?, ?) RETURNING id`, name, number).Scan(&p.id)
 			if err != nil {

@@ -52,6 +52,9 @@ func (q *Queue) inSteps(ctx context.Context, step func(context.Context) (done bo
 }
 
 func (q *Queue) trimStep(ctx context.Context, p *partition, before int64) (done bool, err error) {
+	if p.deleted.Load() {
+		return false, errDeleted
+	}
 	if before > p.high {
 		return false, fmt.Errorf("%w: the log ends at %d, before %d", queue.ErrOutOfRange, p.high, before)
 	}

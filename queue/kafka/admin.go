@@ -97,6 +97,14 @@ func (a *admin) growTopic(ctx context.Context, topic string, partitions int) err
 	return translate(results[0].Error)
 }
 
+func (a *admin) deleteTopic(ctx context.Context, topic string) error {
+	results, err := a.client.DeleteTopics(ctx, []string{topic}, requestTimeout)
+	if err != nil {
+		return err
+	}
+	return translate(results[0].Error)
+}
+
 func (a *admin) topicSettings(ctx context.Context, topic string) (map[string]rdkafka.ConfigEntryResult, error) {
 	request := []rdkafka.ConfigResource{{Type: rdkafka.ResourceTopic, Name: topic}}
 	results, err := a.client.DescribeConfigs(ctx, request, requestTimeout)

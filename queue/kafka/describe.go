@@ -65,7 +65,6 @@ func (q *Queue) describe(ctx context.Context, topics []string, found map[string]
 }
 
 // describeTopics also replaces the clients when it sees that a topic was made again.
-// They would keep the old topic's leader epochs, and ignore the new leaders as outdated.
 func (q *Queue) describeTopics(ctx context.Context, topics ...string) ([]rdkafka.TopicDescription, error) {
 	descriptions, err := q.admin.describeTopics(ctx, topics)
 	for _, topic := range descriptions {
@@ -74,13 +73,19 @@ func (q *Queue) describeTopics(ctx context.Context, topics ...string) ([]rdkafka
 		}
 		id := topic.TopicID.String()
 		if old, seen := q.topicIDs.Swap(topic.Name, id); seen && old != id {
-			q.producers.reset()
-			q.lingering.reset()
-			q.glances.reset()
-			q.drains.reset()
+			q.resetClients()
 		}
 	}
 	return descriptions, err
+}
+
+// resetClients makes later calls use new producers and consumers. The old ones would keep
+// a deleted topic's leader epochs, and ignore its successor's leaders as outdated.
+func (q *Queue) resetClients() {
+	q.producers.reset()
+	q.lingering.reset()
+	q.glances.reset()
+	q.drains.reset()
 }
 
 type ends struct{ low, stable, high offsetList }

@@ -97,3 +97,21 @@ func checkMadeAgain(t *testing.T, c cluster, q *Queue, topic string) {
 	assert.NotEqual(t, old.ID, describe(t, q, topic).ID)
 	assert.Equal(t, []string{"a", "b"}, read(t, q, topic, 0, 2))
 }
+
+func TestTopicDeletedByAnotherServer(t *testing.T) {
+	c := shared(t)
+	q, other := c.open(t), c.open(t)
+	topic := c.ensure(t, q)
+	fill(t, q, topic, "a", "b")
+	read(t, q, topic, 0, 2)
+	old := describe(t, q, topic)
+
+	require.NoError(t, other.Delete(t.Context(), topic))
+	require.ErrorIs(t, q.Describe(t.Context(), topic)[0].Err, queue.ErrNoTopic)
+	require.NoError(t, other.Ensure(t.Context(), topic, 1))
+
+	fill(t, q, topic, "c")
+	assert.NotEqual(t, old.ID, describe(t, q, topic).ID)
+	fill(t, q, topic, "d")
+	assert.Equal(t, []string{"c", "d"}, read(t, q, topic, 0, 2))
+}

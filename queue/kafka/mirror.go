@@ -53,6 +53,12 @@ func (m *mirror) set(topic string, offsets []int64) {
 	m.signal()
 }
 
+func (m *mirror) forget(topic string) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	delete(m.pending, topic)
+}
+
 func (m *mirror) signal() {
 	select {
 	case m.wake <- struct{}{}:

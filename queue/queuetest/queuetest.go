@@ -38,6 +38,9 @@ var checks = []struct {
 	{"Trim/is exact", trimExact},
 	{"Trim/never goes back", trimNeverGoesBack},
 	{"Trim/keeps offsets when nothing is left", trimEverything},
+	{"Delete/removes one topic", deleteRemoves},
+	{"Delete/accepts a missing topic", deleteMissing},
+	{"Delete/lets Ensure make a new log", deleteThenEnsure},
 	{"Mirror/changes nothing", mirrorChangesNothing},
 	{"Ping/succeeds", pingSucceeds},
 }

@@ -1,0 +1,124 @@
+package embedded
+
+import (
+	"bytes"
+	"context"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"mergeq/queue"
+)
+
+func TestDeleteGivesSpaceBack(t *testing.T) {
+	f := newFixture(t)
+	f.crowd(4, 20, mb)
+
+	require.NoError(t, f.Delete(t.Context(), name))
+	assert.Less(t, f.fileSize(dataFile), 16*pageSize)
+	assert.Zero(t, f.fileSize(dataFile+"-wal"))
+	f.restart()
+	assert.ErrorIs(t, f.Describe(t.Context(), name)[0].Err, queue.ErrNoTopic)
+}
+
+// The topics share pages, between which SQLite moves rows as they are appended and trimmed.
+func TestDeleteLeavesNoBytesBehind(t *testing.T) {
+	f, random := newFixture(t), rand.New(rand.NewPCG(1, 2))
+	f.configure(`PRAGMA synchronous = OFF`)
+	topics := []string{"before", "secret", "behind"}
+	for _, topic := range topics {
+		require.NoError(t, f.Ensure(t.Context(), topic, 2))
+	}
+	for i := range 3000 {
+		topic, partition := topics[random.IntN(3)], random.IntN(2)
+		value := strings.Repeat(topic, 2+random.IntN(1<<random.IntN(13)))
+		records := []queue.Record{{Partition: partition, Value: []byte(value)}}
+		require.NoError(t, f.Append(t.Context(), topic, records))
+		if i%100 == 0 {
+			require.NoError(t, f.Trim(t.Context(), topic, partition, records[0].Offset/2))
+		}
+	}
+	require.Positive(t, f.occurrences("secret"))
+	kept := f.Describe(t.Context(), "before", "behind")
+
+	require.NoError(t, f.Delete(t.Context(), "secret"))
+	assert.Zero(t, f.occurrences("secret"))
+
+	f.restart()
+	require.Equal(t, kept, f.Describe(t.Context(), "before", "behind"))
+	for i, topic := range []string{"before", "behind"} {
+		for number, marks := range kept[i].Partitions {
+			span := queue.Span{Partition: number, From: marks.Low, To: marks.High}
+			require.NoError(t, f.Read(t.Context(), topic, []queue.Span{span}, func(queue.Record) error { return nil }))
+		}
+	}
+}
+
+func (f *fixture) occurrences(text string) (count int) {
+	for _, file := range []string{dataFile, dataFile + "-wal"} {
+		data, err := os.ReadFile(filepath.Join(f.dir, file))
+		require.NoError(f.t, err)
+		count += bytes.Count(data, []byte(text))
+	}
+	return count
+}
+
+func TestDeleteRefusesTheAppendsThatWait(t *testing.T) {
+	f := newFixture(t)
+	require.NoError(t, f.Ensure(t.Context(), "other", 1))
+	f.store.writing.lock()
+	refused := make(chan error)
+	go func() { refused <- f.tryAppend([]byte("secret")) }()
+	require.Eventually(t, func() bool {
+		f.mu.Lock()
+		defer f.mu.Unlock()
+		return f.next != nil
+	}, time.Minute, time.Millisecond)
+	g, _, err := f.join("other", []queue.Record{{Value: []byte("kept")}}, nil)
+	require.NoError(t, err)
+	require.NoError(t, f.dropTopic(t.Context(), name))
+	f.store.writing.unlock()
+
+	err = <-refused
+	require.ErrorIs(t, err, queue.ErrNotQueued)
+	require.ErrorIs(t, err, queue.ErrNoTopic)
+	require.NoError(t, g.wait(t.Context()))
+	assert.Positive(t, f.occurrences("kept"))
+	assert.Zero(t, f.occurrences("secret"))
+}
+
+func TestATrimInFlightSparesTheNextTopic(t *testing.T) {
+	f := newFixture(t)
+	f.fill("old")
+	old := f.topics[name].partitions[0]
+	require.NoError(t, f.store.writing.do(t.Context(), func(ctx context.Context) error { return f.dropTopic(ctx, name) }))
+	require.NoError(t, f.Ensure(t.Context(), name, 1))
+	require.Equal(t, old.id, f.topics[name].partitions[0].id, "the id is used again")
+	f.fill("new")
+
+	err := f.inSteps(t.Context(), func(ctx context.Context) (bool, error) { return f.trimStep(ctx, old, 1) })
+	require.ErrorIs(t, err, queue.ErrNoTopic)
+	assert.Equal(t, []string{"new"}, f.values(0, 1))
+}
+
+func TestAReadInFlightDoesNotSeeTheNextTopic(t *testing.T) {
+	f := newFixture(t)
+	f.crowd(1, 2, fetchSize)
+
+	err := f.Read(t.Context(), name, []queue.Span{{To: 2}}, func(r queue.Record) error {
+		require.Zero(t, r.Offset, "the other topic has the same partition id")
+		require.NoError(t, f.Delete(t.Context(), name))
+		require.NoError(t, f.Ensure(t.Context(), "other", 1))
+		for range 2 {
+			require.NoError(t, f.Append(t.Context(), "other", []queue.Record{{Value: []byte("theirs")}}))
+		}
+		return nil
+	})
+	require.ErrorIs(t, err, queue.ErrNoTopic)
+}
