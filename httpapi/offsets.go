@@ -25,10 +25,11 @@ func (a *API) offsets(c *call) error {
 
 func (a *API) seek(c *call) error {
 	var body struct {
-		To         jsontext.Value `json:"to"`
-		Partitions []int          `json:"partitions"`
-		Note       string         `json:"note"`
-		Force      bool           `json:"force"`
+		To         jsontext.Value       `json:"to"`
+		Partitions []int                `json:"partitions"`
+		Note       string               `json:"note"`
+		Force      bool                 `json:"force"`
+		Expect     *updater.Expectation `json:"expect"`
 	}
 	inQuery := c.partitions()
 	if err := c.readSettings(&body, fault.InvalidParameter); err != nil {
@@ -41,7 +42,8 @@ func (a *API) seek(c *call) error {
 	if err != nil {
 		return err
 	}
-	return c.ok(a.Service.Updater.Seek(c.ctx, c.table, updater.Seek{To: to, Partitions: append(inQuery, body.Partitions...), Note: body.Note, Force: body.Force}))
+	seek := updater.Seek{To: to, Partitions: append(inQuery, body.Partitions...), Note: body.Note, Force: body.Force, Expect: body.Expect}
+	return c.ok(a.Service.Updater.Seek(c.ctx, c.table, seek))
 }
 
 func (a *API) setPaused(paused bool) func(*call) error {

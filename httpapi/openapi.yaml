@@ -254,6 +254,7 @@ paths:
       operationId: mergeRange
       tags: [reads]
       summary: Show what a range of records alone merges into
+      description: A `from` that has been trimmed is a 422.
       security: [{token: [read]}]
       parameters:
         - {$ref: "#/components/parameters/from"}
@@ -313,7 +314,7 @@ paths:
       operationId: seek
       tags: [offsets]
       summary: Move the offset without applying anything
-      description: Without `force`, a seek that would skip or repeat records is a 409 that says how many.
+      description: Without `force`, a seek that would skip or repeat records is a 409 that says how many. A position that has been trimmed is a 422.
       security: [{token: [admin]}]
       parameters: [{$ref: "#/components/parameters/partition"}]
       requestBody:
@@ -329,6 +330,7 @@ paths:
                 partitions: {$ref: "#/components/schemas/Partitions"}
                 note: {type: string, maxLength: 1000, description: Kept in the history.}
                 force: {type: boolean}
+                expect: {$ref: "#/components/schemas/Expectation"}
       responses:
         "200":
           description: What the seek did.
@@ -691,6 +693,15 @@ components:
           from: {$ref: "#/components/schemas/Count"}
           to: {$ref: "#/components/schemas/Count"}
 
+    Expectation:
+      type: object
+      description: A move, as a refused seek showed it. Sent back with `force`, it makes the seek go exactly there, or be refused again if anything in it has changed.
+      required: [seeks, partitions]
+      properties:
+        seeks: {$ref: "#/components/schemas/Count", description: The table's seeks so far.}
+        partitions: {$ref: "#/components/schemas/Spans"}
+        gap: {$ref: "#/components/schemas/Cause"}
+
     Receipt:
       type: object
       required: [accepted, offsets]
@@ -848,6 +859,14 @@ components:
         skipped: {$ref: "#/components/schemas/Count"}
         repeated: {$ref: "#/components/schemas/Count"}
         counts_twice: {$ref: "#/components/schemas/CountsTwice"}
+        expect: {$ref: "#/components/schemas/Expectation"}
+        trimmed:
+          type: object
+          description: Where the log now begins, in a partition that no longer holds the position asked for.
+          required: [partition, low]
+          properties:
+            partition: {type: integer}
+            low: {$ref: "#/components/schemas/Count"}
         gap:
           type: object
           required: [cause, partition, offset, low, high]

@@ -112,6 +112,7 @@ var tour = []struct {
 	{200, "DELETE", "~/rejects", ""},
 	{200, "GET", "~/updates", ""},
 	{200, "POST", "~/trim", ""},
+	{422, "GET", "~/merged?from=0", ""},
 	{200, "GET", "/v1/activity", ""},
 	{200, "GET", "/metrics", ""},
 	{400, "POST", "~/writes", `{`},

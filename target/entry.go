@@ -66,6 +66,8 @@ type Position struct {
 	Paused bool  `json:"paused,omitzero"`
 	// Last is the last record applied. It exposes a log that was cut and grew again.
 	Last *Mark `json:"last,omitzero"`
+	// Trimmed is the last record trimmed. It tells whether the log still holds all since some time.
+	Trimmed *Mark `json:"trimmed,omitzero"`
 }
 
 // A Mark identifies a record.
@@ -90,6 +92,9 @@ type Hole struct {
 	From uint64 `json:"from"`
 	To   uint64 `json:"to"`
 }
+
+// Offset returns the first offset of a partition that has not been applied.
+func (c *Checkpoint) Offset(partition int) int64 { return c.Partitions[partition].Offset }
 
 // Cover extends the checkpoint to so many partitions. A new partition starts at 0.
 func (c *Checkpoint) Cover(partitions int) {

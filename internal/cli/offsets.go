@@ -2,10 +2,7 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"net/http"
-
-	"github.com/go-json-experiment/json"
 
 	"mergeq/internal/terminal"
 	"mergeq/service/updater"
@@ -16,37 +13,6 @@ type partitioned struct {
 	remote
 	named
 	Partition []int `placeholder:"N" help:"Only these partitions."`
-}
-
-type seekCommand struct {
-	partitioned
-	To    string `required:"" placeholder:"POSITION" help:"earliest, latest, an offset, an RFC 3339 time, or a time ago such as -30m."`
-	Force bool   `help:"Go ahead although records are skipped or repeated."`
-	Note  string `help:"Why, for the table's history."`
-}
-
-func (*seekCommand) Help() string {
-	return `Without --force, it only says how many records would be skipped or repeated.
-
-Example:
-
-    mergeq seek page_stats --to latest --force --note "drop the load test"`
-}
-
-func (c *seekCommand) Run(ctx context.Context, console *Console) error {
-	body, err := json.Marshal(map[string]any{"to": c.To, "partitions": c.Partition, "force": c.Force, "note": c.Note})
-	if err != nil {
-		return err
-	}
-	var sought updater.Sought
-	return c.show(ctx, console, c.to(http.MethodPost, "/seek").With(body), &sought, func() error {
-		out := terminal.Table{{"PARTITION", "FROM", "TO"}}
-		for _, span := range sought.Partitions {
-			out.Add(span.Partition, span.From, span.To)
-		}
-		return errors.Join(out.Print(console.Out),
-			console.say("Skipped %s; the next update repeats %d.", terminal.Count(sought.Skipped, "record"), sought.Repeated))
-	})
 }
 
 type pauseCommand struct{ partitioned }

@@ -11,6 +11,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"mergeq/service/fault"
+	"mergeq/service/updater"
 )
 
 const maxProblem = 1 << 20
@@ -25,6 +26,8 @@ type Problem struct {
 	Reason string `json:"reason"`
 	// Queued is "no" or "unknown" when the server could not take writes.
 	Queued string `json:"queued"`
+	// Expect is what a refused seek would have done, to send back with the forced one.
+	Expect *updater.Expectation `json:"expect"`
 }
 
 func (p *Problem) Error() string { return p.Detail }

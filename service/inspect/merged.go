@@ -19,7 +19,7 @@ var errTooManyRows = fault.New(fault.TooLarge, "the range merges into more than 
 
 // Merged returns what a range alone merges into, as if the table were empty and had no defaults.
 func (s *Service) Merged(ctx context.Context, t *catalog.Table, r Range, _ *mempool.Reservation) (Page, error) {
-	log, spans, err := s.resolve(ctx, t, r)
+	log, spans, err := s.resolveWhole(ctx, t, r)
 	if err != nil {
 		return Page{}, err
 	}

@@ -3,10 +3,12 @@ package inspect
 import (
 	"context"
 	"errors"
+	"sync"
 
 	"mergeq/queue"
 	"mergeq/service/catalog"
 	"mergeq/service/position"
+	"mergeq/target"
 )
 
 // A Range is the records [From, To) of some partitions, or of all.
@@ -33,17 +35,50 @@ func (s *Service) resolve(ctx context.Context, t *catalog.Table, r Range) (posit
 	}
 	stored = append(stored, make([]int64, len(log.Partitions))...)
 	chosen, err := position.Select(r.Partitions, len(log.Partitions))
+	if err != nil {
+		return log, nil, err
+	}
+	storedOffset := func(partition int) int64 { return stored[partition] }
+	starts, err := log.ResolveAll(ctx, r.From, chosen, storedOffset)
+	if err != nil {
+		return log, nil, err
+	}
+	ends, err := log.ResolveAll(ctx, r.To, chosen, storedOffset)
+	if err != nil {
+		return log, nil, err
+	}
 	spans := make([]queue.Span, len(chosen))
 	for i, p := range chosen {
-		spans[i].Partition = p
-		if err == nil {
-			spans[i].From, err = log.Resolve(ctx, r.From, p, stored[p])
-		}
-		if err == nil {
-			spans[i].To, err = log.Resolve(ctx, r.To, p, stored[p])
+		spans[i] = queue.Span{Partition: p, From: starts[i], To: ends[i]}
+	}
+	return log, spans, nil
+}
+
+// resolveWhole is resolve for an answer that would not show that its start is missing.
+// It refuses a range whose start has been trimmed.
+func (s *Service) resolveWhole(ctx context.Context, t *catalog.Table, r Range) (position.Log, []queue.Span, error) {
+	log, spans, err := s.resolve(ctx, t, r)
+	if err != nil {
+		return log, nil, err
+	}
+	// No lock is held, so a trim may have run since the log was described, and moved what a time resolved to.
+	current, err := position.Describe(ctx, s.Updater.Queue, t.Topic)
+	if err != nil {
+		return log, nil, err
+	}
+	if current.ID != log.ID || len(current.Partitions) < len(log.Partitions) {
+		return log, nil, errors.New("the topic changed while it was being read")
+	}
+	checkpoint := sync.OnceValues(func() (*target.Checkpoint, error) {
+		entry, err := s.Updater.DB.Entry(ctx, t.Name)
+		return &entry.Checkpoint, err
+	})
+	for _, span := range spans {
+		if err := current.CheckHeld(ctx, r.From, span.Partition, span.From, checkpoint); err != nil {
+			return log, nil, err
 		}
 	}
-	return log, spans, err
+	return log, spans, nil
 }
 
 // held cuts a span to what the log holds.

@@ -79,15 +79,15 @@ func (r *run) begin(ctx context.Context, t *catalog.Table, checkpoint *target.Ch
 	if err != nil {
 		return err
 	}
+	ends, err := r.log.ResolveAll(ctx, *cmp.Or(r.options.To, &position.Latest), chosen, checkpoint.Offset)
+	if err != nil {
+		return err
+	}
 	lengths := make([]int64, len(r.log.Partitions))
-	for _, p := range chosen {
+	for i, p := range chosen {
 		at := checkpoint.Partitions[p]
-		to, err := r.log.Resolve(ctx, *cmp.Or(r.options.To, &position.Latest), p, at.Offset)
-		if err != nil {
-			return err
-		}
 		if !at.Paused {
-			lengths[p] = max(min(to, r.log.Partitions[p].Stable)-at.Offset, 0)
+			lengths[p] = max(min(ends[i], r.log.Partitions[p].Stable)-at.Offset, 0)
 		}
 	}
 	if r.options.MaxRecords > 0 {

@@ -40,7 +40,12 @@ func move(checkpoint *target.Checkpoint, planned []queue.Span, result *apply.Res
 }
 
 // jump moves the checkpoint to the end of each span, applying nothing.
-func jump(ctx context.Context, log *position.Log, checkpoint *target.Checkpoint, spans []queue.Span) (err error) {
+func jump(ctx context.Context, log *position.Log, checkpoint *target.Checkpoint, spans []queue.Span) error {
+	marks, err := marksBefore(ctx, log, spans)
+	if err != nil {
+		return err
+	}
+	replaced := checkpoint.LogID != log.ID
 	checkpoint.LogID, checkpoint.Partitions = log.ID, checkpoint.Partitions[:len(log.Partitions)]
 	checkpoint.Seeks++
 	for _, span := range spans {
@@ -49,8 +54,9 @@ func jump(ctx context.Context, log *position.Log, checkpoint *target.Checkpoint,
 		if span.To < span.From { // Replayed records must not pass for copies of themselves.
 			checkpoint.Senders = slices.DeleteFunc(checkpoint.Senders, func(s target.Sender) bool { return s.Partition == span.Partition })
 		}
-		if at.Last, err = markBefore(ctx, log, span.Partition, span.To); err != nil {
-			return err
+		at.Last = marks[span.Partition]
+		if replaced {
+			at.Trimmed = nil
 		}
 	}
 	return nil

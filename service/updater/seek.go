@@ -19,6 +19,19 @@ type Seek struct {
 	Partitions []int
 	Note       string
 	Force      bool
+	// Expect, if set, is the only move that Force agrees to.
+	Expect *Expectation
+}
+
+// An Expectation is a move as a refusal showed it. A position such as "latest" or "-1h" names
+// another offset a moment later, and updates move the offset that the seek starts from.
+type Expectation struct {
+	// Seeks counts the table's seeks so far. It tells a request that is sent twice from a new one,
+	// since a replay that has been applied leaves the offsets as they were before it.
+	Seeks      int64        `json:"seeks"`
+	Partitions []queue.Span `json:"partitions"`
+	// Gap is the cause of the gap that the seek passes, if there is one.
+	Gap position.Cause `json:"gap,omitzero"`
 }
 
 // A Sought is what a seek does.
@@ -33,6 +46,7 @@ type Sought struct {
 }
 
 // Seek moves the offset. Unless forced, it refuses to skip or repeat a record, or to pass a gap.
+// A forced seek with an expectation makes exactly that move, or is refused like one that is not forced.
 func (u *Updater) Seek(ctx context.Context, name string, seek Seek) (sought Sought, err error) {
 	err = u.transactOn(ctx, name, func(ctx context.Context, tx *target.Tx, t *catalog.Table) error {
 		log, err := u.verifyAll(ctx, t, &tx.Checkpoint)
@@ -40,12 +54,12 @@ func (u *Updater) Seek(ctx context.Context, name string, seek Seek) (sought Soug
 		if err != nil && gap == nil {
 			return err
 		}
-		if sought, err = planSeek(ctx, t, &log, &tx.Checkpoint, seek); err != nil {
+		planner := seekPlanner{table: t, log: &log, checkpoint: &tx.Checkpoint, gap: gap}
+		sought, err = planner.plan(ctx, seek)
+		if err != nil {
 			return err
 		}
-		if !seek.Force && (gap != nil || sought.Skipped+sought.Repeated > 0) {
-			return sought.refusal(gap)
-		}
+		sought.Note = seek.Note
 		if err := jump(ctx, &log, &tx.Checkpoint, sought.Partitions); err != nil {
 			return err
 		}
@@ -61,41 +75,114 @@ func (u *Updater) Seek(ctx context.Context, name string, seek Seek) (sought Soug
 	return sought, err
 }
 
-func planSeek(ctx context.Context, t *catalog.Table, log *position.Log, checkpoint *target.Checkpoint, seek Seek) (Sought, error) {
-	sought, replaced := Sought{Note: seek.Note}, checkpoint.LogID != log.ID
-	chosen, err := position.Select(seek.Partitions, len(log.Partitions))
+// A seekPlanner decides a seek against a locked checkpoint. It changes nothing.
+type seekPlanner struct {
+	table      *catalog.Table
+	log        *position.Log
+	checkpoint *target.Checkpoint
+	// gap is nil if the log matches the checkpoint.
+	gap *position.Gap
+}
+
+// plan returns the move to make, or the reason to make none.
+func (p *seekPlanner) plan(ctx context.Context, seek Seek) (Sought, error) {
+	chosen, err := position.Select(seek.Partitions, len(p.log.Partitions))
 	if err != nil {
-		return sought, err
+		return Sought{}, err
 	}
-	if replaced && len(chosen) < len(log.Partitions) {
-		return sought, fault.New(fault.InvalidParameter, "the topic was replaced, so the seek must cover every partition")
+	if p.replaced() && len(chosen) < len(p.log.Partitions) {
+		return Sought{}, fault.New(fault.InvalidParameter, "the topic was replaced, so the seek must cover every partition")
 	}
-	for _, p := range chosen {
-		from, marks := checkpoint.Partitions[p].Offset, log.Partitions[p]
-		to, err := log.Resolve(ctx, seek.To, p, from)
-		if err != nil {
-			return sought, err
-		}
-		if to < marks.Low || to > marks.Stable {
-			return sought, fault.New(fault.InvalidParameter, "offset %d is outside partition %d, which runs from %d to %d", to, p, marks.Low, marks.Stable)
-		}
-		sought.Partitions = append(sought.Partitions, queue.Span{Partition: p, From: from, To: to})
-		if replaced {
-			from = marks.Low
-		}
-		sought.Skipped += max(to-from, 0)
-		sought.Repeated += max(min(from, marks.Stable)-to, 0)
+	conditional := seek.Force && seek.Expect != nil
+	if conditional && p.meets(seek.Expect, chosen) {
+		return p.measure(seek.Expect.Partitions), nil
 	}
-	if sought.Repeated > 0 {
-		sought.CountsTwice = t.CountTwice()
+
+	spans, err := p.resolve(ctx, seek.To, chosen)
+	if err != nil {
+		return Sought{}, err
+	}
+	sought := p.measure(spans)
+	harmless := p.gap == nil && sought.Skipped == 0 && sought.Repeated == 0
+	switch {
+	case conditional:
+		return Sought{}, p.refusal("the offsets have moved or another seek was made, so nothing was done, and this seek would now", sought)
+	case !seek.Force && !harmless:
+		return Sought{}, p.refusal("this seek would", sought)
 	}
 	return sought, nil
 }
 
-func (s *Sought) refusal(gap *position.Gap) error {
+func (p *seekPlanner) replaced() bool { return p.checkpoint.LogID != p.log.ID }
+
+func (p *seekPlanner) gapCause() position.Cause {
+	if p.gap == nil {
+		return ""
+	}
+	return p.gap.Cause
+}
+
+// meets reports whether the expected move can still be made, with the effects that it had when it was shown.
+func (p *seekPlanner) meets(expect *Expectation, chosen []int) bool {
+	if expect.Seeks != p.checkpoint.Seeks || expect.Gap != p.gapCause() || len(expect.Partitions) != len(chosen) {
+		return false
+	}
+	for i, span := range expect.Partitions {
+		if span.Partition != chosen[i] || span.From != p.checkpoint.Offset(span.Partition) {
+			return false
+		}
+		marks := p.log.Partitions[span.Partition]
+		if span.To < marks.Low || span.To > marks.Stable {
+			return false
+		}
+	}
+	return true
+}
+
+// resolve returns each partition's move to a position, which the log must hold.
+func (p *seekPlanner) resolve(ctx context.Context, to position.Position, chosen []int) ([]queue.Span, error) {
+	offsets, err := p.log.ResolveAll(ctx, to, chosen, p.checkpoint.Offset)
+	if err != nil {
+		return nil, err
+	}
+	locked := func() (*target.Checkpoint, error) { return p.checkpoint, nil }
+	spans := make([]queue.Span, len(chosen))
+	for i, partition := range chosen {
+		if err := p.log.CheckHeld(ctx, to, partition, offsets[i], locked); err != nil {
+			return nil, err
+		}
+		marks := p.log.Partitions[partition]
+		if offsets[i] > marks.Stable {
+			return nil, fault.New(fault.InvalidParameter, "offset %d is outside partition %d, which runs from %d to %d", offsets[i], partition, marks.Low, marks.Stable)
+		}
+		spans[i] = queue.Span{Partition: partition, From: p.checkpoint.Offset(partition), To: offsets[i]}
+	}
+	return spans, nil
+}
+
+// measure counts the records that some moves skip and repeat.
+func (p *seekPlanner) measure(spans []queue.Span) Sought {
+	sought := Sought{Partitions: spans}
+	for _, span := range spans {
+		marks := p.log.Partitions[span.Partition]
+		from := span.From
+		if p.replaced() {
+			from = marks.Low // Nothing of the new log has been applied.
+		}
+		sought.Skipped += max(span.To-from, 0)
+		sought.Repeated += max(min(from, marks.Stable)-span.To, 0)
+	}
+	if sought.Repeated > 0 {
+		sought.CountsTwice = p.table.CountTwice()
+	}
+	return sought
+}
+
+// refusal says what a seek would do, after the opening words, and carries the expectation that agrees to it.
+func (p *seekPlanner) refusal(opening string, s Sought) error {
 	var effects []string
-	if gap != nil {
-		effects = append(effects, fmt.Sprintf("pass a gap in partition %d (%s)", gap.Partition, gap.Cause))
+	if p.gap != nil {
+		effects = append(effects, fmt.Sprintf("pass a gap in partition %d (%s)", p.gap.Partition, p.gap.Cause))
 	}
 	if s.Skipped > 0 {
 		effects = append(effects, fmt.Sprintf("skip %d records", s.Skipped))
@@ -106,6 +193,30 @@ func (s *Sought) refusal(gap *position.Gap) error {
 	if len(s.CountsTwice) > 0 {
 		effects = append(effects, fmt.Sprintf("count them twice in %q", s.CountsTwice))
 	}
-	return fault.New(fault.NeedsForce, `this seek would %s: send "force": true to do it`, strings.Join(effects, " and ")).
-		With("partitions", s.Partitions).With("skipped", s.Skipped).With("repeated", s.Repeated).With("counts_twice", s.CountsTwice)
+	if len(effects) == 0 {
+		effects = append(effects, "skip and repeat nothing")
+	}
+	return fault.New(fault.NeedsForce, `%s %s: send "force": true and this answer's "expect" to do it`, opening, strings.Join(effects, " and ")).
+		With("partitions", s.Partitions).With("skipped", s.Skipped).With("repeated", s.Repeated).With("counts_twice", s.CountsTwice).
+		With("expect", Expectation{Seeks: p.checkpoint.Seeks, Partitions: s.Partitions, Gap: p.gapCause()})
+}
+
+// marksBefore returns, by partition, the mark of the record just before each span's end.
+// A partition has none if that offset is trimmed or holds a transaction marker.
+func marksBefore(ctx context.Context, log *position.Log, spans []queue.Span) (map[int]*target.Mark, error) {
+	var reads []queue.Span
+	for _, span := range spans {
+		if span.To > log.Partitions[span.Partition].Low {
+			reads = append(reads, queue.Span{Partition: span.Partition, From: span.To - 1, To: span.To})
+		}
+	}
+	marks := map[int]*target.Mark{}
+	if len(reads) == 0 {
+		return marks, nil
+	}
+	err := log.Queue.Read(ctx, log.Topic, reads, func(r queue.Record) error {
+		marks[r.Partition] = mark(r)
+		return nil
+	})
+	return marks, err
 }

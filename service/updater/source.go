@@ -62,14 +62,3 @@ func readAfter(ctx context.Context, log *position.Log, last *target.Mark, span q
 
 // errLogMoved means that the log was trimmed or cut since it was described. Describing it again tells which.
 var errLogMoved = errors.New("the log changed during the update")
-
-// markBefore returns the mark of the record just before an offset, or nil if there is none.
-func markBefore(ctx context.Context, log *position.Log, partition int, offset int64) (last *target.Mark, err error) {
-	if offset > log.Partitions[partition].Low {
-		err = log.Queue.Read(ctx, log.Topic, []queue.Span{{Partition: partition, From: offset - 1, To: offset}}, func(r queue.Record) error {
-			last = mark(r)
-			return nil
-		})
-	}
-	return last, err
-}

@@ -27,23 +27,57 @@ func (u *Updater) Trim(ctx context.Context, name string, before position.Positio
 			return err
 		}
 		crashpoint.Reach(crashpoint.BeforeTrim)
-		trimmed = Trimmed{}
-		for p, marks := range log.Partitions {
-			applied := tx.Checkpoint.Partitions[p].Offset
-			to, err := log.Resolve(ctx, before, p, applied)
-			if err != nil {
-				return err
-			}
-			to = max(min(to, applied, marks.Stable), marks.Low)
-			if err := u.Queue.Trim(ctx, t.Topic, p, to); err != nil {
-				return fmt.Errorf("queue: %w", err)
-			}
-			trimmed.Records += to - marks.Low
-			trimmed.Partitions = append(trimmed.Partitions, queue.Span{Partition: p, From: marks.Low, To: to})
+		trimmed, err = planTrim(ctx, &log, &tx.Checkpoint, before)
+		if err != nil {
+			return err
+		}
+		return u.trim(ctx, &log, &tx.Checkpoint, trimmed.Partitions)
+	})
+	return trimmed, err
+}
+
+func planTrim(ctx context.Context, log *position.Log, checkpoint *target.Checkpoint, before position.Position) (Trimmed, error) {
+	all, err := position.Select(nil, len(log.Partitions))
+	if err != nil {
+		return Trimmed{}, err
+	}
+	ends, err := log.ResolveAll(ctx, before, all, checkpoint.Offset)
+	if err != nil {
+		return Trimmed{}, err
+	}
+	var trimmed Trimmed
+	for p, marks := range log.Partitions {
+		to := max(min(ends[p], checkpoint.Offset(p), marks.Stable), marks.Low)
+		trimmed.Records += to - marks.Low
+		trimmed.Partitions = append(trimmed.Partitions, queue.Span{Partition: p, From: marks.Low, To: to})
+	}
+	return trimmed, nil
+}
+
+// maxTrims is how many partitions are trimmed at once. It is low because
+// the embedded queue's appends wait in line with each of them.
+const maxTrims = 8
+
+// trim removes spans from the start of the log, and notes the last record of each in the checkpoint.
+func (u *Updater) trim(ctx context.Context, log *position.Log, checkpoint *target.Checkpoint, spans []queue.Span) error {
+	marks, err := marksBefore(ctx, log, spans)
+	if err != nil {
+		// A damaged record must not keep the disk full. Without its mark, a seek to a time is only more careful.
+		u.Log.Warn("the last records to trim cannot be read", "topic", log.Topic, "error", err)
+	}
+	for p, mark := range marks {
+		checkpoint.Partitions[p].Trimmed = mark
+	}
+	return position.Concurrently(ctx, len(spans), maxTrims, func(ctx context.Context, i int) error {
+		span := spans[i]
+		if span.From == span.To {
+			return nil
+		}
+		if err := u.Queue.Trim(ctx, log.Topic, span.Partition, span.To); err != nil {
+			return fmt.Errorf("queue: %w", err)
 		}
 		return nil
 	})
-	return trimmed, err
 }
 
 const (
@@ -78,11 +112,18 @@ func (u *Updater) Forget(ctx context.Context, t *catalog.Table) error {
 
 // horizon returns a time that no record still to be applied is older than.
 func (u *Updater) horizon(ctx context.Context, t *catalog.Table, checkpoint *target.Checkpoint) (time.Time, error) {
-	horizon := checkpoint.Newest
 	log, err := u.describeChecked(ctx, t, checkpoint)
-	for p := 0; err == nil && p < len(log.Partitions); p++ {
-		var oldest time.Time
-		if oldest, err = log.TimeAt(ctx, p, checkpoint.Partitions[p].Offset); !oldest.IsZero() && oldest.Before(horizon) {
+	if err != nil {
+		return time.Time{}, err
+	}
+	waiting := make([]time.Time, len(log.Partitions))
+	err = position.Concurrently(ctx, len(waiting), position.MaxCalls, func(ctx context.Context, p int) (err error) {
+		waiting[p], err = log.TimeAt(ctx, p, checkpoint.Offset(p))
+		return err
+	})
+	horizon := checkpoint.Newest
+	for _, oldest := range waiting {
+		if !oldest.IsZero() && oldest.Before(horizon) {
 			horizon = oldest
 		}
 	}

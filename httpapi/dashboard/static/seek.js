@@ -1,4 +1,5 @@
-// The dialog that moves a table's offset. It forces a seek only after showing what that would do.
+// The dialog that moves a table's offset. It forces a seek only after showing what that would do,
+// and the server then makes exactly that move or asks again.
 
 import { call, isProblem } from "./api.js";
 import { ask } from "./dialog.js";
@@ -6,7 +7,7 @@ import { field, fill, h } from "./dom.js";
 import { move, plural } from "./format.js";
 
 /** @import { Page } from "./table.js" */
-/** @import { Sought } from "./types.js" */
+/** @import { Expectation, Sought } from "./types.js" */
 
 /** @param {Page} page */
 export function seek(page) {
@@ -14,17 +15,25 @@ export function seek(page) {
   const hint = h("p", { className: "remark" }, "earliest, latest, an offset, a time such as 2024-03-10T08:00:00Z, or -30m");
   const warning = h("div", { role: "alert" });
   const consent = h("input", { type: "checkbox", required: true });
+  /** @type {Expectation | undefined} The move that the warning shows. */
+  let shown;
 
   async function submit() {
-    const partitions = partition.value ? [Number(partition.value)] : [];
+    const asked = { to: to.value, partition: partition.value };
+    const partitions = asked.partition ? [Number(asked.partition)] : [];
+    const expect = consent.checked ? shown : undefined;
     try {
-      const request = { to: to.value, partitions, note: remark.value, force: consent.checked };
+      const request = { to: asked.to, partitions, note: remark.value, force: expect !== undefined, expect };
       const { skipped, repeated } = await call("POST", page.name, "/seek", JSON.stringify(request));
       page.changed(`Moved the offset: ${plural(skipped, "record")} skipped, ${plural(repeated, "record")} to be applied again.`);
       return true;
     } catch (error) {
       if (!isProblem(error, "needs_force")) throw error;
-      warn(h("div", { className: "warning" }, consequences(error.facts, page), h("label", {}, consent, "I accept this")));
+      // The figures are of no use if the fields were edited while the answer was on its way.
+      if (asked.to !== to.value || asked.partition !== partition.value) return false;
+      const effects = consequences(error.facts, expect !== undefined);
+      warn(h("div", { className: "warning" }, effects, h("label", {}, consent, "I accept this")));
+      shown = error.facts.expect;
       consent.focus();
       return false;
     }
@@ -34,6 +43,7 @@ export function seek(page) {
   function warn(content) {
     fill(warning, content);
     consent.checked = false;
+    shown = undefined;
     Object.assign(
       dialog.confirm,
       content ? { textContent: "Force seek", className: "danger" } : { textContent: "Seek", className: "primary" },
@@ -56,12 +66,13 @@ export function seek(page) {
 }
 
 /**
- * @param {Sought} sought
- * @param {Page} page
+ * @param {Sought & {expect: Expectation}} refusal
+ * @param {boolean} moved Whether it answers a forced seek, whose figures no longer held.
  */
-function consequences({ partitions, skipped, repeated, counts_twice: twice }, page) {
+function consequences({ partitions, skipped, repeated, counts_twice: twice, expect }, moved) {
   const effects = [
-    (page.status().state === "gap" || skipped + repeated === 0) && "Pass a gap: what the log has lost stays lost.",
+    expect.gap !== undefined && "Pass a gap: what the log has lost stays lost.",
+    expect.gap === undefined && skipped + repeated === 0 && "Skip and repeat nothing.",
     skipped > 0 && `Skip ${plural(skipped, "record")}, whose writes will not be applied.`,
     repeated > 0 && `Apply ${plural(repeated, "record")} again.`,
     twice.length > 0 && `Count them twice in: ${twice.join(", ")}.`,
@@ -70,6 +81,7 @@ function consequences({ partitions, skipped, repeated, counts_twice: twice }, pa
   return h(
     "div",
     {},
+    moved && h("p", {}, "The offsets have moved, so nothing was done. Pause the table to hold them still."),
     h("strong", {}, "As the queue stands now, this would:"),
     list,
     h("p", { className: "remark" }, partitions.map(move).join("; ")),

@@ -1,0 +1,35 @@
+package dashboard_test
+
+import (
+	"testing"
+
+	"github.com/chromedp/chromedp/kb"
+	"github.com/stretchr/testify/require"
+
+	"mergeq/internal/apptest"
+)
+
+const addOne = `{"k": "a", "n": 1}`
+
+func TestSeekDoesOnlyWhatWasShown(t *testing.T) {
+	server := start(t)
+	table := server.Declare("t", apptest.Counter)
+	table.Write(addOne)
+	b := open(t, server.URL+"/#/tables/t")
+	b.click("Seek…")
+	b.press("latest" + kb.Enter)
+	b.see("dialog", "Skip 1 record,")
+
+	// An update moves the offset, so the dialog asks again.
+	table.Update()
+	table.Write(addOne)
+	table.Write(addOne)
+	b.press(" " + kb.Enter)
+	b.see("dialog", "nothing was done", "Skip 2 records")
+
+	// A record that comes later is not among those agreed to.
+	table.Write(addOne)
+	b.press(" " + kb.Enter)
+	b.see("main", "2 records skipped")
+	require.EqualValues(t, 1, table.Get("/depth").Get("depth").Int())
+}

@@ -1,0 +1,72 @@
+package cli_test
+
+import (
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"mergeq/internal/apptest"
+)
+
+const addOne = `{"k": "a", "n": 1}`
+
+func TestSeekPrintsTheFlagsThatAgreeToIt(t *testing.T) {
+	counter := apptest.New(t, apptest.Embedded).Start().Declare("counter", apptest.Counter)
+	sh := shell{t: t, url: counter.Server.URL}
+	counter.Write(addOne)
+	assert.Equal(t, "mergeq: this seek would skip 1 records: give --force and --expect to do it\n"+
+		"To do exactly that, run the same command with --force --expect 0,0:0-1\n", sh.run(6, "seek", "counter", "--to", "latest"))
+
+	counter.Write(addOne)
+	agreed := strings.Fields("seek counter --to latest --force --expect 0,0:0-1")
+	assert.Contains(t, sh.run(0, agreed...), "Skipped 1 record;")
+	assert.Contains(t, sh.run(6, agreed...), "--expect 1,0:1-2")
+
+	sh.run(2, "seek", "counter", "--to", "latest", "--expect", "1,0:1-2")
+	for _, bad := range []string{"", "1", "x,0:1-2", "1,0:1", "1,0:1-2x", "1,expired,0:1-2"} {
+		sh.run(2, "seek", "counter", "--to", "latest", "--force", "--expect", bad)
+	}
+	assert.EqualValues(t, 1, counter.Get("/depth").Get("depth").Int())
+}
+
+func TestSeekAgreesToAGap(t *testing.T) {
+	in := apptest.New(t, apptest.Embedded)
+	counter := in.Start().Declare("counter", apptest.Counter)
+	sh := shell{t: t, url: counter.Server.URL}
+	counter.Write(addOne)
+	assert.NoError(t, in.Queue.Trim(t.Context(), in.Namespace+".counter", 0, 1))
+	assert.Contains(t, sh.run(6, "seek", "counter", "--to", "earliest"), "--expect 0,0:0-1,expired\n")
+	sh.run(0, "seek", "counter", "--to", "earliest", "--force", "--expect", "0,0:0-1,expired")
+}
+
+// interleaved returns a shell whose every request is followed by something else happening on the server.
+func interleaved(t *testing.T, server *apptest.Server, after func()) shell {
+	proxy := proxyTo(t, server)
+	proxy.ModifyResponse = func(*http.Response) error {
+		after()
+		return nil
+	}
+	front := httptest.NewServer(proxy)
+	t.Cleanup(front.Close)
+	return shell{t: t, url: front.URL}
+}
+
+func TestBareForceWorksWhileUpdatesMoveTheOffset(t *testing.T) {
+	counter := apptest.New(t, apptest.Embedded).Start().Declare("counter", apptest.Counter)
+	for range 10 {
+		counter.Write(addOne)
+	}
+	sh := interleaved(t, counter.Server, func() { counter.Do(200, http.MethodPost, "/update?max_records=1", "") })
+	assert.Contains(t, sh.run(0, "seek", "counter", "--to", "latest", "--force"), "Skipped 6 records")
+}
+
+func TestBareForceStopsAtAnotherSeek(t *testing.T) {
+	counter := apptest.New(t, apptest.Embedded).Start().Declare("counter", apptest.Counter)
+	counter.Write(addOne)
+	sh := interleaved(t, counter.Server, func() { counter.Do(200, http.MethodPost, "/seek", `{"to": "stored"}`) })
+	assert.Contains(t, sh.run(6, "seek", "counter", "--to", "latest", "--force"), "nothing was done")
+	assert.EqualValues(t, 1, counter.Get("/depth").Get("depth").Int())
+}
