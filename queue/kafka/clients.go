@@ -93,6 +93,10 @@ func level(line rdkafka.LogEvent) slog.Level {
 	if line.Level > warning || line.Tag == "CONFWARN" {
 		return slog.LevelDebug
 	}
+	// An ordinary consumer is meant to refuse a large record. If the large one does too, Read says so.
+	if strings.Contains(line.Message, "increase receive.message.max.bytes") {
+		return slog.LevelDebug
+	}
 	return slog.LevelWarn
 }
 

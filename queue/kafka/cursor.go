@@ -2,7 +2,10 @@ package kafka
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"time"
 
 	rdkafka "github.com/confluentinc/confluent-kafka-go/v2/kafka"
@@ -13,133 +16,219 @@ import (
 const (
 	// pollSlice is how soon a cancelled read stops. A poll returns at once when a record arrives.
 	pollSlice = 50 * time.Millisecond
-	// suspicion is the silence after which a cursor asks whether its span still exists.
+	// suspicion is the silence after which a cursor asks whether its spans still exist.
 	suspicion = 250 * time.Millisecond
-
-	chunkRecords = 256
-	chunkBytes   = 1 << 20
 )
 
-// A cursor takes the offsets [next, end) of a partition from a leased consumer.
+// errBadResponse is for a response that is above the consumer's limit, or damaged. librdkafka has one code for both.
+var errBadResponse = errors.New("cannot take a broker's response")
+
+// A spanSet is what is left of a Read's spans, by partition. None of them is empty.
+type spanSet map[int]*queue.Span
+
+func (s spanSet) partitions() []int { return slices.Sorted(maps.Keys(s)) }
+
+// String is for errors.
+func (s spanSet) String() string {
+	if len(s) == 0 {
+		return "after its last record"
+	}
+	first := s[s.partitions()[0]]
+	text := fmt.Sprintf("partition %d, offsets %d to %d", first.Partition, first.From, first.To)
+	if len(s) > 1 {
+		text += fmt.Sprintf(", and %d more partitions", len(s)-1)
+	}
+	return text
+}
+
+// A cursor takes some spans from a leased consumer, and moves their starts forward as it goes.
 //
-// Transaction markers and aborted records use offsets but are never delivered, so
-// waiting for the record at end-1 could hang. Instead next follows three kinds of
+// Transaction markers and aborted records use offsets but are never delivered, so waiting
+// for a span's last offset could hang. Instead a span's start follows three kinds of
 // evidence: records, the end of the partition, and the consumer's position.
 type cursor struct {
-	queue     *Queue
-	lease     *lease // nil once closed
-	consumer  *consumer
-	partition partitionID
-	next, end int64
-	chunk     []queue.Record
+	queue    *Queue
+	topic    string
+	lease    *lease
+	consumer *consumer
+	// unread is the whole Read's, and assigned the part of it that the consumer is fetching. They share their spans.
+	unread, assigned spanSet
+	// moves counts the times that a span's start moved.
+	moves int
 	// trouble is the last error that librdkafka is retrying by itself.
 	trouble error
+	// spoiled is set if the consumer must not be used again.
+	spoiled bool
 }
 
-func (c *cursor) done() bool { return c.next >= c.end }
-
-// fetch returns some more records, in a slice that the next fetch reuses. It gives the
-// consumer back as soon as it has the last, however long the caller takes over them.
-func (c *cursor) fetch(ctx context.Context) ([]queue.Record, error) {
-	if err := ctx.Err(); err != nil {
-		return nil, err
+// start begins to fetch the unread spans of some partitions.
+func (c *cursor) start(partitions []int) error {
+	c.assigned = make(spanSet, len(partitions))
+	for _, partition := range partitions {
+		c.assigned[partition] = c.unread[partition]
 	}
-	c.chunk = c.chunk[:0]
-	for bytes := 0; !c.done() && len(c.chunk) < chunkRecords && bytes < chunkBytes; {
-		message, err := c.poll(ctx)
-		if err != nil {
-			return nil, err
-		}
-		if message != nil {
-			c.chunk = append(c.chunk, toRecord(message))
-			bytes += len(message.Value) + len(message.Key)
-		}
-	}
-	if c.done() {
-		c.close()
-	}
-	return c.chunk, nil
+	err := c.consumer.assign(c.topic, c.assigned)
+	c.spoiled = err != nil
+	return err
 }
 
-// poll advances next, and returns the record that it passed, if any. Only time spent
-// in here counts as silence, so a slow visit is never taken for a dead broker.
-func (c *cursor) poll(ctx context.Context) (*rdkafka.Message, error) {
+func (c *cursor) done() bool { return len(c.assigned) == 0 }
+
+// next waits until a span has moved, and adds the record that it passed, if any, to a chunk. Only
+// time spent in here counts as silence, so a slow visit is never taken for a dead broker.
+func (c *cursor) next(ctx context.Context, into *chunk) error {
 	var silentSince time.Time
-	for from, checked := c.next, false; ; {
-		message, err := c.handle(ctx, c.consumer.client.Poll(int(pollSlice.Milliseconds())))
-		if err != nil || c.next > from {
-			return message, err
+	before, checked := c.moves, false
+	for {
+		event := c.consumer.client.Poll(int(pollSlice.Milliseconds()))
+		err := c.handle(ctx, event, into)
+		if err != nil || c.moves > before {
+			return err
 		}
 		if silentSince.IsZero() {
 			silentSince = time.Now()
 		}
-		switch silence := time.Since(silentSince); {
+		silence := time.Since(silentSince)
+		switch {
 		case ctx.Err() != nil:
-			return nil, ctx.Err()
+			return ctx.Err()
 		case silence > patience:
-			return nil, c.giveUp()
+			return c.giveUp()
 		case silence > suspicion && !checked:
 			checked = true
-			if err := c.queue.checkHolds(ctx, c.partition, c.next, c.end); err != nil {
-				return nil, err
+			if err := c.checkHeld(ctx); err != nil {
+				return err
 			}
 		}
 	}
 }
 
-func (c *cursor) handle(ctx context.Context, event rdkafka.Event) (*rdkafka.Message, error) {
+func (c *cursor) handle(ctx context.Context, event rdkafka.Event, into *chunk) error {
 	switch event := event.(type) {
 	case *rdkafka.Message:
-		offset := int64(event.TopicPartition.Offset)
-		if event.TopicPartition.Error != nil || offset < c.next {
-			return nil, translate(event.TopicPartition.Error)
-		}
-		if c.next = offset + 1; offset < c.end {
-			return event, nil
-		}
+		return c.handleMessage(event, into)
 	case rdkafka.PartitionEOF:
-		if int64(event.Offset) < c.end { // A new leader may only be catching up.
-			return nil, c.queue.checkHolds(ctx, c.partition, c.next, c.end)
-		}
-		c.next = c.end
+		return c.handleEnd(ctx, event)
 	case rdkafka.Error:
-		if isFinal(event) {
-			return nil, translate(event)
-		}
-		c.trouble = c.queue.clients.redact(event)
+		return c.handleError(event)
 	case nil:
-		position, err := c.consumer.position(c.partition)
-		c.next = max(c.next, position)
-		return nil, err
+		return c.followPositions()
 	}
-	return nil, nil
+	return nil
 }
 
-// isFinal reports whether a read must fail. Only errors about connections and about the
-// unused group are passed over: after a damaged batch, librdkafka goes on to the next.
-func isFinal(err rdkafka.Error) bool {
-	return !hasCode(err, rdkafka.ErrTransport, rdkafka.ErrAllBrokersDown, rdkafka.ErrResolve, rdkafka.ErrTimedOut,
-		rdkafka.ErrSsl, rdkafka.ErrAuthentication, rdkafka.ErrGroupAuthorizationFailed, rdkafka.ErrUnknownPartition)
+func (c *cursor) handleMessage(message *rdkafka.Message, into *chunk) error {
+	if message.TopicPartition.Error != nil {
+		return translate(message.TopicPartition.Error)
+	}
+	span := c.assigned[int(message.TopicPartition.Partition)]
+	offset := int64(message.TopicPartition.Offset)
+	if span == nil || offset < span.From {
+		return nil
+	}
+	if offset < span.To {
+		into.add(toRecord(message))
+	}
+	return c.advance(span, offset+1)
+}
+
+func (c *cursor) handleEnd(ctx context.Context, end rdkafka.PartitionEOF) error {
+	span := c.assigned[int(end.Partition)]
+	if span == nil {
+		return nil
+	}
+	if int64(end.Offset) < span.To { // A new leader may only be catching up.
+		return c.checkHeld(ctx)
+	}
+	return c.advance(span, span.To)
+}
+
+// handleError passes over only the errors about connections and about the unused
+// group. After a damaged batch, librdkafka would go on to the next.
+func (c *cursor) handleError(err rdkafka.Error) error {
+	switch err.Code() {
+	case rdkafka.ErrTransport, rdkafka.ErrAllBrokersDown, rdkafka.ErrResolve, rdkafka.ErrTimedOut,
+		rdkafka.ErrSsl, rdkafka.ErrAuthentication, rdkafka.ErrGroupAuthorizationFailed, rdkafka.ErrUnknownPartition:
+		c.trouble = c.queue.clients.redact(err)
+		return nil
+	case rdkafka.ErrBadMsg:
+		c.spoiled = true // See consumer.unassign.
+		return fmt.Errorf("%w: %w", errBadResponse, err)
+	}
+	return translate(err)
+}
+
+func (c *cursor) followPositions() error {
+	positions, err := c.consumer.positions(c.topic, c.assigned)
+	if err != nil {
+		return err
+	}
+	for _, position := range positions {
+		if err := c.advance(c.assigned[int(position.Partition)], int64(position.Offset)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// advance moves a span's start forward to an offset. It stops fetching a
+// finished span, whose later records would take the others' room in each fetch.
+func (c *cursor) advance(span *queue.Span, offset int64) error {
+	if offset <= span.From {
+		return nil
+	}
+	span.From = offset
+	c.moves++
+	if span.From < span.To {
+		return nil
+	}
+	delete(c.unread, span.Partition)
+	delete(c.assigned, span.Partition)
+	if c.done() {
+		return nil // close follows, and stops it.
+	}
+	return c.consumer.drop(partitionID{c.topic, span.Partition})
+}
+
+// checkHeld returns an error only if the log certainly lacks some of the assigned
+// offsets. A consumer would take a deleted topic or a lost tail for silence.
+func (c *cursor) checkHeld(ctx context.Context) error {
+	log := c.queue.Describe(ctx, c.topic)[0]
+	if errors.Is(log.Err, queue.ErrNoTopic) {
+		return log.Err
+	}
+	if log.Err != nil {
+		return nil //nolint:nilerr // An outage proves nothing about the log.
+	}
+	for number, span := range c.assigned {
+		if number >= len(log.Partitions) {
+			return noPartition(number)
+		}
+		marks := log.Partitions[number]
+		if span.From < marks.Low || span.To > marks.High {
+			return fmt.Errorf("%w: partition %d holds %d to %d", queue.ErrOutOfRange, number, marks.Low, marks.High)
+		}
+	}
+	return nil
 }
 
 // giveUp discards the consumer, in case it is at fault.
 func (c *cursor) giveUp() error {
-	c.lease.Destroy()
-	c.lease = nil
+	c.spoiled = true
 	if c.trouble != nil {
-		return fmt.Errorf("no progress past offset %d for %v: %w", c.next, patience, c.trouble)
+		return fmt.Errorf("no progress for %v: %w", patience, c.trouble)
 	}
-	return fmt.Errorf("no progress past offset %d for %v", c.next, patience)
+	return fmt.Errorf("no progress for %v", patience)
 }
 
 func (c *cursor) close() {
-	if c.lease == nil {
+	if c.spoiled || c.consumer.knowsTooMuch() {
+		c.lease.Destroy()
 		return
 	}
 	if err := c.consumer.unassign(); err != nil {
 		c.lease.Destroy()
-	} else {
-		c.lease.Release()
+		return
 	}
-	c.lease = nil
+	c.lease.Release()
 }

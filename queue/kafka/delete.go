@@ -40,5 +40,6 @@ func (q *Queue) forget(topic string) {
 	q.mirror.forget(topic)
 	q.lanes.Delete(topic)
 	q.topicIDs.Delete(topic)
+	q.largeSeen.Delete(topic)
 	q.resetClients()
 }

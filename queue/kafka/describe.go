@@ -86,6 +86,7 @@ func (q *Queue) resetClients() {
 	q.lingering.reset()
 	q.glances.reset()
 	q.drains.reset()
+	q.large.reset()
 }
 
 type ends struct{ low, stable, high offsetList }

@@ -15,6 +15,10 @@ import (
 
 var errNoLeader = rdkafka.NewError(rdkafka.ErrLeaderNotAvailable, "a partition has no leader that answers", false)
 
+func noPartition(number int) error {
+	return fmt.Errorf("%w: it has no partition %d", queue.ErrNoTopic, number)
+}
+
 // translate turns librdkafka's "no error" into nil, and adds the contract's errors where they apply.
 func translate(err error) error {
 	switch {

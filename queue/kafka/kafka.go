@@ -16,6 +16,7 @@ import (
 	rdkafka "github.com/confluentinc/confluent-kafka-go/v2/kafka"
 
 	"mergeq/queue"
+	"mergeq/queue/internal/memory"
 )
 
 // patience is how long any call waits for brokers that make no progress.
@@ -41,13 +42,15 @@ type Queue struct {
 	admin   *admin
 	// producers send at once, and lingering ones wait for the rest of a large wave.
 	producers, lingering *producers
-	glances              *pool
-	drains               *pool
-	mirror               *mirror
+	// glances, drains and large lend the consumers of each profile.
+	glances, drains, large *pool
+	slots                  memory.Slots
+	mirror                 *mirror
 
-	lanes    sync.Map // topic → *lane
-	topicIDs sync.Map // topic → the ID that it was last seen with
-	close    func() error
+	lanes     sync.Map // topic → *lane
+	topicIDs  sync.Map // topic → the ID that it was last seen with
+	largeSeen sync.Map // topic → when it last showed a large record
+	close     func() error
 }
 
 var _ queue.Queue = (*Queue)(nil)
@@ -59,11 +62,12 @@ func Open(config Config) (*Queue, error) {
 	}
 	config.Group = cmp.Or(config.Group, "mergeq")
 	config.Log = cmp.Or(config.Log, slog.Default())
+	memory.LimitMalloc()
 	clients, err := newClients(config)
 	if err != nil {
 		return nil, fmt.Errorf("open Kafka: %w", err)
 	}
-	q := &Queue{log: config.Log, clients: clients}
+	q := &Queue{log: config.Log, clients: clients, slots: memory.NewSlots()}
 	if err := q.start(); err != nil {
 		clients.close()
 		return nil, fmt.Errorf("open Kafka: %w", err)
@@ -93,8 +97,9 @@ func (q *Queue) start() (err error) {
 	if q.mirror, err = newMirror(q.clients, q.log); err != nil {
 		return err
 	}
-	q.glances = newPool(q.clients, glanceProperties, idleLife)
-	q.drains = newPool(q.clients, drainProperties, idleLife)
+	q.glances = newPool(q.clients, glanceProfile, idleLife)
+	q.drains = newPool(q.clients, drainProfile, idleLife)
+	q.large = newPool(q.clients, largeProfile, idleLife)
 	q.close = sync.OnceValue(q.stop)
 	return nil
 }
@@ -121,6 +126,7 @@ func (q *Queue) stop() error {
 		group.Go(q.lingering.close)
 		group.Go(q.glances.close)
 		group.Go(q.drains.close)
+		group.Go(q.large.close)
 		group.Go(q.mirror.close)
 		q.admin.close()
 		group.Wait()

@@ -47,13 +47,31 @@ func (q *Queue) Trim(ctx context.Context, topic string, partition int, before in
 	return nil
 }
 
+// watermarks is Describe for one partition, so that a call for each partition does not list the ends of all.
 func (q *Queue) watermarks(ctx context.Context, partition partitionID) (queue.Watermarks, error) {
-	log := q.Describe(ctx, partition.topic)[0]
-	if log.Err != nil {
-		return queue.Watermarks{}, log.Err
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	var marks queue.Watermarks
+	err := retry(ctx, electionTime, isMoving, func() (err error) {
+		marks, err = q.tryWatermarks(ctx, partition)
+		return err
+	})
+	if err != nil {
+		return marks, fmt.Errorf("describe Kafka topic %s, partition %d: %w", partition.topic, partition.number, err)
 	}
-	if partition.number < 0 || partition.number >= len(log.Partitions) {
-		return queue.Watermarks{}, fmt.Errorf("%w: %s has no partition %d", queue.ErrNoTopic, partition.topic, partition.number)
+	return marks, nil
+}
+
+func (q *Queue) tryWatermarks(ctx context.Context, partition partitionID) (queue.Watermarks, error) {
+	descriptions, err := q.describeTopics(ctx, partition.topic)
+	if err != nil {
+		return queue.Watermarks{}, err
 	}
-	return log.Partitions[partition.number], nil
+	if err := translate(descriptions[0].Error); err != nil {
+		return queue.Watermarks{}, err
+	}
+	if partition.number < 0 || partition.number >= len(descriptions[0].Partitions) {
+		return queue.Watermarks{}, noPartition(partition.number)
+	}
+	return q.listEnds(ctx, []partitionID{partition}).of(partition)
 }

@@ -74,7 +74,7 @@ func (p *producer) check(ctx context.Context, topic string, records []queue.Reco
 	}
 	for _, record := range records {
 		if record.Partition < 0 || record.Partition >= len(leaders) {
-			return fmt.Errorf("%w: it has no partition %d", queue.ErrNoTopic, record.Partition)
+			return noPartition(record.Partition)
 		}
 		if !leaders[record.Partition] {
 			return errNoLeader

@@ -32,7 +32,7 @@ var aliases = map[string]string{
 // reserved lists the properties, beside the fixed ones, that a file may not set.
 var reserved = []string{
 	"bootstrap.servers", "group.id", "group.instance.id", "transactional.id", "retries",
-	"enable.gapless.guarantee", "delivery.report.only.error", "receive.message.max.bytes", "fetch.min.bytes",
+	"enable.gapless.guarantee", "delivery.report.only.error", "fetch.min.bytes",
 }
 
 // readProperties reads a file in librdkafka's format, which has no quotes or escapes.
@@ -75,7 +75,7 @@ func canonical(name string) string {
 }
 
 func isReserved(name string) bool {
-	for _, fixed := range []rdkafka.ConfigMap{clientProperties, adminProperties, producerProperties, consumerProperties, drainProperties} {
+	for _, fixed := range []rdkafka.ConfigMap{clientProperties, adminProperties, producerProperties, consumerProperties, drainProfile.properties()} {
 		if _, ok := fixed[name]; ok {
 			return true
 		}

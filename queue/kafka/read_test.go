@@ -131,16 +131,16 @@ func TestSlowVisitIsNotSilence(t *testing.T) {
 	c := shared(t)
 	q := c.open(t)
 	topic := c.ensure(t, q)
-	produce(t, c.foreign(t, nil), topic, slices.Repeat([]string{"a"}, 2*chunkRecords)...)
+	produce(t, c.foreign(t, nil), topic, slices.Repeat([]string{"a"}, 2*drainProfile.chunkRecords)...)
 
 	visited := 0
-	require.NoError(t, q.Read(t.Context(), topic, []queue.Span{{To: 2 * chunkRecords}}, func(queue.Record) error {
+	require.NoError(t, q.Read(t.Context(), topic, []queue.Span{{To: 2 * int64(drainProfile.chunkRecords)}}, func(queue.Record) error {
 		if visited++; visited == 1 {
 			<-time.After(patience + time.Second)
 		}
 		return nil
 	}))
-	assert.Equal(t, 2*chunkRecords, visited)
+	assert.Equal(t, 2*drainProfile.chunkRecords, visited)
 }
 
 func TestReadFailsOnADeletedTopic(t *testing.T) {
@@ -158,7 +158,7 @@ func TestReadFailsOnADeletedTopic(t *testing.T) {
 
 func TestIdleConsumersAreClosed(t *testing.T) {
 	q := shared(t).open(t)
-	pool := newPool(q.clients, glanceProperties, 10*time.Millisecond)
+	pool := newPool(q.clients, glanceProfile, 10*time.Millisecond)
 	defer pool.close()
 	lease, err := pool.acquire(t.Context())
 	require.NoError(t, err)

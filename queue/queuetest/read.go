@@ -3,6 +3,7 @@ package queuetest
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"testing"
 
@@ -21,6 +22,108 @@ func readSpans(t *testing.T, q queue.Queue) {
 	for from := range int64(len(all) + 1) {
 		for to := from; to <= int64(len(all)); to++ {
 			assert.Equal(t, all[from:to], values(tp.read(queue.Span{From: from, To: to})))
+		}
+	}
+}
+
+// fillAll appends so many records to each partition, and returns their values by partition.
+func (tp topic) fillAll(partitions, count int) map[int][]string {
+	all := map[int][]string{}
+	for offset := range count {
+		var records []queue.Record
+		for partition := range partitions {
+			value := fmt.Sprintf("%d@%d", partition, offset)
+			all[partition] = append(all[partition], value)
+			records = append(records, record(partition, value))
+		}
+		tp.append(records...)
+	}
+	return all
+}
+
+// readAll returns the values of some spans by partition, in the order of their visits.
+func (tp topic) readAll(spans ...queue.Span) (map[int][]string, error) {
+	got := map[int][]string{}
+	err := tp.q.Read(tp.t.Context(), tp.name, spans, func(r queue.Record) error {
+		got[r.Partition] = append(got[r.Partition], string(r.Value))
+		return nil
+	})
+	return got, err
+}
+
+func readSeveralSpans(t *testing.T, q queue.Queue) {
+	tp := newTopic(t, q, 5)
+	all := tp.fillAll(5, 40)
+
+	for _, end := range []int64{4, 40} { // A back end may treat short and long spans differently.
+		spans := []queue.Span{{Partition: 3, From: 1, To: end}, {Partition: 0, From: 39, To: 40}, {Partition: 1, From: 2, To: 2}, {Partition: 4, To: 3}}
+		before := slices.Clone(spans)
+		got, err := tp.readAll(spans...)
+		require.NoError(t, err)
+		assert.Equal(t, map[int][]string{0: all[0][39:], 3: all[3][1:end], 4: all[4][:3]}, got)
+		assert.Equal(t, before, spans, "the spans are the caller's")
+	}
+	got, err := tp.readAll()
+	require.NoError(t, err)
+	assert.Empty(t, got)
+}
+
+func readOneSpanTrimmed(t *testing.T, q queue.Queue) {
+	tp := newTopic(t, q, 3)
+	tp.fillAll(3, 2)
+	tp.trim(1)
+
+	got, err := tp.readAll(queue.Span{Partition: 1, To: 2}, queue.Span{Partition: 0, To: 2}, queue.Span{Partition: 2, To: 2})
+	require.ErrorIs(t, err, queue.ErrOutOfRange)
+	assert.Empty(t, got[0])
+}
+
+func readRestarted(t *testing.T, q queue.Queue) {
+	tp, enough := newTopic(t, q, 3), errors.New("enough")
+	all := tp.fillAll(3, 40)
+	spans := []queue.Span{{Partition: 0, To: 40}, {Partition: 1, To: 40}, {Partition: 2, To: 40}}
+
+	got := map[int][]string{}
+	for {
+		visits := 0
+		err := q.Read(t.Context(), tp.name, slices.Clone(spans), func(r queue.Record) error {
+			if visits == 7 {
+				return enough
+			}
+			visits++
+			got[r.Partition] = append(got[r.Partition], string(r.Value))
+			spans[r.Partition].From = r.Offset + 1
+			return nil
+		})
+		if err == nil {
+			break
+		}
+		require.Same(t, enough, err)
+	}
+	assert.Equal(t, all, got)
+}
+
+func readLargeAmongSmall(t *testing.T, q queue.Queue) {
+	tp := newTopic(t, q, 4)
+	all := map[int][]string{}
+	for _, sizes := range [][]int{{9, 9, 9, 9}, {100 << 10, 9, 100 << 10, 9}, {9, 9 << 20, 2 << 20, 9}, {9, 9, 9, 9}} {
+		for partition, size := range sizes {
+			value := string(noise(size))
+			all[partition] = append(all[partition], value)
+			tp.append(record(partition, value))
+		}
+	}
+
+	// The first read ends just before the large records, which a back end may fetch all the same.
+	for _, end := range []int64{2, 4, 1} {
+		var spans []queue.Span
+		for partition := range all {
+			spans = append(spans, queue.Span{Partition: partition, To: end})
+		}
+		got, err := tp.readAll(spans...)
+		require.NoError(t, err)
+		for partition := range all {
+			assert.True(t, slices.Equal(all[partition][:end], got[partition]), "partition %d up to %d", partition, end)
 		}
 	}
 }

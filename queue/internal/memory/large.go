@@ -1,0 +1,58 @@
+// Package memory holds the bounds on memory that both queues share.
+package memory
+
+import (
+	"context"
+	"errors"
+	"time"
+)
+
+const (
+	// Ordinary is how many bytes of records a Read may hold without a Slot.
+	Ordinary = 1 << 20
+	// slots is how many Reads of one queue may hold more, which is at most a record of queue.MaxValue besides.
+	slots = 2
+	// slotWait keeps a Read that waits inside another Read from waiting for ever.
+	slotWait = time.Minute
+)
+
+var errNoSlot = errors.New("other reads hold all the memory for large records")
+
+// Slots bounds the Reads that hold large records at one time. They get their turns in order of arrival.
+type Slots struct{ taken chan struct{} }
+
+// NewSlots returns Slots that are all free.
+func NewSlots() Slots { return Slots{make(chan struct{}, slots)} }
+
+// A Slot is one Read's permission to hold large records. It belongs to one goroutine.
+type Slot struct {
+	slots Slots
+	held  bool
+}
+
+// NewSlot returns a Slot that is not yet held.
+func (s Slots) NewSlot() Slot { return Slot{slots: s} }
+
+// Acquire waits until the Slot is held.
+func (s *Slot) Acquire(ctx context.Context) error {
+	if s.held {
+		return nil
+	}
+	select {
+	case s.slots.taken <- struct{}{}:
+		s.held = true
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(slotWait):
+		return errNoSlot
+	}
+}
+
+// Release gives the Slot up, if it is held.
+func (s *Slot) Release() {
+	if s.held {
+		<-s.slots.taken
+		s.held = false
+	}
+}
