@@ -27,6 +27,8 @@ services:
       interval: 5s
       timeout: 5s
       start_period: 30s
+    # mergeq stays within 1 GiB. The rest is for the kernel's socket buffers and file cache.
+    mem_limit: 1280m
     read_only: true
     tmpfs: [/tmp]
     cap_drop: [ALL]
@@ -95,6 +97,9 @@ services:
 
   postgres:
     image: postgres:17
+    # By default, the user mergeq would create its tables in the schema mergeq, which is mergeq's own.
+    # That schema stays on the path, so that SQL still finds any table that was created there.
+    command: [postgres, -c, "search_path=public,mergeq"]
     environment:
       POSTGRES_USER: mergeq
       POSTGRES_PASSWORD_FILE: /etc/mergeq/postgres-password

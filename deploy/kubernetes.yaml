@@ -3,8 +3,11 @@
 #
 #   mergeq token --scopes admin >tokens
 #   kubectl create secret generic mergeq --from-file=tokens \
-#     --from-literal=kafka=HOST:PORT --from-literal=redis=redis://... --from-literal=database=postgres://...
+#     --from-literal=kafka=HOST:PORT --from-literal=redis=redis://... --from-literal=database=postgres://app:...
 #   kubectl apply -f deploy/kubernetes.yaml
+#
+# mergeq keeps its own tables in the schema mergeq, and PostgreSQL puts a user's new tables in the schema
+# of that user's name. So give the user another name, or run: ALTER ROLE mergeq SET search_path = public;
 #
 # This serves plain HTTP inside the cluster. For TLS, add tls.crt and tls.key to the secret and
 # its volume, point MERGEQ_TLS_CERT and MERGEQ_TLS_KEY at them, and give the probes `scheme: HTTPS`.
@@ -63,12 +66,10 @@ spec:
                 secretKeyRef: {name: mergeq, key: database}
             - name: MERGEQ_TOKENS_FILE
               value: /etc/mergeq/tokens
-            # Well below the container's limit: Go does not see the Kafka client's buffers.
-            - name: GOMEMLIMIT
-              value: 1280MiB
+          # mergeq stays within 1 GiB. The rest is for the kernel's socket buffers and file cache.
           resources:
             requests: {cpu: 500m, memory: 1Gi}
-            limits: {memory: 2Gi}
+            limits: {memory: 1280Mi}
           startupProbe:
             httpGet: {path: /healthz, port: http}
             periodSeconds: 2

@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"net/http"
 	"strings"
+	"sync/atomic"
 
 	"github.com/go-chi/chi/v5"
 
@@ -25,6 +26,7 @@ type Config struct {
 	// Metrics must be those that observe the Service's updates.
 	Metrics *metrics.Metrics
 	// Tokens may be empty only on a loopback address. Every local program may then do everything.
+	// They are those of the start: SetTokens replaces them.
 	Tokens access.Tokens
 	Log    *slog.Logger
 }
@@ -33,6 +35,7 @@ type Config struct {
 type API struct {
 	Config
 	http.Handler
+	tokens  atomic.Pointer[access.Tokens]
 	bodies  budget
 	answers *mempool.Pool
 	// streams and merges hold a slot for each request that reads the queue.
@@ -46,6 +49,7 @@ type API struct {
 // New returns the API.
 func New(config Config) *API {
 	a := &API{Config: config, bodies: budget{limit: maxBodiesInFlight}, streams: make(chan struct{}, maxStreams), merges: make(chan struct{}, maxMerges)}
+	a.tokens.Store(&config.Tokens)
 	a.answers = mempool.New(answerMemory)
 	a.closing, a.endTails = context.WithCancel(context.Background())
 	router := chi.NewRouter()
@@ -71,9 +75,9 @@ func New(config Config) *API {
 func (a *API) handler(route route) http.HandlerFunc {
 	takesWrites := strings.HasSuffix(route.path, "/writes")
 	return func(w http.ResponseWriter, r *http.Request) {
-		c := &call{w: w, r: r, ctx: r.Context(), table: chi.URLParam(r, "table"), memory: a.answers.Reserve()}
+		c := &call{api: a, route: &route, w: w, r: r, ctx: r.Context(), table: chi.URLParam(r, "table"), memory: a.answers.Reserve()}
 		defer c.memory.Release()
-		err := a.authorize(c, &route)
+		err := a.authorize(c)
 		if err == nil {
 			err = c.readQuery(route.parameters)
 		}

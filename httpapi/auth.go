@@ -1,6 +1,7 @@
 package httpapi
 
 import (
+	"errors"
 	"net/http"
 	"net/netip"
 	"net/url"
@@ -12,17 +13,27 @@ import (
 	"mergeq/service/fault"
 )
 
+// SetTokens replaces the tokens of a running API. It refuses an empty list, which would open the API to all.
+func (a *API) SetTokens(tokens access.Tokens) error {
+	if len(tokens) == 0 {
+		return errors.New("there is no token, and access control cannot be turned off without a restart")
+	}
+	a.tokens.Store(&tokens)
+	return nil
+}
+
 // authorize sets the call's token, if that allows the route.
-func (a *API) authorize(c *call, route *route) error {
+func (a *API) authorize(c *call) error {
+	route, tokens := c.route, *a.tokens.Load()
 	if route.scopes == nil {
 		return nil
 	}
-	if len(a.Tokens) == 0 {
+	if len(tokens) == 0 {
 		c.token = access.Everything
 		return checkLocal(c.r)
 	}
 	if scheme, secret, _ := strings.Cut(c.r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
-		c.token = a.Tokens.Find(strings.TrimSpace(secret))
+		c.token = tokens.Find(strings.TrimSpace(secret))
 	}
 	switch {
 	case c.token == nil:

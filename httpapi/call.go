@@ -27,6 +27,8 @@ const maxSettings = 1 << 20
 
 // A call is one request and its answer.
 type call struct {
+	api   *API
+	route *route
 	w     http.ResponseWriter
 	r     *http.Request
 	ctx   context.Context

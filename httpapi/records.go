@@ -55,7 +55,14 @@ func (a *API) records(c *call) error {
 		defer context.AfterFunc(a.closing, cancel)()
 	}
 	stream := &recordStream{w: c.w, topic: t.Topic, left: left}
-	err = withSlot(a.streams, func() error { return a.Service.Inspect.Records(ctx, t, span, follow, stream.send) })
+	send := func(records []inspect.Record) error {
+		// A tail can outlive its token.
+		if err := a.authorize(c); err != nil {
+			return err
+		}
+		return stream.send(records)
+	}
+	err = withSlot(a.streams, func() error { return a.Service.Inspect.Records(ctx, t, span, follow, send) })
 	if !stream.begun {
 		return err
 	}

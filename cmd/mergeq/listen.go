@@ -10,6 +10,7 @@ import (
 	"net/http/pprof"
 	"os"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/net/netutil"
@@ -23,7 +24,7 @@ const maxConnections = 10_000
 // exposure is the flags that say who can reach the server.
 type exposure struct {
 	Listen     string `env:"MERGEQ_LISTEN" default:"127.0.0.1:8080" help:"Address to listen on. Any but loopback needs tokens."`
-	TokensFile string `env:"MERGEQ_TOKENS_FILE" placeholder:"FILE" help:"File of access tokens, one a line. MERGEQ_TOKENS holds more, separated by semicolons."`
+	TokensFile string `env:"MERGEQ_TOKENS_FILE" placeholder:"FILE" help:"File of access tokens, one a line. MERGEQ_TOKENS holds more, separated by semicolons. SIGHUP reads the file again."`
 	TLSCert    string `env:"MERGEQ_TLS_CERT" and:"tls" name:"tls-cert" placeholder:"FILE" help:"Certificate chain in PEM, to serve HTTPS."`
 	TLSKey     string `env:"MERGEQ_TLS_KEY" and:"tls" name:"tls-key" placeholder:"FILE" help:"The certificate's private key in PEM."`
 }
@@ -31,8 +32,11 @@ type exposure struct {
 // A door is where the server listens.
 type door struct {
 	net.Listener
-	url    string
+	url string
+	// tokens are those of the start.
 	tokens access.Tokens
+	// certificate is what new TLS connections are shown.
+	certificate atomic.Pointer[tls.Certificate]
 }
 
 func (e *exposure) listen(ctx context.Context) (*door, error) {
@@ -44,17 +48,29 @@ func (e *exposure) listen(ctx context.Context) (*door, error) {
 	if err != nil {
 		return nil, err
 	}
-	d := &door{netutil.LimitListener(listener, maxConnections), "http://" + listener.Addr().String(), tokens}
+	d := &door{Listener: netutil.LimitListener(listener, maxConnections), url: "http://" + listener.Addr().String(), tokens: tokens}
 	if e.TLSCert == "" {
 		return d, nil
 	}
-	certificate, err := tls.LoadX509KeyPair(e.TLSCert, e.TLSKey)
-	if err != nil {
-		return nil, errors.Join(fmt.Errorf("--tls-cert and --tls-key: %w", err), d.Close())
+	if err := e.loadCertificate(d); err != nil {
+		return nil, errors.Join(err, d.Close())
 	}
-	d.Listener = tls.NewListener(d.Listener, &tls.Config{Certificates: []tls.Certificate{certificate}, NextProtos: []string{"h2", "http/1.1"}})
+	d.Listener = tls.NewListener(d.Listener, &tls.Config{
+		GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return d.certificate.Load(), nil },
+		NextProtos:     []string{"h2", "http/1.1"},
+	})
 	d.url = "https://" + listener.Addr().String()
 	return d, nil
+}
+
+// loadCertificate leaves the door as it was if the files are not a valid pair.
+func (e *exposure) loadCertificate(d *door) error {
+	certificate, err := tls.LoadX509KeyPair(e.TLSCert, e.TLSKey)
+	if err != nil {
+		return fmt.Errorf("--tls-cert and --tls-key: %w", err)
+	}
+	d.certificate.Store(&certificate)
+	return nil
 }
 
 // tokens has no flag for the secrets themselves, because other users can read a command line.

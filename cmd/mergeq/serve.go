@@ -7,7 +7,9 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"os/signal"
 	"runtime"
+	"syscall"
 	"time"
 
 	"mergeq/httpapi"
@@ -25,6 +27,9 @@ type serveCommand struct {
 	LogLevel  slog.Level `env:"MERGEQ_LOG_LEVEL" default:"info" help:"debug, info, warn or error."`
 	LogFormat string     `env:"MERGEQ_LOG_FORMAT" default:"text" enum:"text,json" help:"text or json."`
 	Pprof     string     `env:"MERGEQ_PPROF" placeholder:"ADDR" help:"Loopback address to serve Go's profiler on."`
+
+	// hangups receives SIGHUP. It is nil in the demo, which should end with its terminal.
+	hangups chan os.Signal
 }
 
 func (*serveCommand) Help() string {
@@ -41,7 +46,11 @@ func (c *serveCommand) Run(ctx context.Context) error {
 		log = slog.New(slog.NewJSONHandler(os.Stderr, options))
 	}
 	slog.SetDefault(log)
+	limitMemory()
 	defer runtime.KeepAlive(ballast())
+	// The signal is caught from here on, so that one during a slow start does not end the process.
+	c.hangups = make(chan os.Signal, 1)
+	signal.Notify(c.hangups, syscall.SIGHUP)
 	return c.serve(ctx, log, func(url string) {
 		log.Info("listening", "url", url, "version", version, "try", "curl "+url+"/v1/depth")
 	})
@@ -70,9 +79,10 @@ func (c *serveCommand) serve(ctx context.Context, log *slog.Logger, ready func(u
 	if err := errors.Join(declareFromFile(ctx, svc, c.Tables, log), startProfiler(ctx, c.Pprof, &opened)); err != nil {
 		return err
 	}
-	server := httpapi.New(httpapi.Config{Service: svc, Metrics: measured, Tokens: door.tokens, Log: log}).Server()
+	api := httpapi.New(httpapi.Config{Service: svc, Metrics: measured, Tokens: door.tokens, Log: log})
+	go c.reloadOn(ctx, c.hangups, door, api, log)
 	ready(door.url)
-	return serveUntil(ctx, server, door, log)
+	return serveUntil(ctx, api.Server(), door, log)
 }
 
 func serveUntil(ctx context.Context, server *http.Server, listener net.Listener, log *slog.Logger) error {
