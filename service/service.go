@@ -19,6 +19,7 @@ import (
 	"mergeq/service/declare"
 	"mergeq/service/inspect"
 	"mergeq/service/intake"
+	"mergeq/service/pairing"
 	"mergeq/service/progress"
 	"mergeq/service/schedule"
 	"mergeq/service/updater"
@@ -32,6 +33,8 @@ type Config struct {
 	Queue     queue.Queue
 	Offsets   offsetstore.Store
 	DB        *target.DB
+	// Site is where this server finds the queue and the database.
+	Site pairing.Site
 	// CatalogCopy, if set, lets the service start while the database is down.
 	CatalogCopy catalog.Copy
 	Log         *slog.Logger
@@ -39,6 +42,15 @@ type Config struct {
 	Budget apply.Budget
 	// Observe, if set, hears of every update.
 	Observe func(updater.Report, error)
+}
+
+func (c Config) pairing() pairing.Config {
+	return pairing.Config{Namespace: c.Namespace, Site: c.Site, Queue: c.Queue, DB: c.DB, Log: c.Log}
+}
+
+// Adopt makes the queue and the database belong together, and so stops their former owner.
+func Adopt(ctx context.Context, config Config) (pairing.Adoption, error) {
+	return pairing.Adopt(ctx, config.pairing())
 }
 
 // A Service is all that the API can ask for.
@@ -50,44 +62,64 @@ type Service struct {
 	Inspect *inspect.Service
 
 	config     Config
+	keeper     *pairing.Keeper
 	stop       context.CancelFunc
 	background sync.WaitGroup
 }
 
 // Start migrates the database, loads the catalog and begins the background work.
+// It returns pairing.ErrRefused if the queue and the database do not belong together.
 func Start(ctx context.Context, config Config) (*Service, error) {
+	// From here on, every service reaches these back ends through the keeper.
+	keeper := pairing.New(config.pairing())
+	config.Queue = keeper.Queue()
+	config.Offsets = keeper.Offsets(config.Offsets)
+	config.CatalogCopy = keeper.CatalogCopy(config.CatalogCopy)
+
 	tables := catalog.New(config.DB, config.Namespace)
 	board := &progress.Board{DB: config.DB, Offsets: config.Offsets, Queue: config.Queue, Catalog: tables, Log: config.Log}
-	if err := load(ctx, config, board); err != nil {
+	if err := load(ctx, config, keeper, board); err != nil {
 		return nil, err
 	}
 	u := updater.New(updater.Config{
 		DB: config.DB, Queue: config.Queue, Catalog: tables, Board: board, Log: config.Log,
-		Budget: cmp.Or(config.Budget, updater.DefaultBudget), Observe: config.Observe,
+		Budget: cmp.Or(config.Budget, updater.DefaultBudget), Observe: config.Observe, Guard: keeper.Guard,
 	})
 	s := &Service{
-		Catalog: tables, Updater: u, config: config,
+		Catalog: tables, Updater: u, config: config, keeper: keeper,
 		Declare: &declare.Service{Updater: u}, Intake: &intake.Service{Updater: u}, Inspect: &inspect.Service{Updater: u},
 	}
 	scheduler := &schedule.Scheduler{Updater: u, Inspect: s.Inspect, Copy: config.CatalogCopy}
 	ctx, s.stop = context.WithCancel(context.WithoutCancel(ctx))
+	s.background.Go(func() { keeper.Run(ctx) })
 	s.background.Go(func() { scheduler.Run(ctx) })
 	return s, nil
 }
 
-func load(ctx context.Context, config Config, board *progress.Board) error {
-	err := board.Catalog.Refresh(ctx)
-	if err == nil {
-		// The last run may have died between a commit and the advance.
-		if err := board.Repair(ctx); err != nil {
-			config.Log.Warn("offsets not checked; depth may lag until they are", "error", err)
+// load fills the catalog, checks the pairing, and corrects the offset store.
+func load(ctx context.Context, config Config, keeper *pairing.Keeper, board *progress.Board) error {
+	if err := board.Catalog.Refresh(ctx); err != nil {
+		if err := restoreCatalog(ctx, config, board.Catalog, err); err != nil {
+			return err
 		}
-		return nil
+		return keeper.Start(ctx)
 	}
+	if err := keeper.Start(ctx); err != nil {
+		return err
+	}
+	// The last run may have died between a commit and the advance.
+	if err := board.Repair(ctx); err != nil {
+		config.Log.Warn("offsets not checked; depth may lag until they are", "error", err)
+	}
+	return nil
+}
+
+// restoreCatalog falls back on the copy of the catalog, after the database failed with err.
+func restoreCatalog(ctx context.Context, config Config, tables *catalog.Catalog, err error) error {
 	if config.CatalogCopy == nil || errors.Is(err, migrations.ErrNewerFormat) {
 		return err
 	}
-	if copyErr := board.Catalog.Restore(ctx, config.CatalogCopy); copyErr != nil {
+	if copyErr := tables.Restore(ctx, config.CatalogCopy); copyErr != nil {
 		return fmt.Errorf("%w (and the server cannot start without it: %w)", err, copyErr)
 	}
 	config.Log.Warn("the database is down; taking writes with a copy of the catalog", "error", err)
@@ -125,6 +157,9 @@ func (s *Service) Health(ctx context.Context) map[string]error {
 
 // Ready reports whether writes can be taken: by the queue, or else by a table in direct mode.
 func (s *Service) Ready(ctx context.Context) error {
+	if err := s.keeper.Guard(); err != nil {
+		return err
+	}
 	ctx, cancel := context.WithTimeout(ctx, healthTimeout)
 	defer cancel()
 	err := s.config.Queue.Ping(ctx)

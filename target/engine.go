@@ -47,6 +47,7 @@ func (r *Refusal) Error() string { return r.Reason }
 
 // An Engine is one kind of database. Its methods are safe for concurrent use.
 type Engine interface {
+	Identity
 	// Migrate creates or upgrades mergeq's own tables, safely when servers start together.
 	Migrate(ctx context.Context) error
 	// Spell turns SQL that says "own." before mergeq's tables, and $1 for parameters, into the engine's.

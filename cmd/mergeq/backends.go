@@ -36,6 +36,10 @@ func (b *backEnds) usesPostgres() bool {
 	return strings.HasPrefix(b.Database, "postgres://") || strings.HasPrefix(b.Database, "postgresql://")
 }
 
+func (b *backEnds) sqlitePath(dir string) string {
+	return cmp.Or(strings.TrimPrefix(b.Database, "sqlite:"), filepath.Join(dir, "tables.db"))
+}
+
 func (b *backEnds) check() error {
 	switch {
 	case b.Database != "" && !b.usesPostgres() && (!strings.HasPrefix(b.Database, "sqlite:") || b.Database == "sqlite:"):
@@ -72,7 +76,8 @@ func (b *backEnds) open(log *slog.Logger, opened *closers) (config service.Confi
 		}
 		*opened = append(*opened, closer)
 	}
-	return config, nil
+	config.Site, err = b.site(dir)
+	return config, err
 }
 
 func (b *backEnds) openQueue(dir string, config *service.Config) (_ io.Closer, err error) {
@@ -90,10 +95,10 @@ func (b *backEnds) openDatabase(dir string, config *service.Config) (_ io.Closer
 	case b.usesPostgres():
 		engine, err = postgres.Open(b.Database, b.Namespace)
 	case b.Database != "":
-		engine, err = sqlite.Open(strings.TrimPrefix(b.Database, "sqlite:"), b.Namespace)
+		engine, err = sqlite.Open(b.sqlitePath(dir), b.Namespace)
 	default:
 		if err = os.MkdirAll(dir, 0o700); err == nil {
-			engine, err = sqlite.Open(filepath.Join(dir, "tables.db"), b.Namespace)
+			engine, err = sqlite.Open(b.sqlitePath(dir), b.Namespace)
 		}
 	}
 	config.DB = target.New(engine)

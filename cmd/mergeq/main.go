@@ -16,6 +16,7 @@ import (
 type commands struct {
 	Demo       demoCommand                  `cmd:"" help:"See mergeq at work, with nothing to set up."`
 	Serve      serveCommand                 `cmd:"" help:"Run the server."`
+	Adopt      adoptCommand                 `cmd:"" help:"Make a queue and a database belong together, and stop their former owner."`
 	Token      tokenCommand                 `cmd:"" help:"Print a new access token, as a line for --tokens-file."`
 	Version    versionCommand               `cmd:"" help:"Print the version."`
 	Completion kongplete.InstallCompletions `cmd:"" help:"Print code that makes your shell complete commands: eval \"$(mergeq completion)\"."`

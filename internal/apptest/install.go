@@ -21,6 +21,7 @@ import (
 	"mergeq/queue"
 	"mergeq/queue/embedded"
 	"mergeq/queue/kafka"
+	"mergeq/service/pairing"
 	"mergeq/target"
 	"mergeq/target/postgres"
 	"mergeq/target/sqlite"
@@ -60,6 +61,8 @@ type Install struct {
 	Offsets   offsetstore.Store
 	// Database is the URL or path that servers started from now on use.
 	Database string
+	// Site is where servers started from now on believe that they find the back ends.
+	Site pairing.Site
 	// SQL is the application's own access to the database.
 	SQL *sql.DB
 
@@ -70,6 +73,7 @@ type Install struct {
 func New(t *testing.T, stack Stack) *Install {
 	t.Helper()
 	in := &Install{Stack: stack, Namespace: testenv.Name(), t: t}
+	in.Site = pairing.Site{Database: "database-of-" + in.Namespace, Queue: "queue-of-" + in.Namespace}
 	in.openDatabase()
 	in.openOffsets()
 	in.openQueue()

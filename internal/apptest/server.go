@@ -15,6 +15,7 @@ import (
 	"mergeq/httpapi"
 	"mergeq/httpapi/metrics"
 	"mergeq/service"
+	"mergeq/service/pairing"
 )
 
 // Options are a server's settings, for a test to change before it starts.
@@ -43,17 +44,30 @@ func logger(t *testing.T) *slog.Logger {
 // Start starts a server on the installation.
 func (in *Install) Start(changes ...func(*Options)) *Server {
 	in.t.Helper()
+	s, err := in.TryStart(changes...)
+	require.NoError(in.t, err)
+	return s
+}
+
+// TryStart is Start for a server that may refuse to.
+func (in *Install) TryStart(changes ...func(*Options)) (*Server, error) {
+	in.t.Helper()
 	db, log, measured := in.OpenDB(), logger(in.t), metrics.New()
 	in.closeLater(db, nil)
 	options := Options{
-		Service: service.Config{Namespace: in.Namespace, Queue: in.Queue, Offsets: in.Offsets, DB: db, Log: log, Observe: measured.Observe},
-		API:     httpapi.Config{Metrics: measured, Log: log},
+		Service: service.Config{
+			Namespace: in.Namespace, Site: in.Site, Queue: in.Queue, Offsets: in.Offsets, DB: db, Log: log, Observe: measured.Observe,
+		},
+		API: httpapi.Config{Metrics: measured, Log: log},
 	}
 	for _, change := range changes {
 		change(&options)
 	}
+	options.Service.Queue = sparedQueue{Queue: options.Service.Queue, plain: in.Queue, topic: pairing.Topic(in.Namespace)}
 	svc, err := service.Start(in.t.Context(), options.Service)
-	require.NoError(in.t, err)
+	if err != nil {
+		return nil, err
+	}
 	options.API.Service = svc
 	server := httptest.NewUnstartedServer(nil)
 	server.Config = httpapi.New(options.API).Server()
@@ -65,7 +79,7 @@ func (in *Install) Start(changes ...func(*Options)) *Server {
 		svc.Close()
 	})
 	in.t.Cleanup(s.Stop)
-	return s
+	return s, nil
 }
 
 // A Reply is an answer. Get reads its JSON by a gjson path.

@@ -12,4 +12,6 @@ CREATE TABLE own.revisions (
 
 -- One row, which says what queue the database belongs with. It is empty until a server pairs them.
 CREATE TABLE own.pairing (state text NOT NULL);
+-- A table without a key could not be updated under a publication FOR ALL TABLES.
+ALTER TABLE own.pairing REPLICA IDENTITY FULL;
 INSERT INTO own.pairing VALUES ('');

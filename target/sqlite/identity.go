@@ -1,0 +1,24 @@
+package sqlite
+
+import (
+	"context"
+	"path/filepath"
+)
+
+// Name implements target.Identity. It leaves out the folder, which may be moved or mounted elsewhere.
+func (e *Engine) Name(context.Context) (string, error) { return filepath.Base(e.path), nil }
+
+// Write implements target.Identity. It takes its turn among this process's transactions.
+func (e *Engine) Write(ctx context.Context, query string, args ...any) (int64, error) {
+	select {
+	case e.writer <- struct{}{}:
+		defer func() { <-e.writer }()
+	case <-ctx.Done():
+		return 0, ctx.Err()
+	}
+	result, err := e.writeDB.ExecContext(ctx, query, args...)
+	if err != nil {
+		return 0, err
+	}
+	return result.RowsAffected()
+}
