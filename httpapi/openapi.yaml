@@ -403,23 +403,30 @@ paths:
       parameters:
         - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 10000, default: 100}}
         - {$ref: "#/components/parameters/cursor"}
+        - {$ref: "#/components/parameters/rejectKey"}
       responses:
         "200":
-          description: A page of rejects, oldest first.
+          description: A page of rejects, oldest first. It ends before the `limit` once it holds 4 MiB.
           content:
             application/json:
               schema:
                 type: object
-                required: [rejects, next]
+                required: [count, last_id, rejects, next]
                 properties:
+                  count: {$ref: "#/components/schemas/Count", description: "How many there are on all pages, of the `key` if one is given."}
+                  last_id: {$ref: "#/components/schemas/Count", description: "The last of those, to pass as `through`. It is 0 if there are none."}
                   rejects: {type: array, items: {$ref: "#/components/schemas/Reject"}}
                   next: {$ref: "#/components/schemas/Next"}
         default: {$ref: "#/components/responses/Problem"}
     delete:
       operationId: discardRejects
       tags: [rejects]
-      summary: Discard every reject
+      summary: Discard every reject, or those of one key
+      description: Many rejects take several transactions. After an error the oldest may be gone, and the request can be sent again.
       security: [{token: [admin]}]
+      parameters:
+        - {$ref: "#/components/parameters/through"}
+        - {$ref: "#/components/parameters/rejectKey"}
       responses:
         "200":
           description: How many there were.
@@ -439,6 +446,7 @@ paths:
       tags: [rejects]
       summary: Retry every reject
       security: [{token: [admin]}]
+      parameters: [{$ref: "#/components/parameters/through"}]
       responses:
         "200": {$ref: "#/components/responses/Retried"}
         default: {$ref: "#/components/responses/Problem"}
@@ -531,6 +539,8 @@ components:
       description: From `mergeq token`. The scope `admin` allows every request. A server without tokens asks for none.
 
   parameters:
+    through: {name: through, in: query, schema: {$ref: "#/components/schemas/Count"}, description: "Leave the rejects after this id alone. Pass the list's `last_id`."}
+    rejectKey: {name: key, in: query, schema: {type: array, items: {type: string}}, description: "Only the rejects of this row: a value for each column of the key."}
     table: {name: table, in: path, required: true, schema: {type: string, pattern: "^[a-z][a-z0-9_]{0,62}$"}, example: page_stats}
     id: {name: id, in: path, required: true, schema: {type: integer, format: int64, minimum: 1}}
     partition: {name: partition, in: query, schema: {$ref: "#/components/schemas/Partitions"}}

@@ -109,6 +109,7 @@ var tour = []struct {
 	{422, "POST", "~/rejects/1/retry", ""},
 	{200, "POST", "~/rejects/1/retry", `{"k": "a", "n": -1}`},
 	{204, "DELETE", "~/rejects/2", ""},
+	{200, "DELETE", "~/rejects?key=b&through=3", ""},
 	{200, "DELETE", "~/rejects", ""},
 	{200, "GET", "~/updates", ""},
 	{200, "POST", "~/trim", ""},

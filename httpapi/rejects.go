@@ -22,7 +22,7 @@ type reject struct {
 	Index     int       `json:"index"`
 	QueuedAt  time.Time `json:"queued_at"`
 	// Write is the object as it was sent, or a string if it was anything else.
-	Write       any    `json:"write"`
+	Write       any    `json:"write,omitzero"`
 	WriteBase64 []byte `json:"write_base64,omitempty"`
 	Error       string `json:"error"`
 }
@@ -42,17 +42,30 @@ func showRejects(rejects []inspect.Reject) []reject {
 }
 
 func (a *API) rejects(c *call) error {
-	limit, after := c.number("limit", 100, 1, maxPage), c.number("cursor", 0, 0, math.MaxInt64)
+	query := inspect.RejectQuery{
+		After: c.number("cursor", 0, 0, math.MaxInt64),
+		Limit: int(c.number("limit", 100, 1, maxPage)),
+		Key:   c.query["key"],
+	}
 	t, err := a.lookUp(c)
 	if err != nil {
 		return err
 	}
-	page, more, err := a.Service.Inspect.Rejects(c.ctx, t, after, int(limit))
-	var next *string
-	if more {
-		next = new(strconv.FormatInt(page[len(page)-1].ID, 10))
+	page, err := a.Service.Inspect.Rejects(c.ctx, t, query, &c.memory)
+	if err != nil {
+		return err
 	}
-	return c.ok(object{"rejects": showRejects(page), "next": next}, err)
+	_ = sendRejects(c.w, page) // The client has gone.
+	return nil
+}
+
+// through reads the last reject that an action may touch. Without the parameter, that is any.
+func (c *call) through() int64 {
+	// A script's unset variable must not widen a discard to everything.
+	if c.query.Has("through") && c.query.Get("through") == "" {
+		c.refuse(`through needs a value: the "last_id" of the list of rejects`)
+	}
+	return c.number("through", math.MaxInt64, 0, math.MaxInt64)
 }
 
 func (c *call) rejectID() (int64, error) {
@@ -77,10 +90,14 @@ func (a *API) retry(c *call) error {
 }
 
 func (a *API) retryAll(c *call) error {
+	through := c.through()
 	if err := c.readSettings(&struct{}{}, fault.InvalidParameter); err != nil {
 		return err
 	}
-	return c.ok(a.Service.Updater.RetryAll(c.ctx, c.table))
+	if _, err := a.lookUp(c); err != nil {
+		return err
+	}
+	return c.ok(a.Service.Updater.RetryAll(c.ctx, c.table, through))
 }
 
 func (a *API) discard(c *call) error {
@@ -95,6 +112,16 @@ func (a *API) discard(c *call) error {
 }
 
 func (a *API) discardAll(c *call) error {
-	count, err := a.Service.Updater.DiscardAll(c.ctx, c.table)
+	through, key := c.through(), c.query["key"]
+	t, err := a.lookUp(c)
+	if err != nil {
+		return err
+	}
+	var count int64
+	if key == nil {
+		count, err = a.Service.Updater.DiscardAll(c.ctx, t, through)
+	} else {
+		count, err = a.Service.Updater.DiscardKey(c.ctx, t, key, through, &c.memory)
+	}
 	return c.ok(object{"discarded": count}, err)
 }

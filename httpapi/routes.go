@@ -56,10 +56,10 @@ func (a *API) routes() []route {
 		{post, table + "/resume", admin, []string{"partition"}, a.setPaused(false)},
 		{post, table + "/trim", admin, nil, a.trim},
 
-		{get, table + "/rejects", read, []string{"limit", "cursor"}, a.rejects},
-		{post, table + "/rejects/retry", admin, nil, a.retryAll},
+		{get, table + "/rejects", read, []string{"limit", "cursor", "key"}, a.rejects},
+		{post, table + "/rejects/retry", admin, []string{"through"}, a.retryAll},
 		{post, table + "/rejects/{id}/retry", admin, nil, a.retry},
-		{del, table + "/rejects", admin, nil, a.discardAll},
+		{del, table + "/rejects", admin, []string{"through", "key"}, a.discardAll},
 		{del, table + "/rejects/{id}", admin, nil, a.discard},
 	}
 }

@@ -1,6 +1,7 @@
 package dashboard_test
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/chromedp/chromedp/kb"
@@ -32,4 +33,26 @@ func TestSeekDoesOnlyWhatWasShown(t *testing.T) {
 	b.press(" " + kb.Enter)
 	b.see("main", "2 records skipped")
 	require.EqualValues(t, 1, table.Get("/depth").Get("depth").Int())
+}
+
+func TestSettlingAllTakesOnlyTheRejectsShown(t *testing.T) {
+	server := start(t)
+	table := server.Declare("t", apptest.Counter)
+	table.Write(`{"k": "a", "n": ` + maxInt + `}` + addOne + addOne)
+	table.Update()
+	b := open(t, server.URL+"/#/tables/t/rejects")
+	b.see("main", "2 writes that an update could not apply")
+
+	table.Write(strings.Repeat(addOne, 30))
+	table.Update()
+	b.click("Discard all…")
+	b.see("dialog", "Discard 2 rejects, up to ID 2?")
+	b.click("Discard")
+	b.see("main", "Discarded 2 rejects", "30 writes that an update could not apply")
+
+	table.Write(addOne)
+	table.Update()
+	b.click("Retry all")
+	b.see("main", "Retried 30 rejects")
+	require.EqualValues(t, 31, table.Get("/rejects").Get("count").Int())
 }

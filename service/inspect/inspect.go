@@ -9,7 +9,6 @@ import (
 
 	"mergeq/service/catalog"
 	"mergeq/service/updater"
-	"mergeq/target"
 )
 
 // A Service is safe for concurrent use.
@@ -22,17 +21,4 @@ type Service struct {
 // History returns a table's latest updates, seeks and other events, newest first.
 func (s *Service) History(ctx context.Context, t *catalog.Table, limit int) ([]jsontext.Value, error) {
 	return s.Updater.DB.History(ctx, t.Name, limit)
-}
-
-// A Reject is a write that was set aside.
-type Reject = target.Reject
-
-// Rejects returns a page of the rejects after an ID, and whether more follow.
-func (s *Service) Rejects(ctx context.Context, t *catalog.Table, after int64, limit int) (page []Reject, more bool, err error) {
-	page, err = s.Updater.DB.Rejects(ctx, t.Name, after, limit)
-	if len(page) == 0 {
-		return nil, false, err
-	}
-	next, err := s.Updater.DB.Rejects(ctx, t.Name, page[len(page)-1].ID, 1)
-	return page, len(next) > 0, err
 }

@@ -3,12 +3,10 @@ package updater
 import (
 	"cmp"
 	"context"
-	"math"
 	"time"
 
 	"mergeq/queue"
 	"mergeq/service/apply"
-	"mergeq/service/catalog"
 	"mergeq/service/fault"
 	"mergeq/target"
 )
@@ -43,9 +41,9 @@ func (u *Updater) Retry(ctx context.Context, name string, id int64, correction [
 	return retried, err
 }
 
-// RetryAll retries, oldest first, the rejects that there are when it is called.
-func (u *Updater) RetryAll(ctx context.Context, name string) (total Retried, err error) {
-	for first, last := int64(1), int64(math.MaxInt64); first <= last; {
+// RetryAll retries, oldest first, the rejects that there are when it is called, up to and including an ID.
+func (u *Updater) RetryAll(ctx context.Context, name string, through int64) (total Retried, err error) {
+	for first, last := int64(1), through; first <= last; {
 		var page Retried
 		var next int64
 		err := u.withParents(ctx, name, func(ctx context.Context, tx *target.Tx, orphans time.Time) error {
@@ -96,33 +94,6 @@ func (u *Updater) retry(ctx context.Context, tx *target.Tx, rejects []target.Rej
 		event
 		apply.Counts
 	}{newEvent("retry"), result.Counts})
-}
-
-// Discard removes one reject.
-func (u *Updater) Discard(ctx context.Context, name string, id int64) error {
-	count, err := u.discard(ctx, name, id, id)
-	if count == 0 {
-		return cmp.Or(err, noReject(id))
-	}
-	return err
-}
-
-// DiscardAll removes a table's rejects, and returns how many there were.
-func (u *Updater) DiscardAll(ctx context.Context, name string) (int64, error) {
-	return u.discard(ctx, name, 1, math.MaxInt64)
-}
-
-func (u *Updater) discard(ctx context.Context, name string, first, last int64) (count int64, err error) {
-	err = u.transactOn(ctx, name, func(ctx context.Context, tx *target.Tx, _ *catalog.Table) (err error) {
-		if count, err = tx.RemoveRejects(ctx, first, last); err != nil || count == 0 {
-			return cmp.Or(err, ErrRollBack)
-		}
-		return tx.AddEvent(ctx, struct {
-			event
-			Discarded int64 `json:"discarded"`
-		}{newEvent("discard"), count})
-	})
-	return count, err
 }
 
 func noReject(id int64) error {

@@ -111,7 +111,7 @@ func rejectsKeepBytes(f *fixture) {
 		require.EqualValues(f, 1, count)
 		require.EqualValues(f, 2, tx.Checkpoint.Rejects)
 	})
-	found, err := f.db.Rejects(f.Context(), f.Name(), 1, 10)
+	found, err := f.db.Rejects(f.Context(), f.Name(), target.RejectRange{First: 2, Last: 9}, 10, func(int) error { return nil })
 	require.NoError(f, err)
 	require.Len(f, found, 1)
 	require.True(f, at.Equal(found[0].QueuedAt))

@@ -6,7 +6,7 @@ import { pager } from "./grid.js";
 
 /**
  * Shows what load returns, or why it failed. An answer that a later request has overtaken is dropped.
- * @param {() => Promise<Node>} load
+ * @param {(isLatest: () => boolean) => Promise<Node>} load
  */
 export function loader(load) {
   const element = h("div", { tabIndex: -1 }, note("Loading…"));
@@ -14,8 +14,9 @@ export function loader(load) {
 
   async function reload() {
     const turn = ++latest;
-    const content = await load().catch((error) => h("p", { className: "error", role: "alert" }, reason(error)));
-    if (turn !== latest) return;
+    const isLatest = () => turn === latest;
+    const content = await load(isLatest).catch((error) => h("p", { className: "error", role: "alert" }, reason(error)));
+    if (!isLatest()) return;
     const focused = element.contains(document.activeElement);
     fill(element, content);
     if (focused) element.focus({ preventScroll: true });
@@ -25,8 +26,8 @@ export function loader(load) {
 }
 
 /**
- * A loader for a route that pages by cursor.
- * @param {(cursor: string) => Promise<{content: Node, next: string | null}>} load
+ * A loader for a route that pages by cursor. A page's onShown is not called if its answer is dropped.
+ * @param {(cursor: string) => Promise<{content: Node, next: string | null, onShown?: () => void}>} load
  */
 export function pagedLoader(load) {
   const cursors = [""];
@@ -35,9 +36,10 @@ export function pagedLoader(load) {
     page = Math.max(0, Math.min(page + by, cursors.length - 1));
     reload();
   });
-  const { element, reload } = loader(async () => {
+  const { element, reload } = loader(async (isLatest) => {
     const asked = page;
-    const { content, next } = await load(cursors[asked]);
+    const { content, next, onShown } = await load(cursors[asked]);
+    if (isLatest()) onShown?.();
     if (asked === page) {
       cursors.splice(page + 1, cursors.length, ...(next ? [next] : []));
       pages.set(page, next != null);

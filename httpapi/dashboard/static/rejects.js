@@ -2,7 +2,7 @@
 
 import { call } from "./api.js";
 import { ask } from "./dialog.js";
-import { button, field, h, note } from "./dom.js";
+import { button, field, h, note, setText } from "./dom.js";
 import { clip, count, outcome, plural, reason, time } from "./format.js";
 import { grid, row } from "./grid.js";
 import { spell } from "./json.js";
@@ -24,24 +24,32 @@ const headings = [
  * @returns {Tab}
  */
 export function rejects(page) {
-  const { element, reload } = pagedLoader(async (cursor) => {
-    /** @type {{rejects: Reject[], next: string | null}} */
-    const { rejects: found, next } = await call("GET", page.name, `/rejects?limit=50&cursor=${cursor}`);
-    const rows = found.map((reject) => rejectRow(page, reject));
-    return { content: rows.length > 0 ? grid("Rejects", headings, rows).element : note("No rejects."), next };
-  });
-  const buttons = [
-    button("Refresh", reload),
-    button("Retry all", () => page.act(() => retryAll(page))),
-    button("Discard all…", () => discard(page, "", "every reject")),
+  /** The rejects that the list stands for. Retrying or discarding all of them leaves later ones alone. */
+  let shown = { count: 0, through: 0 };
+  const [retryButton, discardButton] = [
+    button("Retry all", () => page.act(() => retryAll(page, shown.through))),
+    button("Discard all…", () => discardAll(page, shown.count, shown.through)),
   ];
-  const tools = h(
-    "div",
-    { className: "tools" },
-    h("p", { className: "remark" }, "Writes that an update could not apply"),
-    h("div", { className: "actions" }, ...buttons),
-  );
-  return { element: h("div", {}, tools, element), reload };
+  const summary = h("p", { className: "remark" });
+
+  /** @param {typeof shown} tally */
+  function show(tally) {
+    shown = tally;
+    setText(summary, `${tally.count > 0 ? plural(tally.count, "write") : "Writes"} that an update could not apply`);
+    retryButton.disabled = tally.count === 0;
+    discardButton.disabled = tally.count === 0;
+  }
+  show(shown);
+
+  const { element, reload } = pagedLoader(async (cursor) => {
+    /** @type {{rejects: Reject[], next: string | null, count: number, last_id: number}} */
+    const list = await call("GET", page.name, `/rejects?limit=50&cursor=${cursor}`);
+    const rows = list.rejects.map((reject) => rejectRow(page, reject));
+    const content = rows.length > 0 ? grid("Rejects", headings, rows).element : note("No rejects.");
+    return { content, next: list.next, onShown: () => show({ count: list.count, through: list.last_id }) };
+  });
+  const actions = h("div", { className: "actions" }, button("Refresh", reload), retryButton, discardButton);
+  return { element: h("div", {}, h("div", { className: "tools" }, summary, actions), element), reload };
 }
 
 /**
@@ -49,10 +57,7 @@ export function rejects(page) {
  * @param {Reject} reject
  */
 function rejectRow(page, reject) {
-  const buttons = [
-    button("Edit and retry…", () => edit(page, reject)),
-    button("Discard…", () => discard(page, `/${reject.id}`, `reject ${reject.id}`)),
-  ];
+  const buttons = [button("Edit and retry…", () => edit(page, reject)), button("Discard…", () => discardOne(page, reject.id))];
   return row(headings, [
     String(reject.id),
     time(reject.queued_at),
@@ -78,26 +83,43 @@ function edit(page, reject) {
   });
 }
 
-/** @param {Page} page */
-async function retryAll(page) {
-  const { retried, rejected } = await call("POST", page.name, "/rejects/retry");
+/**
+ * @param {Page} page
+ * @param {number} through
+ */
+async function retryAll(page, through) {
+  const { retried, rejected } = await call("POST", page.name, `/rejects/retry?through=${through}`);
   return `Retried ${plural(retried, "reject")}: ${count(rejected)} failed again.`;
 }
 
 /**
  * @param {Page} page
- * @param {string} route Under /rejects.
- * @param {string} which
+ * @param {number} id
  */
-function discard(page, route, which) {
-  const dialog = ask(
-    `Discard ${which}?`,
-    "Discard",
-    [h("p", {}, "A discarded write is never applied, and cannot be brought back.")],
-    async () => {
-      await call("DELETE", page.name, `/rejects${route}`);
-      page.changed(`Discarded ${which}.`);
-    },
-  );
-  dialog.confirm.className = "danger";
+function discardOne(page, id) {
+  confirmDiscard(`reject ${id}`, async () => {
+    await call("DELETE", page.name, `/rejects/${id}`);
+    page.changed(`Discarded reject ${id}.`);
+  });
+}
+
+/**
+ * @param {Page} page
+ * @param {number} total
+ * @param {number} through
+ */
+function discardAll(page, total, through) {
+  confirmDiscard(`${plural(total, "reject")}, up to ID ${through}`, async () => {
+    const { discarded } = await call("DELETE", page.name, `/rejects?through=${through}`);
+    page.changed(`Discarded ${plural(discarded, "reject")}.`);
+  });
+}
+
+/**
+ * @param {string} which
+ * @param {() => Promise<void>} discard
+ */
+function confirmDiscard(which, discard) {
+  const warning = h("p", {}, "A discarded write is never applied, and cannot be brought back.");
+  ask(`Discard ${which}?`, "Discard", [warning], discard).confirm.className = "danger";
 }
