@@ -3,14 +3,17 @@ package httpapi
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"net/http"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	"github.com/go-chi/chi/v5"
 
 	"mergeq/httpapi/access"
+	"mergeq/httpapi/connlimit"
 	"mergeq/httpapi/metrics"
 	"mergeq/service"
 	"mergeq/service/fault"
@@ -34,10 +37,12 @@ type Config struct {
 // An API is an http.Handler.
 type API struct {
 	Config
-	http.Handler
+	router  http.Handler
 	tokens  atomic.Pointer[access.Tokens]
 	bodies  budget
 	answers *mempool.Pool
+	// lastExhausted is when a request was last refused for lack of memory in answers.
+	lastExhausted atomic.Pointer[time.Time]
 	// streams and merges hold a slot for each request that reads the queue.
 	streams, merges chan struct{}
 
@@ -48,7 +53,7 @@ type API struct {
 
 // New returns the API.
 func New(config Config) *API {
-	a := &API{Config: config, bodies: budget{limit: maxBodiesInFlight}, streams: make(chan struct{}, maxStreams), merges: make(chan struct{}, maxMerges)}
+	a := &API{Config: config, bodies: budget{limit: bodyMemory}, streams: make(chan struct{}, maxStreams), merges: make(chan struct{}, maxMerges)}
 	a.tokens.Store(&config.Tokens)
 	a.answers = mempool.New(answerMemory)
 	a.closing, a.endTails = context.WithCancel(context.Background())
@@ -58,7 +63,7 @@ func New(config Config) *API {
 		router.Method(route.method, strings.Replace(route.path, "{id}", "{id:[0-9]+}", 1), a.handler(route))
 	}
 	router.NotFound(func(w http.ResponseWriter, r *http.Request) {
-		writeProblem(w, fault.New(fault.NotFound, "there is no route %.200q: /openapi.json lists them", r.URL.Path))
+		a.newCall(w, r).fail(fault.New(fault.NotFound, "there is no route %.200q: /openapi.json lists them", r.URL.Path))
 	})
 	router.MethodNotAllowed(func(w http.ResponseWriter, r *http.Request) {
 		for _, method := range []string{http.MethodGet, http.MethodPost, http.MethodPut, http.MethodDelete} {
@@ -66,16 +71,34 @@ func New(config Config) *API {
 				w.Header().Add("Allow", method)
 			}
 		}
-		writeProblem(w, fault.New(fault.MethodNotAllowed, "this route takes %q", w.Header().Values("Allow")))
+		a.newCall(w, r).fail(fault.New(fault.MethodNotAllowed, "this route takes %q", w.Header().Values("Allow")))
 	})
-	a.Handler = router
+	a.router = router
 	return a
+}
+
+// ServeHTTP charges the request to its connection, and routes it.
+func (a *API) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	conn := connlimit.Of(r)
+	charge, err := conn.Begin(w, r)
+	if err != nil {
+		refusal := &call{api: a, w: w, r: r}
+		refusal.fail(fault.New(fault.Busy, "%w", err))
+		return
+	}
+	defer conn.End(charge)
+	a.router.ServeHTTP(w, r)
+}
+
+func (a *API) newCall(w http.ResponseWriter, r *http.Request) *call {
+	return &call{api: a, w: w, r: r, ctx: r.Context(), conn: connlimit.Of(r), claim: claim{budget: &a.bodies}, memory: a.answers.Reserve()}
 }
 
 func (a *API) handler(route route) http.HandlerFunc {
 	takesWrites := strings.HasSuffix(route.path, "/writes")
 	return func(w http.ResponseWriter, r *http.Request) {
-		c := &call{api: a, route: &route, w: w, r: r, ctx: r.Context(), table: chi.URLParam(r, "table"), memory: a.answers.Reserve()}
+		c := a.newCall(w, r)
+		c.route, c.table = &route, chi.URLParam(r, "table")
 		defer c.memory.Release()
 		err := a.authorize(c)
 		if err == nil {
@@ -90,6 +113,10 @@ func (a *API) handler(route route) http.HandlerFunc {
 		if takesWrites {
 			a.countRefusal(c, err)
 		}
-		writeProblem(w, err)
+		if errors.Is(err, mempool.ErrExhausted) {
+			a.lastExhausted.Store(new(time.Now()))
+		}
+		c.memory.Release()
+		c.fail(err)
 	}
 }

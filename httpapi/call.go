@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"io"
 	"net/http"
 	"net/url"
 	"slices"
@@ -17,13 +16,18 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"mergeq/httpapi/access"
+	"mergeq/httpapi/connlimit"
 	"mergeq/service/fault"
 	"mergeq/service/mempool"
 	"mergeq/service/position"
 )
 
-// maxSettings is the size of the largest body that is not writes.
-const maxSettings = 1 << 20
+const (
+	// maxSettings is the size of the largest body that is not writes.
+	maxSettings = 1 << 20
+	// settingsGrowth is the memory that decoding such a body can take, in multiples of its size.
+	settingsGrowth = 48
+)
 
 // A call is one request and its answer.
 type call struct {
@@ -35,6 +39,10 @@ type call struct {
 	table string
 	token *access.Token
 	query url.Values
+	// conn is nil unless the server listens through package connlimit.
+	conn *connlimit.Conn
+	// claim is what the request's bodies hold.
+	claim claim
 	// memory is what the answer holds. It is released when the answer has been sent.
 	memory mempool.Reservation
 	// err is the first bad parameter. Handlers read all of theirs, and then look.
@@ -112,14 +120,22 @@ func (c *call) partitions() (partitions []int) {
 
 // readSettings decodes a small JSON body, which may be empty.
 func (c *call) readSettings(into any, code fault.Code) error {
-	body, err := io.ReadAll(http.MaxBytesReader(c.w, c.r.Body, maxSettings))
-	if err != nil {
-		return readFault(err)
+	body, err := c.receive(maxSettings)
+	if errors.Is(err, errTooLarge) {
+		return fault.New(fault.TooLarge, "the body is larger than %d MiB", maxSettings>>20)
 	}
-	if body = bytes.TrimSpace(bytes.TrimPrefix(body, []byte("\ufeff"))); len(body) == 0 {
+	if err != nil {
+		return err
+	}
+	defer body.release()
+	text := bytes.TrimSpace(bytes.TrimPrefix(body.data, []byte("\ufeff")))
+	if len(text) == 0 {
 		return c.err
 	}
-	return cmp.Or(DecodeSettings(body, into, code), c.err)
+	if err := body.chargeFor(settingsGrowth * len(text)); err != nil {
+		return err
+	}
+	return cmp.Or(DecodeSettings(text, into, code), c.err)
 }
 
 // DecodeSettings decodes JSON strictly. A field that does not fit gets the code.

@@ -2,7 +2,6 @@ package httpapi
 
 import (
 	"bytes"
-	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -40,11 +39,11 @@ func (c *call) sendsCSV() bool {
 }
 
 // convert reads a body that is made of another. It is charged and bounded like one that was sent.
-func (a *API) convert(from io.Reader, workspace int) (*body, error) {
-	b := a.newBody()
+func (c *call) convert(from io.Reader, workspace int) (*body, error) {
+	b := c.newBody()
 	err := b.charge(workspace)
 	if err == nil {
-		err = b.fill(from, -1)
+		err = b.fill(from, intake.MaxBody)
 	}
 	if errors.Is(err, errTooLarge) {
 		err = errGrewTooLarge
@@ -52,21 +51,25 @@ func (a *API) convert(from io.Reader, workspace int) (*body, error) {
 	return b, err
 }
 
-func (a *API) writeCSV(ctx context.Context, t *catalog.Table, request intake.Request, options spelling.Options) (intake.Receipt, error) {
+func (a *API) writeCSV(c *call, t *catalog.Table, request intake.Request, options spelling.Options) (intake.Receipt, error) {
 	rows := sheet.NewReader(spelling.Text(bytes.NewReader(request.Body)), &t.Definition, sheet.Options{Options: options})
-	writes, err := a.convert(rows, rowGrowth*min(len(request.Body), sheet.MaxRow))
-	defer writes.release()
+	writes, err := c.convert(rows, rowGrowth*min(len(request.Body), sheet.MaxRow))
 	if bad, ok := errors.AsType[*sheet.Error](err); ok {
-		if later := a.Service.Catalog.Recheck(ctx, t); later != nil {
-			return a.writeCSV(ctx, later, request, options)
+		writes.release()
+		if later := a.Service.Catalog.Recheck(c.ctx, t); later != nil {
+			return a.writeCSV(c, later, request, options)
 		}
 		return intake.Receipt{}, rowFault(bad)
+	}
+	defer writes.release()
+	if err == nil {
+		err = writes.chargeFor(intake.RecordMemory(t.Table, len(writes.data)))
 	}
 	if err != nil {
 		return intake.Receipt{}, err
 	}
 	request.Body = writes.data
-	receipt, err := a.Service.Intake.Write(ctx, t, request)
+	receipt, err := a.Service.Intake.Write(c.ctx, t, request)
 	if bad, ok := errors.AsType[*table.WriteError](err); ok {
 		err = rowFault(&sheet.Error{Line: lineOf(writes.data, bad), Column: bad.Column, Err: errors.New(bad.Reason)})
 	}
@@ -83,21 +86,24 @@ func rowFault(bad *sheet.Error) error {
 
 // writeJSON respells only a body that is refused as it stands, so that plain JSON is read once.
 // The exception is a decimal comma, which changes the meaning of "1.234".
-func (a *API) writeJSON(ctx context.Context, t *catalog.Table, request intake.Request, options spelling.Options) (intake.Receipt, error) {
+func (a *API) writeJSON(c *call, t *catalog.Table, sent *body, request intake.Request, options spelling.Options) (intake.Receipt, error) {
+	if err := sent.chargeFor(intake.RecordMemory(t.Table, len(sent.data))); err != nil {
+		return intake.Receipt{}, err
+	}
 	if options.Decimal != spelling.Comma {
-		receipt, err := a.Service.Intake.Write(ctx, t, request)
+		receipt, err := a.Service.Intake.Write(c.ctx, t, request)
 		if _, refused := errors.AsType[*table.WriteError](err); !refused {
 			return receipt, err
 		}
 	}
-	text, err := a.convert(spelling.Text(bytes.NewReader(request.Body)), spelling.Growth*len(request.Body))
+	text, err := c.convert(spelling.Text(bytes.NewReader(request.Body)), spelling.Growth*len(request.Body))
 	defer text.release()
 	if err != nil {
 		return intake.Receipt{}, err
 	}
 	var receipt intake.Receipt
 	if request.Body, err = spelling.JSON(text.data, &t.Definition, options); err == nil {
-		receipt, err = a.Service.Intake.Write(ctx, t, request)
+		receipt, err = a.Service.Intake.Write(c.ctx, t, request)
 	}
 	if bad, ok := errors.AsType[*table.WriteError](err); ok {
 		err = writeFault(text.data, bad)

@@ -8,13 +8,15 @@ import (
 	"github.com/munnerz/goautoneg"
 
 	"mergeq/service/inspect"
+	"mergeq/service/mempool"
 	"mergeq/sheet"
 	"mergeq/table"
 )
 
+// An export's first page is short, and later ones grow to exportPage rows while the rows are small.
 const (
-	exportPage = 5000
-	exportPart = 256 << 10
+	firstExportPage = 100
+	exportPage      = 5000
 )
 
 // An exportFormat spells rows a line each, so that a whole table can be streamed.
@@ -54,7 +56,7 @@ func (c *call) exportFormat() *exportFormat {
 
 // An export is an answer that has begun.
 type export struct {
-	w      http.ResponseWriter
+	call   *call
 	format *exportFormat
 	table  *table.Table
 	out    []byte
@@ -62,43 +64,37 @@ type export struct {
 
 func (c *call) beginExport(format *exportFormat, t *table.Table) *export {
 	begin(c.w, http.StatusOK, []string{format.contentType})
-	return &export{c.w, format, t, format.header(nil, t)}
+	return &export{c, format, t, format.header(nil, t)}
 }
 
-func (e *export) send(rows []table.Row) error {
+func (e *export) send(rows []table.Row) (err error) {
 	for _, row := range rows {
-		if e.out = e.format.row(e.out, e.table, row); len(e.out) >= exportPart {
-			if err := e.flush(); err != nil {
-				return err
-			}
+		e.out, err = e.call.sendFull(e.format.row(e.out, e.table, row))
+		if err != nil {
+			return err
 		}
 	}
-	return e.flush()
-}
-
-func (e *export) flush() error {
-	part := e.out
-	e.out = e.out[:0]
-	return sendPart(e.w, part)
+	err = e.call.sendPart(e.out)
+	e.out = reuse(e.out)
+	return err
 }
 
 // exportTable reads page by page, so a slow client holds no connection to the database.
 func (a *API) exportTable(c *call, format *exportFormat, cursor string, limit int64) error {
-	read := func(cursor string) (inspect.Page, error) {
-		page, err := a.Service.Inspect.Rows(c.ctx, c.table, cursor, int(min(limit, exportPage)))
-		limit -= int64(len(page.Rows))
-		return page, err
-	}
-	page, err := read(cursor)
+	page, err := a.Service.Inspect.Rows(c.ctx, c.table, cursor, int(min(limit, firstExportPage)), &c.memory)
 	if err != nil {
 		return err
 	}
 	e := c.beginExport(format, page.Table)
 	for e.send(page.Rows) == nil {
+		limit -= int64(len(page.Rows))
 		if page.Next == "" || limit == 0 {
 			return nil
 		}
-		if page, err = read(page.Next); err == nil && !slices.Equal(page.Table.Columns, e.table.Columns) {
+		// The database sends all the rows that it is asked for, even those that no longer fit in the page.
+		size := min(limit, 2*int64(len(page.Rows)), exportPage)
+		page, err = a.nextPage(c, page.Next, int(size))
+		if err == nil && !slices.Equal(page.Table.Columns, e.table.Columns) {
 			err = errors.New("the table's columns changed")
 		}
 		if err != nil {
@@ -107,4 +103,19 @@ func (a *API) exportTable(c *call, format *exportFormat, cursor string, limit in
 		}
 	}
 	panic(http.ErrAbortHandler) // The status has gone out, so only a missing end can show the break.
+}
+
+// nextPage reads a page in place of the one that was sent. It waits for memory for as long as
+// the client does, since an export that has begun cannot be refused.
+func (a *API) nextPage(c *call, cursor string, size int) (inspect.Page, error) {
+	c.memory.Release()
+	if err := a.authorize(c); err != nil { // An export can outlive its token.
+		return inspect.Page{}, err
+	}
+	for {
+		page, err := a.Service.Inspect.Rows(c.ctx, c.table, cursor, size, &c.memory)
+		if !errors.Is(err, mempool.ErrExhausted) {
+			return page, err
+		}
+	}
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
+	"mergeq/httpapi/connlimit"
 	"mergeq/httpapi/metrics"
 	"mergeq/service/fault"
 )
@@ -19,9 +20,21 @@ func (a *API) scrape(c *call) error {
 func (c *call) delegate(handler http.Handler) error {
 	err := http.NewResponseController(c.w).SetWriteDeadline(time.Now().Add(sendTimeout))
 	if err == nil {
-		handler.ServeHTTP(c.w, c.r)
+		handler.ServeHTTP(clientWriter{c.w, c.conn}, c.r)
 	}
 	return err
+}
+
+// A clientWriter tells the connection when a write waits for the client.
+type clientWriter struct {
+	http.ResponseWriter
+	conn *connlimit.Conn
+}
+
+func (w clientWriter) Write(p []byte) (int, error) {
+	w.conn.AwaitClient()
+	defer w.conn.Resume()
+	return w.ResponseWriter.Write(p)
 }
 
 // activity gives the dashboard the few counters that it draws, at a fraction of a scrape's cost.

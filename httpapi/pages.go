@@ -21,7 +21,7 @@ var openAPIDocument = sync.OnceValues(func() ([]byte, error) { return yaml.YAMLT
 func (a *API) openAPI(c *call) error {
 	document, err := openAPIDocument()
 	if err == nil {
-		send(c.w, http.StatusOK, jsonType, document)
+		c.send(http.StatusOK, jsonType, document)
 	}
 	return err
 }

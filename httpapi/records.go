@@ -54,7 +54,7 @@ func (a *API) records(c *call) error {
 	if follow {
 		defer context.AfterFunc(a.closing, cancel)()
 	}
-	stream := &recordStream{w: c.w, topic: t.Topic, left: left}
+	stream := &recordStream{call: c, topic: t.Topic, left: left}
 	send := func(records []inspect.Record) error {
 		// A tail can outlive its token.
 		if err := a.authorize(c); err != nil {
@@ -62,7 +62,7 @@ func (a *API) records(c *call) error {
 		}
 		return stream.send(records)
 	}
-	err = withSlot(a.streams, func() error { return a.Service.Inspect.Records(ctx, t, span, follow, send) })
+	err = withSlot(a.streams, func() error { return a.Service.Inspect.Records(ctx, t, span, follow, &c.memory, send) })
 	if !stream.begun {
 		return err
 	}
@@ -77,7 +77,7 @@ func (a *API) records(c *call) error {
 }
 
 type recordStream struct {
-	w     http.ResponseWriter
+	call  *call
 	topic string
 	left  int64
 	begun bool
@@ -89,30 +89,35 @@ type recordStream struct {
 
 func (s *recordStream) send(records []inspect.Record) error {
 	if !s.begun {
-		begin(s.w, http.StatusOK, []string{"application/x-ndjson"})
+		begin(s.call.w, http.StatusOK, []string{"application/x-ndjson"})
 		s.begun = true
 	}
 	records = records[:min(int64(len(records)), s.left)]
 	for i := range records {
-		if s.out = s.appendRecord(s.out, &records[i]); len(s.out) >= 256<<10 {
-			if err := sendPart(s.w, s.out); err != nil {
-				return err
-			}
-			s.out = s.out[:0]
+		var err error
+		s.out, err = s.call.sendFull(s.appendRecord(s.out, &records[i]))
+		if err != nil {
+			return err
 		}
 	}
-	err := s.flush(s.out)
-	if s.out, s.left = s.out[:0], s.left-int64(len(records)); err == nil && s.left == 0 {
+	if err := s.flush(s.out); err != nil {
+		return err
+	}
+	// The records' memory is about to be given back, so nothing may still point to it.
+	s.out, s.input = reuse(s.out), bytes.Buffer{}
+	s.decoder.Reset(&s.input)
+	s.left -= int64(len(records))
+	if s.left == 0 {
 		return errEnough
 	}
-	return err
+	return nil
 }
 
 func (s *recordStream) flush(part []byte) error {
-	if err := sendPart(s.w, part); err != nil {
+	if err := s.call.sendPart(part); err != nil {
 		return err
 	}
-	return http.NewResponseController(s.w).Flush()
+	return s.call.flush()
 }
 
 func (s *recordStream) appendRecord(out []byte, r *inspect.Record) []byte {

@@ -17,10 +17,10 @@ import (
 const rejectPart = 64 << 10
 
 // A partWriter gives each write to a client its own deadline.
-type partWriter struct{ w http.ResponseWriter }
+type partWriter struct{ call *call }
 
 func (p partWriter) Write(part []byte) (int, error) {
-	if err := sendPart(p.w, part); err != nil {
+	if err := p.call.sendPart(part); err != nil {
 		return 0, err
 	}
 	return len(part), nil
@@ -28,9 +28,9 @@ func (p partWriter) Write(part []byte) (int, error) {
 
 // sendRejects streams a page, since a write that is not JSON can grow sevenfold when it is spelled out.
 // A bufio.Writer keeps its first error, so only the last step needs to look for one.
-func sendRejects(w http.ResponseWriter, page inspect.RejectPage) error {
-	begin(w, http.StatusOK, jsonType)
-	out := bufio.NewWriterSize(partWriter{w}, rejectPart)
+func sendRejects(c *call, page inspect.RejectPage) error {
+	begin(c.w, http.StatusOK, jsonType)
+	out := bufio.NewWriterSize(partWriter{c}, rejectPart)
 	next := "null"
 	if page.More {
 		next = fmt.Sprintf(`"%d"`, page.Rejects[len(page.Rejects)-1].ID)

@@ -55,7 +55,7 @@ func (a *API) rejects(c *call) error {
 	if err != nil {
 		return err
 	}
-	_ = sendRejects(c.w, page) // The client has gone.
+	_ = sendRejects(c, page) // The client has gone.
 	return nil
 }
 

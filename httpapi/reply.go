@@ -3,17 +3,12 @@ package httpapi
 import (
 	"maps"
 	"net/http"
-	"strconv"
-	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"mergeq/service/fault"
 )
-
-// sendTimeout is how long a client may take to accept each part of an answer.
-const sendTimeout = time.Minute
 
 // An object is a JSON object that needs no type of its own.
 type object = map[string]any
@@ -35,29 +30,18 @@ func (c *call) ok(value any, err error) error {
 
 func (c *call) reply(status int, value any) error {
 	body, err := json.Marshal(value, replyOptions)
-	if err == nil {
-		send(c.w, status, jsonType, append(body, '\n'))
-	}
-	return err
-}
-
-func send(w http.ResponseWriter, status int, contentType []string, body []byte) {
-	w.Header()["Content-Length"] = []string{strconv.Itoa(len(body))}
-	begin(w, status, contentType)
-	_ = sendPart(w, body) // The client has gone.
-}
-
-func begin(w http.ResponseWriter, status int, contentType []string) {
-	w.Header()["Content-Type"], w.Header()["X-Content-Type-Options"] = contentType, noSniff
-	w.WriteHeader(status)
-}
-
-func sendPart(w http.ResponseWriter, part []byte) error {
-	if err := http.NewResponseController(w).SetWriteDeadline(time.Now().Add(sendTimeout)); err != nil {
+	if err != nil {
 		return err
 	}
-	_, err := w.Write(part)
-	return err
+	if len(body) > smallAnswer {
+		// Only a read may be refused at this point. Any other request has had its effect.
+		err := c.memory.Ensure(len(body))
+		if err != nil && c.r.Method == http.MethodGet {
+			return err
+		}
+	}
+	c.send(status, jsonType, append(body, '\n'))
+	return nil
 }
 
 var statuses = map[fault.Code]int{
@@ -92,14 +76,15 @@ func problem(err error) (status int, document object) {
 	return status, document
 }
 
-func writeProblem(w http.ResponseWriter, err error) {
+// fail answers with an error.
+func (c *call) fail(err error) {
 	status, document := problem(err)
 	switch status {
 	case http.StatusTooManyRequests, http.StatusServiceUnavailable:
-		w.Header().Set("Retry-After", "1")
+		c.w.Header().Set("Retry-After", "1")
 	case http.StatusUnauthorized:
-		w.Header().Set("WWW-Authenticate", "Bearer")
+		c.w.Header().Set("WWW-Authenticate", "Bearer")
 	}
 	body, _ := json.Marshal(document, replyOptions) // Facts are plain data.
-	send(w, status, []string{"application/problem+json"}, append(body, '\n'))
+	c.send(status, []string{"application/problem+json"}, append(body, '\n'))
 }

@@ -26,11 +26,11 @@ func (a *API) rows(c *call) error {
 	case pending:
 		return c.sendRows(a.Service.Inspect.Pending(c.ctx, c.table, key, &c.memory))
 	case key != nil:
-		return c.sendRows(a.Service.Inspect.Row(c.ctx, c.table, key))
+		return c.sendRows(a.Service.Inspect.Row(c.ctx, c.table, key, &c.memory))
 	case format != nil:
 		return withSlot(a.streams, func() error { return a.exportTable(c, format, cursor, limit) })
 	default:
-		return c.sendRows(a.Service.Inspect.Rows(c.ctx, c.table, cursor, int(limit)))
+		return c.sendRows(a.Service.Inspect.Rows(c.ctx, c.table, cursor, int(limit), &c.memory))
 	}
 }
 
@@ -52,18 +52,23 @@ func (c *call) sendRows(page inspect.Page, err error) error {
 		_ = c.beginExport(format, page.Table).send(page.Rows) // The client has gone.
 		return nil
 	}
+	begin(c.w, http.StatusOK, jsonType)
 	out := []byte(`{"rows":[`)
 	for i, row := range page.Rows {
 		if i > 0 {
 			out = append(out, ',')
 		}
-		out = page.Table.AppendRow(out, row)
+		out, err = c.sendFull(page.Table.AppendRow(out, row))
+		if err != nil {
+			panic(http.ErrAbortHandler) // The client has gone, or was cut off.
+		}
 	}
-	if out = append(out, `],"next":`...); page.Next == "" {
+	out = append(out, `],"next":`...)
+	if page.Next == "" {
 		out = append(out, "null"...)
 	} else {
 		out = table.AppendString(out, page.Next)
 	}
-	send(c.w, http.StatusOK, jsonType, append(out, "}\n"...))
+	_ = c.sendPart(append(out, "}\n"...)) // The client has gone.
 	return nil
 }

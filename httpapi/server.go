@@ -5,6 +5,8 @@ import (
 	"log/slog"
 	"net/http"
 	"time"
+
+	"mergeq/httpapi/connlimit"
 )
 
 // Limits on slow and idle clients.
@@ -21,6 +23,7 @@ func (a *API) Server() *http.Server {
 		Handler: a, ReadHeaderTimeout: headerTimeout, ReadTimeout: readTimeout, IdleTimeout: idleTimeout,
 		MaxHeaderBytes: maxHeader, ErrorLog: slog.NewLogLogger(a.Log.Handler(), slog.LevelWarn),
 	}
+	connlimit.Configure(server)
 	server.RegisterOnShutdown(a.endTails)
 	return server
 }

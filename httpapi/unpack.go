@@ -3,20 +3,17 @@ package httpapi
 import (
 	"bytes"
 	"io"
-	"runtime"
 	"strings"
-	"sync"
+	"time"
 
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
 
 	"mergeq/service/fault"
+	"mergeq/service/intake"
 )
 
 const maxZstdWindow = 32 << 20
-
-// An unpacker fills a body from one that has arrived whole, so that no slow client holds a decoder.
-type unpacker func(into *body, packed []byte) error
 
 // A decoder is what the gzip and zstd readers have in common.
 type decoder interface {
@@ -24,16 +21,25 @@ type decoder interface {
 	Reset(io.Reader) error
 }
 
-var (
-	// unpacking bounds the decoders in use, since each holds a window.
-	unpacking = make(chan struct{}, min(runtime.GOMAXPROCS(0), 4))
+// An unpacker holds the idle decoders of one encoding. Their number is fixed, since each keeps a window.
+type unpacker chan decoder
 
-	unpackGzip = pooled(func() any { return new(gzip.Reader) })
-	unpackZstd = pooled(func() any {
+var (
+	gzipUnpacker = newUnpacker(4, func() decoder { return new(gzip.Reader) })
+	// There are fewer of these, because their windows are far larger and they are several times as fast.
+	zstdUnpacker = newUnpacker(2, func() decoder {
 		reader, _ := zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxZstdWindow)) // The options are valid.
 		return reader
 	})
 )
+
+func newUnpacker(decoders int, newDecoder func() decoder) unpacker {
+	u := make(unpacker, decoders)
+	for range decoders {
+		u <- newDecoder()
+	}
+	return u
+}
 
 // unpackerFor returns nil for a body that is not packed.
 func unpackerFor(encoding string) (unpacker, error) {
@@ -41,23 +47,25 @@ func unpackerFor(encoding string) (unpacker, error) {
 	case "", "identity":
 		return nil, nil
 	case "gzip", "x-gzip":
-		return unpackGzip, nil
+		return gzipUnpacker, nil
 	case "zstd":
-		return unpackZstd, nil
+		return zstdUnpacker, nil
 	}
 	return nil, fault.New(fault.UnknownEncoding, "the Content-Encoding must be gzip or zstd, not %.80q", encoding)
 }
 
-func pooled(newDecoder func() any) unpacker {
-	decoders := &sync.Pool{New: newDecoder}
-	return func(into *body, packed []byte) error {
-		unpacking <- struct{}{}
-		defer func() { <-unpacking }()
-		d := decoders.Get().(decoder)
-		defer decoders.Put(d)
-		if err := d.Reset(bytes.NewReader(packed)); err != nil {
-			return err
-		}
-		return into.fill(d, -1)
+// unpack fills a body from one that has arrived whole, so that no slow client holds a decoder.
+func (u unpacker) unpack(into *body, packed []byte) error {
+	queued := time.Now()
+	d := <-u
+	// Those ahead may have waited for memory. Counting that time keeps their waits from adding up.
+	into.claim.waited += time.Since(queued)
+	defer func() {
+		_ = d.Reset(strings.NewReader("")) // An idle decoder must not keep the last body alive.
+		u <- d
+	}()
+	if err := d.Reset(bytes.NewReader(packed)); err != nil {
+		return err
 	}
+	return into.fill(d, intake.MaxBody)
 }

@@ -42,9 +42,9 @@ func (a *API) takeWrites(c *call) (intake.Receipt, error) {
 		return intake.Receipt{}, fault.New(fault.Malformed, "the body is empty: send a JSON object, an array of them, NDJSON or CSV")
 	}
 	if c.sendsCSV() {
-		return a.writeCSV(c.ctx, t, request, options)
+		return a.writeCSV(c, t, request, options)
 	}
-	return a.writeJSON(c.ctx, t, request, options)
+	return a.writeJSON(c, t, body, request, options)
 }
 
 // appendReceipt spells the answer by hand, because it is on the hottest path.

@@ -13,13 +13,12 @@ import (
 	"sync/atomic"
 	"time"
 
-	"golang.org/x/net/netutil"
-
 	"mergeq/httpapi/access"
+	"mergeq/httpapi/connlimit"
 )
 
-// maxConnections bounds the memory that clients can take by connecting. Further ones wait.
-const maxConnections = 10_000
+// connectionMemory is what clients can take by connecting and by sending headers.
+const connectionMemory = 100 << 20
 
 // exposure is the flags that say who can reach the server.
 type exposure struct {
@@ -48,7 +47,8 @@ func (e *exposure) listen(ctx context.Context) (*door, error) {
 	if err != nil {
 		return nil, err
 	}
-	d := &door{Listener: netutil.LimitListener(listener, maxConnections), url: "http://" + listener.Addr().String(), tokens: tokens}
+	limited := connlimit.NewListener(listener, connectionMemory, e.TLSCert != "")
+	d := &door{Listener: limited, url: "http://" + listener.Addr().String(), tokens: tokens}
 	if e.TLSCert == "" {
 		return d, nil
 	}

@@ -8,6 +8,7 @@ import (
 
 	"mergeq/service/catalog"
 	"mergeq/service/fault"
+	"mergeq/service/mempool"
 	"mergeq/table"
 	"mergeq/target"
 )
@@ -23,8 +24,9 @@ type Page struct {
 	Next string
 }
 
-// Rows returns up to limit rows after a cursor, in key order.
-func (s *Service) Rows(ctx context.Context, name, cursor string, limit int) (Page, error) {
+// Rows returns up to limit rows after a cursor, in key order, and reserves their memory.
+// A page of large rows ends early, and earlier still when memory is short.
+func (s *Service) Rows(ctx context.Context, name, cursor string, limit int, memory *mempool.Reservation) (Page, error) {
 	t, err := s.Updater.Catalog.Fresh(ctx, name)
 	if err != nil {
 		return Page{}, err
@@ -33,23 +35,46 @@ func (s *Service) Rows(ctx context.Context, name, cursor string, limit int) (Pag
 	if !ok {
 		return Page{}, fault.New(fault.InvalidParameter, `the cursor is not the "next" of a page of this table`)
 	}
-	page, size := Page{Table: t.Table}, 0
+	if err := rowReaders.Acquire(ctx, 1); err != nil {
+		return Page{}, err
+	}
+	defer rowReaders.Release(1)
+
+	page, held := Page{Table: t.Table}, meter{memory: memory}
+	var more bool
+	var noMemory error
 	err = s.Updater.DB.Page(ctx, t.Table, last, limit+1, func(b target.Bookmark) bool {
-		if len(page.Rows) == limit || size >= maxPageBytes {
-			page.Next = writeCursor(t, last)
-			return false
+		full := len(page.Rows) == limit || held.size >= maxPageBytes
+		if !full {
+			noMemory = admitRow(ctx, &held, b.Row)
 		}
-		page.Rows, last = append(page.Rows, b.Row), b
-		for _, value := range b.Row {
-			size += 32 + len(value.S)
+		more = full || noMemory != nil
+		if !more {
+			page.Rows, last = append(page.Rows, b.Row), b
 		}
-		return true
+		return !more
 	})
+	if noMemory != nil && len(page.Rows) == 0 {
+		return Page{}, noMemory
+	}
+	if more {
+		page.Next = writeCursor(t, last)
+	}
 	return page, err
 }
 
-// Row returns the row with a key, if there is one.
-func (s *Service) Row(ctx context.Context, name string, key []string) (page Page, err error) {
+func admitRow(ctx context.Context, held *meter, row table.Row) error {
+	const valueSize, sliceSize = 32, 24
+	size, encoding := sliceSize, 0
+	for _, value := range row {
+		size += valueSize + len(value.S)
+		encoding += encodingSize(value.S)
+	}
+	return held.admit(ctx, size, encoding)
+}
+
+// Row returns the row with a key, if there is one, and reserves its memory.
+func (s *Service) Row(ctx context.Context, name string, key []string, memory *mempool.Reservation) (page Page, err error) {
 	t, err := s.Updater.Catalog.Fresh(ctx, name)
 	if err != nil {
 		return page, err
@@ -58,8 +83,15 @@ func (s *Service) Row(ctx context.Context, name string, key []string) (page Page
 	if err != nil {
 		return page, fault.New(fault.InvalidParameter, "key: %w", err)
 	}
+	if err := rowReaders.Acquire(ctx, 1); err != nil {
+		return page, err
+	}
+	defer rowReaders.Release(1)
 	page.Table = t.Table
 	page.Rows, err = s.Updater.DB.Find(ctx, t.Table, row)
+	if err == nil && len(page.Rows) > 0 {
+		err = admitRow(ctx, &meter{memory: memory}, page.Rows[0])
+	}
 	return page, err
 }
 

@@ -1,6 +1,7 @@
 package intake
 
 import (
+	"context"
 	"errors"
 	"io"
 	"slices"
@@ -11,13 +12,67 @@ import (
 	"mergeq/queue"
 	"mergeq/service/apply"
 	"mergeq/service/fault"
+	"mergeq/service/mempool"
 	"mergeq/table"
 )
+
+const (
+	// maxDecoded bounds the values of one request as they are stored, with exponents written out.
+	maxDecoded = 128 << 20
+	// checkMemory is what the requests that are being checked may hold together, beside their bodies and records.
+	checkMemory = 32 << 20
+	// A body of up to smallBody bytes is checked too quickly for its memory to add up with others'.
+	smallBody = 4 << 10
+	// maxCheckWait is how long a request waits for its turn to be checked.
+	maxCheckWait = 5 * time.Second
+)
+
+var (
+	// checking is for the whole process, as the bound on memory is.
+	checking = mempool.New(checkMemory)
+
+	errDecodedTooLarge = fault.New(fault.TooLarge,
+		"the writes take more than %d MiB with their numbers' exponents written out: send fewer at a time", maxDecoded>>20)
+)
+
+// RecordMemory estimates the memory of the records that Write makes of a body. The caller accounts for it.
+func RecordMemory(t *table.Table, bodySize int) int {
+	if t.Partitions > 1 {
+		return 2 * bodySize // Each partition is given its share at the start, and one may get all the writes.
+	}
+	return bodySize
+}
+
+// checkCost estimates the memory that checking a body holds for a moment: a copy of its records,
+// and one decoded write. In a JSON column, the six bytes of "1e999," decode to a thousand.
+func checkCost(t *table.Table, bodySize int) int {
+	const jsonGrowth = table.MaxDigits / 6
+	hasJSON := slices.ContainsFunc(t.Open, func(c table.Column) bool { return c.Type == table.JSON })
+	if hasJSON {
+		return bodySize + min(jsonGrowth*bodySize, table.MaxDocumentBytes)
+	}
+	return bodySize
+}
+
+// awaitTurn reserves memory from checking. The wait is short, since a check waits for nothing but the processor.
+func awaitTurn(memory *mempool.Reservation, bytes int) error {
+	if memory.Ensure(bytes) == nil {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), maxCheckWait)
+	defer cancel()
+	if memory.Await(ctx, bytes) != nil {
+		return fault.New(fault.Busy, "the server is checking all the writes that it has memory for")
+	}
+	return nil
+}
 
 // A packer turns a body into one record for each partition, whose value is its writes as NDJSON.
 type packer struct {
 	records []queue.Record
 	writes  int
+	// decoded is the size of the writes' values.
+	decoded int
 	values  [][]byte
 }
 
@@ -37,11 +92,21 @@ func (p *packer) release() {
 }
 
 func (p *packer) pack(t *table.Table, request Request) error {
+	if len(request.Body) > smallBody {
+		memory := checking.Reserve()
+		defer memory.Release()
+		if err := awaitTurn(&memory, checkCost(t, len(request.Body))); err != nil {
+			return err
+		}
+	}
 	if !p.splitHalves(t, request.Body) {
 		p.reset(t, len(request.Body))
 		if err := p.split(t, request.Body); err != nil {
 			return err
 		}
+	}
+	if p.decoded > maxDecoded {
+		return errDecodedTooLarge
 	}
 	// A lone record is the whole request, so the update can work its digest out.
 	var digest string
@@ -60,7 +125,10 @@ func (p *packer) pack(t *table.Table, request Request) error {
 }
 
 func (p *packer) reset(t *table.Table, size int) {
-	p.records, p.writes, p.values = p.records[:0], 0, slices.Grow(p.values[:0], t.Partitions)[:t.Partitions]
+	clear(p.records) // They point to values that may be replaced.
+	p.records = p.records[:0]
+	p.writes, p.decoded = 0, 0
+	p.values = slices.Grow(p.values[:0], t.Partitions)[:t.Partitions]
 	for i := range p.values {
 		p.values[i] = slices.Grow(p.values[i][:0], size/t.Partitions+1)
 	}
@@ -88,21 +156,27 @@ func (p *packer) splitHalves(t *table.Table, body []byte) bool {
 		p.values[i] = append(p.values[i], second.values[i]...)
 	}
 	p.writes += second.writes
+	p.decoded += second.decoded
 	return true
 }
 
+// split checks writes and adds each to its partition's value. It stops early once they pass maxDecoded.
 func (p *packer) split(t *table.Table, body []byte) error {
 	decoder := t.NewDecoder()
 	defer decoder.Release()
 	decoder.Start(body, time.Now())
-	for w := (table.Write{}); ; p.writes++ {
+	for w := (table.Write{}); p.decoded <= maxDecoded; p.writes++ {
 		if err := decoder.Next(&w, nil); err != nil {
 			if errors.Is(err, io.EOF) {
 				return nil
 			}
 			return err
 		}
+		for i := range w.Cells {
+			p.decoded += len(w.Cells[i].S)
+		}
 		value := &p.values[t.Partition(w.Key)]
 		*value = append(append(*value, table.OneLine(w.Text)...), '\n')
 	}
+	return nil
 }

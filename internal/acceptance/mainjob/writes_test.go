@@ -130,26 +130,6 @@ func TestABodyCutOffOrPromisedTooLarge(t *testing.T) {
 	assert.Zero(t, table.Get("/depth").Get("depth").Int())
 }
 
-func TestBodiesPastTheMemoryBudgetAreRefused(t *testing.T) {
-	table := apptest.New(t, apptest.Embedded).Start().Declare("t", apptest.Counter)
-	large := `{"k":"a"}` + strings.Repeat(" ", 5<<20)
-	try := func(want int) func() bool {
-		return func() bool {
-			reply, err := table.Server.Try(post, table.Path("/writes"), large)
-			return err == nil && reply.Status == want
-		}
-	}
-	var stalled []net.Conn
-	require.Eventually(t, func() bool {
-		stalled = append(stalled, sendPart(t, table, 5<<20+20, large))
-		return try(429)()
-	}, time.Minute, time.Millisecond)
-	for _, conn := range stalled {
-		require.NoError(t, conn.Close())
-	}
-	require.Eventually(t, try(202), time.Minute, 10*time.Millisecond)
-}
-
 func TestTheLargestBody(t *testing.T) {
 	apptest.EachStack(t, func(t *testing.T, in *apptest.Install) {
 		table := in.Start().Declare("t", apptest.Counter)

@@ -1,0 +1,133 @@
+package httpapi_test
+
+import (
+	"bufio"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"mergeq/internal/apptest"
+)
+
+const documentsTable = `{"key": ["k"], "columns": [{"name": "k", "type": "int"}, {"name": "j", "type": "json"}]}`
+
+// dial opens a connection, for a test that must control each byte.
+func dial(t *testing.T, table apptest.Table) net.Conn {
+	t.Helper()
+	conn, err := new(net.Dialer).DialContext(t.Context(), "tcp", strings.TrimPrefix(table.Server.URL, "http://"))
+	require.NoError(t, err)
+	t.Cleanup(func() { _ = conn.Close() })
+	return conn
+}
+
+// stallUpload starts a request that promises more than it sends.
+func stallUpload(t *testing.T, table apptest.Table, promised int, sent string) net.Conn {
+	conn := dial(t, table)
+	// A refusal may close the connection first.
+	_, _ = fmt.Fprintf(conn, "POST %s HTTP/1.1\r\nHost: localhost\r\nContent-Length: %d\r\n\r\n%s", table.Path("/writes"), promised, sent)
+	return conn
+}
+
+func TestBareHeadersTakeNoMemoryFromOtherWrites(t *testing.T) {
+	table := apptest.New(t, apptest.Embedded).Start().Declare("t", apptest.Counter)
+	const write = `{"k":"a","n":1}`
+	slow := stallUpload(t, table, len(write), "")
+	for range 600 {
+		stallUpload(t, table, 16<<20, "")
+	}
+	table.Write(write)
+	table.Write(write + strings.Repeat(" ", 15<<20))
+
+	_, err := io.WriteString(slow, write)
+	require.NoError(t, err)
+	status, err := bufio.NewReader(slow).ReadString('\n')
+	require.NoError(t, err)
+	assert.Contains(t, status, "202")
+}
+
+func TestStalledUploadsGiveWayToHealthyOnes(t *testing.T) {
+	table := apptest.New(t, apptest.Embedded).Start().Declare("t", apptest.Counter)
+	statuses := make(chan string, 8)
+	for range cap(statuses) {
+		conn := stallUpload(t, table, 14<<20, `{"k":"stalled"}`+strings.Repeat(" ", 9<<20))
+		go func() {
+			status, _ := bufio.NewReader(conn).ReadString('\n') // It is empty if the test ends first.
+			statuses <- status
+		}()
+	}
+	table.Write(`{"k":"a","n":1}`)
+	table.Write(`{"k":"a","n":1}` + strings.Repeat(" ", 15<<20))
+	assert.Contains(t, <-statuses, "408")
+
+	table.Update()
+	assert.JSONEq(t, `[{"k":"a","n":2,"a":null}]`, table.Rows())
+}
+
+func TestARequestThatDecodesToTooMuchIsRefused(t *testing.T) {
+	table := apptest.New(t, apptest.Embedded).Start().Declare("t", documentsTable)
+	tenMegabytes := `{"k":1,"j":[0` + strings.Repeat(",1e999", 10_000) + "]}\n"
+	// The second is long enough to be checked in halves, each of which is within the limit.
+	for _, writes := range []int{14, 20} {
+		refusal := table.Do(413, http.MethodPost, "/writes", strings.Repeat(tenMegabytes, writes))
+		assert.Contains(t, refusal.Get("detail").String(), "128 MiB")
+	}
+	assert.Zero(t, table.Get("/depth").Get("depth").Int())
+	table.Write(strings.Repeat(tenMegabytes, 13))
+}
+
+const largeRows, largeRowSize = 20, 2 << 20
+
+// withLargeRows returns a table whose rows, and the records that made them, have 2 MiB each.
+func withLargeRows(t *testing.T) apptest.Table {
+	table := apptest.New(t, apptest.Embedded).Start().Declare("t", documentsTable)
+	for k := range largeRows {
+		table.Write(fmt.Sprintf(`{"k":%d,"j":"%s"}`, k, strings.Repeat("x", largeRowSize)))
+	}
+	table.Update()
+	return table
+}
+
+func TestReadersThatShareTheMemoryEachGetEverything(t *testing.T) {
+	table := withLargeRows(t)
+	var readers sync.WaitGroup
+	for range 4 {
+		for _, route := range []string{"/rows?format=ndjson", "/records?from=earliest"} {
+			readers.Go(func() {
+				reply, err := table.Server.Try(http.MethodGet, table.Path(route), "")
+				assert.NoError(t, err)
+				assert.Equal(t, largeRows, strings.Count(reply.Body, "\n"), route)
+				assert.Greater(t, len(reply.Body), largeRows*largeRowSize, route)
+			})
+		}
+	}
+	assert.Equal(t, largeRows, strings.Count(table.Rows(), `"k"`))
+	readers.Wait()
+}
+
+func TestStalledReadersGiveWayToHealthyOnes(t *testing.T) {
+	table := withLargeRows(t)
+	// Together, these pages are larger than the memory for answers.
+	var stalled []*http.Response
+	for range 6 {
+		conn := dial(t, table)
+		require.NoError(t, conn.SetDeadline(time.Now().Add(time.Minute)))
+		_, err := fmt.Fprintf(conn, "GET %s HTTP/1.1\r\nHost: localhost\r\n\r\n", table.Path("/rows"))
+		require.NoError(t, err)
+		response, err := http.ReadResponse(bufio.NewReader(conn), nil) //nolint:bodyclose // Its connection is closed.
+		require.NoError(t, err)
+		require.Equal(t, http.StatusOK, response.StatusCode)
+		stalled = append(stalled, response)
+	}
+	assert.Greater(t, len(table.Get("/rows?key=3").Body), largeRowSize)
+
+	_, err := io.Copy(io.Discard, stalled[0].Body)
+	assert.ErrorIs(t, err, io.ErrUnexpectedEOF)
+}
