@@ -10,7 +10,8 @@ import (
 
 var errDeleted = fmt.Errorf("%w: it was deleted", queue.ErrNoTopic)
 
-// Delete implements [queue.Queue]. It also erases the records from the file and the WAL.
+// Delete implements [queue.Queue]. It also erases the records from the file and the
+// WAL, which takes as long as copying the other topics' records, and as much free space.
 func (q *Queue) Delete(ctx context.Context, name string) error {
 	if err := q.delete(ctx, name); err != nil {
 		return fmt.Errorf("delete topic %s: %w", name, err)
@@ -19,6 +20,10 @@ func (q *Queue) Delete(ctx context.Context, name string) error {
 }
 
 func (q *Queue) delete(ctx context.Context, name string) error {
+	if err := q.deleting.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer q.deleting.Release(1)
 	// Trimming goes in steps, so other topics' appends do not wait for the whole backlog.
 	for number, marks := range q.Describe(ctx, name)[0].Partitions {
 		err := q.Trim(ctx, name, number, marks.High)
@@ -29,8 +34,11 @@ func (q *Queue) delete(ctx context.Context, name string) error {
 	if err := q.store.writing.do(ctx, func(ctx context.Context) error { return q.dropTopic(ctx, name) }); err != nil {
 		return err
 	}
-	// This runs for a missing topic too, since an earlier call may have stopped here.
-	return q.inSteps(ctx, q.shrinkStep)
+	// The rest runs for a missing topic too, since an earlier call may have stopped here.
+	if err := q.inSteps(ctx, q.shrinkStep); err != nil {
+		return err
+	}
+	return q.rewrite(ctx)
 }
 
 // dropTopic removes a topic from the file and from memory, and takes its waiting records

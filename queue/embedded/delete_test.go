@@ -3,15 +3,19 @@ package embedded
 import (
 	"bytes"
 	"context"
+	"errors"
+	"fmt"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"golang.org/x/sync/errgroup"
 
 	"mergeq/queue"
 )
@@ -22,20 +26,21 @@ func TestDeleteGivesSpaceBack(t *testing.T) {
 
 	require.NoError(t, f.Delete(t.Context(), name))
 	assert.Less(t, f.fileSize(dataFile), 16*pageSize)
-	assert.Zero(t, f.fileSize(dataFile+"-wal"))
+	assert.NoFileExists(t, f.store.path+"-wal")
 	f.restart()
 	assert.ErrorIs(t, f.Describe(t.Context(), name)[0].Err, queue.ErrNoTopic)
 }
 
 // The topics share pages, between which SQLite moves rows as they are appended and trimmed.
+// With this seed it leaves copies in other topics' pages, which secure_delete does not reach.
 func TestDeleteLeavesNoBytesBehind(t *testing.T) {
-	f, random := newFixture(t), rand.New(rand.NewPCG(1, 2))
+	f, random := newFixture(t), rand.New(rand.NewPCG(1, 8))
 	f.configure(`PRAGMA synchronous = OFF`)
 	topics := []string{"before", "secret", "behind"}
 	for _, topic := range topics {
 		require.NoError(t, f.Ensure(t.Context(), topic, 2))
 	}
-	for i := range 3000 {
+	for i := range 6000 {
 		topic, partition := topics[random.IntN(3)], random.IntN(2)
 		value := strings.Repeat(topic, 2+random.IntN(1<<random.IntN(13)))
 		records := []queue.Record{{Partition: partition, Value: []byte(value)}}
@@ -60,9 +65,87 @@ func TestDeleteLeavesNoBytesBehind(t *testing.T) {
 	}
 }
 
+func TestRewriteKeepsWhatChangedDuringTheCopy(t *testing.T) {
+	f := newFixture(t)
+	f.fill("trimmed", "kept")
+	path, err := f.store.copySnapshot(t.Context())
+	require.NoError(t, err)
+
+	f.fill("appended")
+	f.trim(1)
+	require.NoError(t, f.Ensure(t.Context(), "created", 1))
+	require.NoError(t, f.Append(t.Context(), "created", []queue.Record{{Value: []byte("first")}}))
+	require.NoError(t, f.replaceWith(t.Context(), path))
+	f.fill("afterwards")
+	want := f.Describe(t.Context(), name, "created")
+
+	f.restart()
+	assert.Equal(t, want, f.Describe(t.Context(), name, "created"))
+	assert.Equal(t, []string{"kept", "appended", "afterwards"}, f.values(1, 4))
+	assert.Zero(t, f.occurrences("trimmed"))
+	assert.NoDirExists(t, f.store.copyFolder())
+}
+
+func TestDeleteLeavesTheFileAsItWasMade(t *testing.T) {
+	f := newFixture(t)
+	require.NoError(t, f.Delete(t.Context(), name))
+
+	var settings string
+	require.NoError(t, f.store.writer.QueryRowContext(t.Context(), `
+		SELECT concat_ws(' ', page_size, auto_vacuum, journal_mode, synchronous, user_version)
+		FROM pragma_page_size, pragma_auto_vacuum, pragma_journal_mode, pragma_synchronous, pragma_user_version`).Scan(&settings))
+	assert.Equal(t, fmt.Sprint(pageSize, " 2 wal 2 ", formatVersion), settings)
+	info, err := os.Stat(f.store.path)
+	require.NoError(t, err)
+	assert.Equal(t, os.FileMode(0o600), info.Mode())
+	assert.NoDirExists(t, f.store.copyFolder())
+}
+
+func TestOtherTopicsWorkOnDuringDeletes(t *testing.T) {
+	f := newFixture(t)
+	var want []string
+	var deletes errgroup.Group
+	var finished atomic.Bool
+	deletes.Go(func() error {
+		defer finished.Store(true)
+		for range 10 {
+			if err := errors.Join(f.Ensure(t.Context(), "other", 1), f.Delete(t.Context(), "other")); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	for offset := int64(0); !finished.Load(); offset++ {
+		want = append(want, fmt.Sprint(offset))
+		f.fill(want[offset])
+		require.Equal(t, want[offset:], f.values(offset, offset+1))
+	}
+	require.NoError(t, deletes.Wait())
+
+	f.restart()
+	assert.Equal(t, want, f.values(0, f.log().Partitions[0].High))
+}
+
+func TestDeleteSaysWhenThereIsNoRoomToErase(t *testing.T) {
+	var free atomic.Int64
+	free.Store(1 << 30)
+	f := newFixture(t, func(h *host) {
+		h.space = func(string) (int64, int64, error) { return free.Load(), 1 << 30, nil }
+	})
+	f.fill("secret")
+
+	free.Store(0)
+	require.ErrorIs(t, f.Delete(t.Context(), name), queue.ErrFull)
+	free.Store(1 << 30)
+	require.NoError(t, f.Delete(t.Context(), name))
+	assert.Zero(t, f.occurrences("secret"))
+}
+
 func (f *fixture) occurrences(text string) (count int) {
-	for _, file := range []string{dataFile, dataFile + "-wal"} {
-		data, err := os.ReadFile(filepath.Join(f.dir, file))
+	files, err := filepath.Glob(filepath.Join(f.dir, "*"))
+	require.NoError(f.t, err)
+	for _, file := range files {
+		data, err := os.ReadFile(file)
 		require.NoError(f.t, err)
 		count += bytes.Count(data, []byte(text))
 	}

@@ -13,9 +13,11 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
+	"golang.org/x/sync/semaphore"
 
 	"mergeq/queue"
 	"mergeq/queue/internal/gather"
+	"mergeq/queue/internal/memory"
 )
 
 // Queue implements [queue.Queue].
@@ -25,6 +27,10 @@ type Queue struct {
 	disk     *disk
 	now      func() time.Time
 	patience time.Duration
+	// slots bounds the Reads that hold a large record.
+	slots memory.Slots
+	// deleting lets one Delete run at a time. It is taken before the store's gates.
+	deleting *semaphore.Weighted
 
 	mu      sync.Mutex
 	topics  map[string]*topic
@@ -60,6 +66,7 @@ func Open(dir string) (*Queue, error) {
 }
 
 func open(dir string, h host) (*Queue, error) {
+	memory.LimitMalloc()
 	folder, err := lockFolder(dir)
 	if err != nil {
 		return nil, err
@@ -75,7 +82,7 @@ func open(dir string, h host) (*Queue, error) {
 	}
 	q := &Queue{
 		folder: folder, store: s, disk: newDisk(dir, h.space), now: h.now, patience: h.patience,
-		topics: topics, wake: make(chan *group, 1),
+		topics: topics, wake: make(chan *group, 1), slots: memory.NewSlots(), deleting: semaphore.NewWeighted(1),
 	}
 	ctx, q.stop = context.WithCancel(ctx)
 	q.workers.Go(func() { q.commitGroups(ctx) })

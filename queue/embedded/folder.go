@@ -29,15 +29,20 @@ func lockFolder(dir string) (*flock.Flock, error) {
 	if !locked {
 		return nil, errLocked
 	}
-	// SQLite would make the file readable by all. Its other files copy this one's mode.
-	file, err := os.OpenFile(filepath.Join(dir, dataFile), os.O_CREATE|os.O_RDWR, 0o600)
-	if err == nil {
-		err = file.Close()
-	}
-	if err != nil {
+	if err := createPrivate(filepath.Join(dir, dataFile)); err != nil {
 		return nil, errors.Join(err, lock.Close())
 	}
 	return lock, nil
+}
+
+// createPrivate makes a database file unless it exists. SQLite would make it
+// readable by all. Its other files copy this one's mode.
+func createPrivate(path string) error {
+	file, err := os.OpenFile(path, os.O_CREATE|os.O_RDWR, 0o600)
+	if err != nil {
+		return err
+	}
+	return file.Close()
 }
 
 // makeFolder is os.MkdirAll, with each new name synced so that it survives a power cut.
@@ -52,9 +57,14 @@ func makeFolder(dir string) error {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return err
 	}
-	folder, err := os.Open(parent)
+	return syncPath(parent)
+}
+
+// syncPath makes a file's content, or a folder's names, survive a power cut.
+func syncPath(path string) error {
+	file, err := os.Open(path)
 	if err != nil {
 		return err
 	}
-	return errors.Join(folder.Sync(), folder.Close())
+	return errors.Join(file.Sync(), file.Close())
 }

@@ -5,17 +5,22 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"math"
 
 	"mergeq/queue"
+	"mergeq/queue/internal/memory"
 )
 
 const (
 	// fetchSize and fetchBatches bound one read transaction.
-	fetchSize    = 1 << 20
+	fetchSize    = memory.Ordinary
 	fetchBatches = 2048
 
 	selectBatches = `SELECT position, count, time, checksum, records FROM batches`
 )
+
+// errLarge means that the next batch may be loaded only with a slot.
+var errLarge = errors.New("the batch is large")
 
 // Read implements [queue.Queue]. No transaction is open while visit runs.
 func (q *Queue) Read(ctx context.Context, topic string, spans []queue.Span, visit func(queue.Record) error) error {
@@ -36,8 +41,10 @@ func (q *Queue) readSpan(ctx context.Context, topic string, span queue.Span, vis
 		return fmt.Errorf("%w: asked for [%d, %d) of topic %s, partition %d, which holds [%d, %d)",
 			queue.ErrOutOfRange, span.From, span.To, topic, span.Partition, p.low, p.high)
 	}
+	slot := q.slots.NewSlot()
+	defer slot.Release()
 	for span.From < span.To {
-		batches, err := q.store.fetch(ctx, p, span)
+		batches, err := q.fetch(ctx, p, span, &slot)
 		if err != nil {
 			return fmt.Errorf("read topic %s, partition %d: %w", topic, span.Partition, err)
 		}
@@ -51,11 +58,25 @@ func (q *Queue) readSpan(ctx context.Context, topic string, span queue.Span, vis
 	return nil
 }
 
-// fetch returns the first batches of a span: at least one, all sound, and with no gap.
-func (s *store) fetch(ctx context.Context, p *partition, span queue.Span) ([]batch, error) {
+// fetch returns the first batches of a span, and leaves the slot held only if they are large.
+func (q *Queue) fetch(ctx context.Context, p *partition, span queue.Span, slot *memory.Slot) ([]batch, error) {
+	slot.Release()
+	batches, err := q.store.fetch(ctx, p, span, memory.Ordinary)
+	if !errors.Is(err, errLarge) {
+		return batches, err
+	}
+	if err := slot.Acquire(ctx); err != nil {
+		return nil, err
+	}
+	return q.store.fetch(ctx, p, span, math.MaxInt)
+}
+
+// fetch returns the first batches of a span: at least one, all sound, with no gap, and none above a size.
+func (s *store) fetch(ctx context.Context, p *partition, span queue.Span, largest int) ([]batch, error) {
 	var batches []batch
 	err := s.reading.do(ctx, func(ctx context.Context) (err error) {
-		if batches, err = s.consecutive(ctx, p, span); err == nil && len(batches) == 0 {
+		batches, err = s.consecutive(ctx, p, span, largest)
+		if err == nil && len(batches) == 0 {
 			err = s.explainGap(ctx, p, span.From)
 		}
 		return err
@@ -69,10 +90,12 @@ func (s *store) fetch(ctx context.Context, p *partition, span queue.Span) ([]bat
 	return batches, nil
 }
 
-func (s *store) consecutive(ctx context.Context, p *partition, span queue.Span) (batches []batch, err error) {
-	rows, err := s.pool.QueryContext(ctx, selectBatches+`
+func (s *store) consecutive(ctx context.Context, p *partition, span queue.Span, largest int) (batches []batch, err error) {
+	// SQLite knows the length of a blob without loading it.
+	rows, err := s.pool.QueryContext(ctx, `
+		SELECT position, count, time, checksum, CASE WHEN length(records) <= ? THEN records END FROM batches
 		WHERE position >= (SELECT max(position) FROM batches WHERE position BETWEEN ? AND ?) AND position < ?
-		ORDER BY position`, p.position(0), p.position(span.From), p.position(span.To))
+		ORDER BY position`, largest, p.position(0), p.position(span.From), p.position(span.To))
 	if err != nil {
 		return nil, err
 	}
@@ -80,6 +103,9 @@ func (s *store) consecutive(ctx context.Context, p *partition, span queue.Span) 
 
 	for next, size := span.From, 0; size < fetchSize && len(batches) < fetchBatches && rows.Next(); {
 		b, err := scanBatch(rows)
+		if errors.Is(err, errLarge) && len(batches) > 0 {
+			break
+		}
 		if err != nil {
 			return nil, err
 		}
@@ -107,10 +133,13 @@ func (s *store) explainGap(ctx context.Context, p *partition, offset int64) erro
 	return fmt.Errorf("%w: offset %d is missing", errCorrupt, offset)
 }
 
-// scanBatch reads a row of selectBatches, and verifies it.
+// scanBatch reads a row of selectBatches, and verifies it. Records that are NULL were left out for their size.
 func scanBatch(row interface{ Scan(...any) error }) (b batch, err error) {
 	if err := row.Scan(&b.position, &b.count, &b.time, &b.checksum, (*ownedBlob)(&b.records)); err != nil {
 		return b, err
+	}
+	if b.records == nil {
+		return b, errLarge
 	}
 	return b, b.verify()
 }
@@ -119,6 +148,12 @@ func scanBatch(row interface{ Scan(...any) error }) (b batch, err error) {
 type ownedBlob []byte
 
 func (b *ownedBlob) Scan(value any) error {
-	*b, _ = value.([]byte) // Anything else fails the checksum.
+	if value == nil {
+		return nil
+	}
+	*b, _ = value.([]byte)
+	if *b == nil {
+		*b = ownedBlob{} // Anything but a blob must fail the checksum.
+	}
 	return nil
 }

@@ -22,6 +22,8 @@ const (
 	// walSize is how much is written between checkpoints. Appends wait for each one, so it is small.
 	walSize = 4 << 20
 	readers = 4
+	// connectionSettings give each connection a page cache of 2 MiB. The system's cache does the rest.
+	connectionSettings = "_busy_timeout=250&_stmt_cache_size=16&_cache_size=-2048"
 )
 
 var errUncertain = errors.New("the commit may or may not have been stored")
@@ -43,6 +45,8 @@ var writerSettings = fmt.Sprintf(`
 // A store is the SQLite file. Its methods run inside one of its gates, with contexts
 // that cannot be cancelled, which also spares the driver a goroutine for each call.
 type store struct {
+	path string
+
 	writing gate
 	writer  *sql.Conn
 	walUsed int // An estimate of the bytes written since the last checkpoint.
@@ -56,20 +60,36 @@ func openStore(ctx context.Context, dir string, patience time.Duration) (*store,
 	if err != nil {
 		return nil, err
 	}
-	address := url.URL{Scheme: "file", Path: path, RawQuery: "_busy_timeout=250&_stmt_cache_size=16"}
-	s := &store{writing: newGate(1, patience), reading: newGate(readers, patience)}
-	if s.pool, err = sql.Open("sqlite3", address.String()); err != nil {
+	s := &store{path: path, writing: newGate(1, patience), reading: newGate(readers, patience)}
+	if err := s.removeCopy(); err != nil { // A crash may have left one.
 		return nil, err
 	}
-	s.pool.SetMaxIdleConns(readers)
-	if s.writer, err = s.pool.Conn(ctx); err != nil {
-		return nil, errors.Join(err, s.pool.Close())
-	}
-	if err := s.prepare(ctx); err != nil {
-		return nil, errors.Join(err, s.close())
+	if err := s.connect(ctx); err != nil {
+		return nil, err
 	}
 	return s, nil
 }
+
+// connect opens the file. After an error the store's connections are closed ones.
+func (s *store) connect(ctx context.Context) error {
+	address := url.URL{Scheme: "file", Path: s.path, RawQuery: connectionSettings}
+	pool, err := sql.Open("sqlite3", address.String())
+	if err != nil {
+		return err
+	}
+	pool.SetMaxIdleConns(readers)
+	writer, err := pool.Conn(ctx)
+	if err != nil {
+		return errors.Join(err, pool.Close())
+	}
+	s.pool, s.writer = pool, writer
+	if err := s.prepare(ctx); err != nil {
+		return errors.Join(err, s.disconnect())
+	}
+	return nil
+}
+
+func (s *store) disconnect() error { return errors.Join(s.writer.Close(), s.pool.Close()) }
 
 // prepare sets up the writer, and creates or migrates the file. It leaves a file that it does not know untouched.
 func (s *store) prepare(ctx context.Context) error {
@@ -150,5 +170,5 @@ func (s *store) close() error {
 	defer s.writing.unlock()
 	s.reading.lock()
 	defer s.reading.unlock()
-	return errors.Join(s.writer.Close(), s.pool.Close())
+	return s.disconnect()
 }
