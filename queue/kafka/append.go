@@ -66,7 +66,11 @@ func (q *Queue) admit(ctx context.Context, topic string, r *request) (*wave, err
 	if err := p.check(ctx, topic, r.records); err != nil {
 		return nil, err
 	}
-	return l.join(p, r, size)
+	cost := costOf(r.records)
+	if err := l.reserve(ctx, cost); err != nil {
+		return nil, err
+	}
+	return l.join(p, r, size, cost), nil
 }
 
 // A request is one Append's records on their way through the producer.

@@ -43,7 +43,7 @@ func TestRefusedAppendsQueueNothing(t *testing.T) {
 		assert.ErrorIs(t, q.Append(t.Context(), topic, append(one("a"), last)), queue.ErrNotQueued, name)
 	}
 	assert.Zero(t, describe(t, q, topic).Partitions[0].High)
-	assert.Zero(t, q.lane(topic).records)
+	assertRoomIsFree(t, q, topic)
 
 	err := q.Append(t.Context(), testenv.Name(), one("a"))
 	assert.ErrorIs(t, err, queue.ErrNotQueued)

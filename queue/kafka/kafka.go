@@ -42,6 +42,7 @@ type Queue struct {
 	admin   *admin
 	// producers send at once, and lingering ones wait for the rest of a large wave.
 	producers, lingering *producers
+	room                 room
 	// glances, drains and large lend the consumers of each profile.
 	glances, drains, large *pool
 	slots                  memory.Slots
@@ -67,7 +68,7 @@ func Open(config Config) (*Queue, error) {
 	if err != nil {
 		return nil, fmt.Errorf("open Kafka: %w", err)
 	}
-	q := &Queue{log: config.Log, clients: clients, slots: memory.NewSlots()}
+	q := &Queue{log: config.Log, clients: clients, room: newRoom(sharedRoom), slots: memory.NewSlots()}
 	if err := q.start(); err != nil {
 		clients.close()
 		return nil, fmt.Errorf("open Kafka: %w", err)

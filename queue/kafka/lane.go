@@ -1,18 +1,11 @@
 package kafka
 
 import (
+	"context"
 	"sync"
 	"time"
 
-	"mergeq/queue"
 	"mergeq/queue/internal/gather"
-)
-
-// What may wait in the producer for one topic. Its queue is shared by all topics,
-// and one that is stuck must not fill it.
-const (
-	maxWaitingRecords = 50_000
-	maxWaitingBytes   = 128 << 20
 )
 
 // Once a partition has maxInFlight records in flight, the idempotent producer sends no more, and
@@ -26,9 +19,11 @@ const (
 type lane struct {
 	topic string
 	pace  gather.Pace
+	// room is the topic's own, and sharedRoom the whole queue's.
+	room, sharedRoom room
 
-	mu                      sync.Mutex
-	appends, records, bytes int
+	mu      sync.Mutex
+	appends int
 	// next is the wave that appends can still join, or nil.
 	next *wave
 	// ahead is the latest wave to have left, until it is done.
@@ -38,19 +33,28 @@ type lane struct {
 func (q *Queue) lane(topic string) *lane {
 	found, ok := q.lanes.Load(topic)
 	if !ok {
-		found, _ = q.lanes.LoadOrStore(topic, &lane{topic: topic})
+		found, _ = q.lanes.LoadOrStore(topic, &lane{topic: topic, room: newRoom(topicRoom), sharedRoom: q.room})
 	}
 	return found.(*lane)
 }
 
-// join returns the wave that will carry a request, or ErrBusy. The caller holds p.
-func (l *lane) join(p *producer, r *request, size int) (*wave, error) {
+// reserve takes room for a request, which its wave gives back.
+func (l *lane) reserve(ctx context.Context, cost int) error {
+	if err := l.room.acquire(ctx, cost); err != nil {
+		return err
+	}
+	if err := l.sharedRoom.acquire(ctx, cost); err != nil {
+		l.room.release(cost)
+		return err
+	}
+	return nil
+}
+
+// join returns the wave that will carry a request. The caller holds p, and has reserved the cost.
+func (l *lane) join(p *producer, r *request, size, cost int) *wave {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.records+len(r.records) > maxWaitingRecords || l.bytes+size > maxWaitingBytes {
-		return nil, queue.ErrBusy
-	}
-	l.appends, l.records, l.bytes = l.appends+1, l.records+len(r.records), l.bytes+size
+	l.appends++
 	if l.next == nil || l.next.producer != p {
 		l.next = &wave{Group: l.pace.NewGroup(), topic: l.topic, producer: p, sent: make(chan struct{}), done: make(chan struct{})}
 		p.users.Add(1)
@@ -58,8 +62,9 @@ func (l *lane) join(p *producer, r *request, size int) (*wave, error) {
 	}
 	w := l.next
 	w.requests, w.records = append(w.requests, r), w.records+len(r.records)
+	w.cost += cost
 	w.Add(size)
-	return w, nil
+	return w
 }
 
 // carry sees a wave through. Its records keep their share of the limits even if their callers leave.
@@ -95,5 +100,7 @@ func (l *lane) arrive(w *wave) {
 		l.ahead = nil
 	}
 	l.pace.Saw(l.appends)
-	l.appends, l.records, l.bytes = l.appends-w.Appends, l.records-w.records, l.bytes-w.Bytes
+	l.appends -= w.Appends
+	l.room.release(w.cost)
+	l.sharedRoom.release(w.cost)
 }

@@ -11,6 +11,7 @@ import (
 	rdkafka "github.com/confluentinc/confluent-kafka-go/v2/kafka"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"golang.org/x/sync/errgroup"
 
 	"mergeq/queue"
 )
@@ -33,6 +34,29 @@ func TestCompressibleBacklogIsReadInBoundedMemory(t *testing.T) {
 	}))
 	assert.Equal(t, records, visited)
 	assert.Less(t, peak-before, records*size/3)
+}
+
+func TestConcurrentReadsOfLargeRecordsShareOneBound(t *testing.T) {
+	const records, readers = 3, 16 // Without a shared bound, each reader would hold two or three records.
+	c := shared(t)
+	q := c.open(t)
+	topic := c.ensure(t, q)
+	fill(t, q, topic, slices.Repeat([]string{strings.Repeat("a", queue.MaxValue)}, records)...)
+
+	before := resident(t)
+	peaks := make([]int, readers)
+	var reads errgroup.Group
+	for i := range readers {
+		reads.Go(func() error {
+			return q.Read(t.Context(), topic, []queue.Span{{To: records}}, func(r queue.Record) error {
+				peaks[i] = max(peaks[i], resident(t))
+				assert.Len(t, r.Value, queue.MaxValue)
+				return nil
+			})
+		})
+	}
+	require.NoError(t, reads.Wait())
+	assert.Less(t, slices.Max(peaks)-before, 256<<20)
 }
 
 // resident includes librdkafka's memory, which the runtime's statistics do not.

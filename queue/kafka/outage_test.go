@@ -133,9 +133,9 @@ func TestThreeBrokers(t *testing.T) {
 }
 
 func testStuck(t *testing.T, q *Queue, stuck, healthy string) {
-	const room = maxWaitingBytes / queue.MaxValue
+	const fit = topicRoom / queue.MaxValue
 	value, results := make([]byte, queue.MaxValue), make(chan error)
-	for range room + 1 {
+	for range fit + 1 {
 		go func() { results <- q.Append(t.Context(), stuck, []queue.Record{{Value: value}}) }()
 	}
 	first := <-results
@@ -143,10 +143,10 @@ func testStuck(t *testing.T, q *Queue, stuck, healthy string) {
 	assert.ErrorIs(t, first, queue.ErrNotQueued)
 	assert.NoError(t, q.Append(t.Context(), healthy, []queue.Record{{Value: value[:1<<20]}}))
 
-	for range room {
+	for range fit {
 		err := <-results
 		assert.True(t, err != nil && !errors.Is(err, queue.ErrBusy), "got %v", err)
 	}
-	assert.Zero(t, q.lane(stuck).bytes)
+	assertRoomIsFree(t, q, stuck)
 	assert.NoError(t, q.Append(t.Context(), healthy, one("still")))
 }

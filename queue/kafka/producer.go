@@ -24,9 +24,9 @@ var producerProperties = rdkafka.ConfigMap{
 	// librdkafka looks for expired records once a second.
 	"message.timeout.ms": int((patience - time.Second).Milliseconds()),
 	"request.timeout.ms": int((patience - time.Second).Milliseconds()),
-	// The bounds for all topics together: four times those of one.
-	"queue.buffering.max.messages": 4 * maxWaitingRecords,
-	"queue.buffering.max.kbytes":   4 * maxWaitingBytes >> 10,
+	// The queue's own bound comes first: librdkafka's would refuse part of a request. See room.go.
+	"queue.buffering.max.messages": 2 * sharedRoom / recordCost,
+	"queue.buffering.max.kbytes":   2 * sharedRoom >> 10,
 	"go.delivery.report.fields":    "none",
 }
 

@@ -156,6 +156,27 @@ func TestReadFailsOnADeletedTopic(t *testing.T) {
 	})
 }
 
+func TestLargeFetchesAskOneBroker(t *testing.T) {
+	leaders := []int32{1, 2, 1, 2, 2}
+	assert.Equal(t, []int{1, 4}, sameLeader([]int{1, 2, 4, 5}, leaders))
+	assert.Equal(t, []int{5}, sameLeader([]int{5, 6}, leaders), "partitions that the topic lacks")
+}
+
+func TestAConsumerThatKnowsManyPartitionsIsReplaced(t *testing.T) {
+	c := shared(t)
+	q := c.open(t)
+	topic := c.ensure(t, q)
+	fill(t, q, topic, "a")
+	lease, err := q.glances.acquire(t.Context())
+	require.NoError(t, err)
+	old := lease.Value()
+	old.knownTotal = maxKnownPartitions
+	lease.Release()
+
+	assert.Equal(t, []string{"a"}, read(t, q, topic, 0, 1))
+	eventually(t, func(c *assert.CollectT) { assert.True(c, old.client.IsClosed()) })
+}
+
 func TestIdleConsumersAreClosed(t *testing.T) {
 	q := shared(t).open(t)
 	pool := newPool(q.clients, glanceProfile, 10*time.Millisecond)
