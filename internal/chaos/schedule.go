@@ -35,9 +35,9 @@ func faultsFor(on *stack.Stack) []fault {
 		faults = append(faults, diskFaults...)
 	}
 	if on.Kafka != nil {
-		faults = append(faults, clusterFaults()...)
+		return slices.Concat(faults, clusterFaults(), secondOnCluster)
 	}
-	return faults
+	return append(faults, secondOnEmbedded...)
 }
 
 var diskFaults = []fault{{"full disk", 4, fillDisk}, {"kill on a full disk", 2, killOnFullDisk}}

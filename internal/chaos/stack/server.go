@@ -42,6 +42,7 @@ func newServer(program, dir string, args ...string) (*Server, error) {
 }
 
 func (s *Server) dataDir() string { return filepath.Join(s.dir, "data") }
+func (s *Server) logPath() string { return filepath.Join(s.dir, "server.log") }
 
 // Start starts the server unless it is running, and waits until it answers. It does not cover up a crash.
 func (s *Server) Start(ctx context.Context) (err error) {
@@ -53,7 +54,7 @@ func (s *Server) Start(ctx context.Context) (err error) {
 	// Nothing is inherited, so that no MERGEQ_ variable can point it at a shared service.
 	command.Env = []string{"MERGEQ_CRASH_POINTS=" + s.dir}
 	command.SysProcAttr = child(nil, syscall.SIGKILL)
-	s.life, err = launch(ctx, command, filepath.Join(s.dir, "server.log"), func(ctx context.Context) error {
+	s.life, err = launch(ctx, command, s.logPath(), func(ctx context.Context) error {
 		return s.Call(ctx, http.MethodGet, "/healthz", nil, nil)
 	})
 	return err

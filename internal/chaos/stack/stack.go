@@ -98,14 +98,20 @@ func (s *Stack) addServer(program, dir string, tmpfs bool) error {
 	return nil
 }
 
-// connect returns the flags that join one more server to the back ends.
-func (s *Stack) connect() (flags []string, err error) {
+// sharedFlags join a server to Kafka and Redis.
+func (s *Stack) sharedFlags() (flags []string) {
 	if s.Kafka != nil {
 		flags = append(flags, "--kafka", s.Kafka.Addrs())
 	}
 	if s.Redis != nil {
 		flags = append(flags, "--redis", "redis://"+s.Redis.Addr)
 	}
+	return flags
+}
+
+// connect returns the flags that join one more server to the back ends.
+func (s *Stack) connect() ([]string, error) {
+	flags := s.sharedFlags()
 	if s.Postgres == nil {
 		return flags, nil
 	}
