@@ -21,6 +21,7 @@ func Run(t *testing.T, open Opener) {
 	}{
 		{"servers migrate together", serversMigrateTogether},
 		{"a later format is refused", laterFormatIsRefused},
+		{"one swap of the pairing wins", oneSwapOfThePairingWins},
 		{"only a commit lasts", onlyACommitLasts},
 		{"the entry's lock fences other servers", lockFences},
 		{"shapes are described", shapesAreDescribed},
