@@ -36,11 +36,17 @@ type Batch struct {
 	sorted bool
 	// written says of each column of each row whether a write has set it.
 	written []bool
-	bytes   int
 	plan    plan
+	// canOutgrow is set if the table has the columns for a row to pass maxRowBytes.
+	canOutgrow bool
+
+	// bytes is the memory of the rows, their values and their documents.
+	bytes int
+	// snapshotBytes is the memory of the batch's snapshots. It stands apart so that they can outlive the batch.
+	snapshotBytes *int
 
 	keys, values texts
-	// replaced is how much of the text in values is no longer used.
+	// replaced is how much of the text in values' blocks is no longer used.
 	replaced int
 	// warmth only keeps the compiler from dropping the reads that warm the cache.
 	warmth int
@@ -52,7 +58,17 @@ type Batch struct {
 
 // NewBatch returns an empty Batch.
 func NewBatch(t *table.Table) *Batch {
-	return &Batch{table: t, index: newIndex(), plan: plan{sums: make([]table.Value, len(t.Open))}}
+	// A write or a document has a lower limit of its own, so one column cannot pass the row's.
+	accumulating := 0
+	for i := range t.Open {
+		if accumulates(&t.Open[i]) {
+			accumulating++
+		}
+	}
+	return &Batch{
+		table: t, index: newIndex(), plan: plan{sums: make([]table.Value, len(t.Open))},
+		canOutgrow: accumulating > 1, snapshotBytes: new(int),
+	}
 }
 
 // Row returns the row that a write is for. A row that is new to the batch holds only its key.
@@ -98,19 +114,25 @@ func (b *Batch) sort() {
 }
 
 func (b *Batch) allocate() *Row {
-	const indexEntry = 48
 	width := len(b.table.Open)
 	if len(b.spareRows) == 0 {
-		n := min(max(len(b.rows), 4), 512)
-		b.spareRows, b.spareValues = make([]Row, n), make([]table.Value, n*width)
-		b.written = append(b.written, make([]bool, n*width)...)
+		b.allocateBlock(width)
 	}
 	row := &b.spareRows[0]
 	row.Values, row.number = b.spareValues[:width:width], int32(len(b.rows))
 	b.spareRows, b.spareValues = b.spareRows[1:], b.spareValues[width:]
 	b.rows, b.sorted = append(b.rows, row), false
-	b.bytes += int(unsafe.Sizeof(*row)) + width*int(unsafe.Sizeof(table.Value{})+1) + indexEntry
 	return row
+}
+
+// maxBlockValues keeps the unused part of a wide table's last block small.
+const maxBlockValues = 8192
+
+func (b *Batch) allocateBlock(width int) {
+	n := min(max(len(b.rows), 4), 512, max(maxBlockValues/width, 1))
+	b.spareRows, b.spareValues = make([]Row, n), make([]table.Value, n*width)
+	b.written = append(b.written, make([]bool, n*width)...)
+	b.bytes += n * (int(unsafe.Sizeof(Row{})) + width*int(unsafe.Sizeof(table.Value{})))
 }
 
 func (b *Batch) writtenOf(row *Row) []bool {
@@ -131,13 +153,18 @@ func (b *Batch) put(row *Row, column int, value *table.Value) {
 	old.N, old.State = value.N, value.State
 	if value.S != "" || old.S != "" {
 		b.bytes += len(value.S) - len(old.S)
-		b.replaced += len(old.S)
+		if len(old.S) <= maxSharedText {
+			b.replaced += len(old.S)
+		}
 		old.S = b.values.keep(value.S)
 	}
 }
 
-// Bytes estimates the memory that the batch holds.
-func (b *Batch) Bytes() int { return b.bytes }
+// Bytes returns the memory that the batch and its snapshots hold, before the allocator's rounding.
+func (b *Batch) Bytes() int {
+	lists := len(b.index.slots)*int(unsafe.Sizeof(slot{})) + cap(b.rows)*int(unsafe.Sizeof(&Row{})) + cap(b.written)
+	return b.bytes + b.replaced + lists + *b.snapshotBytes
+}
 
 // Changes ends the batch, and returns what the database must do, in key order.
 func (b *Batch) Changes() table.Changes {

@@ -2,23 +2,29 @@ package merger
 
 import (
 	"fmt"
+	"unsafe"
 
 	"mergeq/table"
 )
 
-// A document is a JSON value kept in parts, so that merging a write costs the size of
-// the write and not that of the value.
+// A document is a JSON value kept so that merging a write costs the size of the write and
+// not that of the value. It takes at most about 8 times its text, however small its parts are.
 type document interface {
-	// plan prepares to merge compact JSON of the right shape, and keeps no part of it.
-	// It returns the edit, and the length that the value's text will have after it.
+	// plan prepares to merge compact JSON of the right shape, and changes nothing. It returns
+	// the edit, after which the document keeps no part of the operand, and the size after it.
 	plan(operand string) (edit func(), size int, err error)
+	// size returns the length of the value's text.
+	size() int
 	appendTo(out []byte) []byte
-	// footprint estimates the memory that the document holds.
+	// footprint returns the memory that the document holds.
 	footprint() int
 }
 
-// partOverhead estimates the memory that an item or member takes beyond its text.
-const partOverhead = 64
+// textOf returns a document as compact JSON.
+func textOf(d document) string {
+	text := d.appendTo(make([]byte, 0, d.size()))
+	return unsafe.String(unsafe.SliceData(text), len(text)) // Nothing else has the bytes, which may be many.
+}
 
 func openDocument(c *table.Column, stored table.Value) (document, error) {
 	text, err := storedText(c, stored)
@@ -26,11 +32,13 @@ func openDocument(c *table.Column, stored table.Value) (document, error) {
 	case err != nil:
 		return nil, fmt.Errorf("the stored value %w", err)
 	case c.Rule == table.Patch:
-		return parseNode(text), nil
+		return newObject(text), nil
 	case c.Rule == table.Sum && (text == "null" || table.IsTally(text)):
-		return tally{parseNode(text)}, nil
-	case c.Rule != table.Sum && (text == "null" || text[0] == '['):
-		return newList(c, text), nil
+		return tally{newObject(text)}, nil
+	case c.Rule == table.Append && (text == "null" || text[0] == '['):
+		return newList(text, c.Limit), nil
+	case c.Rule == table.Union && (text == "null" || text[0] == '['):
+		return newUnion(text, c.Element), nil
 	}
 	return nil, unmergeable(c, text)
 }
@@ -49,13 +57,4 @@ func storedText(c *table.Column, stored table.Value) (string, error) {
 
 func unmergeable(c *table.Column, stored string) error {
 	return fmt.Errorf(`the stored value %.60q cannot merge by %q: replace it with "$op": "set"`, stored, c.Rule)
-}
-
-// enclosed returns the length of an array or object whose parts, each with a comma, take so many bytes.
-func enclosed(parts int) int { return max(parts+1, 2) }
-
-// memberSize is the length of a member's name with its quotes, colon and comma.
-func memberSize(name string) int {
-	var buffer [64]byte
-	return len(table.AppendString(buffer[:0], name)) + 2
 }

@@ -2,38 +2,63 @@ package merger
 
 import (
 	"fmt"
+	"unsafe"
 
 	"mergeq/table"
 )
 
 // documents holds the JSON columns of a row that are being edited. Each supersedes its entry in Row.Values.
-type documents struct{ byColumn []document }
+type documents struct {
+	byColumn []document
+	// compacted is set once compactStored has seen the row.
+	compacted bool
+}
+
+func (d *documents) footprint() int {
+	return int(unsafe.Sizeof(*d)) + len(d.byColumn)*int(unsafe.Sizeof(document(nil)))
+}
 
 // An edit is the planned change of a column's document.
 type edit struct {
 	column   int
 	document document
 	make     func()
+	// size is the length of the document's text afterwards.
+	size int
 }
 
 // superseded is what Row.Values holds in place of a document.
 var superseded = table.S("")
 
-func (b *Batch) planEdit(row *Row, c *table.Column, cell *table.Cell, stored table.Value) (err error) {
-	e := edit{column: cell.Column}
-	if row.documents != nil {
-		e.document = row.documents.byColumn[cell.Column]
+// keepOpenBytes is the length from which a stored value stays open even if the write to it is
+// rejected. Otherwise each of many writes to a value that is at its limit would parse it again.
+const keepOpenBytes = 64 << 10
+
+// document returns a column's open document, or nil.
+func (r *Row) document(column int) document {
+	if r.documents == nil {
+		return nil
 	}
+	return r.documents.byColumn[column]
+}
+
+func (b *Batch) planEdit(row *Row, c *table.Column, cell *table.Cell, stored table.Value) (err error) {
+	e := edit{column: cell.Column, document: row.document(cell.Column)}
 	if e.document == nil {
-		if e.document, err = openDocument(c, stored); err != nil {
+		e.document, err = openDocument(c, stored)
+		if err != nil {
 			return err
 		}
+		if len(stored.S) >= keepOpenBytes {
+			b.put(row, e.column, &superseded)
+			b.holdDocument(row, e.column, e.document)
+		}
 	}
-	var size int
-	if e.make, size, err = e.document.plan(cell.S); err != nil {
+	e.make, e.size, err = e.document.plan(cell.S)
+	if err != nil {
 		return err
 	}
-	if size > table.MaxDocumentBytes {
+	if e.size > table.MaxDocumentBytes {
 		return fmt.Errorf("the value %w", table.ErrDocumentSize)
 	}
 	b.plan.set(cell.Column, &superseded)
@@ -41,13 +66,19 @@ func (b *Batch) planEdit(row *Row, c *table.Column, cell *table.Cell, stored tab
 	return nil
 }
 
-func (b *Batch) commitEdit(row *Row, e *edit) {
+// documentsOf returns a row's documents, and makes room for them if it has none.
+func (b *Batch) documentsOf(row *Row) *documents {
 	if row.documents == nil {
-		row.documents = &documents{make([]document, len(row.Values))}
+		row.documents = &documents{byColumn: make([]document, len(row.Values))}
+		b.bytes += row.documents.footprint()
 	}
-	e.make()
-	row.documents.byColumn[e.column] = e.document
-	b.bytes += e.document.footprint()
+	return row.documents
+}
+
+// holdDocument gives a document to a column that has none. It must not change until it is dropped.
+func (b *Batch) holdDocument(row *Row, column int, open document) {
+	b.documentsOf(row).byColumn[column] = open
+	b.bytes += open.footprint()
 }
 
 // dropDocument takes a column's document, if it has one, out of a row that has some.
@@ -58,6 +89,18 @@ func (b *Batch) dropDocument(row *Row, column int) {
 	}
 }
 
+// dropDocuments forgets the documents of a row whose values are about to be replaced.
+func (b *Batch) dropDocuments(row *Row) {
+	if row.documents == nil {
+		return
+	}
+	for column := range row.documents.byColumn {
+		b.dropDocument(row, column)
+	}
+	b.bytes -= row.documents.footprint()
+	row.documents = nil
+}
+
 // closeDocuments turns the documents that are being edited back into values.
 func (b *Batch) closeDocuments(row *Row) {
 	if row.documents == nil {
@@ -65,9 +108,10 @@ func (b *Batch) closeDocuments(row *Row) {
 	}
 	for column, open := range row.documents.byColumn {
 		if open != nil {
+			text := textOf(open)
 			b.dropDocument(row, column)
-			b.put(row, column, new(table.S(string(open.appendTo(nil)))))
+			b.put(row, column, new(table.S(text)))
 		}
 	}
-	row.documents = nil
+	b.dropDocuments(row)
 }

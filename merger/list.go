@@ -1,114 +1,92 @@
 package merger
 
 import (
-	"slices"
-	"strings"
+	"unsafe"
 
 	"mergeq/table"
 )
 
-// A list is an array under the append or union rule.
-type list struct {
-	column *table.Column
-	items  []string
-	// seen holds the identity of each item of a union.
-	seen map[string]bool
-	// parts is the length of the items, each with a comma.
-	parts int
+// An itemText is the items of an array as one text, with a comma after each.
+type itemText []byte
+
+func (t itemText) with(item string) itemText { return append(append(t, item...), ',') }
+
+// skip returns the length of the first count items.
+func (t itemText) skip(count int) int {
+	length := 0
+	for range count {
+		length += itemEnd([]byte(t[length:])) + len(",")
+	}
+	return length
 }
 
-func newList(c *table.Column, stored string) *list {
-	l := &list{column: c}
-	if stored != "null" {
-		l.items = slices.Collect(table.Items(stored))
-		l.parts = partsOf(l.items)
+func (t itemText) appendTo(out []byte) []byte {
+	out = append(out, '[')
+	if len(t) > 0 {
+		out = append(out, t[:len(t)-len(",")]...)
 	}
-	if c.Rule == table.Union {
-		l.seen = make(map[string]bool, len(l.items))
-		for _, item := range l.items {
-			l.seen[l.identity(item)] = true
-		}
+	return append(out, ']')
+}
+
+// readItems returns the items of a JSON array, and their number.
+func readItems(array string) (items itemText, count int) {
+	items = make(itemText, 0, len(array))
+	for item := range table.Items(array) {
+		items = items.with(item)
+		count++
+	}
+	return items, count
+}
+
+// A list is an array under the append rule.
+type list struct {
+	// text holds the items from start on. Those before it have been dropped for the limit.
+	text  itemText
+	start int
+	count int
+	// limit is the most items that the list keeps, or 0 for all.
+	limit int
+}
+
+func newList(stored string, limit int) *list {
+	l := &list{limit: limit}
+	if stored != "null" {
+		l.text, l.count = readItems(stored)
 	}
 	return l
 }
 
+func (l *list) items() itemText { return l.text[l.start:] }
+
 func (l *list) plan(operand string) (func(), int, error) {
-	var added []string
-	var fresh map[string]bool
-	for item := range table.Items(operand) {
-		if l.seen != nil {
-			id := l.identity(item)
-			if l.seen[id] || fresh[id] {
-				continue
-			}
-			if fresh == nil {
-				fresh = map[string]bool{}
-			}
-			fresh[id] = true
-		}
-		added = append(added, item)
+	added, addedCount := readItems(operand)
+	count := l.count + addedCount
+	droppedBytes := 0
+	if l.limit > 0 && count > l.limit {
+		excess := count - l.limit
+		droppedBytes = l.items().skip(min(excess, l.count))
+		added = added[added.skip(max(excess-l.count, 0)):]
+		count = l.limit
 	}
-	dropped := 0
-	if limit := l.column.Limit; limit > 0 {
-		added = added[max(len(added)-limit, 0):]
-		dropped = max(len(l.items)+len(added)-limit, 0)
+	edit := func() {
+		l.drop(droppedBytes)
+		l.text = append(l.text, added...)
+		l.count = count
 	}
-	parts := l.parts + partsOf(added) - partsOf(l.items[:dropped])
-	return func() {
-		l.items, l.parts = l.items[dropped:], parts
-		for _, item := range added {
-			l.items = append(l.items, strings.Clone(item))
-		}
-		for id := range fresh {
-			l.seen[strings.Clone(id)] = true
-		}
-	}, enclosed(parts), nil
+	return edit, enclosed(len(l.items()) - droppedBytes + len(added)), nil
 }
 
-// identity is equal for the items that a union holds equal.
-func (l *list) identity(item string) string {
-	switch element := l.column.Element; {
-	case element == nil, element.Type == table.JSON:
-		return identity(item)
-	case element.Type == table.Decimal:
-		return table.TrimFraction(strings.Trim(item, `"`))
-	default:
-		return item
+// drop removes items from the front, and frees their memory once they are half of the text.
+func (l *list) drop(length int) {
+	l.start += length
+	if l.start > len(l.text)/2 {
+		l.text = append(itemText(nil), l.items()...)
+		l.start = 0
 	}
 }
 
-// identity is equal for compact JSON values that differ only in the order of members or in trailing zeros.
-func identity(item string) string {
-	switch item[0] {
-	case '"':
-		return item
-	case '[':
-		var items []string
-		for inner := range table.Items(item) {
-			items = append(items, identity(inner))
-		}
-		return "[" + strings.Join(items, ",") + "]"
-	case '{':
-		var members []string
-		for name, value := range table.Members(item) {
-			members = append(members, string(table.AppendString(nil, name))+identity(value))
-		}
-		slices.Sort(members)
-		return "{" + strings.Join(members, ",") + "}"
-	default:
-		return table.TrimFraction(item)
-	}
-}
+func (l *list) size() int { return enclosed(len(l.items())) }
 
-func (l *list) appendTo(out []byte) []byte {
-	return append(append(append(out, '['), strings.Join(l.items, ",")...), ']')
-}
+func (l *list) appendTo(out []byte) []byte { return l.items().appendTo(out) }
 
-func (l *list) footprint() int { return l.parts + (len(l.items)+len(l.seen))*partOverhead }
-
-func partsOf(items []string) (size int) {
-	for _, item := range items {
-		size += len(item) + 1
-	}
-	return size
-}
+func (l *list) footprint() int { return int(unsafe.Sizeof(*l)) + cap(l.text) }

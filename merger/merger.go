@@ -1,9 +1,14 @@
 // Package merger folds writes onto rows. It holds every merge rule, and does no I/O.
+//
+// A Batch holds the rows that some writes touch. Each write is first planned, which can reject it,
+// and then committed, which cannot fail. JSON values that rules merge into are held as documents
+// until the batch ends. Bytes follows all that the batch holds, so that its caller can bound it.
 package merger
 
 import (
 	"errors"
 	"time"
+	"unsafe"
 
 	"mergeq/table"
 )
@@ -19,6 +24,14 @@ type Tombstone struct {
 	At      time.Time
 	// fresh is set if the delete is among the batch's writes.
 	fresh bool
+}
+
+// footprint returns the memory of a tombstone that the batch made. Whoever recalled any other counts that.
+func (t *Tombstone) footprint() int {
+	if t == nil || !t.fresh {
+		return 0
+	}
+	return int(unsafe.Sizeof(*t)) + len(t.Version.S)
 }
 
 // Fold applies a write that was appended at the given time. It reports whether the write
@@ -37,6 +50,7 @@ func (b *Batch) Fold(row *Row, w *table.Write, at time.Time) (bool, error) {
 		return b.delete(row, w, at), nil
 	}
 	if err := b.planWrite(row, w); err != nil {
+		b.plan.dropEdits()
 		return false, err
 	}
 	b.commit(row)
@@ -75,9 +89,12 @@ func isLate(t *table.Table, row *Row, w *table.Write, column int) bool {
 
 func (b *Batch) delete(row *Row, w *table.Write, at time.Time) bool {
 	if column := b.table.VersionColumn; column != table.None {
+		b.bytes -= row.Tombstone.footprint()
 		row.Tombstone = &Tombstone{w.Value(column).Clone(), at, true}
+		b.bytes += row.Tombstone.footprint()
 	}
+	b.dropDocuments(row)
 	existed := row.exists
-	row.exists, row.deleted, row.documents = false, row.stored, nil
+	row.exists, row.deleted = false, row.stored
 	return existed
 }

@@ -23,8 +23,16 @@ type step struct {
 
 func (p *plan) set(column int, value *table.Value) { p.steps = append(p.steps, step{column, value}) }
 
+// dropEdits frees what the edits hold, which can be as large as the write.
+func (p *plan) dropEdits() {
+	if len(p.edits) > 0 {
+		clear(p.edits)
+		p.edits = p.edits[:0]
+	}
+}
+
 func (b *Batch) planWrite(row *Row, w *table.Write) error {
-	b.plan.steps, b.plan.edits = b.plan.steps[:0], b.plan.edits[:0]
+	b.plan.steps = b.plan.steps[:0]
 	for i := range w.Cells {
 		cell := &w.Cells[i]
 		switch c := &b.table.Open[cell.Column]; {
@@ -36,6 +44,9 @@ func (b *Batch) planWrite(row *Row, w *table.Write) error {
 				return fmt.Errorf("column %q: %w", c.Name, err)
 			}
 		}
+	}
+	if b.canOutgrow {
+		return b.checkRowSize(row)
 	}
 	return nil
 }
@@ -87,6 +98,9 @@ func (b *Batch) commit(row *Row) {
 		}
 	}
 	for i := range b.plan.edits {
-		b.commitEdit(row, &b.plan.edits[i])
+		e := &b.plan.edits[i]
+		e.make()
+		b.holdDocument(row, e.column, e.document)
 	}
+	b.plan.dropEdits()
 }

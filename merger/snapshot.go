@@ -1,23 +1,44 @@
 package merger
 
-import "mergeq/table"
+import (
+	"unsafe"
+
+	"mergeq/table"
+)
 
 // A Snapshot is a row as it was, so that folds can be undone.
 type Snapshot struct {
 	row     Row
 	values  table.Row
 	written []bool
+	// bytes is what the snapshot added to total, which belongs to the batch that saved it.
+	bytes int
+	total *int
 }
 
-// Save puts the row in a snapshot, whose memory it reuses.
+// Save puts the row in a snapshot, whose memory it reuses. The snapshot counts toward Bytes until it is used again.
 func (b *Batch) Save(row *Row, to *Snapshot) {
 	b.closeDocuments(row)
-	*to = Snapshot{*row, append(to.values[:0], row.Values...), append(to.written[:0], b.writtenOf(row)...)}
+	to.row = *row
+	to.values = append(to.values[:0], row.Values...)
+	to.written = append(to.written[:0], b.writtenOf(row)...)
+
+	if to.total != nil {
+		*to.total -= to.bytes
+	}
+	to.bytes = int(unsafe.Sizeof(*to)) + cap(to.written) + cap(to.values)*int(unsafe.Sizeof(table.Value{}))
+	// The texts are the row's too, but the snapshot keeps them when the folds that follow replace them.
+	for i := range to.values {
+		to.bytes += len(to.values[i].S)
+	}
+	to.total = b.snapshotBytes
+	*to.total += to.bytes
 }
 
 // Restore undoes the folds since the row was saved.
 func (b *Batch) Restore(row *Row, from *Snapshot) {
-	b.closeDocuments(row)
+	b.dropDocuments(row)
+	b.bytes += from.row.Tombstone.footprint() - row.Tombstone.footprint()
 	*row = from.row
 	for column := range from.values {
 		b.put(row, column, &from.values[column])

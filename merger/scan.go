@@ -1,0 +1,58 @@
+package merger
+
+// The functions here take apart compact JSON that has been checked already. They
+// hold nothing for each part, so a value of millions of parts costs no memory to walk.
+
+func isObject(value string) bool { return value[0] == '{' }
+
+// inside returns the members of an object, or the items of an array, with the commas between them.
+func inside(value string) string { return value[1 : len(value)-1] }
+
+// cutMember splits the first of some members from the rest. The name keeps its quotes:
+// compact JSON spells each string in one way, so names can be compared as they stand.
+func cutMember(members string) (name, value, rest string) {
+	nameEnd := stringEnd(members)
+	value, rest = cutItem(members[nameEnd+len(":"):])
+	return members[:nameEnd], value, rest
+}
+
+// cutItem splits the first of some values from the rest, and drops the comma between them.
+func cutItem(items string) (item, rest string) {
+	end := itemEnd(items)
+	return items[:end], items[min(end+len(","), len(items)):]
+}
+
+// itemEnd returns the length of the first of some values with commas between them.
+func itemEnd[T string | []byte](items T) int {
+	depth := 0
+	for i := 0; i < len(items); i++ {
+		switch items[i] {
+		case '"':
+			i += stringEnd(items[i:]) - 1
+		case '{', '[':
+			depth++
+		case '}', ']':
+			depth--
+		case ',':
+			if depth == 0 {
+				return i
+			}
+		}
+	}
+	return len(items)
+}
+
+// stringEnd returns the length of the JSON string that a text begins with, quotes included.
+func stringEnd[T string | []byte](text T) int {
+	i := 1
+	for text[i] != '"' {
+		if text[i] == '\\' {
+			i++
+		}
+		i++
+	}
+	return i + 1
+}
+
+// enclosed returns the length of an array or object whose parts, each with a comma, take so many bytes.
+func enclosed(parts int) int { return max(parts+1, 2) }
