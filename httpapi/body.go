@@ -35,7 +35,7 @@ var (
 )
 
 // A body is a request's bytes, or what they were unpacked or converted to. It must be released.
-// Its buffer doubles whenever it is full, so it is charged for at most twice the bytes that have arrived.
+// Its buffer grows only when it is full, so the charge follows the bytes that have arrived.
 type body struct {
 	data    []byte
 	claim   *claim
@@ -73,12 +73,22 @@ func (b *body) release() {
 	bodies.Put(b)
 }
 
-// grow moves the data to a buffer of twice the size, or to one that just holds the most that can come.
-func (b *body) grow(most int) error {
-	size := 2 * cap(b.data)
-	if size > maxPooled && most > cap(b.data) && most <= size+1 {
-		size = most
+// nextSize returns the size of the buffer that follows a full one, in a body of up to limit bytes.
+func nextSize(full, limit int) int {
+	double := 2 * full
+	switch {
+	case 2*double <= maxPooled && limit >= double:
+		return 2 * double // Longer steps cost little memory here, and save an ordinary batch some copying.
+	case double > maxPooled && limit <= double:
+		return limit + 1 // The spare byte finds the end.
+	default:
+		return double
 	}
+}
+
+// grow moves the data of a full buffer to a larger one.
+func (b *body) grow(limit int) error {
+	size := nextSize(cap(b.data), limit)
 	if err := b.charge(size); err != nil {
 		return err
 	}
@@ -127,7 +137,7 @@ func (b *body) fill(from io.Reader, limit int) error {
 		if ended || err != nil {
 			return err
 		}
-		if err := b.grow(limit + 1); err != nil { // The spare byte finds the end.
+		if err := b.grow(limit); err != nil {
 			return err
 		}
 	}
@@ -203,7 +213,7 @@ func (c *call) receiveRest(b *body, limit int) error {
 	for {
 		// Time spent waiting for memory is not the client's fault.
 		c.conn.Resume()
-		err := b.grow(limit + 1)
+		err := b.grow(limit)
 		c.conn.AwaitClient()
 		if err != nil {
 			return err

@@ -59,7 +59,7 @@ func TestABodyIsChargedForWhatHasArrived(t *testing.T) {
 		text := strings.Repeat("0123456789", size/10+1)[:size]
 		require.NoError(t, b.fill(strings.NewReader(text), limit))
 		assert.True(t, text == string(b.data), size)
-		assert.LessOrEqual(t, shared.used.Load(), int64(2*size+1))
+		assert.LessOrEqual(t, shared.used.Load(), int64(min(4*size, 2*size+maxPooled)))
 		assert.GreaterOrEqual(t, shared.used.Load(), int64(size-smallBody))
 		b.release()
 		assert.Zero(t, shared.used.Load())
