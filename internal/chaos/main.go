@@ -21,7 +21,7 @@ type commands struct {
 
 	Faults   runCommand      `cmd:"" name:"run" default:"withargs" help:"Inject faults under load, then audit. This is the default."`
 	Soak     soakCommand     `cmd:"" help:"Run without faults, and fail if memory, goroutines or open files grow."`
-	Overload overloadCommand `cmd:"" help:"Send many large bodies at once, and fail unless refusals are quick and memory is bounded."`
+	Overload overloadCommand `cmd:"" help:"Send many large bodies at once and then heavy inputs, and fail unless refusals are quick and memory is bounded."`
 }
 
 // An experiment is what a command does with a running stack.

@@ -25,7 +25,12 @@ type overloadCommand struct {
 }
 
 func (c *overloadCommand) Run(ctx context.Context, all *commands) error {
-	return all.conduct(ctx, all.layout(), c.overload)
+	return all.conduct(ctx, all.layout(), func(ctx context.Context, on *stack.Stack, out io.Writer) error {
+		if err := c.overload(ctx, on, out); err != nil {
+			return err
+		}
+		return c.sendHeavyInputs(ctx, on, out)
+	})
 }
 
 func (c *overloadCommand) overload(ctx context.Context, on *stack.Stack, out io.Writer) error {
