@@ -3,6 +3,7 @@ package rig
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"os/exec"
 	"path/filepath"
 	"time"
@@ -48,6 +49,11 @@ func (r *Rig) Mergeq(ctx context.Context, options Options, tables ...workload.Wo
 	if options.Token != "" {
 		env = append(env, "MERGEQ_TOKENS="+options.Token+" admin")
 	}
+	if options.Namespace != "" {
+		if err := r.adopt(ctx, env); err != nil {
+			return nil, err
+		}
+	}
 	if err := r.launch(ctx, server, env); err != nil {
 		return nil, err
 	}
@@ -74,6 +80,21 @@ func (r *Rig) provide(ctx context.Context, s *Server, stack Stack, tables []work
 		"MERGEQ_REDIS=" + r.Redis,
 		"MERGEQ_NAMESPACE=" + s.Namespace,
 	}, err
+}
+
+// adopt gives topics that an earlier server filled to the new database.
+func (r *Rig) adopt(ctx context.Context, env []string) error {
+	cmd := exec.CommandContext(ctx, r.Binary, "adopt")
+	cmd.Env = env
+	process, err := r.Start(cmd)
+	if err != nil {
+		return err
+	}
+	<-process.exited
+	if process.err != nil {
+		return fmt.Errorf("mergeq adopt: %w", process.err)
+	}
+	return nil
 }
 
 func (r *Rig) launch(ctx context.Context, s *Server, env []string) error {
