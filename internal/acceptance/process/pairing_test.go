@@ -233,6 +233,24 @@ func TestAdoptedQueueThatLacksTheCheckpointIsAGap(t *testing.T) {
 	s.requireCount(t, 2)
 }
 
+func TestAdoptedBackupThatIsOlderThanATrimIsAGap(t *testing.T) {
+	t.Parallel()
+	dir, backups := t.TempDir(), t.TempDir()
+	startCounting(t, "--data-dir", dir).stop()
+	require.NoError(t, os.CopyFS(backups, os.DirFS(dir)))
+	s := serve(t, nil, "--data-dir", dir)
+	s.count(t)
+	s.requireCount(t, 2)
+	s.call(t, 200, post, counterPath+"/trim", "")
+	s.stop()
+
+	flags := []string{"--data-dir", dir, "--database", "sqlite:" + filepath.Join(backups, "tables.db")}
+	require.Contains(t, requireRefusal(t, flags...), "the database is behind the queue")
+	adopt(t, flags...)
+	failure := serve(t, nil, flags...).call(t, 409, post, counterPath+"/update", "")
+	require.Equal(t, "expired", gjson.Get(failure, "gap.cause").String())
+}
+
 func TestAdoptingDatabaseAppliesWhatTheQueueStillHolds(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
