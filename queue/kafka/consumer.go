@@ -2,6 +2,7 @@ package kafka
 
 import (
 	"fmt"
+	"slices"
 
 	rdkafka "github.com/confluentinc/confluent-kafka-go/v2/kafka"
 )
@@ -11,6 +12,7 @@ import (
 const maxKnownPartitions = 1024
 
 // A consumer reads some partitions of one topic at a time, from offsets that it is told.
+// Never assign it a logical offset: librdkafka may finish that look-up during a later read, and skip its records.
 type consumer struct {
 	client *rdkafka.Consumer
 	// known has the number of partitions of each topic that was looked up, and knownTotal their sum.
@@ -52,17 +54,48 @@ func (c *consumer) lookUp(topic string) ([]int32, error) {
 
 func (c *consumer) knowsTooMuch() bool { return c.knownTotal > maxKnownPartitions }
 
-// drop stops fetching one partition.
-func (c *consumer) drop(partition partitionID) error {
-	return c.client.IncrementalUnassign([]rdkafka.TopicPartition{partition.at(0)})
+// pause stops fetching one partition. It stays assigned, so that polling frees what was fetched of it.
+func (c *consumer) pause(partition partitionID) error {
+	return c.client.Pause([]rdkafka.TopicPartition{partition.at(0)})
 }
 
-// unassign stops fetching. librdkafka marks all that it fetched as outdated, end-of-partition
-// events included, but frees them only when polled. After an error the consumer is unfit for use.
-func (c *consumer) unassign() error {
+// reset stops fetching, and frees all that was fetched. After an error the consumer is unfit for use.
+//
+// It unassigns only when no fetch is in flight. librdkafka would put a late answer in the
+// partition's own queue, where no poll finds it until that partition is assigned again.
+func (c *consumer) reset() error {
+	partitions, err := c.client.Assignment()
+	if err != nil {
+		return err
+	}
+	if err := c.client.Pause(partitions); err != nil {
+		return err
+	}
+	if err := c.awaitFetches(partitions); err != nil {
+		return err
+	}
 	if err := c.client.Unassign(); err != nil {
 		return err
 	}
+	// A pause would outlast the assignment.
+	if err := c.client.Resume(partitions); err != nil {
+		return err
+	}
+	return c.discardEvents()
+}
+
+// awaitFetches asks the partitions' leaders a cheap question. A broker answers in order, so earlier fetches end first.
+func (c *consumer) awaitFetches(partitions []rdkafka.TopicPartition) error {
+	ends := slices.Clone(partitions)
+	for i := range ends {
+		ends[i].Offset = rdkafka.OffsetEnd
+	}
+	_, err := c.client.OffsetsForTimes(ends, int(probeTimeout.Milliseconds()))
+	return err
+}
+
+// discardEvents frees what librdkafka has marked as outdated, end-of-partition events included.
+func (c *consumer) discardEvents() error {
 	for {
 		switch event := c.client.Poll(0).(type) {
 		case nil:

@@ -152,7 +152,7 @@ func (c *cursor) handleError(err rdkafka.Error) error {
 		c.trouble = c.queue.clients.redact(err)
 		return nil
 	case rdkafka.ErrBadMsg:
-		c.spoiled = true // See consumer.unassign.
+		c.spoiled = true // See consumer.discardEvents.
 		return fmt.Errorf("%w: %w", errBadResponse, err)
 	}
 	return translate(err)
@@ -187,7 +187,7 @@ func (c *cursor) advance(span *queue.Span, offset int64) error {
 	if c.done() {
 		return nil // close follows, and stops it.
 	}
-	return c.consumer.drop(partitionID{c.topic, span.Partition})
+	return c.consumer.pause(partitionID{c.topic, span.Partition})
 }
 
 // checkHeld returns an error only if the log certainly lacks some of the assigned
@@ -221,14 +221,17 @@ func (c *cursor) giveUp() error {
 	return fmt.Errorf("no progress for %v", patience)
 }
 
+// close gives the consumer back in the background, since that takes a round trip. Closing the pool waits for it.
 func (c *cursor) close() {
 	if c.spoiled || c.consumer.knowsTooMuch() {
 		c.lease.Destroy()
 		return
 	}
-	if err := c.consumer.unassign(); err != nil {
-		c.lease.Destroy()
-		return
-	}
-	c.lease.Release()
+	go func() {
+		if err := c.consumer.reset(); err != nil {
+			c.lease.Destroy()
+			return
+		}
+		c.lease.Release()
+	}()
 }

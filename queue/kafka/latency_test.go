@@ -1,6 +1,7 @@
 package kafka
 
 import (
+	"slices"
 	"testing"
 	"time"
 
@@ -34,12 +35,11 @@ func TestManyPartitionsOfADistantBroker(t *testing.T) {
 			next[r.Partition]++
 			return nil
 		}))
-		for partition := range next {
-			assert.Equal(t, to, next[partition])
-		}
+		assert.Equal(t, slices.Repeat([]int64{to}, manyPartitions), next)
 		fetches := int(proxy.fetches.Load() - before)
 		require.Positive(t, fetches, "the consumer went round the proxy")
 		t.Logf("%d fetches", fetches)
+		awaitIdle(t, far.glances) // The next read uses the same consumer.
 		return fetches
 	}
 

@@ -59,6 +59,25 @@ func TestConcurrentReadsOfLargeRecordsShareOneBound(t *testing.T) {
 	assert.Less(t, slices.Max(peaks)-before, 256<<20)
 }
 
+func TestAFinishedReadKeepsNothingThatItFetchedAhead(t *testing.T) {
+	const topics, size = 8, 16 << 20
+	c := shared(t)
+	q := c.open(t)
+	var names []string
+	for range topics {
+		topic := c.ensure(t, q)
+		fill(t, q, topic, slices.Repeat([]string{strings.Repeat("a", size)}, 2)...)
+		names = append(names, topic)
+	}
+
+	before := resident(t)
+	for _, topic := range names {
+		require.Len(t, read(t, q, topic, 0, 1), 1) // The second record is on its way when this ends.
+	}
+	awaitIdle(t, q.large)
+	assert.Less(t, resident(t)-before, topics*size/4)
+}
+
 // resident includes librdkafka's memory, which the runtime's statistics do not.
 func resident(t *testing.T) int {
 	debug.FreeOSMemory()

@@ -16,8 +16,9 @@ import (
 type profile struct {
 	// consumers is the size of the pool.
 	consumers int
-	// partitionBytes is what a fetch asks of one partition.
-	partitionBytes int
+	// fetchBytes is what a fetch asks of a broker, and partitionBytes what it asks of one partition.
+	// A fetch of the smallest records takes about eight times its size once librdkafka has parsed it.
+	fetchBytes, partitionBytes int
 	// responseBytes is the size above which a response is refused.
 	responseBytes int
 	// prefetchBytes is how much may wait to be polled before fetching pauses.
@@ -29,20 +30,19 @@ type profile struct {
 }
 
 const (
-	// fetchBytes is what a fetch asks of all partitions together.
-	fetchBytes = 1 << 20
-	// responseFraming is room for what a response says about each partition.
-	responseFraming = 128 << 10
+	// ordinaryResponse holds a full batch of a producer with the default settings, and what a response says about each partition.
+	ordinaryResponse = 1<<20 + 128<<10
 	// messageOverhead is about what librdkafka spends on a record beside its bytes.
-	messageOverhead = 256
+	messageOverhead = 384
 )
 
 var (
 	// glanceProfile suits a few records of each partition. Little is fetched beyond them.
 	glanceProfile = profile{
 		consumers:      16,
+		fetchBytes:     512 << 10,
 		partitionBytes: 32 << 10,
-		responseBytes:  fetchBytes + responseFraming,
+		responseBytes:  ordinaryResponse,
 		prefetchBytes:  32 << 10,
 		chunkRecords:   4096,
 		chunkBytes:     memory.Ordinary,
@@ -50,8 +50,9 @@ var (
 	// drainProfile suits a backlog. The wait keeps the consumer from spinning while visit is slow.
 	drainProfile = profile{
 		consumers:      8,
-		partitionBytes: fetchBytes,
-		responseBytes:  fetchBytes + responseFraming,
+		fetchBytes:     1 << 20,
+		partitionBytes: 1 << 20,
+		responseBytes:  ordinaryResponse,
 		prefetchBytes:  3 << 20,
 		wait:           5 * time.Millisecond,
 		chunkRecords:   256,
@@ -60,7 +61,8 @@ var (
 	// largeProfile takes any record. The chunk is a Read's turn, and is long because each turn wastes a fetch.
 	largeProfile = profile{
 		consumers:      1,
-		partitionBytes: fetchBytes,
+		fetchBytes:     1 << 20,
+		partitionBytes: 1 << 20,
 		responseBytes:  100_000_000, // librdkafka's default, since an operator may let a topic take more than maxRecord.
 		prefetchBytes:  32 << 10,
 		chunkRecords:   16_384,
@@ -84,8 +86,8 @@ var consumerProperties = rdkafka.ConfigMap{
 func (p profile) properties() rdkafka.ConfigMap {
 	return rdkafka.ConfigMap{
 		"max.partition.fetch.bytes":  p.partitionBytes,
-		"fetch.max.bytes":            fetchBytes,
-		"message.max.bytes":          fetchBytes, // Only because fetch.max.bytes may not be below it.
+		"fetch.max.bytes":            p.fetchBytes,
+		"message.max.bytes":          p.fetchBytes, // Only because fetch.max.bytes may not be below it.
 		"receive.message.max.bytes":  p.responseBytes,
 		"queued.max.messages.kbytes": p.prefetchBytes >> 10,
 		"queued.min.messages":        p.prefetchBytes / messageOverhead,

@@ -2,6 +2,9 @@ package kafka
 
 import (
 	"context"
+	"errors"
+	"io"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"sync"
@@ -11,6 +14,7 @@ import (
 	rdkafka "github.com/confluentinc/confluent-kafka-go/v2/kafka"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"golang.org/x/sync/errgroup"
 
 	"mergeq/internal/testenv"
 	"mergeq/queue"
@@ -115,15 +119,23 @@ func TestOldEndOfPartitionDoesNotEndARead(t *testing.T) {
 	c := shared(t)
 	q := c.open(t)
 	topic := c.ensure(t, q)
-	values := slices.Repeat([]string{"a"}, maxGlance+1)
+	values := slices.Repeat([]string{"a"}, maxGlance+2)
 	produce(t, c.foreign(t, nil), topic, values...)
 
 	// Each read stops at its last record, and leaves the event after it to the consumer's next read.
 	for range 100 {
-		require.Equal(t, values, read(t, q, topic, 0, maxGlance+1))
-		require.Equal(t, values[1:], read(t, q, topic, 1, maxGlance+1))
+		for from := range int64(2) {
+			require.Equal(t, values[from:], read(t, q, topic, from, maxGlance+2))
+			awaitIdle(t, q.drains)
+		}
 	}
 	assert.Equal(t, int32(1), q.drains.consumers.Stat().TotalResources())
+}
+
+// awaitIdle waits until every consumer is back in its pool.
+func awaitIdle(t *testing.T, p *pool) {
+	t.Helper()
+	require.Eventually(t, func() bool { return p.consumers.Stat().AcquiredResources() == 0 }, time.Minute, time.Millisecond)
 }
 
 func TestSlowVisitIsNotSilence(t *testing.T) {
@@ -154,6 +166,53 @@ func TestReadFailsOnADeletedTopic(t *testing.T) {
 		_, err := tryRead(t.Context(), q, topic, queue.Span{To: 1})
 		assert.ErrorIs(c, err, queue.ErrNoTopic)
 	})
+}
+
+// Consumers are reused with fetches in flight, and with partitions paused, stopped early or fetched past their spans.
+func TestReusedConsumersMissNothing(t *testing.T) {
+	const partitions, records = 6, 2 * maxGlance
+	c := shared(t)
+	q := c.open(t)
+	topic := c.name(t)
+	require.NoError(t, q.Ensure(t.Context(), topic, partitions))
+	for range records {
+		require.NoError(t, q.Append(t.Context(), topic, toEveryPartition(2<<10)[:partitions]))
+	}
+
+	var readers errgroup.Group
+	for seed := range uint64(4) {
+		random := rand.New(rand.NewPCG(seed, 0))
+		readers.Go(func() error {
+			for range 100 {
+				var spans []queue.Span
+				want, got := map[int][]int64{}, map[int][]int64{}
+				for _, partition := range random.Perm(partitions)[:1+random.IntN(partitions)] {
+					from := random.Int64N(records)
+					to := from + 1 + random.Int64N(records-from)
+					spans = append(spans, queue.Span{Partition: partition, From: from, To: to})
+					for offset := from; offset < to; offset++ {
+						want[partition] = append(want[partition], offset)
+					}
+				}
+				stopEarly := random.IntN(4) == 0
+				err := q.Read(t.Context(), topic, spans, func(r queue.Record) error {
+					if stopEarly {
+						return io.EOF
+					}
+					got[r.Partition] = append(got[r.Partition], r.Offset)
+					return nil
+				})
+				if errors.Is(err, io.EOF) {
+					continue
+				}
+				if err != nil || !assert.Equal(t, want, got) {
+					return err
+				}
+			}
+			return nil
+		})
+	}
+	require.NoError(t, readers.Wait())
 }
 
 func TestLargeFetchesAskOneBroker(t *testing.T) {
