@@ -6,10 +6,11 @@ package memory
 #include <malloc.h>
 #endif
 
-static void limit_malloc(int threshold) {
+static void limit_malloc(int mapped, int kept, int arenas) {
 #ifdef __GLIBC__
-	mallopt(M_MMAP_THRESHOLD, threshold);
-	mallopt(M_TRIM_THRESHOLD, threshold);
+	mallopt(M_MMAP_THRESHOLD, mapped);
+	mallopt(M_TRIM_THRESHOLD, kept);
+	mallopt(M_ARENA_MAX, arenas);
 #endif
 }
 */
@@ -17,15 +18,21 @@ import "C"
 
 import "sync"
 
-// mallocThreshold is above the buffers of ordinary work, which are faster to use again than to map.
-const mallocThreshold = 2 << 20
+const (
+	// mappedBytes is the size from which a buffer goes back to the system when it is freed. Ordinary ones are smaller.
+	mappedBytes = 2 << 20
+	// keptBytes is how much free memory an arena keeps at its end. With less, a drain spends its time on page faults.
+	keptBytes = 8 << 20
+	// arenas is how many heaps the threads share.
+	arenas = 8
+)
 
 var mallocLimited sync.Once
 
-// LimitMalloc makes C code return large buffers to the system when it frees them. It acts on the whole process.
+// LimitMalloc bounds what C code keeps of the memory that it has freed. It acts on the whole process.
 //
 // Left alone, glibc raises its thresholds to fit the largest buffer freed so far. Each of its arenas, of which there
 // are up to eight for each core, then keeps up to twice that size. See mallopt(3). With another C library this does nothing.
 func LimitMalloc() {
-	mallocLimited.Do(func() { C.limit_malloc(mallocThreshold) })
+	mallocLimited.Do(func() { C.limit_malloc(mappedBytes, keptBytes, arenas) })
 }
