@@ -62,8 +62,10 @@ func (c *call) awaitReader(write func(*stallTimer) error) error {
 	stall := &stallTimer{
 		patience: readerPatience,
 		wanted:   c.api.answerMemoryWanted,
-		// If the deadline cannot be set, the connection has closed, and the write fails anyway.
-		interrupt: func() { _ = controller.SetWriteDeadline(longAgo) },
+		interrupt: func() {
+			c.conn.CloseIfBlocked()
+			_ = controller.SetWriteDeadline(longAgo) // It fails only on a closed connection, as the write then does.
+		},
 	}
 	stall.restart()
 	defer stall.stop()

@@ -39,9 +39,11 @@ type Conn struct {
 	closed   atomic.Bool
 	// serving counts the requests that the server is working on. At zero, the connection waits for its client.
 	serving atomic.Int32
-	// lastProgress is a reading of clockAt, and transferred counts the bytes since then.
+	// lastProgress is a reading of clock, and transferred counts the bytes since then.
 	lastProgress atomic.Int64
 	transferred  atomic.Int64
+	// writeStart is a reading of clock while a Write runs, and zero otherwise.
+	writeStart atomic.Int64
 
 	// inHeader is set while the next bytes to arrive are a header's, and headerBytes counts them.
 	inHeader    atomic.Bool
@@ -56,8 +58,8 @@ type Conn struct {
 
 var processStart = time.Now()
 
-// clockAt turns a time into a number, by the monotonic clock.
-func clockAt(t time.Time) int64 { return int64(t.Sub(processStart)) }
+// clock reads the monotonic clock as a number that can be stored atomically.
+func clock() int64 { return int64(time.Since(processStart)) }
 
 type contextKey struct{}
 
@@ -75,6 +77,7 @@ func Configure(server *http.Server) {
 		MaxReadFrameSize:              16 << 10,
 		MaxReceiveBufferPerConnection: 2 * streamWindow,
 		MaxReceiveBufferPerStream:     streamWindow,
+		WriteByteTimeout:              time.Minute,
 	}
 }
 
@@ -200,9 +203,23 @@ func (c *Conn) chargeHeader(arrived int) bool {
 }
 
 func (c *Conn) Write(p []byte) (int, error) {
+	c.writeStart.Store(clock())
 	n, err := c.Conn.Write(p)
+	c.writeStart.Store(0)
 	c.countTransfer(n)
 	return n, err
+}
+
+// CloseIfBlocked closes a connection whose client has stopped reading from it altogether.
+// On HTTP/2 a deadline cannot end an answer then, because resetting a stream is itself a write.
+func (c *Conn) CloseIfBlocked() {
+	if c == nil {
+		return
+	}
+	start := c.writeStart.Load()
+	if start != 0 && start <= clock()-int64(patience) {
+		_ = c.Close() // The blocked write reports it.
+	}
 }
 
 func (c *Conn) countTransfer(bytes int) {
@@ -213,7 +230,7 @@ func (c *Conn) countTransfer(bytes int) {
 
 func (c *Conn) noteProgress() {
 	c.transferred.Store(0)
-	c.lastProgress.Store(int64(time.Since(processStart)))
+	c.lastProgress.Store(clock())
 }
 
 // CloseWrite lets the server deliver a refusal before it closes on a body that it has not read.

@@ -124,6 +124,23 @@ func TestBusyConnectionsTakeTurnsWithOneThatWaits(t *testing.T) {
 	})
 }
 
+func TestOnlyABlockedConnectionIsClosedAsBlocked(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		pipes := make(pipeListener, 1)
+		_, accepted := net.Pipe()
+		pipes <- accepted
+		conn, err := NewListener(pipes, 1<<20, false).Accept()
+		require.NoError(t, err)
+		time.Sleep(time.Minute)
+		conn.(*Conn).CloseIfBlocked()
+		require.False(t, conn.(*Conn).closed.Load(), "it is only idle")
+
+		time.AfterFunc(patience, conn.(*Conn).CloseIfBlocked)
+		_, err = conn.Write([]byte("never read"))
+		assert.ErrorIs(t, err, io.ErrClosedPipe)
+	})
+}
+
 func manyFields(count int) string {
 	var fields strings.Builder
 	for i := range count {

@@ -149,11 +149,11 @@ func (l *Listener) makeRoom(bytes int, asker *Conn) bool {
 
 // stalled returns the connections that have run out of patience, those that have waited longest first.
 func (l *Listener) stalled() []*Conn {
-	cutoff := time.Now().Add(-patience)
+	cutoff := clock() - int64(patience)
 	var stalled []*Conn
 	for c := range l.conns {
 		c.sortKey = c.lastProgress.Load()
-		if c.serving.Load() == 0 && c.sortKey <= clockAt(cutoff) {
+		if c.serving.Load() == 0 && c.sortKey <= cutoff {
 			stalled = append(stalled, c)
 		}
 	}
