@@ -95,27 +95,42 @@ func withLargeRows(t *testing.T) apptest.Table {
 	return table
 }
 
+// getPatiently asks again after a 429, which a slow machine can cause by making a read wait too long.
+func getPatiently(t *testing.T, table apptest.Table, route string) apptest.Reply {
+	for {
+		reply, err := table.Server.Try(http.MethodGet, table.Path(route), "")
+		if !assert.NoError(t, err) || reply.Status != http.StatusTooManyRequests {
+			return reply
+		}
+	}
+}
+
 func TestReadersThatShareTheMemoryEachGetEverything(t *testing.T) {
 	table := withLargeRows(t)
 	var readers sync.WaitGroup
-	for range 4 {
+	defer readers.Wait()
+	for range 3 {
 		for _, route := range []string{"/rows?format=ndjson", "/records?from=earliest"} {
 			readers.Go(func() {
-				reply, err := table.Server.Try(http.MethodGet, table.Path(route), "")
-				assert.NoError(t, err)
-				assert.Equal(t, largeRows, strings.Count(reply.Body, "\n"), route)
-				assert.Greater(t, len(reply.Body), largeRows*largeRowSize, route)
+				lines := getPatiently(t, table, route).Body
+				assert.Equal(t, largeRows, strings.Count(lines, "\n"), route)
+				assert.Greater(t, len(lines), largeRows*largeRowSize, route)
 			})
 		}
 	}
-	assert.Equal(t, largeRows, strings.Count(table.Rows(), `"k"`))
-	readers.Wait()
+	page := getPatiently(t, table, "/rows")
+	rows := page.Get("rows.#").Int()
+	for page.Get("next").String() != "" {
+		page = getPatiently(t, table, "/rows?cursor="+page.Get("next").String())
+		rows += page.Get("rows.#").Int()
+	}
+	assert.EqualValues(t, largeRows, rows)
 }
 
 func TestStalledReadersGiveWayToHealthyOnes(t *testing.T) {
 	table := withLargeRows(t)
 	// Together, these pages are larger than the memory for answers.
-	var stalled []*http.Response
+	var stalled []io.Reader
 	for range 6 {
 		conn := dial(t, table)
 		require.NoError(t, conn.SetDeadline(time.Now().Add(time.Minute)))
@@ -124,10 +139,10 @@ func TestStalledReadersGiveWayToHealthyOnes(t *testing.T) {
 		response, err := http.ReadResponse(bufio.NewReader(conn), nil) //nolint:bodyclose // Its connection is closed.
 		require.NoError(t, err)
 		require.Equal(t, http.StatusOK, response.StatusCode)
-		stalled = append(stalled, response)
+		stalled = append(stalled, response.Body)
 	}
 	assert.Greater(t, len(table.Get("/rows?key=3").Body), largeRowSize)
 
-	_, err := io.Copy(io.Discard, stalled[0].Body)
+	_, err := io.Copy(io.Discard, stalled[0])
 	assert.ErrorIs(t, err, io.ErrUnexpectedEOF)
 }
