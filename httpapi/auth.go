@@ -11,6 +11,7 @@ import (
 	"mergeq/httpapi/access"
 	"mergeq/service/catalog"
 	"mergeq/service/fault"
+	"mergeq/service/updater"
 )
 
 // SetTokens replaces the tokens of a running API. It refuses an empty list, which would open the API to all.
@@ -42,6 +43,8 @@ func (a *API) authorize(c *call) error {
 		return fault.New(fault.Forbidden, "this needs a token with one of the scopes %q", route.scopes)
 	case c.table != "" && !c.token.Reaches(c.table):
 		return fault.New(fault.Forbidden, "this token is limited to other tables")
+	case c.token.Limited():
+		c.ctx = updater.RespectWindows(c.ctx)
 	}
 	return nil
 }
@@ -64,4 +67,10 @@ func checkLocal(r *http.Request) error {
 // visible returns the tables that the call's token is for.
 func (a *API) visible(c *call) []*catalog.Table {
 	return slices.DeleteFunc(a.Service.Catalog.All(), func(t *catalog.Table) bool { return !c.token.Reaches(t.Name) })
+}
+
+// active is visible with the withdrawn tables that have records left.
+func (a *API) active(c *call) []*catalog.Table {
+	reached := slices.DeleteFunc(a.Service.Catalog.AllQueues(), func(t *catalog.Table) bool { return !c.token.Reaches(t.Name) })
+	return a.Service.Inspect.Active(c.ctx, reached)
 }

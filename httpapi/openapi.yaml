@@ -42,7 +42,7 @@ paths:
       summary: Declare a table (201) or change it (200)
       security: [{token: [admin]}]
       parameters:
-        - {name: force, in: query, schema: {type: boolean}, description: "Change it even if queued writes that the change affects cannot be applied first."}
+        - {name: force, in: query, schema: {type: boolean}, description: "Change it even if queued writes that the change affects cannot be applied first. They are then read under the new definition."}
       requestBody:
         content:
           application/json:
@@ -57,8 +57,11 @@ paths:
     delete:
       operationId: withdrawTable
       tags: [tables]
-      summary: Withdraw a table, keeping its rows
+      summary: Withdraw or purge a table, keeping its rows
       security: [{token: [admin]}]
+      parameters:
+        - {name: purge, in: query, schema: {type: boolean}, description: "Also remove its topic, rejects, idempotency keys and history. It may be withdrawn already."}
+        - {name: force, in: query, schema: {type: boolean}, description: "With `purge`, drop the writes that are still queued."}
       responses:
         "204": {description: "Withdrawn. While writes are queued, the answer is a 409."}
         default: {$ref: "#/components/responses/Problem"}
@@ -97,7 +100,7 @@ paths:
           description: Applied, but for the rejects. Only with `wait`, or in direct mode.
           content:
             application/json:
-              schema: {$ref: "#/components/schemas/Receipt", required: [rejects]}
+              schema: {$ref: "#/components/schemas/Receipt", required: [rejected, rejects]}
         "202":
           description: Durably queued.
           content:
@@ -242,7 +245,7 @@ paths:
           description: A page of JSON has 100 by default and up to 10,000. CSV and NDJSON have every row by default.
         - {$ref: "#/components/parameters/cursor"}
         - {name: key, in: query, schema: {type: array, items: {type: string}}, description: A value for each column of the key.}
-        - {name: pending, in: query, schema: {type: boolean}, description: "With `key`, merge the queued writes in."}
+        - {name: pending, in: query, schema: {type: boolean}, description: "With `key`, merge the queued writes in. It takes no lock, and does not foresee constraints or triggers."}
         - {$ref: "#/components/parameters/format"}
       responses:
         "200": {$ref: "#/components/responses/Rows"}
@@ -718,7 +721,8 @@ components:
       properties:
         accepted: {$ref: "#/components/schemas/Count"}
         offsets: {type: array, items: {$ref: "#/components/schemas/Place"}}
-        rejects: {type: array, items: {$ref: "#/components/schemas/Reject"}}
+        rejected: {$ref: "#/components/schemas/Count", description: "How many of the writes are rejects. A request that is sent again under its key gets those of its first arrival."}
+        rejects: {type: array, items: {$ref: "#/components/schemas/Reject"}, description: "The first 1,000 of them, or fewer if they are large."}
 
     Counts:
       type: object
@@ -782,6 +786,7 @@ components:
       properties:
         table: {type: string}
         state: {type: string, enum: [ok, paused, failing, gap, unknown]}
+        withdrawn: {type: boolean, description: Set for a table that is no longer declared. It is listed until its last records are applied.}
         depth: {type: [integer, "null"], format: int64, description: Records that are queued and not yet applied.}
         oldest_age_seconds: {type: [number, "null"]}
         rejects: {type: [integer, "null"], format: int64}

@@ -47,7 +47,7 @@ func (a *API) rejects(c *call) error {
 		Limit: int(c.number("limit", 100, 1, maxPage)),
 		Key:   c.query["key"],
 	}
-	t, err := a.lookUp(c)
+	t, err := a.lookUpQueue(c)
 	if err != nil {
 		return err
 	}
@@ -113,7 +113,7 @@ func (a *API) discard(c *call) error {
 
 func (a *API) discardAll(c *call) error {
 	through, key := c.through(), c.query["key"]
-	t, err := a.lookUp(c)
+	t, err := a.lookUpQueue(c)
 	if err != nil {
 		return err
 	}

@@ -38,7 +38,7 @@ func (a *API) routes() []route {
 		{get, "/v1/tables", definition, nil, a.listTables},
 		{get, table, definition, nil, a.getTable},
 		{put, table, admin, []string{"force"}, a.putTable},
-		{del, table, admin, nil, a.deleteTable},
+		{del, table, admin, []string{"purge", "force"}, a.deleteTable},
 
 		{post, table + "/writes", write, []string{"wait", "date_order", "decimal"}, a.postWrites},
 		{post, table + "/update", update, []string{"to", "partition", "max_records", "dry_run"}, a.update},

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"time"
 
+	"mergeq/service/declare"
 	"mergeq/service/fault"
 	"mergeq/table"
 )
@@ -45,11 +46,11 @@ func (a *API) putTable(c *call) error {
 	if err := a.checkTarget(c, &d); err != nil {
 		return err
 	}
-	t, created, err := a.Service.Declare.Declare(c.ctx, d, force)
+	t, created, err := a.Service.Declare.Declare(c.ctx, d, declare.Options{Force: force, Limited: c.token.Limited()})
 	if err != nil {
 		return err
 	}
-	a.Log.Info("table declared", "table", t.Name, "revision", t.Revision)
+	a.Log.Info("table declared", "table", t.Name, "generation", t.Generation)
 	if created {
 		return c.reply(http.StatusCreated, &t.Definition)
 	}
@@ -62,7 +63,7 @@ func (a *API) checkTarget(c *call, d *table.Definition) error {
 		return nil
 	}
 	allowed := d.Name
-	if t, err := a.Service.Catalog.Get(c.ctx, d.Name); err == nil {
+	if t, err := a.Service.Catalog.GetQueue(c.ctx, d.Name); err == nil {
 		allowed = t.Target
 	}
 	if cmp.Or(d.Target, d.Name) != allowed {
@@ -72,10 +73,22 @@ func (a *API) checkTarget(c *call, d *table.Definition) error {
 }
 
 func (a *API) deleteTable(c *call) error {
-	if err := a.Service.Declare.Withdraw(c.ctx, c.table); err != nil {
+	purge, force := c.flag("purge"), c.flag("force")
+	if force && !purge {
+		c.refuse("force=true goes with purge=true, and drops the queued writes")
+	}
+	err := c.err
+	switch {
+	case err != nil:
+	case purge:
+		err = a.Service.Declare.Purge(c.ctx, c.table, force)
+	default:
+		err = a.Service.Declare.Withdraw(c.ctx, c.table)
+	}
+	if err != nil {
 		return err
 	}
-	a.Log.Info("table withdrawn", "table", c.table)
+	a.Log.Info("table withdrawn", "table", c.table, "purged", purge)
 	c.w.WriteHeader(http.StatusNoContent)
 	return nil
 }

@@ -23,7 +23,12 @@ func (a *API) update(c *call) error {
 		return err
 	}
 	report, err := a.Service.Updater.Update(c.ctx, c.table, options)
-	if err != nil && report.Records > 0 {
+	if report.Writes == 0 && a.Service.Catalog.Cached(c.table) == nil {
+		if _, err := a.lookUpActive(c); err != nil {
+			return err
+		}
+	}
+	if err != nil && report.Writes > 0 {
 		return fault.Of(err).With("applied", report)
 	}
 	return c.ok(report, err)
@@ -42,7 +47,7 @@ func (a *API) updateAll(c *call) error {
 		Error object `json:"error,omitzero"`
 	}
 	var entries []entry
-	for _, outcome := range a.Service.Updater.UpdateAll(c.ctx, a.visible(c), options) {
+	for _, outcome := range a.Service.Updater.UpdateAll(c.ctx, a.active(c), options) {
 		e := entry{Report: outcome.Report}
 		if outcome.Err != nil {
 			_, e.Error = problem(outcome.Err)
@@ -53,7 +58,7 @@ func (a *API) updateAll(c *call) error {
 }
 
 func (a *API) depth(c *call) error {
-	t, err := a.lookUp(c)
+	t, err := a.lookUpActive(c)
 	if err != nil {
 		return err
 	}
@@ -61,12 +66,12 @@ func (a *API) depth(c *call) error {
 }
 
 func (a *API) depthAll(c *call) error {
-	return c.ok(object{"tables": a.Service.Inspect.Depths(c.ctx, a.visible(c))}, nil)
+	return c.ok(object{"tables": a.Service.Inspect.Depths(c.ctx, a.active(c))}, nil)
 }
 
 func (a *API) history(c *call) error {
 	limit := c.number("limit", 100, 1, 1000)
-	t, err := a.lookUp(c)
+	t, err := a.lookUpQueue(c)
 	if err != nil {
 		return err
 	}
@@ -80,4 +85,21 @@ func (a *API) lookUp(c *call) (*catalog.Table, error) {
 		return nil, c.err
 	}
 	return a.Service.Catalog.Get(c.ctx, c.table)
+}
+
+// lookUpQueue is lookUp for what a table keeps after it is withdrawn, such as its rejects.
+func (a *API) lookUpQueue(c *call) (*catalog.Table, error) {
+	if c.err != nil {
+		return nil, c.err
+	}
+	return a.Service.Catalog.GetQueue(c.ctx, c.table)
+}
+
+// lookUpActive is lookUp for what a withdrawn table has only while records are left.
+func (a *API) lookUpActive(c *call) (*catalog.Table, error) {
+	t, err := a.lookUpQueue(c)
+	if err == nil && t.Withdrawn && len(a.Service.Inspect.Active(c.ctx, []*catalog.Table{t})) > 0 {
+		return t, nil
+	}
+	return catalog.Declared(t, err)
 }

@@ -27,7 +27,7 @@ func (a *API) postWrites(c *call) error {
 }
 
 func (a *API) takeWrites(c *call) (intake.Receipt, error) {
-	request := intake.Request{IdempotencyKey: c.r.Header.Get("Idempotency-Key"), Wait: c.flag("wait"), Limited: c.token.Limited()}
+	request := intake.Request{IdempotencyKey: c.r.Header.Get("Idempotency-Key"), Wait: c.flag("wait")}
 	options := c.spellingOptions()
 	t, err := a.lookUp(c)
 	if err != nil {

@@ -150,7 +150,7 @@ func (s *Service) Health(ctx context.Context) map[string]error {
 	var checks sync.WaitGroup
 	checks.Go(func() { queueErr = s.config.Queue.Ping(ctx) })
 	checks.Go(func() { offsetsErr = s.config.Offsets.Ping(ctx) })
-	_, dbErr := s.config.DB.Revision(ctx)
+	_, dbErr := s.config.DB.Generation(ctx)
 	checks.Wait()
 	return map[string]error{Queue: queueErr, Offsets: offsetsErr, Database: dbErr}
 }

@@ -65,6 +65,9 @@ func (w Window) check(partitions int) error {
 // InWindow reports whether a partition may be updated automatically at a time.
 // A partition that no window names always may.
 func (t *Table) InWindow(partition int, at time.Time) bool {
+	if t.AutoUpdate == nil {
+		return true
+	}
 	clock, named := at.In(t.zone).Format(clockLayout), false
 	for _, w := range t.AutoUpdate.Windows {
 		if len(w.Partitions) > 0 && !slices.Contains(w.Partitions, partition) {

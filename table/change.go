@@ -15,14 +15,26 @@ func (t *Table) Rebind(shape *Shape) (*Table, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%w: %s", ErrSchemaChanged, err.Error())
 	}
-	inserts := slices.ContainsFunc(t.Ops, func(op Op) bool { return op != Update && op != Delete })
-	for _, f := range shape.Fields {
-		// Every insert would be rejected for a reason that is no write's fault.
-		if was := t.Shape.Field(f.Name); inserts && f.required() && t.Lookup(f.Name) == nil && (was == nil || !was.required()) {
-			return nil, fmt.Errorf("%w: new rows now need column %q: give it a default, or declare the table again", ErrSchemaChanged, f.Name)
-		}
+	// Every insert would be rejected for a reason that is no write's fault.
+	if name := t.NewlyRequired(shape); name != "" {
+		return nil, fmt.Errorf("%w: new rows now need column %q: give it a default, or declare the table again", ErrSchemaChanged, name)
 	}
 	return next, nil
+}
+
+// NewlyRequired returns a column that a later shape needs in the table's inserts, and that
+// its writes cannot give, or "".
+func (t *Table) NewlyRequired(shape *Shape) string {
+	if !slices.ContainsFunc(t.Ops, func(op Op) bool { return op != Update && op != Delete }) {
+		return ""
+	}
+	for _, f := range shape.Fields {
+		was := t.Shape.Field(f.Name)
+		if f.required() && t.Lookup(f.Name) == nil && (was == nil || !was.required()) {
+			return f.Name
+		}
+	}
+	return ""
 }
 
 // CheckSuccessor returns a DefinitionError if next cannot replace the definition.
@@ -39,7 +51,10 @@ func (d *Definition) CheckSuccessor(next *Definition) error {
 
 // ReadsAlike reports whether every write queued under t means the same under next.
 func (t *Table) ReadsAlike(next *Table) bool {
-	if t.Shape.SQL != next.Shape.SQL || t.Version != next.Version || t.DedupWindow != next.DedupWindow || t.Ops[0] != next.Ops[0] {
+	if t.Shape.SQL != next.Shape.SQL || !slices.Equal(t.Key, next.Key) {
+		return false
+	}
+	if t.Version != next.Version || t.DedupWindow != next.DedupWindow || t.Ops[0] != next.Ops[0] {
 		return false
 	}
 	opRemoved := func(op Op) bool { return !slices.Contains(next.Ops, op) }

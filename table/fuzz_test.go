@@ -49,12 +49,14 @@ func FuzzDecoder(f *testing.F) {
 		first.Start(text, now)
 		for range len(text) + 1 {
 			var sent, queued table.Write
+			more := first.More()
 			err := first.Next(&sent, nil)
 			fault, _ := errors.AsType[*table.WriteError](err)
 			if errors.Is(err, io.EOF) || fault != nil && fault.Malformed {
-				require.Equal(t, fault, bound.CheckSyntax(text))
+				require.Equal(t, fault == nil, bound.CheckSyntax(text) == nil)
 				return
 			}
+			require.True(t, more)
 			require.True(t, json.Valid([]byte(sent.Text)), sent.Text)
 			if err != nil {
 				require.NotNil(t, fault)

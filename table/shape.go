@@ -31,6 +31,11 @@ func (s *Shape) Field(name string) *Field {
 	return nil
 }
 
+// Named reports whether the table has a name, which is given without schema or quotes.
+func (s *Shape) Named(name string) bool {
+	return s.SQL == Quote(name) || strings.HasSuffix(s.SQL, "."+Quote(name))
+}
+
 // A Folding is how a database compares text without regard to case.
 type Folding string
 

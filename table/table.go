@@ -172,11 +172,16 @@ func (t *Table) bindVersions() error {
 	return nil
 }
 
-func (t *Table) bindOps() error {
-	allowed := ops
-	if len(t.Key) == 0 {
-		allowed = []Op{Merge, Insert, Set}
+// AllowedOps returns the operations that a table with a key, or without one, can have.
+func AllowedOps(keyed bool) []Op {
+	if keyed {
+		return ops
 	}
+	return []Op{Merge, Insert, Set}
+}
+
+func (t *Table) bindOps() error {
+	allowed := AllowedOps(len(t.Key) > 0)
 	if len(t.Ops) == 0 {
 		t.Ops = allowed
 	}

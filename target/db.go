@@ -78,12 +78,17 @@ func (db *DB) bindOwn(ctx context.Context) error {
 
 // read runs fn outside any transaction.
 func (db *DB) read(ctx context.Context, fn func(context.Context, Session) error) error {
+	return db.readIn(ctx, db.engine.Connect, fn)
+}
+
+// readIn runs fn in a session that open returns.
+func (db *DB) readIn(ctx context.Context, open func(context.Context) (Session, error), fn func(context.Context, Session) error) error {
 	if err := db.migrate(ctx); err != nil {
 		return fmt.Errorf("database: %w", err)
 	}
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
-	s, err := db.engine.Connect(ctx)
+	s, err := open(ctx)
 	if err != nil {
 		return fmt.Errorf("database: %w", err)
 	}
@@ -152,8 +157,8 @@ func (db *DB) Checkpoints(ctx context.Context, names ...string) (map[string]*Che
 	return checkpoints, err
 }
 
-// Revision returns a number that changes whenever a declaration does.
-func (db *DB) Revision(ctx context.Context) (int64, error) {
+// Generation returns a number that changes whenever a declaration does.
+func (db *DB) Generation(ctx context.Context) (int64, error) {
 	sums, err := list(ctx, db, One[int64], "SELECT coalesce(sum(revision), 0) FROM own.tables")
 	if err != nil {
 		return 0, err
@@ -168,4 +173,9 @@ func (db *DB) Links(ctx context.Context, shape *table.Shape) (links []Link, err 
 		return err
 	})
 	return links, err
+}
+
+// Blocker describes whom a table's running transaction is waiting for, or returns "".
+func (db *DB) Blocker(ctx context.Context, name string) (string, error) {
+	return db.engine.Blocker(ctx, name)
 }

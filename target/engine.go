@@ -8,6 +8,7 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"time"
 
 	"mergeq/table"
 )
@@ -17,12 +18,18 @@ var (
 	ErrNoTable = errors.New("the database has no such table")
 	// ErrConflict means that a transaction lost to another, and may succeed if run again.
 	ErrConflict = errors.New("lost to another transaction")
+	// ErrLocked means that another transaction held something for longer than LockWait.
+	ErrLocked = errors.New("another transaction holds a lock")
 	// ErrMismatch means that a statement changed another number of rows than was planned,
 	// as when a cascade or a trigger gets there first.
 	ErrMismatch = errors.New("the database changed another number of rows than planned")
 	// ErrCommitUnknown marks a commit that may or may not have happened.
 	ErrCommitUnknown = errors.New("the outcome of the commit is unknown")
 )
+
+// LockWait is how long a transaction waits for a lock of the application's. It is short
+// because the transaction holds other rows meanwhile, which the application may want.
+const LockWait = 250 * time.Millisecond
 
 // A Fault is what a refused row ran into.
 type Fault int
@@ -41,6 +48,9 @@ const (
 type Refusal struct {
 	Fault  Fault
 	Reason string
+	// Table is set if the constraint may be another table's, as when a trigger or a delete
+	// breaks it. It is that table's name, without schema or quotes.
+	Table string
 }
 
 func (r *Refusal) Error() string { return r.Reason }
@@ -57,6 +67,10 @@ type Engine interface {
 	// Begin returns a session in a transaction that has locked the named row of own.tables,
 	// creating it if need be. A frozen holder of that lock delays it for a bounded time.
 	Begin(ctx context.Context, name string) (Session, error)
+	// Snapshot returns a session whose reads all see one moment. It cannot write, and blocks no writer.
+	Snapshot(ctx context.Context) (Session, error)
+	// Blocker describes whom the transaction that holds the named row is waiting for, or returns "".
+	Blocker(ctx context.Context, name string) (string, error)
 	Close() error
 }
 

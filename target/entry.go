@@ -12,8 +12,8 @@ import (
 // An Entry is what the ledger holds for one table name.
 type Entry struct {
 	Name string
-	// Revision counts the changes to the declaration.
-	Revision   int64
+	// Generation counts the changes to the declaration.
+	Generation int64
 	Checkpoint Checkpoint
 
 	declaration string
@@ -26,12 +26,15 @@ type Declaration struct {
 	// Created is set if mergeq created the database's table, and so may add columns to it.
 	Created   bool `json:"created,omitzero"`
 	Withdrawn bool `json:"withdrawn,omitzero"`
+	// Purged is set on a withdrawn table whose topic, rejects, memos and history are gone.
+	Purged bool `json:"purged,omitzero"`
 }
 
-// Declaration returns the table's declaration. A name that was never declared counts as withdrawn.
+// Declaration returns the table's declaration. A name that was never declared counts as
+// withdrawn and purged, and has no Shape.
 func (e *Entry) Declaration() (d Declaration, err error) {
 	if e.declaration == "" {
-		return Declaration{Withdrawn: true}, nil
+		return Declaration{Withdrawn: true, Purged: true}, nil
 	}
 	if err = json.Unmarshal([]byte(e.declaration), &d); err != nil {
 		err = fmt.Errorf("read the definition of %s: %w", e.Name, err)
@@ -53,10 +56,21 @@ type Checkpoint struct {
 	LastSuccess time.Time `json:"last_success,omitzero"`
 	// LastClaim is when a server last took the turn to update automatically.
 	LastClaim time.Time `json:"last_claim,omitzero"`
+	// Forced is when a definition was last forced past a backlog. Records that were appended
+	// by then are read under today's definition, whatever revision they name.
+	Forced time.Time `json:"forced,omitzero"`
+	// Failure is why the last update failed. It is kept here to outlast the offset store.
+	Failure Failure `json:"failure,omitzero"`
 
 	Rejects      int64 `json:"rejects,omitzero"`
 	LastRejectID int64 `json:"last_reject_id,omitzero"`
 	Events       int64 `json:"events,omitzero"`
+}
+
+// A Failure is why an update failed. The zero Failure means that it did not.
+type Failure struct {
+	Message string `json:"message"`
+	Gap     bool   `json:"gap,omitzero"`
 }
 
 // A Position is the checkpoint of one partition.
@@ -64,11 +78,38 @@ type Position struct {
 	// Offset is the first that has not been applied.
 	Offset int64 `json:"offset"`
 	Paused bool  `json:"paused,omitzero"`
-	// Last is the last record applied. It exposes a log that was cut and grew again.
+	// Last is the last record applied, in whole or in part. It exposes a log that was cut and grew again.
 	Last *Mark `json:"last,omitzero"`
+	// Partial is how much of the record at Offset has been applied.
+	Partial Partial `json:"partial,omitzero"`
+	// ReplayTo is where the partition stood before it was moved back. The records below it
+	// have had their first application, so they are now read under today's definition.
+	ReplayTo int64 `json:"replay_to,omitzero"`
+	// QueuedTo is past the last record that a table in direct mode had to queue. It lets a
+	// direct write know of a backlog without asking the queue.
+	QueuedTo int64 `json:"queued_to,omitzero"`
 	// Trimmed is the last record trimmed. It tells whether the log still holds all since some time.
 	Trimmed *Mark `json:"trimmed,omitzero"`
 }
+
+// A Partial is the first part of a record that a batch ended inside. The zero Partial is none.
+type Partial struct {
+	// Writes is the index of the first write that has not been applied.
+	Writes int `json:"writes"`
+	// Verdict is what deduplication decided about the whole record, with its first part.
+	Verdict Verdict `json:"verdict,omitzero"`
+}
+
+// A Verdict is what a record's sequence number and idempotency key say of it. The values are stored.
+type Verdict uint8
+
+// The verdicts.
+const (
+	FirstArrival Verdict = iota
+	Duplicate
+	// KeyReused is a record whose idempotency key came earlier with other writes.
+	KeyReused
+)
 
 // A Mark identifies a record.
 type Mark struct {
@@ -107,7 +148,7 @@ const selectEntries = "SELECT name, revision, declaration, progress FROM own.tab
 
 func scanEntry(scan func(...any) error) (e Entry, err error) {
 	var checkpoint []byte
-	if err = scan(&e.Name, &e.Revision, &e.declaration, &checkpoint); err == nil {
+	if err = scan(&e.Name, &e.Generation, &e.declaration, &checkpoint); err == nil {
 		err = json.Unmarshal(checkpoint, &e.Checkpoint)
 	}
 	return e, err

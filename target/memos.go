@@ -37,12 +37,12 @@ const (
 )
 
 // Recall fills in the memos that are stored. It reorders the slice.
-func (tx *Tx) Recall(ctx context.Context, memos []*Memo) error {
+func (v *View) Recall(ctx context.Context, memos []*Memo) error {
 	if len(memos) == 0 {
 		return nil
 	}
-	rows := tx.memoRows(memos)
-	err := tx.session.Load(ctx, tx.db.own.Load().memos, []int{memoAt, memoData}, rows, false, func(i int) {
+	rows := v.memoRows(memos)
+	err := v.session.Load(ctx, v.db.own.Load().memos, []int{memoAt, memoData}, rows, false, func(i int) {
 		memos[i].At, memos[i].Data, memos[i].Stored = time.UnixMicro(rows[i][memoAt].N), rows[i][memoData].S, true
 	})
 	if err != nil {
@@ -65,11 +65,11 @@ func (tx *Tx) Remember(ctx context.Context, memos []*Memo) error {
 	return err
 }
 
-func (tx *Tx) memoRows(memos []*Memo) []table.Row {
+func (v *View) memoRows(memos []*Memo) []table.Row {
 	table.SortByKey(memos, func(m *Memo) string { return m.ID })
 	rows, values := make([]table.Row, len(memos)), make([]table.Value, 0, len(memos)*memoWidth)
 	for i, m := range memos {
-		values = append(values, table.S(m.ID), table.S(tx.Name), table.N(m.At.UnixMicro()), table.S(m.Data))
+		values = append(values, table.S(m.ID), table.S(v.Name), table.N(m.At.UnixMicro()), table.S(m.Data))
 		rows[i] = values[i*memoWidth:]
 	}
 	return rows

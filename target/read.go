@@ -28,8 +28,8 @@ func (db *DB) Find(ctx context.Context, t *table.Table, key table.Row) (rows []t
 }
 
 // Find returns the row with a key as the transaction sees it, or none.
-func (tx *Tx) Find(ctx context.Context, t *table.Table, key table.Row) ([]table.Row, error) {
-	return find(ctx, tx.session, t, key)
+func (v *View) Find(ctx context.Context, t *table.Table, key table.Row) ([]table.Row, error) {
+	return find(ctx, v.session, t, key)
 }
 
 func find(ctx context.Context, s Session, t *table.Table, key table.Row) (rows []table.Row, err error) {

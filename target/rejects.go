@@ -45,7 +45,7 @@ type RejectRange struct{ First, Last int64 }
 // A RejectTally sums up some rejects. LastID is the highest of their IDs, or 0 if there are none.
 type RejectTally struct{ Count, LastID int64 }
 
-// AddRejects stores rejects, and gives an ID to each that has none.
+// AddRejects stores rejects, and gives an ID and the checkpoint's LogID to each that has none.
 func (tx *Tx) AddRejects(ctx context.Context, rejects []Reject) error {
 	rows := make([]table.Row, len(rejects))
 	for i := range rejects {
@@ -53,6 +53,9 @@ func (tx *Tx) AddRejects(ctx context.Context, rejects []Reject) error {
 		if r.ID == 0 {
 			tx.Checkpoint.LastRejectID++
 			r.ID = tx.Checkpoint.LastRejectID
+		}
+		if r.LogID == "" {
+			r.LogID = tx.Checkpoint.LogID
 		}
 		reason := strings.ToValidUTF8(strings.ReplaceAll(r.Error, "\x00", `\x00`), "\ufffd")
 		rows[i] = table.Row{
@@ -191,8 +194,21 @@ func (db *DB) ScanRejects(ctx context.Context, name string, last int64, reserve 
 	}
 }
 
-// RejectsOf returns the first rejects of one record.
-func (db *DB) RejectsOf(ctx context.Context, name, logID string, partition int, offset int64, limit int) ([]Reject, error) {
-	query := selectRejects("log_id = $3 AND record_partition = $4 AND record_offset = $5")
-	return list(ctx, db, scanReject, query, name, limit, logID, partition, offset)
+// An Origin is a record, as its rejects name it.
+type Origin struct {
+	LogID     string
+	Partition int
+	Offset    int64
+}
+
+// RejectsOf returns the first rejects of one record, and how many it has.
+func (v *View) RejectsOf(ctx context.Context, origin Origin, limit int) (first []Reject, total int64, err error) {
+	query := v.db.engine.Spell(selectRejects("log_id = $3 AND record_partition = $4 AND record_offset = $5"))
+	first, err = Collect(ctx, v.session, scanReject, query, v.Name, limit, origin.LogID, origin.Partition, origin.Offset)
+	if len(first) == 0 {
+		return nil, 0, err
+	}
+	query = v.db.engine.Spell("SELECT count(*) FROM own.rejects WHERE table_name = $1 AND log_id = $2 AND record_partition = $3 AND record_offset = $4")
+	err = v.session.QueryRowContext(ctx, query, v.Name, origin.LogID, origin.Partition, origin.Offset).Scan(&total)
+	return first, total, err
 }

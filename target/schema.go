@@ -15,6 +15,15 @@ func (tx *Tx) Describe(ctx context.Context, name string) (*table.Shape, error) {
 	return tx.session.Describe(ctx, name)
 }
 
+// Describe is Tx.Describe for a moment only.
+func (db *DB) Describe(ctx context.Context, name string) (shape *table.Shape, err error) {
+	err = db.read(ctx, func(ctx context.Context, s Session) error {
+		shape, err = s.Describe(ctx, name)
+		return err
+	})
+	return shape, err
+}
+
 // Current returns t, bound again if the database's table has changed. The result holds
 // until the transaction ends. It wraps table.ErrSchemaChanged if the two no longer fit.
 func (tx *Tx) Current(ctx context.Context, t *table.Table) (*table.Table, error) {
@@ -39,13 +48,19 @@ func current(ctx context.Context, s Session, t *table.Table) (*table.Table, erro
 	if err == nil {
 		shape, err = s.Describe(ctx, t.Shape.SQL)
 	}
-	if _, unfit := errors.AsType[*table.DefinitionError](err); unfit || errors.Is(err, ErrNoTable) {
+	if IsGone(err) {
 		return nil, fmt.Errorf("%w: %s: %s", table.ErrSchemaChanged, t.Shape.SQL, err.Error())
 	}
 	if err != nil {
 		return nil, fmt.Errorf("database: check %s: %w", t.Shape.SQL, err)
 	}
 	return t.Rebind(shape)
+}
+
+// IsGone reports whether an error of Describe means that the name is no longer a table's.
+func IsGone(err error) bool {
+	_, unfit := errors.AsType[*table.DefinitionError](err)
+	return unfit || errors.Is(err, ErrNoTable)
 }
 
 // CreateTable creates the table that a definition targets, and returns its shape.

@@ -2,6 +2,7 @@ package target
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"iter"
 	"slices"
@@ -31,11 +32,25 @@ func (tx *Tx) Store(ctx context.Context, t *table.Table, changes table.Changes) 
 	counts.Changed, counts.Inserted = counts.Changed-int64(len(s.missing)), counts.Inserted+int64(len(s.missing))
 	switch {
 	case err != nil:
-		return counts, fmt.Errorf("database: store in %s: %w", t.Shape.SQL, err)
+		return counts, fmt.Errorf("database: store in %s: %w", t.Shape.SQL, hideOtherTable(t, err))
 	case s.mismatch:
 		return counts, ErrMismatch
 	}
 	return counts, nil
+}
+
+// hideOtherTable rewords a refusal that comes from another table. The database's words name that
+// table's columns and constraints, and rejects are read by tokens that are limited to this one.
+func hideOtherTable(t *table.Table, err error) error {
+	refusal, ok := errors.AsType[*Refusal](err)
+	if !ok || refusal.Table == "" || t.Shape.Named(refusal.Table) {
+		return err
+	}
+	kind := "a constraint"
+	if refusal.Fault == ForeignKey {
+		kind = "a foreign key constraint"
+	}
+	return &Refusal{Fault: refusal.Fault, Reason: fmt.Sprintf("the write breaks %s of the table %q", kind, refusal.Table)}
 }
 
 // A storing is one call of Store.

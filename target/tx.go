@@ -14,9 +14,7 @@ import (
 // A Tx is a transaction that holds one table's entry locked. That lock is the only fence
 // between servers. Changes to Entry are stored by Commit.
 type Tx struct {
-	Entry
-	db       *DB
-	session  Session
+	View
 	declared bool
 }
 
@@ -29,12 +27,12 @@ func (db *DB) Begin(ctx context.Context, name string) (*Tx, error) {
 	if err != nil {
 		return nil, fmt.Errorf("database: lock the checkpoint: %w", err)
 	}
-	entry, err := scanEntry(session.QueryRowContext(ctx, db.engine.Spell(selectEntries+" WHERE name = $1"), name).Scan)
+	view, err := db.view(ctx, session, name)
 	if err != nil {
 		session.Release()
-		return nil, fmt.Errorf("database: read the checkpoint: %w", err)
+		return nil, err
 	}
-	return &Tx{Entry: entry, db: db, session: session}, nil
+	return &Tx{View: view}, nil
 }
 
 // Release rolls back, unless Commit succeeded.
@@ -44,7 +42,7 @@ func (tx *Tx) Release() { tx.session.Release() }
 func (tx *Tx) Declare(d Declaration) error {
 	text, err := json.Marshal(d)
 	tx.declaration, tx.declared = string(text), true
-	tx.Revision++
+	tx.Generation++
 	return err
 }
 
@@ -53,7 +51,7 @@ func (tx *Tx) Commit(ctx context.Context) error {
 	tx.Checkpoint.Serial++
 	checkpoint, err := json.Marshal(tx.Checkpoint)
 	if err == nil && tx.declared {
-		err = tx.exec(ctx, "UPDATE own.tables SET revision = $1, declaration = $2 WHERE name = $3", tx.Revision, tx.declaration, tx.Name)
+		err = tx.exec(ctx, "UPDATE own.tables SET revision = $1, declaration = $2 WHERE name = $3", tx.Generation, tx.declaration, tx.Name)
 	}
 	if err == nil {
 		err = tx.exec(ctx, "UPDATE own.tables SET progress = $1 WHERE name = $2", string(checkpoint), tx.Name)
@@ -76,11 +74,13 @@ func (tx *Tx) Try(ctx context.Context, fn func() error) error {
 	if err := tx.exec(ctx, "SAVEPOINT attempt"); err != nil {
 		return err
 	}
+	rejects, lastRejectID := tx.Checkpoint.Rejects, tx.Checkpoint.LastRejectID
 	err := fn()
 	if err == nil {
 		return tx.exec(ctx, "RELEASE attempt")
 	}
 	if IsRowFault(err) {
+		tx.Checkpoint.Rejects, tx.Checkpoint.LastRejectID = rejects, lastRejectID
 		return cmp.Or(tx.exec(ctx, "ROLLBACK TO attempt; RELEASE attempt"), err)
 	}
 	return err

@@ -11,8 +11,8 @@ const TxTimeout = 2 * time.Minute
 type watchdogKey struct{}
 
 // Watch returns the context for one transaction. It ends when TxTimeout has passed since the
-// last Tx.Try or Screen.Ask. A fixed deadline would never let a record of many refused writes be applied,
-// since each is tried alone and a record cannot be split.
+// last Tx.Try or Screen.Ask. A fixed deadline would never let a direct request of many refused
+// writes be applied, since each is tried alone and such a request cannot be split.
 func Watch(ctx context.Context) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	watchdog := time.AfterFunc(TxTimeout, func() { cancel(context.DeadlineExceeded) })

@@ -8,6 +8,7 @@ import (
 	"mergeq/httpapi"
 	"mergeq/internal/cli"
 	"mergeq/service"
+	"mergeq/service/declare"
 	"mergeq/service/fault"
 	"mergeq/table"
 )
@@ -22,7 +23,11 @@ func declareFromFile(ctx context.Context, svc *service.Service, path string, log
 		return fmt.Errorf("%s: %w", path, err)
 	}
 	for _, d := range definitions {
-		_, _, err := svc.Declare.Declare(ctx, d, false)
+		_, _, err := svc.Declare.Declare(ctx, d, declare.Options{Routine: true})
+		if fault.Is(err, fault.SchemaChanged) {
+			log.Warn("a table stays stopped until it is repaired, or declared with PUT", "table", d.Name, "error", err)
+			continue
+		}
 		if fault.Is(err, fault.Unavailable) && svc.Catalog.Cached(d.Name) != nil {
 			log.Warn("tables keep their last definitions until the next start", "file", path, "error", err)
 			return nil

@@ -139,6 +139,14 @@ func (in *Install) Exec(statements string, args ...any) {
 	require.NoError(in.t, err)
 }
 
+// Own returns the SQL name of one of mergeq's own tables.
+func (in *Install) Own(name string) string {
+	if in.Postgres {
+		return in.Namespace + "." + name
+	}
+	return "_" + in.Namespace + "_" + name
+}
+
 // WipeRedis deletes the installation's keys.
 func (in *Install) WipeRedis() {
 	options, err := goredis.ParseURL(testenv.Redis(in.t))

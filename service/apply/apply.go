@@ -1,5 +1,10 @@
 // Package apply is the body of one transaction: it loads the rows that some records
 // touch, folds their writes, stores the result, and sets aside the writes that fail.
+//
+// A job applies a prefix of its source. Its budget can end that prefix at any write, also
+// inside a record, and at least one write is always taken. A record's sequence number and
+// idempotency key are claimed with its first write, so the job that continues a record is
+// told the verdict and does not ask again.
 package apply
 
 import (
@@ -9,6 +14,7 @@ import (
 	"time"
 
 	"mergeq/queue"
+	"mergeq/service/mempool"
 	"mergeq/table"
 	"mergeq/target"
 )
@@ -20,6 +26,7 @@ type Store interface {
 	Screen(ctx context.Context, t *table.Table) (*target.Screen, error)
 	Recall(ctx context.Context, memos []*target.Memo) error
 	Remember(ctx context.Context, memos []*target.Memo) error
+	AddRejects(ctx context.Context, rejects []target.Reject) error
 	Try(ctx context.Context, fn func() error) error
 }
 
@@ -38,30 +45,28 @@ func Records(records []queue.Record) Source {
 	}
 }
 
-// A Budget ends a job early, after a whole record.
-type Budget struct {
-	// Bytes is the memory for rows, idempotency keys and rejects.
-	Bytes int
-	// Time is how long row locks may be held, or 0 for no limit.
-	Time time.Duration
-	// Spill stores the rows and goes on when memory runs out, for a job that cannot be split.
-	Spill bool
-}
-
 // Forever, as Job.Orphans, rejects every write that breaks a foreign key.
 var Forever = time.Unix(1<<60, 0)
 
 // A Job is some records to apply to a table.
 type Job struct {
-	Table  *table.Table
-	Source Source
+	Table *table.Table
+	// TableFor, if set, returns the table that a record is read under, which may be an earlier
+	// definition of Table. It is called from one goroutine at a time, which is not Run's.
+	TableFor func(context.Context, *queue.Record) (*table.Table, error)
+	Source   Source
+	// From, if set, is where the source starts in each partition, which may be inside a record.
+	From []target.Position
+	// Senders are as of the record before the first.
+	Senders []target.Sender
+
 	Budget Budget
+	// Memory, if set, is grown to cover what the job holds. If it cannot be, the job fails with *Starved.
+	Memory *mempool.Reservation
 	// Orphans is the latest append time at which a write that breaks a foreign key is
 	// rejected. A later one fails the job with *Blocked.
 	Orphans time.Time
-	// Senders are as of the record before the first.
-	Senders []target.Sender
-	// Key, if set, leaves out the writes to all other canonical keys.
+	// Key, if set, leaves out the writes to all other canonical keys, and the records that have only those.
 	Key string
 }
 
@@ -79,6 +84,7 @@ func (b *Blocked) Error() string {
 }
 
 // Counts say what became of some records. Duplicates, Ignored and Rejected are among the Writes.
+// A record counts with its last write.
 type Counts struct {
 	Records    int64           `json:"records"`
 	Writes     int64           `json:"writes"`
@@ -100,41 +106,59 @@ func (c *Counts) Add(other Counts) {
 	c.Rows.Deleted += other.Rows.Deleted
 }
 
-// A Result is what a job did.
+// MaxListed is how many of a request's rejects an answer lists.
+const MaxListed = 1000
+
+// A Result is what a job did. After an error only Reached is set.
 type Result struct {
 	Counts
-	// Rejects are in queue order, and are the caller's to store.
+	// Rejects holds the first MaxListed of those that were stored.
 	Rejects []target.Reject
-	// Last holds the last record applied from each partition.
-	Last map[int]queue.Record
-	// Senders are as of the last record applied.
+	// Last holds the last record that was applied from each partition, in whole or in part.
+	Last map[int]Applied
+	// Senders are as of those records.
 	Senders []target.Sender
 	// Finished is false if the job ended before its source did.
 	Finished bool
+	// Reached counts the writes that a failed job had taken on. A smaller job may succeed.
+	Reached int
+}
+
+// Applied is a record that a job has applied. Its Partial is set if the job ended inside it.
+type Applied struct {
+	queue.Record
+	Partial target.Partial
 }
 
 // Run applies a job. It first merges all the writes and stores each row once. If a row breaks
 // a constraint of its own, it merges again behind a screen. If the database still refuses,
 // it replays the writes in order. After an error the transaction must be rolled back.
 func Run(ctx context.Context, store Store, job Job) (Result, error) {
-	p := newPass(store, &job, nil)
+	ctx, clock := newClock(ctx, job.Budget)
+	defer clock.stop()
+	p := newPass(store, &job, clock, nil)
 	merge := func() error { return p.run(ctx, p.merge) }
 	err := store.Try(ctx, merge)
+
 	if refusal, ok := errors.AsType[*target.Refusal](err); ok && refusal.Fault == target.OwnValues {
 		screen, screenErr := store.Screen(ctx, job.Table)
 		if screenErr != nil {
-			return Result{}, screenErr
-		}
-		if screen != nil {
-			p = newPass(store, &job, screen)
+			err = screenErr
+		} else if screen != nil {
+			p = p.again(screen)
 			err = store.Try(ctx, merge)
 		}
 	}
 	if target.IsRowFault(err) {
-		chunks := p.chunks
-		p = newPass(store, &job, nil)
-		p.maxChunks = chunks
+		p = p.again(nil)
 		err = p.run(ctx, p.replay)
 	}
-	return p.result(), err
+
+	if err != nil && errors.Is(context.Cause(ctx), ErrTooLong) {
+		err = ErrTooLong
+	}
+	if err != nil {
+		return Result{Reached: p.reached}, err
+	}
+	return p.result(), nil
 }

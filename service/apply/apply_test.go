@@ -5,10 +5,13 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
 	"mergeq/queue"
+	"mergeq/service/mempool"
 	"mergeq/table"
 	"mergeq/target"
 )
@@ -17,16 +20,22 @@ import (
 type fullStore struct {
 	nowhere
 	document string
-	// held counts the rows loaded since the last store, and mostHeld is its peak.
+	// small is the first key with that document. Those below it have an empty one.
+	small int64
+	// held is the size of the documents that were loaded and kept since the last store, and mostHeld is its peak.
 	held, mostHeld, changed int
 }
 
 func (s *fullStore) Load(_ context.Context, _ *table.Table, _ []int, rows []table.Row, found func(int)) error {
 	for i, row := range rows {
-		row[len(row)-1] = table.S(s.document)
+		doc := &row[len(row)-1]
+		*doc = table.S(s.document)
+		if row[0].N < s.small {
+			*doc = table.S("{}")
+		}
 		found(i)
+		s.held += len(doc.S)
 	}
-	s.held += len(rows)
 	s.mostHeld = max(s.mostHeld, s.held)
 	return nil
 }
@@ -58,32 +67,100 @@ func patches(records, writes int) (all []queue.Record) {
 
 func TestShortWritesToLargeValuesKeepToTheBudget(t *testing.T) {
 	const documentBytes, budget = 10_000, 4 << 20
-	store := &fullStore{document: `{"text":"` + strings.Repeat("x", documentBytes) + `"}`}
-	result, err := Run(t.Context(), store, Job{Table: patchedTable(t), Source: Records(patches(1, 2000)), Budget: Budget{Bytes: budget}})
+	// The small values come first, so that the portions have grown when the large ones are met.
+	store := &fullStore{small: 3000, document: `{"text":"` + strings.Repeat("x", documentBytes) + `"}`}
+	result, err := Run(t.Context(), store, Job{Table: patchedTable(t), Source: Records(patches(1, 5000)), Budget: Budget{Bytes: budget, Spill: true}})
 	require.NoError(t, err)
-	require.EqualValues(t, 2000, result.Rows.Changed)
-	require.Less(t, store.mostHeld*documentBytes, budget)
+	require.EqualValues(t, 5000, result.Rows.Changed)
+	require.Less(t, store.mostHeld, budget)
 }
 
-func TestABudgetEndsAJobAfterAWholeRecord(t *testing.T) {
+func TestABudgetEndsAJobAtAnyWrite(t *testing.T) {
 	for name, test := range map[string]struct {
-		budget  Budget
-		records int
+		budget Budget
+		writes int
 	}{
 		"memory":          {Budget{Bytes: 1}, 1},
-		"time":            {Budget{Bytes: 1, Time: 1, Spill: true}, 1},
-		"memory, spilled": {Budget{Bytes: 1, Spill: true}, 3},
-		"neither":         {Budget{Bytes: 1 << 20}, 3},
+		"time":            {Budget{Bytes: 1, Time: 1, Writes: 1, Spill: true}, 1},
+		"writes":          {Budget{Bytes: 1 << 20, Writes: 70}, 70},
+		"a record's end":  {Budget{Bytes: 1 << 20, Writes: 100}, 100},
+		"memory, spilled": {Budget{Bytes: 1, Spill: true}, 150},
+		"just enough":     {Budget{Bytes: 1 << 20, Writes: 150}, 150},
 	} {
 		t.Run(name, func(t *testing.T) {
 			store := &fullStore{document: "{}"}
 			result, err := Run(t.Context(), store, Job{Table: patchedTable(t), Source: Records(patches(3, 50)), Budget: test.budget})
 			require.NoError(t, err)
-			require.Equal(t, 50*test.records, store.changed)
-			require.EqualValues(t, test.records-1, result.Last[0].Offset)
-			require.Equal(t, test.records == 3, result.Finished)
+			require.Equal(t, test.writes, store.changed)
+			require.EqualValues(t, test.writes/50, result.Records)
+			require.EqualValues(t, (test.writes-1)/50, result.Last[0].Offset)
+			require.Equal(t, test.writes%50, result.Last[0].Partial.Writes)
+			require.Equal(t, test.writes == 150, result.Finished)
 		})
 	}
+}
+
+// slowStore takes a while for each row that it stores, and refuses them all if asked to.
+type slowStore struct {
+	nowhere
+	perRow  time.Duration
+	refuses bool
+}
+
+func (s slowStore) Store(ctx context.Context, _ *table.Table, changes table.Changes) (table.RowCounts, error) {
+	rows := len(changes.Inserted)
+	if s.refuses && rows > 0 {
+		time.Sleep(s.perRow)
+		return table.RowCounts{}, &target.Refusal{Fault: target.Trigger}
+	}
+	select {
+	case <-time.After(time.Duration(rows) * s.perRow):
+		return changes.Counts(), nil
+	case <-ctx.Done():
+		return table.RowCounts{}, ctx.Err()
+	}
+}
+
+func TestAJobKeepsToItsTimeInsideOneRecord(t *testing.T) {
+	const limit = 5 * time.Second
+	job := Job{Table: patchedTable(t), Source: Records(patches(1, 2000)), Budget: Budget{Bytes: 48 << 20, Time: limit}}
+	synctest.Test(t, func(t *testing.T) {
+		started := time.Now()
+		result, err := Run(t.Context(), slowStore{perRow: 10 * time.Millisecond, refuses: true}, job)
+		require.NoError(t, err)
+		require.Less(t, time.Since(started), limit)
+		require.Positive(t, result.Rejected)
+		require.EqualValues(t, result.Rejected, result.Last[0].Partial.Writes)
+
+		started = time.Now()
+		result, err = Run(t.Context(), slowStore{perRow: 10 * time.Millisecond}, job)
+		require.ErrorIs(t, err, ErrTooLong)
+		require.Equal(t, limit, time.Since(started))
+		require.Equal(t, 2000, result.Reached)
+
+		job.Budget.Writes = 1
+		_, err = Run(t.Context(), slowStore{perRow: time.Minute}, job)
+		require.NoError(t, err, "one write cannot be made smaller")
+	})
+}
+
+func TestAJobWaitsForMemoryOnlyWhenItHoldsNothing(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		pool := mempool.New(1 << 20)
+		other, memory := pool.Reserve(), pool.Reserve()
+		require.NoError(t, other.Ensure(1<<20))
+		time.AfterFunc(time.Minute, other.Release)
+
+		var errs []error
+		err := WithMemory(t.Context(), &memory, func() error {
+			_, err := Run(t.Context(), nowhere{}, Job{Table: patchedTable(t), Source: Records(patches(1, 10)), Budget: Budget{Bytes: 1 << 20}, Memory: &memory})
+			errs = append(errs, err)
+			return err
+		})
+		require.NoError(t, err)
+		require.Len(t, errs, 2)
+		require.ErrorIs(t, errs[0], mempool.ErrExhausted)
+	})
 }
 
 // memoStore keeps memos, and no rows.

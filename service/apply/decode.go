@@ -8,53 +8,28 @@ import (
 	"runtime"
 	"sync"
 
+	"golang.org/x/sync/semaphore"
+
 	"mergeq/queue"
 	"mergeq/table"
 )
 
-// chunkBytes is large enough to spread the cost of a load, and small enough that a few
-// chunks can wait in memory, and that the last one overruns the budget by little.
-func (b Budget) chunkBytes() int { return min(b.Bytes/32+1, 1<<20) }
+const (
+	// maxDecoders is enough to keep the fold busy, which runs on one core.
+	maxDecoders = 5
+	// readAheadBytes bounds the records that are being decoded. A larger one is decoded alone.
+	readAheadBytes = 8 << 20
+)
 
-// chunkWrites bounds a chunk of very short writes.
-func (b Budget) chunkWrites() int { return max(b.chunkBytes()/64, 1) }
-
-// A record is a queue.Record on its way through a pass.
-type record struct {
-	queue.Record
-	// memoID is set if the record has an idempotency key, and verdict once that is looked up.
-	memoID  string
-	verdict verdict
+// A group is some consecutive records that one goroutine decodes.
+type group struct {
+	records []record
+	bytes   int
+	// out has no buffer, so a group that is waiting for its turn holds one chunk.
+	out chan *chunk
 }
 
-// A write is a table.Write with its origin.
-type write struct {
-	table.Write
-	record *record
-	index  int
-	// fault is why the write could not be decoded.
-	fault *table.WriteError
-}
-
-// A chunk is some consecutive writes.
-type chunk struct {
-	// records are those that start in this chunk.
-	records []*record
-	writes  []write
-	// open is set if the last record goes on in the next chunk.
-	open   bool
-	memory *table.Memory
-}
-
-var chunks = sync.Pool{New: func() any { return &chunk{memory: new(table.Memory)} }}
-
-func (c *chunk) release() {
-	clear(c.records)
-	clear(c.writes)
-	c.memory.Reset()
-	c.records, c.writes, c.open = c.records[:0], c.writes[:0], false
-	chunks.Put(c)
-}
+func (g *group) weight() int64 { return int64(min(g.bytes, readAheadBytes)) }
 
 // decode yields a job's writes in order, while other goroutines fetch and decode those ahead.
 // A chunk is valid until the next is asked for.
@@ -65,23 +40,30 @@ func decode(ctx context.Context, job *Job) iter.Seq2[*chunk, error] {
 		defer workers.Wait()
 		defer cancel()
 
-		ahead := make(chan chan *chunk, min(runtime.GOMAXPROCS(0), 8)+1)
+		ahead := make(chan *group, min(runtime.GOMAXPROCS(0)+1, maxDecoders-1))
+		room := semaphore.NewWeighted(readAheadBytes)
 		var err error
 		workers.Go(func() {
 			defer close(ahead)
-			err = group(ctx, job, func(records []record) error {
-				out := make(chan *chunk, 1)
-				workers.Go(func() { decodeGroup(ctx, job, records, out) })
-				return send(ctx, ahead, out)
+			err = readGroups(ctx, job, func(g *group) error {
+				if err := room.Acquire(ctx, g.weight()); err != nil {
+					return err
+				}
+				if err := send(ctx, ahead, g); err != nil {
+					return err
+				}
+				workers.Go(func() { decodeGroup(ctx, job, g) })
+				return nil
 			})
 		})
-		for out := range ahead {
-			for c := range out {
+		for g := range ahead {
+			for c := range g.out {
 				if !yield(c, nil) {
 					return
 				}
 				c.release()
 			}
+			room.Release(g.weight())
 			// A cancelled group stops short, so nothing after it may be applied.
 			if ctx.Err() != nil {
 				yield(nil, ctx.Err())
@@ -103,95 +85,138 @@ func send[T any](ctx context.Context, to chan<- T, value T) error {
 	}
 }
 
-// group cuts a job's source into about a chunk's worth of records at a time.
-func group(ctx context.Context, job *Job, emit func([]record) error) error {
+// readGroups cuts a job's source into about a chunk's worth of records at a time. A job that
+// is limited to a few writes gets small groups, so that it does not wait for records that it will not take.
+func readGroups(ctx context.Context, job *Job, emit func(*group) error) error {
 	const overhead = 64
-	var records []record
-	size, limit := 0, job.Budget.chunkBytes()
+	g := &group{out: make(chan *chunk)}
 	err := job.Source(ctx, func(r queue.Record) error {
-		records = append(records, record{Record: r})
-		if size += len(r.Value) + len(r.Key) + overhead; size < limit {
+		g.records = append(g.records, record{Record: r, table: job.Table})
+		if err := job.prepare(ctx, &g.records[len(g.records)-1]); err != nil {
+			return err
+		}
+		g.bytes += len(r.Value) + len(r.Key) + overhead
+		if g.bytes < job.Budget.chunkBytes() && len(g.records) != job.Budget.Writes {
 			return nil
 		}
-		full := records
-		records, size = make([]record, 0, len(full)+len(full)/8), 0
+		full := g
+		g = &group{records: make([]record, 0, len(full.records)*9/8), out: make(chan *chunk)}
 		return emit(full)
 	})
-	if err != nil || len(records) == 0 {
+	if err != nil || len(g.records) == 0 {
 		return err
 	}
-	return emit(records)
+	return emit(g)
+}
+
+// prepare sets the table that a record is read under, and where in it to start.
+func (j *Job) prepare(ctx context.Context, r *record) (err error) {
+	if j.From != nil && j.From[r.Partition].Offset == r.Offset {
+		partial := j.From[r.Partition].Partial
+		r.applied, r.verdict = partial.Writes, partial.Verdict
+	}
+	if j.TableFor != nil {
+		r.table, err = j.TableFor(ctx, &r.Record)
+	}
+	return err
 }
 
 // A groupDecoder turns one group of records into chunks.
 type groupDecoder struct {
-	job     *Job
+	budget  Budget
 	decoder *table.Decoder
 	chunk   *chunk
 	out     chan<- *chunk
 }
 
-func decodeGroup(ctx context.Context, job *Job, records []record, out chan<- *chunk) {
-	defer close(out)
-	g := &groupDecoder{job: job, decoder: job.Table.NewDecoder(), chunk: chunks.Get().(*chunk), out: out}
-	defer g.decoder.Release()
-	for i := range records {
-		if g.decodeRecord(ctx, &records[i]) != nil {
+func decodeGroup(ctx context.Context, job *Job, g *group) {
+	defer close(g.out)
+	first := g.records[0].table
+	d := &groupDecoder{budget: job.Budget, decoder: first.NewDecoder(), chunk: chunks.Get().(*chunk), out: g.out}
+	d.chunk.table = first
+	defer func() { d.decoder.Release() }()
+	for i := range g.records {
+		if d.decodeRecord(ctx, &g.records[i]) != nil {
 			return
 		}
 	}
-	_ = send(ctx, out, g.chunk) // The reader sees the cancellation for itself.
+	_ = send(ctx, g.out, d.chunk) // The reader sees the cancellation for itself.
 }
 
-func (g *groupDecoder) emit(ctx context.Context, open bool) error {
-	full := g.chunk
-	full.open, g.chunk = open, chunks.Get().(*chunk)
-	return send(ctx, g.out, full)
+// holds reports whether the chunk has grown to some multiple of its usual size.
+func (d *groupDecoder) holds(times int) bool {
+	return len(d.chunk.writes) >= times*d.budget.chunkWrites() || d.chunk.bytes >= times*d.budget.chunkBytes()
 }
 
-// decodeRecord rejects a record whole if it is not JSON, since its writes cannot be told apart.
-func (g *groupDecoder) decodeRecord(ctx context.Context, r *record) error {
-	limit := g.job.Budget.chunkWrites()
-	if len(g.chunk.writes) >= limit {
-		if err := g.emit(ctx, false); err != nil {
+// emit passes the chunk on, and begins one for the next writes of a record.
+func (d *groupDecoder) emit(ctx context.Context, next *record) error {
+	full := d.chunk
+	if next.table != full.table {
+		d.decoder.Release()
+		d.decoder = next.table.NewDecoder()
+	}
+	full.open = full.writes[len(full.writes)-1].record == next
+	d.chunk = chunks.Get().(*chunk)
+	d.chunk.table, d.chunk.recordBytes = next.table, len(next.Value)
+	return send(ctx, d.out, full)
+}
+
+// decodeRecord adds at least one write. It rejects a record whole if it is not JSON, since
+// its writes cannot be told apart.
+func (d *groupDecoder) decodeRecord(ctx context.Context, r *record) error {
+	if d.holds(1) || r.table != d.chunk.table {
+		if err := d.emit(ctx, r); err != nil {
 			return err
 		}
 	}
-	r.identify(g.job.Table.Name)
-	g.chunk.records = append(g.chunk.records, r)
-	first, checked := len(g.chunk.writes), false
-	g.decoder.Start(r.Value, r.Time)
-	for index := 0; ; index++ {
-		if len(g.chunk.writes) >= 2*limit {
+	r.identify()
+	d.chunk.records = append(d.chunk.records, r)
+	d.chunk.recordBytes = max(d.chunk.recordBytes, len(r.Value))
+	first := len(d.chunk.writes)
+	d.decoder.Start(r.Value, r.Time)
+	if err := d.decoder.Skip(r.applied); err != nil {
+		d.rejectWhole(r, first, err)
+		return nil
+	}
+	// An earlier batch has checked the syntax of a record that it ended inside.
+	checked := r.applied > 0
+	for index := r.applied; ; index++ {
+		if index > r.applied && d.holds(2) && d.decoder.More() {
 			// What leaves in a chunk cannot be taken back, so the rest of the record is checked first.
 			if !checked {
-				if fault := g.job.Table.CheckSyntax(r.Value); fault != nil {
-					g.rejectWhole(r, first, fault)
+				if fault := r.table.CheckSyntax(r.Value); fault != nil {
+					d.rejectWhole(r, first, fault)
 					return nil
 				}
 			}
 			checked = true
-			if err := g.emit(ctx, true); err != nil {
+			if err := d.emit(ctx, r); err != nil {
 				return err
 			}
+			first = 0
 		}
 		w := write{record: r, index: index}
-		if err := g.decoder.Next(&w.Write, g.chunk.memory); err != nil {
-			if errors.Is(err, io.EOF) && index > 0 {
+		if err := d.decoder.Next(&w.Write, d.chunk.memory); err != nil {
+			if errors.Is(err, io.EOF) && index > r.applied {
 				return nil
 			}
-			if w.fault, _ = errors.AsType[*table.WriteError](err); w.fault == nil || w.fault.Malformed {
-				g.rejectWhole(r, first, w.fault)
+			w.fault, _ = errors.AsType[*table.WriteError](err)
+			if w.fault == nil || w.fault.Malformed {
+				d.rejectWhole(r, first, err)
 				return nil
 			}
 		}
-		g.chunk.writes = append(g.chunk.writes, w)
+		d.chunk.writes = append(d.chunk.writes, w)
+		d.chunk.bytes += d.decoder.Size() + 8*len(w.Cells)
 	}
 }
 
-func (g *groupDecoder) rejectWhole(r *record, first int, fault *table.WriteError) {
-	if fault == nil {
+// rejectWhole replaces the writes from first on with one that stands for the whole record.
+func (d *groupDecoder) rejectWhole(r *record, first int, err error) {
+	fault, ok := errors.AsType[*table.WriteError](err)
+	if !ok {
 		fault = &table.WriteError{Reason: "the record holds no write"}
 	}
-	g.chunk.writes = append(g.chunk.writes[:first], write{Write: table.Write{Text: string(r.Value)}, record: r, fault: fault})
+	whole := write{Write: table.Write{Text: string(r.Value)}, record: r, index: r.applied, fault: fault}
+	d.chunk.writes = append(d.chunk.writes[:first], whole)
 }

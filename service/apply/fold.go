@@ -2,7 +2,6 @@ package apply
 
 import (
 	"context"
-	"math"
 	"slices"
 
 	"mergeq/merger"
@@ -10,21 +9,22 @@ import (
 	"mergeq/target"
 )
 
-// A fold merges writes in memory until it is flushed.
+// A fold merges writes to one table in memory until it is flushed.
 type fold struct {
-	store Store
-	table *table.Table
+	store  Store
+	table  *table.Table
+	budget Budget
+	// reserve makes sure that there is memory for so many bytes of rows.
+	reserve func(rowBytes int) error
+
 	batch *merger.Batch
 	// needed lists the columns whose stored values the rules use.
 	needed     []int
 	tombstones tombstones
 	// deleting is set if the last write was a delete.
 	deleting bool
-	// portion is the most writes whose rows are loaded at once.
-	portion int
-	// maxBytes is the memory from which rows are stored early, and spilled is set once that has happened.
-	maxBytes int
-	spilled  bool
+	// portion is the most writes whose rows are loaded at once. It never grows past maxPortion.
+	portion, maxPortion int
 
 	// screen, if set, is asked about each row as it is folded.
 	screen *target.Screen
@@ -34,83 +34,113 @@ type fold struct {
 	rows []*merger.Row
 }
 
-// firstPortion is for a table whose stored values may be far larger than the writes to them.
-const firstPortion = 64
+// A table whose stored values may be far larger than the writes to them is loaded in
+// portions that start small, and grow while the values turn out to be small.
+const firstPortion, largestPortion = 16, 1024
 
-func newFold(store Store, job *Job, screen *target.Screen) *fold {
-	t := job.Table
+func (p *pass) newFold(t *table.Table) *fold {
 	f := &fold{
-		store: store, table: t, batch: merger.NewBatch(t), tombstones: tombstones{store: store, table: t},
-		portion: math.MaxInt, maxBytes: job.Budget.Bytes, screen: screen,
+		store: p.store, table: t, budget: p.job.Budget, reserve: p.reserve,
+		batch: merger.NewBatch(t), tombstones: tombstones{store: p.store, table: t},
 	}
+	if t == p.job.Table {
+		f.screen = p.screen
+	}
+	// A row has room for every column, however short the write to it is.
+	const rowOverhead, columnBytes = 112, 33
+	f.maxPortion = max(f.budget.Bytes/4/(rowOverhead+columnBytes*len(t.Open)), 1)
+	f.portion = f.maxPortion
 	for i := range t.Open {
-		if c := &t.Open[i]; c.NeedsStored() || screen != nil && !c.IsKey && slices.Contains(screen.Columns, i) {
-			f.needed = append(f.needed, i)
-			if c.Type == table.JSON || c.Type == table.Text || c.Type == table.Bytes {
-				f.portion = firstPortion
-			}
+		c := &t.Open[i]
+		screened := f.screen != nil && !c.IsKey && slices.Contains(f.screen.Columns, i)
+		if !c.NeedsStored() && !screened {
+			continue
+		}
+		f.needed = append(f.needed, i)
+		if c.Type == table.JSON || c.Type == table.Text || c.Type == table.Bytes {
+			f.portion, f.maxPortion = min(f.portion, firstPortion), min(f.maxPortion, largestPortion)
 		}
 	}
 	return f
 }
 
-func (f *fold) bytes() int { return f.batch.Bytes() + f.tombstones.bytes() }
+func (f *fold) bytes() int { return f.batch.Bytes() + f.tombstones.bytes() + f.rejectBytes }
 
-func (f *fold) add(ctx context.Context, writes []*write) error {
+// add folds one portion of the writes, and returns how many that was. It is none if their
+// rows were too large to load together, and then the next portion is smaller.
+func (f *fold) add(ctx context.Context, writes []*write) (int, error) {
+	writes, err := f.separateDeletes(ctx, writes[:min(f.portion, len(writes))])
+	if err != nil {
+		return 0, err
+	}
+	loaded, err := f.load(ctx, f.findRows(writes), f.needed)
+	if err != nil {
+		return 0, err
+	}
+	if loaded.dropped {
+		f.portion = max(len(writes)*f.budget.loadBytes()/loaded.bytes/2, 1)
+		return 0, f.flush(ctx)
+	}
+	if len(writes) == f.portion && loaded.bytes < f.budget.loadBytes()/4 {
+		f.portion = min(4*f.portion, f.maxPortion)
+	}
+	if err := f.reserve(f.bytes() + documentFactor*loaded.bytes); err != nil {
+		return 0, err
+	}
+	return len(writes), f.foldAll(ctx, writes)
+}
+
+// separateDeletes returns the first writes that may join the batch, after storing it if none may.
+// A delete that cascades within the table changes rows that only the database can name, so in
+// such a table deletes never share a batch with other writes.
+func (f *fold) separateDeletes(ctx context.Context, writes []*write) ([]*write, error) {
+	if !f.table.Shape.SelfCascading {
+		return writes, nil
+	}
+	deleting := writes[0].Op == table.Delete
+	if other := slices.IndexFunc(writes, func(w *write) bool { return (w.Op == table.Delete) != deleting }); other >= 0 {
+		writes = writes[:other]
+	}
+	if deleting == f.deleting {
+		return writes, nil
+	}
+	f.deleting = deleting
+	return writes, f.flush(ctx)
+}
+
+// foldAll folds writes whose rows are loaded. Those that merge into a default that only the
+// database can compute wait until their row has been stored, and are then added again.
+func (f *fold) foldAll(ctx context.Context, writes []*write) (err error) {
+	var waiting []*write
+	if f.screen == nil {
+		waiting = f.foldLoaded(writes)
+	} else {
+		waiting, err = f.foldScreened(ctx, writes)
+	}
+	if len(waiting) == 0 {
+		return err
+	}
+	if err := f.flush(ctx); err != nil {
+		return err
+	}
+	return f.addAll(ctx, waiting)
+}
+
+// addAll folds all the writes, and stores the rows whenever they fill the memory.
+func (f *fold) addAll(ctx context.Context, writes []*write) error {
 	for len(writes) > 0 {
-		n, err := f.makeRoom(ctx, writes)
+		if f.batch.Bytes() > f.budget.Bytes {
+			if err := f.flush(ctx); err != nil {
+				return err
+			}
+		}
+		n, err := f.add(ctx, writes)
 		if err != nil {
 			return err
-		}
-		before := f.bytes()
-		if err := f.addAll(ctx, writes[:n]); err != nil {
-			return err
-		}
-		if n == f.portion && f.bytes()-before < f.maxBytes/32 {
-			f.portion *= 4
 		}
 		writes = writes[n:]
 	}
 	return nil
-}
-
-// makeRoom flushes if the next write cannot join the batch, and returns how many writes can go in together.
-func (f *fold) makeRoom(ctx context.Context, writes []*write) (n int, err error) {
-	n, full, turns := min(f.portion, len(writes)), f.bytes() > f.maxBytes, false
-	// A delete that cascades within the table changes rows that only the database can name,
-	// so deletes never share a batch with other writes.
-	if f.table.Shape.SelfCascading {
-		deleting := writes[0].Op == table.Delete
-		turns, f.deleting = deleting != f.deleting, deleting
-		if other := slices.IndexFunc(writes[:n], func(w *write) bool { return (w.Op == table.Delete) != deleting }); other >= 0 {
-			n = other
-		}
-	}
-	if f.spilled = f.spilled || full; full || turns {
-		err = f.flush(ctx)
-	}
-	return n, err
-}
-
-// addAll stores and loads again for as long as writes wait for the database's defaults.
-func (f *fold) addAll(ctx context.Context, writes []*write) error {
-	for {
-		if _, err := f.load(ctx, f.findRows(writes)); err != nil {
-			return err
-		}
-		var err error
-		if f.screen == nil {
-			writes = f.foldLoaded(writes)
-		} else {
-			writes, err = f.foldScreened(ctx, writes)
-		}
-		if len(writes) == 0 {
-			return err
-		}
-		if err := f.flush(ctx); err != nil {
-			return err
-		}
-	}
 }
 
 // foldLoaded returns the writes that must wait until their row has been stored.

@@ -32,25 +32,44 @@ func (f *fold) findRows(writes []*write) (wanted []*merger.Row) {
 	return wanted
 }
 
-// load locks the rows that exist, and reads what the rules need of them.
-func (f *fold) load(ctx context.Context, rows []*merger.Row) (found int, err error) {
+// A loading is what one load found.
+type loading struct {
+	found int
+	// bytes is the size of the stored values.
+	bytes int
+	// dropped is set if they passed the budget and were not all kept. The batch can then only be flushed.
+	dropped bool
+}
+
+// load locks the rows that exist, and reads some of their columns.
+func (f *fold) load(ctx context.Context, rows []*merger.Row, columns []int) (loaded loading, err error) {
 	if len(rows) == 0 {
-		return 0, nil
+		return loaded, nil
 	}
 	values := make([]table.Row, len(rows))
 	for i, row := range rows {
 		row.Ask()
 		values[i] = row.Values
 	}
-	err = f.store.Load(ctx, f.table, f.needed, values, func(i int) {
+	err = f.store.Load(ctx, f.table, columns, values, func(i int) {
+		loaded.found++
+		for _, column := range columns {
+			loaded.bytes += len(values[i][column].S)
+		}
+		// One row is kept whatever its size, or its write could never be applied.
+		if loaded.found > 1 && loaded.bytes > f.budget.loadBytes() {
+			loaded.dropped = true
+			for _, column := range columns {
+				values[i][column] = table.Value{}
+			}
+		}
 		f.batch.Loaded(rows[i])
-		found++
 	})
 	if err != nil {
-		return 0, err
+		return loaded, err
 	}
 	crashpoint.Reach(crashpoint.AfterLoad)
-	return found, f.tombstones.recall(ctx, rows)
+	return loaded, f.tombstones.recall(ctx, rows)
 }
 
 // sampleSize is how many overwritten rows stand for the rest.
@@ -65,10 +84,10 @@ func (f *fold) loadOverwritten(ctx context.Context) error {
 		for i := range sample {
 			sample[i] = rows[i*len(rows)/sampleSize]
 		}
-		if found, err := f.load(ctx, sample); err != nil || found >= sampleSize*3/4 {
+		if loaded, err := f.load(ctx, sample, nil); err != nil || loaded.found >= sampleSize*3/4 {
 			return err
 		}
 	}
-	_, err := f.load(ctx, slices.DeleteFunc(rows, (*merger.Row).Asked))
+	_, err := f.load(ctx, slices.DeleteFunc(rows, (*merger.Row).Asked), nil)
 	return err
 }

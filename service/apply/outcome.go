@@ -22,11 +22,15 @@ func (o *outcome) include(other *outcome) {
 }
 
 func (o *outcome) reject(w *write, reason string) {
-	const overhead = 256
-	o.rejects = append(o.rejects, target.Reject{
+	const overhead = 512 // Most of it is the row that stores the reject.
+	reject := target.Reject{
 		Partition: w.record.Partition, Offset: w.record.Offset, Index: w.index,
 		QueuedAt: w.record.Time, Write: strings.Clone(w.Text), Error: reason,
-	})
+	}
+	if reject.Offset == DirectOffset {
+		reject.LogID = directLog(reject.QueuedAt)
+	}
+	o.rejects = append(o.rejects, reject)
 	o.rejectBytes += len(w.Text) + len(reason) + overhead
 }
 

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"mergeq/queue"
 	"mergeq/target"
 )
 
@@ -14,127 +13,250 @@ import (
 type pass struct {
 	store Store
 	job   *Job
+	clock *clock
+	// screen, if set, is asked about each row of the job's own table as it is folded.
+	screen *target.Screen
+	// limit is the most writes to take, or 0. reached counts those of the chunks begun.
+	limit, reached int
+	began          time.Time
 
-	// outcome is that of the writes that are no longer in merged.
+	// outcome is that of the writes that are no longer in merged, with the rejects not yet stored.
 	outcome
-	last     map[int]queue.Record
+	listed   []target.Reject
+	last     map[int]Applied
 	finished bool
 
 	senders  senders
 	requests requests
 	// merged holds the rows that have not been stored yet.
 	merged *fold
-	// chunks counts those read. The pass ends at maxChunks, if that is set.
-	chunks, maxChunks int
-	// spilled is set once rows have been stored to make room.
-	spilled bool
+	// working is the memory that the present chunk needs besides the rows.
+	working int
 	// steps are those of a replay.
 	steps bisection
 	live  []*write
 }
 
-func newPass(store Store, job *Job, screen *target.Screen) *pass {
-	return &pass{
-		store: store, job: job, last: map[int]queue.Record{}, senders: newSenders(job.Senders),
+// A stepFunc applies some of the first writes, and returns how many. That may be none.
+type stepFunc func(context.Context, []*write) (int, error)
+
+func newPass(store Store, job *Job, clock *clock, screen *target.Screen) *pass {
+	p := &pass{
+		store: store, job: job, clock: clock, screen: screen, limit: job.Budget.Writes,
+		last: map[int]Applied{}, senders: newSenders(job.Senders),
 		requests: requests{store: store, window: time.Duration(job.Table.DedupWindow)},
-		merged:   newFold(store, job, screen), steps: bisection{stride: job.Budget.chunkWrites()},
+		steps:    bisection{stride: job.Budget.chunkWrites()},
 	}
+	p.merged = p.newFold(job.Table)
+	return p
 }
 
-// run gives the writes that count to apply, a chunk at a time.
-func (p *pass) run(ctx context.Context, apply func(context.Context, []*write) error) error {
-	started := time.Now()
+// again returns a pass that starts over after p was refused. Unless the job cannot be split,
+// it takes no more writes than p reached, so that those after them are merged as usual.
+func (p *pass) again(screen *target.Screen) *pass {
+	next := newPass(p.store, p.job, p.clock, screen)
+	if !p.job.Budget.Spill && !p.finished {
+		next.limit = p.reached
+	}
+	return next
+}
+
+// run applies the source a chunk at a time, until that or the budget ends.
+func (p *pass) run(ctx context.Context, step stepFunc) error {
 	for c, err := range decode(ctx, p.job) {
 		if err != nil {
 			return err
 		}
-		p.chunks++
-		p.senders.judge(c.records)
-		if err := p.requests.judge(ctx, c.records); err != nil {
-			return err
-		}
-		if err := apply(ctx, p.admit(c)); err != nil {
-			return err
-		}
-		// Keys never repeat as rows do, so they make room first.
-		if p.full() && p.requests.bytes() > p.job.Budget.Bytes/4 {
-			if err := p.requests.flush(ctx); err != nil {
-				return err
-			}
-		}
-		if !c.open && p.spent(started) {
+		// The next chunk has to come first, to show that there is one. Otherwise a job that
+		// ends with its source could not tell that it has finished.
+		if p.spent() {
 			return p.flush(ctx)
 		}
-		if p.full() {
-			p.spilled = true
-			if err := p.flush(ctx); err != nil {
-				return err
-			}
+		whole, err := p.take(ctx, c, step)
+		if err != nil {
+			return err
+		}
+		if !whole {
+			return p.flush(ctx)
 		}
 	}
 	p.finished = true
 	return p.flush(ctx)
 }
 
-// full reports whether rows and idempotency keys have used up the memory.
-func (p *pass) full() bool {
-	return p.merged.spilled || p.merged.bytes()+p.requests.bytes() >= p.job.Budget.Bytes
-}
-
-// spent reports whether the pass should end with the current record.
-func (p *pass) spent(started time.Time) bool {
-	switch budget := p.job.Budget; {
-	case budget.Time > 0 && time.Since(started) >= budget.Time:
-		return true
-	case budget.Spill:
-		return false
-	default:
-		crowded := p.spilled || p.full() || p.rejectBytes+p.merged.rejectBytes >= budget.Bytes
-		return crowded || p.maxChunks > 0 && p.chunks >= p.maxChunks
+// take applies a chunk for as long as the budget lasts, and reports whether that was all of it.
+func (p *pass) take(ctx context.Context, c *chunk, step stepFunc) (whole bool, err error) {
+	if p.began.IsZero() {
+		p.clock.start()
+		p.began = time.Now()
 	}
-}
-
-// admit counts a chunk, and returns its writes less the duplicates and those that are faulty already.
-func (p *pass) admit(c *chunk) []*write {
-	for i, r := range c.records {
-		if i+1 == len(c.records) || c.records[i+1].Partition != r.Partition {
-			p.last[r.Partition] = r.Record
+	p.working = c.workingBytes()
+	if err := p.reserve(p.merged.bytes()); err != nil {
+		if p.counts.Writes > 0 && !p.job.Budget.Spill {
+			return false, nil // Ending here keeps the work done so far.
 		}
+		return false, err
 	}
-	p.counts.Records += int64(len(c.records))
-	p.counts.Writes += int64(len(c.writes))
+	if c.table != p.merged.table {
+		if err := p.storeRows(ctx); err != nil {
+			return false, err
+		}
+		p.merged = p.newFold(c.table)
+	}
+
+	end := len(c.writes)
+	if p.limit > 0 {
+		end = min(end, p.limit-p.reached)
+	}
+	p.reached += end
+	if err := p.judge(ctx, c); err != nil {
+		return false, err
+	}
+	end, err = p.applyLive(ctx, c, end, step)
+	if err != nil {
+		return false, err
+	}
+	p.account(c, end)
+	if end < len(c.writes) {
+		p.retract(c, end)
+		return false, nil
+	}
+	return true, p.makeRoom(ctx)
+}
+
+// judge gives each record that starts in a chunk its verdict.
+func (p *pass) judge(ctx context.Context, c *chunk) error {
+	p.senders.judge(c.records)
+	if p.job.Key != "" {
+		ignoreKeysOfOthers(c, p.job.Key)
+	}
+	return p.requests.judge(ctx, c.records)
+}
+
+// retract gives up the claims of the records that start at or after the write where the pass ends.
+func (p *pass) retract(c *chunk, end int) {
+	kept := c.recordsBefore(end)
+	p.senders.retract(kept)
+	p.requests.retract(len(kept))
+}
+
+// applyLive applies the writes before end that are neither duplicates nor faulty already.
+// It returns end, or the index of the first write that the budget left no room for.
+func (p *pass) applyLive(ctx context.Context, c *chunk, end int, step stepFunc) (int, error) {
 	p.live = p.live[:0]
-	for i := range c.writes {
-		switch w := &c.writes[i]; {
-		case p.job.Key != "" && w.Key != p.job.Key:
-		case w.record.verdict == duplicate:
-			p.counts.Duplicates++
-		case w.fault != nil:
-			p.reject(w, w.fault.Detail())
-		case w.record.verdict == keyReused:
-			p.reject(w, "its Idempotency-Key came earlier with other writes")
-		default:
+	for i := range c.writes[:end] {
+		if w := &c.writes[i]; p.concerns(w) && w.fault == nil && w.record.verdict == target.FirstArrival {
 			p.live = append(p.live, w)
 		}
 	}
-	return p.live
+	for left := p.live; len(left) > 0; {
+		n, err := step(ctx, left)
+		if err != nil {
+			return 0, err
+		}
+		left = left[n:]
+		if n > 0 && len(left) > 0 && p.outOfRoom() {
+			return c.indexOf(left[0]), nil
+		}
+		if n > 0 && len(left) > 0 && p.full() {
+			if err := p.storeRows(ctx); err != nil {
+				return 0, err
+			}
+		}
+	}
+	return end, nil
 }
 
-func (p *pass) merge(ctx context.Context, writes []*write) error { return p.merged.add(ctx, writes) }
+func (p *pass) concerns(w *write) bool { return p.job.Key == "" || w.Key == p.job.Key }
 
-func (p *pass) flush(ctx context.Context) error {
+// account counts the writes before end, rejects those that were faulty from the start, and
+// notes how far each partition has come.
+func (p *pass) account(c *chunk, end int) {
+	p.counts.Writes += int64(end)
+	for i := range c.writes[:end] {
+		w := &c.writes[i]
+		switch {
+		case !p.concerns(w):
+		case w.record.verdict == target.Duplicate:
+			p.counts.Duplicates++
+		case w.fault != nil:
+			p.reject(w, w.fault.Detail())
+		case w.record.verdict == target.KeyReused:
+			p.reject(w, "its Idempotency-Key came earlier with other writes")
+		}
+		if !c.continues(i) {
+			p.counts.Records++
+		}
+		if i+1 == end || c.writes[i+1].record.Partition != w.record.Partition {
+			applied := Applied{Record: w.record.Record}
+			if c.continues(i) {
+				applied.Partial = target.Partial{Writes: w.index + 1, Verdict: w.record.verdict}
+			}
+			p.last[w.record.Partition] = applied
+		}
+	}
+}
+
+// makeRoom stores what has filled the memory between two chunks, unless the pass is about to end anyway.
+func (p *pass) makeRoom(ctx context.Context) error {
+	// Keys never repeat as rows do, so they make room first, and never end a pass.
+	if keys, most := p.requests.bytes(), p.job.Budget.Bytes; keys > most/4 && keys+p.merged.bytes() >= most {
+		if err := p.requests.flush(ctx); err != nil {
+			return err
+		}
+	}
+	if p.full() && p.job.Budget.Spill {
+		return p.storeRows(ctx)
+	}
+	return nil
+}
+
+// full reports whether rows and rejects have used up the memory.
+func (p *pass) full() bool { return p.merged.bytes()+p.rejectBytes >= p.job.Budget.Bytes }
+
+// outOfRoom reports whether the pass has used up its memory or its time.
+func (p *pass) outOfRoom() bool { return p.full() && !p.job.Budget.Spill || p.clock.due(p.began) }
+
+// spent reports whether a pass that has taken some writes should take no more.
+func (p *pass) spent() bool { return p.reached > 0 && (p.reached == p.limit || p.outOfRoom()) }
+
+// reserve makes sure that there is memory for the pass, with so many bytes of rows.
+func (p *pass) reserve(rowBytes int) error {
+	return p.job.reserve(rowBytes + p.rejectBytes + p.requests.bytes() + p.working)
+}
+
+func (p *pass) merge(ctx context.Context, writes []*write) (int, error) {
+	return p.merged.add(ctx, writes)
+}
+
+// storeRows stores the merged rows and the rejects so far.
+func (p *pass) storeRows(ctx context.Context) error {
 	if err := p.merged.flush(ctx); err != nil {
 		return err
 	}
 	p.include(&p.merged.outcome)
-	p.merged = newFold(p.store, p.job, p.merged.screen)
+	p.merged.outcome = outcome{}
+
+	rejects := p.rejects
+	p.rejects, p.rejectBytes = nil, 0
+	slices.SortStableFunc(rejects, func(a, b target.Reject) int {
+		return cmp.Or(cmp.Compare(a.Partition, b.Partition), cmp.Compare(a.Offset, b.Offset), cmp.Compare(a.Index, b.Index))
+	})
+	if err := p.store.AddRejects(ctx, rejects); err != nil {
+		return err
+	}
+	p.counts.Rejected += int64(len(rejects))
+	p.listed = append(p.listed, rejects[:min(len(rejects), MaxListed-len(p.listed))]...)
+	return nil
+}
+
+func (p *pass) flush(ctx context.Context) error {
+	if err := p.storeRows(ctx); err != nil {
+		return err
+	}
 	return p.requests.flush(ctx)
 }
 
 func (p *pass) result() Result {
-	slices.SortStableFunc(p.rejects, func(a, b target.Reject) int {
-		return cmp.Or(cmp.Compare(a.Partition, b.Partition), cmp.Compare(a.Offset, b.Offset), cmp.Compare(a.Index, b.Index))
-	})
-	p.counts.Rejected = int64(len(p.rejects))
-	return Result{Counts: p.counts, Rejects: p.rejects, Last: p.last, Senders: p.senders.known, Finished: p.finished}
+	return Result{Counts: p.counts, Rejects: p.listed, Last: p.last, Senders: p.senders.known, Finished: p.finished}
 }

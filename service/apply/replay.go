@@ -8,31 +8,26 @@ import (
 	"mergeq/target"
 )
 
-// replay applies writes in order, and stores after each step.
-func (p *pass) replay(ctx context.Context, writes []*write) error {
-	for len(writes) > 0 {
-		n := p.steps.next(len(writes))
-		switch err := p.step(ctx, writes[:n]); {
-		case err == nil:
-			p.steps.passed(n)
-		case !target.IsRowFault(err):
-			return err
-		case !p.steps.failed(n):
-			continue
-		default:
-			if err := p.blame(ctx, writes[0], err); err != nil {
-				return err
-			}
-		}
-		writes = writes[n:]
+// replay is the stepFunc that applies writes in order, and stores after each step.
+func (p *pass) replay(ctx context.Context, writes []*write) (int, error) {
+	n := p.steps.next(len(writes))
+	switch err := p.step(ctx, writes[:n]); {
+	case err == nil:
+		p.steps.passed(n)
+		return n, nil
+	case !target.IsRowFault(err):
+		return 0, err
+	case p.steps.failed(n):
+		return 1, p.blame(ctx, writes[0], err)
+	default:
+		return 0, nil
 	}
-	return nil
 }
 
 func (p *pass) step(ctx context.Context, writes []*write) error {
-	f := newFold(p.store, p.job, nil)
+	f := p.newFold(writes[0].record.table)
 	err := p.store.Try(ctx, func() error {
-		err := f.add(ctx, writes)
+		err := f.addAll(ctx, writes)
 		if err == nil {
 			err = f.flush(ctx)
 		}

@@ -12,25 +12,33 @@ import (
 	"mergeq/target"
 )
 
-// A verdict is what a record's idempotency key says of it.
-type verdict uint8
-
-const (
-	firstArrival verdict = iota
-	duplicate
-	keyReused
-)
-
 // Digest identifies the writes of a request, as queue.Record.Digest.
 func Digest(writes []byte) string { return strconv.FormatUint(xxh3.Hash(writes), 16) }
 
-func (r *record) identify(tableName string) {
-	if r.IdempotencyKey == "" {
+// identify prepares the look-up of a record's idempotency key, unless an earlier batch has claimed it.
+func (r *record) identify() {
+	if r.IdempotencyKey == "" || r.applied > 0 {
 		return
 	}
-	r.memoID = target.MemoID(tableName, requestMemo, r.IdempotencyKey)
+	r.memoID = target.MemoID(r.table.Name, requestMemo, r.IdempotencyKey)
 	if r.Digest == "" {
 		r.Digest = Digest(r.Value)
+	}
+}
+
+// ignoreKeysOfOthers drops the idempotency keys of the records that have no write to a row's
+// canonical key, so that following one row does not hold every key of the backlog.
+func ignoreKeysOfOthers(c *chunk, key string) {
+	matters := map[*record]bool{c.writes[len(c.writes)-1].record: c.open}
+	for i := range c.writes {
+		if c.writes[i].Key == key {
+			matters[c.writes[i].record] = true
+		}
+	}
+	for _, r := range c.records {
+		if !matters[r] {
+			r.memoID = ""
+		}
 	}
 }
 
@@ -67,6 +75,17 @@ type requests struct {
 	window time.Duration
 	memos  map[string]*request
 	dirty  []*target.Memo
+	// claims are those of the last call of judge.
+	claims []claim
+}
+
+// A claim is a record taking a key, with what it takes to undo that.
+type claim struct {
+	// record is the index among the records judged.
+	record int
+	known  *request
+	data   string
+	at     time.Time
 }
 
 type request struct {
@@ -95,26 +114,38 @@ func (q *requests) judge(ctx context.Context, records []*record) error {
 	if err := q.store.Recall(ctx, unseen); err != nil {
 		return err
 	}
+	q.claims = q.claims[:0]
 	for i, r := range records {
 		if known[i] != nil {
+			q.claims = append(q.claims, claim{i, known[i], known[i].Data, known[i].At})
 			r.verdict = q.weigh(r, known[i])
 		}
 	}
 	return nil
 }
 
-func (q *requests) weigh(r *record, known *request) verdict {
+// retract undoes the last call of judge for all but its first records.
+func (q *requests) retract(kept int) {
+	for _, c := range slices.Backward(q.claims) {
+		if c.record >= kept {
+			c.known.Data, c.known.At = c.data, c.at
+		}
+	}
+	q.dirty = slices.DeleteFunc(q.dirty, func(m *target.Memo) bool { return m.Data == "" })
+}
+
+func (q *requests) weigh(r *record, known *request) target.Verdict {
 	this := arrival{int64(r.Partition), r.Offset, r.Time.UnixMicro(), xxh3.HashString(r.Digest)}
 	arrivals := readArrivals(make([]arrival, 0, 4), known.Data)
 	for _, earlier := range arrivals {
 		switch {
 		case time.UnixMicro(this.micros).Sub(time.UnixMicro(earlier.micros)).Abs() > q.window:
 		case earlier == this && this.offset >= 0:
-			return firstArrival // A replayed record is not a duplicate of itself.
+			return target.FirstArrival // A replayed record is not a duplicate of itself.
 		case earlier.digest != this.digest:
-			return keyReused
+			return target.KeyReused
 		case earlier.partition == this.partition:
-			return duplicate
+			return target.Duplicate
 		}
 	}
 	arrivals = slices.DeleteFunc(arrivals, func(a arrival) bool { return a.partition == this.partition })
@@ -125,7 +156,7 @@ func (q *requests) weigh(r *record, known *request) verdict {
 	if !known.dirty {
 		known.dirty, q.dirty = true, append(q.dirty, &known.Memo)
 	}
-	return firstArrival
+	return target.FirstArrival
 }
 
 func (q *requests) flush(ctx context.Context) error {

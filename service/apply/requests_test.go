@@ -15,17 +15,17 @@ func TestWeigh(t *testing.T) {
 		partition      int
 		offset, minute int64
 		digest         string
-		want           verdict
+		want           target.Verdict
 	}
 	for name, sightings := range map[string][]sighting{
-		"a retry":                    {{0, 0, 0, "a", firstArrival}, {0, 1, 60, "a", duplicate}},
-		"other writes":               {{0, 0, 0, "a", firstArrival}, {0, 1, 1, "b", keyReused}, {1, 0, 1, "b", keyReused}, {0, 2, 2, "a", duplicate}},
-		"once in each partition":     {{0, 0, 0, "a", firstArrival}, {1, 0, 5, "a", firstArrival}, {1, 1, 6, "a", duplicate}, {0, 1, 6, "a", duplicate}},
-		"retries extend no window":   {{0, 0, 0, "a", firstArrival}, {0, 1, 59, "a", duplicate}, {0, 2, 61, "a", firstArrival}, {0, 3, 62, "a", duplicate}},
-		"a key is free after it":     {{0, 0, 0, "a", firstArrival}, {0, 1, 61, "b", firstArrival}},
-		"a replay after a seek":      {{0, 0, 0, "a", firstArrival}, {0, 1, 0, "a", duplicate}, {0, 0, 0, "a", firstArrival}, {0, 1, 0, "a", duplicate}},
-		"direct writes at one time":  {{0, -1, 0, "a", firstArrival}, {0, -1, 0, "a", duplicate}},
-		"a clock that has gone back": {{0, 0, 30, "a", firstArrival}, {0, 1, 0, "a", duplicate}},
+		"a retry":                    {{0, 0, 0, "a", target.FirstArrival}, {0, 1, 60, "a", target.Duplicate}},
+		"other writes":               {{0, 0, 0, "a", target.FirstArrival}, {0, 1, 1, "b", target.KeyReused}, {1, 0, 1, "b", target.KeyReused}, {0, 2, 2, "a", target.Duplicate}},
+		"once in each partition":     {{0, 0, 0, "a", target.FirstArrival}, {1, 0, 5, "a", target.FirstArrival}, {1, 1, 6, "a", target.Duplicate}, {0, 1, 6, "a", target.Duplicate}},
+		"retries extend no window":   {{0, 0, 0, "a", target.FirstArrival}, {0, 1, 59, "a", target.Duplicate}, {0, 2, 61, "a", target.FirstArrival}, {0, 3, 62, "a", target.Duplicate}},
+		"a key is free after it":     {{0, 0, 0, "a", target.FirstArrival}, {0, 1, 61, "b", target.FirstArrival}},
+		"a replay after a seek":      {{0, 0, 0, "a", target.FirstArrival}, {0, 1, 0, "a", target.Duplicate}, {0, 0, 0, "a", target.FirstArrival}, {0, 1, 0, "a", target.Duplicate}},
+		"direct writes at one time":  {{0, -1, 0, "a", target.FirstArrival}, {0, -1, 0, "a", target.Duplicate}},
+		"a clock that has gone back": {{0, 0, 30, "a", target.FirstArrival}, {0, 1, 0, "a", target.Duplicate}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			q, known := requests{window: time.Hour}, new(request)
@@ -45,9 +45,9 @@ func FuzzArrivals(f *testing.F) {
 
 		q, known := requests{window: time.Hour}, &request{Memo: target.Memo{Data: data}}
 		r := record{Record: queue.Record{Partition: int(partition), Time: time.UnixMicro(micros), Digest: "a"}}
-		if q.weigh(&r, known) == firstArrival {
+		if q.weigh(&r, known) == target.FirstArrival {
 			r.Offset++
-			require.Equal(t, duplicate, q.weigh(&r, known))
+			require.Equal(t, target.Duplicate, q.weigh(&r, known))
 		}
 	})
 }

@@ -10,6 +10,8 @@ import (
 type senders struct {
 	known []target.Sender
 	index map[senderKey]int
+	// before is known as it was before the last call of judge.
+	before []target.Sender
 }
 
 type senderKey struct {
@@ -27,8 +29,9 @@ func newSenders(known []target.Sender) senders {
 
 // judge marks each record whose number has come before as a duplicate.
 func (s *senders) judge(records []*record) {
+	s.before = append(s.before[:0], s.known...)
 	for _, r := range records {
-		if r.Sequence == 0 {
+		if r.Sequence == 0 || r.applied > 0 {
 			continue
 		}
 		key := senderKey{r.Partition, r.Sender}
@@ -38,10 +41,16 @@ func (s *senders) judge(records []*record) {
 			s.index[key] = i
 		}
 		if !admit(&s.known[i], r.Sequence) {
-			r.verdict, r.memoID = duplicate, ""
+			r.verdict, r.memoID = target.Duplicate, ""
 		}
 		s.known[i].At = r.Time
 	}
+}
+
+// retract undoes the last call of judge for all but its first records.
+func (s *senders) retract(kept []*record) {
+	*s = newSenders(s.before)
+	s.judge(kept)
 }
 
 // maxHoles is how many runs of missing numbers are remembered. Each is a failed append, or one that is late.

@@ -24,8 +24,9 @@ type tombstones struct {
 
 func (t *tombstones) bytes() int { return 128 * len(t.stored) }
 
-func (t *tombstones) memoID(key string) string {
-	return target.MemoID(t.table.Name, deleteMemo, t.table.Version+"\x00"+key)
+// TombstoneID returns the ID of the memo that remembers the delete of a canonical key.
+func TombstoneID(t *table.Table, key string) string {
+	return target.MemoID(t.Name, deleteMemo, t.Version+"\x00"+key)
 }
 
 func (t *tombstones) recall(ctx context.Context, rows []*merger.Row) error {
@@ -34,7 +35,7 @@ func (t *tombstones) recall(ctx context.Context, rows []*merger.Row) error {
 	}
 	memos, pointers := make([]target.Memo, len(rows)), make([]*target.Memo, len(rows))
 	for i, row := range rows {
-		memos[i].ID, pointers[i] = t.memoID(row.Key), &memos[i]
+		memos[i].ID, pointers[i] = TombstoneID(t.table, row.Key), &memos[i]
 	}
 	if err := t.store.Recall(ctx, pointers); err != nil {
 		return err
@@ -58,7 +59,7 @@ func (t *tombstones) flush(ctx context.Context, batch *merger.Batch) error {
 	var memos []*target.Memo
 	for key, tombstone := range batch.Tombstones() {
 		version := t.table.Open[t.table.VersionColumn].Format(tombstone.Version)
-		memos = append(memos, &target.Memo{ID: t.memoID(key), At: tombstone.At, Data: version, Stored: t.stored[key]})
+		memos = append(memos, &target.Memo{ID: TombstoneID(t.table, key), At: tombstone.At, Data: version, Stored: t.stored[key]})
 	}
 	t.stored = nil
 	return t.store.Remember(ctx, memos)

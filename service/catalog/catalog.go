@@ -21,13 +21,24 @@ const (
 	// lookupTimeout bounds how long a write waits for the database, which it does not need.
 	lookupTimeout   = 2 * time.Second
 	recheckInterval = 100 * time.Millisecond
+
+	// RefreshInterval is how often each server calls Refresh.
+	RefreshInterval = time.Second
+	// NoticePeriod is when every server that can reach the database knows of a change.
+	NoticePeriod = 2 * RefreshInterval
 )
 
-// A Table is a declared table.
+// A Table is a table that is declared, or was and has not been purged.
 type Table struct {
 	*table.Table
-	Topic    string
-	Revision int64
+	Topic string
+	// Generation counts the changes to the declaration.
+	Generation int64
+	// Revision is what the records that this table accepts carry. It is that of the definition
+	// as declared, which stays the same when a column is widened in the database.
+	Revision uint64
+	// Withdrawn is set if the table takes no writes. Other servers may have queued some before they knew.
+	Withdrawn bool
 
 	nextRecheck atomic.Int64
 }
@@ -39,15 +50,15 @@ type Catalog struct {
 	tables    atomic.Pointer[map[string]*Table]
 
 	mu sync.Mutex
-	// revisions includes withdrawn tables, so that a slow reader cannot bring one back.
-	revisions map[string]int64
+	// generations includes purged tables, so that a slow reader cannot bring one back.
+	generations map[string]int64
 	// changes counts the changes to tables.
 	changes int64
 }
 
 // New returns an empty Catalog.
 func New(db *target.DB, namespace string) *Catalog {
-	c := &Catalog{db: db, namespace: namespace, revisions: map[string]int64{}}
+	c := &Catalog{db: db, namespace: namespace, generations: map[string]int64{}}
 	c.tables.Store(&map[string]*Table{})
 	return c
 }
@@ -55,20 +66,48 @@ func New(db *target.DB, namespace string) *Catalog {
 // Topic returns the name of a table's topic.
 func (c *Catalog) Topic(name string) string { return c.namespace + "." + name }
 
-// All returns the cached tables, by name.
+// All returns the cached tables that are declared, by name.
 func (c *Catalog) All() []*Table {
+	return slices.DeleteFunc(c.AllQueues(), func(t *Table) bool { return t.Withdrawn })
+}
+
+// AllQueues is All with the withdrawn tables, which still have a topic, a checkpoint and rejects.
+func (c *Catalog) AllQueues() []*Table {
 	return slices.SortedFunc(maps.Values(*c.tables.Load()), func(a, b *Table) int { return strings.Compare(a.Name, b.Name) })
 }
 
-// Cached returns a table, or nil if this server does not know it.
-func (c *Catalog) Cached(name string) *Table { return (*c.tables.Load())[name] }
+func (c *Catalog) cachedQueue(name string) *Table { return (*c.tables.Load())[name] }
 
-// Get returns a table. It asks the database about one that this server does not know.
+// Cached returns a declared table, or nil if this server does not know it.
+func (c *Catalog) Cached(name string) *Table {
+	if t := c.cachedQueue(name); t != nil && !t.Withdrawn {
+		return t
+	}
+	return nil
+}
+
+// Get returns a declared table. It asks the database about one that this server does not know.
 func (c *Catalog) Get(ctx context.Context, name string) (*Table, error) {
 	if t := c.Cached(name); t != nil {
 		return t, nil
 	}
+	return Declared(c.fetch(ctx, name))
+}
+
+// GetQueue is Get for a table that may be withdrawn.
+func (c *Catalog) GetQueue(ctx context.Context, name string) (*Table, error) {
+	if t := c.Cached(name); t != nil {
+		return t, nil
+	}
 	return c.fetch(ctx, name)
+}
+
+// Declared passes on the result of a look-up, unless the table is withdrawn.
+func Declared(t *Table, err error) (*Table, error) {
+	if err == nil && t.Withdrawn {
+		return nil, notFound(t.Name)
+	}
+	return t, err
 }
 
 func (c *Catalog) fetch(ctx context.Context, name string) (*Table, error) {
@@ -91,9 +130,9 @@ func notFound(name string) error {
 	return fault.New(fault.NotFound, "no table %.80q is declared: declare it with PUT /v1/tables/{table}", name)
 }
 
-// Adopt returns the table that an entry declares, and caches it unless a later one is known.
+// Adopt returns an entry's table, which may be withdrawn, and caches it unless a later one is known.
 func (c *Catalog) Adopt(entry *target.Entry) (*Table, error) {
-	if t := c.Cached(entry.Name); t != nil && t.Revision == entry.Revision {
+	if t := c.cachedQueue(entry.Name); t != nil && t.Generation == entry.Generation {
 		return t, nil
 	}
 	t, err := c.bind(entry)
@@ -102,8 +141,8 @@ func (c *Catalog) Adopt(entry *target.Entry) (*Table, error) {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if entry.Revision > c.revisions[entry.Name] {
-		c.revisions[entry.Name] = entry.Revision
+	if entry.Generation > c.generations[entry.Name] {
+		c.generations[entry.Name] = entry.Generation
 		c.replace(entry.Name, t)
 	}
 	if t == nil {
@@ -112,17 +151,19 @@ func (c *Catalog) Adopt(entry *target.Entry) (*Table, error) {
 	return t, nil
 }
 
-// bind returns nil for a table that is withdrawn.
+// bind returns nil for a table that is purged.
 func (c *Catalog) bind(entry *target.Entry) (*Table, error) {
 	d, err := entry.Declaration()
-	if err != nil || d.Withdrawn {
+	if err != nil || d.Purged {
 		return nil, err
 	}
 	bound, err := table.Bind(d.Definition, d.Shape)
 	if err != nil {
 		return nil, fmt.Errorf("read the definition of %s: %w", entry.Name, err)
 	}
-	return &Table{Table: bound, Topic: c.Topic(entry.Name), Revision: entry.Revision}, nil
+	return &Table{
+		Table: bound, Topic: c.Topic(entry.Name), Generation: entry.Generation, Revision: d.Definition.Revision(), Withdrawn: d.Withdrawn,
+	}, nil
 }
 
 // replace publishes a new map. The caller holds mu.
@@ -148,9 +189,9 @@ func (c *Catalog) Current(ctx context.Context, tx *target.Tx) (*Table, error) {
 	return c.reshape(t, bound), nil
 }
 
-// Fresh is Current without a transaction.
+// Fresh is Current without a transaction, for a table that must be declared.
 func (c *Catalog) Fresh(ctx context.Context, name string) (*Table, error) {
-	t, err := c.fetch(ctx, name)
+	t, err := Declared(c.fetch(ctx, name))
 	if err != nil {
 		return nil, err
 	}
@@ -182,10 +223,10 @@ func (c *Catalog) reshape(t *Table, bound *table.Table) *Table {
 	if bound == t.Table {
 		return t
 	}
-	next := &Table{Table: bound, Topic: t.Topic, Revision: t.Revision}
+	next := &Table{Table: bound, Topic: t.Topic, Generation: t.Generation, Revision: t.Revision, Withdrawn: t.Withdrawn}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.Cached(t.Name) == t {
+	if c.cachedQueue(t.Name) == t {
 		c.replace(t.Name, next)
 	}
 	return next

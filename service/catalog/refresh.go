@@ -13,47 +13,47 @@ import (
 // Refresh picks up what other servers have declared. It also goes back with a restored database.
 func (c *Catalog) Refresh(ctx context.Context) error {
 	changes, known := c.state()
-	revision, err := c.db.Revision(ctx)
-	if err != nil || revision == known {
+	generation, err := c.db.Generation(ctx)
+	if err != nil || generation == known {
 		return err
 	}
 	entries, err := c.db.Entries(ctx)
 	if err != nil {
 		return err
 	}
-	tables, revisions := map[string]*Table{}, map[string]int64{}
+	tables, generations := map[string]*Table{}, map[string]int64{}
 	for _, entry := range entries {
-		t := c.Cached(entry.Name)
-		if t == nil || t.Revision != entry.Revision {
+		t := c.cachedQueue(entry.Name)
+		if t == nil || t.Generation != entry.Generation {
 			var bindErr error
 			t, bindErr = c.bind(&entry)
 			err = errors.Join(err, bindErr)
 		}
-		if revisions[entry.Name] = entry.Revision; t != nil {
+		if generations[entry.Name] = entry.Generation; t != nil {
 			tables[entry.Name] = t
 		}
 	}
-	c.install(changes, tables, revisions)
+	c.install(changes, tables, generations)
 	return err
 }
 
-// state returns the number of changes so far, and the sum of the revisions.
-func (c *Catalog) state() (changes, revision int64) {
+// state returns the number of changes so far, and the sum of the generations.
+func (c *Catalog) state() (changes, generation int64) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for _, r := range c.revisions {
-		revision += r
+	for _, g := range c.generations {
+		generation += g
 	}
-	return c.changes, revision
+	return c.changes, generation
 }
 
 // install replaces the whole cache, unless it has changed since the new one was read.
-func (c *Catalog) install(changes int64, tables map[string]*Table, revisions map[string]int64) {
+func (c *Catalog) install(changes int64, tables map[string]*Table, generations map[string]int64) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.changes == changes {
 		c.tables.Store(&tables)
-		c.revisions = revisions
+		c.generations = generations
 		c.changes++
 	}
 }
@@ -72,7 +72,9 @@ type Copy interface {
 }
 
 type savedTable struct {
-	Revision   int64            `json:"revision"`
+	Generation int64 `json:"revision"`
+	// Revision is missing from a copy of format 1.
+	Revision   uint64           `json:"hash,string"`
 	Definition table.Definition `json:"definition"`
 	Shape      *table.Shape     `json:"shape"`
 }
@@ -81,7 +83,7 @@ type savedTable struct {
 func (c *Catalog) Save(ctx context.Context, to Copy) error {
 	var saved []savedTable
 	for _, t := range c.All() {
-		saved = append(saved, savedTable{t.Revision, t.Definition, t.Shape})
+		saved = append(saved, savedTable{t.Generation, t.Revision, t.Definition, t.Shape})
 	}
 	data, err := json.Marshal(saved)
 	if err != nil {
@@ -105,14 +107,15 @@ func (c *Catalog) Restore(ctx context.Context, from Copy) error {
 	if len(saved) == 0 {
 		return errors.New("no copy of the catalog has been saved")
 	}
-	tables, revisions := map[string]*Table{}, map[string]int64{}
+	tables, generations := map[string]*Table{}, map[string]int64{}
 	for _, s := range saved {
 		bound, err := table.Bind(s.Definition, s.Shape)
 		if err != nil {
 			return fmt.Errorf("read the copy of the catalog: %w", err)
 		}
-		tables[bound.Name], revisions[bound.Name] = &Table{Table: bound, Topic: c.Topic(bound.Name), Revision: s.Revision}, s.Revision
+		tables[bound.Name] = &Table{Table: bound, Topic: c.Topic(bound.Name), Generation: s.Generation, Revision: s.Revision}
+		generations[bound.Name] = s.Generation
 	}
-	c.install(c.Changes(), tables, revisions)
+	c.install(c.Changes(), tables, generations)
 	return nil
 }

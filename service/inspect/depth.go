@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -30,6 +31,8 @@ const (
 type Depth struct {
 	Table string `json:"table"`
 	State State  `json:"state"`
+	// Withdrawn is set for a table that is no longer declared.
+	Withdrawn bool `json:"withdrawn,omitzero"`
 	// Depth counts records.
 	Depth            *int64           `json:"depth"`
 	OldestAgeSeconds *float64         `json:"oldest_age_seconds"`
@@ -47,6 +50,26 @@ type PartitionDepth struct {
 	High      int64  `json:"high"`
 	Depth     *int64 `json:"depth"`
 	Paused    bool   `json:"paused"`
+}
+
+// HasRecords reports whether the log is known to hold records that may not have been applied.
+func (d *Depth) HasRecords() bool {
+	return slices.ContainsFunc(d.Partitions, func(p PartitionDepth) bool {
+		if p.Depth == nil { // After a gap, any record may be new.
+			return p.High > p.Low
+		}
+		return *p.Depth > 0
+	})
+}
+
+// Active returns the tables that are declared, and those that are withdrawn but have records left.
+func (s *Service) Active(ctx context.Context, tables []*catalog.Table) []*catalog.Table {
+	withdrawn := slices.DeleteFunc(slices.Clone(tables), func(t *catalog.Table) bool { return !t.Withdrawn })
+	empty := map[string]bool{}
+	for _, depth := range s.Backlogs(ctx, withdrawn) {
+		empty[depth.Table] = !depth.HasRecords()
+	}
+	return slices.DeleteFunc(slices.Clone(tables), func(t *catalog.Table) bool { return empty[t.Name] })
 }
 
 // Depths returns the depth of each table, with the age of its oldest record.
@@ -84,7 +107,8 @@ func (s *Service) measure(ctx context.Context, tables []*catalog.Table) ([]Depth
 	logs := s.Updater.Queue.Describe(ctx, catalog.Topics(tables)...)
 	depths := make([]Depth, len(tables))
 	for i, t := range tables {
-		if depths[i] = depthOf(t, states[i], &logs[i], err); depths[i].State == Gap && !states[i].Failure.Gap {
+		depths[i] = depthOf(t, states[i], &logs[i], err)
+		if depths[i].State == Gap && !states[i].Failure.Gap && logs[i].Err == nil {
 			depths[i] = s.confirmGap(ctx, t, states[i], &logs[i])
 		}
 	}
@@ -94,12 +118,12 @@ func (s *Service) measure(ctx context.Context, tables []*catalog.Table) ([]Depth
 // confirmGap measures again from the checkpoint, since the offset store may only be stale.
 func (s *Service) confirmGap(ctx context.Context, t *catalog.Table, state offsetstore.State, log *queue.Log) Depth {
 	truth, err := s.Updater.Board.Truth(ctx, t.Name)
-	state.Progress, *log = truth[t.Name], s.Updater.Queue.Describe(ctx, t.Topic)[0]
+	state.Progress, *log = truth[t.Name].Progress, s.Updater.Queue.Describe(ctx, t.Topic)[0]
 	return depthOf(t, state, log, err)
 }
 
 func depthOf(t *catalog.Table, state offsetstore.State, log *queue.Log, offsetsErr error) Depth {
-	d := Depth{Table: t.Name, State: OK}
+	d := Depth{Table: t.Name, State: OK, Withdrawn: t.Withdrawn}
 	if state.Failure.Message != "" {
 		d.State, d.LastError = Failing, &state.Failure.Message
 	}

@@ -18,7 +18,7 @@ const mergedBytes = 128 << 20
 var errTooManyRows = fault.New(fault.TooLarge, "the range merges into more than %d MiB of rows and idempotency keys: choose a shorter one, or one partition", mergedBytes>>20)
 
 // Merged returns what a range alone merges into, as if the table were empty and had no defaults.
-func (s *Service) Merged(ctx context.Context, t *catalog.Table, r Range, _ *mempool.Reservation) (Page, error) {
+func (s *Service) Merged(ctx context.Context, t *catalog.Table, r Range, memory *mempool.Reservation) (Page, error) {
 	log, spans, err := s.resolveWhole(ctx, t, r)
 	if err != nil {
 		return Page{}, err
@@ -38,7 +38,7 @@ func (s *Service) Merged(ctx context.Context, t *catalog.Table, r Range, _ *memp
 		return nil
 	}
 	var store emptyStore
-	result, err := apply.Run(ctx, &store, apply.Job{Table: bare, Source: source, Budget: apply.Budget{Bytes: mergedBytes}})
+	result, err := apply.Run(ctx, &store, apply.Job{Table: bare, Source: source, Budget: apply.Budget{Bytes: mergedBytes}, Memory: memory})
 	if err == nil && (!result.Finished || store.stores > 1) {
 		err = errTooManyRows
 	}
@@ -47,6 +47,7 @@ func (s *Service) Merged(ctx context.Context, t *catalog.Table, r Range, _ *memp
 
 // An emptyStore holds nothing, and keeps the rows of the last batch that is stored in it.
 type emptyStore struct {
+	noConstraints
 	rows   []table.Row
 	stores int
 	// forgot is set once it has been given memos, which it does not keep.
@@ -74,5 +75,3 @@ func (e *emptyStore) Recall(_ context.Context, memos []*target.Memo) error {
 func (*emptyStore) Load(context.Context, *table.Table, []int, []table.Row, func(int)) error {
 	return nil
 }
-func (*emptyStore) Screen(context.Context, *table.Table) (*target.Screen, error) { return nil, nil }
-func (*emptyStore) Try(_ context.Context, fn func() error) error                 { return fn() }

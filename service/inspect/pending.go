@@ -2,16 +2,79 @@ package inspect
 
 import (
 	"context"
+	"errors"
 
+	"mergeq/service/apply"
+	"mergeq/service/catalog"
+	"mergeq/service/fault"
 	"mergeq/service/mempool"
+	"mergeq/service/position"
+	"mergeq/table"
+	"mergeq/target"
 )
 
-// Pending returns the row with a key as it will be once its queued writes are applied.
-func (s *Service) Pending(ctx context.Context, name string, key []string, _ *mempool.Reservation) (page Page, err error) {
+// pendingAttempts allows for updates and trims that overtake the read.
+const pendingAttempts = 5
+
+// Pending returns the row with a key as it will be once its queued writes are applied, paused
+// ones too. It reads the row and the checkpoint at one moment, and folds the records after that
+// checkpoint in memory. So it takes no lock, and cannot foresee constraints or triggers.
+func (s *Service) Pending(ctx context.Context, name string, key []string, memory *mempool.Reservation) (page Page, err error) {
+	for range pendingAttempts {
+		err = apply.WithMemory(ctx, memory, func() (err error) {
+			page, err = s.pending(ctx, name, key, memory)
+			return err
+		})
+		// With no lock held, a gap may only mean that the log was trimmed after the snapshot.
+		if !errors.Is(err, position.ErrLogMoved) && !fault.Is(err, fault.Gap) {
+			break
+		}
+	}
+	return page, err
+}
+
+func (s *Service) pending(ctx context.Context, name string, parts []string, memory *mempool.Reservation) (Page, error) {
 	t, err := s.Updater.Catalog.Fresh(ctx, name)
 	if err != nil {
-		return page, err
+		return Page{}, err
 	}
-	page.Table, page.Rows, err = s.Updater.Pending(ctx, t, key)
-	return page, err
+	key, canonical, err := t.ParseKey(parts)
+	if err != nil {
+		return Page{}, fault.New(fault.InvalidParameter, "key: %w", err)
+	}
+	store := newRowStore(s.Updater.DB, t.Table, memory)
+	var checkpoint target.Checkpoint
+	err = s.Updater.DB.Snapshot(ctx, name, func(ctx context.Context, view *target.View) error {
+		checkpoint = position.Resumed(view.Checkpoint)
+		return store.fill(ctx, view, key, canonical)
+	})
+	if err != nil {
+		return Page{}, err
+	}
+	if err := s.foldBacklog(ctx, t, &checkpoint, store, canonical, memory); err != nil {
+		return Page{}, err
+	}
+	page := Page{Table: t.Table}
+	if store.row != nil {
+		page.Rows = []table.Row{store.row}
+	}
+	return page, nil
+}
+
+func (s *Service) foldBacklog(ctx context.Context, t *catalog.Table, checkpoint *target.Checkpoint, store *rowStore, key string, memory *mempool.Reservation) error {
+	// The log is described after the snapshot, so that it reaches at least as far as the checkpoint.
+	log, err := position.Describe(ctx, s.Updater.Queue, t.Topic)
+	if err != nil {
+		return err
+	}
+	if err := log.Check(checkpoint); err != nil {
+		return err
+	}
+	backlog := position.Backlog{Log: &log, Checkpoint: checkpoint, Ends: log.Ends()}
+	_, err = apply.Run(ctx, store, apply.Job{
+		Table: t.Table, TableFor: s.Updater.Catalog.Revisions(t, checkpoint).TableFor, Key: key,
+		Source: backlog.Read, From: checkpoint.Partitions, Senders: checkpoint.Senders,
+		Budget: apply.Budget{Bytes: s.Updater.Budget.Bytes, Spill: true}, Memory: memory,
+	})
+	return err
 }

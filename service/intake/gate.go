@@ -37,19 +37,39 @@ func (g *gate) saw(place Place) {
 	}
 }
 
+// depth returns the table's depth as this server last saw it, without I/O.
+func (g *gate) depth(name string, board *progress.Board) (depth int64, known bool) {
+	for i := range g.highs {
+		depth += g.highs[i].Load()
+	}
+	applied, known := board.Applied(name)
+	return depth - applied, known
+}
+
 // admit lets a write in unless the depth is known to have reached the limit.
 func (g *gate) admit(ctx context.Context, t *catalog.Table, board *progress.Board) error {
-	var high int64
-	for i := range g.highs {
-		high += g.highs[i].Load()
-	}
-	if applied, _ := board.Applied(t.Name); high-applied < t.MaxDepth {
+	if depth, _ := g.depth(t.Name, board); depth < t.MaxDepth {
 		return nil
 	}
-	// Another server may have updated. If no one can say, the last offsets seen stand.
-	_, _, _ = g.refresh.Do("", func() (any, error) { return board.Get(context.WithoutCancel(ctx), t.Name) })
-	if applied, known := board.Applied(t.Name); known && high-applied >= t.MaxDepth {
-		return fault.New(fault.TooDeep, "%d records are queued, and max_depth is %d: update the table, or raise that", high-applied, t.MaxDepth)
+	_, _, _ = g.refresh.Do("", func() (any, error) {
+		g.measure(context.WithoutCancel(ctx), t, board)
+		return nil, nil
+	})
+	if depth, known := g.depth(t.Name, board); known && depth >= t.MaxDepth {
+		return fault.New(fault.TooDeep, "%d records are queued, and max_depth is %d: update the table, or raise that", depth, t.MaxDepth)
 	}
 	return nil
+}
+
+// measure reads both ends of the backlog again. Another server may have updated, and a topic
+// that was replaced starts from 0. Where no one can say, the last offsets seen stand.
+func (g *gate) measure(ctx context.Context, t *catalog.Table, board *progress.Board) {
+	_, _ = board.Get(ctx, t.Name) // The board remembers what it reads.
+	log := board.Queue.Describe(ctx, t.Topic)[0]
+	if log.Err != nil {
+		return
+	}
+	for p := range min(len(g.highs), len(log.Partitions)) {
+		g.highs[p].Store(log.Partitions[p].High)
+	}
 }

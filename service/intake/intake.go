@@ -4,7 +4,6 @@ package intake
 import (
 	"context"
 	"errors"
-	"time"
 
 	"mergeq/internal/crashpoint"
 	"mergeq/queue"
@@ -29,8 +28,6 @@ type Request struct {
 	IdempotencyKey string
 	// Wait asks for the writes to be applied before the answer.
 	Wait bool
-	// Limited is set for a caller who may reach only some tables.
-	Limited bool
 }
 
 // A Place is where a record was queued.
@@ -74,16 +71,22 @@ func (s *Service) Write(ctx context.Context, t *catalog.Table, request Request) 
 		return Receipt{Applied: request.Wait || t.Mode == table.Direct}, err
 	}
 	if t.Mode == table.Direct {
-		if result, err := s.Updater.Direct(ctx, t, p.records); !errors.Is(err, updater.ErrMustQueue) {
-			s.gates.of(t).accepted.Add(result.Writes)
-			return Receipt{Accepted: p.writes, Applied: true, Rejects: result.Rejects}, outcome(err, errors.Is(err, target.ErrCommitUnknown))
+		if receipt, err := s.applyDirect(ctx, t, p); !errors.Is(err, updater.ErrMustQueue) {
+			return receipt, err
 		}
 	}
 	receipt, err := s.enqueue(ctx, t, p)
-	if err == nil && request.Wait {
-		s.await(ctx, t, &receipt)
+	if err != nil {
+		return receipt, err
 	}
-	return receipt, err
+	if t.Mode == table.Direct {
+		// If the database has just failed, later writes must rely on the queue to tell them of these.
+		_ = s.Updater.NoteQueued(context.WithoutCancel(ctx), t.Name, p.records)
+	}
+	if request.Wait {
+		s.await(ctx, t, p.records, &receipt)
+	}
+	return receipt, nil
 }
 
 // Accepted returns how many writes to a table this server has acknowledged since it started.
@@ -98,6 +101,9 @@ func (s *Service) enqueue(ctx context.Context, t *catalog.Table, p *packer) (Rec
 	g := s.gates.of(t)
 	if err := g.admit(ctx, t, s.Updater.Board); err != nil {
 		return Receipt{}, err
+	}
+	for i := range p.records {
+		p.records[i].Revision = t.Revision
 	}
 	if err := s.Updater.Queue.Append(ctx, t.Topic, p.records); err != nil {
 		return Receipt{}, outcome(err, !errors.Is(err, queue.ErrNotQueued))
@@ -121,35 +127,4 @@ func outcome(err error, mayBeKept bool) error {
 	default:
 		return fault.Of(err).With("queued", "no")
 	}
-}
-
-const (
-	// maxWait is when a request that waits is answered as queued instead.
-	maxWait = 30 * time.Second
-	// maxRejects is how many of a record's rejects a receipt lists.
-	maxRejects = 1000
-)
-
-// await applies a queued request, if that can be done now. It is safe in the queue either way.
-func (s *Service) await(ctx context.Context, t *catalog.Table, receipt *Receipt) {
-	ctx, cancel := context.WithTimeout(ctx, maxWait)
-	defer cancel()
-	report, err := s.Updater.Update(ctx, t.Name, updater.Options{})
-	if err != nil || len(report.Gaps) > 0 {
-		return
-	}
-	var rejects []target.Reject
-	for _, place := range receipt.Offsets {
-		if place.Offset < 0 || place.Partition >= len(report.Partitions) || report.Partitions[place.Partition].To <= place.Offset {
-			return
-		}
-		if report.Checkpoint.Rejects > 0 {
-			found, err := s.Updater.DB.RejectsOf(ctx, t.Name, report.Checkpoint.LogID, place.Partition, place.Offset, maxRejects)
-			if err != nil {
-				return
-			}
-			rejects = append(rejects, found...)
-		}
-	}
-	receipt.Applied, receipt.Rejects = true, rejects
 }

@@ -2,11 +2,13 @@
 package progress
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"log/slog"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -94,13 +96,17 @@ func (b *Board) Applied(name string) (sum int64, known bool) {
 	return sum, known
 }
 
+// FailureOf describes the error that an update ended with, which may be nil.
+func FailureOf(err error) target.Failure {
+	if err == nil {
+		return target.Failure{}
+	}
+	return target.Failure{Message: strings.ToValidUTF8(err.Error(), "\ufffd"), Gap: fault.Is(err, fault.Gap)}
+}
+
 // Conclude posts how a table's update ended.
 func (b *Board) Conclude(ctx context.Context, name string, err error) {
-	var failure offsetstore.Failure
-	if err != nil {
-		failure = offsetstore.Failure{Message: err.Error(), Gap: fault.Is(err, fault.Gap)}
-	}
-	if err := b.Offsets.SetFailure(ctx, name, failure); err != nil {
+	if err := b.Offsets.SetFailure(ctx, name, offsetstore.Failure(FailureOf(err))); err != nil {
 		b.Log.Debug("status not posted", "table", name, "error", err)
 	}
 }
@@ -126,7 +132,8 @@ func (b *Board) Get(ctx context.Context, names ...string) ([]offsetstore.State, 
 	truth, err := b.Truth(ctx, missing...)
 	for i, name := range names {
 		if states[i].Progress == nil {
-			states[i].Progress = truth[name]
+			states[i].Progress = truth[name].Progress
+			states[i].Failure = cmp.Or(states[i].Failure, truth[name].Failure)
 		}
 	}
 	if err != nil {
@@ -135,21 +142,21 @@ func (b *Board) Get(ctx context.Context, names ...string) ([]offsetstore.State, 
 	return states, nil
 }
 
-// Truth returns the progress of at least the named tables, from their checkpoints.
-func (b *Board) Truth(ctx context.Context, names ...string) (map[string]*offsetstore.Progress, error) {
+// Truth returns the state of at least the named tables, from their checkpoints.
+func (b *Board) Truth(ctx context.Context, names ...string) (map[string]offsetstore.State, error) {
 	ctx, cancel := context.WithTimeout(ctx, fallbackTimeout)
 	defer cancel()
 	checkpoints, err := b.DB.Checkpoints(ctx, names...)
-	truth := make(map[string]*offsetstore.Progress, len(checkpoints))
+	truth := make(map[string]offsetstore.State, len(checkpoints))
 	for name, checkpoint := range checkpoints {
-		truth[name] = b.see(name, checkpoint)
+		truth[name] = offsetstore.State{Progress: b.see(name, checkpoint), Failure: offsetstore.Failure(checkpoint.Failure)}
 	}
 	return truth, err
 }
 
 // Repair overwrites the store wherever it differs from the checkpoints.
 func (b *Board) Repair(ctx context.Context) error {
-	names := catalog.Names(b.Catalog.All())
+	names := catalog.Names(b.Catalog.AllQueues())
 	if len(names) == 0 {
 		return nil
 	}
@@ -163,7 +170,15 @@ func (b *Board) Repair(ctx context.Context) error {
 	}
 	for i, name := range names {
 		checkpoint := checkpoints[name]
-		if _, stale := b.unposted.Load(name); checkpoint == nil || equal(b.see(name, checkpoint), states[i].Progress) && !stale {
+		if checkpoint == nil {
+			continue
+		}
+		if checkpoint.Failure.Message != "" && states[i].Failure.Message == "" {
+			if err := b.restoreFailure(ctx, name, checkpoint.Failure); err != nil {
+				return err
+			}
+		}
+		if _, stale := b.unposted.Load(name); equal(b.see(name, checkpoint), states[i].Progress) && !stale {
 			continue
 		}
 		if !b.Post(ctx, name, checkpoint) {
@@ -171,6 +186,19 @@ func (b *Board) Repair(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// restoreFailure gives the store a failure that it has lost. It then looks at the checkpoint
+// again, since the store may have lacked it only because an update has just succeeded.
+func (b *Board) restoreFailure(ctx context.Context, name string, failure target.Failure) error {
+	if err := b.Offsets.SetFailure(ctx, name, offsetstore.Failure(failure)); err != nil {
+		return err
+	}
+	entry, err := b.DB.Entry(ctx, name)
+	if err != nil || entry.Checkpoint.Failure == failure {
+		return err
+	}
+	return b.Offsets.SetFailure(ctx, name, offsetstore.Failure(entry.Checkpoint.Failure))
 }
 
 func equal(a, b *offsetstore.Progress) bool {

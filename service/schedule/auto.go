@@ -3,6 +3,7 @@ package schedule
 import (
 	"cmp"
 	"context"
+	"errors"
 	"sync"
 	"time"
 
@@ -10,6 +11,7 @@ import (
 	"mergeq/service/inspect"
 	"mergeq/service/updater"
 	"mergeq/table"
+	"mergeq/target"
 )
 
 const (
@@ -33,23 +35,25 @@ type autoUpdates struct {
 
 // A turn is when a table is next looked at.
 type turn struct {
-	revision int64
-	next     time.Time
+	generation int64
+	next       time.Time
 	// claimed is when a server last took the turn, as far as this one knows.
 	claimed time.Time
 	running bool
 	backoff time.Duration
 }
 
-// policy returns how a table updates automatically, or nil. One in direct mode picks up what other servers queued.
+// policy returns how a table updates automatically, or nil. One that is in direct mode or
+// withdrawn picks up what other servers queued.
 func policy(t *catalog.Table) *table.AutoUpdate {
-	if t.AutoUpdate == nil && t.Mode == table.Direct {
+	if t.Withdrawn || t.AutoUpdate == nil && t.Mode == table.Direct {
 		return &table.AutoUpdate{Every: table.Duration(time.Second)}
 	}
 	return t.AutoUpdate
 }
 
 func (a *autoUpdates) tick(ctx context.Context) error {
+	ctx = updater.RespectWindows(ctx)
 	due := a.takeDue()
 	for i, depth := range a.Inspect.Backlogs(ctx, due) {
 		a.running.Go(func() {
@@ -64,7 +68,7 @@ func (a *autoUpdates) tick(ctx context.Context) error {
 func (a *autoUpdates) takeDue() (due []*catalog.Table) {
 	if changes := a.Updater.Catalog.Changes(); changes != a.changes {
 		a.tables, a.changes = nil, changes
-		for _, t := range a.Updater.Catalog.All() {
+		for _, t := range a.Updater.Catalog.AllQueues() {
 			if policy(t) != nil {
 				a.tables = append(a.tables, t)
 			}
@@ -74,8 +78,8 @@ func (a *autoUpdates) takeDue() (due []*catalog.Table) {
 	defer a.mu.Unlock()
 	for _, t := range a.tables {
 		state := a.turns[t.Name]
-		if state == nil || state.revision != t.Revision && !state.running {
-			state = &turn{revision: t.Revision}
+		if state == nil || state.generation != t.Generation && !state.running {
+			state = &turn{generation: t.Generation}
 			a.turns[t.Name] = state
 		}
 		if !state.running && !time.Now().Before(state.next) {
@@ -92,7 +96,8 @@ func (a *autoUpdates) turn(name string) turn {
 }
 
 func (a *autoUpdates) finish(name string, state turn, err error) {
-	if err == nil {
+	// An update that gives up on a lock has done its own waiting, and should go on as soon as that is free.
+	if err == nil || errors.Is(err, target.ErrLocked) {
 		state.backoff = 0
 	} else {
 		state.backoff = min(max(2*state.backoff, time.Second), maxBackoff)
@@ -110,6 +115,9 @@ func (a *autoUpdates) update(ctx context.Context, t *catalog.Table, depth *inspe
 	every := time.Duration(auto.Every)
 	defer func() { state.next = nextLook(auto, state.claimed) }()
 
+	if t.Withdrawn && !depth.HasRecords() {
+		return nil
+	}
 	open, backlog := openBacklog(t, depth)
 	deep := auto.AtDepth > 0 && backlog >= auto.AtDepth
 	late := every > 0 && backlog > 0 && time.Since(state.claimed).Abs() >= every
@@ -149,7 +157,7 @@ func (a *autoUpdates) update(ctx context.Context, t *catalog.Table, depth *inspe
 func openBacklog(t *catalog.Table, depth *inspect.Depth) (open []int, backlog int64) {
 	now := time.Now()
 	for _, p := range depth.Partitions {
-		if p.Paused || t.AutoUpdate != nil && !t.InWindow(p.Partition, now) {
+		if p.Paused || !t.InWindow(p.Partition, now) {
 			continue
 		}
 		if open = append(open, p.Partition); p.Depth != nil {

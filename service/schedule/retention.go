@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"mergeq/offsetstore"
@@ -28,20 +29,24 @@ type retention struct {
 
 // chores holds when each of a table's is next due.
 type chores struct {
-	revision             int64
+	generation           int64
 	ensure, trim, forget time.Time
 }
 
 func (r *retention) tick(ctx context.Context) error {
-	tables := r.Updater.Catalog.All()
+	tables := r.Updater.Catalog.AllQueues()
 	if len(tables) == 0 {
 		return nil
 	}
-	// All topics share a disk.
-	diskLow := r.Updater.Queue.Describe(ctx, tables[0].Topic)[0].DiskLow
+	// All topics share a disk. A withdrawn table may have none.
+	witness := tables[max(slices.IndexFunc(tables, func(t *catalog.Table) bool { return !t.Withdrawn }), 0)]
+	diskLow := r.Updater.Queue.Describe(ctx, witness.Topic)[0].DiskLow
 	var first error
 	for _, t := range tables {
 		err := r.maintain(ctx, t, diskLow)
+		if t.Withdrawn && errors.Is(err, queue.ErrNoTopic) {
+			continue
+		}
 		if err != nil && first == nil {
 			first = fmt.Errorf("%s: %w", t.Name, err)
 		}
@@ -54,8 +59,8 @@ func (r *retention) tick(ctx context.Context) error {
 
 func (r *retention) maintain(ctx context.Context, t *catalog.Table, diskLow bool) error {
 	due := r.due[t.Name]
-	if due == nil || due.revision != t.Revision {
-		due = &chores{revision: t.Revision}
+	if due == nil || due.generation != t.Generation {
+		due = &chores{generation: t.Generation}
 		r.due[t.Name] = due
 	}
 	keep := time.Duration(*t.KeepApplied)
@@ -86,9 +91,12 @@ func whenDue(due *time.Time, span time.Duration, chore func() error) error {
 
 // ensure corrects a topic whose settings were changed from outside, and makes a deleted one again.
 func (r *retention) ensure(ctx context.Context, t *catalog.Table) error {
+	if t.Withdrawn {
+		return nil
+	}
 	err := r.Updater.Queue.Ensure(ctx, t.Topic, t.Partitions)
 	if errors.Is(err, queue.ErrUnsafe) {
-		r.Updater.Board.Conclude(ctx, t.Name, err)
+		r.Updater.Conclude(ctx, t.Name, err)
 	}
 	return err
 }
@@ -112,12 +120,19 @@ func (r *retention) trim(ctx context.Context, t *catalog.Table, before position.
 }
 
 func hasRipe(ctx context.Context, log *position.Log, progress *offsetstore.Progress, before position.Position) (bool, error) {
+	var applied []int
 	for p, at := range progress.Partitions {
-		if p >= len(log.Partitions) || at.Offset <= log.Partitions[p].Low {
-			continue
+		if p < len(log.Partitions) && at.Offset > log.Partitions[p].Low {
+			applied = append(applied, p)
 		}
-		if to, err := log.Resolve(ctx, before, p, at.Offset); err != nil || to > log.Partitions[p].Low {
-			return err == nil, err
+	}
+	ends, err := log.ResolveAll(ctx, before, applied, func(p int) int64 { return progress.Partitions[p].Offset })
+	if err != nil {
+		return false, err
+	}
+	for i, p := range applied {
+		if ends[i] > log.Partitions[p].Low {
+			return true, nil
 		}
 	}
 	return false, nil

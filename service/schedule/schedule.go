@@ -13,7 +13,6 @@ import (
 )
 
 const (
-	catalogInterval = time.Second
 	// copyInterval is how soon a wiped copy of the catalog is back.
 	copyInterval   = 15 * time.Second
 	repairInterval = 5 * time.Second
@@ -35,7 +34,7 @@ func (s *Scheduler) Run(ctx context.Context) {
 	var loops sync.WaitGroup
 	auto := &autoUpdates{Scheduler: s, turns: map[string]*turn{}}
 	retention := &retention{Scheduler: s, due: map[string]*chores{}}
-	loops.Go(func() { s.every(ctx, "refresh the catalog", catalogInterval, s.refreshCatalog) })
+	loops.Go(func() { s.every(ctx, "refresh the catalog", catalog.RefreshInterval, s.refreshCatalog) })
 	loops.Go(func() { s.every(ctx, "repair the offsets", repairInterval, s.Updater.Board.Repair) })
 	loops.Go(func() { s.every(ctx, "update automatically", autoTick, auto.tick) })
 	loops.Go(func() { s.every(ctx, "maintain the queue", retentionTick, retention.tick) })

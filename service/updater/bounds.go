@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"mergeq/queue"
 	"mergeq/service/catalog"
@@ -13,10 +14,10 @@ import (
 	"mergeq/target"
 )
 
-// describe returns a table's log. A missing topic is made again, and then shows as a gap.
+// describe returns a table's log. A declared table's missing topic is made again, and then shows as a gap.
 func (u *Updater) describe(ctx context.Context, t *catalog.Table) (position.Log, error) {
 	log, err := position.Describe(ctx, u.Queue, t.Topic)
-	if errors.Is(err, queue.ErrNoTopic) {
+	if errors.Is(err, queue.ErrNoTopic) && !t.Withdrawn {
 		if err = u.Queue.Ensure(ctx, t.Topic, t.Partitions); err == nil {
 			return position.Describe(ctx, u.Queue, t.Topic)
 		}
@@ -28,22 +29,9 @@ func (u *Updater) describe(ctx context.Context, t *catalog.Table) (position.Log,
 func (u *Updater) describeChecked(ctx context.Context, t *catalog.Table, checkpoint *target.Checkpoint) (position.Log, error) {
 	log, err := u.describe(ctx, t)
 	if err == nil {
-		err = check(&log, checkpoint)
+		err = log.Check(checkpoint)
 	}
 	return log, err
-}
-
-func check(log *position.Log, checkpoint *target.Checkpoint) error {
-	if err := position.Covers(&log.Log, checkpoint.LogID, len(checkpoint.Partitions)); err != nil {
-		return err
-	}
-	checkpoint.Cover(len(log.Partitions))
-	for p, at := range checkpoint.Partitions {
-		if gap := position.FindGap(&log.Log, checkpoint.LogID, p, at.Offset); gap != nil && (!at.Paused || gap.Cause == position.Replaced) {
-			return gap.Fault()
-		}
-	}
-	return nil
 }
 
 // describeAhead asks for the log while the run waits for its first transaction.
@@ -61,7 +49,7 @@ func (r *run) firstLog(ctx context.Context, t *catalog.Table, checkpoint *target
 	if ahead := r.ahead; ahead != nil {
 		r.ahead = nil
 		switch log := <-ahead; {
-		case log.Err == nil && check(&log, checkpoint) == nil:
+		case log.Err == nil && log.Check(checkpoint) == nil:
 			return log, nil
 		case log.Err != nil && !errors.Is(log.Err, queue.ErrNoTopic):
 			return log, fmt.Errorf("queue: %w", log.Err)
@@ -88,6 +76,9 @@ func (r *run) begin(ctx context.Context, t *catalog.Table, checkpoint *target.Ch
 		at := checkpoint.Partitions[p]
 		if !at.Paused {
 			lengths[p] = max(min(ends[i], r.log.Partitions[p].Stable)-at.Offset, 0)
+		}
+		if r.options.inWindowsOnly && lengths[p] > 0 && !t.InWindow(p, time.Now()) {
+			lengths[p], r.report.deferred = 0, true
 		}
 	}
 	if r.options.MaxRecords > 0 {

@@ -13,116 +13,96 @@ import (
 	"mergeq/target"
 )
 
-// A direct write waits probeTimeout for a queue, and then none does for probePause.
-const (
-	probeTimeout = time.Second
-	probePause   = 2 * time.Second
-)
-
 // ErrMustQueue means that a direct write cannot be applied now without passing a pause or earlier writes.
 var ErrMustQueue = errors.New("earlier writes are queued and cannot be applied now")
 
-// Direct applies a request's records at once, after everything that is queued.
+// Direct applies a request's records at once, after everything that is queued. It sets their offsets and times.
 func (u *Updater) Direct(ctx context.Context, t *catalog.Table, records []queue.Record) (apply.Result, error) {
 	started := time.Now()
-	log, reached := u.probe(ctx, t)
+	log := u.probe(ctx, t)
 	var result apply.Result
-	work := func(ctx context.Context, tx *target.Tx, orphans time.Time) (err error) {
-		if mustQueue(&tx.Checkpoint, &log, reached) {
+	work := func(ctx context.Context, tx *target.Tx, job apply.Job) (err error) {
+		if mustQueue(t, &tx.Checkpoint, log) {
 			return ErrMustQueue
 		}
-		tx.Checkpoint.Newest, tx.Checkpoint.LastSuccess = now(), now()
+		// The time names the request in its rejects, so it is as fine as the database keeps it.
+		at := time.Now().UTC().Truncate(time.Microsecond)
+		tx.Checkpoint.Newest, tx.Checkpoint.LastSuccess = at, now()
 		for i := range records {
-			records[i].Offset, records[i].Time = -1, tx.Checkpoint.Newest
+			records[i].Offset, records[i].Time = apply.DirectOffset, at
 		}
-		if result, err = u.applyWhole(ctx, tx, records, orphans); err != nil {
-			return err
-		}
-		return keepRejects(ctx, tx, result.Rejects)
+		job.Source = apply.Records(records)
+		result, err = apply.Run(ctx, tx, job)
+		return err
 	}
-	err := u.withParents(ctx, t.Name, work)
-	if errors.Is(err, ErrMustQueue) && reached {
-		if _, err = u.Update(ctx, t.Name, Options{}); err == nil {
-			err = u.withParents(ctx, t.Name, work)
-		} else {
-			err = ErrMustQueue
+	err := u.applyWhole(ctx, t.Name, work)
+	if errors.Is(err, ErrMustQueue) && log != nil {
+		if _, updateErr := u.Update(ctx, t.Name, Options{}); updateErr == nil {
+			err = u.applyWhole(ctx, t.Name, work)
 		}
 	}
-	if !errors.Is(err, ErrMustQueue) {
-		if err != nil {
-			result = apply.Result{}
-		}
-		u.observe(Report{Table: t.Name, Counts: result.Counts, DurationMS: milliseconds(started)}, err)
+	if errors.Is(err, ErrMustQueue) || errors.Is(err, errWaitsForWindow) {
+		return apply.Result{}, ErrMustQueue
 	}
+	if err != nil {
+		result = apply.Result{}
+	}
+	u.observe(Report{Table: t.Name, Counts: result.Counts, DurationMS: milliseconds(started)}, err)
 	return result, err
 }
 
-func mustQueue(checkpoint *target.Checkpoint, log *position.Log, reached bool) bool {
+// mustQueue reports whether a direct write would pass a pause or earlier writes. log is nil if the queue is down.
+func mustQueue(t *catalog.Table, checkpoint *target.Checkpoint, log *position.Log) bool {
 	if slices.ContainsFunc(checkpoint.Partitions, func(p target.Position) bool { return p.Paused }) {
 		return true
 	}
-	return reached && Backlog(checkpoint, log) > 0
+	if log != nil {
+		return log.Depth(checkpoint) > 0
+	}
+	return t.OrderMatters() && slices.ContainsFunc(checkpoint.Partitions, func(p target.Position) bool { return p.Offset < p.QueuedTo })
 }
 
-// Backlog counts the records of a log that a checkpoint has not passed.
-func Backlog(checkpoint *target.Checkpoint, log *position.Log) (records int64) {
-	for p, marks := range log.Partitions {
-		from := marks.Low
-		if p < len(checkpoint.Partitions) && checkpoint.LogID == log.ID {
-			from = checkpoint.Partitions[p].Offset
+// NoteQueued notes in the checkpoint the records that a table in direct mode had to queue,
+// so that no later write overtakes them while the queue cannot be asked.
+func (u *Updater) NoteQueued(ctx context.Context, name string, records []queue.Record) error {
+	return u.Transact(ctx, name, func(_ context.Context, tx *target.Tx) error {
+		for _, r := range records {
+			tx.Checkpoint.Cover(r.Partition + 1)
+			at := &tx.Checkpoint.Partitions[r.Partition]
+			at.QueuedTo = max(at.QueuedTo, r.Offset+1)
 		}
-		records += max(marks.High-from, 0)
-	}
-	return records
+		return nil
+	})
 }
 
-// probe describes the log, unless the queue has just failed to answer.
-func (u *Updater) probe(ctx context.Context, t *catalog.Table) (log position.Log, reached bool) {
-	l := u.lane(t.Name)
-	u.mu.Lock()
-	down := time.Now().Before(l.queueDownUntil)
-	if !down && !l.queueDownUntil.IsZero() {
-		l.queueDownUntil = time.Now().Add(probeTimeout + probePause) // This write finds out for the others.
+// probe describes the log, or returns nil if the queue is down. A queue that is only slow gets
+// all its usual time to answer. Once it has failed, no write waits for it until it is back.
+func (u *Updater) probe(ctx context.Context, t *catalog.Table) *position.Log {
+	down := &u.lane(t.Name).queueDown
+	if down.Load() {
+		return nil
 	}
-	u.mu.Unlock()
-	if down {
-		return log, false
+	log, err := position.Describe(context.WithoutCancel(ctx), u.Queue, t.Topic)
+	if err == nil {
+		return &log
 	}
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), probeTimeout)
-	defer cancel()
-	log, err := position.Describe(ctx, u.Queue, t.Topic)
-	u.mu.Lock()
-	defer u.mu.Unlock()
-	if l.queueDownUntil = (time.Time{}); err != nil {
-		l.queueDownUntil = time.Now().Add(probePause)
+	if down.CompareAndSwap(false, true) {
+		u.background(func(ctx context.Context) {
+			u.awaitQueue(ctx, t)
+			down.Store(false)
+		})
 	}
-	return log, err == nil
+	return nil
 }
 
-// applyWhole applies records that cannot be split among transactions.
-func (u *Updater) applyWhole(ctx context.Context, tx *target.Tx, records []queue.Record, orphans time.Time) (apply.Result, error) {
-	t, err := u.Catalog.Current(ctx, tx)
-	if err != nil {
-		return apply.Result{}, err
+// awaitQueue returns when a table's log can be described again, or the table is withdrawn.
+func (u *Updater) awaitQueue(ctx context.Context, t *catalog.Table) {
+	const interval = 250 * time.Millisecond
+	for u.Catalog.Cached(t.Name) != nil && u.Queue.Describe(ctx, t.Topic)[0].Err != nil {
+		select {
+		case <-time.After(interval):
+		case <-ctx.Done():
+			return
+		}
 	}
-	budget := apply.Budget{Bytes: u.Budget.Bytes, Spill: true}
-	return apply.Run(ctx, tx, apply.Job{Table: t.Table, Source: apply.Records(records), Budget: budget, Orphans: orphans})
-}
-
-// withParents runs a transaction. If a foreign key blocks it, it updates the related tables once and runs it again.
-func (u *Updater) withParents(ctx context.Context, name string, work func(ctx context.Context, tx *target.Tx, orphans time.Time) error) error {
-	try := func(orphans time.Time) error {
-		return u.transactOn(ctx, name, func(ctx context.Context, tx *target.Tx, _ *catalog.Table) error { return work(ctx, tx, orphans) })
-	}
-	err := try(time.Time{})
-	if _, blocked := errors.AsType[*apply.Blocked](err); !blocked {
-		return err
-	}
-	related, err := u.related(ctx, name)
-	if err != nil {
-		return err
-	}
-	// If one cannot be updated, the write becomes a reject that can be retried.
-	u.UpdateAll(ctx, related, Options{})
-	return try(apply.Forever)
 }

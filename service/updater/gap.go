@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"slices"
 	"time"
 
 	"mergeq/queue"
@@ -24,29 +23,18 @@ type Skip struct {
 // verify returns a table's log, if the locked checkpoint is true of it in every way.
 func (u *Updater) verify(ctx context.Context, t *catalog.Table, checkpoint *target.Checkpoint) (position.Log, error) {
 	log, err := u.describeChecked(ctx, t, checkpoint)
-	for p := 0; err == nil && p < len(log.Partitions); p++ {
-		if at := checkpoint.Partitions[p]; !at.Paused {
-			err = readAfter(ctx, &log, at.Last, queue.Span{Partition: p, From: at.Offset, To: at.Offset}, nil)
-		}
+	if err == nil {
+		err = position.Backlog{Log: &log, Checkpoint: checkpoint}.Read(ctx, nil)
 	}
 	return log, err
 }
 
 // verifyAll is verify for paused partitions too, which an update leaves alone.
 func (u *Updater) verifyAll(ctx context.Context, t *catalog.Table, checkpoint *target.Checkpoint) (position.Log, error) {
-	resumed := resume(*checkpoint)
+	resumed := position.Resumed(*checkpoint)
 	log, err := u.verify(ctx, t, &resumed)
 	checkpoint.Cover(len(log.Partitions))
 	return log, err
-}
-
-// resume returns a checkpoint with no partition paused.
-func resume(checkpoint target.Checkpoint) target.Checkpoint {
-	checkpoint.Partitions = slices.Clone(checkpoint.Partitions)
-	for p := range checkpoint.Partitions {
-		checkpoint.Partitions[p].Paused = false
-	}
-	return checkpoint
 }
 
 // skip follows the table's on_gap, and returns nil if the run can start again.

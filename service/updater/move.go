@@ -20,7 +20,10 @@ func move(checkpoint *target.Checkpoint, planned []queue.Span, result *apply.Res
 	for p := range spans {
 		at := &checkpoint.Partitions[p]
 		if record, ok := result.Last[p]; ok {
-			at.Offset, at.Last = record.Offset+1, mark(record)
+			at.Offset, at.Partial, at.Last = record.Offset, record.Partial, position.MarkOf(record.Record)
+			if record.Partial.Writes == 0 {
+				at.Offset++
+			}
 			if record.Time.After(checkpoint.Newest) && !record.ProducerTime {
 				checkpoint.Newest = record.Time
 			}
@@ -35,7 +38,7 @@ func move(checkpoint *target.Checkpoint, planned []queue.Span, result *apply.Res
 		last, ok := result.Last[s.Partition]
 		return ok && last.Sequence != 0 && last.Time.Sub(s.At) > senderMemory
 	})
-	checkpoint.LastSuccess = now()
+	checkpoint.LastSuccess, checkpoint.Failure = now(), target.Failure{}
 	return spans
 }
 
@@ -48,16 +51,24 @@ func jump(ctx context.Context, log *position.Log, checkpoint *target.Checkpoint,
 	replaced := checkpoint.LogID != log.ID
 	checkpoint.LogID, checkpoint.Partitions = log.ID, checkpoint.Partitions[:len(log.Partitions)]
 	checkpoint.Seeks++
+	checkpoint.Failure = target.Failure{}
 	for _, span := range spans {
 		at := &checkpoint.Partitions[span.Partition]
-		at.Offset = span.To
-		if span.To < span.From { // Replayed records must not pass for copies of themselves.
+		begun := span.From
+		if at.Partial.Writes > 0 {
+			begun++
+		}
+		if span.To < begun { // Replayed records must not pass for copies of themselves.
 			checkpoint.Senders = slices.DeleteFunc(checkpoint.Senders, func(s target.Sender) bool { return s.Partition == span.Partition })
 		}
-		at.Last = marks[span.Partition]
 		if replaced {
-			at.Trimmed = nil
+			*at = target.Position{Paused: at.Paused}
+		} else {
+			// A log that was cut will give its offsets to new records.
+			high := log.Partitions[span.Partition].High
+			at.ReplayTo, at.QueuedTo = min(max(at.ReplayTo, span.From), high), min(at.QueuedTo, high)
 		}
+		at.Offset, at.Partial, at.Last = span.To, target.Partial{}, marks[span.Partition]
 	}
 	return nil
 }

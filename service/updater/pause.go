@@ -39,7 +39,7 @@ func (u *Updater) SetPaused(ctx context.Context, name string, partitions []int, 
 // Claim takes the turn to update a table automatically, unless some server has had it within
 // the interval. It returns when the turn was last taken. A wrong clock can only cost an extra update.
 func (u *Updater) Claim(ctx context.Context, name string, interval time.Duration) (claimed bool, last time.Time, err error) {
-	err = u.Transact(ctx, name, func(_ context.Context, tx *target.Tx) error {
+	err = u.transact(ctx, name, u.failingWait(name), func(_ context.Context, tx *target.Tx) error {
 		last = tx.Checkpoint.LastClaim
 		if time.Since(last).Abs() < interval {
 			return ErrRollBack

@@ -3,7 +3,6 @@ package updater
 import (
 	"cmp"
 	"context"
-	"time"
 
 	"mergeq/queue"
 	"mergeq/service/apply"
@@ -23,7 +22,7 @@ type Retried struct {
 // Retry applies a reject, or a correction in its place, and removes it in the same transaction.
 // If that fails, the reject stays as it was.
 func (u *Updater) Retry(ctx context.Context, name string, id int64, correction []byte) (retried Retried, err error) {
-	err = u.withParents(ctx, name, func(ctx context.Context, tx *target.Tx, orphans time.Time) error {
+	err = u.applyWhole(ctx, name, func(ctx context.Context, tx *target.Tx, job apply.Job) error {
 		rejects, err := tx.Rejects(ctx, id, id, 1)
 		if len(rejects) == 0 {
 			return cmp.Or(err, noReject(id))
@@ -31,7 +30,7 @@ func (u *Updater) Retry(ctx context.Context, name string, id int64, correction [
 		if len(correction) > 0 {
 			rejects[0].Write = string(correction)
 		}
-		result, err := u.retry(ctx, tx, rejects, orphans)
+		result, err := retry(ctx, tx, job, rejects)
 		if err == nil && result.Rejected > 0 {
 			return fault.New(fault.InvalidWrite, "the write was rejected again: %s", result.Rejects[0].Error)
 		}
@@ -46,7 +45,7 @@ func (u *Updater) RetryAll(ctx context.Context, name string, through int64) (tot
 	for first, last := int64(1), through; first <= last; {
 		var page Retried
 		var next int64
-		err := u.withParents(ctx, name, func(ctx context.Context, tx *target.Tx, orphans time.Time) error {
+		err := u.applyWhole(ctx, name, func(ctx context.Context, tx *target.Tx, job apply.Job) error {
 			last = min(last, tx.Checkpoint.LastRejectID)
 			rejects, err := tx.Rejects(ctx, first, last, retryPage)
 			if len(rejects) == 0 {
@@ -55,7 +54,7 @@ func (u *Updater) RetryAll(ctx context.Context, name string, through int64) (tot
 				return cmp.Or(err, ErrRollBack)
 			}
 			next = rejects[len(rejects)-1].ID + 1
-			result, err := u.retry(ctx, tx, rejects, orphans)
+			result, err := retry(ctx, tx, job, rejects)
 			page = Retried{len(rejects), result.Counts}
 			return err
 		})
@@ -69,31 +68,42 @@ func (u *Updater) RetryAll(ctx context.Context, name string, through int64) (tot
 }
 
 // retry replaces consecutive rejects with those of their writes that fail again.
-func (u *Updater) retry(ctx context.Context, tx *target.Tx, rejects []target.Reject, orphans time.Time) (apply.Result, error) {
+func retry(ctx context.Context, tx *target.Tx, job apply.Job, rejects []target.Reject) (apply.Result, error) {
+	if _, err := tx.RemoveRejects(ctx, rejects[0].ID, rejects[len(rejects)-1].ID); err != nil {
+		return apply.Result{}, err
+	}
 	records := make([]queue.Record, len(rejects))
 	for i, r := range rejects {
 		records[i] = queue.Record{Offset: int64(i), Time: now(), Value: []byte(r.Write)}
 	}
-	result, err := u.applyWhole(ctx, tx, records, orphans)
+	job.Source = apply.Records(records)
+	result, err := apply.Run(ctx, retryStore{tx, rejects}, job)
 	if err != nil {
-		return result, err
-	}
-	if _, err := tx.RemoveRejects(ctx, rejects[0].ID, rejects[len(rejects)-1].ID); err != nil {
-		return result, err
-	}
-	again := make([]target.Reject, len(result.Rejects))
-	for i, failed := range result.Rejects {
-		again[i] = rejects[failed.Offset]
-		again[i].Write, again[i].Error = failed.Write, failed.Error
-		rejects[failed.Offset].ID = 0 // Only one write can keep the ID.
-	}
-	if err := tx.AddRejects(ctx, again); err != nil {
 		return result, err
 	}
 	return result, tx.AddEvent(ctx, struct {
 		event
 		apply.Counts
 	}{newEvent("retry"), result.Counts})
+}
+
+// A retryStore puts a write that fails again back in the place of its reject.
+type retryStore struct {
+	*target.Tx
+	// retried holds the reject of each record, by offset.
+	retried []target.Reject
+}
+
+func (s retryStore) AddRejects(ctx context.Context, failed []target.Reject) error {
+	again := make([]target.Reject, len(failed))
+	for i, f := range failed {
+		again[i] = s.retried[f.Offset]
+		again[i].Write, again[i].Error = f.Write, f.Error
+		if f.Index > 0 {
+			again[i].ID = 0 // Only one write can keep the ID.
+		}
+	}
+	return s.Tx.AddRejects(ctx, again)
 }
 
 func noReject(id int64) error {

@@ -2,13 +2,24 @@ package updater
 
 import (
 	"context"
-	"fmt"
 	"slices"
 
 	"mergeq/service/apply"
 	"mergeq/service/catalog"
+	"mergeq/service/fault"
 	"mergeq/target"
 )
+
+type respectWindowsKey struct{}
+
+// RespectWindows marks the work done under a context as unable to override the windows of
+// other tables. It is for automatic updates, and for callers who may reach only some tables.
+// A write that may be waiting for such a table's records then stays queued until its window opens.
+func RespectWindows(ctx context.Context) context.Context {
+	return context.WithValue(ctx, respectWindowsKey{}, true)
+}
+
+func respectsWindows(ctx context.Context) bool { return ctx.Value(respectWindowsKey{}) != nil }
 
 // A family is the declared tables that foreign keys tie to one, however indirectly. That one is first.
 type family struct {
@@ -19,7 +30,7 @@ type family struct {
 }
 
 func (u *Updater) family(ctx context.Context, name string) (*family, error) {
-	first, err := u.Catalog.Get(ctx, name)
+	first, err := u.Catalog.GetQueue(ctx, name)
 	if err == nil {
 		err = u.Catalog.Refresh(ctx)
 	}
@@ -72,7 +83,7 @@ func (u *Updater) settle(ctx context.Context, first *run) error {
 	}
 	var others []*run
 	for _, t := range f.tables[1:] {
-		others = append(others, u.newRun(t.Name, Options{}))
+		others = append(others, u.newRun(t.Name, Options{inWindowsOnly: first.options.respectWindows}))
 	}
 	failed, err := f.takeTurns(ctx, first, append(slices.Clone(others), first))
 	for _, r := range others {
@@ -83,10 +94,11 @@ func (u *Updater) settle(ctx context.Context, first *run) error {
 			_, _ = u.conclude(r, nil)
 		}
 	}
-	if err != nil {
-		return fmt.Errorf("update %s, which a foreign key involves: %w", failed.name, err)
+	if err == nil || failed == first {
+		return err
 	}
-	return nil
+	// The other table's error can name its columns, and this one's is shown to tokens that are limited to it.
+	return fault.New(fault.Of(err).Code, "%s, which a foreign key involves, cannot be updated: see the last_error of its depth", failed.name)
 }
 
 func (f *family) takeTurns(ctx context.Context, first *run, runs []*run) (failed *run, err error) {
@@ -96,15 +108,19 @@ func (f *family) takeTurns(ctx context.Context, first *run, runs []*run) (failed
 			if r.ends != nil && r.blocked == nil {
 				continue
 			}
-			before := r.report.Records
+			before := r.report.Writes
 			if err := r.advance(ctx); err != nil {
 				return r, err
 			}
-			moved = moved || r.report.Records > before
+			moved = moved || r.report.Writes > before
 		}
-		if !moved {
-			f.giveUp(slices.DeleteFunc(slices.Clone(runs), func(r *run) bool { return r.blocked == nil }))
+		if moved {
+			continue
 		}
+		if slices.ContainsFunc(runs, func(r *run) bool { return r.report.deferred }) {
+			break // What the blocked writes need may be among the records that wait for a window.
+		}
+		f.giveUp(slices.DeleteFunc(slices.Clone(runs), func(r *run) bool { return r.blocked == nil }))
 	}
 	return nil, nil
 }

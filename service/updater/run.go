@@ -1,6 +1,7 @@
 package updater
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -8,6 +9,8 @@ import (
 
 	"mergeq/queue"
 	"mergeq/service/apply"
+	"mergeq/service/catalog"
+	"mergeq/service/mempool"
 	"mergeq/service/position"
 	"mergeq/target"
 )
@@ -29,7 +32,11 @@ type run struct {
 	// seeks is Checkpoint.Seeks as the first batch found it.
 	seeks int64
 
-	// holds stops partitions before the records that wait for other tables. blocked is the earliest of those.
+	pace pace
+	wait *lockWait
+
+	// holds stops partitions before the records that cannot be applied yet. blocked is the
+	// earliest of those that wait for other tables.
 	holds   map[int]int64
 	blocked *apply.Blocked
 	orphans time.Time
@@ -38,25 +45,36 @@ type run struct {
 func (u *Updater) newRun(name string, options Options) *run {
 	r := &run{Updater: u, name: name, options: options, started: time.Now(), report: Report{Table: name, DryRun: options.DryRun}}
 	if options.DryRun {
-		r.orphans = apply.Forever
+		r.orphans, r.wait = apply.Forever, new(lockWait)
+	} else {
+		r.pace.limit, r.wait = int(u.lane(name).batchWrites.Load()), u.failingWait(name)
 	}
 	return r
 }
 
 func (r *run) finish(err error) (Report, error) {
+	if !r.options.DryRun {
+		r.lane(r.name).batchWrites.Store(int64(r.pace.limit))
+	}
 	r.report.DurationMS = milliseconds(r.started)
 	r.report.Complete = r.report.Complete && err == nil
 	return r.report, err
 }
 
 // advance applies all that it can without rejecting a write that may be waiting for another table.
+// A record that cannot be read is an error, once all the records before it are applied.
 func (r *run) advance(ctx context.Context) error {
 	r.holds, r.blocked = map[int]int64{}, nil
+	var stopped error
 	for {
 		err := r.drain(ctx)
+		if unreadable, ok := errors.AsType[*catalog.Unreadable](err); ok {
+			r.holds[unreadable.Partition], stopped = unreadable.Offset, err
+			continue
+		}
 		blocked, ok := errors.AsType[*apply.Blocked](err)
 		if !ok {
-			return err
+			return cmp.Or(err, stopped)
 		}
 		r.holds[blocked.Partition] = blocked.Offset
 		if r.blocked == nil || blocked.Time.Before(r.blocked.Time) {
@@ -65,24 +83,41 @@ func (r *run) advance(ctx context.Context) error {
 	}
 }
 
+// drain commits batches until the run has reached its ends.
 func (r *run) drain(ctx context.Context) error {
 	for setbacks := 0; ; {
-		var b batch
-		err := r.Transact(ctx, r.name, func(ctx context.Context, tx *target.Tx) (err error) {
-			b, err = r.batch(ctx, tx)
+		b, err := r.commitBatch(ctx)
+		switch {
+		case err == nil:
+			r.add(b)
+			if b.last || r.options.DryRun {
+				return nil
+			}
+		case errors.Is(err, apply.ErrTooLong): // The next one is smaller, and one of a single write has no time limit.
+		case setbacks > len(r.log.Partitions)+maxAttempts:
+			return err
+		default:
+			setbacks++
+			if err := r.recover(ctx, err); err != nil {
+				return err
+			}
+		}
+	}
+}
+
+// commitBatch runs one transaction of the run, again if need be.
+func (r *run) commitBatch(ctx context.Context) (b batch, err error) {
+	memory := r.memory.Reserve()
+	defer memory.Release()
+	err = apply.WithMemory(ctx, &memory, func() error {
+		return r.transact(ctx, r.name, r.wait, func(ctx context.Context, tx *target.Tx) (err error) {
+			defer memory.Release() // A table that backs off from a lock must not sit on its memory.
+			b, err = r.batch(ctx, tx, &memory)
 			b.checkpoint = &tx.Checkpoint
 			return err
 		})
-		if err == nil {
-			if r.add(b); b.last || r.options.DryRun {
-				return nil
-			}
-		} else if setbacks++; setbacks > len(r.log.Partitions)+maxAttempts {
-			return err
-		} else if err := r.recover(ctx, err); err != nil {
-			return err
-		}
-	}
+	})
+	return b, err
 }
 
 // recover returns nil if the run can go on after a batch's error.
@@ -90,7 +125,7 @@ func (r *run) recover(ctx context.Context, err error) error {
 	if gap, ok := errors.AsType[*position.Gap](err); ok && !r.options.DryRun {
 		return r.skip(ctx, gap)
 	}
-	if errors.Is(err, errLogMoved) {
+	if errors.Is(err, position.ErrLogMoved) {
 		r.stale = true
 		return nil
 	}
@@ -109,6 +144,10 @@ type batch struct {
 }
 
 func (r *run) add(b batch) {
+	quick := b.DurationMS < float64(r.Budget.Time.Milliseconds())/4 || r.Budget.Time == 0
+	if r.pace.passed(int(b.Writes), quick) || b.last {
+		r.wait.reset()
+	}
 	r.report.Add(b.Counts)
 	r.report.Complete, r.report.Checkpoint = b.complete, b.checkpoint
 	for i, span := range b.Partitions {
@@ -119,14 +158,12 @@ func (r *run) add(b batch) {
 	}
 }
 
-func (r *run) batch(ctx context.Context, tx *target.Tx) (batch, error) {
+func (r *run) batch(ctx context.Context, tx *target.Tx, memory *mempool.Reservation) (batch, error) {
 	started, checkpoint := time.Now(), &tx.Checkpoint
 	t, err := r.Catalog.Current(ctx, tx)
 	if err != nil {
 		return batch{}, err
 	}
-	budget := r.Budget
-	budget.Spill = r.options.DryRun
 	switch {
 	case r.ends == nil:
 		err = r.begin(ctx, t, checkpoint)
@@ -140,9 +177,10 @@ func (r *run) batch(ctx context.Context, tx *target.Tx) (batch, error) {
 	}
 	checkpoint.Cover(len(r.ends))
 	spans := r.spans(checkpoint)
-	result, err := apply.Run(ctx, tx, apply.Job{
-		Table: t.Table, Source: source(&r.log, checkpoint, spans), Senders: checkpoint.Senders, Budget: budget, Orphans: r.orphans,
-	})
+	result, err := apply.Run(ctx, tx, r.job(t, checkpoint, spans, memory))
+	if errors.Is(err, target.ErrLocked) || errors.Is(err, apply.ErrTooLong) {
+		r.pace.failed(result.Reached)
+	}
 	if err != nil {
 		return batch{}, err
 	}
@@ -151,11 +189,25 @@ func (r *run) batch(ctx context.Context, tx *target.Tx) (batch, error) {
 	if r.options.DryRun {
 		return b, ErrRollBack
 	}
-	if err := keepRejects(ctx, tx, result.Rejects); err != nil || b.Records == 0 {
-		return b, err
+	if b.Writes == 0 {
+		return b, nil
 	}
 	b.DurationMS = milliseconds(started)
 	return b, tx.AddEvent(ctx, b)
+}
+
+func (r *run) job(t *catalog.Table, checkpoint *target.Checkpoint, spans []queue.Span, memory *mempool.Reservation) apply.Job {
+	backlog := position.Backlog{Log: &r.log, Checkpoint: checkpoint}
+	for _, span := range spans {
+		backlog.Ends = append(backlog.Ends, span.To)
+	}
+	budget := r.Budget
+	budget.Writes, budget.Spill = r.pace.limit, r.options.DryRun
+	return apply.Job{
+		Table: t.Table, TableFor: r.Catalog.Revisions(t, checkpoint).TableFor,
+		Source: backlog.Read, From: checkpoint.Partitions, Senders: checkpoint.Senders,
+		Budget: budget, Memory: memory, Orphans: r.orphans,
+	}
 }
 
 // spans returns what is left to apply in each partition.
@@ -172,11 +224,4 @@ func (r *run) spans(checkpoint *target.Checkpoint) []queue.Span {
 		spans[p] = queue.Span{Partition: p, From: at.Offset, To: max(end, at.Offset)}
 	}
 	return spans
-}
-
-func keepRejects(ctx context.Context, tx *target.Tx, rejects []target.Reject) error {
-	for i := range rejects {
-		rejects[i].LogID = tx.Checkpoint.LogID
-	}
-	return tx.AddRejects(ctx, rejects)
 }

@@ -170,6 +170,9 @@ func (p *seekPlanner) measure(spans []queue.Span) Sought {
 			from = marks.Low // Nothing of the new log has been applied.
 		}
 		sought.Skipped += max(span.To-from, 0)
+		if !p.replaced() && p.checkpoint.Partitions[span.Partition].Partial.Writes > 0 {
+			from++ // A seek starts that record again, so its first part is repeated.
+		}
 		sought.Repeated += max(min(from, marks.Stable)-span.To, 0)
 	}
 	if sought.Repeated > 0 {
@@ -215,7 +218,7 @@ func marksBefore(ctx context.Context, log *position.Log, spans []queue.Span) (ma
 		return marks, nil
 	}
 	err := log.Queue.Read(ctx, log.Topic, reads, func(r queue.Record) error {
-		marks[r.Partition] = mark(r)
+		marks[r.Partition] = position.MarkOf(r)
 		return nil
 	})
 	return marks, err

@@ -24,6 +24,11 @@ type Options struct {
 	MaxRecords int64
 	// DryRun does the work of the update, for at most one batch's time, and rolls it back.
 	DryRun bool
+
+	// inWindowsOnly leaves out the partitions whose windows are closed.
+	inWindowsOnly bool
+	// respectWindows is inWindowsOnly for the related tables that the update involves. See RespectWindows.
+	respectWindows bool
 }
 
 // A Report is what an update did.
@@ -39,6 +44,9 @@ type Report struct {
 	Gaps []Skip `json:"gaps,omitempty"`
 	// Checkpoint is as the last batch left it.
 	Checkpoint *target.Checkpoint `json:"-"`
+
+	// deferred is set if records were left for a window to open.
+	deferred bool
 }
 
 func milliseconds(since time.Time) float64 { return float64(time.Since(since).Microseconds()) / 1000 }
@@ -50,31 +58,49 @@ type call struct {
 	err    error
 }
 
+// A callQueue lets callers share updates. It belongs to Updater.mu.
+type callQueue struct {
+	busy bool
+	// next is the update that callers can still join.
+	next *call
+}
+
+// takeNext returns the call to serve after the one that has ended, or nil.
+func (q *callQueue) takeNext() *call {
+	c := q.next
+	q.next, q.busy = nil, c != nil
+	return c
+}
+
 // Update drains, merges, applies and advances. It goes on if ctx ends. After an error,
 // the report counts the batches that were committed.
 func (u *Updater) Update(ctx context.Context, name string, options Options) (Report, error) {
-	if _, err := u.Catalog.Get(ctx, name); err != nil {
+	if _, err := u.Catalog.GetQueue(ctx, name); err != nil {
 		return Report{Table: name}, err
 	}
+	options.respectWindows = respectsWindows(ctx)
 	if options.DryRun {
 		r := u.newRun(name, options)
 		return r.finish(r.drain(ctx))
 	}
-	c, l := &call{done: make(chan struct{})}, u.lane(name)
+	c, calls := &call{done: make(chan struct{})}, &u.lane(name).anyTime
+	if options.respectWindows {
+		calls = &u.lane(name).inWindows
+	}
 	u.mu.Lock()
 	switch {
 	case u.life.Err() != nil:
 		c.err = fault.New(fault.Unavailable, "the server is shutting down")
 		close(c.done)
-	case options.To != nil || options.MaxRecords > 0 || len(options.Partitions) > 0:
+	case options.To != nil || options.MaxRecords > 0 || len(options.Partitions) > 0 || options.inWindowsOnly:
 		u.running.Go(func() { u.answer(c, name, options) })
-	case l.next != nil:
-		c = l.next
-	case l.busy:
-		l.next = c
+	case calls.next != nil:
+		c = calls.next
+	case calls.busy:
+		calls.next = c
 	default:
-		l.busy = true
-		u.running.Go(func() { u.serve(l, c, name) })
+		calls.busy = true
+		u.running.Go(func() { u.serve(calls, c, name, options) })
 	}
 	u.mu.Unlock()
 	select {
@@ -86,11 +112,11 @@ func (u *Updater) Update(ctx context.Context, name string, options Options) (Rep
 }
 
 // serve runs one update for all who called during the one before. Its watermarks are fixed after their calls.
-func (u *Updater) serve(l *lane, c *call, name string) {
+func (u *Updater) serve(calls *callQueue, c *call, name string, options Options) {
 	for c != nil {
-		u.answer(c, name, Options{})
+		u.answer(c, name, options)
 		u.mu.Lock()
-		c, l.next, l.busy = l.next, nil, l.next != nil
+		c = calls.takeNext()
 		u.mu.Unlock()
 	}
 }
@@ -114,7 +140,7 @@ func (u *Updater) conclude(r *run, err error) (Report, error) {
 	if fault.Is(err, fault.InvalidParameter) || fault.Is(err, fault.NotFound) || u.life.Err() != nil {
 		return report, err
 	}
-	u.Board.Conclude(u.life, r.name, err)
+	u.Conclude(u.life, r.name, err)
 	u.observe(report, err)
 	return report, err
 }
@@ -146,7 +172,8 @@ func (u *Updater) UpdateAll(ctx context.Context, tables []*catalog.Table, option
 	}
 	outcomes := make([]Outcome, len(tables))
 	var group errgroup.Group
-	group.SetLimit(2 * maxTransactions)
+	// The slots bound the work. This is high so that tables that wait for locks hold up no others.
+	group.SetLimit(16 * maxTransactions)
 	for i, t := range tables {
 		group.Go(func() error {
 			outcomes[i].Report, outcomes[i].Err = u.Update(ctx, t.Name, options)

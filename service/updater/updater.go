@@ -1,17 +1,23 @@
 // Package updater moves checkpoints: it drains queued writes into the database, and
 // does all else that must be fenced against that, such as seeks, pauses and trims.
+//
+// A transaction takes these in order, and gives all of them up before it waits for anything
+// else: a place among the retries, if it has met a lock before; its table's turn; one of the
+// server's slots; the table's checkpoint in the database; and then the user's rows. Inside a
+// transaction memory is only tried for, never waited for.
 package updater
 
 import (
 	"context"
-	"errors"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"mergeq/queue"
 	"mergeq/service/apply"
 	"mergeq/service/catalog"
+	"mergeq/service/mempool"
 	"mergeq/service/progress"
 	"mergeq/target"
 )
@@ -20,9 +26,13 @@ import (
 var DefaultBudget = apply.Budget{Bytes: 48 << 20, Time: 5 * time.Second}
 
 const (
-	// maxTransactions bounds the memory and connections that updates use.
+	// maxTransactions bounds the connections that updates use.
 	maxTransactions = 4
-	maxAttempts     = 5
+	// maxRetries is how many of those may be tables' further tries at a lock. The rest are kept for healthy tables.
+	maxRetries = 2
+	// memoryBytes is the updates' share of the server's memory.
+	memoryBytes = 320 << 20
+	maxAttempts = 5
 )
 
 // Config is what an Updater works with.
@@ -42,7 +52,8 @@ type Config struct {
 // An Updater is safe for concurrent use, also with those of other servers.
 type Updater struct {
 	Config
-	slots chan struct{}
+	slots, retries chan struct{}
+	memory         *mempool.Pool
 
 	// life outlasts callers, so that an update finishes even if they hang up.
 	life    context.Context
@@ -57,16 +68,20 @@ type Updater struct {
 type lane struct {
 	// turn lets one transaction at a time wait for the database's lock.
 	turn chan struct{}
-	// busy and next belong to Updater.mu. next is the update that callers can still join.
-	busy bool
-	next *call
-	// queueDownUntil spares direct writes the wait for a queue that has just failed. It belongs to Updater.mu.
-	queueDownUntil time.Time
+	// batchWrites is the limit that the table's last update arrived at. See pace.
+	batchWrites atomic.Int64
+	// queueDown spares direct writes the wait for a queue that has failed.
+	queueDown atomic.Bool
+	// anyTime and inWindows are the calls that do not, and that do, keep to related tables' windows.
+	anyTime, inWindows callQueue
 }
 
 // New returns an Updater.
 func New(config Config) *Updater {
-	u := &Updater{Config: config, slots: make(chan struct{}, maxTransactions), lanes: map[string]*lane{}}
+	u := &Updater{
+		Config: config, slots: make(chan struct{}, maxTransactions), retries: make(chan struct{}, maxRetries),
+		memory: mempool.New(memoryBytes), lanes: map[string]*lane{},
+	}
 	u.life, u.end = context.WithCancel(context.Background())
 	return u
 }
@@ -79,6 +94,15 @@ func (u *Updater) Close() {
 	u.running.Wait()
 }
 
+// background runs fn unless the Updater is closed. Close waits for it.
+func (u *Updater) background(fn func(context.Context)) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	if u.life.Err() == nil {
+		u.running.Go(func() { fn(u.life) })
+	}
+}
+
 func (u *Updater) lane(name string) *lane {
 	u.mu.Lock()
 	defer u.mu.Unlock()
@@ -86,67 +110,6 @@ func (u *Updater) lane(name string) *lane {
 		u.lanes[name] = &lane{turn: make(chan struct{}, 1)}
 	}
 	return u.lanes[name]
-}
-
-// ErrRollBack makes Transact roll back and return nil.
-var ErrRollBack = errors.New("roll back")
-
-// Transact runs fn with a table's entry locked, commits, and then advances the offset store.
-// fn runs again if the transaction loses to another.
-func (u *Updater) Transact(ctx context.Context, name string, fn func(context.Context, *target.Tx) error) error {
-	for attempt := 1; ; attempt++ {
-		checkpoint, err := u.attempt(ctx, name, fn)
-		switch {
-		case err == nil:
-			u.Board.Post(context.WithoutCancel(ctx), name, checkpoint)
-			return nil
-		case errors.Is(err, ErrRollBack):
-			return nil
-		case !errors.Is(err, target.ErrConflict) || attempt == maxAttempts:
-			return err
-		}
-	}
-}
-
-func (u *Updater) attempt(ctx context.Context, name string, fn func(context.Context, *target.Tx) error) (*target.Checkpoint, error) {
-	for _, semaphore := range []chan struct{}{u.lane(name).turn, u.slots} {
-		select {
-		case semaphore <- struct{}{}:
-			defer func() { <-semaphore }() // Both are held until the transaction ends.
-		case <-ctx.Done():
-			return nil, ctx.Err()
-		}
-	}
-	if u.Guard != nil {
-		if err := u.Guard(); err != nil {
-			return nil, err
-		}
-	}
-	ctx, cancel := target.Watch(ctx)
-	defer cancel()
-	tx, err := u.DB.Begin(ctx, name)
-	if err != nil {
-		return nil, err
-	}
-	defer tx.Release()
-	if err := fn(ctx, tx); err != nil {
-		return nil, err
-	}
-	return &tx.Checkpoint, tx.Commit(ctx)
-}
-
-// transactOn is Transact for a table that must be declared.
-func (u *Updater) transactOn(ctx context.Context, name string, fn func(context.Context, *target.Tx, *catalog.Table) error) error {
-	if _, err := u.Catalog.Get(ctx, name); err != nil {
-		return err
-	}
-	return u.Transact(ctx, name, func(ctx context.Context, tx *target.Tx) error {
-		t, err := u.Catalog.Adopt(&tx.Entry)
-		if err != nil {
-			return err
-		}
-		return fn(ctx, tx, t)
-	})
 }
 
 // An event heads each entry of a table's history.

@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json"
@@ -37,7 +38,25 @@ func (s *session) FullName(ctx context.Context, name string) (string, error) {
 	case schema == s.engine.schema || schema == "information_schema" || strings.HasPrefix(schema, "pg_"):
 		return "", table.Unfit("the schema %s belongs to mergeq or to the database, and cannot hold a target", schema)
 	}
-	return qualify(schema, relation), nil
+	return qualify(schema, relation), s.checkShadow(ctx, name, relation)
+}
+
+// ownTables are the names that the migrations give to tables in mergeq's schema.
+var ownTables = []string{"migrations", "tables", "rejects", "history", "memos", "revisions", "pairing"}
+
+// checkShadow refuses a name that the database resolves to a user's table in mergeq's own
+// schema. mergeq would otherwise fill another table than the one that the user sees.
+func (s *session) checkShadow(ctx context.Context, name, relation string) error {
+	if slices.Contains(ownTables, relation) {
+		return nil
+	}
+	var shadowed bool
+	err := s.QueryRowContext(ctx, "SELECT coalesce(to_regclass($1) = to_regclass($2), false)", name, qualify(s.engine.schema, relation)).Scan(&shadowed)
+	if err != nil || !shadowed {
+		return err
+	}
+	return table.Unfit("the table %[1]s is in mergeq's own schema %[2]s, which this database user has first in its search path: "+
+		"move it with ALTER TABLE %[2]s.%[1]s SET SCHEMA public, or name the target with its schema", table.Quote(relation), table.Quote(s.engine.schema))
 }
 
 func (s *session) Describe(ctx context.Context, name string) (*table.Shape, error) {

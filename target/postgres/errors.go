@@ -37,7 +37,9 @@ func classify(err error) error {
 		return err
 	}
 	switch code := e.Code; {
-	case code == "40001", code == "40P01", code == lockNotAvailable:
+	case code == lockNotAvailable:
+		return fmt.Errorf("%w: %w", target.ErrLocked, err)
+	case code == "40001", code == "40P01":
 		return fmt.Errorf("%w: %w", target.ErrConflict, err)
 	case code == undefinedTable, code == undefinedColumn:
 		return fmt.Errorf("%w: %w", table.ErrSchemaChanged, err)
@@ -70,5 +72,10 @@ func objection(err error) *pgconn.PgError {
 
 // refusal leaves out the error's detail, which can show columns that are not declared.
 func refusal(fault target.Fault, e *pgconn.PgError) error {
-	return &target.Refusal{Fault: fault, Reason: fmt.Sprintf("%s (SQLSTATE %s)", e.Message, e.Code)}
+	refusal := &target.Refusal{Fault: fault, Reason: fmt.Sprintf("%s (SQLSTATE %s)", e.Message, e.Code)}
+	// Where is set inside a trigger or a cascade. Outside those, another name is only a partition's.
+	if fault == target.ForeignKey || e.Where != "" {
+		refusal.Table = e.TableName
+	}
+	return refusal
 }

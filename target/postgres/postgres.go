@@ -22,6 +22,8 @@ import (
 
 const (
 	maxConnections = 16
+	// maxRowBytes makes a row that the application grew past all reason an error, not the server's end.
+	maxRowBytes = 128 << 20
 	// frozenAfter is how long a transaction may wait on its own client before others end it.
 	frozenAfter = "15s"
 
@@ -48,6 +50,7 @@ func Open(url, namespace string) (*Engine, error) {
 		return nil, errors.New("the database URL is not valid: it looks like postgres://user:password@host:5432/name, with special characters percent-encoded")
 	}
 	config.DefaultQueryExecMode = pgx.QueryExecModeExec
+	config.MaxProtocolMessageBodyLen = maxRowBytes
 	config.RuntimeParams["client_encoding"] = "UTF8"
 	if config.RuntimeParams["application_name"] == "" {
 		config.RuntimeParams["application_name"] = "mergeq"
@@ -102,10 +105,25 @@ func (e *Engine) connect(ctx context.Context) (*session, error) {
 	return &session{Conn: conn, engine: e}, err
 }
 
-// Begin implements target.Engine.
+// Snapshot implements target.Engine.
+func (e *Engine) Snapshot(ctx context.Context) (target.Session, error) {
+	s, err := e.connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := s.ExecContext(ctx, "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"); err != nil {
+		s.Release()
+		return nil, err
+	}
+	return s, nil
+}
+
+// Begin implements target.Engine. It waits long for the checkpoint, while it holds nothing,
+// and only briefly for any lock after that.
 func (e *Engine) Begin(ctx context.Context, name string) (target.Session, error) {
 	lock := begin + fmt.Sprintf(e.Spell(`INSERT INTO own.tables (name) VALUES (%[1]s) ON CONFLICT DO NOTHING;
-		SELECT FROM own.tables WHERE name = %[1]s FOR UPDATE`), quoteLiteral(name))
+		SELECT FROM own.tables WHERE name = %[1]s FOR UPDATE;
+		SET LOCAL lock_timeout = %[2]d`), quoteLiteral(name), target.LockWait.Milliseconds())
 	for stale := 0; ; {
 		s, err := e.connect(ctx)
 		if err != nil {
@@ -135,6 +153,15 @@ func (e *Engine) evictFrozen(ctx context.Context, name string) error {
 		WHERE backend_xid = (SELECT xmax FROM own.tables WHERE name = $1)
 			AND wait_event_type = 'Client' AND state_change < now() - $2::interval`), name, frozenAfter)
 	return err
+}
+
+// Blocker implements target.Engine. It leaves out the blocker's query, which may hold users' data.
+func (e *Engine) Blocker(ctx context.Context, name string) (blocker string, err error) {
+	err = e.db.QueryRowContext(ctx, e.Spell(`
+		SELECT coalesce(string_agg(format('process %s (user %L, application %L)', b.pid, b.usename, b.application_name), ' and '), '')
+		FROM pg_stat_activity waiter, pg_stat_activity b
+		WHERE waiter.backend_xid = (SELECT xmax FROM own.tables WHERE name = $1) AND b.pid = ANY (pg_blocking_pids(waiter.pid))`), name).Scan(&blocker)
+	return blocker, err
 }
 
 type session struct {

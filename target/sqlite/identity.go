@@ -10,12 +10,10 @@ func (e *Engine) Name(context.Context) (string, error) { return filepath.Base(e.
 
 // Write implements target.Identity. It takes its turn among this process's transactions.
 func (e *Engine) Write(ctx context.Context, query string, args ...any) (int64, error) {
-	select {
-	case e.writer <- struct{}{}:
-		defer func() { <-e.writer }()
-	case <-ctx.Done():
-		return 0, ctx.Err()
+	if err := e.writer.acquire(ctx); err != nil {
+		return 0, err
 	}
+	defer e.writer.release()
 	result, err := e.writeDB.ExecContext(ctx, query, args...)
 	if err != nil {
 		return 0, err

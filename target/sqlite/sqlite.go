@@ -10,6 +10,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"time"
 
@@ -33,8 +34,7 @@ type Engine struct {
 	db     *sql.DB
 	path   string
 	prefix string
-	// writer queues this process's transactions, which SQLite would make poll for its lock.
-	writer chan struct{}
+	writer *writeLock
 	// writeDB is one connection, so that every transaction finds the pages of the last in its cache.
 	writeDB *sql.DB
 
@@ -59,7 +59,7 @@ func Open(path, namespace string) (*Engine, error) {
 		return nil, fmt.Errorf("create the database: %w", err)
 	}
 	source := (&url.URL{Scheme: "file", Path: path, RawQuery: settings}).String()
-	e := &Engine{path: path, prefix: "_" + namespace + "_", writer: make(chan struct{}, 1)}
+	e := &Engine{path: path, prefix: "_" + namespace + "_", writer: newWriteLock()}
 	if e.db, err = sql.Open("sqlite3", source+"&_query_only=on"); err != nil {
 		return nil, err
 	}
@@ -94,24 +94,42 @@ func (e *Engine) Connect(ctx context.Context) (target.Session, error) {
 	return &session{Conn: conn, engine: e}, err
 }
 
+// Snapshot implements target.Engine.
+func (e *Engine) Snapshot(ctx context.Context) (target.Session, error) {
+	s, err := e.Connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := s.ExecContext(ctx, "BEGIN"); err != nil {
+		s.Release()
+		return nil, err
+	}
+	return s, nil
+}
+
+var begin = fmt.Sprintf("PRAGMA busy_timeout = %d; BEGIN IMMEDIATE; INSERT OR IGNORE INTO own.tables (name) VALUES ($1)", target.LockWait.Milliseconds())
+
 // Begin implements target.Engine. SQLite has one lock for all writers.
 func (e *Engine) Begin(ctx context.Context, name string) (target.Session, error) {
-	select {
-	case e.writer <- struct{}{}:
-	case <-ctx.Done():
-		return nil, ctx.Err()
+	if err := e.writer.acquire(ctx); err != nil {
+		return nil, err
 	}
 	conn, err := e.writeDB.Conn(ctx)
 	if err != nil {
-		<-e.writer
+		e.writer.release()
 		return nil, err
 	}
 	s := &session{Conn: conn, engine: e, writing: true}
-	if _, err := s.ExecContext(ctx, e.Spell("BEGIN IMMEDIATE; INSERT OR IGNORE INTO own.tables (name) VALUES ($1)"), name); err != nil {
+	if _, err := s.ExecContext(ctx, e.Spell(begin), name); err != nil {
 		s.Release()
 		return nil, classify(err)
 	}
 	return s, nil
+}
+
+// Blocker implements target.Engine. SQLite does not say who holds its lock.
+func (e *Engine) Blocker(context.Context, string) (string, error) {
+	return "another connection that is writing to the database file", nil
 }
 
 type session struct {
@@ -140,7 +158,7 @@ func (s *session) Release() {
 	})
 	_ = s.Close()
 	if s.writing {
-		<-s.engine.writer
+		s.engine.writer.release()
 	}
 }
 
@@ -157,6 +175,9 @@ func (s *session) refuse(err error) error {
 	return classify(err)
 }
 
+// namesTable finds the table in the messages that name one. A trigger's statements give them too.
+var namesTable = regexp.MustCompile(`^(?:NOT NULL|UNIQUE) constraint failed: ([^.]+)\.`)
+
 // classify tells a row's fault from the database's.
 func classify(err error) error {
 	e, ok := errors.AsType[sqlite3.Error](err)
@@ -164,9 +185,12 @@ func classify(err error) error {
 		return err
 	}
 	refusal := &target.Refusal{Reason: e.Error()}
+	if match := namesTable.FindStringSubmatch(refusal.Reason); match != nil {
+		refusal.Table = match[1]
+	}
 	switch {
 	case e.Code == sqlite3.ErrBusy:
-		return fmt.Errorf("%w: %w", target.ErrConflict, err)
+		return fmt.Errorf("%w: %w", target.ErrLocked, err)
 	// ON DELETE RESTRICT is reported as a trigger's.
 	case e.ExtendedCode == sqlite3.ErrConstraintForeignKey, strings.HasPrefix(refusal.Reason, "FOREIGN KEY"):
 		refusal.Fault = target.ForeignKey

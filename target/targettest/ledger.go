@@ -1,6 +1,7 @@
 package targettest
 
 import (
+	"context"
 	"math"
 	"strconv"
 	"time"
@@ -119,9 +120,12 @@ func rejectsKeepBytes(f *fixture) {
 		ID: 2, LogID: "log", Partition: 1, Offset: 2, Index: 3, QueuedAt: found[0].QueuedAt, Write: "\x00\xff", Error: `\x00` + "\ufffd",
 	}, found[0])
 
-	ofRecord, err := f.db.RejectsOf(f.Context(), f.Name(), "log", 1, 2, 10)
-	require.NoError(f, err)
-	require.Equal(f, found, ofRecord)
+	require.NoError(f, f.db.Snapshot(f.Context(), f.Name(), func(ctx context.Context, view *target.View) error {
+		ofRecord, total, err := view.RejectsOf(ctx, target.Origin{LogID: "log", Partition: 1, Offset: 2}, 10)
+		require.Equal(f, found, ofRecord)
+		require.EqualValues(f, 1, total)
+		return err
+	}))
 }
 
 func historyIsARing(f *fixture) {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -112,5 +113,31 @@ func TestSwitchingUnderLoadKeepsOrder(t *testing.T) {
 		ids := <-sent
 		table.Update()
 		assert.Equal(t, "["+strings.Join(ids, ",")+"]", gjson.Get(table.Rows(), "0.ids|@ugly").Raw)
+	})
+}
+
+func TestADirectWriteNeverOvertakesAQueuedOne(t *testing.T) {
+	apptest.EachStack(t, func(t *testing.T, in *apptest.Install) {
+		q := new(faultyQueue)
+		table := in.Start(q.install).Declare("t", direct(apptest.Counter))
+		queueOne := func(n int) {
+			table.Do(200, post, "/pause", "")
+			table.Write(fmt.Sprintf(`{"$op":"set","k":"a","n":%d}`, n))
+		}
+
+		queueOne(10)
+		q.delay.Store(int64(1200 * time.Millisecond))
+		table.Do(200, post, "/resume", "")
+		table.Do(200, post, "/writes", `{"k":"a","n":1}`)
+		assert.EqualValues(t, 11, total(table))
+		q.delay.Store(0)
+
+		queueOne(20)
+		q.down.Store(true)
+		table.Do(200, post, "/resume", "")
+		assert.Equal(t, "no", table.Do(503, post, "/writes", `{"k":"a","n":1}`).Get("queued").String())
+		table.Do(200, put, "?force=true", direct(apptest.Counter))
+		table.Do(200, post, "/writes", `{"k":"a","n":1}`)
+		assert.EqualValues(t, 12, total(table))
 	})
 }

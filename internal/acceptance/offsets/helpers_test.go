@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -82,6 +83,8 @@ var errDown = errors.New("connection refused")
 type faultyQueue struct {
 	queue.Queue
 	down atomic.Bool
+	// delay is how long Describe takes.
+	delay atomic.Int64
 	// describe, if set, changes each log. read, if set, runs before each read.
 	describe atomic.Pointer[func(*queue.Log)]
 	read     atomic.Pointer[func()]
@@ -99,6 +102,13 @@ func (q *faultyQueue) Append(ctx context.Context, topic string, records []queue.
 }
 
 func (q *faultyQueue) Describe(ctx context.Context, topics ...string) []queue.Log {
+	if delay := time.Duration(q.delay.Load()); delay > 0 {
+		select {
+		case <-time.After(delay):
+		case <-ctx.Done():
+			return slices.Repeat([]queue.Log{{Err: ctx.Err()}}, len(topics))
+		}
+	}
 	logs := q.Queue.Describe(ctx, topics...)
 	for i := range logs {
 		if change := q.describe.Load(); change != nil {

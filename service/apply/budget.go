@@ -1,0 +1,110 @@
+package apply
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"mergeq/service/mempool"
+)
+
+// A Budget ends a job early.
+type Budget struct {
+	// Bytes is the memory for rows, idempotency keys and rejects.
+	Bytes int
+	// Time is how long row locks may be held, or 0 for no limit. A job aims to end well within
+	// it, and fails with ErrTooLong if the database is too slow for that.
+	Time time.Duration
+	// Writes is the most writes to take, or 0 for no limit.
+	Writes int
+	// Spill stores the rows and goes on when memory runs out, for a job that cannot be split.
+	Spill bool
+}
+
+// chunkBytes is large enough to spread the cost of a load, and small enough that a few
+// chunks can wait in memory.
+func (b Budget) chunkBytes() int { return min(b.Bytes/32+1, 1<<20) }
+
+// chunkWrites bounds a chunk of very short writes.
+func (b Budget) chunkWrites() int { return max(b.chunkBytes()/64, 1) }
+
+// documentFactor is how many times its text a JSON value may take while it is being merged.
+const documentFactor = 8
+
+// loadBytes bounds the stored values that one load brings in, so that they fit in the budget once merged.
+func (b Budget) loadBytes() int { return b.Bytes / documentFactor }
+
+// Starved means that other work holds the memory that a job needs.
+type Starved struct {
+	// Bytes is the size of the reservation that the job asked for.
+	Bytes int
+}
+
+func (s *Starved) Error() string { return mempool.ErrExhausted.Error() }
+func (s *Starved) Unwrap() error { return mempool.ErrExhausted }
+
+// WithMemory calls fn, which runs a job under a reservation. While that starves, it waits in
+// line for more than the job asked for, and calls fn again. fn must hold no lock when it returns.
+func WithMemory(ctx context.Context, memory *mempool.Reservation, fn func() error) error {
+	for {
+		err := fn()
+		starved, ok := errors.AsType[*Starved](err)
+		if !ok {
+			return err
+		}
+		if err := memory.Await(ctx, 2*starved.Bytes); err != nil {
+			return err
+		}
+	}
+}
+
+// reserve makes sure that the job may hold so many bytes.
+func (j *Job) reserve(bytes int) error {
+	if j.Memory != nil && j.Memory.Ensure(bytes) != nil {
+		return &Starved{bytes}
+	}
+	return nil
+}
+
+// ErrTooLong means that a job was cut off at its Budget.Time, to release its row locks.
+var ErrTooLong = errors.New("the batch held its rows for too long")
+
+// A clock measures how long a job has held row locks. It starts with the first write, since
+// no row is locked while the job waits for that.
+type clock struct {
+	budget   Budget
+	cancel   context.CancelCauseFunc
+	started  time.Time
+	deadline *time.Timer
+}
+
+// newClock returns a context that ends with ErrTooLong when the time is up.
+func newClock(ctx context.Context, budget Budget) (context.Context, *clock) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	return ctx, &clock{budget: budget, cancel: cancel}
+}
+
+func (c *clock) start() {
+	if !c.started.IsZero() {
+		return
+	}
+	c.started = time.Now()
+	// A job of one write cannot be made smaller, so it takes the time that it needs.
+	if c.budget.Time > 0 && c.budget.Writes != 1 {
+		c.deadline = time.AfterFunc(c.budget.Time, func() { c.cancel(ErrTooLong) })
+	}
+}
+
+// due reports whether a pass that began at some time should take no more writes. Each pass
+// gets two fifths of the time that was left, which leaves the rest for storing its rows.
+func (c *clock) due(began time.Time) bool {
+	left := c.budget.Time - began.Sub(c.started)
+	return c.budget.Time > 0 && time.Since(began) >= left*2/5
+}
+
+func (c *clock) stop() {
+	if c.deadline != nil {
+		c.deadline.Stop()
+	}
+	c.cancel(nil)
+}

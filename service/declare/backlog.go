@@ -1,0 +1,64 @@
+package declare
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+
+	"mergeq/queue"
+	"mergeq/service/position"
+	"mergeq/table"
+)
+
+// checkBacklog returns an error if a change in the database has left queued writes with no
+// way to be applied as they were meant, such as those that name a column that was renamed.
+func (s *Service) checkBacklog(ctx context.Context, c *change) error {
+	name := c.definition.Name
+	entry, err := s.Updater.DB.Entry(ctx, name)
+	if err != nil {
+		return err
+	}
+	log, err := position.Describe(ctx, s.Updater.Queue, s.Updater.Catalog.Topic(name))
+	if err != nil {
+		return err
+	}
+	checkpoint := position.Resumed(entry.Checkpoint)
+	if log.Depth(&checkpoint) == 0 {
+		return nil
+	}
+	if column := c.previous.NewlyRequired(c.formerShape); column != "" {
+		return fmt.Errorf("new rows now need column %q", column)
+	}
+	remains, err := c.next.Earlier(c.previous.Definition, c.formerShape)
+	if err != nil {
+		return err
+	}
+	if err := log.Check(&checkpoint); err != nil {
+		return err
+	}
+	backlog := position.Backlog{Log: &log, Checkpoint: &checkpoint, Ends: log.Ends()}
+	return backlog.Read(ctx, func(r queue.Record) error { return findLoss(c.previous, remains, r) })
+}
+
+// findLoss returns the fault of the first write in a record that before takes and after does not.
+func findLoss(before, after *table.Table, r queue.Record) error {
+	was, is := before.NewDecoder(), after.NewDecoder()
+	defer was.Release()
+	defer is.Release()
+	was.Start(r.Value, r.Time)
+	is.Start(r.Value, r.Time)
+	for w := new(table.Write); ; {
+		oldErr, newErr := was.Next(w, nil), is.Next(w, nil)
+		fault, _ := errors.AsType[*table.WriteError](newErr)
+		switch {
+		case errors.Is(newErr, io.EOF), fault != nil && fault.Malformed:
+			return nil
+		case fault == nil, oldErr != nil:
+		case after.Lookup(fault.Column) == nil:
+			return fmt.Errorf("the database no longer has their column %q", fault.Column)
+		default:
+			return errors.New(fault.Detail())
+		}
+	}
+}

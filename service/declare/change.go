@@ -1,0 +1,165 @@
+package declare
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+	"time"
+
+	"mergeq/service/position"
+	"mergeq/service/updater"
+	"mergeq/table"
+	"mergeq/target"
+)
+
+// A change is a definition on its way in. Its first transaction only checks it if the
+// queue has work to do first, so that no lock is held during that work.
+type change struct {
+	definition table.Definition
+	options    Options
+
+	// previous is nil for a table that is not declared.
+	previous, next *table.Table
+	// stop is why previous no longer fits the database, or nil. formerShape is its target as that is now.
+	stop        error
+	formerShape *table.Shape
+
+	// log and drained are the queue's work. forced is set if force has left a backlog.
+	log             *position.Log
+	drained, forced bool
+	// entry is set once the change is made.
+	entry *target.Entry
+}
+
+func (c *change) attempt(ctx context.Context, tx *target.Tx) error {
+	c.previous, c.stop, c.formerShape, c.entry = nil, nil, nil, nil
+	old, err := tx.Declaration()
+	if err != nil {
+		return err
+	}
+	d := c.definition
+	if !old.Withdrawn {
+		if d.Key == nil {
+			d.Key = old.Definition.Key
+		}
+		if err := c.inspectPrevious(ctx, tx, &old, d); err != nil {
+			return err
+		}
+	}
+	next, err := c.resolve(ctx, tx, &old, d)
+	if err != nil {
+		return err
+	}
+	if c.previous == nil && c.log == nil || c.previous != nil && c.waitsForBacklog(&tx.Checkpoint) && !c.drained {
+		return updater.ErrRollBack
+	}
+
+	c.entry = &tx.Entry
+	adjusted := c.adjust(&tx.Checkpoint)
+	if reflect.DeepEqual(old, next) {
+		if adjusted {
+			return nil
+		}
+		return updater.ErrRollBack
+	}
+	if !old.Purged && old.Definition.Revision() != next.Definition.Revision() {
+		if err := tx.KeepRevision(ctx, old); err != nil {
+			return err
+		}
+	}
+	return tx.Declare(next)
+}
+
+// inspectPrevious binds the definition that d replaces, and finds out whether that still fits the database.
+func (c *change) inspectPrevious(ctx context.Context, tx *target.Tx, old *target.Declaration, d table.Definition) (err error) {
+	if err := old.Definition.CheckSuccessor(&d); err != nil {
+		return err
+	}
+	c.previous, err = table.Bind(old.Definition, old.Shape)
+	if err != nil {
+		return err
+	}
+	c.formerShape, err = tx.Describe(ctx, old.Shape.SQL)
+	switch {
+	case target.IsGone(err):
+		c.stop = fmt.Errorf("%w: %s: %s", table.ErrSchemaChanged, old.Shape.SQL, err.Error())
+	case err != nil:
+		return err
+	default:
+		_, c.stop = c.previous.Rebind(c.formerShape)
+	}
+	if c.stop != nil && c.options.Routine {
+		same, err := table.Bind(d, old.Shape)
+		if err == nil && same.Revision() == old.Definition.Revision() {
+			return c.stop
+		}
+	}
+	return nil
+}
+
+// resolve binds the definition, after creating what the database lacks.
+func (c *change) resolve(ctx context.Context, tx *target.Tx, old *target.Declaration, d table.Definition) (next target.Declaration, err error) {
+	next.Shape, err = tx.Describe(ctx, d.Target)
+	if err == nil && c.options.Limited {
+		err = checkNoWider(old, &d, next.Shape)
+	}
+	switch {
+	case errors.Is(err, target.ErrNoTable):
+		next.Created = true
+		next.Shape, err = tx.CreateTable(ctx, &d)
+	case err == nil && old.Created && old.Shape.SQL == next.Shape.SQL:
+		next.Created = true
+		next.Shape, err = tx.AddColumns(ctx, &d, next.Shape)
+	}
+	if err != nil {
+		return next, err
+	}
+	if c.next, err = table.Bind(d, next.Shape); err != nil {
+		return next, err
+	}
+	next.Definition = c.next.Definition
+	// Records whose target is gone go to the new one, as the catalog has it.
+	if c.formerShape == nil || c.formerShape.SQL == next.Shape.SQL {
+		c.formerShape = next.Shape
+	}
+	return next, nil
+}
+
+func (c *change) goesDirect() bool {
+	return c.previous.Mode != table.Direct && c.next.Mode == table.Direct
+}
+
+func (c *change) waitsForBacklog(checkpoint *target.Checkpoint) bool {
+	// With force, even the same definition overrules records that no update can read.
+	overrules := c.options.Force && checkpoint.Failure.Message != ""
+	return c.goesDirect() || !c.previous.ReadsAlike(c.next) || c.stop != nil || overrules
+}
+
+// liftsStop reports whether the change removes the reason that the table's updates failed.
+func (c *change) liftsStop() bool { return c.stop != nil }
+
+// adjust makes the checkpoint ready for the new definition, and reports whether that changed it.
+func (c *change) adjust(checkpoint *target.Checkpoint) bool {
+	before := *checkpoint
+	before.Partitions = slices.Clone(before.Partitions)
+	if c.previous == nil {
+		checkpoint.Cover(len(c.log.Partitions))
+		if checkpoint.LogID == "" {
+			checkpoint.LogID = c.log.ID
+		}
+	}
+	if c.liftsStop() {
+		checkpoint.Failure = target.Failure{}
+	}
+	if c.forced {
+		checkpoint.Forced = time.Now().UTC()
+	}
+	if c.options.Force {
+		for p := range checkpoint.Partitions {
+			checkpoint.Partitions[p].QueuedTo = 0 // Direct writes may now pass those records.
+		}
+	}
+	return !reflect.DeepEqual(before, *checkpoint)
+}

@@ -1,0 +1,150 @@
+package inspect
+
+import (
+	"context"
+
+	"mergeq/service/apply"
+	"mergeq/service/fault"
+	"mergeq/service/mempool"
+	"mergeq/table"
+	"mergeq/target"
+)
+
+const (
+	// memoBytes is about the memory of one memo in a map.
+	memoBytes = 200
+	maxMemos  = 500_000
+)
+
+var errTooManyKeys = fault.New(fault.TooLarge, "more than %d queued requests with idempotency keys write to this row: update the table first", maxMemos)
+
+// noConstraints is the part of an apply.Store that stands for a database that refuses nothing.
+type noConstraints struct{}
+
+func (noConstraints) Screen(context.Context, *table.Table) (*target.Screen, error) { return nil, nil }
+func (noConstraints) AddRejects(context.Context, []target.Reject) error            { return nil }
+func (noConstraints) Try(_ context.Context, fn func() error) error                 { return fn() }
+
+// A rowStore is an apply.Store for one row, in memory. It only reads the database.
+//
+// Writes may come under earlier definitions, whose columns it matches by name. A value that
+// only the database could tell, such as a default that it computes, counts as null.
+type rowStore struct {
+	noConstraints
+	db     *target.DB
+	table  *table.Table
+	memory *mempool.Reservation
+	// row is nil while there is none.
+	row table.Row
+	// memos hides those of the database.
+	memos map[string]target.Memo
+}
+
+func newRowStore(db *target.DB, t *table.Table, memory *mempool.Reservation) *rowStore {
+	return &rowStore{db: db, table: t, memory: memory, memos: map[string]target.Memo{}}
+}
+
+// fill reads the row and its remembered delete, which must be of the same moment as the checkpoint.
+// Idempotency keys can be read later, since each names the record that took it.
+func (s *rowStore) fill(ctx context.Context, view *target.View, key table.Row, canonical string) error {
+	rows, err := view.Find(ctx, s.table, key)
+	if err != nil {
+		return err
+	}
+	if len(rows) > 0 {
+		s.row = rows[0]
+	}
+	if s.table.VersionColumn == table.None {
+		return nil
+	}
+	tombstone := target.Memo{ID: apply.TombstoneID(s.table, canonical)}
+	err = view.Recall(ctx, []*target.Memo{&tombstone})
+	s.memos[tombstone.ID] = tombstone
+	return err
+}
+
+// place returns the index in the row of one of t's columns, or table.None.
+func (s *rowStore) place(t *table.Table, column int) int {
+	if t == s.table {
+		return column
+	}
+	for i, c := range s.table.Open {
+		if c.Name == t.Open[column].Name && c.Type == t.Open[column].Type {
+			return i
+		}
+	}
+	return table.None
+}
+
+func (s *rowStore) Load(_ context.Context, t *table.Table, columns []int, rows []table.Row, found func(int)) error {
+	if s.row == nil || t.Shape.SQL != s.table.Shape.SQL {
+		return nil
+	}
+	for _, column := range columns {
+		rows[0][column] = table.NullValue
+		if i := s.place(t, column); i != table.None {
+			rows[0][column] = s.row[i]
+		}
+	}
+	found(0)
+	return nil
+}
+
+func (s *rowStore) Store(_ context.Context, t *table.Table, changes table.Changes) (table.RowCounts, error) {
+	if t.Shape.SQL != s.table.Shape.SQL {
+		return changes.Counts(), nil
+	}
+	if len(changes.Deleted) > 0 {
+		s.row = nil
+	}
+	for _, rows := range [][]table.Row{changes.Changed, changes.Presumed, changes.Inserted} {
+		for _, row := range rows {
+			s.set(t, row)
+		}
+	}
+	return changes.Counts(), nil
+}
+
+// set takes the values that a row of t has, on top of the defaults if there is no row yet.
+func (s *rowStore) set(t *table.Table, row table.Row) {
+	if s.row == nil {
+		s.row = s.table.WithInitial(make(table.Row, len(s.table.Open)))
+		for i := range s.row {
+			if s.row[i].State == table.Absent {
+				s.row[i] = table.NullValue
+			}
+		}
+	}
+	for column, value := range row {
+		if i := s.place(t, column); i != table.None && value.State != table.Absent {
+			s.row[i] = value.Clone()
+		}
+	}
+}
+
+func (s *rowStore) Recall(ctx context.Context, memos []*target.Memo) error {
+	var unknown []*target.Memo
+	for _, memo := range memos {
+		if known, ok := s.memos[memo.ID]; ok {
+			*memo = known
+		} else {
+			unknown = append(unknown, memo)
+		}
+	}
+	if len(unknown) == 0 {
+		return nil
+	}
+	return s.db.Snapshot(ctx, s.table.Name, func(ctx context.Context, view *target.View) error {
+		return view.Recall(ctx, unknown)
+	})
+}
+
+func (s *rowStore) Remember(_ context.Context, memos []*target.Memo) error {
+	if len(s.memos)+len(memos) > maxMemos {
+		return errTooManyKeys
+	}
+	for _, memo := range memos {
+		s.memos[memo.ID] = target.Memo{ID: memo.ID, At: memo.At, Data: memo.Data, Stored: true}
+	}
+	return s.memory.Add(memoBytes * len(memos))
+}

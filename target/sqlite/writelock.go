@@ -1,0 +1,47 @@
+package sqlite
+
+import (
+	"context"
+	"time"
+)
+
+const (
+	// Once transactions longer than longHold have added up to maxStretch, the file is left
+	// free for a rest. That is a little longer than SQLite's waiters sleep between tries.
+	longHold   = 100 * time.Millisecond
+	maxStretch = 2 * time.Second
+	rest       = 110 * time.Millisecond
+)
+
+// A writeLock queues this process's transactions, which SQLite would make poll for its lock.
+// The application does have to poll, so batch after batch would lock it out but for the rests.
+type writeLock struct {
+	held chan struct{}
+	// since and stretch belong to the holder.
+	since   time.Time
+	stretch time.Duration
+}
+
+func newWriteLock() *writeLock { return &writeLock{held: make(chan struct{}, 1)} }
+
+func (l *writeLock) acquire(ctx context.Context) error {
+	select {
+	case l.held <- struct{}{}:
+		l.since = time.Now()
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (l *writeLock) release() {
+	if hold := time.Since(l.since); hold > longHold {
+		l.stretch += hold
+	}
+	if l.stretch < maxStretch {
+		<-l.held
+		return
+	}
+	l.stretch = 0
+	time.AfterFunc(rest, func() { <-l.held })
+}
