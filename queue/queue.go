@@ -97,6 +97,7 @@ type Queue interface {
 	// many short spans cost few round trips. No span may end past Stable. Offsets may skip.
 	// Records belong to visit, and their memory is never reused. Read returns visit's error
 	// as it is, ErrOutOfRange if the log no longer holds a span, and nil only when all were read.
+	// Only two Reads at a time hold records above 1 MiB, so visit must not wait long for another Read.
 	Read(ctx context.Context, topic string, spans []Span, visit func(Record) error) error
 
 	// OffsetAt returns the offset of the first record appended at or after a time, or Stable if there is none.

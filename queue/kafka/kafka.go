@@ -2,6 +2,10 @@
 //
 // It runs three kinds of client, so that none waits behind another's requests:
 // producers, one admin client, and consumers that never join their group.
+//
+// librdkafka's memory is outside Go's limit, so the package bounds it. An Append takes room before the
+// producer copies its records (room.go). A Read (read.go) leases a consumer of one of three sizes
+// (profiles.go), and a cursor follows all its spans through that consumer (cursor.go).
 package kafka
 
 import (

@@ -116,6 +116,8 @@ func TestThreeBrokers(t *testing.T) {
 	fill(t, q, healthy, "before")
 	fill(t, q, stuck, "before")
 
+	t.Run("large records come from each leader", func(t *testing.T) { testLargeRecordsOfManyLeaders(t, q) })
+
 	descriptions, err := q.describeTopics(t.Context(), healthy)
 	require.NoError(t, err)
 	partition := descriptions[0].Partitions[0]
@@ -130,6 +132,25 @@ func TestThreeBrokers(t *testing.T) {
 
 	t.Run("a new leader takes over", func(t *testing.T) { assertRecovers(t, q, healthy) })
 	t.Run("a stuck topic leaves the others working", func(t *testing.T) { testStuck(t, q, stuck, healthy) })
+}
+
+func testLargeRecordsOfManyLeaders(t *testing.T, q *Queue) {
+	const partitions = 6
+	topic := testenv.Name()
+	require.NoError(t, q.Ensure(t.Context(), topic, partitions))
+	var spans []queue.Span
+	for partition := range partitions {
+		record := queue.Record{Partition: partition, Value: make([]byte, 2*ordinaryResponse)}
+		require.NoError(t, q.Append(t.Context(), topic, []queue.Record{record}))
+		spans = append(spans, queue.Span{Partition: partition, To: 1})
+	}
+
+	var visited []int
+	require.NoError(t, q.Read(t.Context(), topic, spans, func(r queue.Record) error {
+		visited = append(visited, r.Partition)
+		return nil
+	}))
+	assert.ElementsMatch(t, []int{0, 1, 2, 3, 4, 5}, visited)
 }
 
 func testStuck(t *testing.T, q *Queue, stuck, healthy string) {

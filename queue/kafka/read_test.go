@@ -176,7 +176,7 @@ func TestReusedConsumersMissNothing(t *testing.T) {
 	topic := c.name(t)
 	require.NoError(t, q.Ensure(t.Context(), topic, partitions))
 	for range records {
-		require.NoError(t, q.Append(t.Context(), topic, toEveryPartition(2<<10)[:partitions]))
+		require.NoError(t, q.Append(t.Context(), topic, toEveryPartition(2 << 10)[:partitions]))
 	}
 
 	var readers errgroup.Group
