@@ -1,6 +1,7 @@
 package dashboard_test
 
 import (
+	"net/http"
 	"strings"
 	"testing"
 
@@ -8,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"mergeq/internal/apptest"
+	"mergeq/queue"
 )
 
 const addOne = `{"k": "a", "n": 1}`
@@ -55,4 +57,22 @@ func TestSettlingAllTakesOnlyTheRejectsShown(t *testing.T) {
 	b.click("Retry all")
 	b.see("main", "Retried 30 rejects")
 	require.EqualValues(t, 31, table.Get("/rejects").Get("count").Int())
+}
+
+func TestAWithdrawnTableIsShownUntilItIsEmpty(t *testing.T) {
+	in := apptest.New(t, apptest.Embedded)
+	server := in.Start()
+	table := server.Declare("t", apptest.Counter)
+	table.Do(http.StatusOK, http.MethodPost, "/pause", "")
+	table.Do(http.StatusNoContent, http.MethodDelete, "", "")
+	// A server that has not heard of the withdrawal yet would queue this.
+	require.NoError(t, in.Queue.Append(t.Context(), in.Namespace+".t", []queue.Record{{Value: []byte(addOne)}}))
+
+	b := open(t, server.URL)
+	b.see("tbody", "paused, withdrawn")
+	b.click("t")
+	b.see("main", "This table is withdrawn")
+	b.click("Resume")
+	b.see("main", "t is not declared")
+	require.JSONEq(t, `[{"k": "a", "n": 1, "a": null}]`, server.Declare("t", apptest.Counter).Rows())
 }

@@ -92,7 +92,11 @@ func printDepths(console *Console, depths ...inspect.Depth) error {
 		if d.LastSuccessAt != nil {
 			updated = humanize.Time(*d.LastSuccessAt)
 		}
-		out.Add(d.Table, d.State, orDash(d.Depth), oldest, orDash(d.Rejects), updated, orDash(d.LastError))
+		state := string(d.State)
+		if d.Withdrawn {
+			state += ", withdrawn"
+		}
+		out.Add(d.Table, state, orDash(d.Depth), oldest, orDash(d.Rejects), updated, orDash(d.LastError))
 	}
 	return out.Print(console.Out)
 }

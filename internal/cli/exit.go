@@ -37,7 +37,8 @@ func usageError(message string) error { return &exitError{error: errors.New(mess
 // flagNames puts the API's advice in the words of the command line.
 var flagNames = strings.NewReplacer(
 	"date_order=", "--date-order=", "decimal=", "--decimal=",
-	`this answer's "expect"`, "--expect", `send "force": true`, "give --force", "force=true", "--force",
+	`this answer's "expect"`, "--expect", `send "force": true`, "give --force",
+	"?force=true", "--force", "force=true", "--force", "?purge=true", "--purge", "purge=true", "--purge",
 	`send a valid token as "Authorization: Bearer SECRET"`, "the server needs a valid token: set MERGEQ_TOKEN, or give --token-file")
 
 // exit reports a command's error, if it has one, and returns the exit code.

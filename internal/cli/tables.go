@@ -123,10 +123,21 @@ func (c *declareTables) Run(ctx context.Context, console *Console, parent *table
 	return nil
 }
 
-type withdrawTable struct{ named }
+type withdrawTable struct {
+	named
+	Purge bool `help:"Also erase its queue, rejects, idempotency keys and history, even if it is withdrawn already."`
+	Force bool `help:"With --purge, erase even the writes that have not been applied."`
+}
 
 func (c *withdrawTable) Run(ctx context.Context, console *Console, parent *tablesCommand) error {
-	return parent.show(ctx, console, c.to(http.MethodDelete, ""), nil, func() error {
+	if c.Force && !c.Purge {
+		return usageError("--force goes with --purge")
+	}
+	request := c.to(http.MethodDelete, "").Where(query("purge", c.Purge, "force", c.Force))
+	return parent.show(ctx, console, request, nil, func() error {
+		if c.Purge {
+			return console.say("Withdrew %s, and erased its queue, rejects, idempotency keys and history. Its rows stay in the database.", c.Table)
+		}
 		return console.say("Withdrew %s. Its rows stay in the database.", c.Table)
 	})
 }

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -25,6 +26,17 @@ type writeCommand struct {
 	Ignore    []string           `placeholder:"HEADING" help:"Columns of a CSV file to pass over."`
 	Resume    upload.Mark        `placeholder:"MARK" help:"Go on from where a run on the same input stopped, as it printed."`
 	RetryFor  time.Duration      `default:"1m" help:"How long to keep trying a server that is down or busy."`
+	Wait      bool               `help:"Have each request applied before the next is sent, and count the rejects."`
+}
+
+// writeCounts is what the server has applied of an upload, as it does with --wait and in direct mode.
+type writeCounts struct{ applied, rejected int }
+
+func (o *writeCounts) add(receipt upload.Receipt) {
+	if receipt.Rejected != nil {
+		o.applied += receipt.Accepted - *receipt.Rejected
+		o.rejected += *receipt.Rejected
+	}
 }
 
 func (*writeCommand) Help() string {
@@ -47,9 +59,10 @@ func (c *writeCommand) Run(ctx context.Context, console *Console) error {
 		return err
 	}
 	bar := newBar(console, size, size > 0 || !isTerminal(console.In))
+	var result writeCounts
 	options := upload.Options{
 		Options: sheet.Options{Options: spelling.Options{DateOrder: c.DateOrder, Decimal: c.Decimal}, Ignore: c.Ignore},
-		Format:  c.Format, Resume: c.Resume, RetryFor: c.RetryFor,
+		Format:  c.Format, Resume: c.Resume, RetryFor: c.RetryFor, Wait: c.Wait, Accepted: result.add,
 		Retrying: func(err error) {
 			_ = bar.Clear()
 			console.remark("Trying again for up to %s: %v", c.RetryFor, err)
@@ -58,18 +71,35 @@ func (c *writeCommand) Run(ctx context.Context, console *Console) error {
 	start := time.Now()
 	mark, err := upload.Run(ctx, c.client, c.Table, inputs(c.Files, console.In, bar), options)
 	_ = bar.Finish() // The bar is only a courtesy.
-	if c.JSON {
-		if err := c.printJSON(console, mark, err); err != nil {
-			return err
-		}
-	} else if err == nil {
-		return console.say("Queued %s for %s in %.1f s.", terminal.Count(mark.Queued-c.Resume.Queued, "write"), c.Table, time.Since(start).Seconds())
+	var printing error
+	switch {
+	case c.JSON:
+		printing = c.printJSON(console, mark, result, err)
+	case err == nil:
+		printing = c.printSummary(console, mark.Queued-c.Resume.Queued, result, time.Since(start))
 	}
-	return explainStop(mark, err)
+	if result.rejected > 0 && !c.JSON {
+		console.remark("Rejected %s: see mergeq rejects %s", terminal.Count(result.rejected, "write"), c.Table)
+	}
+	return cmp.Or(printing, explainStop(mark, err))
 }
 
-func (c *writeCommand) printJSON(console *Console, mark upload.Mark, failure error) error {
+func (c *writeCommand) printSummary(console *Console, queued int, result writeCounts, took time.Duration) error {
+	summary := fmt.Sprintf("Queued %s for %s in %.1f s.", terminal.Count(queued, "write"), c.Table, took.Seconds())
+	if c.Wait {
+		summary += fmt.Sprintf(" Applied %s.", terminal.Count(result.applied, "write"))
+	}
+	if waiting := queued - result.applied - result.rejected; c.Wait && waiting > 0 {
+		summary += fmt.Sprintf(" The server answered before it could apply %s.", terminal.Count(waiting, "write"))
+	}
+	return console.say("%s", summary)
+}
+
+func (c *writeCommand) printJSON(console *Console, mark upload.Mark, done writeCounts, failure error) error {
 	result := map[string]any{"table": c.Table, "queued": mark.Queued, "in_doubt": mark.InDoubt}
+	if c.Wait || done != (writeCounts{}) {
+		result["applied"], result["rejected"] = done.applied, done.rejected
+	}
 	if failure != nil {
 		result["error"], result["resume"] = flagNames.Replace(failure.Error()), mark.String()
 	}

@@ -93,18 +93,24 @@ func (u *upload) deliver(ctx context.Context, b batch) error {
 func (u *upload) post(ctx context.Context, request client.Request) (int, error) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), requestTimeout)
 	defer cancel()
-	var receipt struct {
-		Accepted int `json:"accepted"`
-	}
+	var receipt Receipt
 	_, err := u.client.Call(ctx, request, &receipt)
+	if err == nil && u.Accepted != nil {
+		u.Accepted(receipt)
+	}
 	return receipt.Accepted, err
 }
 
 func (u *upload) query() url.Values {
-	if u.input.respelled {
-		return nil
+	query := url.Values{}
+	if u.Wait {
+		query.Set("wait", "true")
 	}
-	return url.Values{"date_order": {string(u.DateOrder)}, "decimal": {string(u.Decimal)}}
+	if !u.input.respelled {
+		query.Set("date_order", string(u.DateOrder))
+		query.Set("decimal", string(u.Decimal))
+	}
+	return query
 }
 
 func (u *upload) notifyOnce() backoff.Notify {

@@ -23,6 +23,18 @@ type Options struct {
 	RetryFor time.Duration
 	// Retrying hears why a request is first tried again.
 	Retrying func(error)
+	// Wait asks the server to apply each request before it answers.
+	Wait bool
+	// Accepted, if set, hears the answer to each request that the server took.
+	Accepted func(Receipt)
+}
+
+// A Receipt is the server's answer to one request.
+type Receipt struct {
+	Accepted int `json:"accepted"`
+	// Rejected counts all of the request's rejects, of which the answer lists only the first.
+	// It is nil if the writes are queued and not applied yet.
+	Rejected *int `json:"rejected"`
 }
 
 // A BadWrite is the place where an input cannot be read, or is refused.

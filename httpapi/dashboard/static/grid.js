@@ -53,8 +53,9 @@ export function pager(turn) {
  * Makes an element show a table's state.
  * @param {HTMLElement} element
  * @param {Depth["state"]} state
+ * @param {boolean} [withdrawn]
  */
-export function showState(element, state) {
+export function showState(element, state, withdrawn) {
   element.className = `state ${state}`;
-  setText(element, state);
+  setText(element, withdrawn ? `${state}, withdrawn` : state);
 }

@@ -97,7 +97,9 @@ export function tableList(live) {
 function select(live) {
   const text = chosen.filter.trim().toLowerCase();
   return [...live.tables]
-    .filter(([name, table]) => name.includes(text) || table.status.state === text)
+    .filter(
+      ([name, table]) => name.includes(text) || table.status.state === text || (text === "withdrawn" && table.status.withdrawn),
+    )
     .map(([name, table]) => ({ name, rank: columns[chosen.order].rank?.(table) ?? -1 }))
     .sort((a, b) => b.rank - a.rank)
     .map(({ name }) => name);
@@ -112,7 +114,7 @@ function tableRow(name) {
   function show(table) {
     element.hidden = !table;
     if (!table) return;
-    showState(state, table.status.state);
+    showState(state, table.status.state, table.status.withdrawn);
     state.title = table.status.last_error ?? "";
     element.classList.toggle("has-rejects", Boolean(table.status.rejects));
     trend.draw(table.series.depths());

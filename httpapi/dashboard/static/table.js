@@ -43,6 +43,11 @@ export function tablePage(live, table, look) {
     h("p", { className: "error", role: "alert" }),
     h("div"),
   ];
+  const withdrawal = h(
+    "p",
+    { className: "remark" },
+    "This table is withdrawn. It takes no writes, and is shown until those that are queued have been applied.",
+  );
   const figures = charts(live);
   const page = pageOf(
     name,
@@ -59,7 +64,8 @@ export function tablePage(live, table, look) {
 
   function refresh() {
     table = live.tables.get(name) ?? table;
-    showState(state, table.status.state);
+    showState(state, table.status.state, table.status.withdrawn);
+    withdrawal.hidden = !table.status.withdrawn;
     setText(failure, reason(table.status.last_error ?? ""));
     figures.draw(table.series, [table.status]);
     buttons.refresh();
@@ -87,6 +93,7 @@ export function tablePage(live, table, look) {
     "div",
     {},
     heading,
+    withdrawal,
     failure,
     message,
     figures.element,

@@ -4,6 +4,7 @@
  * @typedef {object} Depth
  * @property {string} table
  * @property {"ok" | "paused" | "failing" | "gap" | "unknown"} state
+ * @property {boolean} [withdrawn] The table takes no writes, and is listed until its queue is empty.
  * @property {number | null} depth
  * @property {number | null} oldest_age_seconds
  * @property {number | null} rejects
