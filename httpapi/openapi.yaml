@@ -713,6 +713,7 @@ components:
       properties:
         seeks: {$ref: "#/components/schemas/Count", description: The table's seeks so far.}
         partitions: {$ref: "#/components/schemas/Spans"}
+        partial: {$ref: "#/components/schemas/Count", description: "The writes applied so far of records that are applied in part."}
         gap: {$ref: "#/components/schemas/Cause"}
 
     Receipt:

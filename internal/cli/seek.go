@@ -120,11 +120,14 @@ func refusedSeek(err error) *client.Problem {
 
 const spanFormat = "%d:%d-%d"
 
-// spellExpectation writes SEEKS,PARTITION:FROM-TO,… and then any gap's cause. No shell needs it quoted.
+// spellExpectation writes SEEKS,PARTITION:FROM-TO,… and then any +PARTIAL and any gap's cause. No shell needs it quoted.
 func spellExpectation(expect *updater.Expectation) string {
 	parts := []string{strconv.FormatInt(expect.Seeks, 10)}
 	for _, span := range expect.Partitions {
 		parts = append(parts, fmt.Sprintf(spanFormat, span.Partition, span.From, span.To))
+	}
+	if expect.Partial > 0 {
+		parts = append(parts, fmt.Sprintf("%+d", expect.Partial))
 	}
 	if expect.Gap != "" {
 		parts = append(parts, string(expect.Gap))
@@ -140,13 +143,19 @@ func parseExpectation(text string) (*updater.Expectation, bool) {
 	}
 	expect := &updater.Expectation{Seeks: seeks}
 	for _, part := range parts[1:] {
-		var span queue.Span
-		_, err := fmt.Sscanf(part, spanFormat, &span.Partition, &span.From, &span.To)
-		if err != nil {
+		switch {
+		case strings.HasPrefix(part, "+"):
+			expect.Partial, err = strconv.Atoi(part)
+		case strings.Contains(part, ":"):
+			var span queue.Span
+			_, err = fmt.Sscanf(part, spanFormat, &span.Partition, &span.From, &span.To)
+			expect.Partitions = append(expect.Partitions, span)
+		default:
 			expect.Gap = position.Cause(part)
-			continue
 		}
-		expect.Partitions = append(expect.Partitions, span)
+		if err != nil {
+			return nil, false
+		}
 	}
 	// Spelling it again exposes whatever the loop passed over.
 	return expect, len(expect.Partitions) > 0 && spellExpectation(expect) == text

@@ -1,14 +1,17 @@
 package cli_test
 
 import (
+	"context"
 	"net/http"
 	"net/http/httptest"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"mergeq/internal/apptest"
+	"mergeq/target"
 )
 
 const addOne = `{"k": "a", "n": 1}`
@@ -30,6 +33,23 @@ func TestSeekPrintsTheFlagsThatAgreeToIt(t *testing.T) {
 		sh.run(2, "seek", "counter", "--to", "latest", "--force", "--expect", bad)
 	}
 	assert.EqualValues(t, 1, counter.Get("/depth").Get("depth").Int())
+}
+
+func TestSeekNoticesThatARecordWasBegun(t *testing.T) {
+	apptest.EachStack(t, func(t *testing.T, in *apptest.Install) {
+		counter := in.Start().Declare("counter", apptest.Counter)
+		sh := shell{t: t, url: counter.Server.URL}
+		counter.Write(strings.Repeat(addOne, 3))
+		assert.Contains(t, sh.run(6, "seek", "counter", "--to", "latest"), "--expect 0,0:0-1\n")
+
+		// This is the checkpoint after a batch that ended inside the record.
+		require.NoError(t, counter.Server.Service.Updater.Transact(t.Context(), "counter", func(_ context.Context, tx *target.Tx) error {
+			tx.Checkpoint.Partitions[0].Partial.Writes = 2
+			return nil
+		}))
+		assert.Contains(t, sh.run(6, "seek", "counter", "--to", "latest", "--force", "--expect", "0,0:0-1"), "--expect 0,0:0-1,+2\n")
+		sh.run(0, "seek", "counter", "--to", "latest", "--force", "--expect", "0,0:0-1,+2")
+	})
 }
 
 func TestSeekAgreesToAGap(t *testing.T) {

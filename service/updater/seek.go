@@ -30,6 +30,9 @@ type Expectation struct {
 	// since a replay that has been applied leaves the offsets as they were before it.
 	Seeks      int64        `json:"seeks"`
 	Partitions []queue.Span `json:"partitions"`
+	// Partial counts the writes that have been applied of the records that the offsets stand inside.
+	// A seek repeats or keeps those, and a batch can add to them without moving an offset.
+	Partial int `json:"partial,omitzero"`
 	// Gap is the cause of the gap that the seek passes, if there is one.
 	Gap position.Cause `json:"gap,omitzero"`
 }
@@ -122,6 +125,14 @@ func (p *seekPlanner) gapCause() position.Cause {
 	return p.gap.Cause
 }
 
+// partial counts the writes that have been applied of the record at each span's start.
+func (p *seekPlanner) partial(spans []queue.Span) (writes int) {
+	for _, span := range spans {
+		writes += p.checkpoint.Partitions[span.Partition].Partial.Writes
+	}
+	return writes
+}
+
 // meets reports whether the expected move can still be made, with the effects that it had when it was shown.
 func (p *seekPlanner) meets(expect *Expectation, chosen []int) bool {
 	if expect.Seeks != p.checkpoint.Seeks || expect.Gap != p.gapCause() || len(expect.Partitions) != len(chosen) {
@@ -136,7 +147,7 @@ func (p *seekPlanner) meets(expect *Expectation, chosen []int) bool {
 			return false
 		}
 	}
-	return true
+	return expect.Partial == p.partial(expect.Partitions)
 }
 
 // resolve returns each partition's move to a position, which the log must hold.
@@ -201,7 +212,7 @@ func (p *seekPlanner) refusal(opening string, s Sought) error {
 	}
 	return fault.New(fault.NeedsForce, `%s %s: send "force": true and this answer's "expect" to do it`, opening, strings.Join(effects, " and ")).
 		With("partitions", s.Partitions).With("skipped", s.Skipped).With("repeated", s.Repeated).With("counts_twice", s.CountsTwice).
-		With("expect", Expectation{Seeks: p.checkpoint.Seeks, Partitions: s.Partitions, Gap: p.gapCause()})
+		With("expect", Expectation{Seeks: p.checkpoint.Seeks, Partitions: s.Partitions, Partial: p.partial(s.Partitions), Gap: p.gapCause()})
 }
 
 // marksBefore returns, by partition, the mark of the record just before each span's end.
