@@ -63,8 +63,8 @@ func TestALimitedTokenDoesNotReachThroughAForeignKey(t *testing.T) {
 	apptest.EachDatabase(t, func(t *testing.T, in *apptest.Install) {
 		in.Exec("CREATE TABLE parent (id integer PRIMARY KEY, salary integer); CREATE TABLE child (id integer PRIMARY KEY, parent integer REFERENCES parent)")
 		admin, limited := withLimited(t, in, "child")
-		clock := func(hours time.Duration) string { return time.Now().UTC().Add(hours * time.Hour).Format("15:04") }
-		parent := admin.Declare("parent", fmt.Sprintf(`{"all_columns": true, "auto_update": {"every": "1s", "windows": [{"from": %q, "to": %q}]}}`, clock(2), clock(3)))
+		clock := func(later time.Duration) string { return time.Now().UTC().Add(later).Format("15:04") }
+		parent := admin.Declare("parent", fmt.Sprintf(`{"all_columns": true, "auto_update": {"every": "1s", "windows": [{"from": %q, "to": %q}]}}`, clock(2*time.Hour), clock(3*time.Hour)))
 		admin.Declare("child", `{"all_columns": true}`)
 		child := limited.Table("child")
 
