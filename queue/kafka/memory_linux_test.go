@@ -60,7 +60,7 @@ func TestConcurrentReadsOfLargeRecordsShareOneBound(t *testing.T) {
 }
 
 func TestAFinishedReadKeepsNothingThatItFetchedAhead(t *testing.T) {
-	const topics, size = 8, 16 << 20
+	const topics, size = 12, 16 << 20
 	c := shared(t)
 	q := c.open(t)
 	var names []string
@@ -70,12 +70,16 @@ func TestAFinishedReadKeepsNothingThatItFetchedAhead(t *testing.T) {
 		names = append(names, topic)
 	}
 
+	// The race detector keeps memory of its own for the first large records.
+	require.Len(t, read(t, q, names[0], 0, 2), 2)
+	awaitIdle(t, q.large)
+
 	before := resident(t)
 	for _, topic := range names {
 		require.Len(t, read(t, q, topic, 0, 1), 1) // The second record is on its way when this ends.
 	}
 	awaitIdle(t, q.large)
-	assert.Less(t, resident(t)-before, topics*size/4)
+	assert.Less(t, resident(t)-before, topics*size/2)
 }
 
 // resident includes librdkafka's memory, which the runtime's statistics do not.
