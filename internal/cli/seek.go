@@ -5,8 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/go-json-experiment/json"
 
@@ -69,24 +71,36 @@ func (c *seekCommand) seekAsExpected(ctx context.Context, console *Console) erro
 
 // seekRegardless agrees to whatever the server says that the seek would do. It sends
 // those figures back, so that a request which a proxy repeats still acts only once.
+// It stops if another seek is made meanwhile, or if updates turn a skip into a replay.
 func (c *seekCommand) seekRegardless(ctx context.Context, console *Console) error {
 	var sent *updater.Expectation
+	var err error
 	for range 1 + maxExpectations {
-		err := c.send(ctx, console, sent != nil, sent)
+		err = c.send(ctx, console, sent != nil, sent)
 		refusal := refusedSeek(err)
 		if refusal == nil {
 			return err
 		}
 		if refusal.Expect == nil {
-			break // The server is of a release that has no expectations.
+			return c.send(ctx, console, true, nil) // The server is of a release that has no expectations.
 		}
-		if sent != nil && refusal.Expect.Seeks != sent.Seeks {
+		if sent != nil && (refusal.Expect.Seeks != sent.Seeks || goesBack(refusal.Expect) != goesBack(sent)) {
 			return err
 		}
 		sent = refusal.Expect
 	}
-	// A long update moves the offset between any two requests. Waiting for its end would apply what is to be skipped.
+	// A long update moves the offset between any two requests, and waiting for its end would apply what
+	// is to be skipped. So the seek goes without figures, unless the update could still pass its destination.
+	to, _ := position.Parse(c.To, time.Now()) // The server has accepted it.
+	if to != position.Latest && !goesBack(sent) {
+		return err
+	}
 	return c.send(ctx, console, true, nil)
+}
+
+// goesBack reports whether a move replays any records.
+func goesBack(move *updater.Expectation) bool {
+	return slices.ContainsFunc(move.Partitions, func(span queue.Span) bool { return span.To < span.From })
 }
 
 func (c *seekCommand) send(ctx context.Context, console *Console, force bool, expect *updater.Expectation) error {

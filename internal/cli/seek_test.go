@@ -90,3 +90,27 @@ func TestBareForceStopsAtAnotherSeek(t *testing.T) {
 	assert.Contains(t, sh.run(6, "seek", "counter", "--to", "latest", "--force"), "nothing was done")
 	assert.EqualValues(t, 1, counter.Get("/depth").Get("depth").Int())
 }
+
+func TestBareForceNeverTurnsASkipIntoAReplay(t *testing.T) {
+	// The updates pass the first offset while the command sends figures back, and the second just after.
+	for _, to := range []string{"1", "3"} {
+		counter := apptest.New(t, apptest.Embedded).Start().Declare("counter", apptest.Counter)
+		for range 10 {
+			counter.Write(addOne)
+		}
+		sh := interleaved(t, counter.Server, func() { counter.Do(200, http.MethodPost, "/update?max_records=1", "") })
+		assert.Contains(t, sh.run(6, "seek", "counter", "--to", to, "--force"), "nothing was done")
+		counter.Update()
+		assert.EqualValues(t, 10, counter.Get("/rows").Get("rows.0.n").Int(), to)
+	}
+}
+
+func TestBareForceReplaysWhileUpdatesMoveTheOffset(t *testing.T) {
+	counter := apptest.New(t, apptest.Embedded).Start().Declare("counter", apptest.Counter)
+	for range 10 {
+		counter.Write(addOne)
+	}
+	counter.Do(200, http.MethodPost, "/update?max_records=2", "")
+	sh := interleaved(t, counter.Server, func() { counter.Do(200, http.MethodPost, "/update?max_records=1", "") })
+	assert.Contains(t, sh.run(0, "seek", "counter", "--to", "1", "--force"), "repeats 5")
+}
