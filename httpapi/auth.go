@@ -64,13 +64,13 @@ func checkLocal(r *http.Request) error {
 	return nil
 }
 
-// visible returns the tables that the call's token is for.
-func (a *API) visible(c *call) []*catalog.Table {
-	return slices.DeleteFunc(a.Service.Catalog.All(), func(t *catalog.Table) bool { return !c.token.Reaches(t.Name) })
+// reached removes the tables that the call's token is not for.
+func (c *call) reached(tables []*catalog.Table) []*catalog.Table {
+	return slices.DeleteFunc(tables, func(t *catalog.Table) bool { return !c.token.Reaches(t.Name) })
 }
 
-// active is visible with the withdrawn tables that have records left.
-func (a *API) active(c *call) []*catalog.Table {
-	reached := slices.DeleteFunc(a.Service.Catalog.AllQueues(), func(t *catalog.Table) bool { return !c.token.Reaches(t.Name) })
-	return a.Service.Inspect.Active(c.ctx, reached)
+// visible returns the tables that the call may watch and update: those of its token
+// that are declared, or are withdrawn and have records left.
+func (a *API) visible(c *call) []*catalog.Table {
+	return a.Service.Inspect.Active(c.ctx, c.reached(a.Service.Catalog.AllQueues()))
 }

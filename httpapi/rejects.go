@@ -113,6 +113,10 @@ func (a *API) discard(c *call) error {
 
 func (a *API) discardAll(c *call) error {
 	through, key := c.through(), c.query["key"]
+	// Ignoring a "through" or "key" that was sent in the body would discard everything.
+	if err := c.readSettings(&struct{}{}, fault.InvalidParameter); err != nil {
+		return err
+	}
 	t, err := a.lookUpQueue(c)
 	if err != nil {
 		return err

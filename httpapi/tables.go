@@ -19,7 +19,7 @@ func (a *API) listTables(c *call) error {
 	defer cancel()
 	_ = a.Service.Catalog.Refresh(ctx) // If the database is down, the cache answers.
 	var definitions []*table.Definition
-	for _, t := range a.visible(c) {
+	for _, t := range c.reached(a.Service.Catalog.All()) {
 		definitions = append(definitions, &t.Definition)
 	}
 	return c.ok(object{"tables": definitions}, nil)

@@ -23,6 +23,7 @@ func (a *API) update(c *call) error {
 		return err
 	}
 	report, err := a.Service.Updater.Update(c.ctx, c.table, options)
+	// A withdrawn table that had nothing left to apply is not found.
 	if report.Writes == 0 && a.Service.Catalog.Cached(c.table) == nil {
 		if _, err := a.lookUpActive(c); err != nil {
 			return err
@@ -47,7 +48,7 @@ func (a *API) updateAll(c *call) error {
 		Error object `json:"error,omitzero"`
 	}
 	var entries []entry
-	for _, outcome := range a.Service.Updater.UpdateAll(c.ctx, a.active(c), options) {
+	for _, outcome := range a.Service.Updater.UpdateAll(c.ctx, a.visible(c), options) {
 		e := entry{Report: outcome.Report}
 		if outcome.Err != nil {
 			_, e.Error = problem(outcome.Err)
@@ -66,7 +67,7 @@ func (a *API) depth(c *call) error {
 }
 
 func (a *API) depthAll(c *call) error {
-	return c.ok(object{"tables": a.Service.Inspect.Depths(c.ctx, a.active(c))}, nil)
+	return c.ok(object{"tables": a.Service.Inspect.Depths(c.ctx, a.visible(c))}, nil)
 }
 
 func (a *API) history(c *call) error {

@@ -1,4 +1,11 @@
 // Package catalog keeps each server's cache of the tables that are declared in the database.
+//
+// A table is declared, withdrawn or purged. A withdrawn table takes no writes, but still has its
+// topic, checkpoint and rejects, so the cache keeps it: the methods with Queue in their name
+// return it, and All, Cached and Get do not. A purged table is not found at all.
+//
+// The cache may be a second behind the database, or much more during an outage. That is safe because
+// each record carries the revision that accepted it, and [Revisions] finds that definition again.
 package catalog
 
 import (
@@ -32,7 +39,7 @@ const (
 type Table struct {
 	*table.Table
 	Topic string
-	// Generation counts the changes to the declaration.
+	// Generation counts the changes to the declaration. It is 0 for a table that comes from a Copy.
 	Generation int64
 	// Revision is what the records that this table accepts carry. It is that of the definition
 	// as declared, which stays the same when a column is widened in the database.
@@ -166,11 +173,13 @@ func (c *Catalog) bind(entry *target.Entry) (*Table, error) {
 	}, nil
 }
 
-// replace publishes a new map. The caller holds mu.
+// replace publishes a new map, in which a nil t removes the name. The caller holds mu.
 func (c *Catalog) replace(name string, t *Table) {
 	tables := maps.Clone(*c.tables.Load())
-	if tables[name] = t; t == nil {
+	if t == nil {
 		delete(tables, name)
+	} else {
+		tables[name] = t
 	}
 	c.tables.Store(&tables)
 	c.changes++

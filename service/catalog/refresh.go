@@ -29,7 +29,8 @@ func (c *Catalog) Refresh(ctx context.Context) error {
 			t, bindErr = c.bind(&entry)
 			err = errors.Join(err, bindErr)
 		}
-		if generations[entry.Name] = entry.Generation; t != nil {
+		generations[entry.Name] = entry.Generation
+		if t != nil {
 			tables[entry.Name] = t
 		}
 	}
@@ -72,6 +73,7 @@ type Copy interface {
 }
 
 type savedTable struct {
+	// Generation is for servers of format 1, which share the copy during an upgrade.
 	Generation int64 `json:"revision"`
 	// Revision is missing from a copy of format 1.
 	Revision   uint64           `json:"hash,string"`
@@ -92,7 +94,9 @@ func (c *Catalog) Save(ctx context.Context, to Copy) error {
 	return to.SaveCatalog(ctx, data)
 }
 
-// Restore fills the cache from a Copy.
+// Restore fills the cache from a Copy. Its tables get generation 0, so that the database's replace
+// them as soon as it answers. An equal generation would prove nothing: a copy of format 1 has no
+// revisions, and a restored database gives the same generations to other definitions.
 func (c *Catalog) Restore(ctx context.Context, from Copy) error {
 	data, err := from.LoadCatalog(ctx)
 	if err != nil {
@@ -107,15 +111,14 @@ func (c *Catalog) Restore(ctx context.Context, from Copy) error {
 	if len(saved) == 0 {
 		return errors.New("no copy of the catalog has been saved")
 	}
-	tables, generations := map[string]*Table{}, map[string]int64{}
+	tables := map[string]*Table{}
 	for _, s := range saved {
 		bound, err := table.Bind(s.Definition, s.Shape)
 		if err != nil {
 			return fmt.Errorf("read the copy of the catalog: %w", err)
 		}
-		tables[bound.Name] = &Table{Table: bound, Topic: c.Topic(bound.Name), Generation: s.Generation, Revision: s.Revision}
-		generations[bound.Name] = s.Generation
+		tables[bound.Name] = &Table{Table: bound, Topic: c.Topic(bound.Name), Revision: s.Revision}
 	}
-	c.install(c.Changes(), tables, generations)
+	c.install(c.Changes(), tables, map[string]int64{})
 	return nil
 }

@@ -38,7 +38,14 @@ func (s *Service) checkBacklog(ctx context.Context, c *change) error {
 		return err
 	}
 	backlog := position.Backlog{Log: &log, Checkpoint: &checkpoint, Ends: log.Ends()}
-	return backlog.Read(ctx, func(r queue.Record) error { return findLoss(c.previous, remains, r) })
+	readsAlike := remains.ReadsAlike(c.next)
+	return backlog.Read(ctx, func(r queue.Record) error {
+		// Such a record is always read under today's definition.
+		if r.Revision == 0 && !readsAlike {
+			return errors.New("some come from an earlier release or another producer, and this definition changes more than the database did")
+		}
+		return findLoss(c.previous, remains, r)
+	})
 }
 
 // findLoss returns the fault of the first write in a record that before takes and after does not.
@@ -55,6 +62,7 @@ func findLoss(before, after *table.Table, r queue.Record) error {
 		case errors.Is(newErr, io.EOF), fault != nil && fault.Malformed:
 			return nil
 		case fault == nil, oldErr != nil:
+			// The write still fits, or would have been a reject anyway.
 		case after.Lookup(fault.Column) == nil:
 			return fmt.Errorf("the database no longer has their column %q", fault.Column)
 		default:

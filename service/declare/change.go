@@ -26,13 +26,15 @@ type change struct {
 	stop        error
 	formerShape *table.Shape
 
-	// log and drained are the queue's work. forced is set if force has left a backlog.
-	log             *position.Log
+	// log is the topic of a table that was not declared, once that has been made.
+	log *position.Log
+	// drained is set once an update of the backlog has been tried, and forced if force has left some of it.
 	drained, forced bool
 	// entry is set once the change is made.
 	entry *target.Entry
 }
 
+// attempt is the change's transaction. It leaves entry nil if the queue has work to do first.
 func (c *change) attempt(ctx context.Context, tx *target.Tx) error {
 	c.previous, c.stop, c.formerShape, c.entry = nil, nil, nil, nil
 	old, err := tx.Declaration()
@@ -52,7 +54,7 @@ func (c *change) attempt(ctx context.Context, tx *target.Tx) error {
 	if err != nil {
 		return err
 	}
-	if c.previous == nil && c.log == nil || c.previous != nil && c.waitsForBacklog(&tx.Checkpoint) && !c.drained {
+	if c.needsQueueWork(&tx.Checkpoint) {
 		return updater.ErrRollBack
 	}
 
@@ -131,14 +133,22 @@ func (c *change) goesDirect() bool {
 	return c.previous.Mode != table.Direct && c.next.Mode == table.Direct
 }
 
-func (c *change) waitsForBacklog(checkpoint *target.Checkpoint) bool {
+// needsQueueWork reports whether a topic must be made or a backlog applied before the change can commit.
+func (c *change) needsQueueWork(checkpoint *target.Checkpoint) bool {
+	if c.previous == nil {
+		return c.log == nil
+	}
+	if c.drained {
+		return false
+	}
 	// With force, even the same definition overrules records that no update can read.
 	overrules := c.options.Force && checkpoint.Failure.Message != ""
 	return c.goesDirect() || !c.previous.ReadsAlike(c.next) || c.stop != nil || overrules
 }
 
-// liftsStop reports whether the change removes the reason that the table's updates failed.
-func (c *change) liftsStop() bool { return c.stop != nil }
+// clearsFailure reports whether the table's last failure, if any, no longer applies: the change
+// lifts a stop, or the failure was that of a withdrawn table of the same name.
+func (c *change) clearsFailure() bool { return c.stop != nil || c.previous == nil }
 
 // adjust makes the checkpoint ready for the new definition, and reports whether that changed it.
 func (c *change) adjust(checkpoint *target.Checkpoint) bool {
@@ -150,7 +160,7 @@ func (c *change) adjust(checkpoint *target.Checkpoint) bool {
 			checkpoint.LogID = c.log.ID
 		}
 	}
-	if c.liftsStop() {
+	if c.clearsFailure() {
 		checkpoint.Failure = target.Failure{}
 	}
 	if c.forced {

@@ -86,7 +86,7 @@ func (s *Service) drain(ctx context.Context, c *change) error {
 			return nil
 		}
 	case c.previous.ReadsAlike(c.next) && !c.next.OrderMatters():
-		return nil
+		return nil // Only the mode changes, and direct writes can safely pass the backlog.
 	case err == nil:
 		err = errors.New("a partition is paused, or they wait for another table's window or another producer's transaction")
 	}
@@ -103,7 +103,7 @@ func (s *Service) finish(ctx context.Context, c *change) (*catalog.Table, error)
 	if err != nil {
 		return nil, err
 	}
-	if c.liftsStop() {
+	if c.clearsFailure() {
 		s.Updater.Board.Conclude(ctx, t.Name, nil)
 	}
 	if c.previous != nil && c.goesDirect() && c.next.OrderMatters() && !c.options.Force {

@@ -106,7 +106,7 @@ func (s *Service) checkEmpty(ctx context.Context, tx *target.Tx) error {
 		return err
 	}
 	if depth := log.Depth(&tx.Checkpoint); depth > 0 {
-		return fault.New(fault.Backlog, "%d records are queued: update the table first, seek past them, or purge it with force=true", depth)
+		return fault.New(fault.Backlog, "%d records are queued: update the table first, seek past them, or drop them with purge=true and force=true", depth)
 	}
 	return nil
 }

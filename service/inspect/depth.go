@@ -62,8 +62,13 @@ func (d *Depth) HasRecords() bool {
 	})
 }
 
-// Active returns the tables that are declared, and those that are withdrawn but have records left.
+// activeTimeout leaves a scrape of the metrics the time to report a back end that hangs.
+const activeTimeout = 3 * time.Second
+
+// Active returns the tables that are declared, and those that are withdrawn and known to have records left.
 func (s *Service) Active(ctx context.Context, tables []*catalog.Table) []*catalog.Table {
+	ctx, cancel := context.WithTimeout(ctx, activeTimeout)
+	defer cancel()
 	withdrawn := slices.DeleteFunc(slices.Clone(tables), func(t *catalog.Table) bool { return !t.Withdrawn })
 	empty := map[string]bool{}
 	for _, depth := range s.Backlogs(ctx, withdrawn) {
