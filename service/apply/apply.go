@@ -8,6 +8,7 @@
 package apply
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -112,7 +113,7 @@ const MaxListed = 1000
 // A Result is what a job did. After an error only Reached is set.
 type Result struct {
 	Counts
-	// Rejects holds the first MaxListed of those that were stored.
+	// Rejects holds the first MaxListed of those that were stored, or fewer if they are large.
 	Rejects []target.Reject
 	// Last holds the last record that was applied from each partition, in whole or in part.
 	Last map[int]Applied
@@ -122,12 +123,19 @@ type Result struct {
 	Finished bool
 	// Reached counts the writes that a failed job had taken on. A smaller job may succeed.
 	Reached int
+	// Busy is how long the job took, without its waits for the source.
+	Busy time.Duration
 }
 
-// Applied is a record that a job has applied. Its Partial is set if the job ended inside it.
+// Applied describes a record that a job has applied. It leaves out the record's text, since
+// a job keeps one for each partition and a record may be large.
 type Applied struct {
-	queue.Record
+	target.Mark
+	// Partial is set if the job ended inside the record.
 	Partial target.Partial
+	// Sequence and ProducerTime are those of the queue.Record.
+	Sequence     uint64
+	ProducerTime bool
 }
 
 // Run applies a job. It first merges all the writes and stores each row once. If a row breaks
@@ -158,7 +166,7 @@ func Run(ctx context.Context, store Store, job Job) (Result, error) {
 		err = ErrTooLong
 	}
 	if err != nil {
-		return Result{Reached: p.reached}, err
+		return Result{Reached: cmp.Or(p.reached, p.reachedBefore)}, err
 	}
 	return p.result(), nil
 }

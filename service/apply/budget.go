@@ -76,6 +76,8 @@ type clock struct {
 	cancel   context.CancelCauseFunc
 	started  time.Time
 	deadline *time.Timer
+	// idle is the time since the start that was spent waiting for the source.
+	idle time.Duration
 }
 
 // newClock returns a context that ends with ErrTooLong when the time is up.
@@ -85,9 +87,6 @@ func newClock(ctx context.Context, budget Budget) (context.Context, *clock) {
 }
 
 func (c *clock) start() {
-	if !c.started.IsZero() {
-		return
-	}
 	c.started = time.Now()
 	// A job of one write cannot be made smaller, so it takes the time that it needs.
 	if c.budget.Time > 0 && c.budget.Writes != 1 {
@@ -95,11 +94,32 @@ func (c *clock) start() {
 	}
 }
 
-// due reports whether a pass that began at some time should take no more writes. Each pass
-// gets two fifths of the time that was left, which leaves the rest for storing its rows.
-func (c *clock) due(began time.Time) bool {
-	left := c.budget.Time - began.Sub(c.started)
-	return c.budget.Time > 0 && time.Since(began) >= left*2/5
+// beginPass returns when a pass that begins now should take no more writes, or the zero time
+// for never. Each pass gets two fifths of the time that is left, and the rest is for storing its rows.
+func (c *clock) beginPass() (due time.Time) {
+	if c.started.IsZero() {
+		c.start()
+	}
+	if c.budget.Time == 0 {
+		return time.Time{}
+	}
+	left := c.budget.Time - time.Since(c.started)
+	return time.Now().Add(left * 2 / 5)
+}
+
+// noteIdle notes a wait for the source that has just ended.
+func (c *clock) noteIdle(since time.Time) {
+	if !c.started.IsZero() {
+		c.idle += time.Since(since)
+	}
+}
+
+// busy returns the time since the start that was not spent waiting for the source.
+func (c *clock) busy() time.Duration {
+	if c.started.IsZero() {
+		return 0
+	}
+	return time.Since(c.started) - c.idle
 }
 
 func (c *clock) stop() {

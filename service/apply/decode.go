@@ -32,8 +32,9 @@ type group struct {
 func (g *group) weight() int64 { return int64(min(g.bytes, readAheadBytes)) }
 
 // decode yields a job's writes in order, while other goroutines fetch and decode those ahead.
-// A chunk is valid until the next is asked for.
-func decode(ctx context.Context, job *Job) iter.Seq2[*chunk, error] {
+// A chunk is valid until the next is asked for. await receives each group, or nil after the
+// last, and may give up with an error.
+func decode(ctx context.Context, job *Job, await func(<-chan *group) (*group, error)) iter.Seq2[*chunk, error] {
 	return func(yield func(*chunk, error) bool) {
 		ctx, cancel := context.WithCancel(ctx)
 		var workers sync.WaitGroup
@@ -42,10 +43,10 @@ func decode(ctx context.Context, job *Job) iter.Seq2[*chunk, error] {
 
 		ahead := make(chan *group, min(runtime.GOMAXPROCS(0)+1, maxDecoders-1))
 		room := semaphore.NewWeighted(readAheadBytes)
-		var err error
+		var readErr error
 		workers.Go(func() {
 			defer close(ahead)
-			err = readGroups(ctx, job, func(g *group) error {
+			readErr = readGroups(ctx, job, func(g *group) error {
 				if err := room.Acquire(ctx, g.weight()); err != nil {
 					return err
 				}
@@ -56,7 +57,15 @@ func decode(ctx context.Context, job *Job) iter.Seq2[*chunk, error] {
 				return nil
 			})
 		})
-		for g := range ahead {
+		for {
+			g, err := await(ahead)
+			if err != nil {
+				yield(nil, err)
+				return
+			}
+			if g == nil {
+				break
+			}
 			for c := range g.out {
 				if !yield(c, nil) {
 					return
@@ -70,8 +79,8 @@ func decode(ctx context.Context, job *Job) iter.Seq2[*chunk, error] {
 				return
 			}
 		}
-		if err != nil {
-			yield(nil, err)
+		if readErr != nil {
+			yield(nil, readErr)
 		}
 	}
 }

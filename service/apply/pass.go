@@ -3,9 +3,11 @@ package apply
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"time"
 
+	"mergeq/service/position"
 	"mergeq/target"
 )
 
@@ -16,15 +18,19 @@ type pass struct {
 	clock *clock
 	// screen, if set, is asked about each row of the job's own table as it is folded.
 	screen *target.Screen
-	// limit is the most writes to take, or 0. reached counts those of the chunks begun.
-	limit, reached int
-	began          time.Time
+	// limit is the most writes to take, or 0 for no limit.
+	limit int
+	// reached counts the writes of the chunks begun, and reachedBefore those of the pass that was refused.
+	reached, reachedBefore int
+	// due is when the pass should take no more writes. It is zero before the first, and if there is no time limit.
+	due time.Time
 
 	// outcome is that of the writes that are no longer in merged, with the rejects not yet stored.
 	outcome
-	listed   []target.Reject
-	last     map[int]Applied
-	finished bool
+	listed      []target.Reject
+	listedBytes int
+	last        map[int]Applied
+	finished    bool
 
 	senders  senders
 	requests requests
@@ -55,6 +61,7 @@ func newPass(store Store, job *Job, clock *clock, screen *target.Screen) *pass {
 // it takes no more writes than p reached, so that those after them are merged as usual.
 func (p *pass) again(screen *target.Screen) *pass {
 	next := newPass(p.store, p.job, p.clock, screen)
+	next.reachedBefore = p.reached
 	if !p.job.Budget.Spill && !p.finished {
 		next.limit = p.reached
 	}
@@ -63,7 +70,10 @@ func (p *pass) again(screen *target.Screen) *pass {
 
 // run applies the source a chunk at a time, until that or the budget ends.
 func (p *pass) run(ctx context.Context, step stepFunc) error {
-	for c, err := range decode(ctx, p.job) {
+	for c, err := range decode(ctx, p.job, p.awaitGroup) {
+		if errors.Is(err, errLate) {
+			return p.flush(ctx)
+		}
 		if err != nil {
 			return err
 		}
@@ -84,11 +94,34 @@ func (p *pass) run(ctx context.Context, step stepFunc) error {
 	return p.flush(ctx)
 }
 
+// errLate means that the source had nothing more to give by the time that a pass was due to end.
+var errLate = errors.New("the queue is slow")
+
+// awaitGroup returns the next group, or nil after the last. Once the pass has locked rows it
+// waits only until it is due, so that a slow queue ends the batch and does not prolong the locks.
+func (p *pass) awaitGroup(groups <-chan *group) (*group, error) {
+	select {
+	case g := <-groups:
+		return g, nil
+	default:
+	}
+	defer p.clock.noteIdle(time.Now())
+	var late <-chan time.Time
+	if !p.due.IsZero() {
+		late = time.After(time.Until(p.due))
+	}
+	select {
+	case g := <-groups:
+		return g, nil
+	case <-late:
+		return nil, errLate
+	}
+}
+
 // take applies a chunk for as long as the budget lasts, and reports whether that was all of it.
 func (p *pass) take(ctx context.Context, c *chunk, step stepFunc) (whole bool, err error) {
-	if p.began.IsZero() {
-		p.clock.start()
-		p.began = time.Now()
+	if p.reached == 0 {
+		p.due = p.clock.beginPass()
 	}
 	p.working = c.workingBytes()
 	if err := p.reserve(p.merged.bytes()); err != nil {
@@ -188,13 +221,23 @@ func (p *pass) account(c *chunk, end int) {
 			p.counts.Records++
 		}
 		if i+1 == end || c.writes[i+1].record.Partition != w.record.Partition {
-			applied := Applied{Record: w.record.Record}
-			if c.continues(i) {
-				applied.Partial = target.Partial{Writes: w.index + 1, Verdict: w.record.verdict}
-			}
-			p.last[w.record.Partition] = applied
+			p.noteLast(w, c.continues(i))
 		}
 	}
+}
+
+// noteLast notes that a write is the last one applied from its partition.
+func (p *pass) noteLast(w *write, continues bool) {
+	r := w.record
+	last, ok := p.last[r.Partition]
+	if !ok || last.Offset != r.Offset { // A record of many chunks is hashed only once.
+		last = Applied{Mark: *position.MarkOf(r.Record), Sequence: r.Sequence, ProducerTime: r.ProducerTime}
+	}
+	last.Partial = target.Partial{}
+	if continues {
+		last.Partial = target.Partial{Writes: w.index + 1, Verdict: r.verdict}
+	}
+	p.last[r.Partition] = last
 }
 
 // makeRoom stores what has filled the memory between two chunks, unless the pass is about to end anyway.
@@ -215,7 +258,12 @@ func (p *pass) makeRoom(ctx context.Context) error {
 func (p *pass) full() bool { return p.merged.bytes()+p.rejectBytes >= p.job.Budget.Bytes }
 
 // outOfRoom reports whether the pass has used up its memory or its time.
-func (p *pass) outOfRoom() bool { return p.full() && !p.job.Budget.Spill || p.clock.due(p.began) }
+func (p *pass) outOfRoom() bool {
+	if p.full() && !p.job.Budget.Spill {
+		return true
+	}
+	return !p.due.IsZero() && time.Until(p.due) <= 0
+}
 
 // spent reports whether a pass that has taken some writes should take no more.
 func (p *pass) spent() bool { return p.reached > 0 && (p.reached == p.limit || p.outOfRoom()) }
@@ -246,8 +294,19 @@ func (p *pass) storeRows(ctx context.Context) error {
 		return err
 	}
 	p.counts.Rejected += int64(len(rejects))
-	p.listed = append(p.listed, rejects[:min(len(rejects), MaxListed-len(p.listed))]...)
+	p.list(rejects)
 	return nil
+}
+
+// list keeps the first rejects for the result.
+func (p *pass) list(rejects []target.Reject) {
+	for _, reject := range rejects {
+		if len(p.listed) == MaxListed || p.listedBytes >= target.RejectPageBytes {
+			return
+		}
+		p.listed = append(p.listed, reject)
+		p.listedBytes += reject.Size()
+	}
 }
 
 func (p *pass) flush(ctx context.Context) error {
@@ -258,5 +317,8 @@ func (p *pass) flush(ctx context.Context) error {
 }
 
 func (p *pass) result() Result {
-	return Result{Counts: p.counts, Rejects: p.listed, Last: p.last, Senders: p.senders.known, Finished: p.finished}
+	return Result{
+		Counts: p.counts, Rejects: p.listed, Last: p.last, Senders: p.senders.known,
+		Finished: p.finished, Busy: p.clock.busy(),
+	}
 }

@@ -20,7 +20,7 @@ func move(checkpoint *target.Checkpoint, planned []queue.Span, result *apply.Res
 	for p := range spans {
 		at := &checkpoint.Partitions[p]
 		if record, ok := result.Last[p]; ok {
-			at.Offset, at.Partial, at.Last = record.Offset, record.Partial, position.MarkOf(record.Record)
+			at.Offset, at.Partial, at.Last = record.Offset, record.Partial, &record.Mark
 			if record.Partial.Writes == 0 {
 				at.Offset++
 			}

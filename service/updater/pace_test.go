@@ -11,10 +11,10 @@ func TestAPaceClosesInOnALockedWriteAndRecovers(t *testing.T) {
 	const writes, locked = 200_000, 123_456
 	var p pace
 	applied, failures := 0, 0
-	for applied < locked || p.limit != 1 {
-		size := min(cmp.Or(p.limit, writes), writes-applied)
+	for applied < locked || p.limit() != 1 {
+		size := min(cmp.Or(p.limit(), writes), writes-applied)
 		if applied+size > locked {
-			p.failed(size)
+			p.locked(size)
 			failures++
 			continue
 		}
@@ -25,17 +25,29 @@ func TestAPaceClosesInOnALockedWriteAndRecovers(t *testing.T) {
 	require.LessOrEqual(t, failures, 10)
 
 	batches := 0
-	for ; p.limit != 0; batches++ {
-		p.passed(p.limit, true)
+	for ; p.limit() != 0; batches++ {
+		p.passed(p.limit(), true)
 	}
 	require.LessOrEqual(t, batches, 30)
 }
 
 func TestAPaceDoesNotGrowWhileBatchesAreSlow(t *testing.T) {
 	var p pace
-	p.failed(1000)
+	p.tooLong(1000)
 	for range 10 {
-		p.passed(p.limit, false)
+		p.passed(p.limit(), false)
 	}
-	require.Equal(t, 250, p.limit)
+	require.Equal(t, 250, p.limit())
+}
+
+func TestAPaceRecoversFromALockThoughEveryBatchIsSlow(t *testing.T) {
+	for _, timeLimit := range []int{0, 250} {
+		var p pace
+		p.tooLong(4 * timeLimit)
+		p.locked(1)
+		for range 30 {
+			p.passed(p.limit(), false)
+		}
+		require.Equal(t, timeLimit, p.limit())
+	}
 }

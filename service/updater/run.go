@@ -46,15 +46,19 @@ func (u *Updater) newRun(name string, options Options) *run {
 	r := &run{Updater: u, name: name, options: options, started: time.Now(), report: Report{Table: name, DryRun: options.DryRun}}
 	if options.DryRun {
 		r.orphans, r.wait = apply.Forever, new(lockWait)
-	} else {
-		r.pace.limit, r.wait = int(u.lane(name).batchWrites.Load()), u.failingWait(name)
+		return r
+	}
+	r.wait = u.failingWait(name)
+	if last := u.lane(name).limits.Load(); last != nil {
+		r.pace.limits = *last
 	}
 	return r
 }
 
 func (r *run) finish(err error) (Report, error) {
 	if !r.options.DryRun {
-		r.lane(r.name).batchWrites.Store(int64(r.pace.limit))
+		last := r.pace.limits
+		r.lane(r.name).limits.Store(&last)
 	}
 	r.report.DurationMS = milliseconds(r.started)
 	r.report.Complete = r.report.Complete && err == nil
@@ -139,13 +143,17 @@ type batch struct {
 	Partitions []queue.Span `json:"partitions"`
 	DurationMS float64      `json:"duration_ms"`
 
+	// last is set if the run has reached its ends, and complete if those are the ends of the log.
 	last, complete bool
-	checkpoint     *target.Checkpoint
+	// busy leaves out the waits for the queue, which a smaller batch would not shorten.
+	busy       time.Duration
+	checkpoint *target.Checkpoint
 }
 
 func (r *run) add(b batch) {
-	quick := b.DurationMS < float64(r.Budget.Time.Milliseconds())/4 || r.Budget.Time == 0
-	if r.pace.passed(int(b.Writes), quick) || b.last {
+	quick := b.busy < r.Budget.Time/4
+	pastObstacle := r.pace.passed(int(b.Writes), quick)
+	if pastObstacle || b.last {
 		r.wait.reset()
 	}
 	r.report.Add(b.Counts)
@@ -178,13 +186,17 @@ func (r *run) batch(ctx context.Context, tx *target.Tx, memory *mempool.Reservat
 	checkpoint.Cover(len(r.ends))
 	spans := r.spans(checkpoint)
 	result, err := apply.Run(ctx, tx, r.job(t, checkpoint, spans, memory))
-	if errors.Is(err, target.ErrLocked) || errors.Is(err, apply.ErrTooLong) {
-		r.pace.failed(result.Reached)
+	switch {
+	case errors.Is(err, target.ErrLocked):
+		r.pace.locked(result.Reached)
+	case errors.Is(err, apply.ErrTooLong):
+		r.pace.tooLong(result.Reached)
 	}
 	if err != nil {
 		return batch{}, err
 	}
-	b := batch{event: newEvent("update"), Counts: result.Counts, Partitions: move(checkpoint, spans, &result), last: result.Finished}
+	b := batch{event: newEvent("update"), Counts: result.Counts, last: result.Finished, busy: result.Busy}
+	b.Partitions = move(checkpoint, spans, &result)
 	b.complete = !slices.ContainsFunc(b.Partitions, func(s queue.Span) bool { return s.To < r.log.Partitions[s.Partition].High })
 	if r.options.DryRun {
 		return b, ErrRollBack
@@ -202,7 +214,7 @@ func (r *run) job(t *catalog.Table, checkpoint *target.Checkpoint, spans []queue
 		backlog.Ends = append(backlog.Ends, span.To)
 	}
 	budget := r.Budget
-	budget.Writes, budget.Spill = r.pace.limit, r.options.DryRun
+	budget.Writes, budget.Spill = r.pace.limit(), r.options.DryRun
 	return apply.Job{
 		Table: t.Table, TableFor: r.Catalog.Revisions(t, checkpoint).TableFor,
 		Source: backlog.Read, From: checkpoint.Partitions, Senders: checkpoint.Senders,

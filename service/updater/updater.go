@@ -68,8 +68,8 @@ type Updater struct {
 type lane struct {
 	// turn lets one transaction at a time wait for the database's lock.
 	turn chan struct{}
-	// batchWrites is the limit that the table's last update arrived at. See pace.
-	batchWrites atomic.Int64
+	// limits are those that the table's last update arrived at, or nil.
+	limits atomic.Pointer[limits]
 	// queueDown spares direct writes the wait for a queue that has failed.
 	queueDown atomic.Bool
 	// anyTime and inWindows are the calls that do not, and that do, keep to related tables' windows.

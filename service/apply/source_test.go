@@ -1,0 +1,94 @@
+package apply
+
+import (
+	"context"
+	"fmt"
+	"runtime"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"mergeq/queue"
+	"mergeq/target"
+)
+
+// stall is a queue that does not answer.
+func stall(ctx context.Context) error {
+	select {
+	case <-time.After(time.Minute):
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func TestAJobDoesNotHoldItsRowsWhileTheQueueStalls(t *testing.T) {
+	const limit = 5 * time.Second
+	for _, writes := range []int{0, 1} {
+		synctest.Test(t, func(t *testing.T) {
+			source := func(ctx context.Context, visit func(queue.Record) error) error {
+				if err := Records(patches(1, 2000))(ctx, visit); err != nil {
+					return err
+				}
+				return stall(ctx)
+			}
+			job := Job{Table: patchedTable(t), Source: source, Budget: Budget{Bytes: 1 << 20, Time: limit, Writes: writes}}
+			if writes == 1 {
+				job.From = []target.Position{{Partial: target.Partial{Writes: 1999}}}
+			}
+			started := time.Now()
+			result, err := Run(t.Context(), nowhere{}, job)
+			require.NoError(t, err)
+			require.Less(t, time.Since(started), limit)
+			require.EqualValues(t, 1, result.Records, "what has arrived is applied")
+			require.False(t, result.Finished)
+			require.Zero(t, result.Busy, "the wait is not the database's")
+		})
+	}
+}
+
+func TestAJobThatRunsOutOfTimeInItsSecondReadingCanBeMadeSmaller(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		readings := 0
+		source := func(ctx context.Context, visit func(queue.Record) error) error {
+			if readings++; readings > 1 {
+				return stall(ctx)
+			}
+			return Records(patches(1, 100))(ctx, visit)
+		}
+		job := Job{Table: patchedTable(t), Source: source, Budget: Budget{Bytes: 1 << 20, Time: 5 * time.Second}}
+		result, err := Run(t.Context(), slowStore{refuses: true}, job)
+		require.ErrorIs(t, err, ErrTooLong)
+		require.Equal(t, 100, result.Reached)
+	})
+}
+
+func TestAResultHoldsLittleOfLargeRecords(t *testing.T) {
+	const partitions, recordBytes = 64, 1 << 20
+	for name, format := range map[string]string{"applied": `{"k":1,"doc":{"a":"%s"}}`, "rejected": `{"k":"%s"}`} {
+		t.Run(name, func(t *testing.T) {
+			source := func(_ context.Context, visit func(queue.Record) error) (err error) {
+				for p := 0; p < partitions && err == nil; p++ {
+					err = visit(queue.Record{Partition: p, Value: fmt.Appendf(nil, format, strings.Repeat("x", recordBytes))})
+				}
+				return err
+			}
+			before := liveBytes()
+			result, err := Run(t.Context(), nowhere{}, Job{Table: patchedTable(t), Source: source, Budget: Budget{Bytes: 8 << 20, Spill: true}})
+			require.NoError(t, err)
+			require.Less(t, liveBytes()-before, partitions*recordBytes/2)
+			require.Len(t, result.Last, partitions)
+		})
+	}
+}
+
+func liveBytes() int {
+	runtime.GC()
+	runtime.GC() // The second one empties the pools.
+	var stats runtime.MemStats
+	runtime.ReadMemStats(&stats)
+	return int(stats.HeapAlloc)
+}
