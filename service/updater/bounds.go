@@ -34,21 +34,38 @@ func (u *Updater) describeChecked(ctx context.Context, t *catalog.Table, checkpo
 	return log, err
 }
 
+// An earlyLog is a description of the log that was asked for before a transaction began.
+type earlyLog struct {
+	// log is set when done is closed. It holds its error.
+	log  position.Log
+	done chan struct{}
+}
+
+// errLogLate ends a transaction that would otherwise hold its slot, and on SQLite the whole
+// file, for as long as the queue is silent.
+var errLogLate = errors.New("the queue has not described the log yet")
+
 // describeAhead asks for the log while the run waits for its first transaction.
 func (r *run) describeAhead(ctx context.Context) {
-	r.ahead = make(chan position.Log, 1)
-	go func(to chan<- position.Log) {
-		log, _ := position.Describe(ctx, r.Queue, r.Catalog.Topic(r.name)) // The log holds its error.
-		to <- log
-	}(r.ahead)
+	ahead := &earlyLog{done: make(chan struct{})}
+	r.ahead = ahead
+	go func() {
+		defer close(ahead.done)
+		ahead.log, _ = position.Describe(ctx, r.Queue, r.Catalog.Topic(r.name))
+	}()
 }
 
 // firstLog describes the log again if the one asked for ahead disagrees with the checkpoint,
 // which another server may have moved past it.
 func (r *run) firstLog(ctx context.Context, t *catalog.Table, checkpoint *target.Checkpoint) (position.Log, error) {
 	if ahead := r.ahead; ahead != nil {
+		select {
+		case <-ahead.done:
+		case <-time.After(target.LockWait):
+			return position.Log{}, errLogLate
+		}
 		r.ahead = nil
-		switch log := <-ahead; {
+		switch log := ahead.log; {
 		case log.Err == nil && log.Check(checkpoint) == nil:
 			return log, nil
 		case log.Err != nil && !errors.Is(log.Err, queue.ErrNoTopic):

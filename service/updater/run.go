@@ -23,7 +23,8 @@ type run struct {
 	started time.Time
 	report  Report
 
-	ahead chan position.Log
+	// ahead is set until the first batch has used it.
+	ahead *earlyLog
 	// log and ends are set by the first batch.
 	log  position.Log
 	ends []int64
@@ -98,6 +99,8 @@ func (r *run) drain(ctx context.Context) error {
 				return nil
 			}
 		case errors.Is(err, apply.ErrTooLong): // The next one is smaller, and one of a single write has no time limit.
+		case errors.Is(err, errLogLate):
+			<-r.ahead.done
 		case setbacks > len(r.log.Partitions)+maxAttempts:
 			return err
 		default:

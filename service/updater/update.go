@@ -127,7 +127,7 @@ func (u *Updater) answer(c *call, name string, options Options) {
 	r.describeAhead(u.life)
 	err := r.advance(u.life)
 	if r.ahead != nil {
-		<-r.ahead // The queue must not be closed under it.
+		<-r.ahead.done // The queue must not be closed under it.
 	}
 	if err == nil && r.blocked != nil {
 		err = u.settle(u.life, r)
