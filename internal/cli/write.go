@@ -32,10 +32,10 @@ type writeCommand struct {
 // writeCounts is what the server has applied of an upload, as it does with --wait and in direct mode.
 type writeCounts struct{ applied, rejected int }
 
-func (o *writeCounts) add(receipt upload.Receipt) {
+func (w *writeCounts) add(receipt upload.Receipt) {
 	if receipt.Rejected != nil {
-		o.applied += receipt.Accepted - *receipt.Rejected
-		o.rejected += *receipt.Rejected
+		w.applied += receipt.Accepted - *receipt.Rejected
+		w.rejected += *receipt.Rejected
 	}
 }
 

@@ -27,7 +27,9 @@ type change struct {
 	formerShape *table.Shape
 
 	// log is the topic of a table that was not declared, once that has been made.
-	log *position.Log
+	// seeks is Checkpoint.Seeks from just before. A purge raises it when it deletes the topic.
+	log   *position.Log
+	seeks int64
 	// drained is set once an update of the backlog has been tried, and forced if force has left some of it.
 	drained, forced bool
 	// entry is set once the change is made.
@@ -55,6 +57,7 @@ func (c *change) attempt(ctx context.Context, tx *target.Tx) error {
 		return err
 	}
 	if c.needsQueueWork(&tx.Checkpoint) {
+		c.seeks = tx.Checkpoint.Seeks
 		return updater.ErrRollBack
 	}
 
@@ -92,13 +95,23 @@ func (c *change) inspectPrevious(ctx context.Context, tx *target.Tx, old *target
 	default:
 		_, c.stop = c.previous.Rebind(c.formerShape)
 	}
-	if c.stop != nil && c.options.Routine {
-		same, err := table.Bind(d, old.Shape)
-		if err == nil && same.Revision() == old.Definition.Revision() {
-			return c.stop
-		}
+	if c.stop != nil && c.options.Routine && c.predatesStop(old, d) {
+		return c.stop
 	}
 	return nil
+}
+
+// predatesStop reports whether d fits the target as it was declared, and not as it is now.
+func (c *change) predatesStop(old *target.Declaration, d table.Definition) bool {
+	asDeclared, err := table.Bind(d, old.Shape)
+	if err != nil || d.Target != old.Definition.Target {
+		return false
+	}
+	if c.formerShape == nil {
+		return true
+	}
+	_, err = asDeclared.Rebind(c.formerShape)
+	return err != nil
 }
 
 // resolve binds the definition, after creating what the database lacks.
@@ -136,7 +149,7 @@ func (c *change) goesDirect() bool {
 // needsQueueWork reports whether a topic must be made or a backlog applied before the change can commit.
 func (c *change) needsQueueWork(checkpoint *target.Checkpoint) bool {
 	if c.previous == nil {
-		return c.log == nil
+		return c.log == nil || c.seeks != checkpoint.Seeks
 	}
 	if c.drained {
 		return false

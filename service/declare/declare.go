@@ -26,8 +26,9 @@ type Options struct {
 	Force bool
 	// Limited is set for a caller who may reach only some tables, and so may open no more of a target.
 	Limited bool
-	// Routine is set when no one has looked at the table, as at a start. A definition that
-	// means the same as before then leaves a stop after a schema change in place, and returns that error.
+	// Routine is set when no one has looked at the table, as at a start. If a schema change has stopped
+	// the table, and the definition was written for the old schema or does not fit the queued writes,
+	// Declare returns that error and changes nothing.
 	Routine bool
 }
 
@@ -84,6 +85,10 @@ func (s *Service) drain(ctx context.Context, c *change) error {
 		err = s.checkBacklog(ctx, c)
 		if err == nil {
 			return nil
+		}
+		if c.options.Routine {
+			// Asking for force would keep the server from starting, and so from being given it.
+			return fmt.Errorf("%w, and the new definition does not fit the queued writes: %s", c.stop, err.Error())
 		}
 	case c.previous.ReadsAlike(c.next) && !c.next.OrderMatters():
 		return nil // Only the mode changes, and direct writes can safely pass the backlog.

@@ -13,7 +13,7 @@ import (
 	"mergeq/target"
 )
 
-// pendingAttempts allows for updates and trims that overtake the read.
+// pendingAttempts allows for updates, trims and new definitions that overtake the read.
 const pendingAttempts = 5
 
 // Pending returns the row with a key as it will be once its queued writes are applied, paused
@@ -25,12 +25,18 @@ func (s *Service) Pending(ctx context.Context, name string, key []string, memory
 			page, err = s.pending(ctx, name, key, memory)
 			return err
 		})
-		// With no lock held, a gap may only mean that the log was trimmed after the snapshot.
-		if !errors.Is(err, position.ErrLogMoved) && !fault.Is(err, fault.Gap) {
+		if !mayBeOvertaken(err) {
 			break
 		}
 	}
 	return page, err
+}
+
+// mayBeOvertaken reports whether a read's error can come from its holding no lock. The log may have been
+// trimmed since the snapshot, or have got a record of a definition that is newer than the read's.
+func mayBeOvertaken(err error) bool {
+	_, unreadable := errors.AsType[*catalog.Unreadable](err)
+	return unreadable || errors.Is(err, position.ErrLogMoved) || fault.Is(err, fault.Gap)
 }
 
 func (s *Service) pending(ctx context.Context, name string, parts []string, memory *mempool.Reservation) (Page, error) {

@@ -1,6 +1,7 @@
 package offsets
 
 import (
+	"context"
 	"fmt"
 	"net/http"
 	"path/filepath"
@@ -13,6 +14,9 @@ import (
 	"mergeq/internal/apptest"
 	"mergeq/queue"
 	"mergeq/service/catalog"
+	"mergeq/service/declare"
+	"mergeq/service/mempool"
+	"mergeq/table"
 )
 
 func TestTheDatabaseOverrulesACopyOfTheCatalog(t *testing.T) {
@@ -92,4 +96,95 @@ func TestADiscardRefusesLimitsInItsBody(t *testing.T) {
 	table.Update()
 	table.Do(422, http.MethodDelete, "/rejects", `{"through": 1}`)
 	assert.EqualValues(t, 2, table.Get("/rejects").Get("count").Int())
+}
+
+func TestAStartKeepsAStopThatItsDefinitionIgnores(t *testing.T) {
+	apptest.EachStack(t, func(t *testing.T, in *apptest.Install) {
+		in.Exec("CREATE TABLE t (k text PRIMARY KEY, n integer, old integer)")
+		server := in.Start()
+		changed := server.Declare("t", `{"ops": ["merge"], "columns": [{"name": "n"}, {"name": "old"}]}`)
+		in.Exec("DROP TABLE t; CREATE TABLE t (k text PRIMARY KEY, n integer, needed integer NOT NULL)")
+		start := func(columns ...string) error {
+			d := table.Definition{Name: "t"}
+			for _, name := range columns {
+				d.Columns = append(d.Columns, table.ColumnDefinition{Name: name})
+			}
+			_, _, err := server.Service.Declare.Declare(t.Context(), d, declare.Options{Routine: true})
+			return err
+		}
+
+		require.ErrorIs(t, start("n"), table.ErrSchemaChanged)
+		changed.Do(409, post, "/update", "")
+
+		// A start must not fail for want of force, which only a running server can be given.
+		changed.Write(`{"k":"a","old":1}`)
+		require.ErrorIs(t, start("n", "needed"), table.ErrSchemaChanged)
+		changed.Do(200, post, "/seek", `{"to": "latest", "force": true}`)
+		require.NoError(t, start("n", "needed"))
+		assert.Equal(t, "ok 0", state(changed))
+	})
+}
+
+// An interruptedQueue runs a function once, when it next describes a topic for a marked context.
+type interruptedQueue struct {
+	queue.Queue
+	// before runs before the topic is described, and after when it has been.
+	before, after func()
+}
+
+type markKey struct{}
+
+func (q *interruptedQueue) Describe(ctx context.Context, topics ...string) []queue.Log {
+	if ctx.Value(markKey{}) == nil {
+		return q.Queue.Describe(ctx, topics...)
+	}
+	before, after := q.before, q.after
+	q.before, q.after = nil, nil
+	if before != nil {
+		before()
+	}
+	logs := q.Queue.Describe(ctx, topics...)
+	if after != nil {
+		after()
+	}
+	return logs
+}
+
+// startInterrupted returns a server, its queue, and the context whose work that interrupts.
+func startInterrupted(t *testing.T, in *apptest.Install) (*apptest.Server, *interruptedQueue, context.Context) {
+	q := &interruptedQueue{Queue: in.Queue}
+	server := in.Start(func(o *apptest.Options) { o.Service.Queue = q })
+	return server, q, context.WithValue(t.Context(), markKey{}, true)
+}
+
+func TestADeclarationThatAPurgeOvertakesGetsANewTopic(t *testing.T) {
+	apptest.EachStack(t, func(t *testing.T, in *apptest.Install) {
+		server, q, ctx := startInterrupted(t, in)
+		counter := server.Declare("t", apptest.Counter)
+		definition := server.Service.Catalog.Cached("t").Definition
+		counter.Do(204, http.MethodDelete, "", "")
+
+		q.after = func() { counter.Do(204, http.MethodDelete, "?purge=true", "") }
+		_, _, err := server.Service.Declare.Declare(ctx, definition, declare.Options{})
+		require.NoError(t, err)
+		add(counter, 1)
+		counter.Update()
+		assert.EqualValues(t, 1, total(counter))
+	})
+}
+
+func TestAPendingReadFollowsAChangeThatOvertakesIt(t *testing.T) {
+	apptest.EachStack(t, func(t *testing.T, in *apptest.Install) {
+		server, q, ctx := startInterrupted(t, in)
+		counter := server.Declare("t", apptest.Counter)
+		q.before = func() {
+			counter.Do(200, put, "", lastValue)
+			add(counter, 7)
+		}
+		memory := mempool.New(64 << 20).Reserve()
+		defer memory.Release()
+		page, err := server.Service.Inspect.Pending(ctx, "t", []string{"a"}, &memory)
+		require.NoError(t, err)
+		assert.Equal(t, []table.Row{{table.S("a"), table.N(7)}}, page.Rows)
+	})
 }
