@@ -25,7 +25,9 @@ const (
 	// streamCost estimates an HTTP/2 request, which has a goroutine and buffers of its own.
 	streamCost = 32 << 10
 	// streamWindow is how much of a body an HTTP/2 client may send before the handler reads it.
+	// connWindow is the same for all the streams of a connection together.
 	streamWindow = 512 << 10
+	connWindow   = 2 * streamWindow
 )
 
 // ErrNoRoom means that other connections hold the memory that a request needs.
@@ -53,6 +55,8 @@ type Conn struct {
 
 	// These are guarded by listener.mu.
 	charged int
+	// windows is the sum of the open streams' windows. No more than connWindow of it is charged.
+	windows int
 	sortKey int64
 }
 
@@ -75,7 +79,7 @@ func Configure(server *http.Server) {
 	}
 	server.HTTP2 = &http.HTTP2Config{
 		MaxReadFrameSize:              16 << 10,
-		MaxReceiveBufferPerConnection: 2 * streamWindow,
+		MaxReceiveBufferPerConnection: connWindow,
 		MaxReceiveBufferPerStream:     streamWindow,
 		WriteByteTimeout:              time.Minute,
 	}
@@ -99,39 +103,42 @@ func Of(r *http.Request) *Conn {
 func (c *Conn) changeState(state http.ConnState) {
 	c.inHeader.Store(state != http.StateActive)
 	c.headerBytes.Store(0)
-	c.listener.refund(c, int(c.headerCharge.Swap(0)))
+	c.listener.refund(c, Charge{bytes: int(c.headerCharge.Swap(0))})
 	if state == http.StateActive {
 		c.noteProgress()
 	}
 }
 
+// A Charge is what an HTTP/2 request holds of its connection's memory.
+type Charge struct{ bytes, window int }
+
 // Begin marks the connection as being served, and charges it for the request.
 // Unless it returns ErrNoRoom, the caller must pass the charge to End.
-func (c *Conn) Begin(w http.ResponseWriter, r *http.Request) (charge int, err error) {
+func (c *Conn) Begin(w http.ResponseWriter, r *http.Request) (Charge, error) {
 	if c == nil {
-		return 0, nil
+		return Charge{}, nil
 	}
 	if c.listener.crowded.Load() {
 		// Busy connections are never evicted, so they must take turns with those that wait.
 		w.Header().Set("Connection", "close")
 	}
-	charge = requestCost(r)
-	if charge > 0 && !c.listener.charge(c, charge) {
+	charge := requestCost(r)
+	if charge.bytes > 0 && !c.listener.charge(c, charge) {
 		// Closing the connection frees the header now, and not after the rest of the body has come.
 		w.Header().Set("Connection", "close")
-		return 0, ErrNoRoom
+		return Charge{}, ErrNoRoom
 	}
 	c.Resume()
 	if r.ProtoMajor == 1 {
 		// The header outlives the handler, while the server waits for the rest of an unread body.
-		c.headerCharge.Add(int64(charge))
-		return 0, nil
+		c.headerCharge.Add(int64(charge.bytes))
+		return Charge{}, nil
 	}
 	return charge, nil
 }
 
 // End undoes Begin.
-func (c *Conn) End(charge int) {
+func (c *Conn) End(charge Charge) {
 	if c != nil {
 		c.AwaitClient()
 		c.listener.refund(c, charge)
@@ -154,7 +161,7 @@ func (c *Conn) Resume() {
 }
 
 // requestCost estimates what a request holds beyond the cost of its connection.
-func requestCost(r *http.Request) int {
+func requestCost(r *http.Request) Charge {
 	// The target is held as it was sent, and again as parsed parameters of as little as two bytes each.
 	cost := len(r.Host) + 2*len(r.RequestURI) + 12*len(r.URL.RawQuery)
 	for name, values := range r.Header {
@@ -165,11 +172,11 @@ func requestCost(r *http.Request) int {
 	cost = max(cost-freeHeaderCost, 0)
 	switch {
 	case r.ProtoMajor == 1:
-		return cost
+		return Charge{bytes: cost}
 	case r.ContentLength < 0:
-		return cost + streamCost + streamWindow
+		return Charge{bytes: cost + streamCost, window: streamWindow}
 	default:
-		return cost + streamCost + int(min(r.ContentLength, streamWindow))
+		return Charge{bytes: cost + streamCost, window: int(min(r.ContentLength, streamWindow))}
 	}
 }
 
@@ -192,7 +199,7 @@ func (c *Conn) chargeHeader(arrived int) bool {
 	if missing <= 0 {
 		return true
 	}
-	for !c.listener.charge(c, int(missing)) {
+	for !c.listener.charge(c, Charge{bytes: int(missing)}) {
 		if c.closed.Load() {
 			return false
 		}

@@ -185,10 +185,9 @@ func TestHTTP2StreamsAreChargedEachForItself(t *testing.T) {
 		conn := Of(r)
 		charge, err := conn.Begin(w, r)
 		assert.NoError(t, err)
-		assert.Equal(t, streamCost+1000, charge)
 		before := listener.usage()
 		conn.End(charge)
-		assert.Equal(t, before-charge, listener.usage())
+		assert.Equal(t, before-streamCost-1000, listener.usage())
 	}))
 	listener = NewListener(server.Listener, 10<<20, true)
 	server.Listener, server.EnableHTTP2 = listener, true
@@ -200,4 +199,26 @@ func TestHTTP2StreamsAreChargedEachForItself(t *testing.T) {
 	require.NoError(t, err)
 	require.NoError(t, response.Body.Close())
 	assert.Equal(t, 2, response.ProtoMajor)
+}
+
+func TestTheStreamsOfAConnectionShareItsWindow(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		pipes := make(pipeListener, 1)
+		_, accepted := net.Pipe()
+		pipes <- accepted
+		listener := NewListener(pipes, 10<<20, true)
+		conn, err := listener.Accept()
+		require.NoError(t, err)
+
+		const streams = 250
+		request := httptest.NewRequestWithContext(t.Context(), http.MethodPost, "/", nil)
+		request.ProtoMajor, request.ContentLength = 2, -1
+		for range streams {
+			charge, err := conn.(*Conn).Begin(httptest.NewRecorder(), request)
+			require.NoError(t, err)
+			defer conn.(*Conn).End(charge)
+		}
+		assert.Equal(t, tlsCost+streams*streamCost+connWindow, listener.usage())
+		t.Cleanup(func() { assert.Equal(t, tlsCost, listener.usage()) })
+	})
 }

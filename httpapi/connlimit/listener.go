@@ -95,28 +95,38 @@ func (l *Listener) admit(c *Conn) bool {
 }
 
 // charge adds to what a connection holds, if it is open and there is room.
-func (l *Listener) charge(c *Conn, bytes int) bool {
+func (l *Listener) charge(c *Conn, charge Charge) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	bytes := charge.bytes + windowCost(c.windows, charge.window)
 	if c.closed.Load() || !l.makeRoom(bytes, c) {
 		return false
 	}
+	c.windows += charge.window
 	c.charged += bytes
 	l.used += bytes
 	return true
 }
 
 // refund takes back a charge. A closed connection has already given back all that it held.
-func (l *Listener) refund(c *Conn, bytes int) {
-	if bytes == 0 {
+func (l *Listener) refund(c *Conn, charge Charge) {
+	if charge.bytes == 0 {
 		return
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if !c.closed.Load() {
-		c.charged -= bytes
-		l.used -= bytes
+	if c.closed.Load() {
+		return
 	}
+	c.windows -= charge.window
+	bytes := charge.bytes + windowCost(c.windows, charge.window)
+	c.charged -= bytes
+	l.used -= bytes
+}
+
+// windowCost returns what a stream's window adds to those of the connection's other streams.
+func windowCost(others, window int) int {
+	return min(others+window, connWindow) - min(others, connWindow)
 }
 
 // forget gives back all that a connection holds. The caller holds l.mu.
