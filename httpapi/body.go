@@ -218,6 +218,7 @@ func (c *call) receiveRest(b *body, limit int) error {
 		if err != nil {
 			return err
 		}
+		u.progress = progressFor(cap(b.data))
 		u.stall.restart()
 		ended, err := b.fillBuffer(u, limit)
 		if u.stall.stop() {
@@ -229,17 +230,22 @@ func (c *call) receiveRest(b *body, limit int) error {
 	}
 }
 
+// progressFor returns how much must arrive to count as progress, in a buffer of a size. A trickle
+// cannot hold much memory for long, and a slow link is not cut off for a buffer that frees little.
+func progressFor(buffer int) int { return min(buffer/16, 32<<10) }
+
 // An upload is a request's body that tells a stallTimer of its progress.
 type upload struct {
-	from          io.Reader
-	stall         stallTimer
-	sinceProgress int
+	from  io.Reader
+	stall stallTimer
+	// progress is how many bytes restart the timer, and sinceProgress counts toward that.
+	progress, sinceProgress int
 }
 
 func (u *upload) Read(p []byte) (int, error) {
 	n, err := u.from.Read(p)
 	u.sinceProgress += n
-	if u.sinceProgress >= progressBytes {
+	if u.sinceProgress >= u.progress {
 		u.sinceProgress = 0
 		u.stall.restart()
 	}

@@ -45,9 +45,15 @@ func (c *call) sendPart(part []byte) error {
 	})
 }
 
-// flush sends what the connection has buffered.
+// flush sends what the connection has buffered. The answer may then pause for any time.
 func (c *call) flush() error {
-	return c.awaitReader(func(*stallTimer) error { return http.NewResponseController(c.w).Flush() })
+	controller := http.NewResponseController(c.w)
+	err := c.awaitReader(func(*stallTimer) error { return controller.Flush() })
+	if err != nil || c.r.ProtoMajor == 1 {
+		return err
+	}
+	// HTTP/2 resets a stream at its deadline even if nothing is being written.
+	return controller.SetWriteDeadline(time.Time{})
 }
 
 // awaitReader runs a write that blocks until the client reads. It cuts off a client that has

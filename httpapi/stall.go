@@ -5,13 +5,8 @@ import (
 	"time"
 )
 
-const (
-	// progressBytes is how much a client must send or accept for it to count as progress.
-	// With any smaller amount, a trickle could hold memory for as long as the timeouts allow.
-	progressBytes = 32 << 10
-	// stallRecheck is how often a stalled transfer looks whether its memory is wanted.
-	stallRecheck = 200 * time.Millisecond
-)
+// stallRecheck is how often a stalled transfer looks whether its memory is wanted.
+const stallRecheck = 200 * time.Millisecond
 
 // A stallTimer interrupts a transfer that holds memory and makes no progress, but only once other
 // requests want that memory. While there is enough for all, a slow client has its full timeout.
