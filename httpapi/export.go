@@ -69,13 +69,13 @@ func (c *call) beginExport(format *exportFormat, t *table.Table) *export {
 
 func (e *export) send(rows []table.Row) (err error) {
 	for _, row := range rows {
-		e.out, err = e.call.sendFull(e.format.row(e.out, e.table, row))
+		e.out, err = e.call.sendFull(e.format.row(growFor(e.out, row), e.table, row))
 		if err != nil {
 			return err
 		}
 	}
 	err = e.call.sendPart(e.out)
-	e.out = reuse(e.out)
+	e.out = nil // The page's reservation covers the buffer, and is about to be released.
 	return err
 }
 

@@ -127,19 +127,24 @@ func TestReadersThatShareTheMemoryEachGetEverything(t *testing.T) {
 	assert.EqualValues(t, largeRows, rows)
 }
 
+// startReading returns the body of a 200, of which it has read next to nothing.
+func startReading(t *testing.T, table apptest.Table, route string) io.Reader {
+	conn := dial(t, table)
+	require.NoError(t, conn.SetDeadline(time.Now().Add(time.Minute)))
+	_, err := fmt.Fprintf(conn, "GET %s HTTP/1.1\r\nHost: localhost\r\n\r\n", table.Path(route))
+	require.NoError(t, err)
+	response, err := http.ReadResponse(bufio.NewReader(conn), nil) //nolint:bodyclose // Its connection is closed.
+	require.NoError(t, err)
+	require.Equal(t, http.StatusOK, response.StatusCode)
+	return response.Body
+}
+
 func TestStalledReadersGiveWayToHealthyOnes(t *testing.T) {
 	table := withLargeRows(t)
 	// Together, these pages are larger than the memory for answers.
 	var stalled []io.Reader
 	for range 6 {
-		conn := dial(t, table)
-		require.NoError(t, conn.SetDeadline(time.Now().Add(time.Minute)))
-		_, err := fmt.Fprintf(conn, "GET %s HTTP/1.1\r\nHost: localhost\r\n\r\n", table.Path("/rows"))
-		require.NoError(t, err)
-		response, err := http.ReadResponse(bufio.NewReader(conn), nil) //nolint:bodyclose // Its connection is closed.
-		require.NoError(t, err)
-		require.Equal(t, http.StatusOK, response.StatusCode)
-		stalled = append(stalled, response.Body)
+		stalled = append(stalled, startReading(t, table, "/rows"))
 	}
 	assert.Greater(t, len(table.Get("/rows?key=3").Body), largeRowSize)
 

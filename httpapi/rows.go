@@ -3,6 +3,7 @@ package httpapi
 import (
 	"math"
 	"net/http"
+	"slices"
 
 	"mergeq/service/inspect"
 	"mergeq/table"
@@ -24,11 +25,11 @@ func (a *API) rows(c *call) error {
 	case c.err != nil:
 		return c.err
 	case pending:
-		return c.sendRows(a.Service.Inspect.Pending(c.ctx, c.table, key, &c.memory))
+		return c.sendRows(a.Service.Inspect.PendingRow(c.ctx, c.table, key, &c.memory))
 	case key != nil:
 		return c.sendRows(a.Service.Inspect.Row(c.ctx, c.table, key, &c.memory))
 	case format != nil:
-		return withSlot(a.streams, func() error { return a.exportTable(c, format, cursor, limit) })
+		return a.exportTable(c, format, cursor, limit)
 	default:
 		return c.sendRows(a.Service.Inspect.Rows(c.ctx, c.table, cursor, int(limit), &c.memory))
 	}
@@ -58,7 +59,7 @@ func (c *call) sendRows(page inspect.Page, err error) error {
 		if i > 0 {
 			out = append(out, ',')
 		}
-		out, err = c.sendFull(page.Table.AppendRow(out, row))
+		out, err = c.sendFull(page.Table.AppendRow(growFor(out, row), row))
 		if err != nil {
 			panic(http.ErrAbortHandler) // The client has gone, or was cut off.
 		}
@@ -71,4 +72,14 @@ func (c *call) sendRows(page inspect.Page, err error) error {
 	}
 	_ = c.sendPart(append(out, "}\n"...)) // The client has gone.
 	return nil
+}
+
+// growFor makes room for a row's values at once. Growing for each would copy a large row many times.
+func growFor(out []byte, row table.Row) []byte {
+	const nameAndQuotes = 80
+	size := 0
+	for i := range row {
+		size += len(row[i].S) + nameAndQuotes
+	}
+	return slices.Grow(out, size)
 }

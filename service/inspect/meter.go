@@ -11,19 +11,12 @@ import (
 )
 
 const (
-	// maxReaders is how many reads of rows, and how many of records, fetch from a back end at once.
-	// A driver holds each row or record before its size is known, so only their number bounds that memory.
-	maxReaders = 4
-	// reserveStep is the unit in which a read reserves memory. No page smaller than this is cut short.
+	// smallRead is how much a read may hold as part of its connection, so that it never waits for large ones.
+	smallRead = 16 << 10
+	// reserveStep is the unit in which a larger read reserves memory. No page is cut short before it has one.
 	reserveStep = 1 << 20
-	// maxMemoryWait is how long a read waits for the memory of its first row or record.
+	// maxMemoryWait is how long a read waits for its first reservation, once it is at the head of the line.
 	maxMemoryWait = 10 * time.Second
-)
-
-// These are for the whole process, as the bound on memory is.
-var (
-	rowReaders    = semaphore.NewWeighted(maxReaders)
-	recordReaders = semaphore.NewWeighted(maxReaders)
 )
 
 // A meter reserves memory for rows or records as they are read. They are all held at once,
@@ -32,29 +25,56 @@ type meter struct {
 	memory *mempool.Reservation
 	// size is the sum of the items admitted, and encoding the most that encoding one of them takes.
 	size, encoding int
+	// missing is the size of the first reservation, if that was refused.
+	missing int
 }
 
-// admit reserves memory for one more item. It waits for the first, so that a read always makes progress.
-// For a later one it returns mempool.ErrExhausted at once: the read should end with what it has.
-func (m *meter) admit(ctx context.Context, size, encoding int) error {
+// admit reserves memory for one more item. If it reports false, the read must end with what it has.
+func (m *meter) admit(size, encoding int) bool {
 	encoding = max(encoding, m.encoding)
-	steps := (m.size+size+encoding)/reserveStep + 1
-	err := m.memory.Ensure(steps * reserveStep)
-	if err != nil && m.size == 0 {
-		err = m.await(ctx, steps*reserveStep)
-	}
-	if err != nil {
-		return err
+	total := m.size + size + encoding
+	wanted := (total/reserveStep + 1) * reserveStep
+	if total > smallRead && m.memory.Ensure(wanted) != nil {
+		if m.size+m.encoding <= smallRead {
+			m.missing = wanted
+		}
+		return false
 	}
 	m.size += size
 	m.encoding = encoding
-	return nil
+	return true
 }
 
-func (m *meter) await(ctx context.Context, bytes int) error {
+// metered runs a read, and runs it again if it had to wait for its first reservation. The wait is
+// between the two, so that it holds no connection and no unreserved row.
+// It returns mempool.ErrExhausted if the memory does not come free in time.
+func metered[T any](ctx context.Context, memory *mempool.Reservation, read func(*meter) (T, error)) (T, error) {
+	for {
+		held := meter{memory: memory}
+		result, err := read(&held)
+		if err != nil || held.missing == 0 {
+			return result, err
+		}
+		if err := awaitMemory(ctx, memory, held.missing); err != nil {
+			var none T
+			return none, err
+		}
+	}
+}
+
+// headOfLine holds the reads whose maxMemoryWait is running. So a read is refused when the
+// line stands still, and not because it is long.
+var headOfLine = semaphore.NewWeighted(maxReaders)
+
+func awaitMemory(ctx context.Context, memory *mempool.Reservation, bytes int) error {
+	memory.Release() // Those ahead may be waiting for it.
+	if err := headOfLine.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer headOfLine.Release(1)
 	ctx, cancel := context.WithTimeoutCause(ctx, maxMemoryWait, mempool.ErrExhausted)
 	defer cancel()
-	if m.memory.Await(ctx, bytes) != nil {
+	if memory.Await(ctx, bytes) != nil {
 		return context.Cause(ctx)
 	}
 	return nil

@@ -2,6 +2,7 @@ package inspect
 
 import (
 	"strings"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -13,25 +14,55 @@ import (
 	"mergeq/table"
 )
 
-func TestAMeterWaitsOnlyForTheFirstItem(t *testing.T) {
+func TestAReadWaitsOnlyForItsFirstReservation(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		pool := mempool.New(10 * reserveStep)
 		other, own := pool.Reserve(), pool.Reserve()
-		held := meter{memory: &own}
+		// read returns how many of the items were admitted.
+		read := func(sizes ...int) (int, error) {
+			return metered(t.Context(), &own, func(held *meter) (count int, _ error) {
+				for count < len(sizes) && held.admit(sizes[count], 0) {
+					count++
+				}
+				return count, nil
+			})
+		}
 		require.NoError(t, other.Ensure(10*reserveStep))
 
 		started := time.Now()
-		require.ErrorIs(t, held.admit(t.Context(), reserveStep, 0), mempool.ErrExhausted)
+		count, err := read(smallRead)
+		require.NoError(t, err)
+		assert.Equal(t, 1, count, "a small read needs no reservation")
+		_, err = read(smallRead, 1)
+		require.ErrorIs(t, err, mempool.ErrExhausted)
 		assert.Equal(t, maxMemoryWait, time.Since(started))
 
-		time.AfterFunc(time.Second, other.Release)
-		require.NoError(t, held.admit(t.Context(), reserveStep, 0))
-		synctest.Wait()
-
-		require.NoError(t, other.Ensure(8*reserveStep))
+		time.AfterFunc(time.Second, func() {
+			other.Release()
+			assert.NoError(t, other.Ensure(8*reserveStep))
+		})
 		started = time.Now()
-		require.ErrorIs(t, held.admit(t.Context(), reserveStep, 0), mempool.ErrExhausted)
-		assert.Zero(t, time.Since(started))
+		count, err = read(1, reserveStep, reserveStep)
+		require.NoError(t, err)
+		assert.Equal(t, 2, count)
+		assert.Equal(t, time.Second, time.Since(started))
+	})
+}
+
+func TestALongLineThatMovesRefusesNoRead(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		pool := mempool.New(reserveStep)
+		var readers sync.WaitGroup
+		for range 30 {
+			readers.Go(func() {
+				memory := pool.Reserve()
+				defer memory.Release()
+				_, err := metered(t.Context(), &memory, func(held *meter) (bool, error) { return held.admit(reserveStep, 0), nil })
+				assert.NoError(t, err)
+				time.Sleep(time.Second) // The answer is being sent.
+			})
+		}
+		readers.Wait()
 	})
 }
 

@@ -36,7 +36,8 @@ func (s *Service) Records(ctx context.Context, t *catalog.Table, r Range, follow
 				spans[i].To = math.MaxInt64
 			}
 			span := held(&log, spans[i])
-			spans[i].From, err = max(spans[i].From, span.To), readSlices(ctx, &log, span, memory, visit)
+			err = readSlices(ctx, &log, span, memory, visit)
+			spans[i].From = max(spans[i].From, span.To)
 		}
 		if !follow || err != nil {
 			break
@@ -55,46 +56,54 @@ func (s *Service) Records(ctx context.Context, t *catalog.Table, r Range, follow
 
 var errSliceFull = errors.New("slice is full")
 
+// readSlices passes a span's records to visit, a slice at a time.
 func readSlices(ctx context.Context, log *position.Log, span queue.Span, memory *mempool.Reservation, visit func([]Record) error) error {
 	defer memory.Release()
 	for span.From < span.To {
-		slice, next, err := readSlice(ctx, log, span, memory)
+		read, err := metered(ctx, memory, func(held *meter) (slice, error) { return readSlice(ctx, log, span, held) })
+		if errors.Is(err, mempool.ErrExhausted) {
+			continue // A stream that has begun cannot be refused, so it waits for as long as its client does.
+		}
 		if err != nil {
 			return err
 		}
-		if err := visit(slice); err != nil {
+		if err := visit(read.records); err != nil {
 			return err
 		}
 		memory.Release()
-		span.From = next
+		span.From = read.next
 	}
 	return nil
 }
 
-// readSlice returns the first records of a span, and the offset to go on from. If the memory for
-// even one does not come free in time, it returns none: a stream that has begun cannot be refused.
-func readSlice(ctx context.Context, log *position.Log, span queue.Span, memory *mempool.Reservation) (slice []Record, next int64, err error) {
+// A slice is the first records of a span, and the offset to go on from.
+type slice struct {
+	records []Record
+	next    int64
+}
+
+func readSlice(ctx context.Context, log *position.Log, span queue.Span, held *meter) (slice, error) {
 	if err := recordReaders.Acquire(ctx, 1); err != nil {
-		return nil, 0, err
+		return slice{}, err
 	}
 	defer recordReaders.Release(1)
 
 	const recordSize = 256
-	held := meter{memory: memory}
-	next = span.From
-	err = log.Queue.Read(ctx, log.Topic, []queue.Span{span}, func(r Record) error {
-		size := recordSize + len(r.Value) + len(r.Key)
-		if err := held.admit(ctx, size, encodingSize(r.Value)+encodingSize(r.Key)); err != nil {
-			return err
+	read := slice{next: span.From}
+	err := log.Queue.Read(ctx, log.Topic, []queue.Span{span}, func(r Record) error {
+		if !held.admit(recordSize+len(r.Value)+len(r.Key), encodingSize(r.Value)+encodingSize(r.Key)) {
+			return errSliceFull
 		}
-		slice, next = append(slice, r), r.Offset+1
+		read.records = append(read.records, r)
+		read.next = r.Offset + 1
 		if held.size >= sliceBytes {
 			return errSliceFull
 		}
 		return nil
 	})
-	if errors.Is(err, errSliceFull) || errors.Is(err, mempool.ErrExhausted) {
-		return slice, next, nil
+	if errors.Is(err, errSliceFull) {
+		return read, nil
 	}
-	return slice, span.To, err
+	read.next = span.To
+	return read, err
 }

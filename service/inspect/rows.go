@@ -27,72 +27,97 @@ type Page struct {
 // Rows returns up to limit rows after a cursor, in key order, and reserves their memory.
 // A page of large rows ends early, and earlier still when memory is short.
 func (s *Service) Rows(ctx context.Context, name, cursor string, limit int, memory *mempool.Reservation) (Page, error) {
-	t, err := s.Updater.Catalog.Fresh(ctx, name)
-	if err != nil {
-		return Page{}, err
-	}
+	return metered(ctx, memory, func(held *meter) (page Page, err error) {
+		err = s.fetchRows(ctx, name, func(ctx context.Context, t *catalog.Table, arrived func()) error {
+			*held = meter{memory: memory} // The rows of an attempt that was cut off are gone.
+			page, err = s.readPage(ctx, t, cursor, limit, held, arrived)
+			return err
+		})
+		return page, err
+	})
+}
+
+func (s *Service) readPage(ctx context.Context, t *catalog.Table, cursor string, limit int, held *meter, arrived func()) (Page, error) {
 	last, ok := readCursor(t, cursor)
 	if !ok {
 		return Page{}, fault.New(fault.InvalidParameter, `the cursor is not the "next" of a page of this table`)
 	}
-	if err := rowReaders.Acquire(ctx, 1); err != nil {
-		return Page{}, err
-	}
-	defer rowReaders.Release(1)
-
-	page, held := Page{Table: t.Table}, meter{memory: memory}
+	page := Page{Table: t.Table}
 	var more bool
-	var noMemory error
-	err = s.Updater.DB.Page(ctx, t.Table, last, limit+1, func(b target.Bookmark) bool {
+	// One row past the limit shows whether there is a next page.
+	err := s.Updater.DB.Page(ctx, t.Table, last, limit+1, func(b target.Bookmark) bool {
+		arrived()
 		full := len(page.Rows) == limit || held.size >= maxPageBytes
-		if !full {
-			noMemory = admitRow(ctx, &held, b.Row)
+		if full || !admitRow(held, b.Row) {
+			more = true
+			return false
 		}
-		more = full || noMemory != nil
-		if !more {
-			page.Rows, last = append(page.Rows, b.Row), b
-		}
-		return !more
+		page.Rows = append(page.Rows, b.Row)
+		last = b
+		return true
 	})
-	if noMemory != nil && len(page.Rows) == 0 {
-		return Page{}, noMemory
-	}
-	if more {
+	if more && len(page.Rows) > 0 {
 		page.Next = writeCursor(t, last)
 	}
 	return page, err
 }
 
-func admitRow(ctx context.Context, held *meter, row table.Row) error {
+func admitRow(held *meter, row table.Row) bool {
 	const valueSize, sliceSize = 32, 24
 	size, encoding := sliceSize, 0
 	for _, value := range row {
 		size += valueSize + len(value.S)
 		encoding += encodingSize(value.S)
 	}
-	return held.admit(ctx, size, encoding)
+	return held.admit(size, encoding)
 }
 
 // Row returns the row with a key, if there is one, and reserves its memory.
-func (s *Service) Row(ctx context.Context, name string, key []string, memory *mempool.Reservation) (page Page, err error) {
-	t, err := s.Updater.Catalog.Fresh(ctx, name)
-	if err != nil {
+func (s *Service) Row(ctx context.Context, name string, key []string, memory *mempool.Reservation) (Page, error) {
+	return metered(ctx, memory, func(held *meter) (page Page, err error) {
+		err = s.fetchRows(ctx, name, func(ctx context.Context, t *catalog.Table, _ func()) error {
+			page, err = s.readRow(ctx, t, key, held)
+			return err
+		})
 		return page, err
-	}
+	})
+}
+
+func (s *Service) readRow(ctx context.Context, t *catalog.Table, key []string, held *meter) (Page, error) {
 	row, _, err := t.ParseKey(key)
 	if err != nil {
-		return page, fault.New(fault.InvalidParameter, "key: %w", err)
+		return Page{}, fault.New(fault.InvalidParameter, "key: %w", err)
 	}
-	if err := rowReaders.Acquire(ctx, 1); err != nil {
-		return page, err
-	}
-	defer rowReaders.Release(1)
-	page.Table = t.Table
-	page.Rows, err = s.Updater.DB.Find(ctx, t.Table, row)
-	if err == nil && len(page.Rows) > 0 {
-		err = admitRow(ctx, &meter{memory: memory}, page.Rows[0])
+	page := Page{Table: t.Table}
+	rows, err := s.Updater.DB.Find(ctx, t.Table, row)
+	if len(rows) > 0 && admitRow(held, rows[0]) {
+		page.Rows = rows
 	}
 	return page, err
+}
+
+// PendingRow is Pending for a client: it waits for its turn, and reserves the memory of the answer.
+func (s *Service) PendingRow(ctx context.Context, name string, key []string, memory *mempool.Reservation) (Page, error) {
+	release, err := tablePendingReaders.acquire(ctx, name)
+	if err != nil {
+		return Page{}, err
+	}
+	defer release()
+	// If the table is locked, the read waits here, where it holds up no other table.
+	if _, err := s.Updater.Catalog.Fresh(ctx, name); err != nil {
+		return Page{}, err
+	}
+	if err := pendingReaders.Acquire(ctx, 1); err != nil {
+		return Page{}, err
+	}
+	defer pendingReaders.Release(1)
+	return metered(ctx, memory, func(held *meter) (Page, error) {
+		page, err := s.Pending(ctx, name, key, memory)
+		if len(page.Rows) > 0 && !admitRow(held, page.Rows[0]) {
+			page.Rows = nil
+		}
+		return page, err
+	})
 }
 
 // A cursor is a bookmark as users see it. It holds key values as they are stored, since
