@@ -18,6 +18,9 @@ type effect struct {
 // watchDeferred runs a statement, and refuses it if it breaks a deferred foreign key.
 // SQLite would report that only at the commit, when no write can be blamed.
 func (s *session) watchDeferred(ctx context.Context, e effect, statement func() (int64, error)) (int64, error) {
+	if err := s.engine.schema.refresh(ctx, s); err != nil {
+		return 0, err
+	}
 	children, err := s.endangered(ctx, e)
 	if err != nil {
 		return 0, err
@@ -60,9 +63,9 @@ const reachesOut = `WITH ` + links + `, columns AS (SELECT value FROM json_each(
 
 // endangered returns the tables whose deferred foreign keys an effect may break.
 func (s *session) endangered(ctx context.Context, e effect) ([]string, error) {
-	children, err := s.engine.deferredChildren(ctx, s)
-	if err != nil || len(children) == 0 {
-		return nil, err
+	children := s.engine.schema.deferredChildren
+	if len(children) == 0 {
+		return nil, nil
 	}
 	columns := []byte("[null")
 	for _, f := range e.table.Shape.Fields {
@@ -72,21 +75,9 @@ func (s *session) endangered(ctx context.Context, e effect) ([]string, error) {
 		}
 	}
 	var reaches bool
-	err = s.QueryRowContext(ctx, reachesOut, e.table.Shape.SQL, e.inserts, e.deletes, string(columns)+"]").Scan(&reaches)
+	err := s.QueryRowContext(ctx, reachesOut, e.table.Shape.SQL, e.inserts, e.deletes, string(columns)+"]").Scan(&reaches)
 	if !reaches {
 		return nil, err
 	}
 	return children, nil
-}
-
-// deferredChildren returns the tables that have a deferred foreign key. The caller is the writer.
-func (e *Engine) deferredChildren(ctx context.Context, s *session) ([]string, error) {
-	stamp, err := s.Stamp(ctx, nil)
-	if err == nil && stamp != e.deferredStamp {
-		e.deferredTables, err = target.Collect(ctx, s, target.One[string], "SELECT name FROM sqlite_schema WHERE type = 'table' AND sql LIKE '%initially%deferred%'")
-	}
-	if err == nil {
-		e.deferredStamp = stamp
-	}
-	return e.deferredTables, err
 }

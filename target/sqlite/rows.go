@@ -35,7 +35,7 @@ func (s *session) Load(ctx context.Context, t *table.Table, columns []int, rows 
 			i := int(values[0].(int64))
 			readRow(t, columns, rows[i], values[1:])
 			found(i)
-			return true
+			return ctx.Err() == nil // Rows may be large. each reports the cancellation.
 		})
 	}))
 }

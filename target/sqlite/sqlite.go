@@ -38,9 +38,8 @@ type Engine struct {
 	// writeDB is one connection, so that every transaction finds the pages of the last in its cache.
 	writeDB *sql.DB
 
-	// deferredTables have a deferred foreign key, as of the schema with deferredStamp.
-	deferredTables []string
-	deferredStamp  string
+	// schema belongs to the writer.
+	schema schemaFacts
 }
 
 // Open opens or creates a database file. The names of mergeq's own tables in it start with "_NAMESPACE_".

@@ -72,8 +72,14 @@ func (s *session) each(ctx context.Context, st *statement, before, after string,
 
 func (s *session) change(ctx context.Context, e effect, st *statement, before, after string) (int64, error) {
 	return s.watchDeferred(ctx, e, func() (total int64, err error) {
+		// The driver spends a goroutine on each call that can be cancelled. That pays only if
+		// a trigger or a cascade can make the call long, and if it has several rows.
+		execCtx := context.Background()
+		if (s.engine.schema.hasTriggers || e.deletes) && len(st.rows) > 1 {
+			execCtx = ctx
+		}
 		err = s.each(ctx, st, before, after, func(prepared driver.Stmt, args []driver.NamedValue) error {
-			result, err := prepared.(driver.StmtExecContext).ExecContext(context.Background(), args)
+			result, err := prepared.(driver.StmtExecContext).ExecContext(execCtx, args)
 			if err != nil {
 				return err
 			}

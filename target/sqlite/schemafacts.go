@@ -1,0 +1,35 @@
+package sqlite
+
+import (
+	"context"
+
+	"mergeq/target"
+)
+
+// schemaFacts is what a statement that changes rows needs to know of the whole file's schema.
+type schemaFacts struct {
+	// stamp is the version of the schema that the rest was read from.
+	stamp string
+	// deferredChildren are the tables that have a deferred foreign key.
+	deferredChildren []string
+	hasTriggers      bool
+}
+
+// refresh reads the facts again if the schema has changed.
+func (f *schemaFacts) refresh(ctx context.Context, s *session) error {
+	stamp, err := s.Stamp(ctx, nil)
+	if err != nil || stamp == f.stamp {
+		return err
+	}
+	fresh := schemaFacts{stamp: stamp}
+	fresh.deferredChildren, err = target.Collect(ctx, s, target.One[string],
+		"SELECT name FROM sqlite_schema WHERE type = 'table' AND sql LIKE '%initially%deferred%'")
+	if err != nil {
+		return err
+	}
+	err = s.QueryRowContext(ctx, "SELECT EXISTS (SELECT 1 FROM sqlite_schema WHERE type = 'trigger')").Scan(&fresh.hasTriggers)
+	if err == nil {
+		*f = fresh
+	}
+	return err
+}
