@@ -15,6 +15,8 @@ const maxKnownPartitions = 1024
 // Never assign it a logical offset: librdkafka may finish that look-up during a later read, and skip its records.
 type consumer struct {
 	client *rdkafka.Consumer
+	// takesLarge is set if a response may hold a record of any size.
+	takesLarge bool
 	// known has the number of partitions of each topic that was looked up, and knownTotal their sum.
 	known      map[string]int
 	knownTotal int
@@ -59,19 +61,19 @@ func (c *consumer) pause(partition partitionID) error {
 	return c.client.Pause([]rdkafka.TopicPartition{partition.at(0)})
 }
 
-// reset stops fetching, and frees all that was fetched. After an error the consumer is unfit for use.
+// endsAt reports whether the last response showed a partition to end at an offset. It asks no broker.
+func (c *consumer) endsAt(partition partitionID, offset int64) bool {
+	_, high, err := c.client.GetWatermarkOffsets(partition.topic, int32(partition.number))
+	return err == nil && high == offset
+}
+
+// unassign stops fetching, and frees what has arrived. After an error the consumer is unfit for use.
 //
-// It unassigns only when no fetch is in flight. librdkafka would put a late answer in the
-// partition's own queue, where no poll finds it until that partition is assigned again.
-func (c *consumer) reset() error {
+// librdkafka puts the answer to a fetch that is still in flight in the partition's
+// own queue, where no poll finds it until that partition is assigned again.
+func (c *consumer) unassign() error {
 	partitions, err := c.client.Assignment()
 	if err != nil {
-		return err
-	}
-	if err := c.client.Pause(partitions); err != nil {
-		return err
-	}
-	if err := c.awaitFetches(partitions); err != nil {
 		return err
 	}
 	if err := c.client.Unassign(); err != nil {
@@ -82,6 +84,21 @@ func (c *consumer) reset() error {
 		return err
 	}
 	return c.discardEvents()
+}
+
+// unassignAfterFetches is an unassign that leaves nothing behind, and takes a round trip.
+func (c *consumer) unassignAfterFetches() error {
+	partitions, err := c.client.Assignment()
+	if err != nil {
+		return err
+	}
+	if err := c.client.Pause(partitions); err != nil {
+		return err
+	}
+	if err := c.awaitFetches(partitions); err != nil {
+		return err
+	}
+	return c.unassign()
 }
 
 // awaitFetches asks the partitions' leaders a cheap question. A broker answers in order, so earlier fetches end first.

@@ -57,6 +57,8 @@ type cursor struct {
 	moves int
 	// trouble is the last error that librdkafka is retrying by itself.
 	trouble error
+	// stoppedShort is set once a span has ended before its partition did, so that more records are on their way.
+	stoppedShort bool
 	// spoiled is set if the consumer must not be used again.
 	spoiled bool
 }
@@ -184,10 +186,14 @@ func (c *cursor) advance(span *queue.Span, offset int64) error {
 	}
 	delete(c.unread, span.Partition)
 	delete(c.assigned, span.Partition)
+	partition := partitionID{c.topic, span.Partition}
+	if !c.consumer.endsAt(partition, span.To) {
+		c.stoppedShort = true
+	}
 	if c.done() {
 		return nil // close follows, and stops it.
 	}
-	return c.consumer.pause(partitionID{c.topic, span.Partition})
+	return c.consumer.pause(partition)
 }
 
 // checkHeld returns an error only if the log certainly lacks some of the assigned
@@ -221,17 +227,24 @@ func (c *cursor) giveUp() error {
 	return fmt.Errorf("no progress for %v", patience)
 }
 
-// close gives the consumer back in the background, since that takes a round trip. Closing the pool waits for it.
+// close gives the consumer back.
 func (c *cursor) close() {
-	if c.spoiled || c.consumer.knowsTooMuch() {
+	switch {
+	case c.spoiled || c.consumer.knowsTooMuch():
+		c.lease.Destroy()
+	case c.done() && !c.stoppedShort && !c.consumer.takesLarge:
+		// The usual small update. A fetch in flight can bring only what was appended during its
+		// round trip, which is not worth another round trip to free.
+		c.release(c.consumer.unassign)
+	default:
+		go c.release(c.consumer.unassignAfterFetches) // Closing the pool waits for it.
+	}
+}
+
+func (c *cursor) release(unassign func() error) {
+	if err := unassign(); err != nil {
 		c.lease.Destroy()
 		return
 	}
-	go func() {
-		if err := c.consumer.reset(); err != nil {
-			c.lease.Destroy()
-			return
-		}
-		c.lease.Release()
-	}()
+	c.lease.Release()
 }

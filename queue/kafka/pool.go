@@ -32,7 +32,7 @@ func newPool(clients *clients, profile profile, idleLife time.Duration) *pool {
 		MaxSize: int32(profile.consumers),
 		Constructor: func(context.Context) (*consumer, error) {
 			client, err := clients.newConsumer(profile.properties())
-			return &consumer{client: client, known: map[string]int{}}, err
+			return &consumer{client: client, takesLarge: profile.responseBytes > ordinaryResponse, known: map[string]int{}}, err
 		},
 		Destructor: func(c *consumer) { _ = c.client.Close() },
 	})

@@ -132,6 +132,17 @@ func TestOldEndOfPartitionDoesNotEndARead(t *testing.T) {
 	assert.Equal(t, int32(1), q.drains.consumers.Stat().TotalResources())
 }
 
+func TestAReadToTheEndOfTheLogReturnsItsConsumerAtOnce(t *testing.T) {
+	c := shared(t)
+	q := c.open(t)
+	topic := c.ensure(t, q)
+	for offset := range int64(20) {
+		fill(t, q, topic, "a")
+		require.Equal(t, []string{"a"}, read(t, q, topic, offset, offset+1))
+		require.Zero(t, q.glances.consumers.Stat().AcquiredResources())
+	}
+}
+
 // awaitIdle waits until every consumer is back in its pool.
 func awaitIdle(t *testing.T, p *pool) {
 	t.Helper()
