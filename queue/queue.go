@@ -108,9 +108,13 @@ type Queue interface {
 
 	// Delete removes a topic with all its records. A missing topic is no error. Once it returns
 	// nil, Describe gives ErrNoTopic until Ensure makes a new log, which has a new ID. A call in
-	// flight may fail, or go on in that new log: only comparing IDs afterwards tells. After an
-	// error some records may be gone, and Delete can be called again.
+	// flight may fail, or go on in that new log: only comparing IDs afterwards tells. Delete is
+	// quick however much the queue holds, and may leave the records' bytes on disk for Erase.
 	Delete(ctx context.Context, topic string) error
+
+	// Erase removes from disk what all earlier Deletes left, even before a restart. It may take as
+	// long as copying the queue, so the caller should hold no lock. Other calls go on meanwhile.
+	Erase(ctx context.Context) error
 
 	// Mirror shows the applied offsets, one per partition, to the back end's own lag
 	// tools. It does not wait, may fail silently, and is never read back.

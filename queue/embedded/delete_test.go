@@ -3,6 +3,7 @@ package embedded
 import (
 	"bytes"
 	"context"
+	"database/sql"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -20,11 +21,11 @@ import (
 	"mergeq/queue"
 )
 
-func TestDeleteGivesSpaceBack(t *testing.T) {
+func TestEraseGivesSpaceBack(t *testing.T) {
 	f := newFixture(t)
 	f.crowd(4, 20, mb)
 
-	require.NoError(t, f.Delete(t.Context(), name))
+	f.purge(name)
 	assert.Less(t, f.fileSize(dataFile), 16*pageSize)
 	assert.NoFileExists(t, f.store.path+"-wal")
 	f.restart()
@@ -33,7 +34,7 @@ func TestDeleteGivesSpaceBack(t *testing.T) {
 
 // The topics share pages, between which SQLite moves rows as they are appended and trimmed.
 // With this seed it leaves copies in other topics' pages, which secure_delete does not reach.
-func TestDeleteLeavesNoBytesBehind(t *testing.T) {
+func TestEraseLeavesNoBytesBehind(t *testing.T) {
 	f, random := newFixture(t), rand.New(rand.NewPCG(1, 8))
 	f.configure(`PRAGMA synchronous = OFF`)
 	topics := []string{"before", "secret", "behind"}
@@ -52,7 +53,7 @@ func TestDeleteLeavesNoBytesBehind(t *testing.T) {
 	require.Positive(t, f.occurrences("secret"))
 	kept := f.Describe(t.Context(), "before", "behind")
 
-	require.NoError(t, f.Delete(t.Context(), "secret"))
+	f.purge("secret")
 	assert.Zero(t, f.occurrences("secret"))
 
 	f.restart()
@@ -86,9 +87,9 @@ func TestRewriteKeepsWhatChangedDuringTheCopy(t *testing.T) {
 	assert.NoDirExists(t, f.store.copyFolder())
 }
 
-func TestDeleteLeavesTheFileAsItWasMade(t *testing.T) {
+func TestEraseLeavesTheFileAsItWasMade(t *testing.T) {
 	f := newFixture(t)
-	require.NoError(t, f.Delete(t.Context(), name))
+	f.purge(name)
 
 	var settings string
 	require.NoError(t, f.store.writer.QueryRowContext(t.Context(), `
@@ -109,7 +110,7 @@ func TestOtherTopicsWorkOnDuringDeletes(t *testing.T) {
 	deletes.Go(func() error {
 		defer finished.Store(true)
 		for range 10 {
-			if err := errors.Join(f.Ensure(t.Context(), "other", 1), f.Delete(t.Context(), "other")); err != nil {
+			if err := errors.Join(f.Ensure(t.Context(), "other", 1), f.Delete(t.Context(), "other"), f.Erase(t.Context())); err != nil {
 				return err
 			}
 		}
@@ -126,7 +127,7 @@ func TestOtherTopicsWorkOnDuringDeletes(t *testing.T) {
 	assert.Equal(t, want, f.values(0, f.log().Partitions[0].High))
 }
 
-func TestDeleteSaysWhenThereIsNoRoomToErase(t *testing.T) {
+func TestEraseSaysWhenThereIsNoRoom(t *testing.T) {
 	var free atomic.Int64
 	free.Store(1 << 30)
 	f := newFixture(t, func(h *host) {
@@ -135,10 +136,69 @@ func TestDeleteSaysWhenThereIsNoRoomToErase(t *testing.T) {
 	f.fill("secret")
 
 	free.Store(0)
-	require.ErrorIs(t, f.Delete(t.Context(), name), queue.ErrFull)
-	free.Store(1 << 30)
 	require.NoError(t, f.Delete(t.Context(), name))
+	require.ErrorIs(t, f.Erase(t.Context()), queue.ErrFull)
+	free.Store(1 << 30)
+	require.NoError(t, f.Erase(t.Context()))
 	assert.Zero(t, f.occurrences("secret"))
+}
+
+func TestEraseAfterARestartFindsWhatDeleteLeft(t *testing.T) {
+	f := newFixture(t)
+	f.pack("secret", "secret")
+	f.trim(1)
+	require.NoError(t, f.Delete(t.Context(), name))
+	f.restart()
+	require.ErrorIs(t, f.Describe(t.Context(), name)[0].Err, queue.ErrNoTopic)
+	require.NoError(t, f.Ensure(t.Context(), name, 1))
+	f.fill("new")
+
+	require.NoError(t, f.Erase(t.Context()))
+	assert.Zero(t, f.occurrences("secret"))
+	f.restart()
+	assert.Len(t, f.topics, 1)
+	assert.Equal(t, []string{"new"}, f.values(0, 1))
+}
+
+func TestDeleteDoesNotWaitForACopy(t *testing.T) {
+	f := newFixture(t)
+	f.fill("secret")
+	require.True(t, f.erasing.TryAcquire(1))
+	path, err := f.store.copySnapshot(t.Context())
+	require.NoError(t, err)
+
+	require.NoError(t, f.Delete(t.Context(), name))
+	require.NoError(t, f.Ensure(t.Context(), name, 1))
+	f.fill("new")
+	require.NoError(t, f.replaceWith(t.Context(), path))
+	f.erasing.Release(1)
+
+	f.restart()
+	assert.Equal(t, []string{"new"}, f.values(0, 1))
+	require.NoError(t, f.Erase(t.Context()))
+	assert.Zero(t, f.occurrences("secret"))
+}
+
+// An idle connection would go on with the old file and the new one's WAL.
+func TestEraseKeepsAFileThatAnotherProgramHasOpen(t *testing.T) {
+	f := newFixture(t)
+	f.fill("before")
+	other, err := sql.Open("sqlite3", f.store.path)
+	require.NoError(t, err)
+	var batches int
+	require.NoError(t, other.QueryRowContext(t.Context(), `SELECT count(*) FROM batches`).Scan(&batches))
+
+	require.ErrorIs(t, f.Erase(t.Context()), errForeignReader)
+	f.fill("after")
+	require.NoError(t, other.Close())
+	require.NoError(t, f.Erase(t.Context()))
+	f.restart()
+	assert.Equal(t, []string{"before", "after"}, f.values(0, 2))
+}
+
+func (f *fixture) purge(topic string) {
+	require.NoError(f.t, f.Delete(f.t.Context(), topic))
+	require.NoError(f.t, f.Erase(f.t.Context()))
 }
 
 func (f *fixture) occurrences(text string) (count int) {
@@ -165,7 +225,7 @@ func TestDeleteRefusesTheAppendsThatWait(t *testing.T) {
 	}, time.Minute, time.Millisecond)
 	g, _, err := f.join("other", []queue.Record{{Value: []byte("kept")}}, nil)
 	require.NoError(t, err)
-	require.NoError(t, f.dropTopic(t.Context(), name))
+	require.NoError(t, f.markDeleted(t.Context(), name))
 	f.store.writing.unlock()
 
 	err = <-refused
@@ -180,7 +240,7 @@ func TestATrimInFlightSparesTheNextTopic(t *testing.T) {
 	f := newFixture(t)
 	f.fill("old")
 	old := f.topics[name].partitions[0]
-	require.NoError(t, f.store.writing.do(t.Context(), func(ctx context.Context) error { return f.dropTopic(ctx, name) }))
+	f.purge(name)
 	require.NoError(t, f.Ensure(t.Context(), name, 1))
 	require.Equal(t, old.id, f.topics[name].partitions[0].id, "the id is used again")
 	f.fill("new")
@@ -196,7 +256,7 @@ func TestAReadInFlightDoesNotSeeTheNextTopic(t *testing.T) {
 
 	err := f.Read(t.Context(), name, []queue.Span{{To: 2}}, func(r queue.Record) error {
 		require.Zero(t, r.Offset, "the other topic has the same partition id")
-		require.NoError(t, f.Delete(t.Context(), name))
+		f.purge(name)
 		require.NoError(t, f.Ensure(t.Context(), "other", 1))
 		for range 2 {
 			require.NoError(t, f.Append(t.Context(), "other", []queue.Record{{Value: []byte("theirs")}}))

@@ -29,8 +29,8 @@ type Queue struct {
 	patience time.Duration
 	// slots bounds the Reads that hold a large record.
 	slots memory.Slots
-	// deleting lets one Delete run at a time. It is taken before the store's gates.
-	deleting *semaphore.Weighted
+	// erasing lets one Erase run at a time. It is taken before the store's gates.
+	erasing *semaphore.Weighted
 
 	mu      sync.Mutex
 	topics  map[string]*topic
@@ -82,7 +82,7 @@ func open(dir string, h host) (*Queue, error) {
 	}
 	q := &Queue{
 		folder: folder, store: s, disk: newDisk(dir, h.space), now: h.now, patience: h.patience,
-		topics: topics, wake: make(chan *group, 1), slots: memory.NewSlots(), deleting: semaphore.NewWeighted(1),
+		topics: topics, wake: make(chan *group, 1), slots: memory.NewSlots(), erasing: semaphore.NewWeighted(1),
 	}
 	ctx, q.stop = context.WithCancel(ctx)
 	q.workers.Go(func() { q.commitGroups(ctx) })

@@ -13,13 +13,13 @@ import (
 // rewriteFolder holds the new file until it replaces the old one.
 const rewriteFolder = "queue.rewrite"
 
-var errForeignReader = errors.New("another program is reading " + dataFile)
+var errForeignReader = errors.New("another program has " + dataFile + " open: close it, and try again")
 
 // rewrite replaces the file with one that holds only the live rows. Nothing less erases deleted
 // ones: when SQLite moves rows between pages it leaves copies behind, even under secure_delete.
 //
 // A plain VACUUM would stop every append for as long as it ran. So a snapshot is copied while the
-// queue works on, and calls wait only while the copy catches up. The caller holds q.deleting.
+// queue works on, and calls wait only while the copy catches up. The caller holds q.erasing.
 func (q *Queue) rewrite(ctx context.Context) error {
 	if err := q.checkRoomForCopy(); err != nil {
 		return err
@@ -73,13 +73,10 @@ func (q *Queue) replaceWith(ctx context.Context, path string) error {
 	if err := q.store.catchUp(ctx, path, q.topics); err != nil {
 		return fmt.Errorf("bring the copy of %s up to date: %w", dataFile, err)
 	}
-	if err := q.store.checkpoint(ctx, "TRUNCATE"); err != nil {
-		return err
-	}
 	return q.store.swap(ctx, path)
 }
 
-// catchUp repeats in a copy what was appended, trimmed and created since its snapshot.
+// catchUp repeats in a copy what was appended, trimmed, created and renamed since its snapshot.
 func (s *store) catchUp(ctx context.Context, path string, topics map[string]*topic) error {
 	if err := s.exec(ctx, `ATTACH ? AS copy`, path); err != nil {
 		return err
@@ -117,21 +114,16 @@ func (s *store) catchUpBatches(ctx context.Context, p *partition) error {
 // swap renames a file over the queue's. A crash leaves one or the other, and both hold
 // every record. If it fails halfway the store stays closed, since no later commit would be safe.
 func (s *store) swap(ctx context.Context, path string) error {
-	s.reading.lock()
-	defer s.reading.unlock()
-	// Whatever is left in the WAL would be applied to the new file.
-	wal, err := os.Stat(s.path + "-wal")
-	if err != nil {
-		return err
-	}
-	if wal.Size() > 0 {
-		return errForeignReader
-	}
 	if err := syncPath(path); err != nil {
 		return err
 	}
+	s.reading.lock()
+	defer s.reading.unlock()
 	if err := s.disconnect(); err != nil {
 		return err
+	}
+	if err := s.checkWALIsGone(); err != nil {
+		return errors.Join(err, s.connect(ctx))
 	}
 	if err := os.Rename(path, s.path); err != nil {
 		return errors.Join(err, s.connect(ctx))
@@ -140,4 +132,17 @@ func (s *store) swap(ctx context.Context, path string) error {
 		return err
 	}
 	return s.connect(ctx)
+}
+
+// checkWALIsGone makes sure that the new file will not meet the old one's WAL, even after a power cut.
+// SQLite cannot tell whose a WAL is. It removes the WAL when the last connection of any process closes.
+func (s *store) checkWALIsGone() error {
+	_, err := os.Stat(s.path + "-wal")
+	switch {
+	case err == nil:
+		return errForeignReader
+	case !errors.Is(err, os.ErrNotExist):
+		return err
+	}
+	return syncPath(filepath.Dir(s.path))
 }

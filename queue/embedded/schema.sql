@@ -1,4 +1,5 @@
 CREATE TABLE topics (
+    -- "deleted " and the log_id, for a topic whose records are still to be erased.
     name   TEXT PRIMARY KEY,
     log_id TEXT NOT NULL
 ) STRICT;

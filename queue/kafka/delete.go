@@ -8,7 +8,10 @@ import (
 	"mergeq/queue"
 )
 
-// Delete implements queue.Queue. The brokers remove the files later, after file.delete.delay.ms.
+// Erase does nothing: the brokers remove a deleted topic's files by themselves, after file.delete.delay.ms.
+func (*Queue) Erase(context.Context) error { return nil }
+
+// Delete implements queue.Queue.
 func (q *Queue) Delete(ctx context.Context, topic string) error {
 	transient := func(err error) bool { return errors.Is(err, errSpreading) || isMoving(err) }
 	err := retry(ctx, 2*patience, transient, func() error { return q.delete(ctx, topic) })

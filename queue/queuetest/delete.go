@@ -23,6 +23,7 @@ func deleteRemoves(t *testing.T, q queue.Queue) {
 	require.ErrorIs(t, err, queue.ErrNoTopic)
 	require.ErrorIs(t, err, queue.ErrNotQueued)
 	requireUnusable(t, tp, 0)
+	require.NoError(t, q.Erase(t.Context()))
 	other.fill("too")
 	assert.Equal(t, []string{"kept", "too"}, values(other.read(queue.Span{To: 2})))
 }
@@ -40,6 +41,7 @@ func deleteThenEnsure(t *testing.T, q queue.Queue) {
 	tp.delete()
 	require.NoError(t, q.Ensure(t.Context(), tp.name, 1))
 	tp.fill("c")
+	require.NoError(t, q.Erase(t.Context()))
 
 	log := tp.describe()
 	assert.NotEqual(t, old.ID, log.ID)

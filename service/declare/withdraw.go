@@ -62,6 +62,13 @@ func (s *Service) Purge(ctx context.Context, name string, force bool) error {
 	err := s.alterWithdrawn(ctx, name, func(ctx context.Context, tx *target.Tx, _ target.Declaration) error {
 		return s.deleteTopic(ctx, tx, force)
 	})
+	if err != nil {
+		return err
+	}
+	// This can take minutes, so it runs outside any transaction. In SQLite one would lock the user's tables.
+	if err := s.Updater.Queue.Erase(ctx); err != nil {
+		return fmt.Errorf("queue: %w", err)
+	}
 	for done := false; err == nil && !done; {
 		err = s.alterWithdrawn(ctx, name, func(ctx context.Context, tx *target.Tx, d target.Declaration) (err error) {
 			done, err = erase(ctx, tx, d)

@@ -107,6 +107,13 @@ func (q guardedQueue) Delete(ctx context.Context, topic string) error {
 	return q.inner.Delete(ctx, topic)
 }
 
+func (q guardedQueue) Erase(ctx context.Context) error {
+	if err := q.keeper.checkOwner(); err != nil {
+		return err
+	}
+	return q.inner.Erase(ctx)
+}
+
 func (q guardedQueue) Mirror(topic string, offsets []int64) {
 	if q.keeper.checkOwner() == nil {
 		q.inner.Mirror(topic, offsets)

@@ -32,6 +32,7 @@ func TestRefusedServerReachesNoBackEnd(t *testing.T) {
 			"OffsetAt":    offsetErr,
 			"Trim":        q.Trim(ctx, tableTopic, 0, 1),
 			"Delete":      q.Delete(ctx, tableTopic),
+			"Erase":       q.Erase(ctx),
 			"Ping":        q.Ping(ctx),
 			"SetProgress": offsets.SetProgress(ctx, "t", offsetstore.Progress{LogID: "after"}),
 			"SetFailure":  offsets.SetFailure(ctx, "t", offsetstore.Failure{Message: "after"}),

@@ -1,6 +1,7 @@
 package offsets
 
 import (
+	"context"
 	"net/http"
 	"testing"
 
@@ -58,5 +59,32 @@ func TestOnlyAForcedPurgeDropsQueuedWrites(t *testing.T) {
 		table.Do(204, http.MethodDelete, "?purge=true&force=true", "")
 		assert.Equal(t, "ok 0", state(server.Declare("t", apptest.Counter)))
 		assert.Zero(t, total(table))
+	})
+}
+
+// A slowErase runs a function in the middle of Erase.
+type slowErase struct {
+	queue.Queue
+	meanwhile func()
+}
+
+func (q slowErase) Erase(ctx context.Context) error {
+	q.meanwhile()
+	return q.Queue.Erase(ctx)
+}
+
+func TestAPurgeHoldsNoLockWhileTheQueueIsErased(t *testing.T) {
+	apptest.EachStack(t, func(t *testing.T, in *apptest.Install) {
+		written := make(chan error, 1)
+		table := in.Start(func(o *apptest.Options) {
+			o.Service.Queue = slowErase{o.Service.Queue, func() {
+				_, err := in.SQL.ExecContext(t.Context(), "UPDATE "+in.Own("tables")+" SET name = name")
+				written <- err
+			}}
+		}).Declare("t", apptest.Counter)
+
+		table.Do(204, http.MethodDelete, "?purge=true", "")
+		require.Len(t, written, 1)
+		assert.NoError(t, <-written)
 	})
 }
