@@ -66,11 +66,11 @@ func (q *Queue) admit(ctx context.Context, topic string, r *request) (*wave, err
 	if err := p.check(ctx, topic, r.records); err != nil {
 		return nil, err
 	}
-	cost := costOf(r.records)
-	if err := l.reserve(ctx, cost); err != nil {
+	reserved, err := l.reserve(ctx, costOf(r.records))
+	if err != nil {
 		return nil, err
 	}
-	return l.join(p, r, size, cost), nil
+	return l.join(p, r, size, reserved), nil
 }
 
 // A request is one Append's records on their way through the producer.

@@ -46,7 +46,7 @@ type Queue struct {
 	admin   *admin
 	// producers send at once, and lingering ones wait for the rest of a large wave.
 	producers, lingering *producers
-	room                 room
+	room, spareRoom      room
 	// glances, drains and large lend the consumers of each profile.
 	glances, drains, large *pool
 	slots                  memory.Slots
@@ -72,7 +72,7 @@ func Open(config Config) (*Queue, error) {
 	if err != nil {
 		return nil, fmt.Errorf("open Kafka: %w", err)
 	}
-	q := &Queue{log: config.Log, clients: clients, room: newRoom(sharedRoom), slots: memory.NewSlots()}
+	q := &Queue{log: config.Log, clients: clients, room: newRoom(sharedRoom), spareRoom: newRoom(spareRoom), slots: memory.NewSlots()}
 	if err := q.start(); err != nil {
 		clients.close()
 		return nil, fmt.Errorf("open Kafka: %w", err)

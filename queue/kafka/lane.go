@@ -19,8 +19,8 @@ const (
 type lane struct {
 	topic string
 	pace  gather.Pace
-	// room is the topic's own, and sharedRoom the whole queue's.
-	room, sharedRoom room
+	// main and spare are the topic's parts of sharedRoom and spareRoom.
+	main, spare quota
 
 	mu      sync.Mutex
 	appends int
@@ -33,25 +33,25 @@ type lane struct {
 func (q *Queue) lane(topic string) *lane {
 	found, ok := q.lanes.Load(topic)
 	if !ok {
-		found, _ = q.lanes.LoadOrStore(topic, &lane{topic: topic, room: newRoom(topicRoom), sharedRoom: q.room})
+		found, _ = q.lanes.LoadOrStore(topic, &lane{
+			topic: topic,
+			main:  quota{own: newRoom(topicRoom), shared: q.room},
+			spare: quota{own: newRoom(topicSpare), shared: q.spareRoom},
+		})
 	}
 	return found.(*lane)
 }
 
 // reserve takes room for a request, which its wave gives back.
-func (l *lane) reserve(ctx context.Context, cost int) error {
-	if err := l.room.acquire(ctx, cost); err != nil {
-		return err
+func (l *lane) reserve(ctx context.Context, cost int) (reservation, error) {
+	if l.spare.tryAcquire(cost) {
+		return reservation{spare: cost}, nil
 	}
-	if err := l.sharedRoom.acquire(ctx, cost); err != nil {
-		l.room.release(cost)
-		return err
-	}
-	return nil
+	return reservation{main: cost}, l.main.acquire(ctx, cost)
 }
 
-// join returns the wave that will carry a request. The caller holds p, and has reserved the cost.
-func (l *lane) join(p *producer, r *request, size, cost int) *wave {
+// join returns the wave that will carry a request. The caller holds p.
+func (l *lane) join(p *producer, r *request, size int, reserved reservation) *wave {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.appends++
@@ -62,7 +62,8 @@ func (l *lane) join(p *producer, r *request, size, cost int) *wave {
 	}
 	w := l.next
 	w.requests, w.records = append(w.requests, r), w.records+len(r.records)
-	w.cost += cost
+	w.reserved.main += reserved.main
+	w.reserved.spare += reserved.spare
 	w.Add(size)
 	return w
 }
@@ -101,6 +102,6 @@ func (l *lane) arrive(w *wave) {
 	}
 	l.pace.Saw(l.appends)
 	l.appends -= w.Appends
-	l.room.release(w.cost)
-	l.sharedRoom.release(w.cost)
+	l.main.release(w.reserved.main)
+	l.spare.release(w.reserved.spare)
 }

@@ -19,8 +19,7 @@ type wave struct {
 	producer *producer
 	requests []*request
 	records  int
-	// cost is the room that the requests have reserved.
-	cost int
+	reserved reservation
 	// sent is closed when the producer has its copies, and done when the requests have their outcomes.
 	sent, done chan struct{}
 }
