@@ -33,6 +33,9 @@ type Record struct {
 	Time      time.Time
 	// ProducerTime is set when Time came from another producer's clock, not from the log's.
 	ProducerTime bool
+	// UseReserve lets a small record be appended despite ErrFull, in the space that is kept
+	// for updates and trims. It is for a record that those depend on, and is not stored.
+	UseReserve bool
 	// Key is set only by other producers. It is shown, never interpreted.
 	Key   []byte
 	Value []byte

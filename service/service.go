@@ -131,6 +131,7 @@ func (s *Service) Close() {
 	s.stop()
 	s.background.Wait()
 	s.Updater.Close()
+	s.keeper.Stop(context.Background())
 }
 
 // The back ends, as Health names them.

@@ -68,12 +68,14 @@ func (q *Queue) admit(topic string, records []queue.Record) (size int, err error
 		size += encodedSize(&records[i])
 	}
 	switch {
+	case q.next != nil && q.next.finished():
+		return 0, errStalled
+	case len(records) == 1 && records[0].UseReserve:
+		return size, nil
 	case !q.disk.fits(size):
 		return 0, queue.ErrFull
 	case q.waiting > 0 && (q.waiting+size > maxWaiting || !q.disk.fits(q.waiting+size)):
 		return 0, queue.ErrBusy
-	case q.next != nil && q.next.finished():
-		return 0, errStalled
 	}
 	return size, nil
 }

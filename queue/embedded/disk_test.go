@@ -87,6 +87,15 @@ func TestDiskFilledByOthersRecoversByItself(t *testing.T) {
 	assert.Equal(t, []string{"a", "c"}, f.values(0, 2))
 }
 
+func TestARecordMayUseTheReserve(t *testing.T) {
+	var other atomic.Int64
+	other.Store(50 * mb)
+	f := newFixture(t, smallDisk(&other))
+	require.ErrorIs(t, f.tryAppend([]byte("a")), queue.ErrFull)
+	require.NoError(t, f.Append(t.Context(), name, []queue.Record{{Value: []byte("b"), UseReserve: true}}))
+	assert.Equal(t, []string{"b"}, f.values(0, 1))
+}
+
 func TestUnknownSpaceIsNotFull(t *testing.T) {
 	for _, fault := range []error{nil, errors.ErrUnsupported} {
 		f := newFixture(t, func(h *host) {

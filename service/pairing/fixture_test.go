@@ -67,8 +67,9 @@ type fakeQueue struct {
 	exists bool
 	low    int64
 	// values has one for each offset, trimmed or not.
-	values     [][]byte
-	down, full bool
+	values [][]byte
+	// A queue that is nearlyFull still has its reserve.
+	down, full, nearlyFull bool
 }
 
 const (
@@ -116,7 +117,7 @@ func (q *fakeQueue) Append(_ context.Context, topic string, records []queue.Reco
 		switch {
 		case !q.exists:
 			return queue.ErrNoTopic
-		case q.full:
+		case q.full, q.nearlyFull && !records[0].UseReserve:
 			return queue.ErrFull
 		}
 		q.values = append(q.values, records[0].Value)

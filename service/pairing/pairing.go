@@ -39,6 +39,8 @@ const (
 	startInterval = 250 * time.Millisecond
 	// startTimeout is when such a server starts without one.
 	startTimeout = 30 * time.Second
+	// stopTimeout bounds the last beat, which a shutdown waits for.
+	stopTimeout = time.Second
 	// callTimeout bounds each read and write of a side.
 	callTimeout = 10 * time.Second
 )
@@ -65,8 +67,8 @@ type Config struct {
 	Log       *slog.Logger
 }
 
-// A Keeper keeps one server's verdict current. Call Start and then Run, once each. Its
-// other methods are safe for concurrent use.
+// A Keeper keeps one server's verdict current. Call Start, Run and Stop in turn, once each.
+// Its other methods are safe for concurrent use.
 type Keeper struct {
 	sides
 	log     *slog.Logger
@@ -74,7 +76,7 @@ type Keeper struct {
 	// confirmedAt is the start of the last look, if that found both sides in sync. It is nil otherwise.
 	confirmedAt atomic.Pointer[time.Time]
 
-	// The rest belongs to Start, and then to Run.
+	// The rest belongs to Start, Run and Stop.
 	watch watch
 	// ownedID is the ID of the pairing that this server last owned.
 	ownedID string
@@ -143,6 +145,24 @@ func (k *Keeper) Run(ctx context.Context) {
 		case !k.refused() && wasRefused:
 			k.log.Info("the queue and the database belong together again")
 		}
+	}
+}
+
+// Stop beats once more, after the server's last transaction. Otherwise a copy that
+// was taken since the last beat would stay in sync, although it lacks some updates.
+func (k *Keeper) Stop(ctx context.Context) {
+	if k.confirmedAt.Load() == nil {
+		return // There is no point in waiting for a side that is down.
+	}
+	ctx, cancel := context.WithTimeout(ctx, stopTimeout)
+	defer cancel()
+	v := k.look(ctx)
+	if !v.confirms(k.site) {
+		return
+	}
+	k.beatNow = true
+	if err := k.beatIfDue(ctx, v); err != nil {
+		k.log.Warn("cannot renew the pairing of the queue and the database before stopping", "error", err)
 	}
 }
 

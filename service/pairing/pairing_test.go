@@ -206,6 +206,36 @@ func TestCrashInsideTheFirstPairing(t *testing.T) {
 	})
 }
 
+func TestFirstPairingOnANearlyFullDisk(t *testing.T) {
+	simulate(t, func(_ *testing.T, home deployment) {
+		home.queue.nearlyFull = true
+		home.start().requireOwner()
+	})
+}
+
+func TestCopyFromJustBeforeAShutdownIsRefused(t *testing.T) {
+	simulate(t, func(t *testing.T, home deployment) {
+		owner := home.start()
+		copied := home.withDB(home.db.snapshot(), "other")
+		owner.stop()
+		owner.Stop(t.Context())
+		copied.requireRefused("the database is behind")
+		require.Less(t, timed(func() { home.start().requireOwner() }), startInterval)
+	})
+}
+
+func TestFormerOwnerChangesNothingAsItStops(t *testing.T) {
+	simulate(t, func(t *testing.T, home deployment) {
+		former := home.start()
+		former.stop()
+		home.withDB(&fakeDB{name: "new"}, "other").adopt()
+		db, q := home.db.snapshot(), home.queue.snapshot()
+		former.Stop(t.Context())
+		require.Equal(t, db, home.db.snapshot())
+		require.Equal(t, q, home.queue.snapshot())
+	})
+}
+
 func TestOneOfManyNewDatabasesGetsTheQueue(t *testing.T) {
 	simulate(t, func(t *testing.T, home deployment) {
 		errs := make([]error, 5)

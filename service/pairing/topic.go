@@ -95,7 +95,8 @@ func (t *topic) write(ctx context.Context, read extent, next state) error {
 			return fmt.Errorf("queue: %w", err)
 		}
 	}
-	if err := t.queue.Append(ctx, t.name, []queue.Record{{Value: value}}); err != nil {
+	// Only a paired server can update and trim, which is how a full disk gets room again.
+	if err := t.queue.Append(ctx, t.name, []queue.Record{{Value: value, UseReserve: true}}); err != nil {
 		return fmt.Errorf("queue: %w", err)
 	}
 	if read.current-read.low < trimLength {
