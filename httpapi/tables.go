@@ -50,7 +50,7 @@ func (a *API) putTable(c *call) error {
 	if err != nil {
 		return err
 	}
-	a.Log.Info("table declared", "table", t.Name, "generation", t.Generation)
+	a.Log.Info("table declared", "table", t.Name)
 	if created {
 		return c.reply(http.StatusCreated, &t.Definition)
 	}

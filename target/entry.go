@@ -12,7 +12,7 @@ import (
 // An Entry is what the ledger holds for one table name.
 type Entry struct {
 	Name string
-	// Generation counts the changes to the declaration.
+	// Generation grows with each change to the declaration.
 	Generation int64
 	Checkpoint Checkpoint
 

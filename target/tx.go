@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/go-json-experiment/json"
 
@@ -42,7 +43,8 @@ func (tx *Tx) Release() { tx.session.Release() }
 func (tx *Tx) Declare(d Declaration) error {
 	text, err := json.Marshal(d)
 	tx.declaration, tx.declared = string(text), true
-	tx.Generation++
+	// A count alone would repeat after a restore, and a server could keep the definition that was lost.
+	tx.Generation = max(tx.Generation+1, time.Now().UnixMilli())
 	return err
 }
 

@@ -39,7 +39,7 @@ const (
 type Table struct {
 	*table.Table
 	Topic string
-	// Generation counts the changes to the declaration. It is 0 for a table that comes from a Copy.
+	// Generation grows with each change to the declaration. It is 0 for a table that comes from a Copy.
 	Generation int64
 	// Revision is what the records that this table accepts carry. It is that of the definition
 	// as declared, which stays the same when a column is widened in the database.

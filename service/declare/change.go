@@ -135,6 +135,11 @@ func (c *change) resolve(ctx context.Context, tx *target.Tx, old *target.Declara
 		return next, err
 	}
 	next.Definition = c.next.Definition
+	if c.options.Limited && old.Shape != nil && old.Shape.SQL == next.Shape.SQL {
+		if err := checkSameRules(&old.Definition, &next.Definition); err != nil {
+			return next, err
+		}
+	}
 	// Records whose target is gone go to the new one, as the catalog has it.
 	if c.formerShape == nil || c.formerShape.SQL == next.Shape.SQL {
 		c.formerShape = next.Shape

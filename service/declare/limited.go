@@ -8,10 +8,11 @@ import (
 	"mergeq/target"
 )
 
+const refusal = "a token that is limited to some tables cannot "
+
 // checkNoWider returns an error if a definition opens more of an existing table than the
 // table's last one did, which may be withdrawn. Its errors name no column that is closed.
 func checkNoWider(old *target.Declaration, d *table.Definition, shape *table.Shape) error {
-	const refusal = "a token that is limited to some tables cannot "
 	if old.Shape == nil || old.Shape.SQL != shape.SQL {
 		return fault.New(fault.Forbidden, refusal+"open a table that the database has already: have another token declare it")
 	}
@@ -36,6 +37,23 @@ func checkNoWider(old *target.Declaration, d *table.Definition, shape *table.Sha
 	// Without a key, every operation inserts.
 	if !slices.Equal(openedKey(d, shape), old.Definition.Key) {
 		return fault.New(fault.Forbidden, refusal+"choose another key")
+	}
+	return nil
+}
+
+// checkSameRules returns an error if a resolved definition merges a column in another way than
+// the last one did. That could overwrite a sum or a newer value, which only "set" may do.
+func checkSameRules(old, next *table.Definition) error {
+	if slices.Contains(old.Ops, table.Set) {
+		return nil
+	}
+	changed := func(was table.ColumnDefinition) bool {
+		return slices.ContainsFunc(next.Columns, func(c table.ColumnDefinition) bool {
+			return c.Name == was.Name && (c.Merge != was.Merge || c.Version != was.Version || c.Limit != was.Limit)
+		})
+	}
+	if next.Version != old.Version || slices.ContainsFunc(old.Columns, changed) {
+		return fault.New(fault.Forbidden, refusal+`change a rule or a version, unless the table allows "set"`)
 	}
 	return nil
 }

@@ -25,7 +25,7 @@ func withLimited(t *testing.T, in *apptest.Install, tables string) (admin, limit
 
 func TestALimitedTokenOpensNoMoreOfATarget(t *testing.T) {
 	apptest.EachDatabase(t, func(t *testing.T, in *apptest.Install) {
-		const narrow = `{"target": "users", "ops": ["update"], "columns": [{"name": "seen"}]}`
+		const narrow = `{"target": "users", "ops": ["update"], "columns": [{"name": "seen", "merge": "max"}]}`
 		in.Exec("CREATE TABLE users (id integer PRIMARY KEY, password_hash text UNIQUE, seen integer)")
 		admin, limited := withLimited(t, in, "seen,users,own")
 		admin.Declare("seen", narrow)
@@ -37,6 +37,7 @@ func TestALimitedTokenOpensNoMoreOfATarget(t *testing.T) {
 				`{"target": "users", "ops": ["update"], "columns": [{"name": "no_such_column"}]}`,
 				`{"target": "users", "ops": ["update", "delete"]}`,
 				`{"target": "users", "ops": ["merge"]}`,
+				`{"target": "users", "ops": ["update"], "columns": [{"name": "seen", "merge": "last"}]}`,
 				`{"target": "users"}`,
 			} {
 				assert.NotContains(t, seen.Do(403, put, "", wider).Body, "password_hash", wider)
