@@ -11,6 +11,7 @@ type Identity interface {
 	// Name returns the database's name, which a copy beside it cannot share.
 	Name(ctx context.Context) (string, error)
 	// Write runs one statement as a transaction of its own, and returns how many rows it changed.
+	// If the application can lock the whole database, Write waits only LockWait, and then returns ErrLocked.
 	Write(ctx context.Context, query string, args ...any) (int64, error)
 }
 
@@ -31,7 +32,7 @@ func (db *DB) Pairing(ctx context.Context) (name, text string, err error) {
 	return name, texts[0], nil
 }
 
-// SwapPairing replaces the text if it is still old, and reports whether it was.
+// SwapPairing replaces the text if it is still old, and reports whether it was. It may return ErrLocked.
 func (db *DB) SwapPairing(ctx context.Context, old, text string) (bool, error) {
 	if err := db.migrate(ctx); err != nil {
 		return false, fmt.Errorf("database: %w", err)

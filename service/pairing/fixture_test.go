@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"mergeq/queue"
+	"mergeq/target"
 )
 
 var errDown = errors.New("the back end is down")
@@ -21,6 +22,8 @@ type fakeDB struct {
 	mu         sync.Mutex
 	name, text string
 	down       bool
+	// lockedUntil is when the application lets go of the database.
+	lockedUntil time.Time
 }
 
 func (d *fakeDB) Pairing(context.Context) (name, text string, err error) {
@@ -33,6 +36,10 @@ func (d *fakeDB) Pairing(context.Context) (name, text string, err error) {
 }
 
 func (d *fakeDB) SwapPairing(_ context.Context, old, text string) (bool, error) {
+	if time.Now().Before(d.lockedUntil) {
+		time.Sleep(target.LockWait)
+		return false, target.ErrLocked
+	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if d.down {

@@ -55,6 +55,7 @@ type Database interface {
 	// Pairing returns the database's own name, and the text.
 	Pairing(ctx context.Context) (name, text string, err error)
 	// SwapPairing replaces the text if it is still old, and reports whether it was.
+	// It returns target.ErrLocked after a short wait for another program's lock.
 	SwapPairing(ctx context.Context, old, text string) (bool, error)
 }
 
@@ -230,10 +231,11 @@ func (k *Keeper) beatIfDue(ctx context.Context, v *view) error {
 	if !k.beatNow && k.watch.unchangedFor() < beatInterval {
 		return nil
 	}
-	k.beatNow = false
 	next := v.successor(v.db.ID, v.db.Sites)
 	k.watch.expect(next)
-	return k.write(ctx, v, next)
+	err := k.tryWrite(ctx, v, next)
+	k.beatNow = err != nil
+	return err
 }
 
 func (k *Keeper) own(id string) {

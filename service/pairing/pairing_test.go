@@ -213,6 +213,20 @@ func TestFirstPairingOnANearlyFullDisk(t *testing.T) {
 	})
 }
 
+func TestOnlyTheFirstStartWaitsForALockedDatabase(t *testing.T) {
+	simulate(t, func(t *testing.T, home deployment) {
+		home.db.lockedUntil = time.Now().Add(callTimeout / 2)
+		s := home.start()
+		s.requireOwner()
+		s.stop()
+
+		home.db.lockedUntil = time.Now().Add(time.Minute)
+		require.Less(t, timed(func() { s = home.start() }), lookInterval)
+		time.Sleep(time.Minute / 2)
+		s.requireOwner()
+	})
+}
+
 func TestCopyFromJustBeforeAShutdownIsRefused(t *testing.T) {
 	simulate(t, func(t *testing.T, home deployment) {
 		owner := home.start()

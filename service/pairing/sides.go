@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json"
+
+	"mergeq/target"
 )
 
 // maxLooks bounds the attempts to read the queue while the database holds still.
@@ -77,9 +79,20 @@ func (s sides) take(ctx context.Context, step step, v *view) error {
 	}
 }
 
-// write replaces the state on both sides, unless they have changed since the view.
-// Losing such a race is no error: the next look shows who won.
+// write is tryWrite for a change that cannot be skipped as a beat can. It waits for a locked database.
 func (s sides) write(ctx context.Context, v *view, next state) error {
+	deadline := time.Now().Add(callTimeout)
+	for {
+		err := s.tryWrite(ctx, v, next)
+		if !errors.Is(err, target.ErrLocked) || time.Now().After(deadline) {
+			return err
+		}
+	}
+}
+
+// tryWrite replaces the state on both sides, unless they have changed since the view.
+// Losing such a race is no error: the next look shows who won.
+func (s sides) tryWrite(ctx context.Context, v *view, next state) error {
 	text, err := json.Marshal(next)
 	if err != nil {
 		return err

@@ -14,9 +14,9 @@ func (e *Engine) Write(ctx context.Context, query string, args ...any) (int64, e
 		return 0, err
 	}
 	defer e.writer.release()
-	result, err := e.writeDB.ExecContext(ctx, query, args...)
+	result, err := e.writeDB.ExecContext(ctx, limitLockWait+query, args...)
 	if err != nil {
-		return 0, err
+		return 0, classify(err)
 	}
 	return result.RowsAffected()
 }

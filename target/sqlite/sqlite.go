@@ -106,7 +106,10 @@ func (e *Engine) Snapshot(ctx context.Context) (target.Session, error) {
 	return s, nil
 }
 
-var begin = fmt.Sprintf("PRAGMA busy_timeout = %d; BEGIN IMMEDIATE; INSERT OR IGNORE INTO own.tables (name) VALUES ($1)", target.LockWait.Milliseconds())
+var (
+	limitLockWait = fmt.Sprintf("PRAGMA busy_timeout = %d; ", target.LockWait.Milliseconds())
+	begin         = limitLockWait + "BEGIN IMMEDIATE; INSERT OR IGNORE INTO own.tables (name) VALUES ($1)"
+)
 
 // Begin implements target.Engine. SQLite has one lock for all writers.
 func (e *Engine) Begin(ctx context.Context, name string) (target.Session, error) {

@@ -1,11 +1,14 @@
 package targettest
 
 import (
+	"errors"
 	"strconv"
 	"sync/atomic"
 
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sync/errgroup"
+
+	"mergeq/target"
 )
 
 func oneSwapOfThePairingWins(f *fixture) {
@@ -20,6 +23,9 @@ func oneSwapOfThePairingWins(f *fixture) {
 		db := f.open("suite")
 		servers.Go(func() error {
 			swapped, err := db.SwapPairing(f.Context(), "", strconv.Itoa(i))
+			for errors.Is(err, target.ErrLocked) {
+				swapped, err = db.SwapPairing(f.Context(), "", strconv.Itoa(i))
+			}
 			if swapped {
 				wins.Add(1)
 				winner.Store(int64(i))
