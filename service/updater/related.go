@@ -29,7 +29,7 @@ type family struct {
 	links   map[target.Link]bool
 }
 
-func (u *Updater) family(ctx context.Context, name string) (*family, error) {
+func (u *Updater) findFamily(ctx context.Context, name string) (*family, error) {
 	first, err := u.Catalog.GetQueue(ctx, name)
 	if err == nil {
 		err = u.Catalog.Refresh(ctx)
@@ -65,9 +65,24 @@ func (f *family) add(t *catalog.Table) {
 	f.tables, f.targets[t.Name] = append(f.tables, t), t.Shape.SQL
 }
 
+// isolated reports whether no queued write can free a blocked one: the family has one table,
+// and that has no foreign key to itself.
+func (f *family) isolated() bool {
+	own := f.tables[0].Shape.SQL
+	return len(f.tables) == 1 && !f.links[target.Link{Child: own, Parent: own}]
+}
+
+// learnFamily sets the run's family, unless it has it.
+func (r *run) learnFamily(ctx context.Context) (err error) {
+	if r.family == nil {
+		r.family, err = r.findFamily(ctx, r.name)
+	}
+	return err
+}
+
 // related returns the other tables of a table's family.
 func (u *Updater) related(ctx context.Context, name string) ([]*catalog.Table, error) {
-	f, err := u.family(ctx, name)
+	f, err := u.findFamily(ctx, name)
 	if err != nil {
 		return nil, err
 	}
@@ -77,10 +92,7 @@ func (u *Updater) related(ctx context.Context, name string) ([]*catalog.Table, e
 // settle finishes a run that is blocked by a foreign key. It takes turns with the related
 // tables for as long as any moves, and when none does, lets one reject its blocked write.
 func (u *Updater) settle(ctx context.Context, first *run) error {
-	f, err := u.family(ctx, first.name)
-	if err != nil {
-		return err
-	}
+	f := first.family
 	var others []*run
 	for _, t := range f.tables[1:] {
 		others = append(others, u.newRun(t.Name, Options{inWindowsOnly: first.options.respectWindows}))

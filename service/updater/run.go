@@ -41,6 +41,8 @@ type run struct {
 	holds   map[int]int64
 	blocked *apply.Blocked
 	orphans time.Time
+	// family is set once a foreign key has blocked a write.
+	family *family
 }
 
 func (u *Updater) newRun(name string, options Options) *run {
@@ -80,6 +82,14 @@ func (r *run) advance(ctx context.Context) error {
 		blocked, ok := errors.AsType[*apply.Blocked](err)
 		if !ok {
 			return cmp.Or(err, stopped)
+		}
+		if err := r.learnFamily(ctx); err != nil {
+			return err
+		}
+		if r.family.isolated() {
+			// Holding each partition in turn would read the backlog again for each, and free no write.
+			r.orphans = apply.Forever
+			continue
 		}
 		r.holds[blocked.Partition] = blocked.Offset
 		if r.blocked == nil || blocked.Time.Before(r.blocked.Time) {

@@ -1,8 +1,11 @@
 package offsets
 
 import (
+	"fmt"
 	"net/http"
+	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -39,5 +42,25 @@ func TestAnUpdateHoldsNoLockWhileTheQueueIsSilent(t *testing.T) {
 		update.Wait()
 		table.Update()
 		assert.EqualValues(t, 1, total(table))
+	})
+}
+
+func TestOrphansThatNoTableCanHelpDoNotCostAReadForEachPartition(t *testing.T) {
+	const partitions, orphans = 16, 100
+	apptest.EachStack(t, func(t *testing.T, in *apptest.Install) {
+		in.Exec("CREATE TABLE parent (id bigint PRIMARY KEY); CREATE TABLE t (k bigint PRIMARY KEY, p bigint REFERENCES parent)")
+		q := new(faultyQueue)
+		table := in.Start(q.install).Declare("t", fmt.Sprintf(`{"all_columns": true, "partitions": %d}`, partitions))
+		var writes strings.Builder
+		for k := range orphans {
+			fmt.Fprintf(&writes, `{"k":%d,"p":1}`, k)
+		}
+		table.Write(writes.String())
+
+		var reads atomic.Int64
+		count := func() { reads.Add(1) }
+		q.read.Store(&count)
+		assert.EqualValues(t, orphans, table.Update().Get("rejected").Int())
+		assert.Less(t, reads.Load(), int64(partitions))
 	})
 }
