@@ -15,7 +15,7 @@ const maxNote = 1000
 
 func (a *API) offsets(c *call) error {
 	at, partitions := c.position("at", position.Stored), c.partitions()
-	t, err := a.lookUp(c)
+	t, err := a.lookUpActive(c)
 	if err != nil {
 		return err
 	}

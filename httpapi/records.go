@@ -45,7 +45,7 @@ func (c *call) recordRange() inspect.Range {
 
 func (a *API) records(c *call) error {
 	span, follow, left := c.recordRange(), c.flag("follow"), c.number("limit", math.MaxInt64, 1, math.MaxInt64)
-	t, err := a.lookUp(c)
+	t, err := a.lookUpActive(c)
 	if err != nil {
 		return err
 	}

@@ -25,7 +25,7 @@ func (a *API) rows(c *call) error {
 	case c.err != nil:
 		return c.err
 	case pending:
-		return c.sendRows(a.Service.Inspect.PendingRow(c.ctx, c.table, key, &c.memory))
+		return c.sendRows(a.Service.Inspect.Pending(c.ctx, c.table, key, &c.memory))
 	case key != nil:
 		return c.sendRows(a.Service.Inspect.Row(c.ctx, c.table, key, &c.memory))
 	case format != nil:
@@ -38,7 +38,7 @@ func (a *API) rows(c *call) error {
 func (a *API) merged(c *call) error {
 	span := c.recordRange()
 	c.exportFormat() // A bad one is refused before the work.
-	t, err := a.lookUp(c)
+	t, err := a.lookUpActive(c)
 	if err != nil {
 		return err
 	}

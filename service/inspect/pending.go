@@ -17,9 +17,33 @@ import (
 const pendingAttempts = 5
 
 // Pending returns the row with a key as it will be once its queued writes are applied, paused
-// ones too. It reads the row and the checkpoint at one moment, and folds the records after that
-// checkpoint in memory. So it takes no lock, and cannot foresee constraints or triggers.
-func (s *Service) Pending(ctx context.Context, name string, key []string, memory *mempool.Reservation) (page Page, err error) {
+// ones too, and reserves its memory. It reads the row and the checkpoint at one moment, and folds
+// the later records in memory. So it takes no lock, and cannot foresee constraints or triggers.
+func (s *Service) Pending(ctx context.Context, name string, key []string, memory *mempool.Reservation) (Page, error) {
+	release, err := tablePendingReaders.acquire(ctx, name)
+	if err != nil {
+		return Page{}, err
+	}
+	defer release()
+	// If the table is locked, the read waits here, where it holds up no other table.
+	if _, err := s.Updater.Catalog.Fresh(ctx, name); err != nil {
+		return Page{}, err
+	}
+	if err := pendingReaders.Acquire(ctx, 1); err != nil {
+		return Page{}, err
+	}
+	defer pendingReaders.Release(1)
+	return metered(ctx, memory, func(held *meter) (Page, error) {
+		page, err := s.settledPending(ctx, name, key, memory)
+		if len(page.Rows) > 0 && !admitRow(held, page.Rows[0]) {
+			page.Rows = nil
+		}
+		return page, err
+	})
+}
+
+// settledPending starts the read again while other work overtakes it.
+func (s *Service) settledPending(ctx context.Context, name string, key []string, memory *mempool.Reservation) (page Page, err error) {
 	for range pendingAttempts {
 		err = apply.WithMemory(ctx, memory, func() (err error) {
 			page, err = s.pending(ctx, name, key, memory)

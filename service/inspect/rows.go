@@ -96,30 +96,6 @@ func (s *Service) readRow(ctx context.Context, t *catalog.Table, key []string, h
 	return page, err
 }
 
-// PendingRow is Pending for a client: it waits for its turn, and reserves the memory of the answer.
-func (s *Service) PendingRow(ctx context.Context, name string, key []string, memory *mempool.Reservation) (Page, error) {
-	release, err := tablePendingReaders.acquire(ctx, name)
-	if err != nil {
-		return Page{}, err
-	}
-	defer release()
-	// If the table is locked, the read waits here, where it holds up no other table.
-	if _, err := s.Updater.Catalog.Fresh(ctx, name); err != nil {
-		return Page{}, err
-	}
-	if err := pendingReaders.Acquire(ctx, 1); err != nil {
-		return Page{}, err
-	}
-	defer pendingReaders.Release(1)
-	return metered(ctx, memory, func(held *meter) (Page, error) {
-		page, err := s.Pending(ctx, name, key, memory)
-		if len(page.Rows) > 0 && !admitRow(held, page.Rows[0]) {
-			page.Rows = nil
-		}
-		return page, err
-	})
-}
-
 // A cursor is a bookmark as users see it. It holds key values as they are stored, since
 // the database may have keys that no write could spell.
 type cursor struct {

@@ -104,6 +104,7 @@ func TestAWithdrawnTableIsUpdatedUntilItIsEmpty(t *testing.T) {
 		addLate(`{"k":"a","n":1}`)
 		assert.Equal(t, `[["t",true,1],["view",0]]`, listed())
 		assert.Equal(t, "paused 1", state(table))
+		assert.Equal(t, []string{"0"}, lines(table.Get("/records"), "offset"))
 
 		table.Do(200, post, "/resume", "")
 		until(t, `[["view",0]]`, listed)
