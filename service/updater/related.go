@@ -7,6 +7,7 @@ import (
 	"mergeq/service/apply"
 	"mergeq/service/catalog"
 	"mergeq/service/fault"
+	"mergeq/service/position"
 	"mergeq/target"
 )
 
@@ -16,12 +17,16 @@ type respectWindowsKey struct{}
 // other tables. It is for automatic updates, and for callers who may reach only some tables.
 // A write that may be waiting for such a table's records then stays queued until its window opens.
 func RespectWindows(ctx context.Context) context.Context {
+	if respectsWindows(ctx) {
+		return ctx // A tail is authorized again for each record.
+	}
 	return context.WithValue(ctx, respectWindowsKey{}, true)
 }
 
 func respectsWindows(ctx context.Context) bool { return ctx.Value(respectWindowsKey{}) != nil }
 
-// A family is the declared tables that foreign keys tie to one, however indirectly. That one is first.
+// A family is the tables that foreign keys tie to one, however indirectly. That one is first.
+// A withdrawn table belongs to it only while it has records left.
 type family struct {
 	tables []*catalog.Table
 	// targets holds each table's name in the database, and links the foreign keys between those.
@@ -39,22 +44,34 @@ func (u *Updater) findFamily(ctx context.Context, name string) (*family, error) 
 	}
 	f := &family{targets: map[string]string{}, links: map[target.Link]bool{}}
 	f.add(first)
-	declared := u.Catalog.All()
+	known := u.Catalog.AllQueues()
 	for i := 0; i < len(f.tables); i++ {
 		links, err := u.DB.Links(ctx, f.tables[i].Shape)
 		if err != nil {
 			return nil, err
 		}
 		for _, link := range links {
-			f.follow(link, declared)
+			f.follow(link, known)
 		}
 	}
+	others := slices.DeleteFunc(f.tables[1:], func(t *catalog.Table) bool { return t.Withdrawn && !u.hasBacklog(ctx, t) })
+	f.tables = f.tables[:1+len(others)]
 	return f, nil
 }
 
-func (f *family) follow(link target.Link, declared []*catalog.Table) {
+// hasBacklog reports whether a table is known to have records that are not applied.
+func (u *Updater) hasBacklog(ctx context.Context, t *catalog.Table) bool {
+	entry, err := u.DB.Entry(ctx, t.Name)
+	if err != nil {
+		return false
+	}
+	log, err := position.Describe(ctx, u.Queue, t.Topic)
+	return err == nil && log.Depth(&entry.Checkpoint) > 0
+}
+
+func (f *family) follow(link target.Link, known []*catalog.Table) {
 	f.links[link] = true
-	for _, t := range declared {
+	for _, t := range known {
 		if f.targets[t.Name] == "" && (t.Shape.SQL == link.Child || t.Shape.SQL == link.Parent) {
 			f.add(t)
 		}

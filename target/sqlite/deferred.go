@@ -31,7 +31,7 @@ func (s *session) watchDeferred(ctx context.Context, e effect, statement func() 
 	}
 	count, err := statement()
 	if err != nil {
-		return 0, s.refuse(err)
+		return 0, s.hideOtherCheck(ctx, e.table, s.refuse(err))
 	}
 	after, err := s.countOrphans(ctx, children)
 	for i := range after {

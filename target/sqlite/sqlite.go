@@ -177,6 +177,29 @@ func (s *session) refuse(err error) error {
 	return classify(err)
 }
 
+// hideOtherCheck rewords the refusal of a CHECK that is not t's own, which a trigger has met.
+// SQLite quotes the constraint, and so another table's columns, without saying whose it is.
+func (s *session) hideOtherCheck(ctx context.Context, t *table.Table, err error) error {
+	refusal, ok := errors.AsType[*target.Refusal](err)
+	if !ok {
+		return err
+	}
+	check, ok := strings.CutPrefix(refusal.Reason, "CHECK constraint failed: ")
+	if !ok {
+		return err
+	}
+	const ownsCheck = `SELECT EXISTS (SELECT 1 FROM sqlite_schema
+		WHERE type = 'table' AND '"' || replace(name, '"', '""') || '"' = ?1 AND instr(sql, ?2))`
+	var own bool
+	if err := s.QueryRowContext(ctx, ownsCheck, t.Shape.SQL, check).Scan(&own); err != nil {
+		return err
+	}
+	if !own {
+		refusal.Reason = "the write breaks a constraint of another table"
+	}
+	return refusal
+}
+
 // namesTable finds the table in the messages that name one. A trigger's statements give them too.
 var namesTable = regexp.MustCompile(`^(?:NOT NULL|UNIQUE) constraint failed: ([^.]+)\.`)
 

@@ -112,3 +112,16 @@ func TestAWithdrawnTableIsUpdatedUntilItIsEmpty(t *testing.T) {
 		table.Do(404, get, "/depth", "")
 	})
 }
+
+func TestAChildFindsItsParentInAWithdrawnTable(t *testing.T) {
+	apptest.EachDatabase(t, func(t *testing.T, in *apptest.Install) {
+		in.Exec("CREATE TABLE parent (id integer PRIMARY KEY); CREATE TABLE child (id integer PRIMARY KEY REFERENCES parent)")
+		server := in.Start()
+		parent, child := server.Declare("parent", `{}`), server.Declare("child", `{}`)
+		addLate := lagging(t, parent)
+		parent.Do(204, http.MethodDelete, "", "")
+		addLate(`{"id":1}`)
+		child.Write(`{"id":1}{"id":2}`)
+		assert.Equal(t, `[1,1]`, child.Update().Get("[rows.inserted,rejected]").Raw)
+	})
+}
