@@ -37,26 +37,31 @@ func (s *Service) Merged(ctx context.Context, t *catalog.Table, r Range, memory 
 		}
 		return nil
 	}
-	var store emptyStore
-	result, err := apply.Run(ctx, &store, apply.Job{Table: bare, Source: source, Budget: apply.Budget{Bytes: mergedBytes}, Memory: memory})
-	if err == nil && (!result.Finished || store.stores > 1) {
-		err = errTooManyRows
-	}
+	// With Spill the job never ends early. If the rows outgrow the budget it stores twice, which the store refuses.
+	job := apply.Job{Table: bare, Source: source, Budget: apply.Budget{Bytes: mergedBytes, Spill: true}, Memory: memory}
+	var store *emptyStore
+	err = apply.WithMemory(ctx, memory, func() error {
+		store = new(emptyStore)
+		_, err := apply.Run(ctx, store, job)
+		return err
+	})
 	return Page{Table: bare, Rows: store.rows}, err
 }
 
-// An emptyStore holds nothing, and keeps the rows of the last batch that is stored in it.
+// An emptyStore holds nothing, and keeps the rows of the one batch that may be stored in it.
 type emptyStore struct {
 	noConstraints
 	rows   []table.Row
-	stores int
+	stored bool
 	// forgot is set once it has been given memos, which it does not keep.
 	forgot bool
 }
 
 func (e *emptyStore) Store(_ context.Context, _ *table.Table, changes table.Changes) (table.RowCounts, error) {
-	e.rows = changes.Inserted
-	e.stores++
+	if e.stored {
+		return table.RowCounts{}, errTooManyRows
+	}
+	e.rows, e.stored = changes.Inserted, true
 	return changes.Counts(), nil
 }
 

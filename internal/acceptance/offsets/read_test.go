@@ -2,6 +2,7 @@ package offsets
 
 import (
 	"bufio"
+	"fmt"
 	"net/http"
 	"net/url"
 	"strings"
@@ -14,6 +15,9 @@ import (
 
 	"mergeq/internal/apptest"
 	"mergeq/queue"
+	"mergeq/service/inspect"
+	"mergeq/service/mempool"
+	"mergeq/service/position"
 )
 
 func TestPositions(t *testing.T) {
@@ -141,4 +145,23 @@ func TestPendingRow(t *testing.T) {
 		assert.Equal(t, "paused", table.Get("/depth").Get("state").String())
 		table.Do(422, get, "/rows?pending=true", "")
 	})
+}
+
+func TestAMergedRangeWaitsForMemory(t *testing.T) {
+	server := apptest.New(t, apptest.Embedded).Start()
+	table := server.Declare("t", apptest.Counter)
+	const rows = 16
+	for i := range rows {
+		table.Write(fmt.Sprintf(`{"k":"%d","a":"%s"}`, i, strings.Repeat("x", 1<<20)))
+	}
+	// What is free is enough for the first records, and not for all.
+	pool := mempool.New(100 << 20)
+	other, memory := pool.Reserve(), pool.Reserve()
+	require.NoError(t, other.Ensure(75<<20))
+	time.AfterFunc(time.Second, other.Release)
+
+	whole := inspect.Range{From: position.Earliest, To: position.Latest}
+	page, err := server.Service.Inspect.Merged(t.Context(), server.Service.Catalog.Cached("t"), whole, &memory)
+	require.NoError(t, err)
+	assert.Len(t, page.Rows, rows)
 }
