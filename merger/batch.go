@@ -97,6 +97,15 @@ func (b *Batch) Row(w *table.Write) *Row {
 // only the writes that Overwrites allows.
 func (r *Row) Asked() bool { return r.asked }
 
+// Exists reports whether the writes so far leave a row.
+func (r *Row) Exists() bool { return r.exists }
+
+// Stored reports whether the database showed a row for the key.
+func (r *Row) Stored() bool { return r.stored }
+
+// Len returns the number of rows that writes have touched.
+func (b *Batch) Len() int { return len(b.rows) }
+
 // Ask notes that the database is being asked for the row. If it has it, Loaded must follow.
 func (r *Row) Ask() { r.asked = true }
 

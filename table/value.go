@@ -89,6 +89,9 @@ type RowCounts struct {
 	Deleted  int64 `json:"deleted"`
 }
 
+// Total returns the number of rows.
+func (c RowCounts) Total() int64 { return c.Inserted + c.Changed + c.Deleted }
+
 // Counts counts the changes, taking the presumed rows to exist.
 func (c *Changes) Counts() RowCounts {
 	return RowCounts{int64(len(c.Inserted)), int64(len(c.Changed) + len(c.Presumed)), int64(len(c.Deleted))}

@@ -8,6 +8,7 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"fmt"
 	"time"
 
 	"mergeq/table"
@@ -23,6 +24,8 @@ var (
 	// ErrMismatch means that a statement changed another number of rows than was planned,
 	// as when a cascade or a trigger gets there first.
 	ErrMismatch = errors.New("the database changed another number of rows than planned")
+	// ErrSkipped is the ErrMismatch of a store that is complete, but for rows that triggers chose to skip.
+	ErrSkipped = fmt.Errorf("%w: a trigger skipped some", ErrMismatch)
 	// ErrCommitUnknown marks a commit that may or may not have happened.
 	ErrCommitUnknown = errors.New("the outcome of the commit is unknown")
 )
@@ -94,6 +97,10 @@ type Schema interface {
 	DescribeOwn(ctx context.Context, name string) (*table.Shape, error)
 	// Stamp returns the table's current Shape.Stamp, which then holds until the transaction ends.
 	Stamp(ctx context.Context, shape *table.Shape) (string, error)
+	// Triggers says when users' triggers can run during the table's statements, also through a cascade.
+	Triggers(ctx context.Context, shape *table.Shape) (TriggerTiming, error)
+	// Policies says what row security may hide from this session.
+	Policies(ctx context.Context, shape *table.Shape) (Policies, error)
 	// Links returns the foreign keys from the table and to it.
 	Links(ctx context.Context, shape *table.Shape) ([]Link, error)
 	// FullName returns the Shape.SQL that a table created under this name would have.
@@ -104,6 +111,19 @@ type Schema interface {
 	// ColumnType returns the SQL type for a new column.
 	ColumnType(t table.Type) string
 }
+
+// A TriggerTiming is when triggers can change rows without the database noticing a conflict.
+type TriggerTiming int
+
+// The timings.
+const (
+	NoTriggers TriggerTiming = iota
+	BetweenStatements
+	BetweenRows
+)
+
+// Policies says which statements row security may keep from a row, with no error.
+type Policies struct{ HideFromLoad, HideFromDelete bool }
 
 // A Link is a foreign key between two tables, each named by its Shape.SQL.
 type Link struct{ Child, Parent string }

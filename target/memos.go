@@ -61,8 +61,7 @@ func (tx *Tx) Remember(ctx context.Context, memos []*Memo) error {
 			changes.Inserted = append(changes.Inserted, row)
 		}
 	}
-	_, err := tx.Store(ctx, tx.db.own.Load().memos, changes)
-	return err
+	return tx.storeOwn(ctx, tx.db.own.Load().memos, changes)
 }
 
 func (v *View) memoRows(memos []*Memo) []table.Row {

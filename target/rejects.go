@@ -64,8 +64,7 @@ func (tx *Tx) AddRejects(ctx context.Context, rejects []Reject) error {
 		}
 	}
 	tx.Checkpoint.Rejects += int64(len(rejects))
-	_, err := tx.Store(ctx, tx.db.own.Load().rejects, table.Changes{Inserted: rows})
-	return err
+	return tx.storeOwn(ctx, tx.db.own.Load().rejects, table.Changes{Inserted: rows})
 }
 
 // RemoveRejects deletes the rejects whose IDs are in [first, last], and returns how many there were.

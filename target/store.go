@@ -23,20 +23,41 @@ func (tx *Tx) Load(ctx context.Context, t *table.Table, columns []int, rows []ta
 	return nil
 }
 
-// Store makes the changes. Once all are made, it returns ErrMismatch if any touched
-// another number of rows than it named.
+// Store makes the changes. It returns ErrMismatch if they did not go as planned: a statement touched
+// another number of rows than it named, or a trigger changed a row before its turn.
 func (tx *Tx) Store(ctx context.Context, t *table.Table, changes table.Changes) (table.RowCounts, error) {
 	s := storing{session: tx.session, table: t}
-	counts := changes.Counts()
-	err := s.store(ctx, changes)
-	counts.Changed, counts.Inserted = counts.Changed-int64(len(s.missing)), counts.Inserted+int64(len(s.missing))
+	timing := NoTriggers
+	var err error
+	if len(changes.Deleted)+len(changes.Changed)+len(changes.Presumed) > 0 {
+		timing, err = tx.triggers(ctx, t)
+	}
 	switch {
 	case err != nil:
-		return counts, fmt.Errorf("database: store in %s: %w", t.Shape.SQL, hideOtherTable(t, err))
-	case s.mismatch:
-		return counts, ErrMismatch
+	case timing == NoTriggers:
+		err = s.store(ctx, changes)
+	default:
+		err = s.storeWatching(ctx, changes, timing)
 	}
-	return counts, nil
+	if err == nil && s.mismatch {
+		err = tx.explainMismatch(ctx, t, s.counts.Deleted < int64(len(changes.Deleted)))
+	}
+	if err != nil && !errors.Is(err, ErrMismatch) {
+		err = fmt.Errorf("database: store in %s: %w", t.Shape.SQL, hideOtherTable(t, err))
+	}
+	return s.counts, err
+}
+
+// storeOwn is Store for mergeq's own tables, which have no triggers or policies.
+func (tx *Tx) storeOwn(ctx context.Context, t *table.Table, changes table.Changes) error {
+	s := storing{session: tx.session, table: t}
+	if err := s.store(ctx, changes); err != nil {
+		return fmt.Errorf("database: store in %s: %w", t.Shape.SQL, err)
+	}
+	if s.mismatch {
+		return ErrMismatch
+	}
+	return nil
 }
 
 // hideOtherTable rewords a refusal that comes from another table. The database's words name that
@@ -58,7 +79,9 @@ type storing struct {
 	session Session
 	table   *table.Table
 	// missing are the presumed rows that the table turned out not to have.
-	missing  []table.Row
+	missing []table.Row
+	// counts is what the statements did, and mismatch is set if that is less than they named.
+	counts   table.RowCounts
 	mismatch bool
 }
 
@@ -75,7 +98,11 @@ func (s *storing) store(ctx context.Context, changes table.Changes) error {
 	if err := s.run(ctx, s.updatePresumed, changes.Presumed); err != nil {
 		return err
 	}
-	for _, group := range byColumns(s.table, append(changes.Inserted, s.missing...)) {
+	return s.insertAll(ctx, append(changes.Inserted, s.missing...))
+}
+
+func (s *storing) insertAll(ctx context.Context, rows []table.Row) error {
+	for _, group := range byColumns(s.table, rows) {
 		if err := s.run(ctx, s.insert, group); err != nil {
 			return err
 		}
@@ -95,15 +122,21 @@ func (s *storing) run(ctx context.Context, st statement, rows []table.Row) error
 }
 
 func (s *storing) delete(ctx context.Context, rows []table.Row) (int64, error) {
-	return s.session.Delete(ctx, s.table, rows)
+	count, err := s.session.Delete(ctx, s.table, rows)
+	s.counts.Deleted += count
+	return count, err
 }
 
 func (s *storing) update(ctx context.Context, rows []table.Row) (int64, error) {
-	return s.session.Update(ctx, s.table, writtenColumns(s.table, rows), rows)
+	count, err := s.session.Update(ctx, s.table, writtenColumns(s.table, rows), rows)
+	s.counts.Changed += count
+	return count, err
 }
 
 func (s *storing) insert(ctx context.Context, rows []table.Row) (int64, error) {
-	return s.session.Insert(ctx, s.table, presentColumns(rows[0]), rows)
+	count, err := s.session.Insert(ctx, s.table, presentColumns(rows[0]), rows)
+	s.counts.Inserted += count
+	return count, err
 }
 
 // updatePresumed sets aside the rows that are missing. Those that it changed are locked, so a

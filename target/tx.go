@@ -17,6 +17,9 @@ import (
 type Tx struct {
 	View
 	declared bool
+	// timings and policies hold what the database has said of each target during this transaction.
+	timings  map[string]TriggerTiming
+	policies map[string]Policies
 }
 
 // Begin locks a table's entry. The caller must Release the Tx.
@@ -33,7 +36,7 @@ func (db *DB) Begin(ctx context.Context, name string) (*Tx, error) {
 		session.Release()
 		return nil, err
 	}
-	return &Tx{View: view}, nil
+	return &Tx{View: view, timings: map[string]TriggerTiming{}, policies: map[string]Policies{}}, nil
 }
 
 // Release rolls back, unless Commit succeeded.

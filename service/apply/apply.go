@@ -24,6 +24,7 @@ import (
 type Store interface {
 	Load(ctx context.Context, t *table.Table, columns []int, rows []table.Row, found func(i int)) error
 	Store(ctx context.Context, t *table.Table, changes table.Changes) (table.RowCounts, error)
+	HidesRows(ctx context.Context, t *table.Table) (bool, error)
 	Screen(ctx context.Context, t *table.Table) (*target.Screen, error)
 	Recall(ctx context.Context, memos []*target.Memo) error
 	Remember(ctx context.Context, memos []*target.Memo) error

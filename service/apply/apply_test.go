@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+	"github.com/zeebo/xxh3"
 
 	"mergeq/queue"
 	"mergeq/service/mempool"
@@ -195,4 +196,23 @@ func TestIdempotencyKeysAloneDoNotEndAJob(t *testing.T) {
 	result, err := Run(t.Context(), memoStore{memos: map[string]target.Memo{}}, job)
 	require.NoError(t, err)
 	require.Equal(t, Counts{Records: 2 * keys, Writes: 2 * keys, Duplicates: keys, Rows: table.RowCounts{Inserted: 1}}, result.Counts)
+}
+
+func TestAQuotedKeyIsTheBareOne(t *testing.T) {
+	const value = `{"k":1,"doc":{"a":1}}`
+	bound, store := patchedTable(t), memoStore{memos: map[string]target.Memo{}}
+	// Format 1 stored a key with its quotes.
+	old := target.MemoID(bound.Name, requestMemo, `"old"`)
+	data := writeArrivals([]arrival{{offset: 99, micros: time.Time{}.UnixMicro(), digest: xxh3.HashString(Digest([]byte(value)))}})
+	store.memos[old] = target.Memo{ID: old, Data: data, Stored: true}
+
+	for offset, sent := range []struct {
+		key        string
+		duplicates int64
+	}{{`a`, 0}, {`"a"`, 1}, {`"b\"c"`, 0}, {`b"c`, 1}, {`"old"`, 1}, {`"`, 0}, {`""`, 0}} {
+		record := queue.Record{Offset: int64(offset), IdempotencyKey: sent.key, Value: []byte(value)}
+		result, err := Run(t.Context(), store, Job{Table: bound, Source: Records([]queue.Record{record}), Budget: Budget{Bytes: 1 << 20}})
+		require.NoError(t, err)
+		require.Equal(t, sent.duplicates, result.Duplicates, sent.key)
+	}
 }

@@ -21,6 +21,7 @@ func (nowhere) Screen(context.Context, *table.Table) (*target.Screen, error)    
 func (nowhere) Recall(context.Context, []*target.Memo) error                            { return nil }
 func (nowhere) Remember(context.Context, []*target.Memo) error                          { return nil }
 func (nowhere) AddRejects(context.Context, []target.Reject) error                       { return nil }
+func (nowhere) HidesRows(context.Context, *table.Table) (bool, error)                   { return false, nil }
 func (nowhere) Try(_ context.Context, fn func() error) error                            { return fn() }
 
 func (nowhere) Store(_ context.Context, _ *table.Table, changes table.Changes) (table.RowCounts, error) {

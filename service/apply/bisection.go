@@ -21,10 +21,14 @@ func (b *bisection) next(left int) int {
 
 func (b *bisection) passed(n int) {
 	b.clean += n
-	if b.suspects > 0 {
-		b.suspects -= n
-	} else {
+	if b.suspects == 0 {
 		b.stride = max(b.stride, 2*n)
+		return
+	}
+	b.suspects -= n
+	if b.suspects == 0 {
+		// These writes failed only together, and so may the next. Going back to long steps would be quadratic.
+		b.stride, b.clean = b.clean/2+2, 0
 	}
 }
 

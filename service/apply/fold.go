@@ -2,6 +2,7 @@ package apply
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"mergeq/merger"
@@ -21,6 +22,10 @@ type fold struct {
 	// needed lists the columns whose stored values the rules use.
 	needed     []int
 	tombstones tombstones
+	// writes counts those that the batch has been given.
+	writes int
+	// hidesRows is set if a row that is not found may exist all the same.
+	hidesRows bool
 	// deleting is set if the last write was a delete.
 	deleting bool
 	// portion is the most writes whose rows are loaded at once. It never grows past maxPortion.
@@ -73,6 +78,11 @@ func (f *fold) add(ctx context.Context, writes []*write) (int, error) {
 	if err != nil {
 		return 0, err
 	}
+	f.hidesRows, err = f.store.HidesRows(ctx, f.table)
+	if err != nil {
+		return 0, err
+	}
+	f.writes += len(writes)
 	loaded, err := f.load(ctx, f.findRows(writes), f.needed)
 	if err != nil {
 		return 0, err
@@ -148,7 +158,7 @@ func (f *fold) foldLoaded(writes []*write) (waiting []*write) {
 	stalled := map[*merger.Row]bool{}
 	for i, w := range writes {
 		f.batch.WarmRows(f.rows, i)
-		if row := f.rows[i]; len(waiting) > 0 && stalled[row] || !f.take(f.batch, row, w) {
+		if row := f.rows[i]; len(waiting) > 0 && stalled[row] || !f.take(f, row, w) {
 			stalled[row], waiting = true, append(waiting, w)
 		}
 	}
@@ -160,12 +170,19 @@ func (f *fold) flush(ctx context.Context) error {
 	if err := f.loadOverwritten(ctx); err != nil {
 		return err
 	}
-	batch := f.batch
-	f.batch = merger.NewBatch(f.table)
+	batch, merged := f.batch, f.writes > f.batch.Len()
+	f.batch, f.writes = merger.NewBatch(f.table), 0
 	if err := f.tombstones.flush(ctx, batch); err != nil {
 		return err
 	}
-	stored, err := f.store.Store(ctx, f.table, batch.Changes())
+	changes := batch.Changes()
+	planned := changes.Counts()
+	stored, err := f.store.Store(ctx, f.table, changes)
 	f.counts.Add(Counts{Rows: stored})
+	// A trigger that skips a merged row might have taken some of its writes. With one write a row, it has seen each.
+	if errors.Is(err, target.ErrSkipped) && !merged {
+		f.counts.Ignored += planned.Total() - stored.Total()
+		return nil
+	}
 	return err
 }

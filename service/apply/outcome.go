@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"mergeq/merger"
+	"mergeq/table"
 	"mergeq/target"
 )
 
@@ -35,8 +36,16 @@ func (o *outcome) reject(w *write, reason string) {
 }
 
 // take folds a write onto its row. It returns false if the write must wait until the row has been stored.
-func (o *outcome) take(batch *merger.Batch, row *merger.Row, w *write) bool {
-	switch applied, err := batch.Fold(row, &w.Write, w.record.Time); {
+func (o *outcome) take(f *fold, row *merger.Row, w *write) bool {
+	// An update or delete of a hidden row would look like one of a missing row, which does nothing.
+	if f.hidesRows && !row.Stored() && (w.Op == table.Update || w.Op == table.Delete) {
+		if row.Exists() {
+			return false // Inserting it shows whether a hidden row has the key.
+		}
+		o.reject(w, "the row is missing, or row-level security hides it from the database user")
+		return true
+	}
+	switch applied, err := f.batch.Fold(row, &w.Write, w.record.Time); {
 	case applied:
 	case err == nil:
 		o.counts.Ignored++

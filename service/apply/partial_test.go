@@ -58,6 +58,7 @@ func (l *ledger) AddRejects(_ context.Context, rejects []target.Reject) error {
 	return nil
 }
 
+func (*ledger) HidesRows(context.Context, *table.Table) (bool, error)        { return false, nil }
 func (*ledger) Screen(context.Context, *table.Table) (*target.Screen, error) { return nil, nil }
 
 func (l *ledger) Try(_ context.Context, fn func() error) error {

@@ -25,7 +25,7 @@ func RejectsOf(ctx context.Context, view *target.View, r *queue.Record) ([]targe
 		return rejects, total, err
 	}
 
-	memo := target.Memo{ID: target.MemoID(view.Name, requestMemo, r.IdempotencyKey)}
+	memo := target.Memo{ID: target.MemoID(view.Name, requestMemo, bareKey(r.IdempotencyKey))}
 	if err := view.Recall(ctx, []*target.Memo{&memo}); err != nil {
 		return nil, 0, err
 	}

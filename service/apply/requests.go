@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/zeebo/xxh3"
@@ -15,12 +16,22 @@ import (
 // Digest identifies the writes of a request, as queue.Record.Digest.
 func Digest(writes []byte) string { return strconv.FormatUint(xxh3.Hash(writes), 16) }
 
+var keyEscapes = strings.NewReplacer(`\"`, `"`, `\\`, `\`)
+
+// bareKey removes the quotes from an idempotency key. The header's standard has them, and most clients leave them out.
+func bareKey(key string) string {
+	if len(key) <= 2 || key[0] != '"' || key[len(key)-1] != '"' {
+		return key
+	}
+	return keyEscapes.Replace(key[1 : len(key)-1])
+}
+
 // identify prepares the look-up of a record's idempotency key, unless an earlier batch has claimed it.
 func (r *record) identify() {
 	if r.IdempotencyKey == "" || r.applied > 0 {
 		return
 	}
-	r.memoID = target.MemoID(r.table.Name, requestMemo, r.IdempotencyKey)
+	r.memoID = target.MemoID(r.table.Name, requestMemo, bareKey(r.IdempotencyKey))
 	if r.Digest == "" {
 		r.Digest = Digest(r.Value)
 	}
@@ -114,11 +125,35 @@ func (q *requests) judge(ctx context.Context, records []*record) error {
 	if err := q.store.Recall(ctx, unseen); err != nil {
 		return err
 	}
+	if err := q.recallQuoted(ctx, records, known); err != nil {
+		return err
+	}
 	q.claims = q.claims[:0]
 	for i, r := range records {
 		if known[i] != nil {
 			q.claims = append(q.claims, claim{i, known[i], known[i].Data, known[i].At})
 			r.verdict = q.weigh(r, known[i])
+		}
+	}
+	return nil
+}
+
+// recallQuoted looks for the quoted keys that are not known yet under their quotes, as format 1 stored them.
+func (q *requests) recallQuoted(ctx context.Context, records []*record, known []*request) error {
+	var memos []*target.Memo
+	heirs := map[*target.Memo]*request{}
+	for i, r := range records {
+		if known[i] != nil && known[i].Data == "" && bareKey(r.IdempotencyKey) != r.IdempotencyKey {
+			memo := &target.Memo{ID: target.MemoID(r.table.Name, requestMemo, r.IdempotencyKey)}
+			memos, heirs[memo] = append(memos, memo), known[i]
+		}
+	}
+	if err := q.store.Recall(ctx, memos); err != nil {
+		return err
+	}
+	for _, memo := range memos {
+		if memo.Stored {
+			heirs[memo].Data, heirs[memo].At = memo.Data, memo.At
 		}
 	}
 	return nil

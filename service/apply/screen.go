@@ -30,7 +30,7 @@ func (f *fold) foldScreened(ctx context.Context, writes []*write) (waiting []*wr
 	for trails := f.trails.of(writes, f.rows); len(trails) > 0; {
 		asked, rows := make([]*trail, 0, len(trails)), make([]table.Row, 0, len(trails))
 		for _, t := range trails {
-			if t.try(f.batch); t.n > 0 && f.batch.Knows(t.row, f.screen.Columns) {
+			if t.try(f); t.n > 0 && f.batch.Knows(t.row, f.screen.Columns) {
 				asked, rows = append(asked, t), append(rows, t.row.Values)
 			}
 		}
@@ -74,11 +74,11 @@ func (ts *trails) of(writes []*write, rows []*merger.Row) []*trail {
 // left returns the writes that have no outcome yet.
 func (t *trail) left() []*write { return t.writes[t.done:] }
 
-func (t *trail) try(batch *merger.Batch) {
-	batch.Save(t.row, &t.before)
+func (t *trail) try(f *fold) {
+	f.batch.Save(t.row, &t.before)
 	t.outcome, t.refusal, t.n = outcome{}, "", 0
 	size := t.steps.next(len(t.left()))
-	for t.n < size && t.outcome.take(batch, t.row, t.left()[t.n]) {
+	for t.n < size && t.outcome.take(f, t.row, t.left()[t.n]) {
 		t.n++
 	}
 	t.stalled = t.n < size

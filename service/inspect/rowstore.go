@@ -22,6 +22,7 @@ var errTooManyKeys = fault.New(fault.TooLarge, "more than %d queued requests wit
 type noConstraints struct{}
 
 func (noConstraints) Screen(context.Context, *table.Table) (*target.Screen, error) { return nil, nil }
+func (noConstraints) HidesRows(context.Context, *table.Table) (bool, error)        { return false, nil }
 func (noConstraints) AddRejects(context.Context, []target.Reject) error            { return nil }
 func (noConstraints) Try(_ context.Context, fn func() error) error                 { return fn() }
 

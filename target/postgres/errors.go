@@ -50,7 +50,7 @@ func classify(err error) error {
 	case code == "22P03", code == "22P04", // Binary data that does not parse is mergeq's fault.
 		code == sequenceSpent:
 		return err
-	case strings.HasPrefix(code, "P0"):
+	case strings.HasPrefix(code, "P0"), code == "27000": // 27000: a trigger changed a row before the statement reached it.
 		return refusal(target.Trigger, e)
 	case strings.HasPrefix(code, "22"), strings.HasPrefix(code, "23"), code == "44000",
 		code == "54000" && e.Routine != "GetNewTransactionId" && e.Routine != "GetNewMultiXactId",
