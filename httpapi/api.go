@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/go-chi/chi/v5"
+	"golang.org/x/time/rate"
 
 	"mergeq/httpapi/access"
 	"mergeq/httpapi/connlimit"
@@ -43,6 +44,8 @@ type API struct {
 	answers *mempool.Pool
 	// lastExhausted is when a request was last refused for lack of memory in answers.
 	lastExhausted atomic.Pointer[time.Time]
+	// refusalLog bounds how often a refused write is logged.
+	refusalLog *rate.Limiter
 	// streams and merges hold a slot for each request that reads the queue.
 	streams, merges chan struct{}
 
@@ -55,18 +58,23 @@ type API struct {
 func New(config Config) *API {
 	a := &API{Config: config, bodies: budget{limit: bodyMemory}, streams: make(chan struct{}, maxStreams), merges: make(chan struct{}, maxMerges)}
 	a.tokens.Store(&config.Tokens)
+	a.refusalLog = rate.NewLimiter(rate.Every(time.Second), 10)
 	a.answers = mempool.New(answerMemory)
 	a.closing, a.endTails = context.WithCancel(context.Background())
 	router := chi.NewRouter()
 	for _, route := range a.routes() {
 		// An id is digits, or else rejects/retry would have the methods of rejects/{id} too.
-		router.Method(route.method, strings.Replace(route.path, "{id}", "{id:[0-9]+}", 1), a.handler(route))
+		pattern := strings.Replace(route.path, "{id}", "{id:[0-9]+}", 1)
+		router.Method(route.method, pattern, a.handler(route))
+		if route.method == http.MethodGet {
+			router.Head(pattern, a.handler(route)) // The HTTP server drops the body.
+		}
 	}
 	router.NotFound(func(w http.ResponseWriter, r *http.Request) {
 		a.newCall(w, r).fail(fault.New(fault.NotFound, "there is no route %.200q: /openapi.json lists them", r.URL.Path))
 	})
 	router.MethodNotAllowed(func(w http.ResponseWriter, r *http.Request) {
-		for _, method := range []string{http.MethodGet, http.MethodPost, http.MethodPut, http.MethodDelete} {
+		for _, method := range []string{http.MethodGet, http.MethodHead, http.MethodPost, http.MethodPut, http.MethodDelete} {
 			if router.Match(chi.NewRouteContext(), method, r.URL.Path) {
 				w.Header().Add("Allow", method)
 			}
@@ -112,6 +120,7 @@ func (a *API) handler(route route) http.HandlerFunc {
 		}
 		if takesWrites {
 			a.countRefusal(c, err)
+			a.logInvalidWrite(c, err)
 		}
 		if errors.Is(err, mempool.ErrExhausted) {
 			a.lastExhausted.Store(new(time.Now()))

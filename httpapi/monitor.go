@@ -1,6 +1,7 @@
 package httpapi
 
 import (
+	"errors"
 	"net/http"
 	"time"
 
@@ -9,6 +10,7 @@ import (
 	"mergeq/httpapi/connlimit"
 	"mergeq/httpapi/metrics"
 	"mergeq/service/fault"
+	"mergeq/table"
 )
 
 func (a *API) scrape(c *call) error {
@@ -59,9 +61,24 @@ func (a *API) countRefusal(c *call, err error) {
 	if c.ctx.Err() != nil {
 		return
 	}
-	table := c.table
-	if a.Service.Catalog.Cached(table) == nil {
-		table = metrics.NoTable
+	name := c.table
+	if a.Service.Catalog.Cached(name) == nil {
+		name = metrics.NoTable
 	}
-	a.Metrics.Refuse(table, fault.Of(err).Code)
+	a.Metrics.Refuse(name, fault.Of(err).Code)
+}
+
+// logInvalidWrite tells the operator of a sender whose writes are refused, since many senders
+// never look at the answer. The error's own message is left out, because it quotes values.
+func (a *API) logInvalidWrite(c *call, err error) {
+	f := fault.Of(err)
+	if f.Code != fault.InvalidWrite && f.Code != fault.Malformed || !a.refusalLog.Allow() {
+		return
+	}
+	reason := "the body does not fit its format or the table"
+	if bad, ok := errors.AsType[*table.WriteError](err); ok && bad.Cause != "" {
+		reason = bad.Cause
+	}
+	column, _ := f.Facts["column"].(string)
+	a.Log.Warn("write refused", "table", c.table, "column", column, "reason", reason)
 }

@@ -636,6 +636,7 @@ components:
       additionalProperties: false
       properties:
         name: {type: string, readOnly: true}
+        warnings: {type: array, items: {type: string}, readOnly: true, description: "In the answer to a PUT: what will go wrong, such as required columns that no write can fill."}
         target: {type: string, description: "The table as SQL spells it. By default, the name."}
         key: {type: array, items: {type: string}, description: "Empty for an append-only table. By default, an existing table's primary key."}
         columns: {type: array, maxItems: 1000, items: {$ref: "#/components/schemas/Column"}}

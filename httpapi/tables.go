@@ -35,11 +35,18 @@ func (a *API) getTable(c *call) error {
 	return c.ok(&t.Definition, nil)
 }
 
+// A declaration is the answer to a PUT. It is also the request, so that an answer can be sent back.
+type declaration struct {
+	table.Definition
+	Warnings []string `json:"warnings,omitempty"`
+}
+
 func (a *API) putTable(c *call) error {
-	d, force := table.Definition{Name: c.table}, c.flag("force")
-	if err := c.readSettings(&d, fault.InvalidDefinition); err != nil {
+	request, force := declaration{Definition: table.Definition{Name: c.table}}, c.flag("force")
+	if err := c.readSettings(&request, fault.InvalidDefinition); err != nil {
 		return err
 	}
+	d := request.Definition
 	if d.Name != c.table {
 		return table.Unfit("the name in the body must be the one in the path, or left out")
 	}
@@ -51,10 +58,11 @@ func (a *API) putTable(c *call) error {
 		return err
 	}
 	a.Log.Info("table declared", "table", t.Name)
+	answer := &declaration{t.Definition, t.Warnings()}
 	if created {
-		return c.reply(http.StatusCreated, &t.Definition)
+		return c.reply(http.StatusCreated, answer)
 	}
-	return c.ok(&t.Definition, nil)
+	return c.ok(answer, nil)
 }
 
 // checkTarget keeps a token that is limited to some tables from pointing one of them at any other.

@@ -25,16 +25,35 @@ func (t *Table) Rebind(shape *Shape) (*Table, error) {
 // NewlyRequired returns a column that a later shape needs in the table's inserts, and that
 // its writes cannot give, or "".
 func (t *Table) NewlyRequired(shape *Shape) string {
-	if !slices.ContainsFunc(t.Ops, func(op Op) bool { return op != Update && op != Delete }) {
-		return ""
-	}
-	for _, f := range shape.Fields {
-		was := t.Shape.Field(f.Name)
-		if f.required() && t.Lookup(f.Name) == nil && (was == nil || !was.required()) {
-			return f.Name
+	for _, name := range t.unfillable(shape) {
+		if was := t.Shape.Field(name); was == nil || !was.required() {
+			return name
 		}
 	}
 	return ""
+}
+
+// unfillable lists the columns that a shape needs in the table's inserts, and that its writes cannot give.
+func (t *Table) unfillable(shape *Shape) (names []string) {
+	if !slices.ContainsFunc(t.Ops, func(op Op) bool { return op != Update && op != Delete }) {
+		return nil
+	}
+	for _, f := range shape.Fields {
+		if f.required() && t.Lookup(f.Name) == nil {
+			names = append(names, f.Name)
+		}
+	}
+	return names
+}
+
+// Warnings says what will go wrong with a definition that is nevertheless allowed.
+func (t *Table) Warnings() []string {
+	names := t.unfillable(t.Shape)
+	if len(names) == 0 {
+		return nil
+	}
+	return []string{fmt.Sprintf(`new rows need %q, which no write can fill, so a write to a missing row is a reject unless a trigger fills them: `+
+		`list them in "columns", give them defaults in the database, or set "ops" to ["update"]`, names)}
 }
 
 // CheckSuccessor returns a DefinitionError if next cannot replace the definition.

@@ -35,6 +35,8 @@ type WriteError struct {
 	// Column is empty if the fault is in the write as a whole.
 	Column string
 	Reason string
+	// Cause is the Reason without any of the write's values, for a log.
+	Cause string
 	// Malformed is set when the text is not JSON, so that nothing after it can be read.
 	Malformed bool
 }

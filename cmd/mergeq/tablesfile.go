@@ -23,7 +23,7 @@ func declareFromFile(ctx context.Context, svc *service.Service, path string, log
 		return fmt.Errorf("%s: %w", path, err)
 	}
 	for _, d := range definitions {
-		_, _, err := svc.Declare.Declare(ctx, d, declare.Options{Routine: true})
+		t, _, err := svc.Declare.Declare(ctx, d, declare.Options{Routine: true})
 		if fault.Is(err, fault.SchemaChanged) {
 			log.Warn("a table stays stopped until it is repaired, or declared with PUT", "table", d.Name, "error", err)
 			continue
@@ -34,6 +34,9 @@ func declareFromFile(ctx context.Context, svc *service.Service, path string, log
 		}
 		if err != nil {
 			return fmt.Errorf("%s: table %q: %w", path, d.Name, err)
+		}
+		for _, warning := range t.Warnings() {
+			log.Warn("a table is declared with a warning", "table", d.Name, "warning", warning)
 		}
 	}
 	return nil

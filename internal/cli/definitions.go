@@ -45,6 +45,8 @@ func readListed(path string) (listed []any, err error) {
 	if err != nil {
 		return nil, err
 	}
+	// The parser counts a comment's line twice if that ends in CRLF, and then points at the wrong line.
+	text = bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n"))
 	for decoder := yaml.NewDecoder(bytes.NewReader(text)); ; {
 		var document map[string]any
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {

@@ -116,7 +116,13 @@ func (c *declareTables) Run(ctx context.Context, console *Console, parent *table
 	}
 	for _, d := range definitions {
 		request := client.To(http.MethodPut, d.Name, "").Where(query("force", c.Force)).With(d.Text)
-		if err := parent.show(ctx, console, request, nil, func() error { return console.say("Declared %s.", d.Name) }); err != nil {
+		var answer struct {
+			Warnings []string `json:"warnings"`
+		}
+		report := func() error {
+			return console.say("%s", strings.Join(append([]string{"Declared " + d.Name + "."}, answer.Warnings...), " Warning: "))
+		}
+		if err := parent.show(ctx, console, request, &answer, report); err != nil {
 			return fmt.Errorf("%s: table %q: %w", c.File, d.Name, err)
 		}
 	}
