@@ -49,6 +49,9 @@ func TestAllowListsTheMethodsOfOpenAPI(t *testing.T) {
 			if method != "parameters" {
 				listed = append(listed, strings.ToUpper(method))
 			}
+			if method == "get" {
+				listed = append(listed, http.MethodHead)
+			}
 		}
 		reply := server.Do(http.StatusMethodNotAllowed, http.MethodPatch, strings.NewReplacer("{id}", "1", "{", "", "}", "").Replace(path), "")
 		require.ElementsMatch(t, listed, reply.Header.Values("Allow"), path)
