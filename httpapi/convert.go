@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"mime"
 	"regexp"
 	"strings"
 
@@ -21,7 +22,7 @@ import (
 const rowGrowth = 8
 
 // csvHeader matches a first line with a separator, and no JSON before that.
-var csvHeader = regexp.MustCompile(`^[^\s{[][^\r\n{[]*[,;\t]`)
+var csvHeader = regexp.MustCompile(`^[^\s{[][^\r\n{[]*[,;\t|]`)
 
 var errGrewTooLarge = fault.New(fault.TooLarge, `the writes take more than %d MiB as JSON: send fewer at a time, as "mergeq write" does`, intake.MaxBody>>20)
 
@@ -38,6 +39,38 @@ func (c *call) sendsCSV() bool {
 	return strings.EqualFold(strings.TrimSpace(mediaType), "text/csv")
 }
 
+// charset returns the encoding that Content-Type names.
+func (c *call) charset() spelling.Charset {
+	var charset spelling.Charset
+	_, parameters, _ := strings.Cut(c.r.Header.Get("Content-Type"), ";")
+	if parameters == "" || strings.EqualFold(strings.TrimSpace(parameters), "charset=utf-8") {
+		return charset // Most requests are spared the parsing.
+	}
+	// Parameters that do not parse name no charset, and then the body must be UTF-8.
+	_, values, _ := mime.ParseMediaType("text/plain;" + parameters)
+	if name := values["charset"]; name != "" {
+		if err := charset.UnmarshalText([]byte(name)); err != nil {
+			c.refuse("Content-Type: %w", err)
+		}
+	}
+	return charset
+}
+
+// readText reads writes as UTF-8. It decodes them first of all, so that every later bound is on the decoded size.
+func (a *API) readText(c *call, charset spelling.Charset) (*body, error) {
+	sent, err := a.readBody(c)
+	if err != nil || charset.IsUTF8() {
+		return sent, err
+	}
+	defer sent.release()
+	text, err := c.convert(charset.Text(bytes.NewReader(sent.data)), 0)
+	if err != nil {
+		text.release()
+		return nil, err
+	}
+	return text, nil
+}
+
 // convert reads a body that is made of another. It is charged and bounded like one that was sent.
 func (c *call) convert(from io.Reader, workspace int) (*body, error) {
 	b := c.newBody()
@@ -52,7 +85,7 @@ func (c *call) convert(from io.Reader, workspace int) (*body, error) {
 }
 
 func (a *API) writeCSV(c *call, t *catalog.Table, request intake.Request, options spelling.Options) (intake.Receipt, error) {
-	rows := sheet.NewReader(spelling.Text(bytes.NewReader(request.Body)), &t.Definition, sheet.Options{Options: options})
+	rows := sheet.NewReader(spelling.Text(bytes.NewReader(request.Body)), &t.Definition, sheet.Options{Options: options, Null: c.query.Get("null"), Arrays: t.Arrays()})
 	writes, err := c.convert(rows, rowGrowth*min(len(request.Body), sheet.MaxRow))
 	if bad, ok := errors.AsType[*sheet.Error](err); ok {
 		writes.release()
@@ -74,6 +107,15 @@ func (a *API) writeCSV(c *call, t *catalog.Table, request intake.Request, option
 		err = rowFault(&sheet.Error{Line: lineOf(writes.data, bad), Column: bad.Column, Err: errors.New(bad.Reason)})
 	}
 	return receipt, err
+}
+
+// getArrays tells a client that converts CSV itself what a definition does not: where {a,b} is an array.
+func (a *API) getArrays(c *call) error {
+	t, err := a.lookUp(c)
+	if err != nil {
+		return err
+	}
+	return c.ok(object{"arrays": t.Arrays()}, nil)
 }
 
 func rowFault(bad *sheet.Error) error {

@@ -49,6 +49,35 @@ func TestCSVRefusals(t *testing.T) {
 	postCSV(wordy, 202, "", name+"\nx")
 }
 
+func TestNamedCharsetAndNullMark(t *testing.T) {
+	sales := apptest.New(t, apptest.Embedded).Start().Declare("sales", salesTable)
+	post := func(status int, contentType, body string) string {
+		return sales.Do(status, http.MethodPost, "/writes?null=NULL", body, "Content-Type", contentType).Body
+	}
+	const file = "shop;takings;day\nK\xf6ln \x80;1;NULL\n"
+	assert.Contains(t, post(422, "text/csv; charset=UTF8", file), "charset=windows-1252")
+	assert.Contains(t, post(422, "text/csv; charset=elvish", file), "is not a known charset")
+	post(202, `text/csv; header=present; Charset="Windows-1252"`, file)
+	post(202, "application/json;charset=cp1252", "{\"shop\": \"K\xf6ln \x80\", \"takings\": 2}")
+	post(413, "text/csv; charset=cp1252", strings.Repeat("\x80", 6<<20)) // Each takes three bytes in UTF-8.
+	sales.Update()
+	assert.JSONEq(t, `[{"shop": "Köln €", "takings": "3", "day": null, "open": null}]`, sales.Rows())
+}
+
+func TestCompactDateIsNotAnEpoch(t *testing.T) {
+	seen := apptest.New(t, apptest.Embedded).Start().Declare("seen", `{"key": [], "columns": [{"name": "at", "type": "timestamp", "epoch": "s"}]}`)
+	assert.Contains(t, seen.Do(422, http.MethodPost, "/writes", `{"at": "20240325"}`).Body, "could be a date or a count")
+	assert.Contains(t, postCSV(seen, 422, "", "at\n20240325\n").Body, "could be a date or a count")
+	seen.Write(`{"at": 20240325}`)
+}
+
+func TestSQLiteRefusesInfinity(t *testing.T) {
+	in := apptest.New(t, apptest.Embedded)
+	in.Exec("CREATE TABLE terms (id integer PRIMARY KEY, until date)")
+	terms := in.Start().Declare("terms", `{"all_columns": true}`)
+	assert.Contains(t, postCSV(terms, 422, "", "id,until\n1,infinity\n").Body, "only PostgreSQL")
+}
+
 func TestJSONIsRespelled(t *testing.T) {
 	sales := apptest.New(t, apptest.Embedded).Start().Declare("sales", salesTable)
 	sales.Write("\ufeff\n" + `{"shop": "a", "takings": "1,000.5", "day": "25 Mar 2024", "open": "Yes"}`)

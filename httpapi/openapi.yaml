@@ -66,18 +66,38 @@ paths:
         "204": {description: "Withdrawn. While writes are queued, the answer is a 409."}
         default: {$ref: "#/components/responses/Problem"}
 
+  /v1/tables/{table}/arrays:
+    parameters: [{$ref: "#/components/parameters/table"}]
+    get:
+      operationId: getArrays
+      tags: [tables]
+      summary: List the json columns that are arrays in the database
+      security: [{token: [read]}, {token: [write]}, {token: [update]}]
+      responses:
+        "200":
+          description: The type of each such column's items, by the column's name.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [arrays]
+                properties:
+                  arrays: {type: object, additionalProperties: {type: string}}
+        default: {$ref: "#/components/responses/Problem"}
+
   /v1/tables/{table}/writes:
     parameters: [{$ref: "#/components/parameters/table"}]
     post:
       operationId: write
       tags: [writes]
       summary: Queue writes
-      description: Up to 16 MiB unpacked, plain or with a `Content-Encoding` of gzip or zstd. A 4xx queues nothing.
+      description: Up to 16 MiB unpacked, plain or with a `Content-Encoding` of gzip or zstd. It is UTF-8, unless `Content-Type` names a `charset`. A 4xx queues nothing.
       security: [{token: [write]}]
       parameters:
         - {name: wait, in: query, schema: {type: boolean}, description: "Apply the writes before answering, if that can be done now."}
         - {name: date_order, in: query, schema: {type: string, enum: [dmy, mdy]}, description: "How to read a date such as 03/04/2024."}
         - {name: decimal, in: query, schema: {type: string, enum: [comma, point]}, description: "How to read a number such as 1,234."}
+        - {name: "null", in: query, schema: {type: string}, description: "A CSV file's own mark for a missing value, such as NULL. It is read as an empty cell."}
         - name: Idempotency-Key
           in: header
           schema: {type: string, maxLength: 255}

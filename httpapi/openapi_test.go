@@ -92,6 +92,7 @@ var tour = []struct {
 	{200, "GET", "/v1/tables", ""},
 	{200, "POST", "~/writes?wait=true", `[{"k": "a", "n": 9223372036854775807}, {"k": "a", "n": 1}]`},
 	{202, "POST", "~/writes", `[{"k": "b", "n": 1}, {"k": "a", "n": 2}, {"k": "a", "n": 3}]`},
+	{200, "GET", "~/arrays", ""},
 	{200, "GET", "~/depth", ""},
 	{200, "GET", "/v1/depth", ""},
 	{200, "GET", "~/records?from=earliest", ""},

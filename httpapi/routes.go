@@ -37,10 +37,11 @@ func (a *API) routes() []route {
 
 		{get, "/v1/tables", definition, nil, a.listTables},
 		{get, table, definition, nil, a.getTable},
+		{get, table + "/arrays", definition, nil, a.getArrays},
 		{put, table, admin, []string{"force"}, a.putTable},
 		{del, table, admin, []string{"purge", "force"}, a.deleteTable},
 
-		{post, table + "/writes", write, []string{"wait", "date_order", "decimal"}, a.postWrites},
+		{post, table + "/writes", write, []string{"wait", "date_order", "decimal", "null"}, a.postWrites},
 		{post, table + "/update", update, []string{"to", "partition", "max_records", "dry_run"}, a.update},
 		{post, "/v1/update", update, []string{"max_records", "dry_run"}, a.updateAll},
 		{get, table + "/depth", monitor, nil, a.depth},

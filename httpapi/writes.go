@@ -28,12 +28,12 @@ func (a *API) postWrites(c *call) error {
 
 func (a *API) takeWrites(c *call) (intake.Receipt, error) {
 	request := intake.Request{IdempotencyKey: c.r.Header.Get("Idempotency-Key"), Wait: c.flag("wait")}
-	options := c.spellingOptions()
+	options, charset := c.spellingOptions(), c.charset()
 	t, err := a.lookUp(c)
 	if err != nil {
 		return intake.Receipt{}, err
 	}
-	body, err := a.readBody(c)
+	body, err := a.readText(c, charset)
 	if err != nil {
 		return intake.Receipt{}, err
 	}

@@ -23,7 +23,7 @@ const maxCells = 16384
 var (
 	errRowSize  = fmt.Errorf("the row is longer than %d MiB: look for a quote that is never closed, or send it as JSON", MaxRow>>20)
 	errUnclosed = errors.New(`a quote is never closed: write a quote inside a cell as ""`)
-	errEncoding = errors.New(`the text is not UTF-8: save the file as "CSV UTF-8"`)
+	errEncoding = errors.New(`the text is not UTF-8: save the file as "CSV UTF-8", or name its encoding, as with charset=windows-1252 in Content-Type`)
 )
 
 // A cell has lost its padding and its quotes.

@@ -41,7 +41,7 @@ func FuzzReader(f *testing.F) {
 }
 
 func FuzzExportReadsBack(f *testing.F) {
-	for _, text := range []string{"=1+1", "'=1", "''@a", "'a", "-5", "'-5", "-5-5", " +1", "\t=1", "\f+", "a;=1", " a ", "\u00a0", "a\r\nb\r", `"`, "Total"} {
+	for _, text := range []string{"=1+1", "'=1", "''@a", "'a", "-5", "'-5", "-5-5", " +1", "\t=1", "\f+", "a;=1", " a ", "\u00a0", "a\r\nb\r", `"`, "Total", `\N`, "NA"} {
 		f.Add(text)
 	}
 	notes := &table.Table{

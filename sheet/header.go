@@ -4,11 +4,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"slices"
 	"strings"
-	"unicode"
-
-	"golang.org/x/text/unicode/norm"
 
 	"mergeq/table"
 )
@@ -16,46 +14,11 @@ import (
 // maxTitle is how many lines may stand above the header.
 const maxTitle = 50
 
-var (
-	opColumn = &table.ColumnDefinition{Name: "$op", Type: table.Text}
-	ignored  = new(table.ColumnDefinition)
-)
+// separators are what may stand between cells. Of two that fit a header equally, the earlier wins.
+const separators = ",;\t|"
 
-// names finds the column that a heading means.
-type names struct {
-	exact map[string]*table.ColumnDefinition
-	// loose holds nil for a spelling that two columns share.
-	loose map[string]*table.ColumnDefinition
-}
-
-func newNames(d *table.Definition, ignore []string) names {
-	n := names{map[string]*table.ColumnDefinition{}, map[string]*table.ColumnDefinition{opColumn.Name: opColumn}}
-	for i := range d.Columns {
-		c := &d.Columns[i]
-		loose := loosen(c.Name)
-		_, shared := n.loose[loose]
-		if n.exact[c.Name], n.loose[loose] = c, c; shared {
-			n.loose[loose] = nil
-		}
-	}
-	for _, name := range ignore {
-		n.exact[name], n.loose[loosen(name)] = ignored, ignored
-	}
-	return n
-}
-
-func (n names) find(heading string) *table.ColumnDefinition {
-	if c := n.exact[heading]; c != nil {
-		return c
-	}
-	return n.loose[loosen(heading)]
-}
-
-// loosen spells "Last Seen" as last_seen.
-func loosen(name string) string {
-	isGap := func(r rune) bool { return r == '-' || unicode.IsSpace(r) }
-	return strings.Join(strings.FieldsFunc(strings.ToLower(norm.NFC.String(name)), isGap), "_")
-}
+// indexHeading is what pandas and readr call an index column that they have read and saved again.
+var indexHeading = regexp.MustCompile(`^(Unnamed: 0(\.\d+)?|\.\.\.1)$`)
 
 // A header is one reading of a line as the names of columns.
 type header struct {
@@ -65,6 +28,8 @@ type header struct {
 	columns []*table.ColumnDefinition
 	known   []*table.ColumnDefinition
 	unknown []string
+	// ambiguity is about the first heading that fits several columns.
+	ambiguity error
 }
 
 // readHeader passes over any title, and learns the separator from the line that names the columns.
@@ -78,7 +43,7 @@ func readHeader(lines *scanner, d *table.Definition, ignore []string) (header, e
 		if err != nil {
 			return header{line: lines.line}, err
 		}
-		for _, separator := range ",;\t" {
+		for _, separator := range separators {
 			h := names.read(line, separator)
 			if h.line = lines.line; len(h.known) > len(best.known) || !best.isConvincing(d) && h.isConvincing(d) {
 				best = h
@@ -91,13 +56,22 @@ func readHeader(lines *scanner, d *table.Definition, ignore []string) (header, e
 func (n names) read(line string, separator rune) header {
 	h := header{separator: separator}
 	cells, _ := (&splitter{separator: separator, more: func() (string, error) { return "", io.EOF }}).split(line) // A line that does not split is no header.
-	for _, c := range cells {
-		column := n.find(unguard(c.text))
-		if h.columns = append(h.columns, column); column != nil {
+	for i, c := range cells {
+		matches := n.find(unguard(c.text), len(cells) == 1)
+		var column *table.ColumnDefinition
+		switch {
+		case len(matches) > 0:
+			column = matches[0]
 			h.known = append(h.known, column)
-		} else if c.text != "" {
+		case i == 0 && c.text == "", indexHeading.MatchString(c.text):
+			column = indexColumn
+		case c.text != "":
 			h.unknown = append(h.unknown, c.text)
 		}
+		if len(matches) > 1 && h.ambiguity == nil {
+			h.ambiguity = fmt.Errorf("the heading %.80q could mean column %q or %q: spell it exactly as one of them", c.text, matches[0].Name, matches[1].Name)
+		}
+		h.columns = append(h.columns, column)
 	}
 	for len(h.columns) > 0 && h.columns[len(h.columns)-1] == nil {
 		h.columns = h.columns[:len(h.columns)-1]
@@ -112,7 +86,10 @@ func (h *header) isConvincing(d *table.Definition) bool {
 
 func (h *header) check(d *table.Definition) error {
 	if len(h.known) == 0 {
-		return errors.New("there is no header: begin with a line that names columns, separated by commas, semicolons or tabs. The table has " + listColumns(d))
+		return errors.New("there is no header: begin with a line that names columns, separated by commas, semicolons, tabs or pipes. The table has " + listColumns(d))
+	}
+	if h.ambiguity != nil {
+		return h.ambiguity
 	}
 	if len(h.unknown) > 0 {
 		return fmt.Errorf("column %.80q is not declared: correct its heading, leave it out, or add it to the table's definition, which has %s", h.unknown[0], listColumns(d))

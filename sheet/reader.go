@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -19,6 +20,10 @@ type Options struct {
 	spelling.Options
 	// Ignore lists the headings of columns to pass over.
 	Ignore []string
+	// Null is the file's own mark for a missing value, in place of \N. Such a cell is read as an empty one.
+	Null string
+	// Arrays holds the type of the items of each json column that is an array in the database.
+	Arrays map[string]table.Type
 }
 
 // An Error says why the row that begins on a line cannot be read.
@@ -47,6 +52,7 @@ type Reader struct {
 	rows    splitter
 	columns []*table.ColumnDefinition
 	speller spelling.Speller
+	blanker blanker
 	totals  totals
 
 	// out holds what is converted and not yet read. It ends on the line after the first breaks.
@@ -81,6 +87,7 @@ func (r *Reader) readHeader() error {
 		return &Error{Line: h.line, Err: err}
 	}
 	r.columns, r.rows = h.columns, splitter{separator: h.separator, more: r.lines.next}
+	r.blanker = blanker{mark: r.options.Null, mayBeCopy: h.separator == '\t' && r.options.Null == ""}
 	r.totals.sums = make([]float64, len(h.columns))
 	// Where the comma is the decimal mark, spreadsheets separate cells with something else.
 	r.speller = spelling.Speller{Options: r.options.Options, PointUsual: h.separator == ','}
@@ -96,6 +103,9 @@ func (r *Reader) readRow() error {
 	var cells []cell
 	if err == nil {
 		cells, err = r.rows.split(text)
+	}
+	if err == nil {
+		err = r.blanker.blank(r.columns, cells)
 	}
 	if err != nil {
 		return &Error{Line: line, Err: err}
@@ -138,11 +148,13 @@ func (r *Reader) appendMember(write []byte, i int, c *cell) ([]byte, *Error) {
 		return write, nil
 	case i >= len(r.columns) || r.columns[i] == nil:
 		return nil, &Error{Err: fmt.Errorf("cell %d, %.40q, has no heading: give it one, or put quotes around a value that holds %q", i+1, c.text, r.rows.separator)}
+	case r.columns[i] == indexColumn:
+		return nil, &Error{Err: fmt.Errorf("cell %d, %.40q, has no heading and is not a row number: give it a heading, or save the file without its index", i+1, c.text)}
 	}
 	column := r.columns[i]
 	var err error
 	if c.text, err = r.speller.Value(column, unguard(c.text)); err == nil {
-		write, err = appendValue(append(table.AppendString(write, column.Name), ':'), column, c.text)
+		write, err = r.appendValue(append(table.AppendString(write, column.Name), ':'), column, c.text)
 	}
 	if err != nil {
 		return nil, &Error{Column: column.Name, Err: err}
@@ -150,12 +162,14 @@ func (r *Reader) appendMember(write []byte, i int, c *cell) ([]byte, *Error) {
 	return append(write, ','), nil
 }
 
-func appendValue(out []byte, column *table.ColumnDefinition, text string) ([]byte, error) {
+func (r *Reader) appendValue(out []byte, column *table.ColumnDefinition, text string) ([]byte, error) {
 	switch {
 	case column == opColumn:
 		return table.AppendString(out, loosen(text)), nil
 	case column.Type != table.JSON:
 		return table.AppendString(out, text), nil
+	case r.options.Arrays[column.Name] != "" && strings.HasPrefix(text, "{"):
+		return spelling.AppendArray(out, text, r.options.Arrays[column.Name])
 	case !jsontext.Value(text).IsValid():
 		return nil, fmt.Errorf("%.60q is not JSON, in which text needs quotes of its own", text)
 	}

@@ -36,6 +36,12 @@ var savedForms = map[string]string{
 	"empty rows":   "page,views,unit_price,\n\n/é,1200,1.5,\n  \n,,,\n/b,,-2,\n,,,\n",
 	"padded":       " PAGE , Views,Unit Price \n /é , \"1,200\" , 1.5\n/b, , (2)\n",
 	"all quoted":   "\"page\",\"views\",\"unit_price\"\n\"/é\",\"1200\",\"1.5\"\n\"/b\",\"\",\"-2\"\n",
+	"pandas":       ",page,views,unit_price\n0,/é,1200,1.5\n1,/b,NaN,-2\n",
+	"pandas twice": ",Unnamed: 0,page,views,unit_price\n0,0,/é,1200,1.5\n1,1,/b,,-2\n",
+	"R":            "\"\",\"page\",\"views\",\"unit_price\"\n\"1\",\"/é\",1200,1.5\n\"2\",\"/b\",NA,-2\n",
+	"COPY":         "page\tviews\tunit_price\n/é\t1200\t1.5\n/b\t\\N\t-2\n",
+	"pipes":        "page|views|unit_price\n/é|1200|1.5\n/b||-2\n",
+	"punctuated":   "Page:\nPage,# Views,UnitPrice ($)\n/é,1200,1.5\n/b,,-2\n",
 	"empty column": ",page,views,unit_price\n,/é,1200,1.5\n,/b,,-2\n",
 }
 
@@ -55,6 +61,8 @@ func TestWritesKeepTheLinesOfTheirRows(t *testing.T) {
 }
 
 var faults = map[string]string{
+	",page\nMazda,a\n":                      `line 2: cell 1, "Mazda", has no heading and is not a row number`,
+	"page\tviews\na\t\\N\nb\\tc\t1\n":       `line 3: the file has \N and backslash escapes`,
 	"a,1\nb,2\n":                            "line 1: there is no header",
 	"Title\npage,veiws\na,1\n":              `line 2: column "veiws" is not declared`,
 	"page,views,Views\n":                    `line 1: column "views" is given twice`,
@@ -76,6 +84,28 @@ func TestFaultsNameTheLine(t *testing.T) {
 		_, err := convert(strings.NewReader(csv), pages)
 		assert.ErrorContains(t, err, want)
 	}
+}
+
+func TestNullMarksInText(t *testing.T) {
+	const csv = "page,views\nNA,1\n\\N,2\n\"\\N\",3\n\"NA\",NA\n"
+	for mark, want := range map[string]string{
+		"":   `{"page":"NA","views":"1"} {"views":"2"} {"page":"\\N","views":"3"} {"page":"NA"}`,
+		"NA": `{"views":"1"} {"page":"\\N","views":"2"} {"page":"\\N","views":"3"} {"page":"NA"}`,
+	} {
+		got, err := io.ReadAll(sheet.NewReader(strings.NewReader(csv), pages, sheet.Options{Null: mark}))
+		require.NoError(t, err)
+		assert.Equal(t, strings.Fields(want), strings.Fields(string(got)), mark)
+	}
+}
+
+func TestClosestHeadingWins(t *testing.T) {
+	d := &table.Definition{Columns: []table.ColumnDefinition{{Name: "last_seen", Type: table.Text}, {Name: "lastSeen", Type: table.Text}}}
+	got, err := convert(strings.NewReader("Last Seen,LASTSEEN\na,b\n"), d)
+	require.NoError(t, err)
+	assert.JSONEq(t, `{"last_seen": "a", "lastSeen": "b"}`, got)
+
+	_, err = convert(strings.NewReader("Last.Seen\na\n"), d)
+	assert.ErrorContains(t, err, `line 1: the heading "Last.Seen" could mean column "last_seen" or "lastSeen"`)
 }
 
 func TestTotalCanBeAKey(t *testing.T) {

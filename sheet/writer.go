@@ -42,7 +42,7 @@ func appendCell(out []byte, text string) []byte {
 	if isFormula(text) {
 		text = "'" + text
 	}
-	if strings.ContainsAny(text, ",;\t\"\r\n") || text != strings.TrimSpace(text) || isTotalLabel(text) {
+	if strings.ContainsAny(text, ",;\t\"\r\n") || text != strings.TrimSpace(text) || isTotalLabel(text) || text == copyNull {
 		text = `"` + strings.ReplaceAll(text, `"`, `""`) + `"`
 	}
 	return append(out, text...)

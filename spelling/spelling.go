@@ -4,11 +4,8 @@ package spelling
 
 import (
 	"fmt"
-	"io"
 	"strings"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 	"golang.org/x/text/width"
 
 	"mergeq/table"
@@ -49,9 +46,6 @@ func (o Options) Check() error {
 	return nil
 }
 
-// Text returns bytes as UTF-8. They are that already, unless a byte-order mark says UTF-16.
-func Text(r io.Reader) io.Reader { return transform.NewReader(r, unicode.BOMOverride(transform.Nop)) }
-
 // A Speller reads the values of one input.
 type Speller struct {
 	Options
@@ -75,6 +69,8 @@ func (s *Speller) Value(column *table.ColumnDefinition, text string) (string, er
 		plain = booleans[strings.ToLower(tidy(text))]
 	case table.UUID:
 		plain = tidy(text)
+	case table.Bytes:
+		return hexBytes(text)
 	}
 	if err != nil {
 		return "", fmt.Errorf("%.60q %w", text, err)

@@ -70,7 +70,27 @@ func TestValue(t *testing.T) {
 		{mdy, table.Timestamp, "3/4/2024 12:05 am", "2024-03-04T00:05:00"},
 		{open, table.Timestamp, "25.03.2024, 8:30:15,25 +01:00", "2024-03-25T08:30:15.25+01:00"},
 		{open, table.Timestamp, "Mon, 25 Mar 2024 08:30:00 GMT", "2024-03-25T08:30:00"},
-		{open, table.Timestamp, "25 Mar 2024 08:30 EST", "25 Mar 2024 08:30 EST"},
+		{open, table.Timestamp, "25 Mar 2024 08:30 EST", "!has the zone EST without its offset"},
+		{open, table.Timestamp, "Sun Mar 10 08:00:00 CST 2024", "!has the zone CST without its offset"},
+		{open, table.Timestamp, "2024-03-10T09:00[Europe/Paris]", "!without its offset"},
+		{open, table.Timestamp, "2024-03-10 08:00:00 +0000 UTC", "2024-03-10T08:00:00+0000"},
+		{open, table.Timestamp, "2024-03-10 09:00:00.25 +0100 CET m=+0.000012", "2024-03-10T09:00:00.25+0100"},
+		{open, table.Timestamp, "2024-03-10 13:45:00 +0545 +0545", "2024-03-10T13:45:00+0545"},
+		{open, table.Timestamp, "2024-03-10T09:00+01:00[Europe/Paris]", "2024-03-10T09:00:00+01:00"},
+		{open, table.Timestamp, "2024-03-10T08:00:00.5Z[UTC]", "2024-03-10T08:00:00.5"},
+		{open, table.Timestamp, "Sun Mar 10 2024 03:00:00 GMT-0500 (hora estándar (Perú))", "2024-03-10T03:00:00-0500"},
+		{open, table.Timestamp, "Sun Mar  3 08:00:00 UTC 2024", "2024-03-03T08:00:00"},
+		{open, table.Timestamp, "Sun Mar 10 08:00:00 PM UTC 2024", "2024-03-10T20:00:00"},
+		{open, table.Timestamp, "Sun 10 Mar 11:00:00 +03 2024", "2024-03-10T11:00:00+03"},
+		{open, table.Timestamp, "Sun Mar 10 09:00:00 GMT+01:00 2024", "2024-03-10T09:00:00+01:00"},
+		{open, table.Timestamp, "Sun Mar 10 09:00:00 2024 +0100", "2024-03-10T09:00:00+0100"},
+		{open, table.Timestamp, "20240310T080000.5Z", "2024-03-10T08:00:00.5"},
+		{open, table.Timestamp, "20240310T0900+0100", "2024-03-10T09:00:00+0100"},
+		{open, table.Date, "Sun Mar 10 2024", "2024-03-10"},
+
+		{open, table.Bytes, `\x0102`, "AQI="},
+		{open, table.Bytes, `\\x0102`, "AQI="},
+		{open, table.Bytes, `\x010`, "!pairs of hexadecimal digits"},
 
 		{open, table.Bool, "Yes", "true"},
 		{open, table.Bool, " OFF", "false"},
@@ -87,10 +107,30 @@ func TestValue(t *testing.T) {
 }
 
 func TestEpochNumbersAreNotDates(t *testing.T) {
-	for _, text := range []string{"20240304", "-20240304", "45376.5"} {
+	for _, text := range []string{"20240304.0", "20241304", "1710057600", "-20240304", "45376.5"} {
 		got, err := new(spelling.Speller).Value(&table.ColumnDefinition{Type: table.Timestamp, Epoch: "s"}, text)
 		require.NoError(t, err)
 		assert.Equal(t, text, got)
+	}
+}
+
+func TestArrays(t *testing.T) {
+	for _, c := range []struct {
+		element       table.Type
+		literal, want string
+	}{
+		{table.Text, `{}`, `[]`},
+		{table.Text, `{a, b c ,"",NULL,"NULL","x,\"y\\}"}`, `["a","b c","",null,"NULL","x,\"y\\}"]`},
+		{table.Bytes, `{"\\x0102"}`, `["AQI="]`},
+		{table.JSON, `{1,"{\"a\": 2}"}`, `[1,{"a": 2}]`},
+	} {
+		got, err := spelling.AppendArray(nil, c.literal, c.element)
+		require.NoError(t, err)
+		assert.JSONEq(t, c.want, string(got))
+	}
+	for _, literal := range []string{`{`, `{a,}`, `{a}b}`, `{{1},{2}}`, `{"a}`, `{"a": 1}`} {
+		_, err := spelling.AppendArray(nil, literal, table.Text)
+		assert.ErrorContains(t, err, "is not an array", literal)
 	}
 }
 

@@ -12,20 +12,26 @@ import (
 
 const orderCure = "say which with date_order=dmy or date_order=mdy"
 
+// maxTimeLength spares the patterns text that is far longer than any time.
+const maxTimeLength = 256
+
 var (
 	// dateAndClock cuts upper-case text into a date, a time of day and a zone.
-	dateAndClock    = regexp.MustCompile(`^(.+?)(?:(?:T|,? +)(\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[AP]M)?) ?(?:Z|UTC|GMT)?([-+]\d\d(?::?\d\d)?)?)?$`)
+	dateAndClock    = regexp.MustCompile(`^(.+?)(?:(?:T|,? +)(` + clockPattern + `) ?(?:Z|UTC|GMT)?(` + offsetPattern + `)?)?$`)
 	dayNumber       = regexp.MustCompile(`^\d{5}([.,]\d+)?$`)
 	datePunctuation = strings.NewReplacer("/", " ", ".", " ", "-", " ", ",", " ")
 
-	clearDates = []string{"2006 1 2", "2 Jan 2006", "2 January 2006", "Jan 2 2006", "January 2 2006", "Mon 2 Jan 2006", "Monday January 2 2006", "20060102"}
+	clearDates = []string{"2006 1 2", "2 Jan 2006", "2 January 2006", "Jan 2 2006", "January 2 2006", "Mon 2 Jan 2006", "Mon Jan 2 2006", "Monday January 2 2006", "20060102"}
 	// A year of two digits could itself be the day, so it is read only in a known order.
 	orderedDates = map[DateOrder][]string{DayFirst: {"2 1 2006", "2 1 06", "2 Jan 06"}, MonthFirst: {"1 2 2006", "1 2 06", "Jan 2 06", "2 Jan 06"}}
 	clocks       = []string{"15:04", "15:04:05", "3:04PM", "3:04:05PM"}
 )
 
 func (s *Speller) time(text string, takesNumbers bool) (string, error) {
-	if _, err := time.Parse(time.DateOnly, text); err == nil || takesNumbers && isDigits(strings.Replace(strings.TrimPrefix(text, "-"), ".", "", 1)) {
+	if takesNumbers && isDigits(strings.Replace(strings.TrimPrefix(text, "-"), ".", "", 1)) {
+		return text, table.CheckEpoch(text)
+	}
+	if _, err := time.Parse(time.DateOnly, text); err == nil {
 		return text, nil
 	}
 	if _, err := table.ParseTime(text); err == nil {
@@ -34,7 +40,20 @@ func (s *Speller) time(text string, takesNumbers bool) (string, error) {
 	if dayNumber.MatchString(text) {
 		return "", errors.New("looks like a spreadsheet's number for a day: format the column as dates, and save the file again")
 	}
-	parts := dateAndClock.FindStringSubmatch(strings.ToUpper(text))
+	if len(text) > maxTimeLength {
+		return "", nil
+	}
+	text = strings.ToUpper(text)
+	plain, err := s.writtenTime(text)
+	if plain != "" || err != nil {
+		return plain, err
+	}
+	return s.printedTime(text)
+}
+
+// writtenTime reads a date, then perhaps a time of day and a zone, from upper-case text. Otherwise it returns nothing.
+func (s *Speller) writtenTime(text string) (string, error) {
+	parts := dateAndClock.FindStringSubmatch(text)
 	if parts == nil {
 		return "", nil
 	}

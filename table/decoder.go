@@ -1,6 +1,7 @@
 package table
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -23,6 +24,10 @@ const (
 
 // A Decoder reads writes from JSON objects, arrays of them, or any sequence of the two.
 type Decoder struct {
+	// Incoming is set for writes that are not yet accepted. It refuses ambiguous values
+	// that a queued record may hold, and must still mean what they did.
+	Incoming bool
+
 	table *Table
 	json  scanner
 	text  string
@@ -53,7 +58,7 @@ func (t *Table) NewDecoder() *Decoder {
 // Release ends the life of the Decoder.
 func (d *Decoder) Release() {
 	d.own.Reset()
-	d.memory = nil
+	d.memory, d.Incoming = nil, false
 	d.Start(nil, time.Time{})
 	d.table.decoders.Put(d)
 }
@@ -203,6 +208,10 @@ func (d *Decoder) readCell(column int, raw string) {
 		return // The write is refused already, and its other values could be as large.
 	}
 	value, err := c.decode(raw)
+	if c.epoch != 0 && d.Incoming && raw[0] == '"' {
+		text := Unquote(raw)
+		err = cmp.Or(blame(text, CheckEpoch(text)), err)
+	}
 	d.memory.add(column, value)
 	d.size += len(value.S)
 	switch {

@@ -18,6 +18,20 @@ func decodeOne(t *testing.T, bound *table.Table, text string) (w table.Write, er
 	return w, decoder.Next(&w, nil)
 }
 
+func TestQueuedEpochKeepsItsMeaning(t *testing.T) {
+	const text = `{"k": "a", "second": "20240325"}`
+	bound := everyType(t)
+	w, err := decodeOne(t, bound, text)
+	require.NoError(t, err)
+	require.Equal(t, table.N(20_240*1e6), w.Cells[1].Value)
+
+	decoder := bound.NewDecoder()
+	defer decoder.Release()
+	decoder.Incoming = true
+	decoder.Start([]byte(text), time.Now())
+	require.ErrorContains(t, decoder.Next(&w, nil), "write 2024-03-25T00:00:00Z for the date, or 20240325.0 for the count")
+}
+
 func TestLimits(t *testing.T) {
 	nested := func(depth int) string { return strings.Repeat("[", depth) + strings.Repeat("]", depth) }
 	digits := func(n int) string { return strings.Repeat("9", n) }

@@ -45,7 +45,7 @@ func (f *Field) parse(text string) (Value, error) {
 	case Timestamp:
 		return f.parseTimestamp(text)
 	case Date:
-		return parseDate(text)
+		return f.parseDate(text)
 	case UUID:
 		return parseUUID(text)
 	case Bytes:

@@ -193,6 +193,22 @@ func (t *Table) bindOps() error {
 	return nil
 }
 
+// Arrays returns the type of the items of each open column that is an array in the database, or nil.
+func (t *Table) Arrays() map[string]Type {
+	var arrays map[string]Type
+	for i := range t.Open {
+		c := &t.Open[i]
+		if c.Element == nil {
+			continue
+		}
+		if arrays == nil {
+			arrays = map[string]Type{}
+		}
+		arrays[c.Name] = c.Element.Type
+	}
+	return arrays
+}
+
 // Lookup returns the open column of exactly that name, or nil.
 func (t *Table) Lookup(name string) *Column {
 	if i, ok := t.byName[name]; ok {

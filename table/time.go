@@ -2,6 +2,7 @@ package table
 
 import (
 	"errors"
+	"fmt"
 	"math"
 	"strings"
 	"time"
@@ -16,6 +17,7 @@ var (
 	maxTime = time.Date(10000, 1, 1, 0, 0, 0, 0, time.UTC).UnixMicro() - 1
 
 	errNotTime   = errors.New(`is not a time such as "2024-03-10T08:00:00Z"; to send numbers, give the column an "epoch"`)
+	errNotDate   = errors.New(`is not a date such as "2024-03-10"`)
 	errTimeRange = errors.New("is outside the years 1 to 9999")
 
 	timeLayouts = []string{
@@ -42,9 +44,43 @@ func ParseTime(text string) (time.Time, error) {
 func (f *Field) parseTimestamp(text string) (Value, error) {
 	t, err := ParseTime(text)
 	if err != nil {
-		return Value{}, err
+		return f.parseInfinity(text, err)
 	}
 	return f.fitTimestamp(t.Add(time.Microsecond / 2).UnixMicro())
+}
+
+// parseInfinity reads the times before and after all others. For other text it returns notFinite.
+func (f *Field) parseInfinity(text string, notFinite error) (Value, error) {
+	switch {
+	case !strings.EqualFold(strings.TrimPrefix(text, "-"), "infinity"):
+		return Value{}, notFinite
+	case !f.holdsInfinity():
+		return Value{}, errors.New("is an infinite time, which only PostgreSQL can store")
+	case text[0] == '-':
+		return N(math.MinInt64), nil
+	default:
+		return N(math.MaxInt64), nil
+	}
+}
+
+// holdsInfinity goes by PostgreSQL's names for its types. A SQLite column may be declared with
+// the same words, but those give it numeric affinity, and so a limit on significant digits.
+func (f *Field) holdsInfinity() bool {
+	hasName := f.SQL == "timestamp with time zone" || f.SQL == "timestamp without time zone" || f.SQL == "date"
+	return hasName && f.Significant == 0
+}
+
+// CheckEpoch refuses text for an epoch column that is both a number and a date, as 20240325 is.
+func CheckEpoch(text string) error {
+	const compact = "20060102150405"
+	hasLength := len(text) == len("20060102") || len(text) == len(compact)
+	if !hasLength || !strings.HasPrefix(text, "19") && !strings.HasPrefix(text, "20") {
+		return nil
+	}
+	if t, err := time.Parse(compact[:len(text)], text); err == nil {
+		return fmt.Errorf(`could be a date or a count since 1970, as the column has an "epoch": write %s for the date, or %s.0 for the count`, t.Format(time.RFC3339), text)
+	}
+	return nil
 }
 
 // parseEpoch reads a number of units, each of so many microseconds, since 1970.
@@ -72,13 +108,13 @@ func (f *Field) fitTimestamp(micros int64) (Value, error) {
 }
 
 // parseDate also takes midnight, which is how many clients spell a date.
-func parseDate(text string) (Value, error) {
+func (f *Field) parseDate(text string) (Value, error) {
 	t, err := time.Parse(time.DateOnly, text)
 	if err != nil {
 		t, err = ParseTime(text)
 	}
 	if _, zone := t.Zone(); err != nil || zone != 0 || t.Unix()%secondsPerDay != 0 || t.Nanosecond() != 0 || t.Year() < 1 {
-		return Value{}, errors.New(`is not a date such as "2024-03-10"`)
+		return f.parseInfinity(text, errNotDate)
 	}
 	return N(t.Unix() / secondsPerDay), nil
 }

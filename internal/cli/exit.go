@@ -37,6 +37,7 @@ func usageError(message string) error { return &exitError{error: errors.New(mess
 // flagNames puts the API's advice in the words of the command line.
 var flagNames = strings.NewReplacer(
 	"date_order=", "--date-order=", "decimal=", "--decimal=",
+	"charset=windows-1252 in Content-Type", "--encoding=windows-1252", `with null=\N`, `with --null='\N'`,
 	`this answer's "expect"`, "--expect", `send "force": true`, "give --force",
 	"?force=true", "--force", "force=true", "--force", "?purge=true", "--purge", "purge=true", "--purge",
 	`send a valid token as "Authorization: Bearer SECRET"`, "the server needs a valid token: set MERGEQ_TOKEN, or give --token-file")

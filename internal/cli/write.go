@@ -23,6 +23,8 @@ type writeCommand struct {
 	Format    upload.Format      `enum:",json,csv" default:"" placeholder:"json|csv" help:"The format (default: by the file's name, or its first character)."`
 	DateOrder spelling.DateOrder `enum:",dmy,mdy" default:"" placeholder:"dmy|mdy" help:"How to read 03/04/2024."`
 	Decimal   spelling.Mark      `enum:",point,comma" default:"" placeholder:"point|comma" help:"The mark before a number's fraction."`
+	Encoding  spelling.Charset   `placeholder:"NAME" help:"The input's encoding, such as windows-1252 (default: UTF-8)."`
+	Null      string             `placeholder:"MARK" help:"A CSV file's own mark for a missing value, such as NULL."`
 	Ignore    []string           `placeholder:"HEADING" help:"Columns of a CSV file to pass over."`
 	Resume    upload.Mark        `placeholder:"MARK" help:"Go on from where a run on the same input stopped, as it printed."`
 	RetryFor  time.Duration      `default:"1m" help:"How long to keep trying a server that is down or busy."`
@@ -61,8 +63,8 @@ func (c *writeCommand) Run(ctx context.Context, console *Console) error {
 	bar := newBar(console, size, size > 0 || !isTerminal(console.In))
 	var result writeCounts
 	options := upload.Options{
-		Options: sheet.Options{Options: spelling.Options{DateOrder: c.DateOrder, Decimal: c.Decimal}, Ignore: c.Ignore},
-		Format:  c.Format, Resume: c.Resume, RetryFor: c.RetryFor, Wait: c.Wait, Accepted: result.add,
+		Options: sheet.Options{Options: spelling.Options{DateOrder: c.DateOrder, Decimal: c.Decimal}, Ignore: c.Ignore, Null: c.Null},
+		Format:  c.Format, Charset: c.Encoding, Resume: c.Resume, RetryFor: c.RetryFor, Wait: c.Wait, Accepted: result.add,
 		Retrying: func(err error) {
 			_ = bar.Clear()
 			console.remark("Trying again for up to %s: %v", c.RetryFor, err)

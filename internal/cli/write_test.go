@@ -120,6 +120,18 @@ func TestSpellingFlagsReachBothFormats(t *testing.T) {
 	assert.JSONEq(t, `[{"day": "2024-04-03", "x": 1001.125}]`, days.Rows())
 }
 
+func TestPostgresExportLoads(t *testing.T) {
+	in := apptest.New(t, apptest.Postgres)
+	in.Exec("CREATE TABLE dump (id int PRIMARY KEY, tags text[], ns int[], doc jsonb, b bytea, until timestamptz, since date, note text)")
+	dump := in.Start().Declare("dump", `{"all_columns": true}`)
+	sh := shell{t: t, url: dump.Server.URL}
+	file := "id,tags,ns,doc,b,until,since,note\n1,\"{\xe9,NULL}\",\"{1,2}\",{},\\x0102,infinity,-infinity,NULL\n"
+	assert.Contains(t, sh.fed(file).run(3, "write", "dump"), "--encoding=windows-1252")
+	sh.fed(file).run(0, "write", "dump", "--encoding=latin1", "--null=NULL", "--wait")
+	assert.JSONEq(t, `[{"id": 1, "tags": ["é", null], "ns": [1, 2], "doc": {}, "b": "AQI=", "until": "infinity", "since": "-infinity", "note": null}]`, dump.Rows())
+	assert.Contains(t, sh.fed("id,doc\n1,{a}\n").run(3, "write", "dump"), "is not JSON")
+}
+
 // behind returns a shell whose writes go through a proxy, which is told the number of each.
 func behind(t *testing.T, server *apptest.Server, post func(n int64, w http.ResponseWriter, r *http.Request, pass http.Handler)) shell {
 	var posts atomic.Int64

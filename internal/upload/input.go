@@ -12,7 +12,6 @@ import (
 
 	"mergeq/internal/jsonseq"
 	"mergeq/sheet"
-	"mergeq/spelling"
 	"mergeq/table"
 )
 
@@ -31,7 +30,7 @@ const (
 	CSV  Format = "csv"
 )
 
-var extensions = map[string]Format{".csv": CSV, ".tsv": CSV, ".json": JSON, ".ndjson": JSON, ".jsonl": JSON}
+var extensions = map[string]Format{".csv": CSV, ".tsv": CSV, ".psv": CSV, ".json": JSON, ".ndjson": JSON, ".jsonl": JSON}
 
 // A decoded is an input as JSON writes. It looks at nothing before the first Read, which may block.
 type decoded struct {
@@ -59,7 +58,7 @@ func (d *decoded) open() (io.Reader, error) {
 	if err != nil {
 		return nil, err
 	}
-	text := bufio.NewReader(spelling.Text(unpacked))
+	text := bufio.NewReader(d.options.Charset.Text(unpacked))
 	first, err := firstCharacter(text)
 	if err != nil {
 		return nil, err

@@ -4,19 +4,23 @@ package upload
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"time"
 
 	"mergeq/internal/client"
 	"mergeq/sheet"
+	"mergeq/spelling"
 	"mergeq/table"
 )
 
 // Options say how to read and send.
 type Options struct {
 	sheet.Options
-	Format Format
+	Format  Format
+	Charset spelling.Charset
 	// Resume is where an earlier upload of the same inputs stopped.
 	Resume Mark
 	// RetryFor is how long a request is tried again before the upload stops.
@@ -64,6 +68,9 @@ type upload struct {
 func Run(ctx context.Context, c *client.Client, name string, inputs []Input, options Options) (Mark, error) {
 	u := &upload{Options: options, client: c, mark: options.Resume, toSkip: options.Resume.Queued}
 	_, err := c.Call(ctx, client.To(http.MethodGet, name, ""), &u.definition)
+	if err == nil {
+		err = u.findArrays(ctx)
+	}
 	for i := 0; err == nil && i < len(inputs); i++ {
 		err = u.read(ctx, inputs[i])
 	}
@@ -71,6 +78,22 @@ func Run(ctx context.Context, c *client.Client, name string, inputs []Input, opt
 		err = fmt.Errorf("the input has too few writes to resume at %s: give the same input as before", options.Resume)
 	}
 	return u.mark, err
+}
+
+// findArrays asks which json columns are arrays in the database, since their CSV cells may hold {a,b}.
+func (u *upload) findArrays(ctx context.Context) error {
+	if !slices.ContainsFunc(u.definition.Columns, func(c table.ColumnDefinition) bool { return c.Type == table.JSON }) {
+		return nil
+	}
+	var answer struct {
+		Arrays map[string]table.Type `json:"arrays"`
+	}
+	_, err := u.client.Call(ctx, client.To(http.MethodGet, u.definition.Name, "/arrays"), &answer)
+	if _, refused := errors.AsType[*client.Problem](err); refused {
+		return nil // An older server has no such route. Then cells must hold JSON, and any other is refused.
+	}
+	u.Arrays = answer.Arrays
+	return err
 }
 
 func (u *upload) read(ctx context.Context, input Input) error {

@@ -164,6 +164,7 @@ func (p *packer) splitHalves(t *table.Table, body []byte) bool {
 func (p *packer) split(t *table.Table, body []byte) error {
 	decoder := t.NewDecoder()
 	defer decoder.Release()
+	decoder.Incoming = true
 	decoder.Start(body, time.Now())
 	for w := (table.Write{}); p.decoded <= maxDecoded; p.writes++ {
 		if err := decoder.Next(&w, nil); err != nil {
