@@ -5,7 +5,7 @@ COPY go.mod go.sum ./
 RUN go mod download
 COPY . .
 ARG VERSION=dev
-RUN go build -trimpath -ldflags "-X main.version=$VERSION" -o /mergeq ./cmd/mergeq
+RUN go build -tags sqlite_fts5,sqlite_math_functions -trimpath -ldflags "-X main.version=$VERSION" -o /mergeq ./cmd/mergeq
 
 FROM debian:bookworm-slim
 # curl is for the health check, and tzdata for the time zones of update windows.

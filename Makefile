@@ -1,5 +1,8 @@
 VERSION ?= $(shell scripts/version)
 
+# Applications' SQLite files use full-text search and the maths functions, which the driver leaves out by default.
+TAGS := sqlite_fts5,sqlite_math_functions
+
 GOLANGCI_VERSION := v2.15.0
 TYPESCRIPT_VERSION := 7.1.2
 BIOME_VERSION := 2.6.12
@@ -23,12 +26,12 @@ help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-15s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
 build: ## Build ./mergeq
-	go build -trimpath -ldflags '-X main.version=$(VERSION)' -o mergeq ./cmd/mergeq
+	go build -tags $(TAGS) -trimpath -ldflags '-X main.version=$(VERSION)' -o mergeq ./cmd/mergeq
 
 # CI=true turns a test's missing back end from a skip into a failure.
 test: ## Run every test with the race detector, on Kafka, Redis and PostgreSQL too
 	@scripts/require gcc curl java mvn redis-server initdb pgbouncer chromium promtool
-	$(WITH_SERVICES) CI=true go test -race -pgo=off -count=1 -timeout=30m $(ARGS) ./...
+	$(WITH_SERVICES) CI=true go test -tags $(TAGS) -race -pgo=off -count=1 -timeout=30m $(ARGS) ./...
 
 lint: $(GOLANGCI) lint-dashboard ## Run golangci-lint, go vet, go mod tidy -diff, shellcheck and lint-dashboard
 	@scripts/require gcc shellcheck
@@ -47,14 +50,14 @@ check-api: build $(SCHEMATHESIS) ## Run Schemathesis against scratch servers on 
 	$(WITH_SERVICES) scripts/check-api ./mergeq $(SCHEMATHESIS) $(ARGS)
 
 bench: ## Time intake and update
-	$(WITH_SERVICES) go run ./bench $(ARGS)
+	$(WITH_SERVICES) go run -tags $(TAGS) ./bench $(ARGS)
 
 bench-peers: ## Time mergeq beside other tools
-	$(WITH_SERVICES) go run ./bench peers $(ARGS)
+	$(WITH_SERVICES) go run -tags $(TAGS) ./bench peers $(ARGS)
 
 chaos: ## Inject faults under load, then audit the result
 	@scripts/require gcc java mvn redis-server initdb
-	go run ./internal/chaos $(ARGS)
+	go run -tags $(TAGS) ./internal/chaos $(ARGS)
 
 dist: build ## Write a tar.gz and a Debian package to dist/
 	scripts/dist ./mergeq '$(VERSION)'

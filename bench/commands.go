@@ -73,7 +73,7 @@ func (c *runCommand) build(ctx context.Context, dir string) error {
 		return nil
 	}
 	c.Binary = filepath.Join(dir, "mergeq")
-	if output, err := exec.CommandContext(ctx, "go", "build", "-trimpath", "-o", c.Binary, "./cmd/mergeq").CombinedOutput(); err != nil {
+	if output, err := exec.CommandContext(ctx, "go", "build", "-tags", "sqlite_fts5,sqlite_math_functions", "-trimpath", "-o", c.Binary, "./cmd/mergeq").CombinedOutput(); err != nil {
 		return fmt.Errorf("build mergeq: %w\n%s", err, output)
 	}
 	return nil

@@ -19,6 +19,8 @@ type Shape struct {
 	Unique [][]string `json:"unique,omitempty"`
 	// SelfCascading is set when deleting a row can delete or change other rows of the table.
 	SelfCascading bool `json:"self_cascading,omitzero"`
+	// WithoutRowID is set for a SQLite table that is stored by its primary key.
+	WithoutRowID bool `json:"without_rowid,omitzero"`
 	// Rewritten is set when row security or rules take part in the table's statements.
 	Rewritten bool `json:"rewritten,omitzero"`
 }
@@ -76,6 +78,10 @@ type Field struct {
 	Element *Field `json:"element,omitzero"`
 	// Opaque marks a text field whose type only the database understands.
 	Opaque bool `json:"opaque,omitzero"`
+	// NumericAffinity marks a text field that stores text as a number if it looks like one.
+	NumericAffinity bool `json:"numeric_affinity,omitzero"`
+	// Spelling is how the rows hold a time, date or UUID, where the type does not settle that.
+	Spelling Spelling `json:"spelling,omitzero"`
 
 	NotNull bool `json:"not_null,omitzero"`
 	// Default is the SQL expression that fills the column when an insert leaves it out.

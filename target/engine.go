@@ -150,4 +150,7 @@ type Bookmark struct {
 	Row table.Row
 	// Place locates a row of a table without a key.
 	Place []int64
+	// StoredKey is the key exactly as it is stored, where Row may not give that back.
+	// Each part is an int64, float64, string or []byte.
+	StoredKey []any
 }

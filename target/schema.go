@@ -42,7 +42,7 @@ func (db *DB) Current(ctx context.Context, t *table.Table) (bound *table.Table, 
 func current(ctx context.Context, s Session, t *table.Table) (*table.Table, error) {
 	stamp, err := s.Stamp(ctx, t.Shape)
 	if err == nil && stamp == t.Shape.Stamp {
-		return t, nil
+		return respell(ctx, s, t, false)
 	}
 	var shape *table.Shape
 	if err == nil {
@@ -54,7 +54,12 @@ func current(ctx context.Context, s Session, t *table.Table) (*table.Table, erro
 	if err != nil {
 		return nil, fmt.Errorf("database: check %s: %w", t.Shape.SQL, err)
 	}
-	return t.Rebind(shape)
+	shape.KeepSpellings(t.Shape)
+	t, err = t.Rebind(shape)
+	if err != nil {
+		return nil, err
+	}
+	return respell(ctx, s, t, true)
 }
 
 // IsGone reports whether an error of Describe means that the name is no longer a table's.

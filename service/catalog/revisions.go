@@ -74,6 +74,7 @@ func (r *Revisions) bind(ctx context.Context, revision uint64) (*table.Table, er
 		// A target that is gone has most likely been renamed to today's.
 		former, err := r.db.Describe(ctx, old.Shape.SQL)
 		if err == nil {
+			former.KeepSpellings(old.Shape)
 			shape = former
 		} else if !target.IsGone(err) {
 			return nil, err

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"mergeq/service/catalog"
 	"mergeq/service/position"
 	"mergeq/service/updater"
 	"mergeq/table"
@@ -19,6 +20,10 @@ import (
 type change struct {
 	definition table.Definition
 	options    Options
+
+	// surveyed has the spellings of the target's columns, or is nil. unfit is the survey's objection, if any.
+	surveyed *table.Shape
+	unfit    error
 
 	// previous is nil for a table that is not declared.
 	previous, next *table.Table
@@ -131,8 +136,13 @@ func (c *change) resolve(ctx context.Context, tx *target.Tx, old *target.Declara
 	if err != nil {
 		return next, err
 	}
+	next.Shape.KeepSpellings(old.Shape)
+	next.Shape.KeepSpellings(c.surveyed)
 	if c.next, err = table.Bind(d, next.Shape); err != nil {
 		return next, err
+	}
+	if c.unfit != nil && !c.repeats(old) {
+		return next, c.unfit
 	}
 	next.Definition = c.next.Definition
 	if c.options.Limited && old.Shape != nil && old.Shape.SQL == next.Shape.SQL {
@@ -145,6 +155,33 @@ func (c *change) resolve(ctx context.Context, tx *target.Tx, old *target.Declara
 		c.formerShape = next.Shape
 	}
 	return next, nil
+}
+
+// survey reads the target's rows before the transaction, so that no lock is held meanwhile.
+// declared is the table as the catalog has it, or nil.
+func (c *change) survey(ctx context.Context, db *target.DB, declared *catalog.Table) (err error) {
+	d := c.definition
+	if declared != nil && d.Key == nil {
+		d.Key = declared.Key
+	}
+	if declared != nil && c.options.Routine {
+		same, err := table.Bind(d, declared.Shape)
+		if err == nil && same.Definition.Revision() == declared.Revision {
+			return nil // A start does not read the same tables again.
+		}
+	}
+	c.surveyed, err = db.Survey(ctx, d)
+	if _, ok := errors.AsType[*table.DefinitionError](err); ok {
+		c.unfit = err
+		return nil
+	}
+	return err
+}
+
+// repeats reports whether the change is a routine one that declares what is declared already.
+// What the rows have come to hold since must not make that fail.
+func (c *change) repeats(old *target.Declaration) bool {
+	return c.options.Routine && c.previous != nil && old.Definition.Revision() == c.next.Definition.Revision()
 }
 
 func (c *change) goesDirect() bool {

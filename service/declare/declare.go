@@ -38,6 +38,9 @@ func (s *Service) Declare(ctx context.Context, d table.Definition, options Optio
 		return nil, false, err
 	}
 	c := &change{definition: d, options: options}
+	if err := c.survey(ctx, s.Updater.DB, s.Updater.Catalog.Cached(d.Name)); err != nil {
+		return nil, false, err
+	}
 	for {
 		if err := s.Updater.Transact(ctx, d.Name, c.attempt); err != nil {
 			return nil, false, err

@@ -99,8 +99,43 @@ func (s *Service) readRow(ctx context.Context, t *catalog.Table, key []string, h
 // A cursor is a bookmark as users see it. It holds key values as they are stored, since
 // the database may have keys that no write could spell.
 type cursor struct {
-	Key   []cursorValue `json:"k,omitempty"`
-	Place []int64       `json:"p,omitempty"`
+	Key    []cursorValue `json:"k,omitempty"`
+	Place  []int64       `json:"p,omitempty"`
+	Stored []storedValue `json:"r,omitempty"`
+}
+
+// A storedValue is a part of Bookmark.StoredKey. Text is held as bytes, since it may not be UTF-8.
+type storedValue struct {
+	Kind  string `json:"t"`
+	Bytes []byte `json:"s,omitempty"`
+	N     int64  `json:"n,omitzero"`
+}
+
+func newStoredValue(part any) storedValue {
+	switch v := part.(type) {
+	case int64:
+		return storedValue{Kind: "int", N: v}
+	case float64:
+		return storedValue{Kind: "float", N: table.F(v).N}
+	case string:
+		return storedValue{Kind: "text", Bytes: []byte(v)}
+	default:
+		blob, _ := v.([]byte)
+		return storedValue{Kind: "blob", Bytes: blob}
+	}
+}
+
+func (v storedValue) part() any {
+	switch v.Kind {
+	case "int":
+		return v.N
+	case "float":
+		return table.N(v.N).Float()
+	case "text":
+		return string(v.Bytes)
+	default:
+		return append([]byte{}, v.Bytes...) // A nil slice would be null.
+	}
 }
 
 type cursorValue struct {
@@ -111,8 +146,12 @@ type cursorValue struct {
 
 func writeCursor(t *catalog.Table, b target.Bookmark) string {
 	c := cursor{Place: b.Place}
-	for _, column := range t.KeyColumns {
-		c.Key = append(c.Key, cursorValue{[]byte(b.Row[column].S), b.Row[column].N, b.Row[column].State})
+	for i, column := range t.KeyColumns {
+		if b.StoredKey != nil {
+			c.Stored = append(c.Stored, newStoredValue(b.StoredKey[i]))
+		} else {
+			c.Key = append(c.Key, cursorValue{[]byte(b.Row[column].S), b.Row[column].N, b.Row[column].State})
+		}
 	}
 	text, _ := json.Marshal(c) // Bytes and numbers always marshal.
 	return base64.RawURLEncoding.EncodeToString(text)
@@ -126,6 +165,12 @@ func readCursor(t *catalog.Table, text string) (b target.Bookmark, ok bool) {
 	data, err := base64.RawURLEncoding.DecodeString(text)
 	if err == nil {
 		err = json.Unmarshal(data, &c)
+	}
+	if err == nil && len(c.Stored) > 0 {
+		for _, value := range c.Stored {
+			b.StoredKey = append(b.StoredKey, value.part())
+		}
+		return b, len(c.Stored) == len(t.Key)
 	}
 	if err != nil || len(c.Key) != len(t.Key) {
 		return b, false

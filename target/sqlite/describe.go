@@ -48,7 +48,8 @@ func (s *session) DescribeOwn(ctx context.Context, name string) (*table.Shape, e
 
 func (s *session) describe(ctx context.Context, name string) (*table.Shape, error) {
 	var kind string
-	switch err := s.QueryRowContext(ctx, "SELECT name, type FROM pragma_table_list(?) WHERE schema = 'main'", name).Scan(&name, &kind); {
+	var withoutRowID, strict bool
+	switch err := s.QueryRowContext(ctx, "SELECT name, type, wr, strict FROM pragma_table_list(?) WHERE schema = 'main'", name).Scan(&name, &kind, &withoutRowID, &strict); {
 	case errors.Is(err, sql.ErrNoRows):
 		return nil, target.ErrNoTable
 	case err != nil:
@@ -56,7 +57,7 @@ func (s *session) describe(ctx context.Context, name string) (*table.Shape, erro
 	case kind != "table":
 		return nil, table.Unfit("%q is of the kind %q, not an ordinary table", name, kind)
 	}
-	shape := &table.Shape{SQL: table.Quote(name)}
+	shape := &table.Shape{SQL: table.Quote(name), WithoutRowID: withoutRowID}
 	var err error
 	if shape.Stamp, err = s.Stamp(ctx, shape); err != nil {
 		return nil, err
@@ -64,6 +65,11 @@ func (s *session) describe(ctx context.Context, name string) (*table.Shape, erro
 	const fields = `SELECT name, type, "notnull", coalesce(dflt_value, ''), hidden > 1 FROM pragma_table_xinfo(?) ORDER BY cid`
 	if shape.Fields, err = target.Collect(ctx, s, scanField, fields, name); err != nil {
 		return nil, err
+	}
+	for i := range shape.Fields {
+		// A column without a type converts nothing, and neither does ANY in a strict table.
+		f := &shape.Fields[i]
+		f.NumericAffinity = f.Opaque && f.SQL != "" && !strict
 	}
 	if err := s.describeKeys(ctx, name, shape); err != nil {
 		return nil, err
@@ -109,8 +115,11 @@ func (s *session) Define(ctx context.Context, statement string) error {
 	return err
 }
 
+// shapeFormat starts each stamp, so that a stored shape that lacks some of today's facts is read again.
+const shapeFormat = "2:"
+
 // Stamp is the number that SQLite raises at each change of any table.
 func (s *session) Stamp(ctx context.Context, _ *table.Shape) (stamp string, err error) {
 	err = s.QueryRowContext(context.WithoutCancel(ctx), "PRAGMA schema_version").Scan(&stamp)
-	return stamp, err
+	return shapeFormat + stamp, err
 }

@@ -50,10 +50,10 @@ func (s *session) Delete(ctx context.Context, t *table.Table, rows []table.Row) 
 		values = append(values, st.column(index))
 	}
 	before := fmt.Sprintf("DELETE FROM %s AS t WHERE (%s) IN (SELECT %s FROM (", t.Shape.SQL, keyColumns(t), strings.Join(values, ", "))
-	return s.change(ctx, effect{table: t, deletes: true}, st, before, ") v)")
+	e := effect{table: t, deletes: true}
+	return s.watchDeferred(ctx, e, func() (int64, error) { return s.execute(ctx, e, st, before, ") v)") })
 }
 
-// Update and Insert say OR ABORT to overrule a table that would replace or ignore rows silently.
 func (s *session) Update(ctx context.Context, t *table.Table, columns []int, rows []table.Row) (int64, error) {
 	st := &statement{table: t, rows: rows}
 	var sets []string
@@ -64,25 +64,27 @@ func (s *session) Update(ctx context.Context, t *table.Table, columns []int, row
 		}
 		sets = append(sets, name+" = "+value)
 	}
-	before := fmt.Sprintf("UPDATE OR ABORT %s AS t SET %s FROM (", t.Shape.SQL, strings.Join(sets, ", "))
-	return s.change(ctx, effect{table: t, sets: columns}, st, before, ") v WHERE "+st.matchKey())
+	before := fmt.Sprintf("%s AS t SET %s FROM (", t.Shape.SQL, strings.Join(sets, ", "))
+	return s.change(ctx, effect{table: t, sets: columns}, st, "UPDATE ", before, ") v WHERE "+st.matchKey())
 }
 
 func (s *session) Insert(ctx context.Context, t *table.Table, columns []int, rows []table.Row) (int64, error) {
 	inserts := effect{table: t, inserts: true}
 	if len(columns) == 0 {
-		return s.watchDeferred(ctx, inserts, func() (int64, error) { return s.insertDefaults(ctx, t, len(rows)) })
+		return s.watchDeferred(ctx, inserts, func() (int64, error) {
+			return s.withoutLoss(ctx, t, func(clause string) (int64, error) { return s.insertDefaults(ctx, t, clause, len(rows)) })
+		})
 	}
 	st := &statement{table: t, rows: rows}
 	for _, index := range columns {
 		st.column(index)
 	}
-	return s.change(ctx, inserts, st, fmt.Sprintf("INSERT OR ABORT INTO %s (%s) ", t.Shape.SQL, target.Names(t, "", columns)), "")
+	return s.change(ctx, inserts, st, "INSERT ", fmt.Sprintf("INTO %s (%s) ", t.Shape.SQL, target.Names(t, "", columns)), "")
 }
 
-func (s *session) insertDefaults(ctx context.Context, t *table.Table, count int) (int64, error) {
+func (s *session) insertDefaults(ctx context.Context, t *table.Table, clause string, count int) (int64, error) {
 	for range count {
-		if _, err := s.ExecContext(ctx, "INSERT OR ABORT INTO "+t.Shape.SQL+" DEFAULT VALUES"); err != nil {
+		if _, err := s.ExecContext(ctx, "INSERT "+clause+"INTO "+t.Shape.SQL+" DEFAULT VALUES"); err != nil {
 			return 0, err
 		}
 	}
@@ -107,9 +109,11 @@ func (s *session) Page(ctx context.Context, t *table.Table, after target.Bookmar
 	} else if len(after.Place) > 0 {
 		pass(after.Place[0])
 	}
-	for _, index := range t.KeyColumns {
+	for i, index := range t.KeyColumns {
 		conditions = append(conditions, "t."+table.Quote(t.Open[index].Name)+" IS NOT NULL")
-		if after.Row != nil {
+		if after.StoredKey != nil {
+			pass(after.StoredKey[i])
+		} else if after.Row != nil {
 			pass(encode(&t.Open[index].Field, after.Row[index]))
 		}
 	}
@@ -126,7 +130,12 @@ func (s *session) Page(ctx context.Context, t *table.Table, after target.Bookmar
 		err = query(prepared, args, func(values []driver.Value) bool {
 			row := make(table.Row, len(columns))
 			readRow(t, columns, row, values[1:])
-			return visit(target.Bookmark{Row: row, Place: []int64{values[0].(int64)}}) && ctx.Err() == nil
+			bookmark := target.Bookmark{Row: row, Place: []int64{values[0].(int64)}}
+			// The next page starts after what is stored, which a key spelled anew may sort before or after.
+			for _, index := range t.KeyColumns {
+				bookmark.StoredKey = append(bookmark.StoredKey, values[1+index])
+			}
+			return visit(bookmark) && ctx.Err() == nil
 		})
 		return errors.Join(err, ctx.Err(), prepared.Close())
 	}))

@@ -12,7 +12,10 @@ type schemaFacts struct {
 	stamp string
 	// deferredChildren are the tables that have a deferred foreign key.
 	deferredChildren []string
-	hasTriggers      bool
+	// triggers are the names of each table's triggers, by Shape.SQL.
+	triggers map[string][]string
+	// resolvesConflicts marks the tables that may have an ON CONFLICT clause, likewise.
+	resolvesConflicts map[string]bool
 }
 
 // refresh reads the facts again if the schema has changed.
@@ -27,7 +30,7 @@ func (f *schemaFacts) refresh(ctx context.Context, s *session) error {
 	if err != nil {
 		return err
 	}
-	err = s.QueryRowContext(ctx, "SELECT EXISTS (SELECT 1 FROM sqlite_schema WHERE type = 'trigger')").Scan(&fresh.hasTriggers)
+	err = fresh.readConflictFacts(ctx, s)
 	if err == nil {
 		*f = fresh
 	}

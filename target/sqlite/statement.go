@@ -70,25 +70,33 @@ func (s *session) each(ctx context.Context, st *statement, before, after string,
 	})
 }
 
-func (s *session) change(ctx context.Context, e effect, st *statement, before, after string) (int64, error) {
-	return s.watchDeferred(ctx, e, func() (total int64, err error) {
-		// The driver spends a goroutine on each call that can be cancelled. That pays only if
-		// a trigger or a cascade can make the call long, and if it has several rows.
-		execCtx := context.Background()
-		if (s.engine.schema.hasTriggers || e.deletes) && len(st.rows) > 1 {
-			execCtx = ctx
-		}
-		err = s.each(ctx, st, before, after, func(prepared driver.Stmt, args []driver.NamedValue) error {
-			result, err := prepared.(driver.StmtExecContext).ExecContext(execCtx, args)
-			if err != nil {
-				return err
-			}
-			count, err := result.RowsAffected()
-			total += count
-			return err
+// change runs an INSERT or UPDATE, whose first word is verb.
+func (s *session) change(ctx context.Context, e effect, st *statement, verb, before, after string) (int64, error) {
+	return s.watchDeferred(ctx, e, func() (int64, error) {
+		return s.withoutLoss(ctx, e.table, func(clause string) (int64, error) {
+			return s.execute(ctx, e, st, verb+clause+before, after)
 		})
-		return total, err
 	})
+}
+
+// execute runs a statement, and returns how many rows it changed.
+func (s *session) execute(ctx context.Context, e effect, st *statement, before, after string) (total int64, err error) {
+	// The driver spends a goroutine on each call that can be cancelled. That pays only if
+	// a trigger or a cascade can make the call long, and if it has several rows.
+	execCtx := context.Background()
+	if (len(s.engine.schema.triggers) > 0 || e.deletes) && len(st.rows) > 1 {
+		execCtx = ctx
+	}
+	err = s.each(ctx, st, before, after, func(prepared driver.Stmt, args []driver.NamedValue) error {
+		result, err := prepared.(driver.StmtExecContext).ExecContext(execCtx, args)
+		if err != nil {
+			return err
+		}
+		count, err := result.RowsAffected()
+		total += count
+		return err
+	})
+	return total, err
 }
 
 // query passes each row of a prepared query's result to visit, until that returns false.

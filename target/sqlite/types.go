@@ -4,7 +4,6 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
-	"time"
 
 	"mergeq/table"
 )
@@ -69,7 +68,7 @@ func readType(f *table.Field) {
 	case has("INT") && !has("POINT", "INTERVAL"):
 		f.Type, f.Holds = table.Int, []table.Type{table.Bool}
 	case has("BLOB"):
-		f.Type = table.Bytes
+		f.Type, f.Holds = table.Bytes, []table.Type{table.UUID}
 	case has("REAL", "FLOA", "DOUB"): //nolint:misspell // These are the words that SQLite looks for.
 		f.Type = table.Float
 	default:
@@ -118,12 +117,8 @@ func encode(f *table.Field, v table.Value) any {
 		return v.Float()
 	case table.Bytes:
 		return append([]byte{}, v.S...)
-	case table.Timestamp:
-		// This is the spelling of SQLite's own date functions, and it sorts as time does.
-		if v.N%1e6 == 0 {
-			return time.UnixMicro(v.N).UTC().Format(time.DateTime)
-		}
-		return time.UnixMicro(v.N).UTC().Format(time.DateTime + ".000000")
+	case table.Timestamp, table.Date, table.UUID:
+		return spell(spellingOf(f), v)
 	default:
 		return f.Format(v)
 	}
@@ -136,6 +131,11 @@ func decode(f *table.Field, stored any) table.Value {
 		if f.Type == table.Int {
 			return table.N(v)
 		}
+		if f.Spelling.Unit != 0 && f.Spelling.Type == f.Type {
+			if value, ok := readEpoch(f, v, f.Spelling.Unit); ok {
+				return value
+			}
+		}
 		return f.Stored(strconv.FormatInt(v, 10))
 	case float64:
 		if f.Type == table.Float {
@@ -143,6 +143,9 @@ func decode(f *table.Field, stored any) table.Value {
 		}
 		return f.Stored(strconv.FormatFloat(v, 'g', floatDigits, 64))
 	case []byte:
+		if f.Type == table.UUID && len(v) == 16 {
+			return table.S(string(v))
+		}
 		return decode(f, string(v))
 	case string:
 		if f.Type == table.Bytes || f.Type == table.Text {

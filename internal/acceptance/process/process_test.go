@@ -26,7 +26,7 @@ func TestMain(m *testing.M) {
 		panic(err)
 	}
 	binary = filepath.Join(dir, "mergeq")
-	if output, err := exec.CommandContext(context.Background(), "go", "build", "-pgo=off", "-o", binary, "mergeq/cmd/mergeq").CombinedOutput(); err != nil {
+	if output, err := exec.CommandContext(context.Background(), "go", "build", "-tags", "sqlite_fts5,sqlite_math_functions", "-pgo=off", "-o", binary, "mergeq/cmd/mergeq").CombinedOutput(); err != nil {
 		panic(fmt.Sprintf("%v: %s", err, output))
 	}
 	defer os.RemoveAll(dir) //nolint:errcheck // It is only a temporary folder.

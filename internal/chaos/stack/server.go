@@ -18,7 +18,7 @@ import (
 // Build compiles mergeq with its crash points into dir, and returns the program's path.
 func Build(ctx context.Context, dir string) (string, error) {
 	program := filepath.Join(dir, "mergeq")
-	return program, run(exec.CommandContext(ctx, "go", "build", "-pgo=off", "-tags", "crashpoints", "-o", program, "mergeq/cmd/mergeq"))
+	return program, run(exec.CommandContext(ctx, "go", "build", "-pgo=off", "-tags", "crashpoints,sqlite_fts5,sqlite_math_functions", "-o", program, "mergeq/cmd/mergeq"))
 }
 
 // A Server is a mergeq process that keeps its address and data over restarts.
