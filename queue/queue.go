@@ -7,8 +7,8 @@ import (
 	"time"
 )
 
-// MaxValue is the size of the largest record value that every queue takes.
-// It leaves room above the request limit for one newline per write.
+// MaxValue is the size of the largest record value that a queue takes. It leaves room above the
+// request limit for one newline per write. A back end may hold a topic to less: see ErrTooLarge.
 const MaxValue = 24 << 20
 
 var (
@@ -18,6 +18,8 @@ var (
 	ErrBusy = errors.New("too many writes are waiting for the queue")
 	// ErrFull marks an Append refused because the disk is nearly full. It comes with ErrNotQueued.
 	ErrFull = errors.New("the queue's disk is nearly full")
+	// ErrTooLarge marks an Append refused because a record is over the topic's limit. It comes with ErrNotQueued.
+	ErrTooLarge = errors.New("the writes are too large for the queue")
 	// ErrNoTopic means that the topic does not exist.
 	ErrNoTopic = errors.New("no such topic")
 	// ErrOutOfRange means that the log does not hold an offset that was asked for.

@@ -63,7 +63,7 @@ func (q *Queue) admit(topic string, records []queue.Record) (size int, err error
 			return 0, err
 		}
 		if n := len(records[i].Value); n > queue.MaxValue {
-			return 0, fmt.Errorf("a record of %d bytes is over the limit of %d", n, queue.MaxValue)
+			return 0, fmt.Errorf("%w: a record of %d bytes is over the limit of %d", queue.ErrTooLarge, n, queue.MaxValue)
 		}
 		size += encodedSize(&records[i])
 	}

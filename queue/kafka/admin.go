@@ -105,7 +105,7 @@ func (a *admin) deleteTopic(ctx context.Context, topic string) error {
 	return translate(results[0].Error)
 }
 
-func (a *admin) topicSettings(ctx context.Context, topic string) (map[string]rdkafka.ConfigEntryResult, error) {
+func (a *admin) topicSettings(ctx context.Context, topic string) (configuration, error) {
 	request := []rdkafka.ConfigResource{{Type: rdkafka.ResourceTopic, Name: topic}}
 	results, err := a.client.DescribeConfigs(ctx, request, requestTimeout)
 	if err != nil {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"log/slog"
 	"maps"
+	"strconv"
 	"strings"
 	"sync"
 
@@ -71,6 +72,20 @@ func (c *clients) newConsumer(fixed rdkafka.ConfigMap) (*rdkafka.Consumer, error
 	properties := merge(c.properties, consumerProperties, fixed, rdkafka.ConfigMap{"group.id": c.group})
 	consumer, err := rdkafka.NewConsumer(&properties)
 	return consumer, c.redact(err)
+}
+
+// batchSize returns the most bytes that a producer puts in a produce batch of several records.
+func (c *clients) batchSize() int {
+	const librdkafkaDefault = 1_000_000
+	text, set := c.properties["batch.size"].(string)
+	if !set {
+		return librdkafkaDefault
+	}
+	size, err := strconv.ParseInt(text, 0, 0)
+	if err != nil {
+		return maxRecord
+	}
+	return min(int(size), maxRecord)
 }
 
 func (c *clients) redact(err error) error {

@@ -44,5 +44,6 @@ func (q *Queue) forget(topic string) {
 	q.lanes.Delete(topic)
 	q.topicIDs.Delete(topic)
 	q.largeSeen.Delete(topic)
+	q.forgetRefusals(topic)
 	q.resetClients()
 }

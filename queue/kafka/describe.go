@@ -84,6 +84,7 @@ func (q *Queue) describeTopics(ctx context.Context, topics ...string) ([]rdkafka
 func (q *Queue) resetClients() {
 	q.producers.reset()
 	q.lingering.reset()
+	q.smallBatches.reset()
 	q.glances.reset()
 	q.drains.reset()
 	q.large.reset()

@@ -57,18 +57,28 @@ func changed(err error) error {
 	return errSpreading
 }
 
+// create asks for every setting at once, which needs no right to alter a topic. A cluster that refuses
+// is asked for the vital ones, and then for none, as it may forbid naming a setting whose default will do.
+// Either way, correct deals afterwards with what the topic lacks.
 func (q *Queue) create(ctx context.Context, topic string, partitions int) error {
 	brokers, err := q.admin.countBrokers(ctx)
 	if err != nil {
 		return err
 	}
 	replicas := min(brokers, fullReplicas)
-	return q.admin.createTopic(ctx, rdkafka.TopicSpecification{
-		Topic:             topic,
-		NumPartitions:     partitions,
-		ReplicationFactor: replicas,
-		Config:            slices.Concat(vitalSettings(replicas), usefulSettings).values(),
-	})
+	vital := vitalSettings(replicas)
+	for _, wanted := range []settings{slices.Concat(vital, optionalSettings), vital, nil} {
+		err = q.admin.createTopic(ctx, rdkafka.TopicSpecification{
+			Topic:             topic,
+			NumPartitions:     partitions,
+			ReplicationFactor: replicas,
+			Config:            wanted.values(),
+		})
+		if !isRefusal(err) {
+			break
+		}
+	}
+	return err
 }
 
 func fewestReplicas(topic rdkafka.TopicDescription) int {
@@ -92,12 +102,11 @@ func (q *Queue) correct(ctx context.Context, topic string, replicas int) error {
 		}
 		return changed(err)
 	}
-	if unmet := usefulSettings.unmet(actual); len(unmet) > 0 {
-		if err = q.alter(ctx, topic, unmet); !isRefusal(err) {
-			return changed(err)
-		}
-		q.log.Warn("cannot correct a Kafka topic's settings", "topic", topic, "want", unmet.values(), "error", err)
+	actual, err = q.tryOptional(ctx, topic, actual)
+	if err != nil {
+		return err
 	}
+	q.lane(topic).noteLimit(limitOf(actual))
 	return nil
 }
 

@@ -6,6 +6,10 @@
 // librdkafka's memory is outside Go's limit, so the package bounds it. An Append takes room before the
 // producer copies its records (room.go). A Read (read.go) leases a consumer of one of three sizes
 // (profiles.go), and a cursor follows all its spans through that consumer (cursor.go).
+//
+// Hosted clusters forbid some topic settings and do not report others. Ensure insists only on the vital
+// ones (ensure.go), takes what it can get of the rest (optional.go), and Append keeps to the record
+// limit that results (limit.go).
 package kafka
 
 import (
@@ -18,6 +22,7 @@ import (
 	"time"
 
 	rdkafka "github.com/confluentinc/confluent-kafka-go/v2/kafka"
+	"golang.org/x/sync/singleflight"
 
 	"mergeq/queue"
 	"mergeq/queue/internal/memory"
@@ -46,16 +51,21 @@ type Queue struct {
 	admin   *admin
 	// producers send at once, and lingering ones wait for the rest of a large wave.
 	producers, lingering *producers
-	room, spareRoom      room
+	// batchSize is the most that those two put in a produce batch. smallBatches serve topics that take less.
+	batchSize       int
+	smallBatches    smallBatches
+	room, spareRoom room
 	// glances, drains and large lend the consumers of each profile.
 	glances, drains, large *pool
 	slots                  memory.Slots
 	mirror                 *mirror
 
-	lanes     sync.Map // topic → *lane
-	topicIDs  sync.Map // topic → the ID that it was last seen with
-	largeSeen sync.Map // topic → when it last showed a large record
-	close     func() error
+	lanes      sync.Map // topic → *lane
+	topicIDs   sync.Map // topic → the ID that it was last seen with
+	largeSeen  sync.Map // topic → when it last showed a large record
+	refused    sync.Map // topicSetting → true, for optional settings that are not tried again
+	limitReads singleflight.Group
+	close      func() error
 }
 
 var _ queue.Queue = (*Queue)(nil)
@@ -102,6 +112,8 @@ func (q *Queue) start() (err error) {
 	if q.mirror, err = newMirror(q.clients, q.log); err != nil {
 		return err
 	}
+	q.batchSize = q.clients.batchSize()
+	q.smallBatches = newSmallBatches(q.clients, q.log)
 	q.glances = newPool(q.clients, glanceProfile, idleLife)
 	q.drains = newPool(q.clients, drainProfile, idleLife)
 	q.large = newPool(q.clients, largeProfile, idleLife)
@@ -129,6 +141,7 @@ func (q *Queue) stop() error {
 		var group sync.WaitGroup
 		group.Go(q.producers.close)
 		group.Go(q.lingering.close)
+		group.Go(q.smallBatches.close)
 		group.Go(q.glances.close)
 		group.Go(q.drains.close)
 		group.Go(q.large.close)

@@ -3,6 +3,7 @@ package kafka
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"mergeq/queue/internal/gather"
@@ -21,6 +22,8 @@ type lane struct {
 	pace  gather.Pace
 	// main and spare are the topic's parts of sharedRoom and spareRoom.
 	main, spare quota
+	// limit is nil until the topic's settings have been asked for.
+	limit atomic.Pointer[limitReading]
 
 	mu      sync.Mutex
 	appends int

@@ -28,9 +28,13 @@ const (
 
 var order = binary.BigEndian
 
+func maxKeySize(record *queue.Record) int {
+	return requestAt + len(record.Digest) + 1 + len(record.IdempotencyKey)
+}
+
 // toMessage leaves the time to the broker.
 func toMessage(topic string, record *queue.Record, sender, sequence uint64) rdkafka.Message {
-	key := make([]byte, 0, requestAt+len(record.Digest)+1+len(record.IdempotencyKey))
+	key := make([]byte, 0, maxKeySize(record))
 	key = append(key, format2Prefix...)
 	key = order.AppendUint64(key, sender)
 	key = order.AppendUint64(key, sequence)

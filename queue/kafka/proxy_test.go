@@ -15,11 +15,13 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// A slowProxy stands before a cluster of one broker. It delays each response, and counts the fetches.
+// A slowProxy stands before a cluster of one broker. It delays each response, counts the fetches,
+// and can hide topic settings.
 type slowProxy struct {
 	address string
 	broker  string
 	delay   time.Duration
+	hidden  []string
 	fetches atomic.Int64
 	// brokerName and proxyName are the two addresses as the protocol writes them.
 	brokerName, proxyName []byte
@@ -27,14 +29,14 @@ type slowProxy struct {
 }
 
 // slow returns a proxy that is stopped after the test. Its clients must be closed by then.
-func (c cluster) slow(t testing.TB, delay time.Duration) *slowProxy {
+func (c cluster) slow(t testing.TB, delay time.Duration, hidden ...string) *slowProxy {
 	t.Helper()
 	require.NotContains(t, c.brokers, ",", "the proxy serves one broker")
 	host, _, err := net.SplitHostPort(c.brokers)
 	require.NoError(t, err)
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)
-	p := &slowProxy{address: listener.Addr().String(), broker: c.brokers, delay: delay}
+	p := &slowProxy{address: listener.Addr().String(), broker: c.brokers, delay: delay, hidden: hidden}
 	p.brokerName, p.proxyName = wireName(t, host, p.broker), wireName(t, host, p.address)
 	p.running.Go(func() {
 		for {
@@ -102,6 +104,10 @@ func (p *slowProxy) collectResponses(broker net.Conn, responses chan<- response)
 		frame, err := readFrame(broker)
 		if err != nil {
 			return
+		}
+		for _, name := range p.hidden {
+			// Another name of the same length leaves the frame valid.
+			frame = bytes.ReplaceAll(frame, []byte(name), bytes.Repeat([]byte("x"), len(name)))
 		}
 		responses <- response{bytes.ReplaceAll(frame, p.brokerName, p.proxyName), time.Now().Add(p.delay)}
 	}

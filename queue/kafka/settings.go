@@ -21,7 +21,12 @@ type setting struct {
 	name, value string
 	// accepts reports whether a different value will do as well. It may be nil.
 	accepts func(value string) bool
+	// fallback is what to ask for if this value is refused. It may be nil.
+	fallback *setting
 }
+
+// A configuration is the settings that a broker reports for a topic.
+type configuration = map[string]rdkafka.ConfigEntryResult
 
 type settings []setting
 
@@ -40,10 +45,11 @@ func vitalSettings(replicas int) settings {
 	}
 }
 
-// usefulSettings are worth a warning when they cannot be had.
-var usefulSettings = settings{
+// optionalSettings are worth a warning when they cannot be had.
+var optionalSettings = settings{
 	{name: "message.timestamp.type", value: "LogAppendTime"},
-	atLeast("max.message.bytes", maxRecord),
+	// Hosted clusters cap this at 20 MiB or 8 MiB, and start a topic far below their cap.
+	atLeast(limitSetting, maxRecord, 20<<20, 8<<20),
 	// Trimming frees only whole segments.
 	{name: "segment.bytes", value: strconv.Itoa(128 << 20)},
 	// librdkafka unpacks a whole fetch at once, so another producer's zstd could turn a
@@ -51,19 +57,31 @@ var usefulSettings = settings{
 	{name: "compression.type", value: "uncompressed", accepts: func(codec string) bool { return codec == "snappy" }},
 }
 
-func atLeast(name string, least int) setting {
-	return setting{name, strconv.Itoa(least), func(value string) bool {
+// atLeast returns a setting that any larger number meets too. The fallbacks are in falling order.
+func atLeast(name string, least int, fallbacks ...int) setting {
+	s := setting{name: name, value: strconv.Itoa(least)}
+	s.accepts = func(value string) bool {
 		number, err := strconv.Atoi(value)
 		return err == nil && number >= least
-	}}
+	}
+	if len(fallbacks) > 0 {
+		s.fallback = new(atLeast(name, fallbacks[0], fallbacks[1:]...))
+	}
+	return s
+}
+
+// metBy is also true of a setting that is not reported: that broker has no such setting.
+func (s setting) metBy(actual configuration) bool {
+	entry, reported := actual[s.name]
+	if !reported || entry.Value == s.value {
+		return true
+	}
+	return s.accepts != nil && s.accepts(entry.Value)
 }
 
 // unmet returns the settings that a topic's configuration falls short of.
-func (s settings) unmet(actual map[string]rdkafka.ConfigEntryResult) settings {
-	return slices.DeleteFunc(slices.Clone(s), func(want setting) bool {
-		value := actual[want.name].Value
-		return value == want.value || (want.accepts != nil && want.accepts(value))
-	})
+func (s settings) unmet(actual configuration) settings {
+	return slices.DeleteFunc(slices.Clone(s), func(want setting) bool { return want.metBy(actual) })
 }
 
 func (s settings) values() map[string]string {

@@ -82,7 +82,14 @@ func collect(reports <-chan rdkafka.Event, tickets []ticket) {
 }
 
 func (t *ticket) settle(offset int64, err error) {
-	if r := t.request; r != nil {
-		r.offsets[t.index], r.err, t.request = offset, cmp.Or(r.err, err), nil
+	r := t.request
+	if r == nil {
+		return
+	}
+	t.request = nil
+	r.offsets[t.index] = offset
+	r.err = cmp.Or(r.err, err)
+	if err != nil && hasCode(err, rdkafka.ErrMsgSizeTooLarge) {
+		r.tooLarge++
 	}
 }

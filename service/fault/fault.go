@@ -84,6 +84,8 @@ func Of(err error) *Error {
 		e.Code = Gap
 	case errors.Is(err, queue.ErrBusy):
 		e.Code = Busy
+	case errors.Is(err, queue.ErrTooLarge):
+		e.Code = TooLarge
 	case errors.Is(err, queue.ErrFull):
 		e.Code = DiskFull
 	}
