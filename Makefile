@@ -30,15 +30,17 @@ build: ## Build ./mergeq
 
 # CI=true turns a test's missing back end from a skip into a failure.
 test: ## Run every test with the race detector, on Kafka, Redis and PostgreSQL too
-	@scripts/require gcc curl java mvn redis-server initdb pgbouncer chromium promtool
+	@scripts/require gcc curl java javac mvn redis-server initdb pgbouncer chromium promtool
 	$(WITH_SERVICES) CI=true go test -tags $(TAGS) -race -pgo=off -count=1 -timeout=30m $(ARGS) ./...
 
-lint: $(GOLANGCI) lint-dashboard ## Run golangci-lint, go vet, go mod tidy -diff, shellcheck and lint-dashboard
-	@scripts/require gcc shellcheck
+lint: $(GOLANGCI) lint-dashboard ## Run golangci-lint, go vet, go mod tidy -diff, shellcheck, checkstyle and lint-dashboard
+	@scripts/require gcc shellcheck checkstyle
 	$(GOLANGCI) run
 	go vet ./...
 	go mod tidy -diff
 	shellcheck $(SHELL_SCRIPTS)
+	@# Checkstyle exits with 0 after warnings, which is all that Google's rules give.
+	report=$$(checkstyle -c /google_checks.xml internal/testserver/*.java) && ! echo "$$report" | grep WARN
 
 lint-dashboard: $(TSC) $(BIOME) ## Check the dashboard's types, style and format
 	$(TSC) --project httpapi/dashboard

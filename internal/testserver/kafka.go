@@ -25,6 +25,8 @@ type KafkaOptions struct {
 	SecureProtocol string
 	// FormatArgs are added to the command that formats storage, as for --add-scram.
 	FormatArgs []string
+	// HostedPolicy makes the brokers refuse some topic settings, by the rules in HostedPolicy.java.
+	HostedPolicy bool
 }
 
 // A KafkaCluster is a running cluster in KRaft mode.
@@ -51,6 +53,12 @@ func StartKafka(ctx context.Context, dir string, options KafkaOptions) (*KafkaCl
 		if err := c.add(script, filepath.Join(dir, fmt.Sprint("kafka-", id)), options); err != nil {
 			return nil, err
 		}
+	}
+	if options.HostedPolicy {
+		if err := c.installPolicy(ctx, filepath.Join(dir, "policy")); err != nil {
+			return nil, err
+		}
+		options.Properties = slices.Concat(policyProperties, options.Properties)
 	}
 	if err := c.format(ctx, options); err != nil {
 		return nil, err
@@ -92,7 +100,7 @@ func (c *KafkaCluster) format(ctx context.Context, options KafkaOptions) error {
 			return err
 		}
 		args := append([]string{"format", "--cluster-id", clusterID, "--config", config}, options.FormatArgs...)
-		if _, err := RunKafkaTool(ctx, "kafka.tools.StorageTool", args...); err != nil {
+		if _, err := runKafkaTool(ctx, broker.env, "kafka.tools.StorageTool", args...); err != nil {
 			return err
 		}
 	}
@@ -136,12 +144,16 @@ func kafkaConfig(dir string) string { return filepath.Join(dir, "server.properti
 
 // RunKafkaTool runs one of Kafka's command-line classes, and returns what it printed.
 func RunKafkaTool(ctx context.Context, class string, args ...string) (string, error) {
+	return runKafkaTool(ctx, []string{smallJVM}, class, args...)
+}
+
+func runKafkaTool(ctx context.Context, env []string, class string, args ...string) (string, error) {
 	script, err := kafkaScript()
 	if err != nil {
 		return "", err
 	}
 	command := exec.CommandContext(ctx, script, append([]string{class}, args...)...)
-	command.Env = append(os.Environ(), smallJVM)
+	command.Env = append(os.Environ(), env...)
 	output, err := command.CombinedOutput()
 	if err != nil {
 		return "", fmt.Errorf("run %s: %w\n%s", class, err, output)
