@@ -34,11 +34,20 @@ func (u *upload) send(ctx context.Context, b batch) error {
 	switch {
 	case refused && problem.Index != nil:
 		return u.sendUpTo(ctx, b, problem)
-	case refused && problem.Status == http.StatusRequestEntityTooLarge && (u.mark.InDoubt == 0 || u.mark != u.Resume):
+	case refused && problem.Status == http.StatusRequestEntityTooLarge && u.maySplit():
 		u.mark = Mark{Queued: u.mark.Queued} // A try that went unanswered on the same path was too large as well.
 		return u.sendHalves(ctx, b, problem)
 	}
 	return err
+}
+
+// maySplit reports whether a batch that is too large can go in parts, under new keys, and count
+// nothing twice. It cannot if an earlier try may have met a higher limit.
+func (u *upload) maySplit() bool {
+	if u.mark.InDoubt == 0 {
+		return true
+	}
+	return u.mark != u.Resume && u.mark.Key != u.reachedQueue
 }
 
 func (u *upload) sendUpTo(ctx context.Context, b batch, problem *client.Problem) error {
@@ -52,7 +61,7 @@ func (u *upload) sendUpTo(ctx context.Context, b batch, problem *client.Problem)
 	return u.input.blame(bad, byteOffset.ReplaceAllString(cmp.Or(problem.Reason, problem.Detail), ""))
 }
 
-// sendHalves gets past a proxy with a lower limit than the server's.
+// sendHalves gets past a proxy or a Kafka topic with a lower limit than the server's.
 func (u *upload) sendHalves(ctx context.Context, b batch, tooLarge error) error {
 	first, second, count := b.split(b.count() / 2)
 	if count == 0 {
@@ -77,6 +86,9 @@ func (u *upload) deliver(ctx context.Context, b batch) error {
 		accepted, err := u.post(ctx, request)
 		if mayBeKept(err) {
 			u.mark.InDoubt, u.mark.Key = max(b.count(), 1), request.IdempotencyKey
+		}
+		if problem, ok := errors.AsType[*client.Problem](err); ok && problem.Queued == "unknown" {
+			u.reachedQueue = request.IdempotencyKey
 		}
 		if err != nil && !mayPass(err) {
 			err = backoff.Permanent(err)

@@ -57,6 +57,8 @@ type upload struct {
 	input      *decoded
 
 	mark Mark
+	// reachedQueue is the key of the last request that the server said its queue may have kept.
+	reachedQueue string
 	// toSkip and held take the upload to where Resume says.
 	toSkip    int
 	held      batch
