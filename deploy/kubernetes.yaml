@@ -77,8 +77,10 @@ spec:
           livenessProbe:
             httpGet: {path: /healthz, port: http}
             timeoutSeconds: 5
+          # Not /readyz, which fails on every pod at once when Kafka is down. That would take reads,
+          # the dashboard and the switch to direct mode out of the Service when they are most needed.
           readinessProbe:
-            httpGet: {path: /readyz, port: http}
+            httpGet: {path: /healthz, port: http}
             periodSeconds: 5
             timeoutSeconds: 5
           lifecycle:
