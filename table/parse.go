@@ -102,6 +102,9 @@ func Unquote(raw string) string {
 }
 
 func (f *Field) parseText(text string) (Value, error) {
+	if f.Network != "" {
+		return f.Network.parse(text)
+	}
 	if f.Padded {
 		text = strings.TrimRight(text, " ")
 	}

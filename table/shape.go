@@ -17,6 +17,12 @@ type Shape struct {
 	PrimaryKey []string `json:"primary_key,omitempty"`
 	// Unique lists the sets of columns that identify a row, the primary key among them.
 	Unique [][]string `json:"unique,omitempty"`
+	// Partial lists the unique indexes that cover only some rows.
+	Partial []PartialIndex `json:"partial,omitempty"`
+	// Inheritable is set when other tables can inherit from this one, and repeat its keys.
+	Inheritable bool `json:"inheritable,omitzero"`
+	// Routed is set when a trigger or a rule may send new rows to the tables that inherit from this one.
+	Routed bool `json:"routed,omitzero"`
 	// SelfCascading is set when deleting a row can delete or change other rows of the table.
 	SelfCascading bool `json:"self_cascading,omitzero"`
 	// WithoutRowID is set for a SQLite table that is stored by its primary key.
@@ -82,6 +88,10 @@ type Field struct {
 	NumericAffinity bool `json:"numeric_affinity,omitzero"`
 	// Spelling is how the rows hold a time, date or UUID, where the type does not settle that.
 	Spelling Spelling `json:"spelling,omitzero"`
+	// Network marks an opaque field of addresses, which mergeq can read well enough for a key.
+	Network Network `json:"network,omitzero"`
+	// OperatorSchema is where the type's comparisons are, unless they are built in.
+	OperatorSchema string `json:"operator_schema,omitzero"`
 
 	NotNull bool `json:"not_null,omitzero"`
 	// Default is the SQL expression that fills the column when an insert leaves it out.

@@ -20,6 +20,8 @@ type Table struct {
 	// KeyColumns and VersionColumn index Open.
 	KeyColumns    []int
 	VersionColumn int
+	// Filter is the condition of the key's index, if that is partial. Other rows are never seen.
+	Filter string
 
 	byName   map[string]int
 	guarded  bool
@@ -119,6 +121,9 @@ func (t *Table) open(d *ColumnDefinition) (Column, error) {
 	}
 	d.Type = f.Type
 	c := Column{Field: *f, Limit: d.Limit, Guard: None, Initial: f.initial(), IsKey: slices.Contains(t.Key, d.Name)}
+	if !c.IsKey {
+		c.Network = "" // The database reads these, and knows more spellings.
+	}
 	c.quotedName = string(AppendString(nil, d.Name))
 	c.IsVersion = d.Name == t.Version || slices.ContainsFunc(t.Columns, func(o ColumnDefinition) bool { return o.Version == d.Name })
 	switch {
@@ -139,15 +144,16 @@ func (t *Table) bindKey() error {
 	for _, name := range t.Key {
 		t.KeyColumns = append(t.KeyColumns, t.byName[name])
 	}
-	sorted := func(names []string) []string { return slices.Sorted(slices.Values(names)) }
-	isKey := func(unique []string) bool { return slices.Equal(sorted(unique), sorted(t.Key)) }
 	switch {
 	case len(t.Open) == 0:
 		return Unfit(`no column is open: list some in "columns", or set "all_columns"`)
 	case len(t.Key) == 0 && t.Partitions > 1:
 		return Unfit("a table without a key has one partition")
-	case len(t.Key) > 0 && !slices.ContainsFunc(t.Shape.Unique, isKey):
-		return Unfit("%s has no primary key or unique index on exactly %q, so that key could match several rows", t.Shape.SQL, t.Key)
+	case len(t.Key) > 0 && t.Shape.Routed:
+		return Unfit(`a trigger or rule of %s may send new rows to the tables that inherit from it, where its key is not unique: `+
+			`make one of those the target, use PARTITION BY, or set "key" to []`, t.Shape.SQL)
+	case len(t.Key) > 0 && !slices.ContainsFunc(t.Shape.Unique, t.isKey):
+		return t.bindPartialIndex()
 	}
 	return nil
 }

@@ -154,26 +154,20 @@ func (db *DB) TallyRejects(ctx context.Context, name string) (tally RejectTally,
 // Rejects returns the first page of a range: up to limit rejects, and at least one if there is any.
 // It passes their size to reserve before it loads them, and gives up if that fails.
 func (db *DB) Rejects(ctx context.Context, name string, ids RejectRange, limit int, reserve func(bytes int) error) (page []Reject, err error) {
-	err = db.read(ctx, func(ctx context.Context, s Session) error {
-		// A page comes out empty if it is discarded between the two statements.
-		for len(page) == 0 && ids.First <= ids.Last {
-			var end int64
-			var size int
-			err := s.QueryRowContext(ctx, db.engine.Spell(selectPageExtent), name, limit, ids.First, ids.Last).Scan(&end, &size)
-			if err != nil || size == 0 {
-				return err
-			}
-			if err := reserve(size); err != nil {
-				return err
-			}
-			query := db.engine.Spell(selectAllRejects + " AND id BETWEEN $2 AND $3 ORDER BY id")
-			page, err = Collect(ctx, s, scanReject, query, name, ids.First, end)
-			if err != nil {
-				return err
-			}
-			ids.First = end + 1
+	// Only a transaction can fix how the database spells times and bytes.
+	err = db.readIn(ctx, db.engine.Snapshot, func(ctx context.Context, s Session) error {
+		var end int64
+		var size int
+		err := s.QueryRowContext(ctx, db.engine.Spell(selectPageExtent), name, limit, ids.First, ids.Last).Scan(&end, &size)
+		if err != nil || size == 0 {
+			return err
 		}
-		return nil
+		if err := reserve(size); err != nil {
+			return err
+		}
+		query := db.engine.Spell(selectAllRejects + " AND id BETWEEN $2 AND $3 ORDER BY id")
+		page, err = Collect(ctx, s, scanReject, query, name, ids.First, end)
+		return err
 	})
 	return page, err
 }

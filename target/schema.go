@@ -17,7 +17,7 @@ func (tx *Tx) Describe(ctx context.Context, name string) (*table.Shape, error) {
 
 // Describe is Tx.Describe for a moment only.
 func (db *DB) Describe(ctx context.Context, name string) (shape *table.Shape, err error) {
-	err = db.read(ctx, func(ctx context.Context, s Session) error {
+	err = db.readIn(ctx, db.engine.Snapshot, func(ctx context.Context, s Session) error {
 		shape, err = s.Describe(ctx, name)
 		return err
 	})
@@ -32,7 +32,7 @@ func (tx *Tx) Current(ctx context.Context, t *table.Table) (*table.Table, error)
 
 // Current is Tx.Current for a moment only.
 func (db *DB) Current(ctx context.Context, t *table.Table) (bound *table.Table, err error) {
-	err = db.read(ctx, func(ctx context.Context, s Session) error {
+	err = db.readIn(ctx, db.engine.Snapshot, func(ctx context.Context, s Session) error {
 		bound, err = current(ctx, s, t)
 		return err
 	})

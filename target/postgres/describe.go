@@ -79,12 +79,28 @@ const describeTable = `
 		SELECT indisprimary, (
 			SELECT json_agg(attname ORDER BY place) FROM unnest(indkey) WITH ORDINALITY k (attnum, place)
 			JOIN pg_attribute USING (attnum) WHERE attrelid = indrelid AND place <= indnkeyatts
-		) AS names
-		FROM pg_index WHERE indrelid = to_regclass($1) AND indisunique AND indisvalid AND indpred IS NULL AND indexprs IS NULL
+		) AS names, pg_get_expr(indpred, indrelid) AS condition, (
+			SELECT json_agg(attname) FROM pg_attribute WHERE attrelid = indrelid AND indpred::text LIKE '%:varattno ' || attnum || ' %'
+		) AS reads
+		FROM pg_index WHERE indrelid = to_regclass($1) AND indisunique AND indisvalid AND indexprs IS NULL
+			AND coalesce(indpred::text, '') NOT LIKE '%:varattno 0 %' -- A condition on the whole row names the table.
+	), children AS (
+		SELECT relnamespace FROM pg_inherits JOIN pg_class ON oid = inhrelid WHERE inhparent = to_regclass($1)
+	), inheritance AS (
+		-- TimescaleDB's chunks inherit, but share no key, like partitions.
+		SELECT relkind = 'r' AND NOT EXISTS (SELECT FROM children WHERE relnamespace = to_regnamespace('_timescaledb_internal'))
+			AND NOT EXISTS (SELECT FROM pg_trigger WHERE tgrelid = r.oid AND tgname = 'ts_insert_blocker') AS inheritable,
+			-- The bits of tgtype are ROW, BEFORE and INSERT.
+			EXISTS (SELECT FROM pg_trigger WHERE tgrelid = r.oid AND tgtype & 7 = 7)
+			OR EXISTS (SELECT FROM pg_rewrite WHERE ev_class = r.oid AND ev_type = '3' AND is_instead) AS intercepted
+		FROM pg_class r WHERE oid = to_regclass($1)
 	)
 	SELECT relkind IN ('r', 'p'), json_strip_nulls(json_build_object(
 		'primary_key', (SELECT names FROM keys WHERE indisprimary),
-		'unique', (SELECT json_agg(names) FROM keys),
+		'unique', (SELECT json_agg(names) FROM keys WHERE condition IS NULL),
+		'partial', (SELECT json_agg(json_build_object('columns', names, 'condition', condition, 'reads', reads)) FROM keys WHERE condition IS NOT NULL),
+		'inheritable', (SELECT inheritable FROM inheritance),
+		'routed', (SELECT inheritable AND intercepted AND EXISTS (SELECT FROM children) FROM inheritance),
 		'self_cascading', oid IN (SELECT oid FROM cascades),
 		'rewritten', relrowsecurity OR relhasrules
 	))::text FROM pg_class WHERE oid = to_regclass($1)`
@@ -115,6 +131,9 @@ func (s *session) describe(ctx context.Context, name string) (*table.Shape, erro
 	return shape, nil
 }
 
+// shapeFormat starts each stamp, so that a shape stored before describe knew all that it does now is read again.
+const shapeFormat = "2:"
+
 // Stamp names the table in a subquery, which locks out ALTER TABLE.
 func (s *session) Stamp(ctx context.Context, shape *table.Shape) (stamp string, err error) {
 	query := s.engine.Spell("SELECT own.stamp($1::regclass)") + " WHERE NOT EXISTS (SELECT FROM " + shape.SQL + " WHERE false)"
@@ -122,13 +141,16 @@ func (s *session) Stamp(ctx context.Context, shape *table.Shape) (stamp string, 
 	if code(err) == undefinedTable || code(err) == invalidSchema {
 		return "", target.ErrNoTable
 	}
-	return stamp, classify(err)
+	return shapeFormat + stamp, classify(err)
 }
 
 func (s *session) Define(ctx context.Context, statement string) error {
 	_, err := s.ExecContext(ctx, statement)
 	if e := objection(err); e != nil {
 		return table.Unfit("%s", e.Message)
+	}
+	if code(err) == untranslatable {
+		return table.Unfit("a name has a character that the database's encoding, %s, lacks", s.encoding())
 	}
 	return classify(err)
 }

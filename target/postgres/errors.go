@@ -20,6 +20,8 @@ const (
 	noRight          = "42501"
 	sequenceSpent    = "2200H"
 	internalError    = "XX000"
+	readOnly         = "25006"
+	untranslatable   = "22P05"
 )
 
 func code(err error) string {
@@ -37,6 +39,8 @@ func classify(err error) error {
 		return err
 	}
 	switch code := e.Code; {
+	case raised(e) && !strings.HasPrefix(code, "23"): // A trigger that stands in for a constraint is treated as one.
+		return refusal(target.Trigger, e)
 	case code == lockNotAvailable:
 		return fmt.Errorf("%w: %w", target.ErrLocked, err)
 	case code == "40001", code == "40P01":
@@ -59,6 +63,10 @@ func classify(err error) error {
 	}
 	return err
 }
+
+// raised reports whether an error comes from a RAISE statement, whose author may choose any code.
+// An error that a handler only passes on keeps the routine that it first came from.
+func raised(e *pgconn.PgError) bool { return e.Routine == "exec_stmt_raise" }
 
 // objection returns the database's error if it is about what a statement says or is given,
 // rather than about the database's state.

@@ -16,9 +16,24 @@ func (e *Engine) Name(ctx context.Context) (string, error) {
 	return name, err
 }
 
-// Write implements target.Identity.
+// Write implements target.Identity. Each read-only connection that it meets is closed, so it
+// tries until it has had a new one.
 func (e *Engine) Write(ctx context.Context, query string, args ...any) (int64, error) {
-	result, err := e.db.ExecContext(ctx, query, args...)
+	for pooled := e.db.Stats().Idle; ; pooled-- {
+		count, err := e.write(ctx, query, args)
+		if code(err) != readOnly || pooled == 0 {
+			return count, err
+		}
+	}
+}
+
+func (e *Engine) write(ctx context.Context, query string, args []any) (int64, error) {
+	s, err := e.connect(ctx)
+	if err != nil {
+		return 0, err
+	}
+	defer s.Release()
+	result, err := s.ExecContext(ctx, query, args...)
 	if err != nil {
 		return 0, err
 	}

@@ -34,11 +34,15 @@ type pager struct {
 
 func (p *pager) byKey(ctx context.Context) error {
 	st, key := &statement{table: p.table}, target.Names(p.table, "t.", p.table.KeyColumns)
-	condition := "(" + key + ") IS NOT NULL"
+	condition := "(" + key + ") IS NOT NULL" + target.AndFilter(p.table)
 	if p.last.Row != nil {
 		st.rows = []table.Row{p.last.Row}
 		var bounds []string
 		for _, index := range p.table.KeyColumns {
+			// A comparison of rows cannot name an operator for each column, so it has to find them.
+			if schema := p.table.Open[index].OperatorSchema; schema != "" {
+				st.schemas = append(st.schemas, schema)
+			}
 			st.outputs = nil
 			value := st.column(index)
 			bounds = append(bounds, "(SELECT "+value+" FROM "+st.source()+")")
@@ -64,8 +68,8 @@ func (p *pager) read(ctx context.Context, st *statement, condition, orderBy stri
 	if len(p.table.Key) > 0 {
 		place = "NULL, NULL" // System columns need a right on the whole table.
 	}
-	sql := fmt.Sprintf("SELECT %s%s FROM %s t WHERE %s ORDER BY %s LIMIT %d", place, r.list, p.table.Shape.SQL, condition, orderBy, p.left)
-	_, err := p.session.run(ctx, st, sql, func(values [][]byte) {
+	sql := fmt.Sprintf("SELECT %s%s FROM %s t WHERE %s ORDER BY %s LIMIT %d", place, r.list, relation(p.table), condition, orderBy, p.left)
+	return p.session.query(ctx, st, &r, sql, func(values [][]byte) {
 		if p.left == 0 {
 			return
 		}
@@ -78,5 +82,4 @@ func (p *pager) read(ctx context.Context, st *statement, condition, orderBy stri
 			p.left = 0
 		}
 	})
-	return err
 }

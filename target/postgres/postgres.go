@@ -33,6 +33,7 @@ const (
 			set_config('idle_in_transaction_session_timeout', '` + frozenAfter + `', true), set_config('jit', 'off', true),
 			set_config('random_page_cost', least(current_setting('random_page_cost')::float, 1.1)::text, true),
 			CASE current_setting('synchronous_commit') WHEN 'off' THEN set_config('synchronous_commit', 'on', true) END;
+		` + pinFormats + `;
 		SET CONSTRAINTS ALL IMMEDIATE;`
 )
 
@@ -57,6 +58,11 @@ func Open(url, namespace string) (*Engine, error) {
 	}
 	if config.ConnectTimeout == 0 {
 		config.ConnectTimeout = 5 * time.Second
+	}
+	// A connection that was opened during a read-only spell stays read-only, or stays on the standby.
+	keepsConnection := config.OnPgError
+	config.OnPgError = func(conn *pgconn.PgConn, e *pgconn.PgError) bool {
+		return (e.Code != readOnly || raised(e)) && keepsConnection(conn, e)
 	}
 	db := stdlib.OpenDB(*config)
 	db.SetMaxOpenConns(maxConnections)
@@ -111,7 +117,7 @@ func (e *Engine) Snapshot(ctx context.Context) (target.Session, error) {
 	if err != nil {
 		return nil, err
 	}
-	if _, err := s.ExecContext(ctx, "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"); err != nil {
+	if _, err := s.ExecContext(ctx, "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; "+pinFormats); err != nil {
 		s.Release()
 		return nil, err
 	}
@@ -124,6 +130,7 @@ func (e *Engine) Begin(ctx context.Context, name string) (target.Session, error)
 	lock := begin + fmt.Sprintf(e.Spell(`INSERT INTO own.tables (name) VALUES (%[1]s) ON CONFLICT DO NOTHING;
 		SELECT FROM own.tables WHERE name = %[1]s FOR UPDATE;
 		SET LOCAL lock_timeout = %[2]d`), quoteLiteral(name), target.LockWait.Milliseconds())
+	pooled := e.db.Stats().Idle
 	for stale := 0; ; {
 		s, err := e.connect(ctx)
 		if err != nil {
@@ -138,6 +145,8 @@ func (e *Engine) Begin(ctx context.Context, name string) (target.Session, error)
 			if err := e.evictFrozen(ctx, name); err != nil {
 				return nil, err
 			}
+		case code(err) == readOnly && stale >= pooled:
+			return nil, err // A new connection is read-only too.
 		case broken && ctx.Err() == nil && stale < maxConnections:
 			stale++ // The database may have restarted under the pool's connections.
 		default:

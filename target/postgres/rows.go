@@ -14,24 +14,26 @@ import (
 const copyFrom = 100
 
 func (s *session) Load(ctx context.Context, t *table.Table, columns []int, rows []table.Row, lock bool, found func(int)) error {
+	if !lock && len(rows) == 1 && s.encoding().lacksKey(t, rows[0]) {
+		return nil // No row has this key, and asking would be an error.
+	}
 	st, r := &statement{table: t, rows: rows}, newReader(t, columns)
 	number, match := st.number(), st.matchKey()
-	sql := fmt.Sprintf("SELECT %s%s FROM %s JOIN %s t ON %s", number, r.list, st.source(), t.Shape.SQL, match)
+	sql := fmt.Sprintf("SELECT %s%s FROM %s JOIN %s t ON %s", number, r.list, st.source(), relation(t), match)
 	if lock {
 		sql += " FOR NO KEY UPDATE OF t" // The weaker lock lets the application go on adding children.
 	}
-	_, err := s.run(ctx, st, sql, func(values [][]byte) {
+	return s.query(ctx, st, &r, sql, func(values [][]byte) {
 		i := int(order.Uint32(values[0]))
 		r.read(rows[i], values[1:])
 		found(i)
 	})
-	return err
 }
 
 func (s *session) Delete(ctx context.Context, t *table.Table, rows []table.Row) (int64, error) {
 	st := &statement{table: t, rows: rows}
 	match := st.matchKey()
-	return s.run(ctx, st, fmt.Sprintf("DELETE FROM %s t USING %s WHERE %s", t.Shape.SQL, st.source(), match), nil)
+	return s.run(ctx, st, fmt.Sprintf("DELETE FROM %s t USING %s WHERE %s", relation(t), st.source(), match), nil)
 }
 
 func (s *session) Update(ctx context.Context, t *table.Table, columns []int, rows []table.Row) (int64, error) {
@@ -48,10 +50,21 @@ func (s *session) Update(ctx context.Context, t *table.Table, columns []int, row
 		sets = append(sets, name+" = "+value)
 	}
 	match := st.matchKey()
-	return s.run(ctx, st, fmt.Sprintf("UPDATE %s t SET %s FROM %s WHERE %s", t.Shape.SQL, strings.Join(sets, ", "), st.source(), match), nil)
+	return s.run(ctx, st, fmt.Sprintf("UPDATE %s t SET %s FROM %s WHERE %s", relation(t), strings.Join(sets, ", "), st.source(), match), nil)
 }
 
 func (s *session) Insert(ctx context.Context, t *table.Table, columns []int, rows []table.Row) (int64, error) {
+	if t.Shape.SQL == s.engine.Spell("own.rejects") {
+		s.encoding().escapeRows(t, rows)
+	}
+	count, err := s.insert(ctx, t, columns, rows)
+	if err != nil {
+		return count, err
+	}
+	return count, target.CheckFilter(ctx, s, t, rows, count)
+}
+
+func (s *session) insert(ctx context.Context, t *table.Table, columns []int, rows []table.Row) (int64, error) {
 	if err := s.checkOpaque(ctx, t, columns, rows); err != nil {
 		return 0, err
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"mergeq/table"
+	"mergeq/target"
 )
 
 // A statement passes a set of rows as one array parameter for each column. Its SQL
@@ -20,6 +21,8 @@ type statement struct {
 	outputs []string
 	// states names the parameter that says which columns each row has, once it is passed.
 	states string
+	// schemas are added to the search path of a query.
+	schemas []string
 }
 
 // A param is an array with an item for each row.
@@ -59,8 +62,9 @@ func (st *statement) array(c codec, item func(table.Row) table.Value) string {
 	// In the select list, unlike in FROM, the arrays are walked in step and never spooled.
 	// The subquery hides their length. Knowing it, the planner scans the whole table for
 	// each few thousand keys, though they are sorted and the index is far cheaper.
-	st.outputs = append(st.outputs, fmt.Sprintf("unnest((SELECT $%d)) AS p%[1]d", len(st.params)))
-	return fmt.Sprintf("v.p%d", len(st.params))
+	// The name is one that no column in a table's filter is likely to have.
+	st.outputs = append(st.outputs, fmt.Sprintf(`unnest((SELECT $%d)) AS "$%[1]d"`, len(st.params)))
+	return fmt.Sprintf(`v."$%d"`, len(st.params))
 }
 
 // column passes one column of the rows. The cast has no length, because a cast would cut
@@ -91,9 +95,26 @@ func (st *statement) has(index int) string {
 func (st *statement) matchKey() string {
 	var conditions []string
 	for _, index := range st.table.KeyColumns {
-		conditions = append(conditions, "t."+table.Quote(st.table.Open[index].Name)+" = "+st.column(index))
+		f := &st.table.Open[index].Field
+		conditions = append(conditions, "t."+table.Quote(f.Name)+" "+equals(f)+" "+st.column(index))
 	}
-	return strings.Join(conditions, " AND ")
+	return strings.Join(conditions, " AND ") + target.AndFilter(st.table)
+}
+
+// equals returns the type's own operator. Outside the search path, a bare one would silently compare as text.
+func equals(f *table.Field) string {
+	if f.OperatorSchema == "" {
+		return "="
+	}
+	return "OPERATOR(" + table.Quote(f.OperatorSchema) + ".=)"
+}
+
+// relation names the rows among which the key is unique. Those of tables that inherit are not among them.
+func relation(t *table.Table) string {
+	if t.Shape.Inheritable && len(t.Key) > 0 {
+		return "ONLY " + t.Shape.SQL
+	}
+	return t.Shape.SQL
 }
 
 // source is the rows as the subquery "v". Call it after passing every column.
@@ -129,13 +150,17 @@ type reader struct {
 	codecs  []codec
 	// list is the columns' expressions, each after a comma.
 	list string
+	// readsText is set if any column is spelled by the database's settings.
+	readsText bool
 }
 
 func newReader(t *table.Table, columns []int) reader {
 	r := reader{columns: columns}
 	for _, index := range columns {
-		r.codecs = append(r.codecs, codecFor(&t.Open[index].Field))
-		r.list += ", " + selectColumn(&t.Open[index].Field)
+		f := &t.Open[index].Field
+		r.codecs = append(r.codecs, codecFor(f))
+		r.list += ", " + selectColumn(f)
+		r.readsText = r.readsText || f.Opaque || f.Element != nil
 	}
 	return r
 }

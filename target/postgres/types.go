@@ -9,6 +9,7 @@ import (
 )
 
 // describeFields follows each column's type through domains and one array, to its base.
+// It finds out how citext folds by trying character codes, as no letter beyond ASCII is in every encoding.
 const describeFields = `
 	WITH RECURSIVE chain (attnum, type, modifier, in_array, type_default) AS (
 		SELECT attnum, atttypid, atttypmod, false, NULL::text COLLATE "C" FROM pg_attribute
@@ -21,7 +22,11 @@ const describeFields = `
 	SELECT attname, format_type(t.oid, -1), typname, modifier, in_array,
 		(SELECT json_agg(enumlabel ORDER BY enumsortorder)::text FROM pg_enum WHERE enumtypid = t.oid),
 		CASE WHEN NOT collisdeterministic THEN 'unknown' WHEN typname <> 'citext' THEN ''
-			WHEN lower(U&'\00C9' COLLATE "default") = U&'\00E9' THEN 'unicode' ELSE 'ascii' END,
+			WHEN getdatabaseencoding() <> 'UTF8' AND pg_encoding_max_length(pg_char_to_encoding(getdatabaseencoding())) > 1 THEN 'unknown'
+			WHEN EXISTS (SELECT FROM generate_series(192, 255) code WHERE lower(chr(code) COLLATE "default") <> chr(code)) THEN 'unicode'
+			ELSE 'ascii' END,
+		coalesce((SELECT min(nspname::text) FROM pg_operator JOIN pg_namespace n ON n.oid = oprnamespace
+			WHERE oprname = '=' AND oprleft = t.oid AND oprright = t.oid AND t.typnamespace <> 'pg_catalog'::regnamespace), ''),
 		attnotnull, coalesce(pg_get_expr(adbin, adrelid), type_default, ''), attgenerated <> '' OR attidentity = 'a', attidentity <> ''
 	FROM chain JOIN pg_type t ON t.oid = type
 	JOIN pg_attribute a ON attrelid = $1::regclass AND a.attnum = chain.attnum
@@ -39,6 +44,8 @@ var baseTypes = map[string]table.Field{
 	"bool": {Type: table.Bool}, "uuid": {Type: table.UUID}, "bytea": {Type: table.Bytes},
 }
 
+var networks = map[string]table.Network{"inet": table.Inet, "cidr": table.CIDR, "macaddr": table.MACAddr}
+
 func (s *session) ColumnType(t table.Type) string {
 	return map[table.Type]string{
 		table.Text: "text", table.Int: "bigint", table.Float: "double precision", table.Decimal: "numeric", table.Bool: "boolean",
@@ -54,8 +61,9 @@ func scanField(scan func(...any) error) (table.Field, error) {
 		isArray       bool
 		labels        []byte
 		folding       table.Folding
+		operators     string
 	)
-	err := scan(&column.Name, &sqlName, &name, &modifier, &isArray, &labels, &folding,
+	err := scan(&column.Name, &sqlName, &name, &modifier, &isArray, &labels, &folding, &operators,
 		&column.NotNull, &column.Default, &column.Generated, &column.Identity)
 	f, known := baseTypes[name]
 	if !known {
@@ -64,7 +72,10 @@ func scanField(scan func(...any) error) (table.Field, error) {
 	if err == nil && labels != nil {
 		err = json.Unmarshal(labels, &f.Labels)
 	}
-	f.SQL, f.Folding = sqlName, folding
+	f.SQL, f.Folding, f.OperatorSchema = sqlName, folding, operators
+	if !isArray {
+		f.Network = networks[sqlName]
+	}
 	if known && modifier >= 0 {
 		applyModifier(&f, modifier)
 	}

@@ -74,6 +74,9 @@ func (s *session) describe(ctx context.Context, name string) (*table.Shape, erro
 	if err := s.describeKeys(ctx, name, shape); err != nil {
 		return nil, err
 	}
+	if err := s.describePartialIndexes(ctx, name, shape); err != nil {
+		return nil, err
+	}
 	return shape, s.QueryRowContext(ctx, selfCascading, name).Scan(&shape.SelfCascading)
 }
 

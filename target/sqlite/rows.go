@@ -51,7 +51,7 @@ func (s *session) Delete(ctx context.Context, t *table.Table, rows []table.Row) 
 	}
 	before := fmt.Sprintf("DELETE FROM %s AS t WHERE (%s) IN (SELECT %s FROM (", t.Shape.SQL, keyColumns(t), strings.Join(values, ", "))
 	e := effect{table: t, deletes: true}
-	return s.watchDeferred(ctx, e, func() (int64, error) { return s.execute(ctx, e, st, before, ") v)") })
+	return s.watchDeferred(ctx, e, func() (int64, error) { return s.execute(ctx, e, st, before, ") v)"+target.AndFilter(t)) })
 }
 
 func (s *session) Update(ctx context.Context, t *table.Table, columns []int, rows []table.Row) (int64, error) {
@@ -69,6 +69,14 @@ func (s *session) Update(ctx context.Context, t *table.Table, columns []int, row
 }
 
 func (s *session) Insert(ctx context.Context, t *table.Table, columns []int, rows []table.Row) (int64, error) {
+	count, err := s.insert(ctx, t, columns, rows)
+	if err != nil {
+		return count, err
+	}
+	return count, target.CheckFilter(ctx, s, t, rows, count)
+}
+
+func (s *session) insert(ctx context.Context, t *table.Table, columns []int, rows []table.Row) (int64, error) {
 	inserts := effect{table: t, inserts: true}
 	if len(columns) == 0 {
 		return s.watchDeferred(ctx, inserts, func() (int64, error) {
@@ -121,7 +129,7 @@ func (s *session) Page(ctx context.Context, t *table.Table, after target.Bookmar
 		conditions = append(conditions, "("+orderBy+") > ("+strings.Repeat("?, ", len(args)-1)+"?)")
 	}
 	sql := fmt.Sprintf("SELECT %s%s FROM %s t WHERE %s ORDER BY %s LIMIT %d",
-		place, selectColumns(t, columns), t.Shape.SQL, strings.Join(conditions, " AND "), orderBy, limit)
+		place, selectColumns(t, columns), t.Shape.SQL, strings.Join(conditions, " AND ")+target.AndFilter(t), orderBy, limit)
 	return classify(s.Raw(func(conn any) error {
 		prepared, err := conn.(driver.Conn).Prepare(sql)
 		if err != nil {

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"mergeq/table"
+	"mergeq/target"
 )
 
 // maxParameters is where longer statements stop being faster.
@@ -40,7 +41,7 @@ func (st *statement) matchKey() string {
 	for _, index := range st.table.KeyColumns {
 		conditions = append(conditions, keyColumn(&st.table.Open[index].Field)+" = "+st.column(index))
 	}
-	return strings.Join(conditions, " AND ")
+	return strings.Join(conditions, " AND ") + target.AndFilter(st.table)
 }
 
 // each prepares before + VALUES + after for as many rows at a time as pays, and calls run
