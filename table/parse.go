@@ -80,6 +80,8 @@ func (f *Field) decodeValue(raw string) (Value, error) {
 		return f.Parse(raw)
 	case f.NumericAffinity && f.Type == Text && raw[0] == '"' && f.changesText(Unquote(raw)):
 		return Value{}, fmt.Errorf("%.60s would be changed into a number by a column of type %s: make the column TEXT, or send a number", raw, f.SQL)
+	case f.NumericAffinity && f.Spelling.Unhyphenated && numericText.MatchString(strings.ReplaceAll(Unquote(raw), "-", "")):
+		return Value{}, fmt.Errorf("%.60s would be changed into a number without its hyphens: make the column TEXT", raw)
 	case raw[0] == '"':
 		return f.Parse(Unquote(raw))
 	case !f.Opaque && (f.Type == Text || f.Type == Bytes || f.Type == UUID):

@@ -84,7 +84,7 @@ type Field struct {
 	Element *Field `json:"element,omitzero"`
 	// Opaque marks a text field whose type only the database understands.
 	Opaque bool `json:"opaque,omitzero"`
-	// NumericAffinity marks a text field that stores text as a number if it looks like one.
+	// NumericAffinity marks a text or uuid field that stores text as a number if it looks like one.
 	NumericAffinity bool `json:"numeric_affinity,omitzero"`
 	// Spelling is how the rows hold a time, date or UUID, where the type does not settle that.
 	Spelling Spelling `json:"spelling,omitzero"`

@@ -166,7 +166,7 @@ func (c *change) survey(ctx context.Context, db *target.DB, declared *catalog.Ta
 	}
 	if declared != nil && c.options.Routine {
 		same, err := table.Bind(d, declared.Shape)
-		if err == nil && same.Definition.Revision() == declared.Revision {
+		if err == nil && same.Revision() == declared.Revision {
 			return nil // A start does not read the same tables again.
 		}
 	}
@@ -181,7 +181,7 @@ func (c *change) survey(ctx context.Context, db *target.DB, declared *catalog.Ta
 // repeats reports whether the change is a routine one that declares what is declared already.
 // What the rows have come to hold since must not make that fail.
 func (c *change) repeats(old *target.Declaration) bool {
-	return c.options.Routine && c.previous != nil && old.Definition.Revision() == c.next.Definition.Revision()
+	return c.options.Routine && c.previous != nil && old.Definition.Revision() == c.next.Revision()
 }
 
 func (c *change) goesDirect() bool {

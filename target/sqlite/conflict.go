@@ -3,6 +3,7 @@ package sqlite
 import (
 	"context"
 	"errors"
+	"strings"
 
 	"github.com/mattn/go-sqlite3"
 
@@ -43,12 +44,12 @@ func (s *session) withoutLoss(ctx context.Context, t *table.Table, run write) (i
 // retryForTriggers finds out whose a conflict was, by a trial without the triggers that is rolled back.
 // If the table has none of its own, the write is safe to run without a clause.
 func (s *session) retryForTriggers(ctx context.Context, triggers []string, run write) (int64, error) {
-	const undo = "ROLLBACK TO conflicts;"
-	setup := undo
+	const undo = "ROLLBACK TO conflicts"
+	setup := []string{undo}
 	for _, name := range triggers {
-		setup += "DROP TRIGGER " + table.Quote(name) + ";"
+		setup = append(setup, "DROP TRIGGER "+table.Quote(name))
 	}
-	_, trialErr := s.ExecContext(ctx, setup)
+	_, trialErr := s.ExecContext(ctx, strings.Join(setup, "; "))
 	if trialErr == nil {
 		_, trialErr = run(orAbort)
 	}

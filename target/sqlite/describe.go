@@ -70,6 +70,9 @@ func (s *session) describe(ctx context.Context, name string) (*table.Shape, erro
 		// A column without a type converts nothing, and neither does ANY in a strict table.
 		f := &shape.Fields[i]
 		f.NumericAffinity = f.Opaque && f.SQL != "" && !strict
+		if f.Type == table.UUID {
+			f.NumericAffinity = f.Significant != 0
+		}
 	}
 	if err := s.describeKeys(ctx, name, shape); err != nil {
 		return nil, err

@@ -31,8 +31,7 @@ func (s *session) compile(ctx context.Context, statement string) error {
 	if err != nil {
 		return err
 	}
-	defer prepared.Close()
-	return nil
+	return prepared.Close() //nolint:sqlclosecheck // Nothing runs in between.
 }
 
 // trialStatements returns one statement of each kind that the table's operations can run.

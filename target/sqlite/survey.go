@@ -5,6 +5,7 @@ import (
 	"database/sql/driver"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -134,10 +135,16 @@ func (g *guess) add(stored any) {
 	}
 }
 
+var epochText = regexp.MustCompile(`^\d{10,19}$`)
+
 func (g *guess) addText(text string) {
 	c := g.column
 	value := c.Stored(text)
 	if value.State != table.Present {
+		// These are times all the same, so a write in the default spelling would not belong among them.
+		if c.Type == table.Timestamp && (epochText.MatchString(text) || c.IsKey && timeText.MatchString(text)) {
+			g.refuse(fmt.Sprintf("holds %.60q, a spelling that mergeq cannot write", text))
+		}
 		return
 	}
 	if c.Type == table.UUID {
