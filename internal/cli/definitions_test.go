@@ -20,3 +20,23 @@ func TestAYAMLErrorPointsAtItsLine(t *testing.T) {
 		require.ErrorContains(t, err, "[6:1]", "%q", saved)
 	}
 }
+
+func readDefinitions(t *testing.T, text string) ([]cli.Definition, error) {
+	path := filepath.Join(t.TempDir(), "tables.yaml")
+	require.NoError(t, os.WriteFile(path, []byte(text), 0o600))
+	return cli.ReadDefinitions(path)
+}
+
+func TestAKeyThatIsIndentedTooFarIsBlamedOnItsOwnLine(t *testing.T) {
+	_, err := readDefinitions(t, "name: a\ncolumns:\n  - name: n\n     merge: sum\n")
+	require.ErrorContains(t, err, "[4:")
+}
+
+func TestDefinitionsAfterAnEmptyDocumentAreRead(t *testing.T) {
+	const start = "name: a\n---\n# name: b\n\n--- # none\n---\nname: c\n"
+	definitions, err := readDefinitions(t, start)
+	require.NoError(t, err)
+	require.Len(t, definitions, 2)
+	_, err = readDefinitions(t, start+"name: d\n")
+	require.ErrorContains(t, err, "[8:1]")
+}
