@@ -11,15 +11,26 @@ import (
 	"mergeq/table"
 )
 
-// This file deals with what users' triggers and policies do beside a statement's plain meaning.
+// Users' triggers and row-level security policies can make a statement do something else than it says,
+// with no error: a trigger can change another row of the batch or skip its own, and a policy can hide
+// a row. This file notices that, so that the caller can replay the writes in order or reject one.
+
+// HasTriggers reports whether users' triggers can run during the table's statements.
+func (tx *Tx) HasTriggers(ctx context.Context, t *table.Table) (bool, error) {
+	timing, err := tx.triggers(ctx, t)
+	return timing != NoTriggers, err
+}
 
 func (tx *Tx) triggers(ctx context.Context, t *table.Table) (TriggerTiming, error) {
 	if timing, ok := tx.timings[t.Shape.SQL]; ok {
 		return timing, nil
 	}
 	timing, err := tx.session.Triggers(ctx, t.Shape)
+	if err != nil {
+		return NoTriggers, fmt.Errorf("database: read the triggers of %s: %w", t.Shape.SQL, err)
+	}
 	tx.timings[t.Shape.SQL] = timing
-	return timing, err
+	return timing, nil
 }
 
 func (tx *Tx) policiesOf(ctx context.Context, t *table.Table) (Policies, error) {
@@ -85,19 +96,37 @@ func (s *storing) storeWatching(ctx context.Context, changes table.Changes, timi
 		return err
 	}
 	w.disturbed = w.disturbed || len(changes.Inserted) > 0
-	if err := s.insertAll(ctx, changes.Inserted); err != nil {
+	if err := s.insertInOrder(ctx, changes.Inserted); err != nil {
 		return err
 	}
 	return w.run(ctx, s.update, changed, changedBefore)
 }
 
+// insertInOrder is insertAll for a table with triggers. Only neighbours with the same columns share
+// a statement, so that each row's trigger finds the rows before it.
+func (s *storing) insertInOrder(ctx context.Context, rows []table.Row) error {
+	for len(rows) > 0 {
+		end := slices.IndexFunc(rows, func(row table.Row) bool { return !sameColumns(row, rows[0]) })
+		if end < 0 {
+			end = len(rows)
+		}
+		if err := s.run(ctx, s.insert, rows[:end]); err != nil {
+			return err
+		}
+		rows = rows[end:]
+	}
+	return nil
+}
+
 // A watch runs statements, and checks their rows first once a trigger may have run.
 type watch struct {
 	*storing
-	timing    TriggerTiming
+	timing TriggerTiming
+	// disturbed is set once a statement has run, and with it perhaps a trigger.
 	disturbed bool
 }
 
+// run stores the rows, given the fingerprint that each had when the store began.
 func (w *watch) run(ctx context.Context, st statement, rows []table.Row, before []uint64) error {
 	parts := bySize(rows)
 	if w.timing == BetweenRows {

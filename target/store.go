@@ -24,19 +24,20 @@ func (tx *Tx) Load(ctx context.Context, t *table.Table, columns []int, rows []ta
 }
 
 // Store makes the changes. It returns ErrMismatch if they did not go as planned: a statement touched
-// another number of rows than it named, or a trigger changed a row before its turn.
+// another number of rows than it named, or a trigger changed a row before its turn. If triggers only
+// skipped rows, the error is ErrSkipped and the other rows are stored. The counts say what was done.
 func (tx *Tx) Store(ctx context.Context, t *table.Table, changes table.Changes) (table.RowCounts, error) {
 	s := storing{session: tx.session, table: t}
 	timing := NoTriggers
 	var err error
-	if len(changes.Deleted)+len(changes.Changed)+len(changes.Presumed) > 0 {
-		timing, err = tx.triggers(ctx, t)
+	if triggersMatter(t, changes) {
+		if timing, err = tx.triggers(ctx, t); err != nil {
+			return s.counts, err
+		}
 	}
-	switch {
-	case err != nil:
-	case timing == NoTriggers:
+	if timing == NoTriggers {
 		err = s.store(ctx, changes)
-	default:
+	} else {
 		err = s.storeWatching(ctx, changes, timing)
 	}
 	if err == nil && s.mismatch {
@@ -46,6 +47,15 @@ func (tx *Tx) Store(ctx context.Context, t *table.Table, changes table.Changes) 
 		err = fmt.Errorf("database: store in %s: %w", t.Shape.SQL, hideOtherTable(t, err))
 	}
 	return s.counts, err
+}
+
+// triggersMatter reports whether triggers would change how the changes are stored. Where they would
+// not, Store saves the query for them. New rows only have to stay in order, as those without a key always do.
+func triggersMatter(t *table.Table, changes table.Changes) bool {
+	if len(changes.Deleted)+len(changes.Changed)+len(changes.Presumed) > 0 {
+		return true
+	}
+	return len(t.Key) > 0 && len(changes.Inserted) > 1
 }
 
 // storeOwn is Store for mergeq's own tables, which have no triggers or policies.
@@ -198,11 +208,15 @@ func presentColumns(row table.Row) (columns []int) {
 	return columns
 }
 
+// sameColumns reports whether two rows leave the same columns to the database.
+func sameColumns(a, b table.Row) bool {
+	return slices.EqualFunc(a, b, func(x, y table.Value) bool { return (x.State == table.Absent) == (y.State == table.Absent) })
+}
+
 // byColumns groups new rows by the columns that they leave to the database.
 // Rows without a key stay in order, since the database may be numbering them.
 func byColumns(t *table.Table, rows []table.Row) (groups [][]table.Row) {
-	alike := func(a, b table.Value) bool { return (a.State == table.Absent) == (b.State == table.Absent) }
-	if !slices.ContainsFunc(rows, func(row table.Row) bool { return !slices.EqualFunc(row, rows[0], alike) }) {
+	if !slices.ContainsFunc(rows, func(row table.Row) bool { return !sameColumns(row, rows[0]) }) {
 		return [][]table.Row{rows}
 	}
 	index, absent := map[string]int{}, make([]byte, len(t.Open))

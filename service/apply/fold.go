@@ -1,6 +1,7 @@
 package apply
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -22,10 +23,12 @@ type fold struct {
 	// needed lists the columns whose stored values the rules use.
 	needed     []int
 	tombstones tombstones
-	// writes counts those that the batch has been given.
+	// writes is how many writes the batch has been given. If that is more than its rows, some were merged.
 	writes int
-	// hidesRows is set if a row that is not found may exist all the same.
+	// hidesRows is set if row-level security may hide a row, so that one that is not found may exist all the same.
 	hidesRows bool
+	// arrivals is nil unless the table has triggers.
+	arrivals rowOrder
 	// deleting is set if the last write was a delete.
 	deleting bool
 	// portion is the most writes whose rows are loaded at once. It never grows past maxPortion.
@@ -69,7 +72,9 @@ func (p *pass) newFold(t *table.Table) *fold {
 	return f
 }
 
-func (f *fold) bytes() int { return f.batch.Bytes() + f.tombstones.bytes() + f.rejectBytes }
+func (f *fold) bytes() int {
+	return f.batch.Bytes() + f.tombstones.bytes() + f.arrivals.bytes() + f.rejectBytes
+}
 
 // add folds one portion of the writes, and returns how many that was. It is none if their
 // rows were too large to load together, and then the next portion is smaller.
@@ -78,12 +83,13 @@ func (f *fold) add(ctx context.Context, writes []*write) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	f.hidesRows, err = f.store.HidesRows(ctx, f.table)
-	if err != nil {
+	f.writes += len(writes)
+	if err := f.askAboutInterference(ctx); err != nil {
 		return 0, err
 	}
-	f.writes += len(writes)
-	loaded, err := f.load(ctx, f.findRows(writes), f.needed)
+	wanted := f.findRows(writes)
+	f.arrivals.note(f.rows)
+	loaded, err := f.load(ctx, wanted, f.needed)
 	if err != nil {
 		return 0, err
 	}
@@ -158,31 +164,33 @@ func (f *fold) foldLoaded(writes []*write) (waiting []*write) {
 	stalled := map[*merger.Row]bool{}
 	for i, w := range writes {
 		f.batch.WarmRows(f.rows, i)
-		if row := f.rows[i]; len(waiting) > 0 && stalled[row] || !f.take(f, row, w) {
+		if row := f.rows[i]; len(waiting) > 0 && stalled[row] || !f.foldWrite(row, w, &f.outcome) {
 			stalled[row], waiting = true, append(waiting, w)
 		}
 	}
 	return waiting
 }
 
-// flush stores the rows, and forgets them.
+// flush stores the rows, and forgets them. If a trigger skips a row and any writes were merged,
+// it fails so that they are replayed: the trigger might have let some of them through.
 func (f *fold) flush(ctx context.Context) error {
 	if err := f.loadOverwritten(ctx); err != nil {
 		return err
 	}
 	batch, merged := f.batch, f.writes > f.batch.Len()
 	f.batch, f.writes = merger.NewBatch(f.table), 0
-	if err := f.tombstones.flush(ctx, batch); err != nil {
-		return err
-	}
 	changes := batch.Changes()
-	planned := changes.Counts()
+	f.arrivals.sort(changes)
+	clear(f.arrivals)
+
 	stored, err := f.store.Store(ctx, f.table, changes)
 	f.counts.Add(Counts{Rows: stored})
-	// A trigger that skips a merged row might have taken some of its writes. With one write a row, it has seen each.
 	if errors.Is(err, target.ErrSkipped) && !merged {
-		f.counts.Ignored += planned.Total() - stored.Total()
-		return nil
+		return f.acceptSkipped(ctx, batch, changes.Counts(), stored)
 	}
-	return err
+	if err != nil && !errors.Is(err, target.ErrMismatch) {
+		return err
+	}
+	// A replay lets the mismatch of a single write stand, so its delete must be remembered.
+	return cmp.Or(f.tombstones.flush(ctx, batch), err)
 }

@@ -79,7 +79,8 @@ const sampleSize = 32
 // sample do, it leaves the rest to be presumed: trying to change them is then the cheaper way to tell.
 func (f *fold) loadOverwritten(ctx context.Context) error {
 	rows := f.batch.Unasked()
-	if len(rows) >= 2*sampleSize {
+	// A presumed row that is missing is inserted last, and triggers need the rows in order.
+	if len(rows) >= 2*sampleSize && f.arrivals == nil {
 		sample := make([]*merger.Row, sampleSize)
 		for i := range sample {
 			sample[i] = rows[i*len(rows)/sampleSize]

@@ -35,8 +35,9 @@ func (o *outcome) reject(w *write, reason string) {
 	o.rejectBytes += len(w.Text) + len(reason) + overhead
 }
 
-// take folds a write onto its row. It returns false if the write must wait until the row has been stored.
-func (o *outcome) take(f *fold, row *merger.Row, w *write) bool {
+// foldWrite folds a write onto its row, and notes in o what became of it. It returns false if the
+// write must wait until the row has been stored.
+func (f *fold) foldWrite(row *merger.Row, w *write, o *outcome) bool {
 	// An update or delete of a hidden row would look like one of a missing row, which does nothing.
 	if f.hidesRows && !row.Stored() && (w.Op == table.Update || w.Op == table.Delete) {
 		if row.Exists() {

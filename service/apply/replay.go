@@ -32,7 +32,7 @@ func (p *pass) step(ctx context.Context, writes []*write) error {
 			err = f.flush(ctx)
 		}
 		if len(writes) == 1 && errors.Is(err, target.ErrMismatch) {
-			return nil // A rule has done with the write what it would do with any statement.
+			return nil // A PostgreSQL rewrite rule has done with the write what it would do with any statement.
 		}
 		return err
 	})

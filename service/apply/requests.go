@@ -138,14 +138,15 @@ func (q *requests) judge(ctx context.Context, records []*record) error {
 	return nil
 }
 
-// recallQuoted looks for the quoted keys that are not known yet under their quotes, as format 1 stored them.
+// recallQuoted finds the keys that earlier releases stored with their quotes. For each quoted key
+// that has no memo under its bare spelling, it takes over the memo under the quoted one, if any.
 func (q *requests) recallQuoted(ctx context.Context, records []*record, known []*request) error {
 	var memos []*target.Memo
-	heirs := map[*target.Memo]*request{}
+	requestOf := map[*target.Memo]*request{}
 	for i, r := range records {
 		if known[i] != nil && known[i].Data == "" && bareKey(r.IdempotencyKey) != r.IdempotencyKey {
 			memo := &target.Memo{ID: target.MemoID(r.table.Name, requestMemo, r.IdempotencyKey)}
-			memos, heirs[memo] = append(memos, memo), known[i]
+			memos, requestOf[memo] = append(memos, memo), known[i]
 		}
 	}
 	if err := q.store.Recall(ctx, memos); err != nil {
@@ -153,7 +154,7 @@ func (q *requests) recallQuoted(ctx context.Context, records []*record, known []
 	}
 	for _, memo := range memos {
 		if memo.Stored {
-			heirs[memo].Data, heirs[memo].At = memo.Data, memo.At
+			requestOf[memo].Data, requestOf[memo].At = memo.Data, memo.At
 		}
 	}
 	return nil

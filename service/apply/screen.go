@@ -78,7 +78,7 @@ func (t *trail) try(f *fold) {
 	f.batch.Save(t.row, &t.before)
 	t.outcome, t.refusal, t.n = outcome{}, "", 0
 	size := t.steps.next(len(t.left()))
-	for t.n < size && t.outcome.take(f, t.row, t.left()[t.n]) {
+	for t.n < size && f.foldWrite(t.row, t.left()[t.n], &t.outcome) {
 		t.n++
 	}
 	t.stalled = t.n < size
