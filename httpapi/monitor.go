@@ -3,6 +3,7 @@ package httpapi
 import (
 	"errors"
 	"net/http"
+	"regexp"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus/promhttp"
@@ -80,5 +81,19 @@ func (a *API) logInvalidWrite(c *call, err error) {
 		reason = bad.Cause
 	}
 	column, _ := f.Facts["column"].(string)
-	a.Log.Warn("write refused", "table", c.table, "column", column, "reason", reason)
+	a.Log.Warn("write refused", "table", c.table, "column", a.columnForLog(c.table, column), "reason", reason)
+}
+
+var plainName = regexp.MustCompile(`^[$\pL_][\pL\pN_]*$`)
+
+// columnForLog hides a field's name that may be data, as in an object keyed by email address.
+// It keeps the table's columns, and any name that looks like a misspelling of one.
+func (a *API) columnForLog(tableName, field string) string {
+	if field == "" || plainName.MatchString(field) {
+		return field
+	}
+	if t := a.Service.Catalog.Cached(tableName); t != nil && t.Lookup(field) != nil {
+		return field
+	}
+	return "…"
 }

@@ -49,12 +49,15 @@ func TestRefusedWritesAreLoggedWithoutTheirValues(t *testing.T) {
 	table.Do(422, post, "/writes", `"secret"`)
 	table.Do(422, post, "/writes", "k,n\na,secret\n", "Content-Type", "text/csv")
 	table.Do(400, post, "/writes", `{"k":"a","n":secret}`)
+	table.Do(422, post, "/writes", `{"secret@example.com":{"n":1}}`)
+	table.Do(422, post, "/writes", `{"k":"a","misspelt":1}`)
 	const flood = 200
 	for range flood {
 		table.Do(422, post, "/writes", `{"k":"a","n":"secret"}`)
 	}
 	server.Stop()
 	assert.Contains(t, logged.String(), `table=t column=n reason="does not fit the column's type, int"`)
+	assert.Contains(t, logged.String(), "column=misspelt")
 	assert.NotContains(t, logged.String(), "secret")
 	assert.Less(t, strings.Count(logged.String(), "write refused"), flood/2)
 }
