@@ -39,36 +39,42 @@ func (c *call) sendsCSV() bool {
 	return strings.EqualFold(strings.TrimSpace(mediaType), "text/csv")
 }
 
-// charset returns the encoding that Content-Type names.
-func (c *call) charset() spelling.Charset {
-	var charset spelling.Charset
+// charsetLabel returns the charset that Content-Type names, or nothing.
+func (c *call) charsetLabel() string {
 	_, parameters, _ := strings.Cut(c.r.Header.Get("Content-Type"), ";")
 	if parameters == "" || strings.EqualFold(strings.TrimSpace(parameters), "charset=utf-8") {
-		return charset // Most requests are spared the parsing.
+		return "" // Most requests are spared the parsing.
 	}
 	// Parameters that do not parse name no charset, and then the body must be UTF-8.
 	_, values, _ := mime.ParseMediaType("text/plain;" + parameters)
-	if name := values["charset"]; name != "" {
-		if err := charset.UnmarshalText([]byte(name)); err != nil {
-			c.refuse("Content-Type: %w", err)
-		}
-	}
-	return charset
+	return values["charset"]
 }
 
-// readText reads writes as UTF-8. It decodes them first of all, so that every later bound is on the decoded size.
-func (a *API) readText(c *call, charset spelling.Charset) (*body, error) {
+// readText reads writes, and decodes a named charset at once, so that every later bound is on the size as UTF-8.
+func (a *API) readText(c *call) (*body, error) {
 	sent, err := a.readBody(c)
-	if err != nil || charset.IsUTF8() {
+	label := c.charsetLabel()
+	if err != nil || label == "" {
 		return sent, err
 	}
-	defer sent.release()
-	text, err := c.convert(charset.Text(bytes.NewReader(sent.data)), 0)
-	if err != nil {
-		text.release()
-		return nil, err
+	charset, err := spelling.CharsetOf(sent.data, label)
+	if err == nil && charset.IsUTF8() {
+		return sent, nil
 	}
-	return text, nil
+	defer sent.release()
+	if err != nil {
+		c.refuse("Content-Type: %w", err)
+		return nil, c.err
+	}
+	text, err := c.convert(charset.Text(bytes.NewReader(sent.data)), 0)
+	if err == nil {
+		return text, nil
+	}
+	defer text.release()
+	if cause := spelling.Cause(err); cause != "" {
+		err = lineFault(1+jsonseq.LineBreaks(text.data), &table.WriteError{Reason: err.Error(), Cause: cause})
+	}
+	return nil, err
 }
 
 // convert reads a body that is made of another. It is charged and bounded like one that was sent.
@@ -92,7 +98,7 @@ func (a *API) writeCSV(c *call, t *catalog.Table, request intake.Request, option
 		if later := a.Service.Catalog.Recheck(c.ctx, t); later != nil {
 			return a.writeCSV(c, later, request, options)
 		}
-		return intake.Receipt{}, rowFault(bad)
+		return intake.Receipt{}, lineFault(bad.Line, bad.WriteError())
 	}
 	defer writes.release()
 	if err == nil {
@@ -104,7 +110,7 @@ func (a *API) writeCSV(c *call, t *catalog.Table, request intake.Request, option
 	request.Body = writes.data
 	receipt, err := a.Service.Intake.Write(c.ctx, t, request)
 	if bad, ok := errors.AsType[*table.WriteError](err); ok {
-		err = rowFault(&sheet.Error{Line: lineOf(writes.data, bad), Column: bad.Column, Err: errors.New(bad.Reason)})
+		err = lineFault(lineOf(writes.data, bad), bad)
 	}
 	return receipt, err
 }
@@ -118,8 +124,17 @@ func (a *API) getArrays(c *call) error {
 	return c.ok(object{"arrays": t.Arrays()}, nil)
 }
 
-func rowFault(bad *sheet.Error) error {
-	f := fault.New(fault.InvalidWrite, "%w", bad).With("line", bad.Line)
+// A lineError places a refused write by its line, as suits a file, and not by its index.
+type lineError struct {
+	line int
+	bad  *table.WriteError
+}
+
+func (e *lineError) Error() string { return fmt.Sprintf("line %d: %s", e.line, e.bad.Detail()) }
+func (e *lineError) Unwrap() error { return e.bad }
+
+func lineFault(line int, bad *table.WriteError) error {
+	f := fault.New(fault.InvalidWrite, "%w", &lineError{line, bad}).With("line", line)
 	if bad.Column != "" {
 		return f.With("column", bad.Column)
 	}

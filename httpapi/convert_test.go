@@ -1,6 +1,8 @@
 package httpapi_test
 
 import (
+	"bytes"
+	"log/slog"
 	"net/http"
 	"strings"
 	"testing"
@@ -64,10 +66,58 @@ func TestNamedCharsetAndNullMark(t *testing.T) {
 	assert.JSONEq(t, `[{"shop": "Köln €", "takings": "3", "day": null, "open": null}]`, sales.Rows())
 }
 
+func TestIdleCharsetLabelLeavesUTF8Alone(t *testing.T) {
+	sales := apptest.New(t, apptest.Embedded).Start().Declare("sales", salesTable)
+	for _, label := range []string{"ISO-8859-1", "us-ascii", "utf8", "utf8mb4", "binary"} {
+		sales.Do(202, http.MethodPost, "/writes", `{"shop": "Köln", "takings": 1}`, "Content-Type", "application/json; charset="+label)
+		sales.Do(202, http.MethodPost, "/writes", "shop,takings\nKöln,1\n", "Content-Type", "text/csv; charset="+label)
+	}
+	sales.Do(202, http.MethodPost, "/writes", "shop,takings\nK\xf6ln,1\n", "Content-Type", "text/csv; charset=ISO-8859-1")
+	sales.Update()
+	assert.JSONEq(t, `[{"shop": "Köln", "takings": "11", "day": null, "open": null}]`, sales.Rows())
+}
+
+func TestByteThatTheCharsetLacksIsRefused(t *testing.T) {
+	sales := apptest.New(t, apptest.Embedded).Start().Declare("sales", salesTable)
+	for _, c := range []struct{ contentType, body string }{
+		{"text/csv; charset=windows-1252", "shop\r\nK\xf6ln\r\n\x81\r\n"},
+		{"text/csv; charset=shift_jis", "shop\r\x93\x8c\r\x93"},
+		{"text/csv; charset=utf-16le", "s\x00h\x00o\x00p\x00\n\x00\xfd\xff\n\x00\x00\xd8"},
+		{"application/json; charset=windows-1253", "{\"shop\": \"a\"}\n\n{\"shop\": \"\xd2\"}"},
+	} {
+		refusal := sales.Do(422, http.MethodPost, "/writes", c.body, "Content-Type", c.contentType)
+		assert.Contains(t, refusal.Get("detail").String(), "line 3: the text has bytes that are no character in", c.contentType)
+	}
+	// A replacement character that the sender wrote is text like any other.
+	sales.Do(202, http.MethodPost, "/writes", "s\x00h\x00o\x00p\x00\n\x00\xfd\xff", "Content-Type", "text/csv; charset=utf-16le")
+}
+
+func TestLogGivesTheCauseOfConversionErrors(t *testing.T) {
+	for _, c := range []struct{ contentType, body, cause string }{
+		{"text/csv", "shop,takings\na,secret\n", `column=takings reason="does not fit the column's type, decimal"`},
+		{"text/csv", "shop,secret\na,1\n", "column … is not declared"},
+		{"text/csv", "shop,takings\nsecret\n", "the row that begins … ends after"},
+		{"text/csv", "shop,day\na,03/04/1987\n", `column=day reason="… is … with the day first`},
+		{"application/json", `{"shop": "a", "day": "03/04/1987"}`, `column=day reason="… is … with the day first`},
+	} {
+		var logged bytes.Buffer
+		server := apptest.New(t, apptest.Embedded).Start(func(o *apptest.Options) { o.API.Log = slog.New(slog.NewTextHandler(&logged, nil)) })
+		server.Declare("sales", salesTable).Do(422, http.MethodPost, "/writes", c.body, "Content-Type", c.contentType)
+		server.Stop()
+		assert.Contains(t, logged.String(), c.cause)
+		assert.NotRegexp(t, "secret|1987", logged.String())
+	}
+}
+
 func TestCompactDateIsNotAnEpoch(t *testing.T) {
 	seen := apptest.New(t, apptest.Embedded).Start().Declare("seen", `{"key": [], "columns": [{"name": "at", "type": "timestamp", "epoch": "s"}]}`)
 	assert.Contains(t, seen.Do(422, http.MethodPost, "/writes", `{"at": "20240325"}`).Body, "could be a date or a count")
 	assert.Contains(t, postCSV(seen, 422, "", "at\n20240325\n").Body, "could be a date or a count")
+	for _, text := range []string{"202403250830", "20240325083000", "20240325.0"} {
+		assert.Contains(t, postCSV(seen, 422, "", "at\n"+text).Body, "could be a date or a count")
+		assert.Contains(t, seen.Do(422, http.MethodPost, "/writes", `{"at": "`+text+`"}`).Body, "could be a date or a count")
+	}
+	postCSV(seen, 202, "", "at\n20240325e0\n")
 	seen.Write(`{"at": 20240325}`)
 }
 

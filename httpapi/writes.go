@@ -28,12 +28,12 @@ func (a *API) postWrites(c *call) error {
 
 func (a *API) takeWrites(c *call) (intake.Receipt, error) {
 	request := intake.Request{IdempotencyKey: c.r.Header.Get("Idempotency-Key"), Wait: c.flag("wait")}
-	options, charset := c.spellingOptions(), c.charset()
+	options := c.spellingOptions()
 	t, err := a.lookUp(c)
 	if err != nil {
 		return intake.Receipt{}, err
 	}
-	body, err := a.readText(c, charset)
+	body, err := a.readText(c)
 	if err != nil {
 		return intake.Receipt{}, err
 	}

@@ -4,11 +4,12 @@ import (
 	"bufio"
 	"bytes"
 	"errors"
-	"fmt"
 	"io"
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"mergeq/spelling"
 )
 
 // Rows are split here and not by encoding/csv, which does not tell padding from quoted spaces,
@@ -21,9 +22,9 @@ const MaxRow = 1 << 20
 const maxCells = 16384
 
 var (
-	errRowSize  = fmt.Errorf("the row is longer than %d MiB: look for a quote that is never closed, or send it as JSON", MaxRow>>20)
-	errUnclosed = errors.New(`a quote is never closed: write a quote inside a cell as ""`)
-	errEncoding = errors.New(`the text is not UTF-8: save the file as "CSV UTF-8", or name its encoding, as with charset=windows-1252 in Content-Type`)
+	errRowSize  = spelling.Refuse("the row is longer than %d MiB: look for a quote that is never closed, or send it as JSON", MaxRow>>20)
+	errUnclosed = spelling.Refuse(`a quote is never closed: write a quote inside a cell as ""`)
+	errEncoding = spelling.Refuse(`the text is not UTF-8: save the file as "CSV UTF-8", or name its encoding, as with charset=windows-1252 in Content-Type`)
 )
 
 // A cell has lost its padding and its quotes.
@@ -72,7 +73,7 @@ func (s *scanner) next() (string, error) {
 	switch {
 	case errors.Is(err, bufio.ErrTooLong):
 		return "", errRowSize
-	case err != nil && !strings.HasSuffix(line, "\n"):
+	case err != nil && !strings.HasSuffix(line, "\n") && !strings.HasSuffix(line, "\r"):
 		return "", err // What there is of the line must not pass for all of it.
 	case !more:
 		return "", io.EOF
@@ -109,11 +110,11 @@ func (s *splitter) split(line string) ([]cell, error) {
 		bare, s.rest, goesOn = strings.Cut(s.rest, string(s.separator))
 		switch bare = strings.TrimSpace(bare); {
 		case len(s.cells) == maxCells:
-			return nil, fmt.Errorf("the row has more than %d cells", maxCells)
+			return nil, spelling.Refuse("the row has more than %d cells", maxCells)
 		case !c.quoted:
 			c.text = bare
 		case bare != "":
-			return nil, fmt.Errorf(`%.40q follows a closing quote: write a quote inside a cell as ""`, bare)
+			return nil, spelling.Refuse(`%.40q follows a closing quote: write a quote inside a cell as ""`, bare)
 		}
 		s.cells = append(s.cells, c)
 	}

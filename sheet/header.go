@@ -1,13 +1,13 @@
 package sheet
 
 import (
-	"errors"
 	"fmt"
 	"io"
 	"regexp"
 	"slices"
 	"strings"
 
+	"mergeq/spelling"
 	"mergeq/table"
 )
 
@@ -19,6 +19,11 @@ const separators = ",;\t|"
 
 // indexHeading is what pandas and readr call an index column that they have read and saved again.
 var indexHeading = regexp.MustCompile(`^(Unnamed: 0(\.\d+)?|\.\.\.1)$`)
+
+// rule matches the line that Markdown and psql draw under a header with pipes.
+var rule = regexp.MustCompile(`^[-|+: ]*---[-|+:\s]*$`)
+
+var errRule = spelling.Refuse("the row is a rule of dashes, as in a table drawn for reading: delete it, or export the table as CSV")
 
 // A header is one reading of a line as the names of columns.
 type header struct {
@@ -69,7 +74,7 @@ func (n names) read(line string, separator rune) header {
 			h.unknown = append(h.unknown, c.text)
 		}
 		if len(matches) > 1 && h.ambiguity == nil {
-			h.ambiguity = fmt.Errorf("the heading %.80q could mean column %q or %q: spell it exactly as one of them", c.text, matches[0].Name, matches[1].Name)
+			h.ambiguity = spelling.Refuse("the heading %.80q could mean column %q or %q: spell it exactly as one of them", c.text, matches[0].Name, matches[1].Name)
 		}
 		h.columns = append(h.columns, column)
 	}
@@ -86,22 +91,22 @@ func (h *header) isConvincing(d *table.Definition) bool {
 
 func (h *header) check(d *table.Definition) error {
 	if len(h.known) == 0 {
-		return errors.New("there is no header: begin with a line that names columns, separated by commas, semicolons, tabs or pipes. The table has " + listColumns(d))
+		return spelling.Refuse("there is no header: begin with a line that names columns, separated by commas, semicolons, tabs or pipes. The table has %s", listColumns(d))
 	}
 	if h.ambiguity != nil {
 		return h.ambiguity
 	}
 	if len(h.unknown) > 0 {
-		return fmt.Errorf("column %.80q is not declared: correct its heading, leave it out, or add it to the table's definition, which has %s", h.unknown[0], listColumns(d))
+		return spelling.Refuse("column %.80q is not declared: correct its heading, leave it out, or add it to the table's definition, which has %s", h.unknown[0], listColumns(d))
 	}
 	for i, c := range h.known {
 		if c != ignored && slices.Contains(h.known[:i], c) {
-			return fmt.Errorf("column %q is given twice", c.Name)
+			return spelling.Refuse("column %q is given twice", c.Name)
 		}
 	}
 	for _, name := range d.Key {
 		if !slices.ContainsFunc(h.known, func(c *table.ColumnDefinition) bool { return c.Name == name }) {
-			return fmt.Errorf("the header lacks column %q, which is part of the key", name)
+			return spelling.Refuse("the header lacks column %q, which is part of the key", name)
 		}
 	}
 	return nil

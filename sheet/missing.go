@@ -2,10 +2,10 @@ package sheet
 
 import (
 	"cmp"
-	"errors"
 	"regexp"
 	"strings"
 
+	"mergeq/spelling"
 	"mergeq/table"
 )
 
@@ -15,37 +15,57 @@ const copyNull = `\N`
 var (
 	copyEscape = regexp.MustCompile(`\\[\\tnr]`)
 
-	errCopyEscapes = errors.New(`the file has \N and backslash escapes, as in COPY's text format, and escapes are not read: export it as CSV, or keep the backslashes with null=\N`)
+	errCopyEscapes = spelling.Refuse(`the file has \N and backslash escapes, as in COPY's text format, and escapes are not read: export it as CSV, or keep the backslashes with null=\N`)
+	errNullOrText  = spelling.Refuse(`\N marks missing values in this file, and may be one in a text column too: put it in quotes if it is text, or say that it is not with null=\N`)
 )
 
-// blanker empties the cells that hold no value: marks of a missing one, and row numbers.
+// A blanker empties the cells that hold no value: marks of a missing one, and row numbers.
+//
+// Unless an option names the null mark, \N is taken for it. In a text column that holds only between
+// tabs, as COPY writes it. Other files, such as exports, may well mean those two characters.
 type blanker struct {
-	// mark is the file's own null mark, or empty.
-	mark string
-	// mayBeCopy is set if the file could be in COPY's text format, and no option says how to read it.
-	mayBeCopy          bool
-	sawNull, sawEscape bool
+	// mark is the null mark that an option names, or empty.
+	mark   string
+	tabbed bool
+
+	// What the rows so far have shown, if no mark is named: \N read as null, \N kept as text,
+	// and an escape of COPY's. After the first, either of the others is likely to be misread.
+	sawNull, sawNullAsText, sawEscape bool
 }
 
-// blank changes a row in place. It refuses a file that shows itself to have escapes, which would be stored as they stand.
+// blank changes a row in place. It refuses a file once that has shown backslashes with two readings.
 func (b *blanker) blank(columns []*table.ColumnDefinition, cells []cell) error {
 	for i, column := range columns[:min(len(columns), len(cells))] {
 		c := &cells[i]
 		if column == nil || column == ignored {
 			continue
 		}
-		if b.mayBeCopy && !c.quoted && strings.Contains(c.text, `\`) {
-			b.sawNull = b.sawNull || c.text == copyNull
-			b.sawEscape = b.sawEscape || column.Type != table.Bytes && copyEscape.MatchString(c.text)
+		isBlank := b.isBlank(column, c)
+		if b.mark == "" && !c.quoted {
+			b.noteBackslashes(column, c.text, isBlank)
 		}
-		if b.isBlank(column, c) {
+		if isBlank {
 			c.text = ""
 		}
 	}
-	if b.sawNull && b.sawEscape {
+	switch {
+	case b.sawNull && b.sawEscape:
 		return errCopyEscapes
+	case b.sawNull && b.sawNullAsText:
+		return errNullOrText
 	}
 	return nil
+}
+
+func (b *blanker) noteBackslashes(column *table.ColumnDefinition, text string, isBlank bool) {
+	switch {
+	case text == copyNull && isBlank:
+		b.sawNull = true
+	case text == copyNull:
+		b.sawNullAsText = true
+	case b.tabbed && column.Type != table.Bytes && strings.Contains(text, `\`) && copyEscape.MatchString(text):
+		b.sawEscape = true
+	}
 }
 
 func (b *blanker) isBlank(column *table.ColumnDefinition, c *cell) bool {
@@ -54,7 +74,7 @@ func (b *blanker) isBlank(column *table.ColumnDefinition, c *cell) bool {
 	case column == indexColumn:
 		return strings.Trim(c.text, "0123456789") == ""
 	case column.Type == table.Text && column != opColumn:
-		return isMark && !c.quoted // NA is also Namibia, and quotes make any mark text.
+		return isMark && !c.quoted && (b.mark != "" || b.tabbed) // NA is also Namibia, and quotes make any mark text.
 	default:
 		return isMark || isMissing(c.text)
 	}

@@ -3,7 +3,7 @@ package sheet
 
 import (
 	"bytes"
-	"errors"
+	"cmp"
 	"fmt"
 	"io"
 	"slices"
@@ -38,8 +38,11 @@ func (e *Error) Unwrap() error { return e.Err }
 func (e *Error) Error() string { return fmt.Sprintf("line %d: %s", e.Line, e.Detail()) }
 
 // Detail is the error without its line.
-func (e *Error) Detail() string {
-	return (&table.WriteError{Column: e.Column, Reason: e.Err.Error()}).Detail()
+func (e *Error) Detail() string { return e.WriteError().Detail() }
+
+// WriteError describes the fault as that of the write which the row would have become.
+func (e *Error) WriteError() *table.WriteError {
+	return &table.WriteError{Column: e.Column, Reason: e.Err.Error(), Cause: spelling.Cause(e.Err)}
 }
 
 // A Reader turns CSV into NDJSON writes, in constant memory. Each write is on the line where its
@@ -48,12 +51,13 @@ type Reader struct {
 	definition *table.Definition
 	options    Options
 
-	lines   *scanner
-	rows    splitter
-	columns []*table.ColumnDefinition
-	speller spelling.Speller
-	blanker blanker
-	totals  totals
+	headerLine int
+	lines      *scanner
+	rows       splitter
+	columns    []*table.ColumnDefinition
+	speller    spelling.Speller
+	blanker    blanker
+	totals     totals
 
 	// out holds what is converted and not yet read. It ends on the line after the first breaks.
 	out    bytes.Buffer
@@ -87,7 +91,8 @@ func (r *Reader) readHeader() error {
 		return &Error{Line: h.line, Err: err}
 	}
 	r.columns, r.rows = h.columns, splitter{separator: h.separator, more: r.lines.next}
-	r.blanker = blanker{mark: r.options.Null, mayBeCopy: h.separator == '\t' && r.options.Null == ""}
+	r.blanker = blanker{mark: r.options.Null, tabbed: h.separator == '\t'}
+	r.headerLine = h.line
 	r.totals.sums = make([]float64, len(h.columns))
 	// Where the comma is the decimal mark, spreadsheets separate cells with something else.
 	r.speller = spelling.Speller{Options: r.options.Options, PointUsual: h.separator == ','}
@@ -100,6 +105,9 @@ func (r *Reader) readRow() error {
 		return err
 	}
 	line := r.lines.line
+	if line == r.headerLine+1 && r.rows.separator == '|' && rule.MatchString(text) {
+		err = errRule
+	}
 	var cells []cell
 	if err == nil {
 		cells, err = r.rows.split(text)
@@ -125,7 +133,7 @@ func (r *Reader) readRow() error {
 
 func (r *Reader) convert(cells []cell) *Error {
 	if len(cells) < len(r.columns) {
-		return &Error{Err: fmt.Errorf("the row that begins %.40q ends after %d of the header's %d cells", cells[0].text, len(cells), len(r.columns))}
+		return &Error{Err: spelling.Refuse("the row that begins %.40q ends after %d of the header's %d cells", cells[0].text, len(cells), len(r.columns))}
 	}
 	write := append(r.out.AvailableBuffer(), '{')
 	for i := range cells {
@@ -134,7 +142,7 @@ func (r *Reader) convert(cells []cell) *Error {
 			return fault
 		}
 	}
-	if err := errors.Join(r.speller.Contradiction(), r.totals.add(r.columns, cells)); err != nil {
+	if err := cmp.Or(r.speller.Contradiction(), r.totals.add(r.columns, cells)); err != nil {
 		return &Error{Err: err}
 	}
 	r.out.Write(append(bytes.TrimSuffix(write, []byte(",")), '}'))
@@ -147,9 +155,9 @@ func (r *Reader) appendMember(write []byte, i int, c *cell) ([]byte, *Error) {
 	case c.text == "", i < len(r.columns) && r.columns[i] == ignored:
 		return write, nil
 	case i >= len(r.columns) || r.columns[i] == nil:
-		return nil, &Error{Err: fmt.Errorf("cell %d, %.40q, has no heading: give it one, or put quotes around a value that holds %q", i+1, c.text, r.rows.separator)}
+		return nil, &Error{Err: spelling.Refuse("cell %d, %.40q, has no heading: give it one, or put quotes around a value that holds %q", i+1, c.text, r.rows.separator)}
 	case r.columns[i] == indexColumn:
-		return nil, &Error{Err: fmt.Errorf("cell %d, %.40q, has no heading and is not a row number: give it a heading, or save the file without its index", i+1, c.text)}
+		return nil, &Error{Err: spelling.Refuse("cell %d, %.40q, has no heading and is not a row number: give it a heading, or save the file without its index", i+1, c.text)}
 	}
 	column := r.columns[i]
 	var err error
@@ -171,7 +179,7 @@ func (r *Reader) appendValue(out []byte, column *table.ColumnDefinition, text st
 	case r.options.Arrays[column.Name] != "" && strings.HasPrefix(text, "{"):
 		return spelling.AppendArray(out, text, r.options.Arrays[column.Name])
 	case !jsontext.Value(text).IsValid():
-		return nil, fmt.Errorf("%.60q is not JSON, in which text needs quotes of its own", text)
+		return nil, spelling.Refuse("%.60q is not JSON, in which text needs quotes of its own", text)
 	}
 	return append(out, table.OneLine(text)...), nil
 }

@@ -87,7 +87,7 @@ func TestFaultsNameTheLine(t *testing.T) {
 }
 
 func TestNullMarksInText(t *testing.T) {
-	const csv = "page,views\nNA,1\n\\N,2\n\"\\N\",3\n\"NA\",NA\n"
+	const csv = "page\tviews\nNA\t1\n\\N\t2\n\"\\N\"\t3\n\"NA\"\tNA\n"
 	for mark, want := range map[string]string{
 		"":   `{"page":"NA","views":"1"} {"views":"2"} {"page":"\\N","views":"3"} {"page":"NA"}`,
 		"NA": `{"views":"1"} {"page":"\\N","views":"2"} {"page":"\\N","views":"3"} {"page":"NA"}`,
@@ -95,6 +95,22 @@ func TestNullMarksInText(t *testing.T) {
 		got, err := io.ReadAll(sheet.NewReader(strings.NewReader(csv), pages, sheet.Options{Null: mark}))
 		require.NoError(t, err)
 		assert.Equal(t, strings.Fields(want), strings.Fields(string(got)), mark)
+	}
+}
+
+func TestBackslashNIsTextBetweenCommas(t *testing.T) {
+	got, err := convert(strings.NewReader("page,views\n\\N,1\n"), pages)
+	require.NoError(t, err)
+	assert.JSONEq(t, `{"page": "\\N", "views": "1"}`, got)
+
+	_, err = convert(strings.NewReader("page,views\na,\\N\n\\N,1\n"), pages)
+	assert.ErrorContains(t, err, `line 3: \N marks missing values in this file, and may be one in a text column too`)
+}
+
+func TestRuleUnderTheHeaderIsNotAWrite(t *testing.T) {
+	for _, csv := range []string{"| page |\n|:-----|\n| a |\n", "page | views\n-----+------\na | 1\n", "page|views\n---|---\na|1\n"} {
+		_, err := convert(strings.NewReader(csv), pages)
+		assert.ErrorContains(t, err, "line 2: the row is a rule of dashes", csv)
 	}
 }
 

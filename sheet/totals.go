@@ -1,12 +1,12 @@
 package sheet
 
 import (
-	"fmt"
 	"math"
 	"slices"
 	"strconv"
 	"strings"
 
+	"mergeq/spelling"
 	"mergeq/table"
 )
 
@@ -32,7 +32,7 @@ func (t *totals) add(columns []*table.ColumnDefinition, cells []cell) error {
 		}
 		n, _ := strconv.ParseFloat(cells[i].text, 64) // The table refuses what is not a number.
 		if suspect && math.Abs(n-t.sums[i]) < 1e-6*math.Abs(n) {
-			return fmt.Errorf("the row %q sums up those above it: delete it, or if it is data, put that word in quotes", label.text)
+			return spelling.Refuse("the row %q sums up those above it: delete it, or if it is data, put that word in quotes", label.text)
 		}
 		t.sums[i] += n
 	}

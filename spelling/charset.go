@@ -1,10 +1,12 @@
 package spelling
 
 import (
-	"fmt"
+	"bytes"
 	"io"
+	"unicode/utf8"
 
 	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/charmap"
 	"golang.org/x/text/encoding/htmlindex"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -17,7 +19,7 @@ type Charset struct{ encoding encoding.Encoding }
 func (c *Charset) UnmarshalText(name []byte) error {
 	named, err := htmlindex.Get(string(name))
 	if err != nil || named == encoding.Replacement {
-		return fmt.Errorf("%.40q is not a known charset: name one such as utf-8, windows-1252 or shift_jis", name)
+		return Refuse("%.40q is not a known charset: name one such as utf-8, windows-1252 or shift_jis", name)
 	}
 	if named == unicode.UTF8 {
 		named = nil // Its decoder would replace the bytes that should be refused.
@@ -26,15 +28,61 @@ func (c *Charset) UnmarshalText(name []byte) error {
 	return nil
 }
 
+// CharsetOf returns the encoding of a whole text that came with a label, as in Content-Type.
+//
+// HTTP libraries put ISO-8859-1 or US-ASCII on whatever they send, and programs pass on names such
+// as utf8mb4 or binary. Such a label says little, so it does not count against text that is Unicode.
+func CharsetOf(text []byte, label string) (Charset, error) {
+	var c Charset
+	err := c.UnmarshalText([]byte(label))
+	saysLittle := err != nil || c.encoding == charmap.Windows1252 // ISO-8859-1 and US-ASCII are names for it.
+	if saysLittle && (utf8.Valid(text) || hasUTF16Mark(text)) {
+		return Charset{}, nil
+	}
+	return c, err
+}
+
+func hasUTF16Mark(text []byte) bool {
+	return bytes.HasPrefix(text, []byte("\xff\xfe")) || bytes.HasPrefix(text, []byte("\xfe\xff"))
+}
+
 // IsUTF8 reports whether text in the charset needs no decoding.
 func (c Charset) IsUTF8() bool { return c.encoding == nil }
 
-// Text returns bytes as UTF-8. A byte-order mark overrules the charset.
+// Text returns bytes as UTF-8. A byte-order mark overrules the charset. At bytes that are no
+// character in the charset, the reader fails with an error from Refuse, after all the text before them.
 func (c Charset) Text(r io.Reader) io.Reader {
 	if c.IsUTF8() {
 		return Text(r)
 	}
-	return transform.NewReader(r, unicode.BOMOverride(c.encoding.NewDecoder()))
+	decoder := &strictDecoder{Transformer: c.encoding.NewDecoder()}
+	decoder.name, _ = htmlindex.Name(c.encoding)                           // It came from that index.
+	decoder.ownReplacement, _ = c.encoding.NewEncoder().Bytes(replacement) // Most charsets have none.
+	return transform.NewReader(r, unicode.BOMOverride(decoder))
+}
+
+// replacement is U+FFFD, which decoders put in place of bytes that they cannot read.
+var replacement = []byte("\ufffd")
+
+// A strictDecoder fails where its Transformer makes up a replacement character.
+type strictDecoder struct {
+	transform.Transformer
+	name string
+	// ownReplacement is how the charset itself spells U+FFFD, as UTF-16 and GB18030 can.
+	ownReplacement []byte
+}
+
+func (d *strictDecoder) Transform(dst, src []byte, atEOF bool) (nDst, nSrc int, err error) {
+	nDst, nSrc, err = d.Transformer.Transform(dst, src, atEOF)
+	sent := 0
+	if len(d.ownReplacement) > 0 {
+		sent = bytes.Count(src[:nSrc], d.ownReplacement)
+	}
+	if bytes.Count(dst[:nDst], replacement) <= sent {
+		return nDst, nSrc, err
+	}
+	good := bytes.Index(dst[:nDst], replacement)
+	return good, nSrc, Refuse("the text has bytes that are no character in %s: name the encoding that it was saved in", d.name)
 }
 
 // Text returns bytes as UTF-8. They are that already, unless a byte-order mark says UTF-16.

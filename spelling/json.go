@@ -62,7 +62,7 @@ func (r *respeller) members() *table.WriteError {
 		}
 		plain, err := r.Value(column, table.Unquote(value))
 		if err != nil {
-			return &table.WriteError{Column: column.Name, Reason: err.Error()}
+			return &table.WriteError{Column: column.Name, Reason: err.Error(), Cause: Cause(err)}
 		}
 		if end := int(r.decoder.InputOffset()); plain != table.Unquote(value) {
 			r.out, r.copied = table.AppendString(append(r.out, r.text[r.copied:end-len(value)]...), plain), end

@@ -1,7 +1,6 @@
 package spelling
 
 import (
-	"fmt"
 	"regexp"
 	"strings"
 )
@@ -44,7 +43,7 @@ func (s *Speller) number(text string, whole bool) (string, error) {
 	case point == comma:
 		return point, nil
 	case s.Decimal == Point && point == "", s.Decimal == Comma && comma == "":
-		return "", fmt.Errorf("is not a number with a decimal %s, as decimal=%[1]s says", s.Decimal)
+		return "", Refuse("is not a number with a decimal %s, as decimal=%[1]s says", s.Decimal)
 	case s.Decimal == Comma:
 		return comma, nil
 	case s.Decimal == Point, comma == "":
@@ -56,7 +55,7 @@ func (s *Speller) number(text string, whole bool) (string, error) {
 		s.assumed = text
 		return point, nil
 	}
-	return "", fmt.Errorf("is %s with a decimal point, and %s with a decimal comma: %s", point, comma, decimalCure)
+	return "", Refuse("is %s with a decimal point, and %s with a decimal comma: "+decimalCure, point, comma)
 }
 
 // Contradiction reports a decimal comma in an input where a decimal point was taken for granted.
@@ -64,7 +63,7 @@ func (s *Speller) Contradiction() error {
 	if s.assumed == "" || s.contrary == "" {
 		return nil
 	}
-	return fmt.Errorf("%.60q has a decimal comma, so %q can be read in two ways: %s", s.contrary, s.assumed, decimalCure)
+	return Refuse("%.60q has a decimal comma, so %q can be read in two ways: "+decimalCure, s.contrary, s.assumed)
 }
 
 // isPlain spares most numbers the patterns: digits, with a fraction that cannot be a group of thousands.

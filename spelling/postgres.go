@@ -3,8 +3,6 @@ package spelling
 import (
 	"encoding/base64"
 	"encoding/hex"
-	"errors"
-	"fmt"
 	"regexp"
 	"strings"
 
@@ -21,7 +19,7 @@ func hexBytes(text string) (string, error) {
 	_, digits, _ := strings.Cut(text, "x")
 	data, err := hex.DecodeString(digits)
 	if err != nil {
-		return "", fmt.Errorf(`%.60q begins with \x, but does not go on in pairs of hexadecimal digits`, text)
+		return "", Refuse(`%.60q begins with \x, but does not go on in pairs of hexadecimal digits`, text)
 	}
 	return base64.StdEncoding.EncodeToString(data), nil
 }
@@ -31,7 +29,7 @@ var (
 	arrayItem   = regexp.MustCompile(`(?s)^\s*(?:"((?:[^"\\]|\\.)*)"|([^\s"\\,{}](?:[^"\\,{}]*[^\s"\\,{}])?))\s*(?:,|\}$)`)
 	arrayEscape = regexp.MustCompile(`(?s)\\(.)`)
 
-	errNotArray = errors.New(`is not an array of one dimension, such as {a,"b c"} or ["a","b c"]`)
+	errNotArray = Refuse(`is not an array of one dimension, such as {a,"b c"} or ["a","b c"]`)
 )
 
 // AppendArray appends PostgreSQL's {a,"b c",NULL} as a JSON array. The table checks the items.
@@ -40,13 +38,13 @@ func AppendArray(out []byte, literal string, element table.Type) ([]byte, error)
 		return append(out, "[]"...), nil
 	}
 	if !strings.HasPrefix(literal, "{") || !strings.HasSuffix(literal, "}") {
-		return nil, fmt.Errorf("%.60q %w", literal, errNotArray)
+		return nil, Refuse("%.60q %w", literal, errNotArray)
 	}
 	separator := byte('[')
 	for rest := literal[1:]; rest != ""; {
 		match := arrayItem.FindStringSubmatch(rest)
 		if match == nil {
-			return nil, fmt.Errorf("%.60q %w", literal, errNotArray)
+			return nil, Refuse("%.60q %w", literal, errNotArray)
 		}
 		var err error
 		out, err = appendItem(append(out, separator), match[1], match[2], element)
@@ -66,7 +64,7 @@ func appendItem(out []byte, quoted, bare string, element table.Type) ([]byte, er
 	switch element {
 	case table.JSON:
 		if !jsontext.Value(text).IsValid() {
-			return nil, fmt.Errorf("the item %.60q is not JSON", text)
+			return nil, Refuse("the item %.60q is not JSON", text)
 		}
 		return append(out, table.OneLine(text)...), nil
 	case table.Bytes:

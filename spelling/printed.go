@@ -1,7 +1,6 @@
 package spelling
 
 import (
-	"fmt"
 	"regexp"
 )
 
@@ -40,7 +39,7 @@ func (s *Speller) printedTime(text string) (string, error) {
 	}
 	// CST is in Chicago, Havana and Shanghai, and even a city has an hour that comes twice.
 	if zone := zoneName.FindStringSubmatch(text); zone != nil && zone[1] != "UTC" && zone[1] != "GMT" {
-		return "", fmt.Errorf("has the zone %.40s without its offset, which the name does not settle: give the time in UTC, or with an offset such as +01:00", zone[1]+zone[2])
+		return "", Refuse("has the zone %.40s without its offset, which the name does not settle: give the time in UTC, or with an offset such as +01:00", zone[1]+zone[2])
 	}
 	return "", nil
 }

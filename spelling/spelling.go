@@ -73,7 +73,7 @@ func (s *Speller) Value(column *table.ColumnDefinition, text string) (string, er
 		return hexBytes(text)
 	}
 	if err != nil {
-		return "", fmt.Errorf("%.60q %w", text, err)
+		return "", Refuse("%.60q %w", text, err)
 	}
 	if plain == "" {
 		return text, nil

@@ -107,7 +107,7 @@ func TestValue(t *testing.T) {
 }
 
 func TestEpochNumbersAreNotDates(t *testing.T) {
-	for _, text := range []string{"20240304.0", "20241304", "1710057600", "-20240304", "45376.5"} {
+	for _, text := range []string{"20240304e0", "2024030408", "20241304", "1710057600", "-20240304", "45376.5"} {
 		got, err := new(spelling.Speller).Value(&table.ColumnDefinition{Type: table.Timestamp, Epoch: "s"}, text)
 		require.NoError(t, err)
 		assert.Equal(t, text, got)

@@ -1,8 +1,6 @@
 package spelling
 
 import (
-	"errors"
-	"fmt"
 	"regexp"
 	"strings"
 	"time"
@@ -29,7 +27,10 @@ var (
 
 func (s *Speller) time(text string, takesNumbers bool) (string, error) {
 	if takesNumbers && isDigits(strings.Replace(strings.TrimPrefix(text, "-"), ".", "", 1)) {
-		return text, table.CheckEpoch(text)
+		if err := table.CheckEpoch(text); err != nil {
+			return "", &refusal{err, "could be a date or a count since 1970"}
+		}
+		return text, nil
 	}
 	if _, err := time.Parse(time.DateOnly, text); err == nil {
 		return text, nil
@@ -38,7 +39,7 @@ func (s *Speller) time(text string, takesNumbers bool) (string, error) {
 		return text, nil
 	}
 	if dayNumber.MatchString(text) {
-		return "", errors.New("looks like a spreadsheet's number for a day: format the column as dates, and save the file again")
+		return "", Refuse("looks like a spreadsheet's number for a day: format the column as dates, and save the file again")
 	}
 	if len(text) > maxTimeLength {
 		return "", nil
@@ -81,15 +82,15 @@ func (s *Speller) date(text string) (string, error) {
 	case read(orderedDates[DayFirst]...)+read(orderedDates[MonthFirst]...) == "":
 		return "", nil
 	case s.DateOrder != "":
-		return "", fmt.Errorf("is not a date in the order that date_order=%s says", s.DateOrder)
+		return "", Refuse("is not a date in the order that date_order=%s says", s.DateOrder)
 	case dmy == "" && mdy == "":
-		return "", errors.New("has a year of two digits, which leaves the order open: " + orderCure)
+		return "", Refuse("has a year of two digits, which leaves the order open: " + orderCure)
 	case dmy == "" || dmy == mdy:
 		return mdy, nil
 	case mdy == "":
 		return dmy, nil
 	}
-	return "", fmt.Errorf("is %s with the day first, and %s with the month first: %s", dmy, mdy, orderCure)
+	return "", Refuse("is %s with the day first, and %s with the month first: "+orderCure, dmy, mdy)
 }
 
 // reformat returns text in the layout to, or nothing if it has none of the layouts from.

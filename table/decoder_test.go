@@ -29,7 +29,7 @@ func TestQueuedEpochKeepsItsMeaning(t *testing.T) {
 	defer decoder.Release()
 	decoder.Incoming = true
 	decoder.Start([]byte(text), time.Now())
-	require.ErrorContains(t, decoder.Next(&w, nil), "write 2024-03-25T00:00:00Z for the date, or 20240325.0 for the count")
+	require.ErrorContains(t, decoder.Next(&w, nil), "write 2024-03-25T00:00:00Z for the date, or 20240325e0 for the count")
 }
 
 func TestLimits(t *testing.T) {

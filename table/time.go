@@ -71,14 +71,19 @@ func (f *Field) holdsInfinity() bool {
 }
 
 // CheckEpoch refuses text for an epoch column that is both a number and a date, as 20240325 is.
+// Ten digits pass, though they could end in an hour: every count of seconds from 2001 to 2286 has ten.
 func CheckEpoch(text string) error {
-	const compact = "20060102150405"
-	hasLength := len(text) == len("20060102") || len(text) == len(compact)
-	if !hasLength || !strings.HasPrefix(text, "19") && !strings.HasPrefix(text, "20") {
+	if !strings.HasPrefix(text, "19") && !strings.HasPrefix(text, "20") {
 		return nil
 	}
-	if t, err := time.Parse(compact[:len(text)], text); err == nil {
-		return fmt.Errorf(`could be a date or a count since 1970, as the column has an "epoch": write %s for the date, or %s.0 for the count`, t.Format(time.RFC3339), text)
+	digits := strings.TrimSuffix(text, ".0") // pandas adds this to the integers of a column with gaps.
+	for _, layout := range []string{"20060102", "200601021504", "20060102150405"} {
+		if len(digits) != len(layout) {
+			continue
+		}
+		if t, err := time.Parse(layout, digits); err == nil {
+			return fmt.Errorf(`could be a date or a count since 1970, as the column has an "epoch": write %s for the date, or %se0 for the count`, t.Format(time.RFC3339), digits)
+		}
 	}
 	return nil
 }

@@ -120,6 +120,15 @@ func TestSpellingFlagsReachBothFormats(t *testing.T) {
 	assert.JSONEq(t, `[{"day": "2024-04-03", "x": 1001.125}]`, days.Rows())
 }
 
+func TestByteThatTheEncodingLacksNamesItsLine(t *testing.T) {
+	server := apptest.New(t, apptest.Embedded).Start()
+	server.Declare("t", apptest.Counter)
+	sh := shell{t: t, url: server.URL}
+	for _, file := range []string{"k,n\n\xe9,1\n\x81,1\n", "k,n\r\xe9,1\r\x81,1\r", "{\"k\": \"\xe9\"}\n\n{\"k\": \"\x81\"}\n"} {
+		assert.Regexp(t, `\b3: the text has bytes that are no character in windows-1252`, sh.fed(file).run(3, "write", "t", "--encoding=cp1252"))
+	}
+}
+
 func TestPostgresExportLoads(t *testing.T) {
 	in := apptest.New(t, apptest.Postgres)
 	in.Exec("CREATE TABLE dump (id int PRIMARY KEY, tags text[], ns int[], doc jsonb, b bytea, until timestamptz, since date, note text)")
