@@ -73,6 +73,16 @@ func (c *call) refuse(format string, args ...any) {
 	}
 }
 
+// wantsOnlyHeaders reports whether a streamed answer may be cut short, because the request is a HEAD.
+// The answer then has no Content-Length, which would be that of the shortened body.
+func (c *call) wantsOnlyHeaders() bool {
+	if c.r.Method != http.MethodHead {
+		return false
+	}
+	c.w.Header()["Content-Length"] = nil
+	return true
+}
+
 // flag reads a parameter that is true when it has no value.
 func (c *call) flag(name string) bool {
 	if !c.query.Has(name) {

@@ -45,8 +45,8 @@ func (c *call) recordRange() inspect.Range {
 
 func (a *API) records(c *call) error {
 	span, follow, left := c.recordRange(), c.flag("follow"), c.number("limit", math.MaxInt64, 1, math.MaxInt64)
-	if c.r.Method == http.MethodHead {
-		follow, left = false, 1 // No one reads the rest.
+	if c.wantsOnlyHeaders() {
+		follow, left = false, 1
 	}
 	t, err := a.lookUpActive(c)
 	if err != nil {

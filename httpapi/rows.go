@@ -18,8 +18,8 @@ func (a *API) rows(c *call) error {
 		usual, most = math.MaxInt64, math.MaxInt64
 	}
 	limit := c.number("limit", usual, 1, most)
-	if format != nil && c.r.Method == http.MethodHead {
-		limit = 1 // No one reads the rest.
+	if format != nil && key == nil && c.wantsOnlyHeaders() {
+		limit = 1
 	}
 	if pending && key == nil {
 		c.refuse("pending=true needs a key; /merged shows what a whole range adds up to")

@@ -22,6 +22,9 @@ func TestHeadWorksWhereGetDoes(t *testing.T) {
 	} {
 		got, head := server.Do(200, get, path, ""), server.Do(200, http.MethodHead, path, "")
 		assert.Equal(t, got.Header.Get("Content-Type"), head.Header.Get("Content-Type"), path)
+		if strings.Contains(path, "?") {
+			assert.Empty(t, head.Header.Get("Content-Length"), path)
+		}
 	}
 	table.Do(200, http.MethodHead, "/records?follow=true", "")
 	table.Get("/depth") // The tail must not keep the connection.
