@@ -66,18 +66,25 @@ func (a *API) readText(c *call) (*body, error) {
 		c.refuse("Content-Type: %w", err)
 		return nil, c.err
 	}
-	text, err := c.convert(charset.Text(bytes.NewReader(sent.data)), 0)
-	if err == nil {
-		return text, nil
+	text, err := c.decode(sent.data, charset, 0)
+	if err != nil {
+		text.release()
+		return nil, err
 	}
-	defer text.release()
+	return text, nil
+}
+
+// decode converts bytes to UTF-8, and names the line of any that are no character.
+func (c *call) decode(data []byte, charset spelling.Charset, workspace int) (*body, error) {
+	text, err := c.convert(charset.Text(bytes.NewReader(data)), workspace)
 	if cause := spelling.Cause(err); cause != "" {
 		err = lineFault(1+jsonseq.LineBreaks(text.data), &table.WriteError{Reason: err.Error(), Cause: cause})
 	}
-	return nil, err
+	return text, err
 }
 
-// convert reads a body that is made of another. It is charged and bounded like one that was sent.
+// convert reads a body that is made of another. It is charged and bounded like one that was sent,
+// and must be released even after an error.
 func (c *call) convert(from io.Reader, workspace int) (*body, error) {
 	b := c.newBody()
 	err := b.charge(workspace)
@@ -153,7 +160,7 @@ func (a *API) writeJSON(c *call, t *catalog.Table, sent *body, request intake.Re
 			return receipt, err
 		}
 	}
-	text, err := c.convert(spelling.Text(bytes.NewReader(request.Body)), spelling.Growth*len(request.Body))
+	text, err := c.decode(request.Body, spelling.Charset{}, spelling.Growth*len(request.Body))
 	defer text.release()
 	if err != nil {
 		return intake.Receipt{}, err

@@ -83,6 +83,8 @@ func TestByteThatTheCharsetLacksIsRefused(t *testing.T) {
 		{"text/csv; charset=windows-1252", "shop\r\nK\xf6ln\r\n\x81\r\n"},
 		{"text/csv; charset=shift_jis", "shop\r\x93\x8c\r\x93"},
 		{"text/csv; charset=utf-16le", "s\x00h\x00o\x00p\x00\n\x00\xfd\xff\n\x00\x00\xd8"},
+		{"application/json", "\xff\xfe{\x00}\x00\n\x00\n\x00\x00\xd8"},
+		{"text/csv", "\xff\xfes\x00h\x00o\x00p\x00\n\x00\n\x00\x00\xd8"},
 		{"application/json; charset=windows-1253", "{\"shop\": \"a\"}\n\n{\"shop\": \"\xd2\"}"},
 	} {
 		refusal := sales.Do(422, http.MethodPost, "/writes", c.body, "Content-Type", c.contentType)

@@ -36,14 +36,31 @@ func CharsetOf(text []byte, label string) (Charset, error) {
 	var c Charset
 	err := c.UnmarshalText([]byte(label))
 	saysLittle := err != nil || c.encoding == charmap.Windows1252 // ISO-8859-1 and US-ASCII are names for it.
-	if saysLittle && (utf8.Valid(text) || hasUTF16Mark(text)) {
+	_, markSize := markOf(text)
+	if saysLittle && (markSize > 0 || utf8.Valid(text)) {
 		return Charset{}, nil
 	}
 	return c, err
 }
 
-func hasUTF16Mark(text []byte) bool {
-	return bytes.HasPrefix(text, []byte("\xff\xfe")) || bytes.HasPrefix(text, []byte("\xfe\xff"))
+// byteOrderMarks are the beginnings that settle a text's charset, whatever it is said to be.
+var byteOrderMarks = []struct {
+	mark    string
+	charset Charset
+}{
+	{"\xef\xbb\xbf", Charset{}},
+	{"\xff\xfe", Charset{unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM)}},
+	{"\xfe\xff", Charset{unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM)}},
+}
+
+// markOf returns the charset that a byte-order mark names, and the mark's size. That is 0 if there is none.
+func markOf(text []byte) (Charset, int) {
+	for _, m := range byteOrderMarks {
+		if bytes.HasPrefix(text, []byte(m.mark)) {
+			return m.charset, len(m.mark)
+		}
+	}
+	return Charset{}, 0
 }
 
 // IsUTF8 reports whether text in the charset needs no decoding.
@@ -52,13 +69,45 @@ func (c Charset) IsUTF8() bool { return c.encoding == nil }
 // Text returns bytes as UTF-8. A byte-order mark overrules the charset. At bytes that are no
 // character in the charset, the reader fails with an error from Refuse, after all the text before them.
 func (c Charset) Text(r io.Reader) io.Reader {
-	if c.IsUTF8() {
-		return Text(r)
+	return transform.NewReader(r, &markDecoder{named: c})
+}
+
+// Text returns bytes as UTF-8. They are that already, unless a byte-order mark says UTF-16.
+func Text(r io.Reader) io.Reader { return Charset{}.Text(r) }
+
+// A markDecoder is unicode.BOMOverride, except that it does not hide faults in UTF-16.
+type markDecoder struct {
+	named Charset
+	// chosen is nil until the beginning of the text has been seen.
+	chosen transform.Transformer
+}
+
+func (d *markDecoder) Reset() { d.chosen = nil }
+
+func (d *markDecoder) Transform(dst, src []byte, atEOF bool) (nDst, nSrc int, err error) {
+	if d.chosen != nil {
+		return d.chosen.Transform(dst, src, atEOF)
 	}
-	decoder := &strictDecoder{Transformer: c.encoding.NewDecoder()}
-	decoder.name, _ = htmlindex.Name(c.encoding)                           // It came from that index.
-	decoder.ownReplacement, _ = c.encoding.NewEncoder().Bytes(replacement) // Most charsets have none.
-	return transform.NewReader(r, unicode.BOMOverride(decoder))
+	const longestMark = 3
+	if len(src) < longestMark && !atEOF {
+		return 0, 0, transform.ErrShortSrc
+	}
+	charset, markSize := markOf(src)
+	if markSize == 0 {
+		charset = d.named
+	}
+	d.chosen = charset.newDecoder()
+	nDst, nSrc, err = d.chosen.Transform(dst, src[markSize:], atEOF)
+	return nDst, markSize + nSrc, err
+}
+
+func (c Charset) newDecoder() transform.Transformer {
+	if c.IsUTF8() {
+		return transform.Nop // The readers of CSV and JSON check it.
+	}
+	name, _ := htmlindex.Name(c.encoding)                // Each Charset is in that index.
+	own, _ := c.encoding.NewEncoder().Bytes(replacement) // Most charsets have none.
+	return &strictDecoder{Transformer: c.encoding.NewDecoder(), name: name, ownReplacement: own}
 }
 
 // replacement is U+FFFD, which decoders put in place of bytes that they cannot read.
@@ -84,6 +133,3 @@ func (d *strictDecoder) Transform(dst, src []byte, atEOF bool) (nDst, nSrc int, 
 	good := bytes.Index(dst[:nDst], replacement)
 	return good, nSrc, Refuse("the text has bytes that are no character in %s: name the encoding that it was saved in", d.name)
 }
-
-// Text returns bytes as UTF-8. They are that already, unless a byte-order mark says UTF-16.
-func Text(r io.Reader) io.Reader { return transform.NewReader(r, unicode.BOMOverride(transform.Nop)) }

@@ -17,8 +17,10 @@ var printedForms = []struct {
 }{
 	// Go's monotonic clock: … m=+0.001
 	{regexp.MustCompile(` M=[-+][\d.]+$`), ""},
-	// A zone's name adds nothing to its offset. Go: +0100 CET. Java: +01:00[Europe/Paris]. JavaScript: GMT+0100 (…).
-	{regexp.MustCompile(`(:\d\d(?:[.,]\d+)? ?(?:Z|(?:GMT)?` + offsetPattern + `))(?: [A-Z]{3,5}| [-+]\d+|(?:\[[^\]]+\])+| \(.+\))$`), "$1"},
+	// A zone's name adds nothing to its offset. Go: +0100 CET. JavaScript: GMT+0100 (…).
+	{regexp.MustCompile(`(:\d\d(?:[.,]\d+)? ?(?:GMT)?` + offsetPattern + `) (?:[A-Z]{3,5}|[-+]\d+|\(.+\))$`), "$1"},
+	// Java: +01:00[Europe/Paris] or Z[UTC]
+	{regexp.MustCompile(`(:\d\d(?:[.,]\d+)?(?:Z|` + offsetPattern + `))(?:\[[^\]]+\])+$`), "$1"},
 	// date(1) and Java's Date put the year after the time: Sun Mar 10 08:00:00 UTC 2024
 	{regexp.MustCompile(`^([A-Z]{3} .+?) (` + clockPattern + `(?: \S+)?) (\d{4})\b`), "$1 $3 $2"},
 	// ISO 8601's basic form, with seconds and without: 20240310T080000Z

@@ -1,8 +1,10 @@
 package spelling_test
 
 import (
+	"io"
 	"strings"
 	"testing"
+	"testing/iotest"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -86,6 +88,7 @@ func TestValue(t *testing.T) {
 		{open, table.Timestamp, "Sun Mar 10 09:00:00 2024 +0100", "2024-03-10T09:00:00+0100"},
 		{open, table.Timestamp, "20240310T080000.5Z", "2024-03-10T08:00:00.5"},
 		{open, table.Timestamp, "20240310T0900+0100", "2024-03-10T09:00:00+0100"},
+		{open, table.Timestamp, "2024-03-10 08:00:00Z +0100", "2024-03-10 08:00:00Z +0100"},
 		{open, table.Date, "Sun Mar 10 2024", "2024-03-10"},
 
 		{open, table.Bytes, `\x0102`, "AQI="},
@@ -111,6 +114,14 @@ func TestEpochNumbersAreNotDates(t *testing.T) {
 		got, err := new(spelling.Speller).Value(&table.ColumnDefinition{Type: table.Timestamp, Epoch: "s"}, text)
 		require.NoError(t, err)
 		assert.Equal(t, text, got)
+	}
+}
+
+func TestBrokenUTF16IsRefused(t *testing.T) {
+	for _, text := range []string{"\xff\xfea\x00\x00\xd8b\x00", "\xfe\xff\x00a\x00"} {
+		got, err := io.ReadAll(spelling.Text(iotest.OneByteReader(strings.NewReader(text))))
+		require.ErrorContains(t, err, "no character in utf-16")
+		assert.Equal(t, "a", string(got))
 	}
 }
 
