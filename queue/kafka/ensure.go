@@ -58,8 +58,10 @@ func changed(err error) error {
 }
 
 // create asks for every setting at once, which needs no right to alter a topic. A cluster that refuses
-// is asked for the vital ones, and then for none, as it may forbid naming a setting whose default will do.
-// Either way, correct deals afterwards with what the topic lacks.
+// is asked for the vital ones, and then for retention alone, as it may forbid naming a setting whose
+// default will do. Either way, correct deals afterwards with what the topic lacks.
+//
+// It never asks for less. A topic that expires records would take appends even though Ensure had failed.
 func (q *Queue) create(ctx context.Context, topic string, partitions int) error {
 	brokers, err := q.admin.countBrokers(ctx)
 	if err != nil {
@@ -67,7 +69,7 @@ func (q *Queue) create(ctx context.Context, topic string, partitions int) error 
 	}
 	replicas := min(brokers, fullReplicas)
 	vital := vitalSettings(replicas)
-	for _, wanted := range []settings{slices.Concat(vital, optionalSettings), vital, nil} {
+	for _, wanted := range []settings{slices.Concat(vital, optionalSettings), vital, retentionSettings} {
 		err = q.admin.createTopic(ctx, rdkafka.TopicSpecification{
 			Topic:             topic,
 			NumPartitions:     partitions,
@@ -75,8 +77,11 @@ func (q *Queue) create(ctx context.Context, topic string, partitions int) error 
 			Config:            wanted.values(),
 		})
 		if !isRefusal(err) {
-			break
+			return err
 		}
+	}
+	if hasCode(err, rdkafka.ErrPolicyViolation, rdkafka.ErrInvalidConfig) {
+		return fmt.Errorf("%w: the cluster refuses to create it with %v: %w", queue.ErrUnsafe, retentionSettings, err)
 	}
 	return err
 }
@@ -90,7 +95,7 @@ func fewestReplicas(topic rdkafka.TopicDescription) int {
 }
 
 // correct alters the vital settings apart from the others, so that a cluster's policy
-// against one of those does not leave the topic unsafe.
+// against one of those does not leave the topic unsafe. It notes the record limit that results.
 func (q *Queue) correct(ctx context.Context, topic string, replicas int) error {
 	actual, err := q.admin.topicSettings(ctx, topic)
 	if err != nil {

@@ -53,10 +53,17 @@ func TestBrokerWithPolicy(t *testing.T) {
 		c.assertSettings(t, topic, map[string]string{"retention.ms": "-1", "unclean.leader.election.enable": "false"})
 	})
 
-	t.Run("a topic that must expire is unsafe", func(t *testing.T) {
-		err := c.open(t).Ensure(t.Context(), testenv.Name()+".retention.ms", 1)
+	t.Run("a topic that must expire is not made", func(t *testing.T) {
+		q, topic := c.open(t), testenv.Name()+".retention.ms"
+		err := q.Ensure(t.Context(), topic, 1)
 		require.ErrorIs(t, err, queue.ErrUnsafe)
 		assert.ErrorContains(t, err, "retention.ms=-1")
+		assert.ErrorIs(t, q.Append(t.Context(), topic, one("a")), queue.ErrNoTopic)
+	})
+
+	t.Run("a refused retention is unsafe even if it is not reported", func(t *testing.T) {
+		q := open(t, Config{Brokers: c.slow(t, 0, "retention.ms").address})
+		assert.ErrorIs(t, q.Ensure(t.Context(), testenv.Name()+".retention.ms", 1), queue.ErrUnsafe)
 	})
 }
 

@@ -60,6 +60,11 @@ func wireName(t testing.TB, host, address string) []byte {
 	return binary.BigEndian.AppendUint32([]byte(host), uint32(port))
 }
 
+// wireString has its length in front, so it does not match a part of a longer string.
+func wireString(text string) []byte {
+	return append(binary.BigEndian.AppendUint16(nil, uint16(len(text))), text...)
+}
+
 type response struct {
 	frame []byte
 	due   time.Time
@@ -107,7 +112,7 @@ func (p *slowProxy) collectResponses(broker net.Conn, responses chan<- response)
 		}
 		for _, name := range p.hidden {
 			// Another name of the same length leaves the frame valid.
-			frame = bytes.ReplaceAll(frame, []byte(name), bytes.Repeat([]byte("x"), len(name)))
+			frame = bytes.ReplaceAll(frame, wireString(name), wireString(strings.Repeat("x", len(name))))
 		}
 		responses <- response{bytes.ReplaceAll(frame, p.brokerName, p.proxyName), time.Now().Add(p.delay)}
 	}

@@ -30,19 +30,21 @@ type configuration = map[string]rdkafka.ConfigEntryResult
 
 type settings []setting
 
+// retentionSettings keep a topic from expiring or compacting its records.
+var retentionSettings = settings{
+	{name: "retention.ms", value: "-1"},
+	{name: "retention.bytes", value: "-1"},
+	{name: "cleanup.policy", value: "delete"},
+}
+
 // vitalSettings are those without which a topic could lose an acknowledged record.
 func vitalSettings(replicas int) settings {
 	durability := setting{name: "flush.messages", value: "1"}
 	if replicas >= fullReplicas {
 		durability = atLeast("min.insync.replicas", 2)
 	}
-	return settings{
-		{name: "retention.ms", value: "-1"},
-		{name: "retention.bytes", value: "-1"},
-		{name: "cleanup.policy", value: "delete"},
-		{name: "unclean.leader.election.enable", value: "false"},
-		durability,
-	}
+	cleanElections := setting{name: "unclean.leader.election.enable", value: "false"}
+	return slices.Concat(retentionSettings, settings{cleanElections, durability})
 }
 
 // optionalSettings are worth a warning when they cannot be had.
@@ -70,7 +72,7 @@ func atLeast(name string, least int, fallbacks ...int) setting {
 	return s
 }
 
-// metBy is also true of a setting that is not reported: that broker has no such setting.
+// metBy reports whether a topic has the setting. One that the broker does not report is taken not to apply.
 func (s setting) metBy(actual configuration) bool {
 	entry, reported := actual[s.name]
 	if !reported || entry.Value == s.value {
