@@ -64,7 +64,8 @@ func (q *Queue) describe(ctx context.Context, topics []string, found map[string]
 	}
 }
 
-// describeTopics also replaces the clients when it sees that a topic was made again.
+// describeTopics also notices a topic that was made again. It then replaces the clients, and
+// drops what it knew of the old topic's settings.
 func (q *Queue) describeTopics(ctx context.Context, topics ...string) ([]rdkafka.TopicDescription, error) {
 	descriptions, err := q.admin.describeTopics(ctx, topics)
 	for _, topic := range descriptions {
@@ -73,6 +74,8 @@ func (q *Queue) describeTopics(ctx context.Context, topics ...string) ([]rdkafka
 		}
 		id := topic.TopicID.String()
 		if old, seen := q.topicIDs.Swap(topic.Name, id); seen && old != id {
+			q.lane(topic.Name).limit.Store(nil)
+			q.forgetRefusals(topic.Name)
 			q.resetClients()
 		}
 	}

@@ -39,6 +39,7 @@ type limitReading struct {
 // noteLimit keeps a reading for later appends.
 func (l *lane) noteLimit(bytes int) { l.limit.Store(&limitReading{bytes, time.Now()}) }
 
+// limitOf returns the limit in a topic's configuration, or unknownLimit.
 func limitOf(actual configuration) int {
 	limit, err := strconv.Atoi(actual[limitSetting].Value)
 	if err != nil {
@@ -64,16 +65,20 @@ func (q *Queue) limitFor(l *lane, records []queue.Record) int {
 	return last.bytes
 }
 
-// readLimit asks the brokers, once for all the appends that are waiting.
+// readLimit asks the brokers, once for all the appends that are waiting. If they do not answer,
+// the last reading stands, and counts as fresh so that the next appends do not wait as well.
 func (q *Queue) readLimit(l *lane) int {
 	limit, _, _ := q.limitReads.Do(l.topic, func() (any, error) {
 		ctx, cancel := context.WithTimeout(context.Background(), limitTimeout)
 		defer cancel()
 		actual, err := q.admin.topicSettings(ctx, l.topic)
+		limit := limitOf(actual)
 		if err != nil {
 			q.log.Debug("cannot read a Kafka topic's record limit", "topic", l.topic, "error", err)
+			if last := l.limit.Load(); last != nil {
+				limit = last.bytes
+			}
 		}
-		limit := limitOf(actual)
 		l.noteLimit(limit)
 		return limit, nil
 	})

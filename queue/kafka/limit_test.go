@@ -64,6 +64,27 @@ func TestLimitLoweredUnderOnePartitionOfARequest(t *testing.T) {
 	assert.Equal(t, []queue.Watermarks{{Stable: 2, High: 2}, {}}, describe(t, q, topic).Partitions)
 }
 
+func TestLimitOfATopicMadeAgain(t *testing.T) {
+	c := shared(t)
+	q := c.open(t)
+	topic := c.ensure(t, q)
+	c.delete(t, topic)
+	require.NoError(t, c.open(t).Ensure(t.Context(), topic, 2))
+	c.set(t, topic, limitSetting, "100000")
+	describe(t, q, topic)
+
+	requireTooLarge(t, q.Append(t.Context(), topic, sized(10, 200_000)))
+	assert.Equal(t, []queue.Watermarks{{}, {}}, describe(t, q, topic).Partitions)
+}
+
+func TestFailedReadKeepsTheLimit(t *testing.T) {
+	c := shared(t)
+	q := c.open(t)
+	missing := q.lane(c.name(t))
+	missing.noteLimit(100_000)
+	assert.Equal(t, 100_000, q.readLimit(missing))
+}
+
 func TestUnreportedLimit(t *testing.T) {
 	c := shared(t)
 	topic := c.limited(t, 1<<20)
