@@ -15,7 +15,8 @@ func (tx *Tx) Describe(ctx context.Context, name string) (*table.Shape, error) {
 	return tx.session.Describe(ctx, name)
 }
 
-// Describe is Tx.Describe for a moment only.
+// Describe is Tx.Describe for a moment only. It needs a transaction, because only there does the
+// database spell defaults and conditions the same whatever its settings.
 func (db *DB) Describe(ctx context.Context, name string) (shape *table.Shape, err error) {
 	err = db.readIn(ctx, db.engine.Snapshot, func(ctx context.Context, s Session) error {
 		shape, err = s.Describe(ctx, name)
@@ -30,8 +31,16 @@ func (tx *Tx) Current(ctx context.Context, t *table.Table) (*table.Table, error)
 	return current(ctx, tx.session, t)
 }
 
-// Current is Tx.Current for a moment only.
+// Current is Tx.Current for a moment only. Every read of rows calls it, so it compares the stamp
+// outside a transaction. Only a table that has changed needs one, to be described again.
 func (db *DB) Current(ctx context.Context, t *table.Table) (bound *table.Table, err error) {
+	err = db.read(ctx, func(ctx context.Context, s Session) error {
+		bound, err = ifUnchanged(ctx, s, t)
+		return err
+	})
+	if bound != nil || err != nil {
+		return bound, err
+	}
 	err = db.readIn(ctx, db.engine.Snapshot, func(ctx context.Context, s Session) error {
 		bound, err = current(ctx, s, t)
 		return err
@@ -40,19 +49,12 @@ func (db *DB) Current(ctx context.Context, t *table.Table) (bound *table.Table, 
 }
 
 func current(ctx context.Context, s Session, t *table.Table) (*table.Table, error) {
-	stamp, err := s.Stamp(ctx, t.Shape)
-	if err == nil && stamp == t.Shape.Stamp {
-		return respell(ctx, s, t, false)
+	if bound, err := ifUnchanged(ctx, s, t); bound != nil || err != nil {
+		return bound, err
 	}
-	var shape *table.Shape
-	if err == nil {
-		shape, err = s.Describe(ctx, t.Shape.SQL)
-	}
-	if IsGone(err) {
-		return nil, fmt.Errorf("%w: %s: %s", table.ErrSchemaChanged, t.Shape.SQL, err.Error())
-	}
+	shape, err := s.Describe(ctx, t.Shape.SQL)
 	if err != nil {
-		return nil, fmt.Errorf("database: check %s: %w", t.Shape.SQL, err)
+		return nil, checkFailed(t, err)
 	}
 	shape.KeepSpellings(t.Shape)
 	t, err = t.Rebind(shape)
@@ -60,6 +62,26 @@ func current(ctx context.Context, s Session, t *table.Table) (*table.Table, erro
 		return nil, err
 	}
 	return respell(ctx, s, t, true)
+}
+
+// ifUnchanged returns t with its current spellings, or nil if the table's schema has changed.
+func ifUnchanged(ctx context.Context, s Session, t *table.Table) (*table.Table, error) {
+	stamp, err := s.Stamp(ctx, t.Shape)
+	if err != nil {
+		return nil, checkFailed(t, err)
+	}
+	if stamp != t.Shape.Stamp {
+		return nil, nil
+	}
+	return respell(ctx, s, t, false)
+}
+
+// checkFailed wraps an error from reading t's schema. A table that is gone counts as a change.
+func checkFailed(t *table.Table, err error) error {
+	if IsGone(err) {
+		return fmt.Errorf("%w: %s: %s", table.ErrSchemaChanged, t.Shape.SQL, err.Error())
+	}
+	return fmt.Errorf("database: check %s: %w", t.Shape.SQL, err)
 }
 
 // IsGone reports whether an error of Describe means that the name is no longer a table's.
