@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net"
 	"net/netip"
+	"regexp"
 	"strings"
 )
 
@@ -35,7 +36,7 @@ func (n Network) parse(text string) (Value, error) {
 	return S(prefix.String()), nil
 }
 
-// parsePrefix gives an address without a mask the longest one.
+// parsePrefix reads an address with or without a mask. A missing mask is /32, or /128 for IPv6.
 func parsePrefix(text string) (netip.Prefix, bool) {
 	if strings.Contains(text, "/") {
 		prefix, err := netip.ParsePrefix(text)
@@ -45,11 +46,19 @@ func parsePrefix(text string) (netip.Prefix, bool) {
 	return netip.PrefixFrom(address, address.BitLen()), err == nil && address.Zone() == ""
 }
 
-var dropMACSeparators = strings.NewReplacer(":", "", "-", "", ".", "")
+// macFormats matches the ways in which a MAC address may be grouped: in bytes, which may lack
+// their leading zero, in halves, in thirds, or not at all.
+var macFormats = regexp.MustCompile(`^(\w\w?([:-]\w\w?){5}|\w{6}[:-]?\w{6}|\w{4}([.:-]\w{4}){2})$`)
 
 func parseMAC(text string) (Value, error) {
-	address, err := hex.DecodeString(dropMACSeparators.Replace(text))
-	if err != nil || len(address) != 6 {
+	groups := strings.FieldsFunc(text, func(r rune) bool { return r == ':' || r == '-' || r == '.' })
+	for i, group := range groups {
+		if len(group) == 1 {
+			groups[i] = "0" + group
+		}
+	}
+	address, err := hex.DecodeString(strings.Join(groups, ""))
+	if err != nil || !macFormats.MatchString(text) {
 		return Value{}, errors.New("is not a MAC address, such as 08:00:2b:01:02:03")
 	}
 	return S(net.HardwareAddr(address).String()), nil

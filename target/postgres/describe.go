@@ -71,6 +71,19 @@ func (s *session) DescribeOwn(ctx context.Context, name string) (*table.Shape, e
 	return s.describe(ctx, s.engine.Spell("own."+name))
 }
 
+// routingTriggers selects the INSERT triggers that may put a new row in another table instead.
+// One that runs before a row is trusted only if it is PL/pgSQL that always returns NEW and runs no
+// statement that could insert, like one that sets updated_at. Any other trigger would have to
+// delete the row from the parent alone. The bits of tgtype are 1 for ROW, 2 for BEFORE and 4 for INSERT.
+const routingTriggers = `
+	SELECT FROM pg_trigger JOIN pg_proc f ON f.oid = tgfoid JOIN pg_language l ON l.oid = prolang
+	WHERE tgrelid = to_regclass($1) AND tgtype & 4 = 4 AND CASE tgtype & 3
+		WHEN 3 THEN lanname <> 'plpgsql' OR prosrc ~* E'\\m(return\\M(?!\\s+new\\s*;)|(insert|merge)\\s+into\\M|(execute|perform|call)\\M)'
+		ELSE prosrc ~* E'\\mdelete\\s+from\\s+only\\M' END`
+
+// describeTable says whether a relation is a table, and gives its table.Shape as JSON, without the
+// fields. The catalog does not list the columns of an index's condition, so they are found in its
+// parse tree, which shows each as ":varattno" and its number.
 const describeTable = `
 	WITH RECURSIVE cascades (oid) AS (
 		SELECT conrelid FROM pg_constraint WHERE confrelid = to_regclass($1) AND confdeltype IN ('c', 'n', 'd')
@@ -83,15 +96,14 @@ const describeTable = `
 			SELECT json_agg(attname) FROM pg_attribute WHERE attrelid = indrelid AND indpred::text LIKE '%:varattno ' || attnum || ' %'
 		) AS reads
 		FROM pg_index WHERE indrelid = to_regclass($1) AND indisunique AND indisvalid AND indexprs IS NULL
-			AND coalesce(indpred::text, '') NOT LIKE '%:varattno 0 %' -- A condition on the whole row names the table.
+			AND coalesce(indpred::text, '') NOT LIKE '%:varattno 0 %' -- A condition on the whole row would not work under an alias.
 	), children AS (
 		SELECT relnamespace FROM pg_inherits JOIN pg_class ON oid = inhrelid WHERE inhparent = to_regclass($1)
 	), inheritance AS (
 		-- TimescaleDB's chunks inherit, but share no key, like partitions.
 		SELECT relkind = 'r' AND NOT EXISTS (SELECT FROM children WHERE relnamespace = to_regnamespace('_timescaledb_internal'))
 			AND NOT EXISTS (SELECT FROM pg_trigger WHERE tgrelid = r.oid AND tgname = 'ts_insert_blocker') AS inheritable,
-			-- The bits of tgtype are ROW, BEFORE and INSERT.
-			EXISTS (SELECT FROM pg_trigger WHERE tgrelid = r.oid AND tgtype & 7 = 7)
+			EXISTS (` + routingTriggers + `)
 			OR EXISTS (SELECT FROM pg_rewrite WHERE ev_class = r.oid AND ev_type = '3' AND is_instead) AS intercepted
 		FROM pg_class r WHERE oid = to_regclass($1)
 	)
@@ -131,7 +143,8 @@ func (s *session) describe(ctx context.Context, name string) (*table.Shape, erro
 	return shape, nil
 }
 
-// shapeFormat starts each stamp, so that a shape stored before describe knew all that it does now is read again.
+// shapeFormat starts each stamp. Raise it when describe learns a new fact: the shapes that earlier
+// releases stored then look stale, and their tables are described again.
 const shapeFormat = "2:"
 
 // Stamp names the table in a subquery, which locks out ALTER TABLE.

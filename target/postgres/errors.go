@@ -39,7 +39,8 @@ func classify(err error) error {
 		return err
 	}
 	switch code := e.Code; {
-	case raised(e) && !strings.HasPrefix(code, "23"): // A trigger that stands in for a constraint is treated as one.
+	// A RAISE is the row's fault. One with a constraint's code goes on to that constraint's case.
+	case raised(e) && !strings.HasPrefix(code, "23"):
 		return refusal(target.Trigger, e)
 	case code == lockNotAvailable:
 		return fmt.Errorf("%w: %w", target.ErrLocked, err)

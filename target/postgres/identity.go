@@ -16,8 +16,8 @@ func (e *Engine) Name(ctx context.Context) (string, error) {
 	return name, err
 }
 
-// Write implements target.Identity. Each read-only connection that it meets is closed, so it
-// tries until it has had a new one.
+// Write implements target.Identity. The pool may hold connections from a read-only spell. Each is
+// closed when it fails, so Write tries once for every idle connection and once for a new one.
 func (e *Engine) Write(ctx context.Context, query string, args ...any) (int64, error) {
 	for pooled := e.db.Stats().Idle; ; pooled-- {
 		count, err := e.write(ctx, query, args)

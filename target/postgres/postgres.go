@@ -60,6 +60,7 @@ func Open(url, namespace string) (*Engine, error) {
 		config.ConnectTimeout = 5 * time.Second
 	}
 	// A connection that was opened during a read-only spell stays read-only, or stays on the standby.
+	// Returning false closes it, so that the pool opens a new one.
 	keepsConnection := config.OnPgError
 	config.OnPgError = func(conn *pgconn.PgConn, e *pgconn.PgError) bool {
 		return (e.Code != readOnly || raised(e)) && keepsConnection(conn, e)

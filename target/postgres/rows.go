@@ -55,7 +55,7 @@ func (s *session) Update(ctx context.Context, t *table.Table, columns []int, row
 
 func (s *session) Insert(ctx context.Context, t *table.Table, columns []int, rows []table.Row) (int64, error) {
 	if t.Shape.SQL == s.engine.Spell("own.rejects") {
-		s.encoding().escapeRows(t, rows)
+		s.encoding().escapeRows(t, rows) // A reason may quote the very character that the database lacks.
 	}
 	count, err := s.insert(ctx, t, columns, rows)
 	if err != nil {

@@ -17,7 +17,8 @@ const pinFormats = `SELECT set_config('DateStyle', 'ISO', true), set_config('Int
 	set_config('array_nulls', 'on', true), set_config('xmloption', 'content', true)`
 
 // query runs a SELECT of a reader's columns. Values that travel as text are spelled the same
-// whatever the database's settings, inside a transaction or not.
+// whatever the database's settings, inside a transaction or not. They are read in UTC, and a
+// transaction then gets its own time zone back, for the table's defaults and triggers.
 func (s *session) query(ctx context.Context, st *statement, r *reader, sql string, visit func([][]byte)) error {
 	if !r.readsText && len(st.schemas) == 0 {
 		_, err := s.run(ctx, st, sql, visit)
@@ -29,10 +30,11 @@ func (s *session) query(ctx context.Context, st *statement, r *reader, sql strin
 		var batch pgconn.Batch
 		batch.ExecParams(pinFormats+", set_config('TimeZone', 'UTC', true)"+extendSearchPath(st.schemas), nil, nil, nil, nil)
 		batch.ExecParams(sql, arrays, oids, binaryFormat, binaryFormat)
-		if conn.TxStatus() != 'I' {
+		inTransaction := conn.TxStatus() != 'I'
+		if inTransaction {
 			batch.ExecParams("SELECT set_config('TimeZone', "+quoteLiteral(conn.ParameterStatus("TimeZone"))+", true)", nil, nil, nil, nil)
 		}
-		const queryPlace = 1
+		const queryPlace = 1 // Of the batch's results, only the second has the table's rows.
 		results := conn.ExecBatch(ctx, &batch)
 		for place := 0; results.NextResult(); place++ {
 			result := results.ResultReader()
