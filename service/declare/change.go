@@ -141,7 +141,7 @@ func (c *change) resolve(ctx context.Context, tx *target.Tx, old *target.Declara
 	if c.next, err = table.Bind(d, next.Shape); err != nil {
 		return next, err
 	}
-	if c.unfit != nil && !c.repeats(old) {
+	if c.unfit != nil && !c.repeats(old, d) {
 		return next, c.unfit
 	}
 	next.Definition = c.next.Definition
@@ -180,8 +180,14 @@ func (c *change) survey(ctx context.Context, db *target.DB, declared *catalog.Ta
 
 // repeats reports whether the change is a routine one that declares what is declared already.
 // What the rows have come to hold since must not make that fail.
-func (c *change) repeats(old *target.Declaration) bool {
-	return c.options.Routine && c.previous != nil && old.Definition.Revision() == c.next.Revision()
+func (c *change) repeats(old *target.Declaration, d table.Definition) bool {
+	if !c.options.Routine || c.previous == nil {
+		return false
+	}
+	// The old shape is the measure, because all_columns also opens the columns that have been added since.
+	asDeclared, err := table.Bind(d, old.Shape)
+	revision := old.Definition.Revision()
+	return revision == c.next.Revision() || err == nil && revision == asDeclared.Revision()
 }
 
 func (c *change) goesDirect() bool {
