@@ -13,7 +13,7 @@ type Surveyor interface {
 	// Survey reads every row, and returns t's shape with the spellings of its open columns.
 	// It returns a table.DefinitionError if mergeq could not write to the table correctly.
 	Survey(ctx context.Context, t *table.Table) (*table.Shape, error)
-	// Sample is a Survey of a bounded number of rows. Unless all is set, it looks only at the key and at
+	// Sample is a Survey of a few rows. Unless all is set, it looks only at the key and at
 	// columns of no known spelling. A transaction that writes gets table.ErrSchemaChanged for a mixed key.
 	Sample(ctx context.Context, t *table.Table, all bool) (*table.Shape, error)
 }

@@ -15,11 +15,12 @@ import (
 // SQLite lets it overrule the clauses in the table's triggers too.
 const orAbort = "OR ABORT "
 
-// A write runs an INSERT or UPDATE, with a conflict clause after its first word.
-type write func(clause string) (int64, error)
+// A clauseRunner runs an INSERT or UPDATE with a conflict clause after its first word, and counts the changed rows.
+type clauseRunner func(clause string) (int64, error)
 
-// withoutLoss runs a write so that a conflict in the table is an error, and its triggers work as they were written.
-func (s *session) withoutLoss(ctx context.Context, t *table.Table, run write) (int64, error) {
+// withoutLoss runs a statement so that a conflict in the table is an error, and its triggers work as they were written.
+// Only a table that has both triggers and a clause of its own needs more than one attempt.
+func (s *session) withoutLoss(ctx context.Context, t *table.Table, run clauseRunner) (int64, error) {
 	triggers := s.engine.schema.triggers[t.Shape.SQL]
 	switch {
 	case len(triggers) == 0:
@@ -42,10 +43,11 @@ func (s *session) withoutLoss(ctx context.Context, t *table.Table, run write) (i
 }
 
 // retryForTriggers finds out whose a conflict was, by a trial without the triggers that is rolled back.
-// If the table has none of its own, the write is safe to run without a clause.
-func (s *session) retryForTriggers(ctx context.Context, triggers []string, run write) (int64, error) {
+// If the table has none of its own, the statement is safe to run without a clause.
+func (s *session) retryForTriggers(ctx context.Context, triggers []string, run clauseRunner) (int64, error) {
 	const undo = "ROLLBACK TO conflicts"
-	setup := []string{undo}
+	// The trial passes over foreign keys, since a trigger may add the row that one refers to.
+	setup := []string{undo, "PRAGMA defer_foreign_keys = ON"}
 	for _, name := range triggers {
 		setup = append(setup, "DROP TRIGGER "+table.Quote(name))
 	}
@@ -53,7 +55,7 @@ func (s *session) retryForTriggers(ctx context.Context, triggers []string, run w
 	if trialErr == nil {
 		_, trialErr = run(orAbort)
 	}
-	_, undoErr := s.ExecContext(context.WithoutCancel(ctx), undo)
+	_, undoErr := s.ExecContext(context.WithoutCancel(ctx), "PRAGMA defer_foreign_keys = OFF; "+undo)
 	if undoErr != nil {
 		return 0, undoErr
 	}

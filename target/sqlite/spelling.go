@@ -23,10 +23,13 @@ const (
 // isSpelled reports whether a type has several spellings.
 func isSpelled(t table.Type) bool { return t == table.Timestamp || t == table.Date || t == table.UUID }
 
+// hasSpelling reports whether a field's spelling has been learned.
+func hasSpelling(f *table.Field) bool { return f.Spelling.Type == f.Type }
+
 // spellingOf returns the field's spelling, or the default if none is known.
 func spellingOf(f *table.Field) table.Spelling {
 	switch {
-	case f.Spelling.Type == f.Type:
+	case hasSpelling(f):
 		return f.Spelling
 	case f.Type == table.UUID:
 		return table.Spelling{Type: f.Type, Blob: strings.EqualFold(f.SQL, "BLOB")}
@@ -122,6 +125,7 @@ func fitsEpoch(f *table.Field, n, unit int64) bool {
 	return ok
 }
 
+// epochSpellings lists the units of a time that is stored as a number, the coarsest first.
 func epochSpellings(t table.Type) []table.Spelling {
 	return []table.Spelling{{Type: t, Unit: microsPerSecond}, {Type: t, Unit: 1000}, {Type: t, Unit: 1}}
 }
@@ -153,12 +157,13 @@ var timeText = regexp.MustCompile(`^\d{4}-\d\d-\d\d([ T])\d\d:\d\d(?::\d\d(?:\.\
 
 // textSpellings lists the spellings that have the separator and zone of a stored time.
 func textSpellings(t table.Type, text string, parsed time.Time) []table.Spelling {
+	// A date alone does not show how to write a time of day, so that takes the default.
+	// Either of the two may then be the first value that is seen.
+	bareDates := spellingOf(&table.Field{Type: t})
+	bareDates.BareMidnight = true
 	match := timeText.FindStringSubmatch(text)
 	if match == nil {
-		// A date alone does not show how to write a time of day, so that takes the default.
-		s := spellingOf(&table.Field{Type: t})
-		s.BareMidnight = true
-		return []table.Spelling{s}
+		return []table.Spelling{bareDates}
 	}
 	_, offset := parsed.Zone()
 	seconds := time.DateOnly + match[1] + time.TimeOnly
@@ -170,5 +175,5 @@ func textSpellings(t table.Type, text string, parsed time.Time) []table.Spelling
 		}
 		spellings = append(spellings, s)
 	}
-	return spellings
+	return append(spellings, bareDates)
 }

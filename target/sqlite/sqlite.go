@@ -40,6 +40,8 @@ type Engine struct {
 
 	// schema belongs to the writer.
 	schema schemaFacts
+
+	samples sampleCache
 }
 
 // Open opens or creates a database file. The names of mergeq's own tables in it start with "_NAMESPACE_".

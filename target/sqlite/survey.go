@@ -12,6 +12,9 @@ import (
 	"mergeq/table"
 )
 
+// This file learns each column's spelling from its rows. Survey reads them all when a table is
+// declared. Sample reads a few before each batch and each read, to notice what has changed since.
+
 const (
 	// sampleRows is how far a sample looks from each end of a table, and sampleValues how many values it takes there.
 	sampleRows   = 1000
@@ -44,16 +47,53 @@ func (s *session) Survey(ctx context.Context, t *table.Table) (*table.Shape, err
 
 // Sample implements target.Surveyor.
 func (s *session) Sample(ctx context.Context, t *table.Table, all bool) (*table.Shape, error) {
-	shape := t.Shape
+	var columns []int
 	for i := range t.Open {
 		c := &t.Open[i]
-		settled := c.Spelling.Type == c.Type && !c.IsKey && !all
-		if !isSpelled(c.Type) || settled {
-			continue
+		if isSpelled(c.Type) && (all || c.IsKey || !hasSpelling(&c.Field)) {
+			columns = append(columns, i)
 		}
+	}
+	if len(columns) == 0 {
+		return t.Shape, nil
+	}
+	if all || s.writing && s.mayStoreOtherSpellings(t, columns) {
+		return s.sampleColumns(ctx, t, columns)
+	}
+	point, err := s.samplePoint(ctx, t)
+	if err != nil {
+		return nil, err
+	}
+	if s.engine.samples.has(point) {
+		return t.Shape, nil
+	}
+	shape, err := s.sampleColumns(ctx, t, columns)
+	if err == nil && shape == t.Shape {
+		s.engine.samples.add(point)
+	}
+	return shape, err
+}
+
+// mayStoreOtherSpellings reports whether mergeq's own statements can fill some columns with values
+// that it did not spell, by a trigger or a default. It is for a session that writes.
+func (s *session) mayStoreOtherSpellings(t *table.Table, columns []int) bool {
+	isComputed := func(i int) bool { return t.Open[i].Default != "" || t.Open[i].Generated }
+	return len(s.engine.schema.triggers) > 0 || slices.ContainsFunc(columns, isComputed)
+}
+
+func (s *session) sampleColumns(ctx context.Context, t *table.Table, columns []int) (*table.Shape, error) {
+	shape := t.Shape
+	for _, i := range columns {
+		c := &t.Open[i]
 		guess := newGuess(t, i)
 		if err := s.observe(ctx, sampleQuery(t.Shape, c.Name), guess); err != nil {
 			return nil, err
+		}
+		// Whole seconds fit many spellings, so the ends of a table can agree on a new one while its middle has the old.
+		if guess.changesFraction() {
+			if err := s.observe(ctx, fractionQuery(t.Shape, c.Name), guess); err != nil {
+				return nil, err
+			}
 		}
 		// A write could miss its row and make a second one. Reads go on, so that the rows can be seen.
 		if guess.problem != "" && c.IsKey && s.writing {
@@ -75,6 +115,12 @@ func sampleQuery(shape *table.Shape, column string) string {
 		return fmt.Sprintf("SELECT * FROM (SELECT v FROM (%s) WHERE v IS NOT NULL LIMIT %d)", rows, sampleValues)
 	}
 	return end("ASC") + " UNION ALL " + end("DESC")
+}
+
+// fractionQuery selects some of a column's times that have a fraction of a second, wherever they are.
+// It may read the whole table.
+func fractionQuery(shape *table.Shape, column string) string {
+	return fmt.Sprintf("SELECT +t.%[1]s FROM %[2]s t WHERE instr(t.%[1]s, '.') LIMIT %[3]d", table.Quote(column), shape.SQL, sampleRows)
 }
 
 // observe shows the values that a query selects to a guess, until that has a problem.
@@ -125,13 +171,26 @@ func (g *guess) add(stored any) {
 		}
 	case int64:
 		if g.column.Type != table.UUID {
-			fits := func(s table.Spelling) bool { return s.Unit != 0 && fitsEpoch(&g.column.Field, v, s.Unit) }
-			g.narrow(stored, func() []table.Spelling { return epochSpellings(g.column.Type) }, fits)
+			g.addEpoch(v)
 		}
 	case float64:
 		if g.column.Type != table.UUID {
 			g.refuse(fmt.Sprintf("holds %v, a spelling that mergeq cannot write", v))
 		}
+	}
+}
+
+func (g *guess) addEpoch(n int64) {
+	fits := func(s table.Spelling) bool { return s.Unit != 0 && fitsEpoch(&g.column.Field, n, s.Unit) }
+	g.narrow(n, func() []table.Spelling { return epochSpellings(g.column.Type) }, fits)
+
+	// As seconds this is after 2286 or before 1653, so milliseconds near 1970 are likelier while they fit.
+	const farSeconds = 10_000_000_000
+	if len(g.candidates) < 2 || max(n, -n) < farSeconds {
+		return
+	}
+	if best := g.candidates[0]; best.Unit == microsPerSecond && !slices.Contains(g.preferred, best) {
+		g.candidates = append(g.candidates[1:], best)
 	}
 }
 
@@ -141,8 +200,7 @@ func (g *guess) addText(text string) {
 	c := g.column
 	value := c.Stored(text)
 	if value.State != table.Present {
-		// These are times all the same, so a write in the default spelling would not belong among them.
-		if c.Type == table.Timestamp && (epochText.MatchString(text) || c.IsKey && timeText.MatchString(text)) {
+		if isUnreadableTime(c, text) {
 			g.refuse(fmt.Sprintf("holds %.60q, a spelling that mergeq cannot write", text))
 		}
 		return
@@ -169,6 +227,23 @@ func (g *guess) addText(text string) {
 	})
 }
 
+// localMidnight matches a date that is stored with the offset of a time zone.
+var localMidnight = regexp.MustCompile(`^\d{4}-\d\d-\d\d[ T]00:00:00(?:\.0+)? ?[+-]\d\d`)
+
+// isUnreadableTime reports whether text that a column cannot read is a time or date all the same.
+// A write in the default spelling would not belong among such values, and would miss such a key.
+func isUnreadableTime(c *table.Column, text string) bool {
+	switch c.Type {
+	case table.Timestamp:
+		return epochText.MatchString(text) || c.IsKey && timeText.MatchString(text)
+	case table.Date:
+		return localMidnight.MatchString(text)
+	default:
+		return false
+	}
+}
+
+// hasOffset reports whether a spelling's zone is like "+02:00".
 func hasOffset(s table.Spelling) bool {
 	return len(s.Zone) == len("+00:00") && strings.IndexByte(s.Zone, ':') == 3
 }
@@ -206,6 +281,12 @@ func show(stored any) string {
 	default:
 		return fmt.Sprint(v)
 	}
+}
+
+// changesFraction reports whether the values would give a time column another layout than it is known to have.
+func (g *guess) changesFraction() bool {
+	known := g.column.Spelling
+	return g.problem == "" && len(g.candidates) > 0 && known.Layout != "" && g.candidates[0].Layout != known.Layout
 }
 
 // applyTo returns the shape with the column's spelling, as a copy if that is news.

@@ -131,7 +131,7 @@ func decode(f *table.Field, stored any) table.Value {
 		if f.Type == table.Int {
 			return table.N(v)
 		}
-		if f.Spelling.Unit != 0 && f.Spelling.Type == f.Type {
+		if f.Spelling.Unit != 0 && hasSpelling(f) {
 			if value, ok := readEpoch(f, v, f.Spelling.Unit); ok {
 				return value
 			}
@@ -150,6 +150,12 @@ func decode(f *table.Field, stored any) table.Value {
 	case string:
 		if f.Type == table.Bytes || f.Type == table.Text {
 			return table.S(v)
+		}
+		if f.Tick > 1 {
+			// Only writes are rounded. The application may have stored a finer time since the survey.
+			unrounded := *f
+			unrounded.Tick = 0
+			return unrounded.Stored(v)
 		}
 		return f.Stored(v)
 	default:
