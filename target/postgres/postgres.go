@@ -8,6 +8,7 @@ import (
 	"database/sql/driver"
 	"errors"
 	"fmt"
+	"maps"
 	"strings"
 	"time"
 
@@ -40,6 +41,7 @@ const (
 // Engine implements target.Engine.
 type Engine struct {
 	db     *sql.DB
+	config *pgx.ConnConfig
 	schema string
 }
 
@@ -69,7 +71,7 @@ func Open(url, namespace string) (*Engine, error) {
 	db.SetMaxOpenConns(maxConnections)
 	db.SetMaxIdleConns(maxConnections)
 	db.SetConnMaxIdleTime(time.Minute)
-	return &Engine{db: db, schema: namespace}, nil
+	return &Engine{db: db, config: config, schema: namespace}, nil
 }
 
 // Close implements target.Engine.
@@ -101,7 +103,19 @@ func (e *Engine) Migrate(ctx context.Context) error {
 			return fmt.Errorf("create the schema %s for mergeq's own tables: %w", e.schema, err)
 		}
 	}
-	return migrations.Run(ctx, e.db, migrations.Postgres, e.Spell("own."))
+	db := e.openForMigrations()
+	defer db.Close()
+	return migrations.Run(ctx, db, migrations.Postgres, e.Spell("own."))
+}
+
+// openForMigrations returns a pool whose connections start with the ISO DateStyle, because the
+// migration library reads times outside a transaction. The main pool must not start that way:
+// it would lose the database's order of day and month.
+func (e *Engine) openForMigrations() *sql.DB {
+	config := e.config.Copy()
+	maps.DeleteFunc(config.RuntimeParams, func(name, _ string) bool { return strings.EqualFold(name, "DateStyle") })
+	config.RuntimeParams["DateStyle"] = "ISO"
+	return stdlib.OpenDB(*config)
 }
 
 // Connect implements target.Engine.
