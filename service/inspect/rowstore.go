@@ -108,7 +108,8 @@ func (s *rowStore) Store(_ context.Context, t *table.Table, changes table.Change
 
 // set takes the values that a row of t has, on top of the defaults if there is no row yet.
 func (s *rowStore) set(t *table.Table, row table.Row) {
-	if s.row == nil {
+	isNew := s.row == nil
+	if isNew {
 		s.row = s.table.WithInitial(make(table.Row, len(s.table.Open)))
 		for i := range s.row {
 			if s.row[i].State == table.Absent {
@@ -117,6 +118,9 @@ func (s *rowStore) set(t *table.Table, row table.Row) {
 		}
 	}
 	for column, value := range row {
+		if t.Open[column].IsKey && !isNew {
+			continue // A row keeps the spelling of its key, which may differ from the write's in case.
+		}
 		if i := s.place(t, column); i != table.None && value.State != table.Absent {
 			s.row[i] = value.Clone()
 		}

@@ -88,3 +88,11 @@ func TestATableInMergeqsOwnSchemaIsRefused(t *testing.T) {
 	server.Declare("t", apptest.Counter)
 	server.Declare("history", apptest.Counter) // One of mergeq's own has that name.
 }
+
+func TestAPendingRowKeepsTheSpellingOfItsKey(t *testing.T) {
+	in := apptest.New(t, apptest.Embedded)
+	in.Exec("CREATE TABLE t (k text COLLATE NOCASE PRIMARY KEY, n integer); INSERT INTO t VALUES ('A', 1)")
+	table := in.Start().Declare("t", `{"columns": [{"name": "n", "merge": "sum"}]}`)
+	table.Write(`{"k": "a", "n": 1}`)
+	counts(t, `{"rows": [{"k": "A", "n": 2}]}`, table.Get("/rows?key=a&pending=true"))
+}
