@@ -104,7 +104,7 @@ func (e *Engine) Migrate(ctx context.Context) error {
 		}
 	}
 	db := e.openForMigrations()
-	defer db.Close()
+	defer func() { _ = db.Close() }() // The migrations have committed or failed by then.
 	return migrations.Run(ctx, db, migrations.Postgres, e.Spell("own."))
 }
 
