@@ -55,7 +55,9 @@ func TestPostgresOutages(t *testing.T) {
 	in := onPostgres(t)
 	role := newRole(t, in)
 	in.Exec("CREATE TABLE t (k text PRIMARY KEY, n bigint, a text); GRANT ALL ON t TO " + role)
-	in.Exec("CREATE FUNCTION no_room() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RAISE disk_full; END'")
+	// The database itself must run out of room, since a RAISE is the row's fault whatever its code.
+	in.Exec(`CREATE FUNCTION no_room() RETURNS trigger LANGUAGE plpgsql SECURITY DEFINER SET temp_file_limit = 0 SET work_mem = '64kB'
+		AS 'BEGIN PERFORM count(*) FROM generate_series(1, 100000); RETURN NULL; END'`)
 	table := in.Start().Declare("t", apptest.Counter)
 
 	reconnect := "; SELECT pg_terminate_backend(pid, 60000) FROM pg_stat_activity WHERE usename = '" + role + "'"
@@ -64,7 +66,7 @@ func TestPostgresOutages(t *testing.T) {
 			in.Exec(statement)
 		}
 	}, []outage{
-		{"full", "CREATE TRIGGER no_room AFTER INSERT ON t EXECUTE FUNCTION no_room()", "DROP TRIGGER no_room ON t", "53100"},
+		{"full", "CREATE TRIGGER no_room AFTER INSERT ON t EXECUTE FUNCTION no_room()", "DROP TRIGGER no_room ON t", "53400"},
 		{"no insert", "REVOKE INSERT ON t FROM " + role, "GRANT INSERT ON t TO " + role, "permission denied"},
 		{"no select", "REVOKE SELECT ON t FROM " + role, "GRANT SELECT ON t TO " + role, "permission denied"},
 		{"read-only", "ALTER ROLE " + role + " SET default_transaction_read_only = on" + reconnect, "ALTER ROLE " + role + " RESET ALL" + reconnect, "read-only"},
