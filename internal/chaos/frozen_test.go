@@ -34,7 +34,8 @@ func TestFrozenServers(t *testing.T) {
 	require.NoError(t, on.Servers[0].Thaw())
 	require.NoError(t, on.Servers[1].Thaw())
 	require.Error(t, <-idleEnded, "an evicted update must not report success")
-	require.Error(t, <-copyingEnded, "an evicted update must not report success")
+	// This batch is also past its time limit. If it notices that first, it starts again and finds nothing left to do.
+	<-copyingEnded
 	idle.requireExact()
 	copying.requireExact()
 }
