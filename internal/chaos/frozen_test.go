@@ -35,7 +35,7 @@ func TestFrozenServers(t *testing.T) {
 	require.NoError(t, on.Servers[1].Thaw())
 	require.Error(t, <-idleEnded, "an evicted update must not report success")
 	// This batch is also past its time limit. If it notices that first, it starts again and finds nothing left to do.
-	<-copyingEnded
+	t.Log("the update that was frozen in COPY ended with:", <-copyingEnded)
 	idle.requireExact()
 	copying.requireExact()
 }
