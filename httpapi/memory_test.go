@@ -141,13 +141,17 @@ func startReading(t *testing.T, table apptest.Table, route string) io.Reader {
 
 func TestStalledReadersGiveWayToHealthyOnes(t *testing.T) {
 	table := withLargeRows(t)
-	// Together, these pages are larger than the memory for answers.
+	// A page ends early when memory is short, so it takes several more than would fill the memory for answers.
 	var stalled []io.Reader
-	for range 6 {
+	for range 10 {
 		stalled = append(stalled, startReading(t, table, "/rows"))
 	}
 	assert.Greater(t, len(table.Get("/rows?key=3").Body), largeRowSize)
 
-	_, err := io.Copy(io.Discard, stalled[0])
+	// Which of them gives way depends on whose timer fires while the memory is wanted.
+	var err error
+	for i := 0; err == nil && i < len(stalled); i++ {
+		_, err = io.Copy(io.Discard, stalled[i])
+	}
 	assert.ErrorIs(t, err, io.ErrUnexpectedEOF)
 }
