@@ -40,7 +40,7 @@ lint: $(GOLANGCI) lint-dashboard ## Run golangci-lint, go vet, go mod tidy -diff
 	go mod tidy -diff
 	shellcheck $(SHELL_SCRIPTS)
 	@# Checkstyle exits with 0 after warnings, which is all that Google's rules give.
-	report=$$(checkstyle -c /google_checks.xml internal/testserver/*.java) && ! echo "$$report" | grep WARN
+	report=$$(checkstyle -c /google_checks.xml test/harness/*.java) && ! echo "$$report" | grep WARN
 
 lint-dashboard: $(TSC) $(BIOME) ## Check the dashboard's types, style and format
 	$(TSC) --project httpapi/dashboard
@@ -59,7 +59,7 @@ bench-peers: ## Time mergeq beside other tools
 
 chaos: ## Inject faults under load, then audit the result
 	@scripts/require gcc java mvn redis-server initdb
-	go run -tags $(TAGS) ./internal/chaos $(ARGS)
+	go run -tags $(TAGS) ./test/chaos $(ARGS)
 
 dist: build ## Write a tar.gz and a Debian package to dist/
 	scripts/dist ./mergeq '$(VERSION)'

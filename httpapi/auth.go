@@ -11,7 +11,7 @@ import (
 	"mergeq/httpapi/access"
 	"mergeq/service/catalog"
 	"mergeq/service/fault"
-	"mergeq/service/updater"
+	"mergeq/service/update"
 )
 
 // SetTokens replaces the tokens of a running API. It refuses an empty list, which would open the API to all.
@@ -44,7 +44,7 @@ func (a *API) authorize(c *call) error {
 	case c.table != "" && !c.token.Reaches(c.table):
 		return fault.New(fault.Forbidden, "this token is limited to other tables")
 	case c.token.Limited():
-		c.ctx = updater.RespectWindows(c.ctx)
+		c.ctx = update.RespectWindows(c.ctx)
 	}
 	return nil
 }
@@ -65,12 +65,12 @@ func checkLocal(r *http.Request) error {
 }
 
 // reached removes the tables that the call's token is not for.
-func (c *call) reached(tables []*catalog.Table) []*catalog.Table {
-	return slices.DeleteFunc(tables, func(t *catalog.Table) bool { return !c.token.Reaches(t.Name) })
+func (c *call) reached(tables []*catalog.Stream) []*catalog.Stream {
+	return slices.DeleteFunc(tables, func(t *catalog.Stream) bool { return !c.token.Reaches(t.Name) })
 }
 
 // visible returns the tables that the call may watch and update: those of its token
 // that are declared, or are withdrawn and have records left.
-func (a *API) visible(c *call) []*catalog.Table {
-	return a.Service.Inspect.Active(c.ctx, c.reached(a.Service.Catalog.AllQueues()))
+func (a *API) visible(c *call) []*catalog.Stream {
+	return a.Service.Inspect.Active(c.ctx, c.reached(a.Service.Catalog.AllWithWithdrawn()))
 }

@@ -17,9 +17,9 @@ import (
 
 	"mergeq/httpapi/access"
 	"mergeq/httpapi/connlimit"
+	"mergeq/service/checkpoint"
 	"mergeq/service/fault"
 	"mergeq/service/mempool"
-	"mergeq/service/position"
 )
 
 const (
@@ -106,11 +106,11 @@ func (c *call) number(name string, fallback, low, high int64) int64 {
 	return n
 }
 
-func (c *call) position(name string, fallback position.Position) position.Position {
+func (c *call) position(name string, fallback checkpoint.Position) checkpoint.Position {
 	if c.query.Get(name) == "" {
 		return fallback
 	}
-	p, err := position.Parse(c.query.Get(name), time.Now())
+	p, err := checkpoint.ParsePosition(c.query.Get(name), time.Now())
 	if err != nil {
 		c.refuse("%s: %w", name, err)
 	}

@@ -9,12 +9,12 @@ import (
 	"regexp"
 	"strings"
 
-	"mergeq/internal/jsonseq"
+	"mergeq/input/jsonseq"
+	"mergeq/input/sheet"
+	"mergeq/input/spelling"
 	"mergeq/service/catalog"
 	"mergeq/service/fault"
 	"mergeq/service/intake"
-	"mergeq/sheet"
-	"mergeq/spelling"
 	"mergeq/table"
 )
 
@@ -97,8 +97,8 @@ func (c *call) convert(from io.Reader, workspace int) (*body, error) {
 	return b, err
 }
 
-func (a *API) writeCSV(c *call, t *catalog.Table, request intake.Request, options spelling.Options) (intake.Receipt, error) {
-	rows := sheet.NewReader(spelling.Text(bytes.NewReader(request.Body)), &t.Definition, sheet.Options{Options: options, Null: c.query.Get("null"), Arrays: t.Arrays()})
+func (a *API) writeCSV(c *call, t *catalog.Stream, request intake.Request, options spelling.Options) (intake.Receipt, error) {
+	rows := sheet.NewReader(spelling.Text(bytes.NewReader(request.Body)), &t.Table.Definition, sheet.Options{Options: options, Null: c.query.Get("null"), Arrays: t.Table.Arrays()})
 	writes, err := c.convert(rows, rowGrowth*min(len(request.Body), sheet.MaxRow))
 	if bad, ok := errors.AsType[*sheet.Error](err); ok {
 		writes.release()
@@ -128,7 +128,7 @@ func (a *API) getArrays(c *call) error {
 	if err != nil {
 		return err
 	}
-	return c.ok(object{"arrays": t.Arrays()}, nil)
+	return c.ok(object{"arrays": t.Table.Arrays()}, nil)
 }
 
 // A lineError places a refused write by its line, as suits a file, and not by its index.
@@ -150,7 +150,7 @@ func lineFault(line int, bad *table.WriteError) error {
 
 // writeJSON respells only a body that is refused as it stands, so that plain JSON is read once.
 // The exception is a decimal comma, which changes the meaning of "1.234".
-func (a *API) writeJSON(c *call, t *catalog.Table, sent *body, request intake.Request, options spelling.Options) (intake.Receipt, error) {
+func (a *API) writeJSON(c *call, t *catalog.Stream, sent *body, request intake.Request, options spelling.Options) (intake.Receipt, error) {
 	if err := sent.chargeFor(intake.RecordMemory(t.Table, len(sent.data))); err != nil {
 		return intake.Receipt{}, err
 	}
@@ -166,7 +166,7 @@ func (a *API) writeJSON(c *call, t *catalog.Table, sent *body, request intake.Re
 		return intake.Receipt{}, err
 	}
 	var receipt intake.Receipt
-	if request.Body, err = spelling.JSON(text.data, &t.Definition, options); err == nil {
+	if request.Body, err = spelling.JSON(text.data, &t.Table.Definition, options); err == nil {
 		receipt, err = a.Service.Intake.Write(c.ctx, t, request)
 	}
 	if bad, ok := errors.AsType[*table.WriteError](err); ok {

@@ -9,7 +9,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"mergeq/internal/apptest"
+	"mergeq/test/apptest"
 )
 
 const salesTable = `{"key": ["shop"], "columns": [{"name": "shop", "type": "text"}, {"name": "takings", "type": "decimal", "merge": "sum"},

@@ -7,9 +7,9 @@ import (
 
 	"github.com/munnerz/goautoneg"
 
+	"mergeq/input/sheet"
 	"mergeq/service/inspect"
 	"mergeq/service/mempool"
-	"mergeq/sheet"
 	"mergeq/table"
 )
 

@@ -8,7 +8,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"mergeq/internal/apptest"
+	"mergeq/test/apptest"
 )
 
 func TestExportCanBeWrittenBack(t *testing.T) {

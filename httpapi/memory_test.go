@@ -14,7 +14,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"mergeq/internal/apptest"
+	"mergeq/test/apptest"
 )
 
 const documentsTable = `{"key": ["k"], "columns": [{"name": "k", "type": "int"}, {"name": "j", "type": "json"}]}`

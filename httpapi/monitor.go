@@ -92,7 +92,7 @@ func (a *API) columnForLog(tableName, field string) string {
 	if field == "" || plainName.MatchString(field) {
 		return field
 	}
-	if t := a.Service.Catalog.Cached(tableName); t != nil && t.Lookup(field) != nil {
+	if t := a.Service.Catalog.Cached(tableName); t != nil && t.Table.Lookup(field) != nil {
 		return field
 	}
 	return "…"

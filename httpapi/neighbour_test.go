@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"mergeq/internal/apptest"
+	"mergeq/test/apptest"
 )
 
 // readWhileLocked keeps many reads of the table "locked" going, has lock block them, and

@@ -5,16 +5,16 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"mergeq/service/admin"
+	"mergeq/service/checkpoint"
 	"mergeq/service/fault"
-	"mergeq/service/position"
-	"mergeq/service/updater"
 	"mergeq/table"
 )
 
 const maxNote = 1000
 
 func (a *API) offsets(c *call) error {
-	at, partitions := c.position("at", position.Stored), c.partitions()
+	at, partitions := c.position("at", checkpoint.Stored), c.partitions()
 	t, err := a.lookUpActive(c)
 	if err != nil {
 		return err
@@ -25,11 +25,11 @@ func (a *API) offsets(c *call) error {
 
 func (a *API) seek(c *call) error {
 	var body struct {
-		To         jsontext.Value       `json:"to"`
-		Partitions []int                `json:"partitions"`
-		Note       string               `json:"note"`
-		Force      bool                 `json:"force"`
-		Expect     *updater.Expectation `json:"expect"`
+		To         jsontext.Value     `json:"to"`
+		Partitions []int              `json:"partitions"`
+		Note       string             `json:"note"`
+		Force      bool               `json:"force"`
+		Expect     *admin.Expectation `json:"expect"`
 	}
 	inQuery := c.partitions()
 	if err := c.readSettings(&body, fault.InvalidParameter); err != nil {
@@ -38,12 +38,12 @@ func (a *API) seek(c *call) error {
 	if len(body.To) == 0 || len(body.Note) > maxNote {
 		return fault.New(fault.InvalidParameter, `a seek needs "to", and may have a "note" of up to %d bytes`, maxNote)
 	}
-	to, err := position.Parse(table.Unquote(string(body.To)), time.Now())
+	to, err := checkpoint.ParsePosition(table.Unquote(string(body.To)), time.Now())
 	if err != nil {
 		return err
 	}
-	seek := updater.Seek{To: to, Partitions: append(inQuery, body.Partitions...), Note: body.Note, Force: body.Force, Expect: body.Expect}
-	return c.ok(a.Service.Updater.Seek(c.ctx, c.table, seek))
+	seek := admin.Seek{To: to, Partitions: append(inQuery, body.Partitions...), Note: body.Note, Force: body.Force, Expect: body.Expect}
+	return c.ok(a.Service.Admin.Seek(c.ctx, c.table, seek))
 }
 
 func (a *API) setPaused(paused bool) func(*call) error {
@@ -55,7 +55,7 @@ func (a *API) setPaused(paused bool) func(*call) error {
 		if err := c.readSettings(&body, fault.InvalidParameter); err != nil {
 			return err
 		}
-		partitions, err := a.Service.Updater.SetPaused(c.ctx, c.table, append(inQuery, body.Partitions...), paused)
+		partitions, err := a.Service.Admin.SetPaused(c.ctx, c.table, append(inQuery, body.Partitions...), paused)
 		return c.ok(object{"paused": partitions}, err)
 	}
 }
@@ -64,5 +64,5 @@ func (a *API) trim(c *call) error {
 	if err := c.readSettings(&struct{}{}, fault.InvalidParameter); err != nil {
 		return err
 	}
-	return c.ok(a.Service.Updater.Trim(c.ctx, c.table, position.Stored))
+	return c.ok(a.Service.Admin.Trim(c.ctx, c.table, checkpoint.Stored))
 }

@@ -17,8 +17,8 @@ import (
 	"github.com/tidwall/gjson"
 
 	"mergeq/httpapi"
-	"mergeq/internal/apptest"
 	"mergeq/service/fault"
+	"mergeq/test/apptest"
 )
 
 func TestOpenAPIListsTheRoutes(t *testing.T) {

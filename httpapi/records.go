@@ -15,9 +15,9 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"mergeq/service/checkpoint"
 	"mergeq/service/fault"
 	"mergeq/service/inspect"
-	"mergeq/service/position"
 	"mergeq/table"
 )
 
@@ -40,7 +40,7 @@ func withSlot(slots chan struct{}, fn func() error) error {
 }
 
 func (c *call) recordRange() inspect.Range {
-	return inspect.Range{From: c.position("from", position.Stored), To: c.position("to", position.Latest), Partitions: c.partitions()}
+	return inspect.Range{From: c.position("from", checkpoint.Stored), To: c.position("to", checkpoint.Latest), Partitions: c.partitions()}
 }
 
 func (a *API) records(c *call) error {

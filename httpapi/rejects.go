@@ -86,7 +86,7 @@ func (a *API) retry(c *call) error {
 		return err
 	}
 	defer correction.release()
-	return c.ok(a.Service.Updater.Retry(c.ctx, c.table, id, bytes.TrimSpace(correction.data)))
+	return c.ok(a.Service.Admin.Retry(c.ctx, c.table, id, bytes.TrimSpace(correction.data)))
 }
 
 func (a *API) retryAll(c *call) error {
@@ -97,13 +97,13 @@ func (a *API) retryAll(c *call) error {
 	if _, err := a.lookUp(c); err != nil {
 		return err
 	}
-	return c.ok(a.Service.Updater.RetryAll(c.ctx, c.table, through))
+	return c.ok(a.Service.Admin.RetryAll(c.ctx, c.table, through))
 }
 
 func (a *API) discard(c *call) error {
 	id, err := c.rejectID()
 	if err == nil {
-		err = a.Service.Updater.Discard(c.ctx, c.table, id)
+		err = a.Service.Admin.Discard(c.ctx, c.table, id)
 	}
 	if err == nil {
 		c.w.WriteHeader(http.StatusNoContent)
@@ -123,9 +123,9 @@ func (a *API) discardAll(c *call) error {
 	}
 	var count int64
 	if key == nil {
-		count, err = a.Service.Updater.DiscardAll(c.ctx, t, through)
+		count, err = a.Service.Admin.DiscardAll(c.ctx, t, through)
 	} else {
-		count, err = a.Service.Updater.DiscardKey(c.ctx, t, key, through, &c.memory)
+		count, err = a.Service.Admin.DiscardKey(c.ctx, t, key, through, &c.memory)
 	}
 	return c.ok(object{"discarded": count}, err)
 }

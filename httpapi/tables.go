@@ -6,7 +6,7 @@ import (
 	"net/http"
 	"time"
 
-	"mergeq/service/declare"
+	"mergeq/service/admin"
 	"mergeq/service/fault"
 	"mergeq/table"
 )
@@ -20,7 +20,7 @@ func (a *API) listTables(c *call) error {
 	_ = a.Service.Catalog.Refresh(ctx) // If the database is down, the cache answers.
 	var definitions []*table.Definition
 	for _, t := range c.reached(a.Service.Catalog.All()) {
-		definitions = append(definitions, &t.Definition)
+		definitions = append(definitions, &t.Table.Definition)
 	}
 	return c.ok(object{"tables": definitions}, nil)
 }
@@ -32,7 +32,7 @@ func (a *API) getTable(c *call) error {
 			return err
 		}
 	}
-	return c.ok(&t.Definition, nil)
+	return c.ok(&t.Table.Definition, nil)
 }
 
 // A declaration is the answer to a PUT. It is also the request, so that an answer can be sent back.
@@ -53,12 +53,12 @@ func (a *API) putTable(c *call) error {
 	if err := a.checkTarget(c, &d); err != nil {
 		return err
 	}
-	t, created, err := a.Service.Declare.Declare(c.ctx, d, declare.Options{Force: force, Limited: c.token.Limited()})
+	t, created, err := a.Service.Admin.Declare(c.ctx, d, admin.DeclareOptions{Force: force, Limited: c.token.Limited()})
 	if err != nil {
 		return err
 	}
 	a.Log.Info("table declared", "table", t.Name)
-	answer := &declaration{t.Definition, t.Warnings()}
+	answer := &declaration{t.Table.Definition, t.Table.Warnings()}
 	if created {
 		return c.reply(http.StatusCreated, answer)
 	}
@@ -71,8 +71,8 @@ func (a *API) checkTarget(c *call, d *table.Definition) error {
 		return nil
 	}
 	allowed := d.Name
-	if t, err := a.Service.Catalog.GetQueue(c.ctx, d.Name); err == nil {
-		allowed = t.Target
+	if t, err := a.Service.Catalog.GetOrWithdrawn(c.ctx, d.Name); err == nil {
+		allowed = t.Table.Target
 	}
 	if cmp.Or(d.Target, d.Name) != allowed {
 		return fault.New(fault.Forbidden, "a token that is limited to some tables cannot choose a target")
@@ -89,9 +89,9 @@ func (a *API) deleteTable(c *call) error {
 	switch {
 	case err != nil:
 	case purge:
-		err = a.Service.Declare.Purge(c.ctx, c.table, force)
+		err = a.Service.Admin.Purge(c.ctx, c.table, force)
 	default:
-		err = a.Service.Declare.Withdraw(c.ctx, c.table)
+		err = a.Service.Admin.Withdraw(c.ctx, c.table)
 	}
 	if err != nil {
 		return err

@@ -4,14 +4,14 @@ import (
 	"math"
 
 	"mergeq/service/catalog"
+	"mergeq/service/checkpoint"
 	"mergeq/service/fault"
-	"mergeq/service/position"
-	"mergeq/service/updater"
+	"mergeq/service/update"
 )
 
-func (c *call) updateOptions() updater.Options {
-	options := updater.Options{Partitions: c.partitions(), MaxRecords: c.number("max_records", 0, 1, math.MaxInt64), DryRun: c.flag("dry_run")}
-	if to := c.position("to", position.Latest); to != position.Latest {
+func (c *call) updateOptions() update.Options {
+	options := update.Options{Partitions: c.partitions(), MaxRecords: c.number("max_records", 0, 1, math.MaxInt64), DryRun: c.flag("dry_run")}
+	if to := c.position("to", checkpoint.Latest); to != checkpoint.Latest {
 		options.To = &to
 	}
 	return options
@@ -44,7 +44,7 @@ func (a *API) updateAll(c *call) error {
 		return err
 	}
 	type entry struct {
-		updater.Report
+		update.Report
 		Error object `json:"error,omitzero"`
 	}
 	var entries []entry
@@ -63,7 +63,7 @@ func (a *API) depth(c *call) error {
 	if err != nil {
 		return err
 	}
-	return c.ok(&a.Service.Inspect.Depths(c.ctx, []*catalog.Table{t})[0], nil)
+	return c.ok(&a.Service.Inspect.Depths(c.ctx, []*catalog.Stream{t})[0], nil)
 }
 
 func (a *API) depthAll(c *call) error {
@@ -81,7 +81,7 @@ func (a *API) history(c *call) error {
 }
 
 // lookUp returns the call's table, unless a parameter was bad.
-func (a *API) lookUp(c *call) (*catalog.Table, error) {
+func (a *API) lookUp(c *call) (*catalog.Stream, error) {
 	if c.err != nil {
 		return nil, c.err
 	}
@@ -89,18 +89,18 @@ func (a *API) lookUp(c *call) (*catalog.Table, error) {
 }
 
 // lookUpQueue is lookUp for what a table keeps after it is withdrawn, such as its rejects.
-func (a *API) lookUpQueue(c *call) (*catalog.Table, error) {
+func (a *API) lookUpQueue(c *call) (*catalog.Stream, error) {
 	if c.err != nil {
 		return nil, c.err
 	}
-	return a.Service.Catalog.GetQueue(c.ctx, c.table)
+	return a.Service.Catalog.GetOrWithdrawn(c.ctx, c.table)
 }
 
 // lookUpActive is lookUp for what a withdrawn table has only while records are left.
-func (a *API) lookUpActive(c *call) (*catalog.Table, error) {
+func (a *API) lookUpActive(c *call) (*catalog.Stream, error) {
 	t, err := a.lookUpQueue(c)
-	if err == nil && t.Withdrawn && len(a.Service.Inspect.Active(c.ctx, []*catalog.Table{t})) > 0 {
+	if err == nil && t.Withdrawn && len(a.Service.Inspect.Active(c.ctx, []*catalog.Stream{t})) > 0 {
 		return t, nil
 	}
-	return catalog.Declared(t, err)
+	return catalog.RequireDeclared(t, err)
 }

@@ -189,7 +189,7 @@ func (b *Batch) Changes() table.Changes {
 		case !row.exists:
 		case !row.asked:
 			b.dropUnwritten(row)
-			changes.Presumed = append(changes.Presumed, row.Values)
+			changes.Blind = append(changes.Blind, row.Values)
 		case !row.stored || row.deleted:
 			changes.Inserted = append(changes.Inserted, row.Values)
 		case b.dropUnwritten(row):

@@ -11,7 +11,7 @@ import (
 	"mergeq/table"
 )
 
-// The rules themselves are checked on real databases, by the cases in internal/acceptance/merging.
+// The rules themselves are checked on real databases, by the cases in test/acceptance/merging.
 
 func TestFoldingNumbersAllocatesNothing(t *testing.T) {
 	shape := &table.Shape{PrimaryKey: []string{"k"}, Unique: [][]string{{"k"}}, Fields: []table.Field{
@@ -60,7 +60,7 @@ func TestReplacedTextIsFreed(t *testing.T) {
 		fold(k, k)
 	}
 	require.Less(t, liveBytes()-before, coldRows*hotWrites*textBytes/10)
-	rows := batch.Changes().Presumed
+	rows := batch.Changes().Blind
 	require.Len(t, rows, coldRows+1)
 	for k, row := range rows[:coldRows] {
 		require.Equal(t, table.Row{table.N(int64(k)), table.S(text(k))}, row)

@@ -48,9 +48,9 @@ type Record struct {
 	// Revision identifies the definition that accepted the writes. It is 0 in another
 	// producer's record, and in one that was stored in format 1.
 	Revision uint64
-	// Sequence, unless 0, counts the records that a Sender has for a partition. A queue sets
+	// Sequence, unless 0, counts the records that a Producer has for a partition. A queue sets
 	// the two if its retries can store a record twice, so that the copy can be told.
-	Sender, Sequence uint64
+	Producer, Sequence uint64
 }
 
 // Watermarks bound a partition: Low <= Stable <= High.

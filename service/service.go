@@ -1,4 +1,5 @@
 // Package service assembles mergeq's work from a queue, an offset store and a database.
+// Each package under it does one job, and Start gives each what it needs.
 package service
 
 import (
@@ -11,20 +12,20 @@ import (
 	"sync"
 	"time"
 
+	"mergeq/database"
 	"mergeq/migrations"
 	"mergeq/offsetstore"
 	"mergeq/queue"
+	"mergeq/service/admin"
 	"mergeq/service/apply"
 	"mergeq/service/catalog"
-	"mergeq/service/declare"
+	"mergeq/service/checkpoint"
 	"mergeq/service/inspect"
 	"mergeq/service/intake"
 	"mergeq/service/pairing"
-	"mergeq/service/progress"
 	"mergeq/service/schedule"
-	"mergeq/service/updater"
+	"mergeq/service/update"
 	"mergeq/table"
-	"mergeq/target"
 )
 
 // Config names the back ends. They stay the caller's to close.
@@ -32,16 +33,16 @@ type Config struct {
 	Namespace string
 	Queue     queue.Queue
 	Offsets   offsetstore.Store
-	DB        *target.DB
+	DB        *database.DB
 	// Site is where this server finds the queue and the database.
 	Site pairing.Site
 	// CatalogCopy, if set, lets the service start while the database is down.
 	CatalogCopy catalog.Copy
 	Log         *slog.Logger
-	// Budget is the size of a batch, or zero for updater.DefaultBudget.
+	// Budget is the size of a batch, or zero for update.DefaultBudget.
 	Budget apply.Budget
 	// Observe, if set, hears of every update.
-	Observe func(updater.Report, error)
+	Observe func(update.Report, error)
 }
 
 func (c Config) pairing() pairing.Config {
@@ -56,9 +57,9 @@ func Adopt(ctx context.Context, config Config) (pairing.Adoption, error) {
 // A Service is all that the API can ask for.
 type Service struct {
 	Catalog *catalog.Catalog
-	Declare *declare.Service
+	Admin   *admin.Service
 	Intake  *intake.Service
-	Updater *updater.Updater
+	Updater *update.Updater
 	Inspect *inspect.Service
 
 	config     Config
@@ -76,20 +77,30 @@ func Start(ctx context.Context, config Config) (*Service, error) {
 	config.Offsets = keeper.Offsets(config.Offsets)
 	config.CatalogCopy = keeper.CatalogCopy(config.CatalogCopy)
 
-	tables := catalog.New(config.DB, config.Namespace)
-	board := &progress.Board{DB: config.DB, Offsets: config.Offsets, Queue: config.Queue, Catalog: tables, Log: config.Log}
-	if err := load(ctx, config, keeper, board); err != nil {
+	db, log := config.DB, config.Log
+	budget := cmp.Or(config.Budget, update.DefaultBudget)
+
+	streams := catalog.New(db, config.Namespace)
+	publisher := checkpoint.NewPublisher(checkpoint.PublisherConfig{DB: db, Offsets: config.Offsets, Queue: config.Queue, Catalog: streams, Log: log})
+	if err := load(ctx, config, keeper, streams, publisher); err != nil {
 		return nil, err
 	}
-	u := updater.New(updater.Config{
-		DB: config.DB, Queue: config.Queue, Catalog: tables, Board: board, Log: config.Log,
-		Budget: cmp.Or(config.Budget, updater.DefaultBudget), Observe: config.Observe, Guard: keeper.Guard,
+	locker := checkpoint.NewLocker(checkpoint.LockerConfig{DB: db, Catalog: streams, Publisher: publisher, Guard: keeper.Guard, Log: log})
+
+	s := &Service{Catalog: streams, config: config, keeper: keeper}
+	s.Updater = update.New(update.Config{
+		DB: db, Queue: config.Queue, Catalog: streams, Locker: locker, Publisher: publisher, Log: log, Budget: budget, Observe: config.Observe,
 	})
-	s := &Service{
-		Catalog: tables, Updater: u, config: config, keeper: keeper,
-		Declare: &declare.Service{Updater: u}, Intake: &intake.Service{Updater: u}, Inspect: &inspect.Service{Updater: u},
-	}
-	scheduler := &schedule.Scheduler{Updater: u, Inspect: s.Inspect, Copy: config.CatalogCopy}
+	s.Intake = intake.New(intake.Config{DB: db, Queue: config.Queue, Catalog: streams, Publisher: publisher, Updater: s.Updater})
+	s.Inspect = inspect.New(inspect.Config{DB: db, Queue: config.Queue, Catalog: streams, Publisher: publisher, BatchBytes: budget.Bytes})
+	s.Admin = admin.New(admin.Config{
+		DB: db, Queue: config.Queue, Catalog: streams, Locker: locker, Publisher: publisher, Updater: s.Updater, Log: log,
+	})
+	scheduler := schedule.New(schedule.Config{
+		Queue: config.Queue, Catalog: streams, Locker: locker, Publisher: publisher,
+		Updater: s.Updater, Inspect: s.Inspect, Admin: s.Admin, CatalogCopy: config.CatalogCopy, Log: log,
+	})
+
 	ctx, s.stop = context.WithCancel(context.WithoutCancel(ctx))
 	s.background.Go(func() { keeper.Run(ctx) })
 	s.background.Go(func() { scheduler.Run(ctx) })
@@ -97,9 +108,9 @@ func Start(ctx context.Context, config Config) (*Service, error) {
 }
 
 // load fills the catalog, checks the pairing, and corrects the offset store.
-func load(ctx context.Context, config Config, keeper *pairing.Keeper, board *progress.Board) error {
-	if err := board.Catalog.Refresh(ctx); err != nil {
-		if err := restoreCatalog(ctx, config, board.Catalog, err); err != nil {
+func load(ctx context.Context, config Config, keeper *pairing.Keeper, streams *catalog.Catalog, publisher *checkpoint.Publisher) error {
+	if err := streams.Refresh(ctx); err != nil {
+		if err := restoreCatalog(ctx, config, streams, err); err != nil {
 			return err
 		}
 		return keeper.Start(ctx)
@@ -108,7 +119,7 @@ func load(ctx context.Context, config Config, keeper *pairing.Keeper, board *pro
 		return err
 	}
 	// The last run may have died between a commit and the advance.
-	if err := board.Repair(ctx); err != nil {
+	if err := publisher.Repair(ctx); err != nil {
 		config.Log.Warn("offsets not checked; depth may lag until they are", "error", err)
 	}
 	return nil
@@ -164,7 +175,7 @@ func (s *Service) Ready(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, healthTimeout)
 	defer cancel()
 	err := s.config.Queue.Ping(ctx)
-	if err != nil && slices.ContainsFunc(s.Catalog.All(), func(t *catalog.Table) bool { return t.Mode == table.Direct }) {
+	if err != nil && slices.ContainsFunc(s.Catalog.All(), func(t *catalog.Stream) bool { return t.Mode == table.Direct }) {
 		return nil
 	}
 	return err

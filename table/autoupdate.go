@@ -62,23 +62,40 @@ func (w Window) check(partitions int) error {
 	return nil
 }
 
-// InWindow reports whether a partition may be updated automatically at a time.
-// A partition that no window names always may.
-func (t *Table) InWindow(partition int, at time.Time) bool {
-	if t.AutoUpdate == nil {
+// Zone returns the time zone of the windows. It is UTC for a nil AutoUpdate.
+func (a *AutoUpdate) Zone() (*time.Location, error) {
+	if a == nil {
+		return time.UTC, nil
+	}
+	return time.LoadLocation(a.TimeZone)
+}
+
+// InWindow reports whether a partition may be updated automatically at a time, which
+// must be in the Zone. A partition that no window names always may.
+func (a *AutoUpdate) InWindow(partition int, at time.Time) bool {
+	if a == nil {
 		return true
 	}
-	clock, named := at.In(t.zone).Format(clockLayout), false
-	for _, w := range t.AutoUpdate.Windows {
+	named := false
+	for _, w := range a.Windows {
 		if len(w.Partitions) > 0 && !slices.Contains(w.Partitions, partition) {
 			continue
 		}
-		named = true
-		if started, ended := clock >= w.From, clock >= w.To; started && !ended || w.To < w.From && (started || !ended) {
+		if w.contains(at) {
 			return true
 		}
+		named = true
 	}
 	return !named
+}
+
+func (w Window) contains(at time.Time) bool {
+	// Times of day with leading zeros compare correctly as text.
+	clock := at.Format(clockLayout)
+	if crossesMidnight := w.To < w.From; crossesMidnight {
+		return clock >= w.From || clock < w.To
+	}
+	return clock >= w.From && clock < w.To
 }
 
 // A Duration is a length of time that JSON spells like "90s" or "24h".

@@ -70,7 +70,7 @@ func (d *Definition) CheckSuccessor(next *Definition) error {
 
 // ReadsAlike reports whether every write queued under t means the same under next.
 func (t *Table) ReadsAlike(next *Table) bool {
-	if t.Shape.SQL != next.Shape.SQL || !slices.Equal(t.Key, next.Key) {
+	if t.Shape.QuotedName != next.Shape.QuotedName || !slices.Equal(t.Key, next.Key) {
 		return false
 	}
 	if t.Version != next.Version || t.DedupWindow != next.DedupWindow || t.Ops[0] != next.Ops[0] {

@@ -76,18 +76,23 @@ type Definition struct {
 	Name   string `json:"name"`
 	Target string `json:"target"`
 	// Key is nil to take an existing table's primary key, and empty for an append-only table.
-	Key         []string           `json:"key"`
-	Columns     []ColumnDefinition `json:"columns"`
-	AllColumns  bool               `json:"all_columns,omitzero"`
-	Version     string             `json:"version,omitzero"`
-	Ops         []Op               `json:"ops"`
-	Partitions  int                `json:"partitions"`
-	AutoUpdate  *AutoUpdate        `json:"auto_update,omitzero"`
-	MaxDepth    int64              `json:"max_depth"`
-	OnGap       GapPolicy          `json:"on_gap"`
-	KeepApplied *Duration          `json:"keep_applied"`
-	DedupWindow Duration           `json:"dedup_window"`
-	Mode        Mode               `json:"mode"`
+	Key        []string           `json:"key"`
+	Columns    []ColumnDefinition `json:"columns"`
+	AllColumns bool               `json:"all_columns,omitzero"`
+	Version    string             `json:"version,omitzero"`
+	Ops        []Op               `json:"ops"`
+	StreamSettings
+}
+
+// StreamSettings are the part of a definition that is about the table's queue, and not about its rows.
+type StreamSettings struct {
+	Partitions  int         `json:"partitions"`
+	AutoUpdate  *AutoUpdate `json:"auto_update,omitzero"`
+	MaxDepth    int64       `json:"max_depth"`
+	OnGap       GapPolicy   `json:"on_gap"`
+	KeepApplied *Duration   `json:"keep_applied"`
+	DedupWindow Duration    `json:"dedup_window"`
+	Mode        Mode        `json:"mode"`
 }
 
 // A ColumnDefinition is a column as users declare it.

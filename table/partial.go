@@ -23,7 +23,7 @@ func (t *Table) bindPartialIndex() error {
 			continue
 		}
 		if t.Filter != "" && t.Filter != index.Condition {
-			return Unfit("%s has several partial unique indexes on %q, so that key could match several rows: choose another key", t.Shape.SQL, t.Key)
+			return Unfit("%s has several partial unique indexes on %q, so that key could match several rows: choose another key", t.Shape.QuotedName, t.Key)
 		}
 		if err := t.checkCondition(index); err != nil {
 			return err
@@ -31,7 +31,7 @@ func (t *Table) bindPartialIndex() error {
 		t.Filter = index.Condition
 	}
 	if t.Filter == "" {
-		return Unfit("%s has no primary key or unique index on exactly %q, so that key could match several rows", t.Shape.SQL, t.Key)
+		return Unfit("%s has no primary key or unique index on exactly %q, so that key could match several rows", t.Shape.QuotedName, t.Key)
 	}
 	return nil
 }

@@ -8,11 +8,11 @@ import (
 
 // A Shape is a table as the database has it.
 type Shape struct {
-	// SQL is the table's full name, quoted. Equal names are the same table.
-	SQL string `json:"sql"`
-	// Stamp changes whenever the fields may have.
-	Stamp  string  `json:"stamp"`
-	Fields []Field `json:"fields"`
+	// QuotedName is the table's full name as the database quotes it. Equal names are the same table.
+	QuotedName string `json:"sql"`
+	// SchemaVersion changes whenever the fields may have.
+	SchemaVersion string  `json:"stamp"`
+	Fields        []Field `json:"fields"`
 	// PrimaryKey is empty if the table has none.
 	PrimaryKey []string `json:"primary_key,omitempty"`
 	// Unique lists the sets of columns that identify a row, the primary key among them.
@@ -41,7 +41,7 @@ func (s *Shape) Field(name string) *Field {
 
 // Named reports whether the table has a name, which is given without schema or quotes.
 func (s *Shape) Named(name string) bool {
-	return s.SQL == Quote(name) || strings.HasSuffix(s.SQL, "."+Quote(name))
+	return s.QuotedName == Quote(name) || strings.HasSuffix(s.QuotedName, "."+Quote(name))
 }
 
 // A Folding is how a database compares text without regard to case.

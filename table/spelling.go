@@ -40,7 +40,7 @@ func (s *Shape) Clone() *Shape {
 
 // KeepSpellings copies what another shape of the same table knows of its spellings. other may be nil.
 func (s *Shape) KeepSpellings(other *Shape) {
-	if other == nil || other.SQL != s.SQL {
+	if other == nil || other.QuotedName != s.QuotedName {
 		return
 	}
 	for _, known := range other.Fields {

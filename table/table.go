@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"slices"
 	"sync"
-	"time"
 )
 
 // None is the index of a column that a table does not have.
@@ -25,7 +24,6 @@ type Table struct {
 
 	byName   map[string]int
 	guarded  bool
-	zone     *time.Location
 	decoders sync.Pool
 }
 
@@ -62,7 +60,7 @@ func (t *Table) WithInitial(row Row) Row {
 // Bind resolves a normalized definition against the database's table.
 // It returns a DefinitionError if the two cannot work together.
 func Bind(d Definition, shape *Shape) (*Table, error) {
-	t := &Table{Definition: d, Shape: shape, byName: map[string]int{}, zone: time.UTC}
+	t := &Table{Definition: d, Shape: shape, byName: map[string]int{}}
 	t.listColumns()
 	if err := within("the number of columns", int64(len(t.Columns)), 0, MaxColumns); err != nil {
 		return nil, err
@@ -76,12 +74,6 @@ func Bind(d Definition, shape *Shape) (*Table, error) {
 	}
 	if err := cmp.Or(t.bindKey(), t.bindVersions(), t.bindOps()); err != nil {
 		return nil, err
-	}
-	if t.AutoUpdate != nil {
-		var err error
-		if t.zone, err = time.LoadLocation(t.AutoUpdate.TimeZone); err != nil {
-			return nil, err
-		}
 	}
 	return t, nil
 }
@@ -109,7 +101,7 @@ func (t *Table) listColumns() {
 func (t *Table) open(d *ColumnDefinition) (Column, error) {
 	f := t.Shape.Field(d.Name)
 	if f == nil {
-		return Column{}, Unfit("%s has no column %q: add it in the database, or leave it out of the definition", t.Shape.SQL, d.Name)
+		return Column{}, Unfit("%s has no column %q: add it in the database, or leave it out of the definition", t.Shape.QuotedName, d.Name)
 	}
 	if slices.Contains(f.Holds, d.Type) {
 		f = new(*f)
@@ -151,7 +143,7 @@ func (t *Table) bindKey() error {
 		return Unfit("a table without a key has one partition")
 	case len(t.Key) > 0 && t.Shape.Routed:
 		return Unfit(`a trigger or rule of %s may send new rows to the tables that inherit from it, where its key is not unique: `+
-			`make one of those the target, use PARTITION BY, or set "key" to []`, t.Shape.SQL)
+			`make one of those the target, use PARTITION BY, or set "key" to []`, t.Shape.QuotedName)
 	case len(t.Key) > 0 && !slices.ContainsFunc(t.Shape.Unique, t.isKey):
 		return t.bindPartialIndex()
 	}

@@ -10,6 +10,9 @@ import (
 	"slices"
 	"strings"
 
+	"mergeq/database"
+	"mergeq/database/postgres"
+	"mergeq/database/sqlite"
 	"mergeq/offsetstore/memory"
 	"mergeq/offsetstore/redis"
 	"mergeq/queue/embedded"
@@ -17,9 +20,6 @@ import (
 	"mergeq/service"
 	"mergeq/service/catalog"
 	"mergeq/table"
-	"mergeq/target"
-	"mergeq/target/postgres"
-	"mergeq/target/sqlite"
 )
 
 // backEnds are the flags that choose the queue, the offset store and the database.
@@ -90,7 +90,7 @@ func (b *backEnds) openQueue(dir string, config *service.Config) (_ io.Closer, e
 }
 
 func (b *backEnds) openDatabase(dir string, config *service.Config) (_ io.Closer, err error) {
-	var engine target.Engine
+	var engine database.Engine
 	switch {
 	case b.usesPostgres():
 		engine, err = postgres.Open(b.Database, b.Namespace)
@@ -101,7 +101,7 @@ func (b *backEnds) openDatabase(dir string, config *service.Config) (_ io.Closer
 			engine, err = sqlite.Open(b.sqlitePath(dir), b.Namespace)
 		}
 	}
-	config.DB = target.New(engine)
+	config.DB = database.New(engine)
 	return config.DB, err
 }
 

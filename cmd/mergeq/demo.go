@@ -8,8 +8,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"mergeq/internal/client"
-	"mergeq/internal/demo"
+	"mergeq/cli/demo"
+	"mergeq/client"
 )
 
 type demoCommand struct {

@@ -10,7 +10,7 @@ import (
 
 	"github.com/willabides/kongplete"
 
-	"mergeq/internal/cli"
+	"mergeq/cli"
 )
 
 type commands struct {

@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"mergeq/database/postgres"
 	"mergeq/service/pairing"
-	"mergeq/target/postgres"
 )
 
 // site returns the addresses of the database and the queue, as the pairing records them.

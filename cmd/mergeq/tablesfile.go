@@ -5,10 +5,10 @@ import (
 	"fmt"
 	"log/slog"
 
+	"mergeq/cli"
 	"mergeq/httpapi"
-	"mergeq/internal/cli"
 	"mergeq/service"
-	"mergeq/service/declare"
+	"mergeq/service/admin"
 	"mergeq/service/fault"
 	"mergeq/table"
 )
@@ -23,7 +23,7 @@ func declareFromFile(ctx context.Context, svc *service.Service, path string, log
 		return fmt.Errorf("%s: %w", path, err)
 	}
 	for _, d := range definitions {
-		t, _, err := svc.Declare.Declare(ctx, d, declare.Options{Routine: true})
+		t, _, err := svc.Admin.Declare(ctx, d, admin.DeclareOptions{Routine: true})
 		if fault.Is(err, fault.SchemaChanged) {
 			log.Warn("a table stays stopped until it is repaired, or declared with PUT", "table", d.Name, "error", err)
 			continue
@@ -35,7 +35,7 @@ func declareFromFile(ctx context.Context, svc *service.Service, path string, log
 		if err != nil {
 			return fmt.Errorf("%s: table %q: %w", path, d.Name, err)
 		}
-		for _, warning := range t.Warnings() {
+		for _, warning := range t.Table.Warnings() {
 			log.Warn("a table is declared with a warning", "table", d.Name, "warning", warning)
 		}
 	}

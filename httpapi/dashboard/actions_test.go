@@ -8,8 +8,8 @@ import (
 	"github.com/chromedp/chromedp/kb"
 	"github.com/stretchr/testify/require"
 
-	"mergeq/internal/apptest"
 	"mergeq/queue"
+	"mergeq/test/apptest"
 )
 
 const addOne = `{"k": "a", "n": 1}`

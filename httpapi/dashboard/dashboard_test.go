@@ -13,7 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"mergeq/httpapi/access"
-	"mergeq/internal/apptest"
+	"mergeq/test/apptest"
 )
 
 const (

@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/tidwall/gjson"
 
-	"mergeq/internal/apptest"
+	"mergeq/test/apptest"
 )
 
 const (

@@ -10,7 +10,7 @@ import (
 
 	"mergeq/service/apply"
 	"mergeq/service/fault"
-	"mergeq/service/updater"
+	"mergeq/service/update"
 )
 
 // NoTable stands for every name that is not declared, so that callers cannot invent labels.
@@ -44,7 +44,7 @@ func (t *Tally) Merged() int64 { return t.Writes - t.Duplicates - t.Ignored - t.
 func New() *Metrics { return &Metrics{Server: rand.Text(), tallies: map[string]*Tally{}} }
 
 // Observe counts an update. It is for service.Config.
-func (m *Metrics) Observe(report updater.Report, err error) {
+func (m *Metrics) Observe(report update.Report, err error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	t := m.tally(report.Table)

@@ -13,8 +13,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"mergeq/httpapi/access"
-	"mergeq/internal/apptest"
 	"mergeq/queue"
+	"mergeq/test/apptest"
 )
 
 // scrape returns each value by its series, as the text format spells that.

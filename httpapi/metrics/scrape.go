@@ -45,7 +45,7 @@ var runtimeCollectors = []prometheus.Collector{collectors.NewGoCollector(), coll
 
 // Scrape measures some tables and the back ends. With wholeServer, it adds what belongs to no table.
 // Nothing is registered for longer than a scrape, so a withdrawn table and an unknown depth leave no series.
-func (m *Metrics) Scrape(ctx context.Context, svc *service.Service, tables []*catalog.Table, wholeServer bool) prometheus.Gatherer {
+func (m *Metrics) Scrape(ctx context.Context, svc *service.Service, tables []*catalog.Stream, wholeServer bool) prometheus.Gatherer {
 	depths, health := measure(ctx, svc, tables)
 	var s samples
 	for backend, err := range health {
@@ -65,7 +65,7 @@ func (m *Metrics) Scrape(ctx context.Context, svc *service.Service, tables []*ca
 	return registry
 }
 
-func measure(ctx context.Context, svc *service.Service, tables []*catalog.Table) (depths []inspect.Depth, health map[string]error) {
+func measure(ctx context.Context, svc *service.Service, tables []*catalog.Stream) (depths []inspect.Depth, health map[string]error) {
 	ctx, cancel := context.WithTimeout(ctx, scrapeTimeout)
 	defer cancel()
 	var check sync.WaitGroup

@@ -7,8 +7,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"mergeq/internal/testenv"
 	"mergeq/queue"
+	"mergeq/test/testenv"
 )
 
 func TestFatalProducerIsReplaced(t *testing.T) {
@@ -63,7 +63,7 @@ func TestTheKeyCarriesWhatIsKnownOfARequest(t *testing.T) {
 		" k":     {IdempotencyKey: "k"},
 		"d  k k": {IdempotencyKey: " k k", Digest: "d"},
 	} {
-		record.Sender, record.Sequence, record.ProducerTime = 7, 256, true
+		record.Producer, record.Sequence, record.ProducerTime = 7, 256, true
 		assert.Equal(t, record, toRecord(&rdkafka.Message{Key: []byte(format1Key + request)}))
 
 		record.Revision = 1<<63 | ' '

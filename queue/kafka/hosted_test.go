@@ -10,14 +10,14 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"mergeq/internal/testenv"
-	"mergeq/internal/testserver"
 	"mergeq/queue"
+	"mergeq/test/harness"
+	"mergeq/test/testenv"
 )
 
 // TestBrokerWithPolicy shares one broker among its cases, since that takes seconds to start.
 func TestBrokerWithPolicy(t *testing.T) {
-	c := connect(t, testserver.Kafka(t, testserver.KafkaOptions{HostedPolicy: true}).Addrs())
+	c := connect(t, harness.Kafka(t, harness.KafkaOptions{HostedPolicy: true}).Addrs())
 
 	t.Run("a refused setting takes no other with it", func(t *testing.T) {
 		q := c.open(t)

@@ -12,9 +12,9 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
 
-	"mergeq/internal/testenv"
 	"mergeq/queue"
 	"mergeq/queue/queuetest"
+	"mergeq/test/testenv"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }

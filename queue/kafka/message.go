@@ -77,7 +77,7 @@ func decodeKey(key []byte, record *queue.Record) {
 		record.Key = key
 		return
 	}
-	record.Sender = order.Uint64(key[senderAt:])
+	record.Producer = order.Uint64(key[senderAt:])
 	record.Sequence = order.Uint64(key[sequenceAt:])
 	record.Digest, record.IdempotencyKey, _ = strings.Cut(string(request), " ")
 }

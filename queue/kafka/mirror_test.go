@@ -8,8 +8,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"mergeq/internal/testenv"
-	"mergeq/internal/testserver"
+	"mergeq/test/harness"
+	"mergeq/test/testenv"
 )
 
 func TestMirrorShowsLagInKafkasOwnTool(t *testing.T) {
@@ -30,7 +30,7 @@ func TestMirrorShowsLagInKafkasOwnTool(t *testing.T) {
 	q.Mirror(topic, []int64{2})
 	require.NoError(t, q.Close())
 
-	output, err := testserver.RunKafkaTool(t.Context(), "org.apache.kafka.tools.consumer.group.ConsumerGroupCommand",
+	output, err := harness.RunKafkaTool(t.Context(), "org.apache.kafka.tools.consumer.group.ConsumerGroupCommand",
 		"--bootstrap-server", c.brokers, "--describe", "--group", group)
 	require.NoError(t, err)
 	assert.Regexp(t, topic+` +0 +2 +5 +3 `, output, "partition, offset, end, lag")

@@ -9,9 +9,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"mergeq/internal/testenv"
-	"mergeq/internal/testserver"
 	"mergeq/queue"
+	"mergeq/test/harness"
+	"mergeq/test/testenv"
 )
 
 // TestPrivateBroker shares one JVM among the tests that need to configure or break it.
@@ -23,7 +23,7 @@ func TestPrivateBroker(t *testing.T) {
 	t.Run("killed", func(t *testing.T) { testKilled(t, broker.KafkaCluster) })
 }
 
-func testFrozen(t *testing.T, brokers *testserver.KafkaCluster) {
+func testFrozen(t *testing.T, brokers *harness.KafkaCluster) {
 	c := connect(t, brokers.Addrs())
 	q := c.open(t)
 	topic := c.ensure(t, q)
@@ -36,7 +36,7 @@ func testFrozen(t *testing.T, brokers *testserver.KafkaCluster) {
 	assertRecovers(t, q, topic)
 }
 
-func testKilled(t *testing.T, brokers *testserver.KafkaCluster) {
+func testKilled(t *testing.T, brokers *harness.KafkaCluster) {
 	c := connect(t, brokers.Addrs())
 	q, closing := c.open(t), c.open(t)
 	topic := c.ensure(t, q)
@@ -100,7 +100,7 @@ func assertRecovers(t *testing.T, q *Queue, topic string) {
 }
 
 func TestThreeBrokers(t *testing.T) {
-	brokers := testserver.Kafka(t, testserver.KafkaOptions{Brokers: 3})
+	brokers := harness.Kafka(t, harness.KafkaOptions{Brokers: 3})
 	c := connect(t, brokers.Addrs())
 	q := c.open(t)
 	eventually(t, func(c *assert.CollectT) {

@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"mergeq/internal/testserver"
+	"mergeq/test/harness"
 )
 
 func writeFile(t *testing.T, lines ...string) string {
@@ -44,7 +44,7 @@ func TestPropertiesCannotWeakenTheQueue(t *testing.T) {
 }
 
 func TestBadPropertiesFailWithoutSecrets(t *testing.T) {
-	brokers, err := testserver.FreeAddr()
+	brokers, err := harness.FreeAddr()
 	require.NoError(t, err)
 	for text, want := range map[string]string{
 		"\nhunter2":                ":2: want name=value",

@@ -16,8 +16,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sync/errgroup"
 
-	"mergeq/internal/testenv"
 	"mergeq/queue"
+	"mergeq/test/testenv"
 )
 
 func (c cluster) transactional(t *testing.T) *rdkafka.Producer {

@@ -16,22 +16,22 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"mergeq/internal/testenv"
-	"mergeq/internal/testserver"
 	"mergeq/queue"
+	"mergeq/test/harness"
+	"mergeq/test/testenv"
 )
 
 const password = "hunter2-correct"
 
 // A secureBroker takes the user mergeq over TLS and SCRAM, and an operator in plain text.
 type secureBroker struct {
-	*testserver.KafkaCluster
+	*harness.KafkaCluster
 	certificate string
 }
 
 func startSecureBroker(t *testing.T) secureBroker {
 	certificate, key := selfSigned(t)
-	return secureBroker{certificate: writeFile(t, certificate), KafkaCluster: testserver.Kafka(t, testserver.KafkaOptions{
+	return secureBroker{certificate: writeFile(t, certificate), KafkaCluster: harness.Kafka(t, harness.KafkaOptions{
 		SecureProtocol: "SASL_SSL",
 		FormatArgs:     []string{"--add-scram", "SCRAM-SHA-512=[name=mergeq,password=" + password + "]"},
 		Properties: []string{

@@ -32,7 +32,7 @@ func appendStoresFields(t *testing.T, q queue.Queue) {
 	require.Len(t, stored, len(sent))
 	for i, want := range sent {
 		assert.WithinDuration(t, time.Now(), stored[i].Time, time.Hour, "the time is the log's own")
-		want.Offset, want.Time, want.Sender, want.Sequence = int64(i), stored[i].Time, stored[i].Sender, stored[i].Sequence
+		want.Offset, want.Time, want.Producer, want.Sequence = int64(i), stored[i].Time, stored[i].Producer, stored[i].Sequence
 		assert.Equal(t, want, stored[i])
 	}
 }

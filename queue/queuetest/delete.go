@@ -6,8 +6,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"mergeq/internal/testenv"
 	"mergeq/queue"
+	"mergeq/test/testenv"
 )
 
 func deleteRemoves(t *testing.T, q queue.Queue) {

@@ -8,8 +8,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sync/errgroup"
 
-	"mergeq/internal/testenv"
 	"mergeq/queue"
+	"mergeq/test/testenv"
 )
 
 func ensureCreates(t *testing.T, q queue.Queue) {

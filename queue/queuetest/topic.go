@@ -6,8 +6,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"mergeq/internal/testenv"
 	"mergeq/queue"
+	"mergeq/test/testenv"
 )
 
 // A topic drives one new topic, and fails the test on any error.

@@ -14,21 +14,21 @@ import (
 	"fmt"
 	"time"
 
+	"mergeq/database"
 	"mergeq/queue"
 	"mergeq/service/mempool"
 	"mergeq/table"
-	"mergeq/target"
 )
 
-// A Store is what a job needs of a transaction. See target.Tx.
+// A Store is what a job needs of a transaction. See database.Tx.
 type Store interface {
 	Load(ctx context.Context, t *table.Table, columns []int, rows []table.Row, found func(i int)) error
 	Store(ctx context.Context, t *table.Table, changes table.Changes) (table.RowCounts, error)
 	HidesRows(ctx context.Context, t *table.Table) (bool, error)
-	Screen(ctx context.Context, t *table.Table) (*target.Screen, error)
-	Recall(ctx context.Context, memos []*target.Memo) error
-	Remember(ctx context.Context, memos []*target.Memo) error
-	AddRejects(ctx context.Context, rejects []target.Reject) error
+	ConstraintCheck(ctx context.Context, t *table.Table) (*database.ConstraintCheck, error)
+	LoadDedupEntries(ctx context.Context, memos []*database.DedupEntry) error
+	StoreDedupEntries(ctx context.Context, memos []*database.DedupEntry) error
+	AddRejects(ctx context.Context, rejects []database.Reject) error
 	Try(ctx context.Context, fn func() error) error
 }
 
@@ -58,9 +58,7 @@ type Job struct {
 	TableFor func(context.Context, *queue.Record) (*table.Table, error)
 	Source   Source
 	// From, if set, is where the source starts in each partition, which may be inside a record.
-	From []target.Position
-	// Senders are as of the record before the first.
-	Senders []target.Sender
+	From []database.PartitionCheckpoint
 
 	Budget Budget
 	// Memory, if set, is grown to cover what the job holds. If it cannot be, the job fails with *Starved.
@@ -115,11 +113,9 @@ const MaxListed = 1000
 type Result struct {
 	Counts
 	// Rejects holds the first MaxListed of those that were stored, or fewer if they are large.
-	Rejects []target.Reject
+	Rejects []database.Reject
 	// Last holds the last record that was applied from each partition, in whole or in part.
 	Last map[int]Applied
-	// Senders are as of those records.
-	Senders []target.Sender
 	// Finished is false if the job ended before its source did.
 	Finished bool
 	// Reached counts the writes that a failed job had taken on. A smaller job may succeed.
@@ -131,9 +127,11 @@ type Result struct {
 // Applied describes a record that a job has applied. It leaves out the record's text, since
 // a job keeps one for each partition and a record may be large.
 type Applied struct {
-	target.Mark
+	database.Mark
 	// Partial is set if the job ended inside the record.
-	Partial target.Partial
+	Partial database.Partial
+	// Producers are the partition's, as of this record.
+	Producers []database.Producer
 	// Sequence and ProducerTime are those of the queue.Record.
 	Sequence     uint64
 	ProducerTime bool
@@ -149,8 +147,8 @@ func Run(ctx context.Context, store Store, job Job) (Result, error) {
 	merge := func() error { return p.run(ctx, p.merge) }
 	err := store.Try(ctx, merge)
 
-	if refusal, ok := errors.AsType[*target.Refusal](err); ok && refusal.Fault == target.OwnValues {
-		screen, screenErr := store.Screen(ctx, job.Table)
+	if refusal, ok := errors.AsType[*database.Refusal](err); ok && refusal.Fault == database.OwnValues {
+		screen, screenErr := store.ConstraintCheck(ctx, job.Table)
 		if screenErr != nil {
 			err = screenErr
 		} else if screen != nil {
@@ -158,7 +156,7 @@ func Run(ctx context.Context, store Store, job Job) (Result, error) {
 			err = store.Try(ctx, merge)
 		}
 	}
-	if target.IsRowFault(err) {
+	if database.IsRowFault(err) {
 		p = p.again(nil)
 		err = p.run(ctx, p.replay)
 	}

@@ -11,10 +11,10 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/zeebo/xxh3"
 
+	"mergeq/database"
 	"mergeq/queue"
 	"mergeq/service/mempool"
 	"mergeq/table"
-	"mergeq/target"
 )
 
 // fullStore has a row for every key, whose last column holds one document.
@@ -112,7 +112,7 @@ func (s slowStore) Store(ctx context.Context, _ *table.Table, changes table.Chan
 	rows := len(changes.Inserted)
 	if s.refuses && rows > 0 {
 		time.Sleep(s.perRow)
-		return table.RowCounts{}, &target.Refusal{Fault: target.Trigger}
+		return table.RowCounts{}, &database.Refusal{Fault: database.Trigger}
 	}
 	select {
 	case <-time.After(time.Duration(rows) * s.perRow):
@@ -167,10 +167,10 @@ func TestAJobWaitsForMemoryOnlyWhenItHoldsNothing(t *testing.T) {
 // memoStore keeps memos, and no rows.
 type memoStore struct {
 	nowhere
-	memos map[string]target.Memo
+	memos map[string]database.DedupEntry
 }
 
-func (s memoStore) Recall(_ context.Context, memos []*target.Memo) error {
+func (s memoStore) LoadDedupEntries(_ context.Context, memos []*database.DedupEntry) error {
 	for _, memo := range memos {
 		if stored, ok := s.memos[memo.ID]; ok {
 			*memo = stored
@@ -179,9 +179,9 @@ func (s memoStore) Recall(_ context.Context, memos []*target.Memo) error {
 	return nil
 }
 
-func (s memoStore) Remember(_ context.Context, memos []*target.Memo) error {
+func (s memoStore) StoreDedupEntries(_ context.Context, memos []*database.DedupEntry) error {
 	for _, memo := range memos {
-		s.memos[memo.ID] = target.Memo{ID: memo.ID, At: memo.At, Data: memo.Data, Stored: true}
+		s.memos[memo.ID] = database.DedupEntry{ID: memo.ID, At: memo.At, Data: memo.Data, Stored: true}
 	}
 	return nil
 }
@@ -193,18 +193,18 @@ func TestIdempotencyKeysAloneDoNotEndAJob(t *testing.T) {
 		records[i] = queue.Record{Offset: int64(i), IdempotencyKey: fmt.Sprint(i % keys), Value: []byte(`{"k":1,"doc":{"a":1}}`)}
 	}
 	job := Job{Table: patchedTable(t), Source: Records(records), Budget: Budget{Bytes: 32 * keys}}
-	result, err := Run(t.Context(), memoStore{memos: map[string]target.Memo{}}, job)
+	result, err := Run(t.Context(), memoStore{memos: map[string]database.DedupEntry{}}, job)
 	require.NoError(t, err)
 	require.Equal(t, Counts{Records: 2 * keys, Writes: 2 * keys, Duplicates: keys, Rows: table.RowCounts{Inserted: 1}}, result.Counts)
 }
 
 func TestAQuotedKeyIsTheBareOne(t *testing.T) {
 	const value = `{"k":1,"doc":{"a":1}}`
-	bound, store := patchedTable(t), memoStore{memos: map[string]target.Memo{}}
+	bound, store := patchedTable(t), memoStore{memos: map[string]database.DedupEntry{}}
 	// Format 1 stored a key with its quotes.
-	old := target.MemoID(bound.Name, requestMemo, `"old"`)
+	old := database.DedupID(bound.Name, requestMemo, `"old"`)
 	data := writeArrivals([]arrival{{offset: 99, micros: time.Time{}.UnixMicro(), digest: xxh3.HashString(Digest([]byte(value)))}})
-	store.memos[old] = target.Memo{ID: old, Data: data, Stored: true}
+	store.memos[old] = database.DedupEntry{ID: old, Data: data, Stored: true}
 
 	for offset, sent := range []struct {
 		key        string

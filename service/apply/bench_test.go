@@ -8,21 +8,23 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"mergeq/database"
 	"mergeq/queue"
 	"mergeq/table"
-	"mergeq/target"
 )
 
 // nowhere is a Store with no rows, which takes no time.
 type nowhere struct{}
 
 func (nowhere) Load(context.Context, *table.Table, []int, []table.Row, func(int)) error { return nil }
-func (nowhere) Screen(context.Context, *table.Table) (*target.Screen, error)            { return nil, nil }
-func (nowhere) Recall(context.Context, []*target.Memo) error                            { return nil }
-func (nowhere) Remember(context.Context, []*target.Memo) error                          { return nil }
-func (nowhere) AddRejects(context.Context, []target.Reject) error                       { return nil }
-func (nowhere) HidesRows(context.Context, *table.Table) (bool, error)                   { return false, nil }
-func (nowhere) Try(_ context.Context, fn func() error) error                            { return fn() }
+func (nowhere) ConstraintCheck(context.Context, *table.Table) (*database.ConstraintCheck, error) {
+	return nil, nil
+}
+func (nowhere) LoadDedupEntries(context.Context, []*database.DedupEntry) error  { return nil }
+func (nowhere) StoreDedupEntries(context.Context, []*database.DedupEntry) error { return nil }
+func (nowhere) AddRejects(context.Context, []database.Reject) error             { return nil }
+func (nowhere) HidesRows(context.Context, *table.Table) (bool, error)           { return false, nil }
+func (nowhere) Try(_ context.Context, fn func() error) error                    { return fn() }
 
 func (nowhere) Store(_ context.Context, _ *table.Table, changes table.Changes) (table.RowCounts, error) {
 	return changes.Counts(), nil

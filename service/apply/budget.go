@@ -43,6 +43,11 @@ type Starved struct {
 func (s *Starved) Error() string { return mempool.ErrExhausted.Error() }
 func (s *Starved) Unwrap() error { return mempool.ErrExhausted }
 
+// Await waits in line for more memory than the job asked for. The caller must hold no lock.
+func (s *Starved) Await(ctx context.Context, memory *mempool.Reservation) error {
+	return memory.Await(ctx, 2*s.Bytes)
+}
+
 // WithMemory calls fn, which runs a job under a reservation. While that starves, it waits in
 // line for more than the job asked for, and calls fn again. fn must hold no lock when it returns.
 func WithMemory(ctx context.Context, memory *mempool.Reservation, fn func() error) error {
@@ -52,7 +57,7 @@ func WithMemory(ctx context.Context, memory *mempool.Reservation, fn func() erro
 		if !ok {
 			return err
 		}
-		if err := memory.Await(ctx, 2*starved.Bytes); err != nil {
+		if err := starved.Await(ctx, memory); err != nil {
 			return err
 		}
 	}

@@ -3,9 +3,9 @@ package apply
 import (
 	"sync"
 
+	"mergeq/database"
 	"mergeq/queue"
 	"mergeq/table"
-	"mergeq/target"
 )
 
 // A record is a queue.Record on its way through a pass.
@@ -17,7 +17,7 @@ type record struct {
 	applied int
 	// memoID is set if the record has an idempotency key, and verdict once that is looked up.
 	memoID  string
-	verdict target.Verdict
+	verdict database.Verdict
 }
 
 // A write is a table.Write with its origin.

@@ -6,9 +6,9 @@ import (
 	"errors"
 	"slices"
 
+	"mergeq/database"
 	"mergeq/merger"
 	"mergeq/table"
-	"mergeq/target"
 )
 
 // A fold merges writes to one table in memory until it is flushed.
@@ -35,7 +35,7 @@ type fold struct {
 	portion, maxPortion int
 
 	// screen, if set, is asked about each row as it is folded.
-	screen *target.Screen
+	screen *database.ConstraintCheck
 	trails trails
 
 	outcome
@@ -185,10 +185,10 @@ func (f *fold) flush(ctx context.Context) error {
 
 	stored, err := f.store.Store(ctx, f.table, changes)
 	f.counts.Add(Counts{Rows: stored})
-	if errors.Is(err, target.ErrSkipped) && !merged {
+	if errors.Is(err, database.ErrSkipped) && !merged {
 		return f.acceptSkipped(ctx, batch, changes.Counts(), stored)
 	}
-	if err != nil && !errors.Is(err, target.ErrMismatch) {
+	if err != nil && !errors.Is(err, database.ErrMismatch) {
 		return err
 	}
 	// A replay lets the mismatch of a single write stand, so its delete must be remembered.

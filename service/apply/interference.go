@@ -5,9 +5,9 @@ import (
 	"context"
 	"slices"
 
+	"mergeq/database"
 	"mergeq/merger"
 	"mergeq/table"
-	"mergeq/target"
 )
 
 // A triggerStore is a Store whose tables can have triggers. One that only works out rows in memory is not.
@@ -15,7 +15,7 @@ type triggerStore interface {
 	HasTriggers(ctx context.Context, t *table.Table) (bool, error)
 }
 
-var _ triggerStore = (*target.Tx)(nil)
+var _ triggerStore = (*database.Tx)(nil)
 
 // askAboutInterference finds out whether policies or triggers take part in the table's statements.
 // The store asks the database only once in a transaction.
@@ -70,7 +70,7 @@ func (o rowOrder) sort(changes table.Changes) {
 func (f *fold) acceptSkipped(ctx context.Context, batch *merger.Batch, planned, stored table.RowCounts) error {
 	skippedTombstone := stored.Deleted < planned.Deleted && f.table.VersionColumn != table.None
 	if skippedTombstone && batch.Len() > 1 {
-		return target.ErrSkipped
+		return database.ErrSkipped
 	}
 	f.counts.Ignored += planned.Total() - stored.Total()
 	if skippedTombstone {

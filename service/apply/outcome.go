@@ -4,15 +4,15 @@ import (
 	"errors"
 	"strings"
 
+	"mergeq/database"
 	"mergeq/merger"
 	"mergeq/table"
-	"mergeq/target"
 )
 
 // An outcome is what became of some writes.
 type outcome struct {
 	counts      Counts
-	rejects     []target.Reject
+	rejects     []database.Reject
 	rejectBytes int
 }
 
@@ -24,7 +24,7 @@ func (o *outcome) include(other *outcome) {
 
 func (o *outcome) reject(w *write, reason string) {
 	const overhead = 512 // Most of it is the row that stores the reject.
-	reject := target.Reject{
+	reject := database.Reject{
 		Partition: w.record.Partition, Offset: w.record.Offset, Index: w.index,
 		QueuedAt: w.record.Time, Write: strings.Clone(w.Text), Error: reason,
 	}

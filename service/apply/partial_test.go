@@ -11,15 +11,15 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"mergeq/database"
 	"mergeq/queue"
 	"mergeq/table"
-	"mergeq/target"
 )
 
 // A ledger is a database of counters in memory. It refuses the key 13.
 type ledger struct {
 	sums    map[int64]int64
-	memos   map[string]target.Memo
+	memos   map[string]database.DedupEntry
 	rejects []string
 }
 
@@ -36,30 +36,32 @@ func (l *ledger) Load(_ context.Context, _ *table.Table, _ []int, rows []table.R
 func (l *ledger) Store(_ context.Context, _ *table.Table, changes table.Changes) (table.RowCounts, error) {
 	for _, row := range slices.Concat(changes.Changed, changes.Inserted) {
 		if row[0].N == 13 {
-			return table.RowCounts{}, &target.Refusal{Fault: target.Trigger}
+			return table.RowCounts{}, &database.Refusal{Fault: database.Trigger}
 		}
 		l.sums[row[0].N] = row[1].N
 	}
 	return table.RowCounts{}, nil
 }
 
-func (l *ledger) Recall(ctx context.Context, memos []*target.Memo) error {
-	return memoStore{memos: l.memos}.Recall(ctx, memos)
+func (l *ledger) LoadDedupEntries(ctx context.Context, memos []*database.DedupEntry) error {
+	return memoStore{memos: l.memos}.LoadDedupEntries(ctx, memos)
 }
 
-func (l *ledger) Remember(ctx context.Context, memos []*target.Memo) error {
-	return memoStore{memos: l.memos}.Remember(ctx, memos)
+func (l *ledger) StoreDedupEntries(ctx context.Context, memos []*database.DedupEntry) error {
+	return memoStore{memos: l.memos}.StoreDedupEntries(ctx, memos)
 }
 
-func (l *ledger) AddRejects(_ context.Context, rejects []target.Reject) error {
+func (l *ledger) AddRejects(_ context.Context, rejects []database.Reject) error {
 	for _, r := range rejects {
 		l.rejects = append(l.rejects, fmt.Sprint(r.Offset, r.Index, r.Write))
 	}
 	return nil
 }
 
-func (*ledger) HidesRows(context.Context, *table.Table) (bool, error)        { return false, nil }
-func (*ledger) Screen(context.Context, *table.Table) (*target.Screen, error) { return nil, nil }
+func (*ledger) HidesRows(context.Context, *table.Table) (bool, error) { return false, nil }
+func (*ledger) ConstraintCheck(context.Context, *table.Table) (*database.ConstraintCheck, error) {
+	return nil, nil
+}
 
 func (l *ledger) Try(_ context.Context, fn func() error) error {
 	before := ledger{maps.Clone(l.sums), maps.Clone(l.memos), l.rejects}
@@ -73,7 +75,7 @@ func (l *ledger) Try(_ context.Context, fn func() error) error {
 // mixedRecords returns records with repeated and reused keys, copies by the queue, and bad writes.
 func mixedRecords(r *rand.Rand) (records []queue.Record) {
 	for offset := range int64(40) {
-		record := queue.Record{Time: time.Unix(offset, 0), Sender: 1, Sequence: uint64(offset + 1)}
+		record := queue.Record{Time: time.Unix(offset, 0), Producer: 1, Sequence: uint64(offset + 1)}
 		for range 1 + r.IntN(12) {
 			record.Value = fmt.Appendf(record.Value, []string{`{"k":%d,"n":1}`, `[{"k":%d,"n":1}]`, `{"k":%d,"n":"x"}`}[r.IntN(21)/10], r.IntN(20))
 		}
@@ -98,22 +100,21 @@ func mixedRecords(r *rand.Rand) (records []queue.Record) {
 // applyAll runs jobs, each from where the last one ended, until the records are applied.
 func applyAll(t *testing.T, records []queue.Record, budget func() Budget) (*ledger, Counts) {
 	counter, err := table.Bind(
-		table.Definition{DedupWindow: table.Duration(time.Hour), Columns: []table.ColumnDefinition{{Name: "n", Merge: table.Sum}}},
+		table.Definition{StreamSettings: table.StreamSettings{DedupWindow: table.Duration(time.Hour)}, Columns: []table.ColumnDefinition{{Name: "n", Merge: table.Sum}}},
 		&table.Shape{PrimaryKey: []string{"k"}, Unique: [][]string{{"k"}}, Fields: []table.Field{{Name: "k", Type: table.Int}, {Name: "n", Type: table.Int}}})
 	require.NoError(t, err)
-	store := &ledger{sums: map[int64]int64{}, memos: map[string]target.Memo{}}
+	store := &ledger{sums: map[int64]int64{}, memos: map[string]database.DedupEntry{}}
 	var total Counts
-	var at target.Position
-	var senders []target.Sender
+	var at database.PartitionCheckpoint
 	for at.Offset < int64(len(records)) {
 		result, err := Run(t.Context(), store, Job{
-			Table: counter, Source: Records(records[at.Offset:]), From: []target.Position{at}, Senders: senders, Budget: budget(),
+			Table: counter, Source: Records(records[at.Offset:]), From: []database.PartitionCheckpoint{at}, Budget: budget(),
 		})
 		require.NoError(t, err)
 		require.Positive(t, result.Writes)
 		total.Add(result.Counts)
 		last := result.Last[0]
-		at, senders = target.Position{Offset: last.Offset, Partial: last.Partial}, result.Senders
+		at = database.PartitionCheckpoint{Offset: last.Offset, Partial: last.Partial, Producers: last.Producers}
 		if last.Partial.Writes == 0 {
 			at.Offset++
 		}

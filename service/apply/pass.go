@@ -7,8 +7,8 @@ import (
 	"slices"
 	"time"
 
-	"mergeq/service/position"
-	"mergeq/target"
+	"mergeq/database"
+	"mergeq/service/checkpoint"
 )
 
 // A pass is one reading of a job's source.
@@ -17,7 +17,7 @@ type pass struct {
 	job   *Job
 	clock *clock
 	// screen, if set, is asked about each row of the job's own table as it is folded.
-	screen *target.Screen
+	screen *database.ConstraintCheck
 	// limit is the most writes to take, or 0 for no limit.
 	limit int
 	// reached counts the writes of the chunks begun, and reachedBefore those of the pass that was refused.
@@ -27,13 +27,13 @@ type pass struct {
 
 	// outcome is that of the writes that are no longer in merged, with the rejects not yet stored.
 	outcome
-	listed      []target.Reject
+	listed      []database.Reject
 	listedBytes int
 	last        map[int]Applied
 	finished    bool
 
-	senders  senders
-	requests requests
+	producers producers
+	requests  requests
 	// merged holds the rows that have not been stored yet.
 	merged *fold
 	// working is the memory that the present chunk needs besides the rows.
@@ -46,10 +46,10 @@ type pass struct {
 // A stepFunc applies some of the first writes, and returns how many. That may be none.
 type stepFunc func(context.Context, []*write) (int, error)
 
-func newPass(store Store, job *Job, clock *clock, screen *target.Screen) *pass {
+func newPass(store Store, job *Job, clock *clock, screen *database.ConstraintCheck) *pass {
 	p := &pass{
 		store: store, job: job, clock: clock, screen: screen, limit: job.Budget.Writes,
-		last: map[int]Applied{}, senders: newSenders(job.Senders),
+		last: map[int]Applied{}, producers: newProducers(job.From),
 		requests: requests{store: store, window: time.Duration(job.Table.DedupWindow)},
 		steps:    bisection{stride: job.Budget.chunkWrites()},
 	}
@@ -59,7 +59,7 @@ func newPass(store Store, job *Job, clock *clock, screen *target.Screen) *pass {
 
 // again returns a pass that starts over after p was refused. Unless the job cannot be split,
 // it takes no more writes than p reached, so that those after them are merged as usual.
-func (p *pass) again(screen *target.Screen) *pass {
+func (p *pass) again(screen *database.ConstraintCheck) *pass {
 	next := newPass(p.store, p.job, p.clock, screen)
 	next.reachedBefore = p.reached
 	if !p.job.Budget.Spill && !p.finished {
@@ -159,7 +159,7 @@ func (p *pass) take(ctx context.Context, c *chunk, step stepFunc) (whole bool, e
 
 // judge gives each record that starts in a chunk its verdict.
 func (p *pass) judge(ctx context.Context, c *chunk) error {
-	p.senders.judge(c.records)
+	p.producers.judge(c.records)
 	if p.job.Key != "" {
 		ignoreKeysOfOthers(c, p.job.Key)
 	}
@@ -169,7 +169,7 @@ func (p *pass) judge(ctx context.Context, c *chunk) error {
 // retract gives up the claims of the records that start at or after the write where the pass ends.
 func (p *pass) retract(c *chunk, end int) {
 	kept := c.recordsBefore(end)
-	p.senders.retract(kept)
+	p.producers.retract(kept)
 	p.requests.retract(len(kept))
 }
 
@@ -178,7 +178,7 @@ func (p *pass) retract(c *chunk, end int) {
 func (p *pass) applyLive(ctx context.Context, c *chunk, end int, step stepFunc) (int, error) {
 	p.live = p.live[:0]
 	for i := range c.writes[:end] {
-		if w := &c.writes[i]; p.concerns(w) && w.fault == nil && w.record.verdict == target.FirstArrival {
+		if w := &c.writes[i]; p.concerns(w) && w.fault == nil && w.record.verdict == database.FirstArrival {
 			p.live = append(p.live, w)
 		}
 	}
@@ -210,11 +210,11 @@ func (p *pass) account(c *chunk, end int) {
 		w := &c.writes[i]
 		switch {
 		case !p.concerns(w):
-		case w.record.verdict == target.Duplicate:
+		case w.record.verdict == database.Duplicate:
 			p.counts.Duplicates++
 		case w.fault != nil:
 			p.reject(w, w.fault.Detail())
-		case w.record.verdict == target.KeyReused:
+		case w.record.verdict == database.KeyReused:
 			p.reject(w, "its Idempotency-Key came earlier with other writes")
 		}
 		if !c.continues(i) {
@@ -231,11 +231,11 @@ func (p *pass) noteLast(w *write, continues bool) {
 	r := w.record
 	last, ok := p.last[r.Partition]
 	if !ok || last.Offset != r.Offset { // A record of many chunks is hashed only once.
-		last = Applied{Mark: *position.MarkOf(r.Record), Sequence: r.Sequence, ProducerTime: r.ProducerTime}
+		last = Applied{Mark: *checkpoint.MarkOf(r.Record), Sequence: r.Sequence, ProducerTime: r.ProducerTime}
 	}
-	last.Partial = target.Partial{}
+	last.Partial = database.Partial{}
 	if continues {
-		last.Partial = target.Partial{Writes: w.index + 1, Verdict: r.verdict}
+		last.Partial = database.Partial{Writes: w.index + 1, Verdict: r.verdict}
 	}
 	p.last[r.Partition] = last
 }
@@ -287,7 +287,7 @@ func (p *pass) storeRows(ctx context.Context) error {
 
 	rejects := p.rejects
 	p.rejects, p.rejectBytes = nil, 0
-	slices.SortStableFunc(rejects, func(a, b target.Reject) int {
+	slices.SortStableFunc(rejects, func(a, b database.Reject) int {
 		return cmp.Or(cmp.Compare(a.Partition, b.Partition), cmp.Compare(a.Offset, b.Offset), cmp.Compare(a.Index, b.Index))
 	})
 	if err := p.store.AddRejects(ctx, rejects); err != nil {
@@ -299,9 +299,9 @@ func (p *pass) storeRows(ctx context.Context) error {
 }
 
 // list keeps the first rejects for the result.
-func (p *pass) list(rejects []target.Reject) {
+func (p *pass) list(rejects []database.Reject) {
 	for _, reject := range rejects {
-		if len(p.listed) == MaxListed || p.listedBytes >= target.RejectPageBytes {
+		if len(p.listed) == MaxListed || p.listedBytes >= database.RejectPageBytes {
 			return
 		}
 		p.listed = append(p.listed, reject)
@@ -317,8 +317,12 @@ func (p *pass) flush(ctx context.Context) error {
 }
 
 func (p *pass) result() Result {
+	for partition, last := range p.last {
+		last.Producers = p.producers.of(partition)
+		p.last[partition] = last
+	}
 	return Result{
-		Counts: p.counts, Rejects: p.listed, Last: p.last, Senders: p.senders.known,
+		Counts: p.counts, Rejects: p.listed, Last: p.last,
 		Finished: p.finished, Busy: p.clock.busy(),
 	}
 }

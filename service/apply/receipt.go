@@ -5,8 +5,8 @@ import (
 	"strconv"
 	"time"
 
+	"mergeq/database"
 	"mergeq/queue"
-	"mergeq/target"
 )
 
 // DirectOffset is the offset of a record that bypassed the queue.
@@ -18,15 +18,15 @@ func directLog(at time.Time) string { return "direct:" + strconv.FormatInt(at.Un
 // RejectsOf returns the first rejects of a record that has been applied, and how many it has.
 // If the record was dropped as a duplicate, they are those of the copy that came first.
 // Only the record's place, idempotency key and, for a direct one, time are used.
-func RejectsOf(ctx context.Context, view *target.View, r *queue.Record) ([]target.Reject, int64, error) {
+func RejectsOf(ctx context.Context, view *database.View, r *queue.Record) ([]database.Reject, int64, error) {
 	own := origin(view, arrival{partition: int64(r.Partition), offset: r.Offset, micros: r.Time.UnixMicro()})
 	rejects, total, err := view.RejectsOf(ctx, own, MaxListed)
 	if err != nil || total > 0 || r.IdempotencyKey == "" {
 		return rejects, total, err
 	}
 
-	memo := target.Memo{ID: target.MemoID(view.Name, requestMemo, bareKey(r.IdempotencyKey))}
-	if err := view.Recall(ctx, []*target.Memo{&memo}); err != nil {
+	memo := database.DedupEntry{ID: database.DedupID(view.Name, requestMemo, bareKey(r.IdempotencyKey))}
+	if err := view.LoadDedupEntries(ctx, []*database.DedupEntry{&memo}); err != nil {
 		return nil, 0, err
 	}
 	for _, first := range readArrivals(nil, memo.Data) {
@@ -42,8 +42,8 @@ func RejectsOf(ctx context.Context, view *target.View, r *queue.Record) ([]targe
 	return rejects, total, err
 }
 
-func origin(view *target.View, a arrival) target.Origin {
-	origin := target.Origin{LogID: view.Checkpoint.LogID, Partition: int(a.partition), Offset: a.offset}
+func origin(view *database.View, a arrival) database.Origin {
+	origin := database.Origin{LogID: view.Checkpoint.LogID, Partition: int(a.partition), Offset: a.offset}
 	if a.offset == DirectOffset {
 		origin.LogID = directLog(time.UnixMicro(a.micros))
 	}

@@ -4,8 +4,8 @@ import (
 	"context"
 	"errors"
 
+	"mergeq/database"
 	"mergeq/table"
-	"mergeq/target"
 )
 
 // replay is the stepFunc that applies writes in order, and stores after each step.
@@ -15,7 +15,7 @@ func (p *pass) replay(ctx context.Context, writes []*write) (int, error) {
 	case err == nil:
 		p.steps.passed(n)
 		return n, nil
-	case !target.IsRowFault(err):
+	case !database.IsRowFault(err):
 		return 0, err
 	case p.steps.failed(n):
 		return 1, p.blame(ctx, writes[0], err)
@@ -31,7 +31,7 @@ func (p *pass) step(ctx context.Context, writes []*write) error {
 		if err == nil {
 			err = f.flush(ctx)
 		}
-		if len(writes) == 1 && errors.Is(err, target.ErrMismatch) {
+		if len(writes) == 1 && errors.Is(err, database.ErrMismatch) {
 			return nil // A PostgreSQL rewrite rule has done with the write what it would do with any statement.
 		}
 		return err
@@ -44,15 +44,15 @@ func (p *pass) step(ctx context.Context, writes []*write) error {
 
 // blame rejects a write that failed alone.
 func (p *pass) blame(ctx context.Context, w *write, err error) error {
-	refusal, _ := errors.AsType[*target.Refusal](err)
-	if refusal.Fault == target.Uniqueness {
+	refusal, _ := errors.AsType[*database.Refusal](err)
+	if refusal.Fault == database.Uniqueness {
 		// The application may have inserted the row between the load and the store.
 		err = p.step(ctx, []*write{w})
-		if refusal, _ = errors.AsType[*target.Refusal](err); refusal == nil {
+		if refusal, _ = errors.AsType[*database.Refusal](err); refusal == nil {
 			return err
 		}
 	}
-	if refusal.Fault == target.ForeignKey && w.record.Time.After(p.job.Orphans) {
+	if refusal.Fault == database.ForeignKey && w.record.Time.After(p.job.Orphans) {
 		return &Blocked{w.record.Partition, w.record.Offset, w.record.Time, w.Op == table.Delete}
 	}
 	p.reject(w, refusal.Reason)

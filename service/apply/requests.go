@@ -10,7 +10,7 @@ import (
 
 	"github.com/zeebo/xxh3"
 
-	"mergeq/target"
+	"mergeq/database"
 )
 
 // Digest identifies the writes of a request, as queue.Record.Digest.
@@ -31,7 +31,7 @@ func (r *record) identify() {
 	if r.IdempotencyKey == "" || r.applied > 0 {
 		return
 	}
-	r.memoID = target.MemoID(r.table.Name, requestMemo, bareKey(r.IdempotencyKey))
+	r.memoID = database.DedupID(r.table.Name, requestMemo, bareKey(r.IdempotencyKey))
 	if r.Digest == "" {
 		r.Digest = Digest(r.Value)
 	}
@@ -85,7 +85,7 @@ type requests struct {
 	store  Store
 	window time.Duration
 	memos  map[string]*request
-	dirty  []*target.Memo
+	dirty  []*database.DedupEntry
 	// claims are those of the last call of judge.
 	claims []claim
 }
@@ -100,7 +100,7 @@ type claim struct {
 }
 
 type request struct {
-	target.Memo
+	database.DedupEntry
 	dirty bool
 }
 
@@ -111,18 +111,18 @@ func (q *requests) judge(ctx context.Context, records []*record) error {
 	if q.memos == nil {
 		q.memos = map[string]*request{}
 	}
-	var unseen []*target.Memo
+	var unseen []*database.DedupEntry
 	known := make([]*request, len(records))
 	for i, r := range records {
 		if r.memoID == "" {
 			continue
 		}
 		if known[i] = q.memos[r.memoID]; known[i] == nil {
-			known[i] = &request{Memo: target.Memo{ID: r.memoID}}
-			q.memos[r.memoID], unseen = known[i], append(unseen, &known[i].Memo)
+			known[i] = &request{DedupEntry: database.DedupEntry{ID: r.memoID}}
+			q.memos[r.memoID], unseen = known[i], append(unseen, &known[i].DedupEntry)
 		}
 	}
-	if err := q.store.Recall(ctx, unseen); err != nil {
+	if err := q.store.LoadDedupEntries(ctx, unseen); err != nil {
 		return err
 	}
 	if err := q.recallQuoted(ctx, records, known); err != nil {
@@ -141,15 +141,15 @@ func (q *requests) judge(ctx context.Context, records []*record) error {
 // recallQuoted finds the keys that earlier releases stored with their quotes. For each quoted key
 // that has no memo under its bare spelling, it takes over the memo under the quoted one, if any.
 func (q *requests) recallQuoted(ctx context.Context, records []*record, known []*request) error {
-	var memos []*target.Memo
-	requestOf := map[*target.Memo]*request{}
+	var memos []*database.DedupEntry
+	requestOf := map[*database.DedupEntry]*request{}
 	for i, r := range records {
 		if known[i] != nil && known[i].Data == "" && bareKey(r.IdempotencyKey) != r.IdempotencyKey {
-			memo := &target.Memo{ID: target.MemoID(r.table.Name, requestMemo, r.IdempotencyKey)}
+			memo := &database.DedupEntry{ID: database.DedupID(r.table.Name, requestMemo, r.IdempotencyKey)}
 			memos, requestOf[memo] = append(memos, memo), known[i]
 		}
 	}
-	if err := q.store.Recall(ctx, memos); err != nil {
+	if err := q.store.LoadDedupEntries(ctx, memos); err != nil {
 		return err
 	}
 	for _, memo := range memos {
@@ -167,21 +167,21 @@ func (q *requests) retract(kept int) {
 			c.known.Data, c.known.At = c.data, c.at
 		}
 	}
-	q.dirty = slices.DeleteFunc(q.dirty, func(m *target.Memo) bool { return m.Data == "" })
+	q.dirty = slices.DeleteFunc(q.dirty, func(m *database.DedupEntry) bool { return m.Data == "" })
 }
 
-func (q *requests) weigh(r *record, known *request) target.Verdict {
+func (q *requests) weigh(r *record, known *request) database.Verdict {
 	this := arrival{int64(r.Partition), r.Offset, r.Time.UnixMicro(), xxh3.HashString(r.Digest)}
 	arrivals := readArrivals(make([]arrival, 0, 4), known.Data)
 	for _, earlier := range arrivals {
 		switch {
 		case time.UnixMicro(this.micros).Sub(time.UnixMicro(earlier.micros)).Abs() > q.window:
 		case earlier == this && this.offset >= 0:
-			return target.FirstArrival // A replayed record is not a duplicate of itself.
+			return database.FirstArrival // A replayed record is not a duplicate of itself.
 		case earlier.digest != this.digest:
-			return target.KeyReused
+			return database.KeyReused
 		case earlier.partition == this.partition:
-			return target.Duplicate
+			return database.Duplicate
 		}
 	}
 	arrivals = slices.DeleteFunc(arrivals, func(a arrival) bool { return a.partition == this.partition })
@@ -190,13 +190,13 @@ func (q *requests) weigh(r *record, known *request) target.Verdict {
 		known.At = r.Time
 	}
 	if !known.dirty {
-		known.dirty, q.dirty = true, append(q.dirty, &known.Memo)
+		known.dirty, q.dirty = true, append(q.dirty, &known.DedupEntry)
 	}
-	return target.FirstArrival
+	return database.FirstArrival
 }
 
 func (q *requests) flush(ctx context.Context) error {
 	dirty := q.dirty
 	q.memos, q.dirty = nil, nil
-	return q.store.Remember(ctx, dirty)
+	return q.store.StoreDedupEntries(ctx, dirty)
 }

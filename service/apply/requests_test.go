@@ -6,8 +6,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"mergeq/database"
 	"mergeq/queue"
-	"mergeq/target"
 )
 
 func TestWeigh(t *testing.T) {
@@ -15,17 +15,17 @@ func TestWeigh(t *testing.T) {
 		partition      int
 		offset, minute int64
 		digest         string
-		want           target.Verdict
+		want           database.Verdict
 	}
 	for name, sightings := range map[string][]sighting{
-		"a retry":                    {{0, 0, 0, "a", target.FirstArrival}, {0, 1, 60, "a", target.Duplicate}},
-		"other writes":               {{0, 0, 0, "a", target.FirstArrival}, {0, 1, 1, "b", target.KeyReused}, {1, 0, 1, "b", target.KeyReused}, {0, 2, 2, "a", target.Duplicate}},
-		"once in each partition":     {{0, 0, 0, "a", target.FirstArrival}, {1, 0, 5, "a", target.FirstArrival}, {1, 1, 6, "a", target.Duplicate}, {0, 1, 6, "a", target.Duplicate}},
-		"retries extend no window":   {{0, 0, 0, "a", target.FirstArrival}, {0, 1, 59, "a", target.Duplicate}, {0, 2, 61, "a", target.FirstArrival}, {0, 3, 62, "a", target.Duplicate}},
-		"a key is free after it":     {{0, 0, 0, "a", target.FirstArrival}, {0, 1, 61, "b", target.FirstArrival}},
-		"a replay after a seek":      {{0, 0, 0, "a", target.FirstArrival}, {0, 1, 0, "a", target.Duplicate}, {0, 0, 0, "a", target.FirstArrival}, {0, 1, 0, "a", target.Duplicate}},
-		"direct writes at one time":  {{0, -1, 0, "a", target.FirstArrival}, {0, -1, 0, "a", target.Duplicate}},
-		"a clock that has gone back": {{0, 0, 30, "a", target.FirstArrival}, {0, 1, 0, "a", target.Duplicate}},
+		"a retry":                    {{0, 0, 0, "a", database.FirstArrival}, {0, 1, 60, "a", database.Duplicate}},
+		"other writes":               {{0, 0, 0, "a", database.FirstArrival}, {0, 1, 1, "b", database.KeyReused}, {1, 0, 1, "b", database.KeyReused}, {0, 2, 2, "a", database.Duplicate}},
+		"once in each partition":     {{0, 0, 0, "a", database.FirstArrival}, {1, 0, 5, "a", database.FirstArrival}, {1, 1, 6, "a", database.Duplicate}, {0, 1, 6, "a", database.Duplicate}},
+		"retries extend no window":   {{0, 0, 0, "a", database.FirstArrival}, {0, 1, 59, "a", database.Duplicate}, {0, 2, 61, "a", database.FirstArrival}, {0, 3, 62, "a", database.Duplicate}},
+		"a key is free after it":     {{0, 0, 0, "a", database.FirstArrival}, {0, 1, 61, "b", database.FirstArrival}},
+		"a replay after a seek":      {{0, 0, 0, "a", database.FirstArrival}, {0, 1, 0, "a", database.Duplicate}, {0, 0, 0, "a", database.FirstArrival}, {0, 1, 0, "a", database.Duplicate}},
+		"direct writes at one time":  {{0, -1, 0, "a", database.FirstArrival}, {0, -1, 0, "a", database.Duplicate}},
+		"a clock that has gone back": {{0, 0, 30, "a", database.FirstArrival}, {0, 1, 0, "a", database.Duplicate}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			q, known := requests{window: time.Hour}, new(request)
@@ -43,11 +43,11 @@ func FuzzArrivals(f *testing.F) {
 	f.Fuzz(func(t *testing.T, data string, partition uint8, micros int64) {
 		require.Equal(t, data[:len(data)-len(data)%arrivalSize], writeArrivals(readArrivals(nil, data)))
 
-		q, known := requests{window: time.Hour}, &request{Memo: target.Memo{Data: data}}
+		q, known := requests{window: time.Hour}, &request{DedupEntry: database.DedupEntry{Data: data}}
 		r := record{Record: queue.Record{Partition: int(partition), Time: time.UnixMicro(micros), Digest: "a"}}
-		if q.weigh(&r, known) == target.FirstArrival {
+		if q.weigh(&r, known) == database.FirstArrival {
 			r.Offset++
-			require.Equal(t, target.Duplicate, q.weigh(&r, known))
+			require.Equal(t, database.Duplicate, q.weigh(&r, known))
 		}
 	})
 }

@@ -11,8 +11,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"mergeq/database"
 	"mergeq/queue"
-	"mergeq/target"
 )
 
 // stall is a queue that does not answer.
@@ -37,7 +37,7 @@ func TestAJobDoesNotHoldItsRowsWhileTheQueueStalls(t *testing.T) {
 			}
 			job := Job{Table: patchedTable(t), Source: source, Budget: Budget{Bytes: 1 << 20, Time: limit, Writes: writes}}
 			if writes == 1 {
-				job.From = []target.Position{{Partial: target.Partial{Writes: 1999}}}
+				job.From = []database.PartitionCheckpoint{{Partial: database.Partial{Writes: 1999}}}
 			}
 			started := time.Now()
 			result, err := Run(t.Context(), nowhere{}, job)

@@ -3,9 +3,9 @@ package apply
 import (
 	"context"
 
+	"mergeq/database"
 	"mergeq/merger"
 	"mergeq/table"
-	"mergeq/target"
 )
 
 // The kinds of memo.
@@ -26,18 +26,18 @@ func (t *tombstones) bytes() int { return 128 * len(t.stored) }
 
 // TombstoneID returns the ID of the memo that remembers the delete of a canonical key.
 func TombstoneID(t *table.Table, key string) string {
-	return target.MemoID(t.Name, deleteMemo, t.Version+"\x00"+key)
+	return database.DedupID(t.Name, deleteMemo, t.Version+"\x00"+key)
 }
 
 func (t *tombstones) recall(ctx context.Context, rows []*merger.Row) error {
 	if t.table.VersionColumn == table.None {
 		return nil
 	}
-	memos, pointers := make([]target.Memo, len(rows)), make([]*target.Memo, len(rows))
+	memos, pointers := make([]database.DedupEntry, len(rows)), make([]*database.DedupEntry, len(rows))
 	for i, row := range rows {
 		memos[i].ID, pointers[i] = TombstoneID(t.table, row.Key), &memos[i]
 	}
-	if err := t.store.Recall(ctx, pointers); err != nil {
+	if err := t.store.LoadDedupEntries(ctx, pointers); err != nil {
 		return err
 	}
 	if t.stored == nil {
@@ -56,11 +56,11 @@ func (t *tombstones) recall(ctx context.Context, rows []*merger.Row) error {
 }
 
 func (t *tombstones) flush(ctx context.Context, batch *merger.Batch) error {
-	var memos []*target.Memo
+	var memos []*database.DedupEntry
 	for key, tombstone := range batch.Tombstones() {
 		version := t.table.Open[t.table.VersionColumn].Format(tombstone.Version)
-		memos = append(memos, &target.Memo{ID: TombstoneID(t.table, key), At: tombstone.At, Data: version, Stored: t.stored[key]})
+		memos = append(memos, &database.DedupEntry{ID: TombstoneID(t.table, key), At: tombstone.At, Data: version, Stored: t.stored[key]})
 	}
 	t.stored = nil
-	return t.store.Remember(ctx, memos)
+	return t.store.StoreDedupEntries(ctx, memos)
 }

@@ -1,8 +1,11 @@
-// Package catalog keeps each server's cache of the tables that are declared in the database.
+// Package catalog keeps each server's cache of the definitions that are declared in the database.
 //
-// A table is declared, withdrawn or purged. A withdrawn table takes no writes, but still has its
-// topic, checkpoint and rejects, so the cache keeps it: the methods with Queue in their name
-// return it, and All, Cached and Get do not. A purged table is not found at all.
+// Declaring a table makes a [Stream]: a topic with its checkpoint, dedup entries and rejects, which
+// feeds that table. Code about the queue uses the stream, and code about rows uses its Table.
+//
+// A stream is declared, withdrawn or purged. A withdrawn one takes no writes, but still has its
+// topic, checkpoint and rejects, so the cache keeps it. Only the methods with Withdrawn in their
+// name return it. A purged one is not found at all.
 //
 // The cache may be a second behind the database, or much more during an outage. That is safe because
 // each record carries the revision that accepted it, and [Revisions] finds that definition again.
@@ -19,9 +22,9 @@ import (
 	"sync/atomic"
 	"time"
 
+	"mergeq/database"
 	"mergeq/service/fault"
 	"mergeq/table"
-	"mergeq/target"
 )
 
 const (
@@ -35,26 +38,11 @@ const (
 	NoticePeriod = 2 * RefreshInterval
 )
 
-// A Table is a table that is declared, or was and has not been purged.
-type Table struct {
-	*table.Table
-	Topic string
-	// Generation grows with each change to the declaration. It is 0 for a table that comes from a Copy.
-	Generation int64
-	// Revision is what the records that this table accepts carry. It is that of the definition
-	// as declared, which stays the same when a column is widened in the database.
-	Revision uint64
-	// Withdrawn is set if the table takes no writes. Other servers may have queued some before they knew.
-	Withdrawn bool
-
-	nextRecheck atomic.Int64
-}
-
 // A Catalog is safe for concurrent use. Finding a cached table takes no lock and no I/O.
 type Catalog struct {
-	db        *target.DB
+	db        *database.DB
 	namespace string
-	tables    atomic.Pointer[map[string]*Table]
+	tables    atomic.Pointer[map[string]*Stream]
 
 	mu sync.Mutex
 	// generations includes purged tables, so that a slow reader cannot bring one back.
@@ -64,9 +52,9 @@ type Catalog struct {
 }
 
 // New returns an empty Catalog.
-func New(db *target.DB, namespace string) *Catalog {
+func New(db *database.DB, namespace string) *Catalog {
 	c := &Catalog{db: db, namespace: namespace, generations: map[string]int64{}}
-	c.tables.Store(&map[string]*Table{})
+	c.tables.Store(&map[string]*Stream{})
 	return c
 }
 
@@ -74,19 +62,19 @@ func New(db *target.DB, namespace string) *Catalog {
 func (c *Catalog) Topic(name string) string { return c.namespace + "." + name }
 
 // All returns the cached tables that are declared, by name.
-func (c *Catalog) All() []*Table {
-	return slices.DeleteFunc(c.AllQueues(), func(t *Table) bool { return t.Withdrawn })
+func (c *Catalog) All() []*Stream {
+	return slices.DeleteFunc(c.AllWithWithdrawn(), func(t *Stream) bool { return t.Withdrawn })
 }
 
-// AllQueues is All with the withdrawn tables, which still have a topic, a checkpoint and rejects.
-func (c *Catalog) AllQueues() []*Table {
-	return slices.SortedFunc(maps.Values(*c.tables.Load()), func(a, b *Table) int { return strings.Compare(a.Name, b.Name) })
+// AllWithWithdrawn is All with the withdrawn tables, which still have a topic, a checkpoint and rejects.
+func (c *Catalog) AllWithWithdrawn() []*Stream {
+	return slices.SortedFunc(maps.Values(*c.tables.Load()), func(a, b *Stream) int { return strings.Compare(a.Name, b.Name) })
 }
 
-func (c *Catalog) cachedQueue(name string) *Table { return (*c.tables.Load())[name] }
+func (c *Catalog) cachedQueue(name string) *Stream { return (*c.tables.Load())[name] }
 
 // Cached returns a declared table, or nil if this server does not know it.
-func (c *Catalog) Cached(name string) *Table {
+func (c *Catalog) Cached(name string) *Stream {
 	if t := c.cachedQueue(name); t != nil && !t.Withdrawn {
 		return t
 	}
@@ -94,30 +82,30 @@ func (c *Catalog) Cached(name string) *Table {
 }
 
 // Get returns a declared table. It asks the database about one that this server does not know.
-func (c *Catalog) Get(ctx context.Context, name string) (*Table, error) {
+func (c *Catalog) Get(ctx context.Context, name string) (*Stream, error) {
 	if t := c.Cached(name); t != nil {
 		return t, nil
 	}
-	return Declared(c.fetch(ctx, name))
+	return RequireDeclared(c.fetch(ctx, name))
 }
 
-// GetQueue is Get for a table that may be withdrawn.
-func (c *Catalog) GetQueue(ctx context.Context, name string) (*Table, error) {
+// GetOrWithdrawn is Get for a table that may be withdrawn.
+func (c *Catalog) GetOrWithdrawn(ctx context.Context, name string) (*Stream, error) {
 	if t := c.Cached(name); t != nil {
 		return t, nil
 	}
 	return c.fetch(ctx, name)
 }
 
-// Declared passes on the result of a look-up, unless the table is withdrawn.
-func Declared(t *Table, err error) (*Table, error) {
+// RequireDeclared passes on the result of a look-up, unless the table is withdrawn.
+func RequireDeclared(t *Stream, err error) (*Stream, error) {
 	if err == nil && t.Withdrawn {
 		return nil, notFound(t.Name)
 	}
 	return t, err
 }
 
-func (c *Catalog) fetch(ctx context.Context, name string) (*Table, error) {
+func (c *Catalog) fetch(ctx context.Context, name string) (*Stream, error) {
 	if table.CheckName(name) != nil {
 		return nil, notFound(name)
 	}
@@ -125,20 +113,20 @@ func (c *Catalog) fetch(ctx context.Context, name string) (*Table, error) {
 	defer cancel()
 	entry, err := c.db.Entry(ctx, name)
 	switch {
-	case errors.Is(err, target.ErrNoTable):
+	case errors.Is(err, database.ErrNoTable):
 		return nil, notFound(name)
 	case err != nil:
 		return nil, fmt.Errorf("look up the table %s: %w", name, err)
 	}
-	return c.Adopt(&entry)
+	return c.FromEntry(&entry)
 }
 
 func notFound(name string) error {
 	return fault.New(fault.NotFound, "no table %.80q is declared: declare it with PUT /v1/tables/{table}", name)
 }
 
-// Adopt returns an entry's table, which may be withdrawn, and caches it unless a later one is known.
-func (c *Catalog) Adopt(entry *target.Entry) (*Table, error) {
+// FromEntry returns an entry's table, which may be withdrawn, and caches it unless a later one is known.
+func (c *Catalog) FromEntry(entry *database.Entry) (*Stream, error) {
 	if t := c.cachedQueue(entry.Name); t != nil && t.Generation == entry.Generation {
 		return t, nil
 	}
@@ -159,7 +147,7 @@ func (c *Catalog) Adopt(entry *target.Entry) (*Table, error) {
 }
 
 // bind returns nil for a table that is purged.
-func (c *Catalog) bind(entry *target.Entry) (*Table, error) {
+func (c *Catalog) bind(entry *database.Entry) (*Stream, error) {
 	d, err := entry.Declaration()
 	if err != nil || d.Purged {
 		return nil, err
@@ -168,13 +156,17 @@ func (c *Catalog) bind(entry *target.Entry) (*Table, error) {
 	if err != nil {
 		return nil, fmt.Errorf("read the definition of %s: %w", entry.Name, err)
 	}
-	return &Table{
-		Table: bound, Topic: c.Topic(entry.Name), Generation: entry.Generation, Revision: d.Definition.Revision(), Withdrawn: d.Withdrawn,
-	}, nil
+	t, err := c.newStream(bound, d.Definition.Revision())
+	if err != nil {
+		return nil, fmt.Errorf("read the definition of %s: %w", entry.Name, err)
+	}
+	t.Generation = entry.Generation
+	t.Withdrawn = d.Withdrawn
+	return t, nil
 }
 
 // replace publishes a new map, in which a nil t removes the name. The caller holds mu.
-func (c *Catalog) replace(name string, t *Table) {
+func (c *Catalog) replace(name string, t *Stream) {
 	tables := maps.Clone(*c.tables.Load())
 	if t == nil {
 		delete(tables, name)
@@ -186,8 +178,8 @@ func (c *Catalog) replace(name string, t *Table) {
 }
 
 // Current returns the table of a transaction, as the database has it at this moment.
-func (c *Catalog) Current(ctx context.Context, tx *target.Tx) (*Table, error) {
-	t, err := c.Adopt(&tx.Entry)
+func (c *Catalog) Current(ctx context.Context, tx *database.Tx) (*Stream, error) {
+	t, err := c.FromEntry(&tx.Entry)
 	if err != nil {
 		return nil, err
 	}
@@ -199,8 +191,8 @@ func (c *Catalog) Current(ctx context.Context, tx *target.Tx) (*Table, error) {
 }
 
 // Fresh is Current without a transaction, for a table that must be declared.
-func (c *Catalog) Fresh(ctx context.Context, name string) (*Table, error) {
-	t, err := Declared(c.fetch(ctx, name))
+func (c *Catalog) Fresh(ctx context.Context, name string) (*Stream, error) {
+	t, err := RequireDeclared(c.fetch(ctx, name))
 	if err != nil {
 		return nil, err
 	}
@@ -213,7 +205,7 @@ func (c *Catalog) Fresh(ctx context.Context, name string) (*Table, error) {
 
 // Recheck returns a later version of t, or nil. It is for a write that t refuses, which may
 // fit a change made elsewhere. However many ask, it seldom asks the database.
-func (c *Catalog) Recheck(ctx context.Context, t *Table) *Table {
+func (c *Catalog) Recheck(ctx context.Context, t *Stream) *Stream {
 	next := t.nextRecheck.Load()
 	if now := time.Now(); now.UnixNano() >= next && t.nextRecheck.CompareAndSwap(next, now.Add(lookupTimeout).UnixNano()) {
 		ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
@@ -228,11 +220,11 @@ func (c *Catalog) Recheck(ctx context.Context, t *Table) *Table {
 	return nil
 }
 
-func (c *Catalog) reshape(t *Table, bound *table.Table) *Table {
+func (c *Catalog) reshape(t *Stream, bound *table.Table) *Stream {
 	if bound == t.Table {
 		return t
 	}
-	next := &Table{Table: bound, Topic: t.Topic, Generation: t.Generation, Revision: t.Revision, Withdrawn: t.Withdrawn}
+	next := t.withTable(bound)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.cachedQueue(t.Name) == t {
@@ -242,7 +234,7 @@ func (c *Catalog) reshape(t *Table, bound *table.Table) *Table {
 }
 
 // Names returns the name of each table.
-func Names(tables []*Table) []string {
+func Names(tables []*Stream) []string {
 	names := make([]string, len(tables))
 	for i, t := range tables {
 		names[i] = t.Name
@@ -251,7 +243,7 @@ func Names(tables []*Table) []string {
 }
 
 // Topics returns the topic of each table.
-func Topics(tables []*Table) []string {
+func Topics(tables []*Stream) []string {
 	topics := make([]string, len(tables))
 	for i, t := range tables {
 		topics[i] = t.Topic

@@ -21,7 +21,7 @@ func (c *Catalog) Refresh(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	tables, generations := map[string]*Table{}, map[string]int64{}
+	tables, generations := map[string]*Stream{}, map[string]int64{}
 	for _, entry := range entries {
 		t := c.cachedQueue(entry.Name)
 		if t == nil || t.Generation != entry.Generation {
@@ -49,7 +49,7 @@ func (c *Catalog) state() (changes, generation int64) {
 }
 
 // install replaces the whole cache, unless it has changed since the new one was read.
-func (c *Catalog) install(changes int64, tables map[string]*Table, generations map[string]int64) {
+func (c *Catalog) install(changes int64, tables map[string]*Stream, generations map[string]int64) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.changes == changes {
@@ -85,7 +85,7 @@ type savedTable struct {
 func (c *Catalog) Save(ctx context.Context, to Copy) error {
 	var saved []savedTable
 	for _, t := range c.All() {
-		saved = append(saved, savedTable{t.Generation, t.Revision, t.Definition, t.Shape})
+		saved = append(saved, savedTable{t.Generation, t.Revision, t.Table.Definition, t.Table.Shape})
 	}
 	data, err := json.Marshal(saved)
 	if err != nil {
@@ -111,13 +111,16 @@ func (c *Catalog) Restore(ctx context.Context, from Copy) error {
 	if len(saved) == 0 {
 		return errors.New("no copy of the catalog has been saved")
 	}
-	tables := map[string]*Table{}
+	tables := map[string]*Stream{}
 	for _, s := range saved {
 		bound, err := table.Bind(s.Definition, s.Shape)
 		if err != nil {
 			return fmt.Errorf("read the copy of the catalog: %w", err)
 		}
-		tables[bound.Name] = &Table{Table: bound, Topic: c.Topic(bound.Name), Revision: s.Revision}
+		tables[bound.Name], err = c.newStream(bound, s.Revision)
+		if err != nil {
+			return fmt.Errorf("read the copy of the catalog: %w", err)
+		}
 	}
 	c.install(c.Changes(), tables, map[string]int64{})
 	return nil

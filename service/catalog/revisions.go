@@ -5,10 +5,10 @@ import (
 	"errors"
 	"fmt"
 
+	"mergeq/database"
 	"mergeq/queue"
 	"mergeq/service/fault"
 	"mergeq/table"
-	"mergeq/target"
 )
 
 // An Unreadable is a record whose revision the database does not know, or can no longer hold writes of.
@@ -25,15 +25,15 @@ func (u *Unreadable) Error() string {
 
 // Revisions picks the definition that each record of one batch is read under. It belongs to one goroutine at a time.
 type Revisions struct {
-	db         *target.DB
-	today      *Table
-	checkpoint *target.Checkpoint
-	earlier    map[uint64]*table.Table
+	db      *database.DB
+	today   *Stream
+	cp      *database.Checkpoint
+	earlier map[uint64]*table.Table
 }
 
 // Revisions returns the Revisions for the records that follow a checkpoint.
-func (c *Catalog) Revisions(today *Table, checkpoint *target.Checkpoint) *Revisions {
-	return &Revisions{db: c.db, today: today, checkpoint: checkpoint}
+func (c *Catalog) Revisions(today *Stream, cp *database.Checkpoint) *Revisions {
+	return &Revisions{db: c.db, today: today, cp: cp}
 }
 
 // TableFor returns the definition that accepted a record. Today's stands in for it if the
@@ -42,8 +42,8 @@ func (r *Revisions) TableFor(ctx context.Context, record *queue.Record) (*table.
 	if record.Revision == r.today.Revision || record.Revision == 0 {
 		return r.today.Table, nil
 	}
-	replayed := record.Offset < r.checkpoint.Partitions[record.Partition].ReplayTo
-	if replayed || !record.Time.After(r.checkpoint.Forced) {
+	replayed := record.Offset < r.cp.Partitions[record.Partition].ReplayTo
+	if replayed || !record.Time.After(r.cp.Forced) {
 		return r.today.Table, nil
 	}
 	if t := r.earlier[record.Revision]; t != nil {
@@ -51,7 +51,7 @@ func (r *Revisions) TableFor(ctx context.Context, record *queue.Record) (*table.
 	}
 
 	t, err := r.bind(ctx, record.Revision)
-	if errors.Is(err, target.ErrNoRevision) || errors.Is(err, table.ErrSchemaChanged) {
+	if errors.Is(err, database.ErrNoRevision) || errors.Is(err, table.ErrSchemaChanged) {
 		return nil, fault.New(fault.SchemaChanged, "%w", &Unreadable{record.Partition, record.Offset, err})
 	}
 	if err != nil {
@@ -69,18 +69,18 @@ func (r *Revisions) bind(ctx context.Context, revision uint64) (*table.Table, er
 	if err != nil {
 		return nil, err
 	}
-	shape := r.today.Shape
-	if old.Shape.SQL != shape.SQL {
+	shape := r.today.Table.Shape
+	if old.Shape.QuotedName != shape.QuotedName {
 		// A target that is gone has most likely been renamed to today's.
-		former, err := r.db.Describe(ctx, old.Shape.SQL)
+		former, err := r.db.Describe(ctx, old.Shape.QuotedName)
 		if err == nil {
 			former.KeepSpellings(old.Shape)
 			shape = former
-		} else if !target.IsGone(err) {
+		} else if !database.IsGone(err) {
 			return nil, err
 		}
 	}
-	t, err := r.today.Earlier(old.Definition, shape)
+	t, err := r.today.Table.Earlier(old.Definition, shape)
 	if err == nil && t.ReadsAlike(r.today.Table) {
 		return r.today.Table, nil // Its writes can then be merged with today's.
 	}

@@ -12,7 +12,7 @@ import (
 	"mergeq/offsetstore"
 	"mergeq/queue"
 	"mergeq/service/catalog"
-	"mergeq/service/position"
+	"mergeq/service/checkpoint"
 )
 
 // A State is how a table is doing.
@@ -66,26 +66,26 @@ func (d *Depth) HasRecords() bool {
 const activeTimeout = 3 * time.Second
 
 // Active returns the tables that are declared, and those that are withdrawn and known to have records left.
-func (s *Service) Active(ctx context.Context, tables []*catalog.Table) []*catalog.Table {
+func (s *Service) Active(ctx context.Context, tables []*catalog.Stream) []*catalog.Stream {
 	ctx, cancel := context.WithTimeout(ctx, activeTimeout)
 	defer cancel()
-	withdrawn := slices.DeleteFunc(slices.Clone(tables), func(t *catalog.Table) bool { return !t.Withdrawn })
+	withdrawn := slices.DeleteFunc(slices.Clone(tables), func(t *catalog.Stream) bool { return !t.Withdrawn })
 	empty := map[string]bool{}
 	for _, depth := range s.Backlogs(ctx, withdrawn) {
 		empty[depth.Table] = !depth.HasRecords()
 	}
-	return slices.DeleteFunc(slices.Clone(tables), func(t *catalog.Table) bool { return empty[t.Name] })
+	return slices.DeleteFunc(slices.Clone(tables), func(t *catalog.Stream) bool { return empty[t.Name] })
 }
 
 // Depths returns the depth of each table, with the age of its oldest record.
-func (s *Service) Depths(ctx context.Context, tables []*catalog.Table) []Depth {
+func (s *Service) Depths(ctx context.Context, tables []*catalog.Stream) []Depth {
 	depths, logs := s.measure(ctx, tables)
 	ctx, cancel := context.WithTimeout(ctx, ageTimeout)
 	defer cancel()
 	var lookups errgroup.Group
 	lookups.SetLimit(4)
 	for i := range depths {
-		log := &position.Log{Log: logs[i], Queue: s.Updater.Queue, Topic: tables[i].Topic}
+		log := &checkpoint.Log{Log: logs[i], Queue: s.queue, Topic: tables[i].Topic}
 		if d := &depths[i]; d.Depth != nil && !s.setAge(ctx, d, log, false) {
 			lookups.Go(func() error {
 				s.setAge(ctx, d, log, true)
@@ -98,18 +98,18 @@ func (s *Service) Depths(ctx context.Context, tables []*catalog.Table) []Depth {
 }
 
 // Backlogs is Depths without the ages, which may cost a read of the queue.
-func (s *Service) Backlogs(ctx context.Context, tables []*catalog.Table) []Depth {
+func (s *Service) Backlogs(ctx context.Context, tables []*catalog.Stream) []Depth {
 	depths, _ := s.measure(ctx, tables)
 	return depths
 }
 
-func (s *Service) measure(ctx context.Context, tables []*catalog.Table) ([]Depth, []queue.Log) {
+func (s *Service) measure(ctx context.Context, tables []*catalog.Stream) ([]Depth, []queue.Log) {
 	if len(tables) == 0 {
 		return nil, nil
 	}
 	// Offsets are read first, so that they cannot be past the watermarks.
-	states, err := s.Updater.Board.Get(ctx, catalog.Names(tables)...)
-	logs := s.Updater.Queue.Describe(ctx, catalog.Topics(tables)...)
+	states, err := s.publisher.Get(ctx, catalog.Names(tables)...)
+	logs := s.queue.Describe(ctx, catalog.Topics(tables)...)
 	depths := make([]Depth, len(tables))
 	for i, t := range tables {
 		depths[i] = depthOf(t, states[i], &logs[i], err)
@@ -121,13 +121,13 @@ func (s *Service) measure(ctx context.Context, tables []*catalog.Table) ([]Depth
 }
 
 // confirmGap measures again from the checkpoint, since the offset store may only be stale.
-func (s *Service) confirmGap(ctx context.Context, t *catalog.Table, state offsetstore.State, log *queue.Log) Depth {
-	truth, err := s.Updater.Board.Truth(ctx, t.Name)
-	state.Progress, *log = truth[t.Name].Progress, s.Updater.Queue.Describe(ctx, t.Topic)[0]
+func (s *Service) confirmGap(ctx context.Context, t *catalog.Stream, state offsetstore.State, log *queue.Log) Depth {
+	truth, err := s.publisher.GetFromDatabase(ctx, t.Name)
+	state.Progress, *log = truth[t.Name].Progress, s.queue.Describe(ctx, t.Topic)[0]
 	return depthOf(t, state, log, err)
 }
 
-func depthOf(t *catalog.Table, state offsetstore.State, log *queue.Log, offsetsErr error) Depth {
+func depthOf(t *catalog.Stream, state offsetstore.State, log *queue.Log, offsetsErr error) Depth {
 	d := Depth{Table: t.Name, State: OK, Withdrawn: t.Withdrawn}
 	if state.Failure.Message != "" {
 		d.State, d.LastError = Failing, &state.Failure.Message
@@ -154,7 +154,7 @@ func depthOf(t *catalog.Table, state offsetstore.State, log *queue.Log, offsetsE
 }
 
 func (d *Depth) count(progress *offsetstore.Progress, log *queue.Log) {
-	if err := position.Covers(log, progress.LogID, len(progress.Partitions)); err != nil {
+	if err := checkpoint.Covers(log, progress.LogID, len(progress.Partitions)); err != nil {
 		d.State, d.LastError = Unknown, new(err.Error())
 		return
 	}
@@ -165,7 +165,7 @@ func (d *Depth) count(progress *offsetstore.Progress, log *queue.Log) {
 			at = progress.Partitions[p]
 		}
 		d.Partitions[p] = PartitionDepth{Partition: p, Low: marks.Low, Offset: at.Offset, High: marks.High, Paused: at.Paused}
-		if gap := position.FindGap(log, progress.LogID, p, at.Offset); gap != nil {
+		if gap := checkpoint.FindGap(log, progress.LogID, p, at.Offset); gap != nil {
 			d.State, d.LastError, d.Depth = Gap, new(gap.Error()), nil
 			continue
 		}

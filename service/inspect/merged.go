@@ -3,13 +3,13 @@ package inspect
 import (
 	"context"
 
+	"mergeq/database"
 	"mergeq/queue"
 	"mergeq/service/apply"
 	"mergeq/service/catalog"
 	"mergeq/service/fault"
 	"mergeq/service/mempool"
 	"mergeq/table"
-	"mergeq/target"
 )
 
 // mergedBytes is the memory for the rows of one range.
@@ -18,12 +18,12 @@ const mergedBytes = 128 << 20
 var errTooManyRows = fault.New(fault.TooLarge, "the range merges into more than %d MiB of rows and idempotency keys: choose a shorter one, or one partition", mergedBytes>>20)
 
 // Merged returns what a range alone merges into, as if the table were empty and had no defaults.
-func (s *Service) Merged(ctx context.Context, t *catalog.Table, r Range, memory *mempool.Reservation) (Page, error) {
+func (s *Service) Merged(ctx context.Context, t *catalog.Stream, r Range, memory *mempool.Reservation) (Page, error) {
 	log, spans, err := s.resolveWhole(ctx, t, r)
 	if err != nil {
 		return Page{}, err
 	}
-	bare, err := t.Bare()
+	bare, err := t.Table.Bare()
 	if err != nil {
 		return Page{}, err
 	}
@@ -65,12 +65,12 @@ func (e *emptyStore) Store(_ context.Context, _ *table.Table, changes table.Chan
 	return changes.Counts(), nil
 }
 
-func (e *emptyStore) Remember(_ context.Context, memos []*target.Memo) error {
+func (e *emptyStore) StoreDedupEntries(_ context.Context, memos []*database.DedupEntry) error {
 	e.forgot = e.forgot || len(memos) > 0
 	return nil
 }
 
-func (e *emptyStore) Recall(_ context.Context, memos []*target.Memo) error {
+func (e *emptyStore) LoadDedupEntries(_ context.Context, memos []*database.DedupEntry) error {
 	if e.forgot && len(memos) > 0 {
 		return errTooManyRows
 	}

@@ -4,13 +4,13 @@ import (
 	"context"
 	"errors"
 
+	"mergeq/database"
 	"mergeq/service/apply"
 	"mergeq/service/catalog"
+	"mergeq/service/checkpoint"
 	"mergeq/service/fault"
 	"mergeq/service/mempool"
-	"mergeq/service/position"
 	"mergeq/table"
-	"mergeq/target"
 )
 
 // pendingAttempts allows for updates, trims and new definitions that overtake the read.
@@ -26,7 +26,7 @@ func (s *Service) Pending(ctx context.Context, name string, key []string, memory
 	}
 	defer release()
 	// If the table is locked, the read waits here, where it holds up no other table.
-	if _, err := s.Updater.Catalog.Fresh(ctx, name); err != nil {
+	if _, err := s.catalog.Fresh(ctx, name); err != nil {
 		return Page{}, err
 	}
 	if err := pendingReaders.Acquire(ctx, 1); err != nil {
@@ -60,28 +60,28 @@ func (s *Service) settledPending(ctx context.Context, name string, key []string,
 // trimmed since the snapshot, or have got a record of a definition that is newer than the read's.
 func mayBeOvertaken(err error) bool {
 	_, unreadable := errors.AsType[*catalog.Unreadable](err)
-	return unreadable || errors.Is(err, position.ErrLogMoved) || fault.Is(err, fault.Gap)
+	return unreadable || errors.Is(err, checkpoint.ErrLogMoved) || fault.Is(err, fault.Gap)
 }
 
 func (s *Service) pending(ctx context.Context, name string, parts []string, memory *mempool.Reservation) (Page, error) {
-	t, err := s.Updater.Catalog.Fresh(ctx, name)
+	t, err := s.catalog.Fresh(ctx, name)
 	if err != nil {
 		return Page{}, err
 	}
-	key, canonical, err := t.ParseKey(parts)
+	key, canonical, err := t.Table.ParseKey(parts)
 	if err != nil {
 		return Page{}, fault.New(fault.InvalidParameter, "key: %w", err)
 	}
-	store := newRowStore(s.Updater.DB, t.Table, memory)
-	var checkpoint target.Checkpoint
-	err = s.Updater.DB.Snapshot(ctx, name, func(ctx context.Context, view *target.View) error {
-		checkpoint = position.Resumed(view.Checkpoint)
+	store := newRowStore(s.db, t.Table, memory)
+	var cp database.Checkpoint
+	err = s.db.Snapshot(ctx, name, func(ctx context.Context, view *database.View) error {
+		cp = checkpoint.Resumed(view.Checkpoint)
 		return store.fill(ctx, view, key, canonical)
 	})
 	if err != nil {
 		return Page{}, err
 	}
-	if err := s.foldBacklog(ctx, t, &checkpoint, store, canonical, memory); err != nil {
+	if err := s.foldBacklog(ctx, t, &cp, store, canonical, memory); err != nil {
 		return Page{}, err
 	}
 	page := Page{Table: t.Table}
@@ -91,20 +91,20 @@ func (s *Service) pending(ctx context.Context, name string, parts []string, memo
 	return page, nil
 }
 
-func (s *Service) foldBacklog(ctx context.Context, t *catalog.Table, checkpoint *target.Checkpoint, store *rowStore, key string, memory *mempool.Reservation) error {
+func (s *Service) foldBacklog(ctx context.Context, t *catalog.Stream, cp *database.Checkpoint, store *rowStore, key string, memory *mempool.Reservation) error {
 	// The log is described after the snapshot, so that it reaches at least as far as the checkpoint.
-	log, err := position.Describe(ctx, s.Updater.Queue, t.Topic)
+	log, err := checkpoint.Describe(ctx, s.queue, t.Topic)
 	if err != nil {
 		return err
 	}
-	if err := log.Check(checkpoint); err != nil {
+	if err := log.Check(cp); err != nil {
 		return err
 	}
-	backlog := position.Backlog{Log: &log, Checkpoint: checkpoint, Ends: log.Ends()}
+	backlog := checkpoint.Backlog{Log: &log, Checkpoint: cp, Ends: log.Ends()}
 	_, err = apply.Run(ctx, store, apply.Job{
-		Table: t.Table, TableFor: s.Updater.Catalog.Revisions(t, checkpoint).TableFor, Key: key,
-		Source: backlog.Read, From: checkpoint.Partitions, Senders: checkpoint.Senders,
-		Budget: apply.Budget{Bytes: s.Updater.Budget.Bytes, Spill: true}, Memory: memory,
+		Table: t.Table, TableFor: s.catalog.Revisions(t, cp).TableFor, Key: key,
+		Source: backlog.Read, From: cp.Partitions,
+		Budget: apply.Budget{Bytes: s.batchBytes, Spill: true}, Memory: memory,
 	})
 	return err
 }

@@ -5,36 +5,36 @@ import (
 	"errors"
 	"sync"
 
+	"mergeq/database"
 	"mergeq/queue"
 	"mergeq/service/catalog"
-	"mergeq/service/position"
-	"mergeq/target"
+	"mergeq/service/checkpoint"
 )
 
 // A Range is the records [From, To) of some partitions, or of all.
 type Range struct {
-	From, To   position.Position
+	From, To   checkpoint.Position
 	Partitions []int
 }
 
 // resolve returns the offsets of a range as they are, which may be outside the log.
-func (s *Service) resolve(ctx context.Context, t *catalog.Table, r Range) (position.Log, []queue.Span, error) {
+func (s *Service) resolve(ctx context.Context, t *catalog.Stream, r Range) (checkpoint.Log, []queue.Span, error) {
 	stored := make([]int64, 0, t.Partitions)
-	if r.From == position.Stored || r.To == position.Stored {
-		states, err := s.Updater.Board.Get(ctx, t.Name)
+	if r.From == checkpoint.Stored || r.To == checkpoint.Stored {
+		states, err := s.publisher.Get(ctx, t.Name)
 		if states[0].Progress == nil {
-			return position.Log{}, nil, errors.Join(errors.New("the stored offset cannot be read"), err)
+			return checkpoint.Log{}, nil, errors.Join(errors.New("the stored offset cannot be read"), err)
 		}
 		for _, p := range states[0].Progress.Partitions {
 			stored = append(stored, p.Offset)
 		}
 	}
-	log, err := position.Describe(ctx, s.Updater.Queue, t.Topic)
+	log, err := checkpoint.Describe(ctx, s.queue, t.Topic)
 	if err != nil {
 		return log, nil, err
 	}
 	stored = append(stored, make([]int64, len(log.Partitions))...)
-	chosen, err := position.Select(r.Partitions, len(log.Partitions))
+	chosen, err := checkpoint.SelectPartitions(r.Partitions, len(log.Partitions))
 	if err != nil {
 		return log, nil, err
 	}
@@ -56,25 +56,25 @@ func (s *Service) resolve(ctx context.Context, t *catalog.Table, r Range) (posit
 
 // resolveWhole is resolve for an answer that would not show that its start is missing.
 // It refuses a range whose start has been trimmed.
-func (s *Service) resolveWhole(ctx context.Context, t *catalog.Table, r Range) (position.Log, []queue.Span, error) {
+func (s *Service) resolveWhole(ctx context.Context, t *catalog.Stream, r Range) (checkpoint.Log, []queue.Span, error) {
 	log, spans, err := s.resolve(ctx, t, r)
 	if err != nil {
 		return log, nil, err
 	}
 	// No lock is held, so a trim may have run since the log was described, and moved what a time resolved to.
-	current, err := position.Describe(ctx, s.Updater.Queue, t.Topic)
+	current, err := checkpoint.Describe(ctx, s.queue, t.Topic)
 	if err != nil {
 		return log, nil, err
 	}
 	if current.ID != log.ID || len(current.Partitions) < len(log.Partitions) {
 		return log, nil, errors.New("the topic changed while it was being read")
 	}
-	checkpoint := sync.OnceValues(func() (*target.Checkpoint, error) {
-		entry, err := s.Updater.DB.Entry(ctx, t.Name)
+	cp := sync.OnceValues(func() (*database.Checkpoint, error) {
+		entry, err := s.db.Entry(ctx, t.Name)
 		return &entry.Checkpoint, err
 	})
 	for _, span := range spans {
-		if err := current.CheckHeld(ctx, r.From, span.Partition, span.From, checkpoint); err != nil {
+		if err := current.CheckHeld(ctx, r.From, span.Partition, span.From, cp); err != nil {
 			return log, nil, err
 		}
 	}
@@ -82,7 +82,7 @@ func (s *Service) resolveWhole(ctx context.Context, t *catalog.Table, r Range) (
 }
 
 // held cuts a span to what the log holds.
-func held(log *position.Log, span queue.Span) queue.Span {
+func held(log *checkpoint.Log, span queue.Span) queue.Span {
 	marks := log.Partitions[span.Partition]
 	span.To = min(span.To, marks.Stable)
 	span.From = min(max(span.From, marks.Low), span.To)
@@ -96,8 +96,8 @@ type Offset struct {
 }
 
 // Offsets resolves a position.
-func (s *Service) Offsets(ctx context.Context, t *catalog.Table, at position.Position, partitions []int) ([]Offset, error) {
-	_, spans, err := s.resolve(ctx, t, Range{From: at, To: position.Latest, Partitions: partitions})
+func (s *Service) Offsets(ctx context.Context, t *catalog.Stream, at checkpoint.Position, partitions []int) ([]Offset, error) {
+	_, spans, err := s.resolve(ctx, t, Range{From: at, To: checkpoint.Latest, Partitions: partitions})
 	offsets := make([]Offset, len(spans))
 	for i, span := range spans {
 		offsets[i] = Offset{span.Partition, span.From}

@@ -38,7 +38,7 @@ var (
 var errNoRowYet = errors.New("no row has arrived yet")
 
 // A fetchFunc reads some of a table's rows. If that can take long, it calls arrived at each row.
-type fetchFunc func(ctx context.Context, t *catalog.Table, arrived func()) error
+type fetchFunc func(ctx context.Context, t *catalog.Stream, arrived func()) error
 
 // fetchRows runs fetch, once or twice, with the table's current definition.
 //
@@ -51,7 +51,7 @@ func (s *Service) fetchRows(ctx context.Context, name string, fetch fetchFunc) e
 		return err
 	}
 	defer release()
-	t, err := s.Updater.Catalog.Fresh(ctx, name)
+	t, err := s.catalog.Fresh(ctx, name)
 	if err != nil {
 		return err
 	}
@@ -59,7 +59,7 @@ func (s *Service) fetchRows(ctx context.Context, name string, fetch fetchFunc) e
 		return err
 	}
 	// The holder of the lock may change the table.
-	t, err = s.Updater.Catalog.Fresh(ctx, name)
+	t, err = s.catalog.Fresh(ctx, name)
 	if err != nil {
 		return err
 	}
@@ -67,7 +67,7 @@ func (s *Service) fetchRows(ctx context.Context, name string, fetch fetchFunc) e
 }
 
 // fetchPromptly returns errNoRowYet if firstRowPatience passes before a row arrives.
-func fetchPromptly(ctx context.Context, t *catalog.Table, fetch fetchFunc) error {
+func fetchPromptly(ctx context.Context, t *catalog.Stream, fetch fetchFunc) error {
 	if err := rowReaders.Acquire(ctx, 1); err != nil {
 		return err
 	}
@@ -83,7 +83,7 @@ func fetchPromptly(ctx context.Context, t *catalog.Table, fetch fetchFunc) error
 	return err
 }
 
-func fetchSlowly(ctx context.Context, t *catalog.Table, fetch fetchFunc) error {
+func fetchSlowly(ctx context.Context, t *catalog.Stream, fetch fetchFunc) error {
 	if err := slowReaders.Acquire(ctx, 1); err != nil {
 		return err
 	}

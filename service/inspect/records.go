@@ -8,8 +8,8 @@ import (
 
 	"mergeq/queue"
 	"mergeq/service/catalog"
+	"mergeq/service/checkpoint"
 	"mergeq/service/mempool"
-	"mergeq/service/position"
 )
 
 const (
@@ -24,12 +24,12 @@ type Record = queue.Record
 // Records passes what the log holds of a range to visit, some records at a time, and none
 // at first. With follow, a range that ends at the latest record goes on until ctx ends.
 // The records are reserved in memory while visit runs.
-func (s *Service) Records(ctx context.Context, t *catalog.Table, r Range, follow bool, memory *mempool.Reservation, visit func([]Record) error) error {
+func (s *Service) Records(ctx context.Context, t *catalog.Stream, r Range, follow bool, memory *mempool.Reservation, visit func([]Record) error) error {
 	log, spans, err := s.resolve(ctx, t, r)
 	if err == nil {
 		err = visit(nil)
 	}
-	follow = follow && r.To == position.Latest
+	follow = follow && r.To == checkpoint.Latest
 	for id := log.ID; err == nil; {
 		for i := 0; i < len(spans) && err == nil; i++ {
 			if follow {
@@ -47,7 +47,7 @@ func (s *Service) Records(ctx context.Context, t *catalog.Table, r Range, follow
 			return ctx.Err()
 		case <-time.After(tailPause):
 		}
-		if log, err = position.Describe(ctx, s.Updater.Queue, t.Topic); err == nil && log.ID != id {
+		if log, err = checkpoint.Describe(ctx, s.queue, t.Topic); err == nil && log.ID != id {
 			err = errors.New("the topic was replaced")
 		}
 	}
@@ -57,7 +57,7 @@ func (s *Service) Records(ctx context.Context, t *catalog.Table, r Range, follow
 var errSliceFull = errors.New("slice is full")
 
 // readSlices passes a span's records to visit, a slice at a time.
-func readSlices(ctx context.Context, log *position.Log, span queue.Span, memory *mempool.Reservation, visit func([]Record) error) error {
+func readSlices(ctx context.Context, log *checkpoint.Log, span queue.Span, memory *mempool.Reservation, visit func([]Record) error) error {
 	defer memory.Release()
 	for span.From < span.To {
 		read, err := metered(ctx, memory, func(held *meter) (slice, error) { return readSlice(ctx, log, span, held) })
@@ -82,7 +82,7 @@ type slice struct {
 	next    int64
 }
 
-func readSlice(ctx context.Context, log *position.Log, span queue.Span, held *meter) (slice, error) {
+func readSlice(ctx context.Context, log *checkpoint.Log, span queue.Span, held *meter) (slice, error) {
 	if err := recordReaders.Acquire(ctx, 1); err != nil {
 		return slice{}, err
 	}

@@ -6,11 +6,11 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"mergeq/database"
 	"mergeq/service/catalog"
 	"mergeq/service/fault"
 	"mergeq/service/mempool"
 	"mergeq/table"
-	"mergeq/target"
 )
 
 // maxPageBytes ends a page of large rows before its limit.
@@ -28,7 +28,7 @@ type Page struct {
 // A page of large rows ends early, and earlier still when memory is short.
 func (s *Service) Rows(ctx context.Context, name, cursor string, limit int, memory *mempool.Reservation) (Page, error) {
 	return metered(ctx, memory, func(held *meter) (page Page, err error) {
-		err = s.fetchRows(ctx, name, func(ctx context.Context, t *catalog.Table, arrived func()) error {
+		err = s.fetchRows(ctx, name, func(ctx context.Context, t *catalog.Stream, arrived func()) error {
 			*held = meter{memory: memory} // The rows of an attempt that was cut off are gone.
 			page, err = s.readPage(ctx, t, cursor, limit, held, arrived)
 			return err
@@ -37,7 +37,7 @@ func (s *Service) Rows(ctx context.Context, name, cursor string, limit int, memo
 	})
 }
 
-func (s *Service) readPage(ctx context.Context, t *catalog.Table, cursor string, limit int, held *meter, arrived func()) (Page, error) {
+func (s *Service) readPage(ctx context.Context, t *catalog.Stream, cursor string, limit int, held *meter, arrived func()) (Page, error) {
 	last, ok := readCursor(t, cursor)
 	if !ok {
 		return Page{}, fault.New(fault.InvalidParameter, `the cursor is not the "next" of a page of this table`)
@@ -45,7 +45,7 @@ func (s *Service) readPage(ctx context.Context, t *catalog.Table, cursor string,
 	page := Page{Table: t.Table}
 	var more bool
 	// One row past the limit shows whether there is a next page.
-	err := s.Updater.DB.Page(ctx, t.Table, last, limit+1, func(b target.Bookmark) bool {
+	err := s.db.Page(ctx, t.Table, last, limit+1, func(b database.Bookmark) bool {
 		arrived()
 		full := len(page.Rows) == limit || held.size >= maxPageBytes
 		if full || !admitRow(held, b.Row) {
@@ -75,7 +75,7 @@ func admitRow(held *meter, row table.Row) bool {
 // Row returns the row with a key, if there is one, and reserves its memory.
 func (s *Service) Row(ctx context.Context, name string, key []string, memory *mempool.Reservation) (Page, error) {
 	return metered(ctx, memory, func(held *meter) (page Page, err error) {
-		err = s.fetchRows(ctx, name, func(ctx context.Context, t *catalog.Table, _ func()) error {
+		err = s.fetchRows(ctx, name, func(ctx context.Context, t *catalog.Stream, _ func()) error {
 			page, err = s.readRow(ctx, t, key, held)
 			return err
 		})
@@ -83,13 +83,13 @@ func (s *Service) Row(ctx context.Context, name string, key []string, memory *me
 	})
 }
 
-func (s *Service) readRow(ctx context.Context, t *catalog.Table, key []string, held *meter) (Page, error) {
-	row, _, err := t.ParseKey(key)
+func (s *Service) readRow(ctx context.Context, t *catalog.Stream, key []string, held *meter) (Page, error) {
+	row, _, err := t.Table.ParseKey(key)
 	if err != nil {
 		return Page{}, fault.New(fault.InvalidParameter, "key: %w", err)
 	}
 	page := Page{Table: t.Table}
-	rows, err := s.Updater.DB.Find(ctx, t.Table, row)
+	rows, err := s.db.Find(ctx, t.Table, row)
 	if len(rows) > 0 && admitRow(held, rows[0]) {
 		page.Rows = rows
 	}
@@ -144,9 +144,9 @@ type cursorValue struct {
 	State table.State `json:"t"`
 }
 
-func writeCursor(t *catalog.Table, b target.Bookmark) string {
+func writeCursor(t *catalog.Stream, b database.Bookmark) string {
 	c := cursor{Place: b.Place}
-	for i, column := range t.KeyColumns {
+	for i, column := range t.Table.KeyColumns {
 		if b.StoredKey != nil {
 			c.Stored = append(c.Stored, newStoredValue(b.StoredKey[i]))
 		} else {
@@ -157,7 +157,7 @@ func writeCursor(t *catalog.Table, b target.Bookmark) string {
 	return base64.RawURLEncoding.EncodeToString(text)
 }
 
-func readCursor(t *catalog.Table, text string) (b target.Bookmark, ok bool) {
+func readCursor(t *catalog.Stream, text string) (b database.Bookmark, ok bool) {
 	if text == "" {
 		return b, true
 	}
@@ -170,15 +170,15 @@ func readCursor(t *catalog.Table, text string) (b target.Bookmark, ok bool) {
 		for _, value := range c.Stored {
 			b.StoredKey = append(b.StoredKey, value.part())
 		}
-		return b, len(c.Stored) == len(t.Key)
+		return b, len(c.Stored) == len(t.Table.Key)
 	}
-	if err != nil || len(c.Key) != len(t.Key) {
+	if err != nil || len(c.Key) != len(t.Table.Key) {
 		return b, false
 	}
-	b = target.Bookmark{Row: make(table.Row, len(t.Open)), Place: c.Place}
-	for i, column := range t.KeyColumns {
+	b = database.Bookmark{Row: make(table.Row, len(t.Table.Open)), Place: c.Place}
+	for i, column := range t.Table.KeyColumns {
 		value := table.Value{S: string(c.Key[i].S), N: c.Key[i].N, State: c.Key[i].State}
-		if t.Open[column].Type == table.UUID && value.State == table.Present && len(value.S) != 16 {
+		if t.Table.Open[column].Type == table.UUID && value.State == table.Present && len(value.S) != 16 {
 			return b, false
 		}
 		b.Row[column] = value

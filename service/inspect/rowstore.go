@@ -3,11 +3,11 @@ package inspect
 import (
 	"context"
 
+	"mergeq/database"
 	"mergeq/service/apply"
 	"mergeq/service/fault"
 	"mergeq/service/mempool"
 	"mergeq/table"
-	"mergeq/target"
 )
 
 const (
@@ -21,10 +21,12 @@ var errTooManyKeys = fault.New(fault.TooLarge, "more than %d queued requests wit
 // noConstraints is the part of an apply.Store that stands for a database that refuses nothing.
 type noConstraints struct{}
 
-func (noConstraints) Screen(context.Context, *table.Table) (*target.Screen, error) { return nil, nil }
-func (noConstraints) HidesRows(context.Context, *table.Table) (bool, error)        { return false, nil }
-func (noConstraints) AddRejects(context.Context, []target.Reject) error            { return nil }
-func (noConstraints) Try(_ context.Context, fn func() error) error                 { return fn() }
+func (noConstraints) ConstraintCheck(context.Context, *table.Table) (*database.ConstraintCheck, error) {
+	return nil, nil
+}
+func (noConstraints) HidesRows(context.Context, *table.Table) (bool, error) { return false, nil }
+func (noConstraints) AddRejects(context.Context, []database.Reject) error   { return nil }
+func (noConstraints) Try(_ context.Context, fn func() error) error          { return fn() }
 
 // A rowStore is an apply.Store for one row, in memory. It only reads the database.
 //
@@ -32,22 +34,22 @@ func (noConstraints) Try(_ context.Context, fn func() error) error              
 // only the database could tell, such as a default that it computes, counts as null.
 type rowStore struct {
 	noConstraints
-	db     *target.DB
+	db     *database.DB
 	table  *table.Table
 	memory *mempool.Reservation
 	// row is nil while there is none.
 	row table.Row
 	// memos hides those of the database.
-	memos map[string]target.Memo
+	memos map[string]database.DedupEntry
 }
 
-func newRowStore(db *target.DB, t *table.Table, memory *mempool.Reservation) *rowStore {
-	return &rowStore{db: db, table: t, memory: memory, memos: map[string]target.Memo{}}
+func newRowStore(db *database.DB, t *table.Table, memory *mempool.Reservation) *rowStore {
+	return &rowStore{db: db, table: t, memory: memory, memos: map[string]database.DedupEntry{}}
 }
 
 // fill reads the row and its remembered delete, which must be of the same moment as the checkpoint.
 // Idempotency keys can be read later, since each names the record that took it.
-func (s *rowStore) fill(ctx context.Context, view *target.View, key table.Row, canonical string) error {
+func (s *rowStore) fill(ctx context.Context, view *database.View, key table.Row, canonical string) error {
 	rows, err := view.Find(ctx, s.table, key)
 	if err != nil {
 		return err
@@ -58,8 +60,8 @@ func (s *rowStore) fill(ctx context.Context, view *target.View, key table.Row, c
 	if s.table.VersionColumn == table.None {
 		return nil
 	}
-	tombstone := target.Memo{ID: apply.TombstoneID(s.table, canonical)}
-	err = view.Recall(ctx, []*target.Memo{&tombstone})
+	tombstone := database.DedupEntry{ID: apply.TombstoneID(s.table, canonical)}
+	err = view.LoadDedupEntries(ctx, []*database.DedupEntry{&tombstone})
 	s.memos[tombstone.ID] = tombstone
 	return err
 }
@@ -78,7 +80,7 @@ func (s *rowStore) place(t *table.Table, column int) int {
 }
 
 func (s *rowStore) Load(_ context.Context, t *table.Table, columns []int, rows []table.Row, found func(int)) error {
-	if s.row == nil || t.Shape.SQL != s.table.Shape.SQL {
+	if s.row == nil || t.Shape.QuotedName != s.table.Shape.QuotedName {
 		return nil
 	}
 	for _, column := range columns {
@@ -92,13 +94,13 @@ func (s *rowStore) Load(_ context.Context, t *table.Table, columns []int, rows [
 }
 
 func (s *rowStore) Store(_ context.Context, t *table.Table, changes table.Changes) (table.RowCounts, error) {
-	if t.Shape.SQL != s.table.Shape.SQL {
+	if t.Shape.QuotedName != s.table.Shape.QuotedName {
 		return changes.Counts(), nil
 	}
 	if len(changes.Deleted) > 0 {
 		s.row = nil
 	}
-	for _, rows := range [][]table.Row{changes.Changed, changes.Presumed, changes.Inserted} {
+	for _, rows := range [][]table.Row{changes.Changed, changes.Blind, changes.Inserted} {
 		for _, row := range rows {
 			s.set(t, row)
 		}
@@ -127,8 +129,8 @@ func (s *rowStore) set(t *table.Table, row table.Row) {
 	}
 }
 
-func (s *rowStore) Recall(ctx context.Context, memos []*target.Memo) error {
-	var unknown []*target.Memo
+func (s *rowStore) LoadDedupEntries(ctx context.Context, memos []*database.DedupEntry) error {
+	var unknown []*database.DedupEntry
 	for _, memo := range memos {
 		if known, ok := s.memos[memo.ID]; ok {
 			*memo = known
@@ -139,17 +141,17 @@ func (s *rowStore) Recall(ctx context.Context, memos []*target.Memo) error {
 	if len(unknown) == 0 {
 		return nil
 	}
-	return s.db.Snapshot(ctx, s.table.Name, func(ctx context.Context, view *target.View) error {
-		return view.Recall(ctx, unknown)
+	return s.db.Snapshot(ctx, s.table.Name, func(ctx context.Context, view *database.View) error {
+		return view.LoadDedupEntries(ctx, unknown)
 	})
 }
 
-func (s *rowStore) Remember(_ context.Context, memos []*target.Memo) error {
+func (s *rowStore) StoreDedupEntries(_ context.Context, memos []*database.DedupEntry) error {
 	if len(s.memos)+len(memos) > maxMemos {
 		return errTooManyKeys
 	}
 	for _, memo := range memos {
-		s.memos[memo.ID] = target.Memo{ID: memo.ID, At: memo.At, Data: memo.Data, Stored: true}
+		s.memos[memo.ID] = database.DedupEntry{ID: memo.ID, At: memo.At, Data: memo.Data, Stored: true}
 	}
 	return s.memory.Add(memoBytes * len(memos))
 }

@@ -7,9 +7,10 @@ import (
 
 	"golang.org/x/sync/singleflight"
 
+	"mergeq/queue"
 	"mergeq/service/catalog"
+	"mergeq/service/checkpoint"
 	"mergeq/service/fault"
-	"mergeq/service/progress"
 )
 
 // A gate enforces max_depth from the offsets that appends return, so an admitted write costs no round trip.
@@ -22,7 +23,7 @@ type gate struct {
 
 type gates struct{ byName sync.Map }
 
-func (gs *gates) of(t *catalog.Table) *gate {
+func (gs *gates) of(t *catalog.Stream) *gate {
 	if g, ok := gs.byName.Load(t.Name); ok && len(g.(*gate).highs) == t.Partitions {
 		return g.(*gate)
 	}
@@ -38,24 +39,24 @@ func (g *gate) saw(place Place) {
 }
 
 // depth returns the table's depth as this server last saw it, without I/O.
-func (g *gate) depth(name string, board *progress.Board) (depth int64, known bool) {
+func (g *gate) depth(name string, publisher *checkpoint.Publisher) (depth int64, known bool) {
 	for i := range g.highs {
 		depth += g.highs[i].Load()
 	}
-	applied, known := board.Applied(name)
+	applied, known := publisher.Applied(name)
 	return depth - applied, known
 }
 
 // admit lets a write in unless the depth is known to have reached the limit.
-func (g *gate) admit(ctx context.Context, t *catalog.Table, board *progress.Board) error {
-	if depth, _ := g.depth(t.Name, board); depth < t.MaxDepth {
+func (g *gate) admit(ctx context.Context, t *catalog.Stream, publisher *checkpoint.Publisher, q queue.Queue) error {
+	if depth, _ := g.depth(t.Name, publisher); depth < t.MaxDepth {
 		return nil
 	}
 	_, _, _ = g.refresh.Do("", func() (any, error) {
-		g.measure(context.WithoutCancel(ctx), t, board)
+		g.measure(context.WithoutCancel(ctx), t, publisher, q)
 		return nil, nil
 	})
-	if depth, known := g.depth(t.Name, board); known && depth >= t.MaxDepth {
+	if depth, known := g.depth(t.Name, publisher); known && depth >= t.MaxDepth {
 		return fault.New(fault.TooDeep, "%d records are queued, and max_depth is %d: update the table, or raise that", depth, t.MaxDepth)
 	}
 	return nil
@@ -63,9 +64,9 @@ func (g *gate) admit(ctx context.Context, t *catalog.Table, board *progress.Boar
 
 // measure reads both ends of the backlog again. Another server may have updated, and a topic
 // that was replaced starts from 0. Where no one can say, the last offsets seen stand.
-func (g *gate) measure(ctx context.Context, t *catalog.Table, board *progress.Board) {
-	_, _ = board.Get(ctx, t.Name) // The board remembers what it reads.
-	log := board.Queue.Describe(ctx, t.Topic)[0]
+func (g *gate) measure(ctx context.Context, t *catalog.Stream, publisher *checkpoint.Publisher, q queue.Queue) {
+	_, _ = publisher.Get(ctx, t.Name) // The publisher remembers what it reads.
+	log := q.Describe(ctx, t.Topic)[0]
 	if log.Err != nil {
 		return
 	}

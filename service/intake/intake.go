@@ -5,13 +5,14 @@ import (
 	"context"
 	"errors"
 
+	"mergeq/database"
 	"mergeq/internal/crashpoint"
 	"mergeq/queue"
 	"mergeq/service/catalog"
+	"mergeq/service/checkpoint"
 	"mergeq/service/fault"
-	"mergeq/service/updater"
+	"mergeq/service/update"
 	"mergeq/table"
-	"mergeq/target"
 )
 
 const (
@@ -44,18 +45,36 @@ type Receipt struct {
 	Applied bool
 	// Rejected counts the request's rejects, of which Rejects lists the first.
 	Rejected int64
-	Rejects  []target.Reject
+	Rejects  []database.Reject
+}
+
+// Config is what a Service works with.
+type Config struct {
+	DB        *database.DB
+	Queue     queue.Queue
+	Catalog   *catalog.Catalog
+	Publisher *checkpoint.Publisher
+	Updater   *update.Updater
 }
 
 // A Service is safe for concurrent use.
 type Service struct {
-	Updater *updater.Updater
-	gates   gates
+	db        *database.DB
+	queue     queue.Queue
+	catalog   *catalog.Catalog
+	publisher *checkpoint.Publisher
+	updater   *update.Updater
+	gates     gates
+}
+
+// New returns a Service.
+func New(config Config) *Service {
+	return &Service{db: config.DB, queue: config.Queue, catalog: config.Catalog, publisher: config.Publisher, updater: config.Updater}
 }
 
 // Write checks a whole request and queues it. An error with the code Unavailable says in
 // its fact "queued" whether the request may have been kept. After any other it was not.
-func (s *Service) Write(ctx context.Context, t *catalog.Table, request Request) (Receipt, error) {
+func (s *Service) Write(ctx context.Context, t *catalog.Stream, request Request) (Receipt, error) {
 	if len(request.IdempotencyKey) > MaxIdempotencyKey {
 		return Receipt{}, fault.New(fault.InvalidParameter, "the Idempotency-Key is longer than %d bytes", MaxIdempotencyKey)
 	}
@@ -63,7 +82,7 @@ func (s *Service) Write(ctx context.Context, t *catalog.Table, request Request) 
 	defer p.release()
 	err := p.pack(t.Table, request)
 	if fault.Is(err, fault.InvalidWrite) {
-		if later := s.Updater.Catalog.Recheck(ctx, t); later != nil {
+		if later := s.catalog.Recheck(ctx, t); later != nil {
 			t, err = later, p.pack(later.Table, request)
 		}
 	}
@@ -71,7 +90,7 @@ func (s *Service) Write(ctx context.Context, t *catalog.Table, request Request) 
 		return Receipt{Applied: request.Wait || t.Mode == table.Direct}, err
 	}
 	if t.Mode == table.Direct {
-		if receipt, err := s.applyDirect(ctx, t, p); !errors.Is(err, updater.ErrMustQueue) {
+		if receipt, err := s.applyDirect(ctx, t, p); !errors.Is(err, update.ErrMustQueue) {
 			return receipt, err
 		}
 	}
@@ -81,7 +100,7 @@ func (s *Service) Write(ctx context.Context, t *catalog.Table, request Request) 
 	}
 	if t.Mode == table.Direct {
 		// If the database has just failed, later writes must rely on the queue to tell them of these.
-		_ = s.Updater.NoteQueued(context.WithoutCancel(ctx), t.Name, p.records)
+		_ = s.updater.NoteQueued(context.WithoutCancel(ctx), t.Name, p.records)
 	}
 	if request.Wait {
 		s.await(ctx, t, p.records, &receipt)
@@ -97,15 +116,15 @@ func (s *Service) Accepted(name string) int64 {
 	return 0
 }
 
-func (s *Service) enqueue(ctx context.Context, t *catalog.Table, p *packer) (Receipt, error) {
+func (s *Service) enqueue(ctx context.Context, t *catalog.Stream, p *packer) (Receipt, error) {
 	g := s.gates.of(t)
-	if err := g.admit(ctx, t, s.Updater.Board); err != nil {
+	if err := g.admit(ctx, t, s.publisher, s.queue); err != nil {
 		return Receipt{}, err
 	}
 	for i := range p.records {
 		p.records[i].Revision = t.Revision
 	}
-	if err := s.Updater.Queue.Append(ctx, t.Topic, p.records); err != nil {
+	if err := s.queue.Append(ctx, t.Topic, p.records); err != nil {
 		return Receipt{}, outcome(err, !errors.Is(err, queue.ErrNotQueued))
 	}
 	crashpoint.Reach(crashpoint.AfterAppend)

@@ -8,7 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"mergeq/internal/jsonseq"
+	"mergeq/input/jsonseq"
 	"mergeq/queue"
 	"mergeq/service/apply"
 	"mergeq/service/fault"

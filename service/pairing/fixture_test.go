@@ -11,8 +11,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"mergeq/database"
 	"mergeq/queue"
-	"mergeq/target"
 )
 
 var errDown = errors.New("the back end is down")
@@ -37,8 +37,8 @@ func (d *fakeDB) Pairing(context.Context) (name, text string, err error) {
 
 func (d *fakeDB) SwapPairing(_ context.Context, old, text string) (bool, error) {
 	if time.Now().Before(d.lockedUntil) {
-		time.Sleep(target.LockWait)
-		return false, target.ErrLocked
+		time.Sleep(database.LockWait)
+		return false, database.ErrLocked
 	}
 	d.mu.Lock()
 	defer d.mu.Unlock()

@@ -55,7 +55,7 @@ type Database interface {
 	// Pairing returns the database's own name, and the text.
 	Pairing(ctx context.Context) (name, text string, err error)
 	// SwapPairing replaces the text if it is still old, and reports whether it was.
-	// It returns target.ErrLocked after a short wait for another program's lock.
+	// It returns database.ErrLocked after a short wait for another program's lock.
 	SwapPairing(ctx context.Context, old, text string) (bool, error)
 }
 

@@ -9,7 +9,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"mergeq/target"
+	"mergeq/database"
 )
 
 // maxLooks bounds the attempts to read the queue while the database holds still.
@@ -84,7 +84,7 @@ func (s sides) write(ctx context.Context, v *view, next state) error {
 	deadline := time.Now().Add(callTimeout)
 	for {
 		err := s.tryWrite(ctx, v, next)
-		if !errors.Is(err, target.ErrLocked) || time.Now().After(deadline) {
+		if !errors.Is(err, database.ErrLocked) || time.Now().After(deadline) {
 			return err
 		}
 	}

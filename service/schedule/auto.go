@@ -7,11 +7,12 @@ import (
 	"sync"
 	"time"
 
+	"mergeq/database"
 	"mergeq/service/catalog"
+	"mergeq/service/checkpoint"
 	"mergeq/service/inspect"
-	"mergeq/service/updater"
+	"mergeq/service/update"
 	"mergeq/table"
-	"mergeq/target"
 )
 
 const (
@@ -26,7 +27,7 @@ type autoUpdates struct {
 	running sync.WaitGroup
 
 	// tables are those that update automatically, as of so many changes to the catalog.
-	tables  []*catalog.Table
+	tables  []*catalog.Stream
 	changes int64
 
 	mu    sync.Mutex
@@ -45,7 +46,7 @@ type turn struct {
 
 // policy returns how a table updates automatically, or nil. One that is in direct mode or
 // withdrawn picks up what other servers queued.
-func policy(t *catalog.Table) *table.AutoUpdate {
+func policy(t *catalog.Stream) *table.AutoUpdate {
 	if t.Withdrawn || t.AutoUpdate == nil && t.Mode == table.Direct {
 		return &table.AutoUpdate{Every: table.Duration(time.Second)}
 	}
@@ -53,9 +54,9 @@ func policy(t *catalog.Table) *table.AutoUpdate {
 }
 
 func (a *autoUpdates) tick(ctx context.Context) error {
-	ctx = updater.RespectWindows(ctx)
+	ctx = update.RespectWindows(ctx)
 	due := a.takeDue()
-	for i, depth := range a.Inspect.Backlogs(ctx, due) {
+	for i, depth := range a.inspect.Backlogs(ctx, due) {
 		a.running.Go(func() {
 			state := a.turn(due[i].Name)
 			err := a.update(ctx, due[i], &depth, &state)
@@ -65,10 +66,10 @@ func (a *autoUpdates) tick(ctx context.Context) error {
 	return nil
 }
 
-func (a *autoUpdates) takeDue() (due []*catalog.Table) {
-	if changes := a.Updater.Catalog.Changes(); changes != a.changes {
+func (a *autoUpdates) takeDue() (due []*catalog.Stream) {
+	if changes := a.catalog.Changes(); changes != a.changes {
 		a.tables, a.changes = nil, changes
-		for _, t := range a.Updater.Catalog.AllQueues() {
+		for _, t := range a.catalog.AllWithWithdrawn() {
 			if policy(t) != nil {
 				a.tables = append(a.tables, t)
 			}
@@ -97,7 +98,7 @@ func (a *autoUpdates) turn(name string) turn {
 
 func (a *autoUpdates) finish(name string, state turn, err error) {
 	// An update that gives up on a lock has done its own waiting, and should go on as soon as that is free.
-	if err == nil || errors.Is(err, target.ErrLocked) {
+	if err == nil || errors.Is(err, database.ErrLocked) {
 		state.backoff = 0
 	} else {
 		state.backoff = min(max(2*state.backoff, time.Second), maxBackoff)
@@ -110,7 +111,7 @@ func (a *autoUpdates) finish(name string, state turn, err error) {
 }
 
 // update runs a table's update if it is due and no other server has, and sets when to look again.
-func (a *autoUpdates) update(ctx context.Context, t *catalog.Table, depth *inspect.Depth, state *turn) (err error) {
+func (a *autoUpdates) update(ctx context.Context, t *catalog.Stream, depth *inspect.Depth, state *turn) (err error) {
 	auto := policy(t)
 	every := time.Duration(auto.Every)
 	defer func() { state.next = nextLook(auto, state.claimed) }()
@@ -135,26 +136,26 @@ func (a *autoUpdates) update(ctx context.Context, t *catalog.Table, depth *inspe
 	if time.Since(state.claimed).Abs() < interval {
 		return nil
 	}
-	claimed, at, err := a.Updater.Claim(ctx, t.Name, interval)
+	claimed, at, err := a.claim(ctx, t.Name, interval)
 	if err != nil {
 		if ctx.Err() == nil {
-			a.Updater.Board.Conclude(ctx, t.Name, err)
+			a.publisher.PublishFailure(ctx, t.Name, err)
 		}
 		return err
 	}
 	if state.claimed = at; !claimed {
 		return nil
 	}
-	options := updater.Options{MaxRecords: auto.MaxRecords}
+	options := update.Options{MaxRecords: auto.MaxRecords}
 	if len(open) < len(depth.Partitions) {
 		options.Partitions = open
 	}
-	_, err = a.Updater.Update(ctx, t.Name, options)
+	_, err = a.updater.Update(ctx, t.Name, options)
 	return err
 }
 
 // openBacklog returns the partitions that may be updated now, and their depth.
-func openBacklog(t *catalog.Table, depth *inspect.Depth) (open []int, backlog int64) {
+func openBacklog(t *catalog.Stream, depth *inspect.Depth) (open []int, backlog int64) {
 	now := time.Now()
 	for _, p := range depth.Partitions {
 		if p.Paused || !t.InWindow(p.Partition, now) {
@@ -178,4 +179,20 @@ func nextLook(auto *table.AutoUpdate, claimed time.Time) time.Time {
 		wait = min(wait, depthInterval)
 	}
 	return time.Now().Add(min(wait, longest))
+}
+
+// claim takes the turn to update a stream automatically, unless some server has had it within
+// the interval. It returns when the turn was last taken. A wrong clock can only cost an extra update.
+func (a *autoUpdates) claim(ctx context.Context, name string, interval time.Duration) (claimed bool, last time.Time, err error) {
+	err = a.locker.TransactWith(ctx, name, a.publisher.NewRetry(name), func(_ context.Context, tx *database.Tx) error {
+		last = tx.Checkpoint.LastClaim
+		if time.Since(last).Abs() < interval {
+			return checkpoint.ErrRollBack
+		}
+		// The first call only starts the first interval.
+		claimed, last = !last.IsZero(), time.Now().UTC()
+		tx.Checkpoint.LastClaim = last
+		return nil
+	})
+	return claimed && err == nil, last, err
 }

@@ -10,8 +10,8 @@ import (
 	"mergeq/offsetstore"
 	"mergeq/queue"
 	"mergeq/service/catalog"
+	"mergeq/service/checkpoint"
 	"mergeq/service/fault"
-	"mergeq/service/position"
 )
 
 const (
@@ -34,13 +34,13 @@ type chores struct {
 }
 
 func (r *retention) tick(ctx context.Context) error {
-	tables := r.Updater.Catalog.AllQueues()
+	tables := r.catalog.AllWithWithdrawn()
 	if len(tables) == 0 {
 		return nil
 	}
 	// All topics share a disk. A withdrawn table may have none.
-	witness := tables[max(slices.IndexFunc(tables, func(t *catalog.Table) bool { return !t.Withdrawn }), 0)]
-	diskLow := r.Updater.Queue.Describe(ctx, witness.Topic)[0].DiskLow
+	witness := tables[max(slices.IndexFunc(tables, func(t *catalog.Stream) bool { return !t.Withdrawn }), 0)]
+	diskLow := r.queue.Describe(ctx, witness.Topic)[0].DiskLow
 	var first error
 	for _, t := range tables {
 		err := r.maintain(ctx, t, diskLow)
@@ -57,21 +57,21 @@ func (r *retention) tick(ctx context.Context) error {
 	return first
 }
 
-func (r *retention) maintain(ctx context.Context, t *catalog.Table, diskLow bool) error {
+func (r *retention) maintain(ctx context.Context, t *catalog.Stream, diskLow bool) error {
 	due := r.due[t.Name]
 	if due == nil || due.generation != t.Generation {
 		due = &chores{generation: t.Generation}
 		r.due[t.Name] = due
 	}
 	keep := time.Duration(*t.KeepApplied)
-	before := position.At(time.Now().Add(-keep))
+	before := checkpoint.At(time.Now().Add(-keep))
 	if diskLow {
-		before, due.trim = position.Stored, time.Time{}
+		before, due.trim = checkpoint.Stored, time.Time{}
 	}
 	return errors.Join(
 		whenDue(&due.ensure, 10*time.Minute, func() error { return r.ensure(ctx, t) }),
 		whenDue(&due.trim, keep, func() error { return r.trim(ctx, t, before) }),
-		whenDue(&due.forget, time.Duration(t.DedupWindow), func() error { return r.Updater.Forget(ctx, t) }),
+		whenDue(&due.forget, time.Duration(t.DedupWindow), func() error { return r.admin.ExpireDedupEntries(ctx, t) }),
 	)
 }
 
@@ -90,36 +90,36 @@ func whenDue(due *time.Time, span time.Duration, chore func() error) error {
 }
 
 // ensure corrects a topic whose settings were changed from outside, and makes a deleted one again.
-func (r *retention) ensure(ctx context.Context, t *catalog.Table) error {
+func (r *retention) ensure(ctx context.Context, t *catalog.Stream) error {
 	if t.Withdrawn {
 		return nil
 	}
-	err := r.Updater.Queue.Ensure(ctx, t.Topic, t.Partitions)
+	err := r.queue.Ensure(ctx, t.Topic, t.Partitions)
 	if errors.Is(err, queue.ErrUnsafe) {
-		r.Updater.Conclude(ctx, t.Name, err)
+		r.locker.RecordFailure(ctx, t.Name, err)
 	}
 	return err
 }
 
 // trim locks the checkpoint only if there seems to be something to remove.
-func (r *retention) trim(ctx context.Context, t *catalog.Table, before position.Position) error {
-	states, err := r.Updater.Board.Get(ctx, t.Name)
+func (r *retention) trim(ctx context.Context, t *catalog.Stream, before checkpoint.Position) error {
+	states, err := r.publisher.Get(ctx, t.Name)
 	if states[0].Progress == nil {
 		return err
 	}
-	log, err := position.Describe(ctx, r.Updater.Queue, t.Topic)
+	log, err := checkpoint.Describe(ctx, r.queue, t.Topic)
 	if err != nil {
 		return err
 	}
 	if ripe, err := hasRipe(ctx, &log, states[0].Progress, before); err != nil || !ripe {
 		return err
 	}
-	trimmed, err := r.Updater.Trim(ctx, t.Name, before)
-	r.Updater.Log.Debug("trimmed", "table", t.Name, "records", trimmed.Records)
+	trimmed, err := r.admin.Trim(ctx, t.Name, before)
+	r.log.Debug("trimmed", "table", t.Name, "records", trimmed.Records)
 	return err
 }
 
-func hasRipe(ctx context.Context, log *position.Log, progress *offsetstore.Progress, before position.Position) (bool, error) {
+func hasRipe(ctx context.Context, log *checkpoint.Log, progress *offsetstore.Progress, before checkpoint.Position) (bool, error) {
 	var applied []int
 	for p, at := range progress.Partitions {
 		if p < len(log.Partitions) && at.Offset > log.Partitions[p].Low {

@@ -1,0 +1,122 @@
+package databasetest
+
+import (
+	"slices"
+
+	"github.com/stretchr/testify/require"
+
+	"mergeq/database"
+	"mergeq/table"
+)
+
+var (
+	n, s         = table.N, table.S
+	absent, null = table.Value{}, table.NullValue
+)
+
+func typesRoundTrip(f *fixture) {
+	for typ, value := range map[table.Type]table.Value{
+		table.Text: s("0.10"), table.Int: n(-1 << 63), table.Float: table.F(0.1), table.Decimal: s("-12345678901234567890.10"),
+		table.Bool: n(1), table.Timestamp: n(-1), table.Date: n(-1), table.UUID: s("0123456789abcdef"),
+		table.JSON: s("1.10"), table.Bytes: s("\x00\xff"),
+	} {
+		d := table.Definition{Target: "of_" + string(typ), Key: []string{"k"}, Columns: []table.ColumnDefinition{{Name: "k", Type: table.Int}, {Name: "v", Type: typ}}}
+		f.commit(func(tx *database.Tx) {
+			_, err := tx.CreateTable(f.Context(), &d)
+			require.NoError(f, err)
+		})
+		t := f.bind(d.Target)
+		require.Equal(f, typ, t.Lookup("v").Type)
+
+		// An engine may store a few rows in one way, and many in another.
+		rows := []table.Row{{n(0), null}}
+		for k := range int64(300) {
+			rows = append(rows, table.Row{n(k + 1), value})
+		}
+		f.store(t, table.Changes{Inserted: rows[:2]})
+		f.store(t, table.Changes{Inserted: rows[2:]})
+		rows[0][1], rows[1][1] = value, null
+		f.store(t, table.Changes{Changed: rows[:2]})
+		require.Equal(f, rows, f.rows(t, 1000), typ)
+	}
+}
+
+func absentColumnsStay(f *fixture) {
+	f.exec("suite", "CREATE TABLE sparse (k integer PRIMARY KEY, a text DEFAULT 'a', b text DEFAULT 'b')")
+	t := f.bind("sparse")
+	f.store(t, table.Changes{Inserted: []table.Row{{n(1), absent, s("1")}, {n(2), s("2"), absent}, {n(3), null, null}}})
+	f.store(t, table.Changes{
+		Deleted:  []table.Row{{n(3), absent, absent}},
+		Changed:  []table.Row{{n(1), absent, null}, {n(2), s("x"), absent}},
+		Inserted: []table.Row{{n(3), absent, absent}},
+	})
+	require.Equal(f, []table.Row{{n(1), s("a"), null}, {n(2), s("x"), s("b")}, {n(3), s("a"), s("b")}}, f.rows(t, 10))
+
+	f.commit(func(tx *database.Tx) {
+		var found []int
+		rows := []table.Row{{n(9), absent, absent}, {n(2), absent, absent}}
+		require.NoError(f, tx.Load(f.Context(), t, []int{2}, rows, func(i int) { found = append(found, i) }))
+		require.Equal(f, []int{1}, found)
+		require.Equal(f, []table.Row{{n(9), absent, absent}, {n(2), absent, s("b")}}, rows)
+	})
+}
+
+func presumedRowsMayBeMissing(f *fixture) {
+	f.exec("suite", `CREATE TABLE presumed (k integer PRIMARY KEY, a text DEFAULT 'a', b text DEFAULT (lower('B')));
+		INSERT INTO presumed VALUES (1, 'old', 'old'), (3, 'old', 'old')`)
+	t := f.bind("presumed")
+	counts := f.store(t, table.Changes{
+		Blind:    []table.Row{{n(1), s("x"), absent}, {n(2), s("x"), absent}, {n(3), absent, null}, {n(4), absent, null}, {n(5), null, null}},
+		Inserted: []table.Row{{n(6), s("x"), s("y")}},
+	})
+	require.Equal(f, table.RowCounts{Inserted: 4, Changed: 2}, counts)
+	require.Equal(f, []table.Row{
+		{n(1), s("x"), s("old")}, {n(2), s("x"), s("b")}, {n(3), s("old"), null}, {n(4), s("a"), null}, {n(5), null, null}, {n(6), s("x"), s("y")},
+	}, f.rows(t, 10))
+}
+
+func refusalsAreUndone(f *fixture) {
+	f.exec("suite", `CREATE TABLE strict_rows (k integer PRIMARY KEY CHECK (k > 0),
+		now integer REFERENCES strict_rows, later integer REFERENCES strict_rows DEFERRABLE INITIALLY DEFERRED)`)
+	t, good := f.bind("strict_rows"), table.Row{n(1), null, null}
+	f.commit(func(tx *database.Tx) {
+		try := func(changes table.Changes) error {
+			return tx.Try(f.Context(), func() error {
+				_, err := tx.Store(f.Context(), t, changes)
+				return err
+			})
+		}
+		for _, bad := range []struct {
+			row   table.Row
+			fault database.Fault
+		}{
+			{table.Row{n(0), null, null}, database.OwnValues},
+			{good, database.Uniqueness},
+			{table.Row{n(2), n(9), null}, database.ForeignKey},
+			{table.Row{n(2), null, n(9)}, database.ForeignKey},
+		} {
+			var refusal *database.Refusal
+			require.ErrorAs(f, try(table.Changes{Inserted: []table.Row{good, bad.row}}), &refusal)
+			require.Equal(f, bad.fault, refusal.Fault, refusal.Reason)
+		}
+		missing := []table.Row{{n(9), null, null}}
+		require.ErrorIs(f, try(table.Changes{Changed: missing, Inserted: []table.Row{good}}), database.ErrMismatch)
+		require.ErrorIs(f, try(table.Changes{Deleted: missing}), database.ErrMismatch)
+		require.NoError(f, try(table.Changes{Inserted: []table.Row{good}}))
+	})
+	require.Equal(f, []table.Row{good}, f.rows(t, 10))
+}
+
+func pagesFollowTheKey(f *fixture) {
+	f.exec("suite", "CREATE TABLE keyed (a text, b integer, PRIMARY KEY (a, b)); CREATE TABLE keyless (a text, b integer)")
+	sorted := []table.Row{{s(""), n(0)}, {s("a"), n(-1)}, {s("a"), n(2)}, {s("a"), n(10)}, {s("b"), n(1)}}
+	reversed := slices.Clone(sorted)
+	slices.Reverse(reversed)
+	keyed, keyless := f.bind("keyed"), f.bind("keyless")
+	f.store(keyed, table.Changes{Inserted: reversed})
+	f.store(keyless, table.Changes{Inserted: reversed})
+	for limit := 1; limit <= len(sorted); limit++ {
+		require.Equal(f, sorted, f.rows(keyed, limit))
+		require.Equal(f, reversed, f.rows(keyless, limit))
+	}
+}

@@ -1,0 +1,105 @@
+package postgres
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"mergeq/database"
+	"mergeq/table"
+)
+
+// copyFrom is the number of rows from which COPY is worth its extra round trip.
+const copyFrom = 100
+
+func (s *session) Load(ctx context.Context, t *table.Table, columns []int, rows []table.Row, lock bool, found func(int)) error {
+	if !lock && len(rows) == 1 && s.encoding().lacksKey(t, rows[0]) {
+		return nil // No row has this key, and asking would be an error.
+	}
+	st, r := &statement{table: t, rows: rows}, newReader(t, columns)
+	number, match := st.number(), st.matchKey()
+	sql := fmt.Sprintf("SELECT %s%s FROM %s JOIN %s t ON %s", number, r.list, st.source(), relation(t), match)
+	if lock {
+		sql += " FOR NO KEY UPDATE OF t" // The weaker lock lets the application go on adding children.
+	}
+	return s.query(ctx, st, &r, sql, func(values [][]byte) {
+		i := int(order.Uint32(values[0]))
+		r.read(rows[i], values[1:])
+		found(i)
+	})
+}
+
+func (s *session) Delete(ctx context.Context, t *table.Table, rows []table.Row) (int64, error) {
+	st := &statement{table: t, rows: rows}
+	match := st.matchKey()
+	return s.run(ctx, st, fmt.Sprintf("DELETE FROM %s t USING %s WHERE %s", relation(t), st.source(), match), nil)
+}
+
+func (s *session) Update(ctx context.Context, t *table.Table, columns []int, rows []table.Row) (int64, error) {
+	if err := s.checkOpaque(ctx, t, columns, rows); err != nil {
+		return 0, err
+	}
+	st := &statement{table: t, rows: rows}
+	var sets []string
+	for _, index := range columns {
+		name, value := table.Quote(t.Open[index].Name), st.column(index)
+		if database.Sparse(rows, index) {
+			value = fmt.Sprintf("CASE WHEN %s THEN %s ELSE t.%s END", st.has(index), value, name)
+		}
+		sets = append(sets, name+" = "+value)
+	}
+	match := st.matchKey()
+	return s.run(ctx, st, fmt.Sprintf("UPDATE %s t SET %s FROM %s WHERE %s", relation(t), strings.Join(sets, ", "), st.source(), match), nil)
+}
+
+func (s *session) Insert(ctx context.Context, t *table.Table, columns []int, rows []table.Row) (int64, error) {
+	if t.Shape.QuotedName == s.engine.Spell("own.rejects") {
+		s.encoding().escapeRows(t, rows) // A reason may quote the very character that the database lacks.
+	}
+	count, err := s.insert(ctx, t, columns, rows)
+	if err != nil {
+		return count, err
+	}
+	return count, database.CheckFilter(ctx, s, t, rows, count)
+}
+
+func (s *session) insert(ctx context.Context, t *table.Table, columns []int, rows []table.Row) (int64, error) {
+	if err := s.checkOpaque(ctx, t, columns, rows); err != nil {
+		return 0, err
+	}
+	st := &statement{table: t, rows: rows}
+	if len(columns) == 0 {
+		return s.run(ctx, st, fmt.Sprintf("INSERT INTO %s SELECT FROM generate_series(1, %d)", t.Shape.QuotedName, len(rows)), nil)
+	}
+	into := fmt.Sprintf("%s (%s)", t.Shape.QuotedName, database.Names(t, "", columns))
+	needsCast := func(index int) bool { return codecFor(&t.Open[index].Field).cast }
+	if len(rows) >= copyFrom && !t.Shape.Rewritten && !slices.ContainsFunc(columns, needsCast) {
+		return s.copy(ctx, into, newCopyData(t, columns, rows))
+	}
+	var values []string
+	for _, index := range columns {
+		values = append(values, st.column(index))
+	}
+	return s.run(ctx, st, fmt.Sprintf("INSERT INTO %s OVERRIDING SYSTEM VALUE SELECT %s FROM %s", into, strings.Join(values, ", "), st.source()), nil)
+}
+
+// checkOpaque has the database read the values of the types that only it understands. Some of those
+// report bad text as a syntax error or an internal one, which in any other statement is no row's fault.
+func (s *session) checkOpaque(ctx context.Context, t *table.Table, columns []int, rows []table.Row) error {
+	st := &statement{table: t, rows: rows}
+	var counts []string
+	for _, index := range columns {
+		if c := &t.Open[index]; c.Opaque || c.Element != nil && c.Element.Opaque {
+			counts = append(counts, "count("+st.column(index)+")")
+		}
+	}
+	if len(counts) == 0 {
+		return nil
+	}
+	_, err := s.run(ctx, st, "SELECT "+strings.Join(counts, ", ")+" FROM "+st.source(), func([][]byte) {})
+	if e := objection(err); e != nil && e.Code != noRight {
+		return refusal(database.OwnValues, e)
+	}
+	return err
+}

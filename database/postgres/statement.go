@@ -1,0 +1,172 @@
+package postgres
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"mergeq/database"
+	"mergeq/table"
+)
+
+// A statement passes a set of rows as one array parameter for each column. Its SQL
+// calls the user's table "t", and the rows "v".
+type statement struct {
+	table   *table.Table
+	rows    []table.Row
+	params  []param
+	outputs []string
+	// states names the parameter that says which columns each row has, once it is passed.
+	states string
+	// schemas are added to the search path of a query.
+	schemas []string
+}
+
+// A param is an array with an item for each row.
+type param struct {
+	codec codec
+	item  func(table.Row) table.Value
+}
+
+var binaryFormat = []int16{1}
+
+// encode goes through the rows once, a few at a time, since reaching them costs more than encoding them.
+func (st *statement) encode() (arrays [][]byte, oids []uint32) {
+	const dimensions, hasNulls, lowerBound = 1, 1, 1
+	for _, p := range st.params {
+		array := make([]byte, 0, 20+12*len(st.rows))
+		for _, n := range []uint32{dimensions, hasNulls, p.codec.oid, uint32(len(st.rows)), lowerBound} {
+			array = order.AppendUint32(array, n)
+		}
+		arrays, oids = append(arrays, array), append(oids, p.codec.arrayOID)
+	}
+	for rows := range slices.Chunk(st.rows, table.WarmSize) {
+		table.WarmTexts(rows)
+		for i, p := range st.params {
+			array := arrays[i]
+			for _, row := range rows {
+				array = p.codec.appendValue(array, p.item(row))
+			}
+			arrays[i] = array
+		}
+	}
+	return arrays, oids
+}
+
+// array adds a parameter with a value for each row, and returns its name in "v".
+func (st *statement) array(c codec, item func(table.Row) table.Value) string {
+	st.params = append(st.params, param{c, item})
+	// In the select list, unlike in FROM, the arrays are walked in step and never spooled.
+	// The subquery hides their length. Knowing it, the planner scans the whole table for
+	// each few thousand keys, though they are sorted and the index is far cheaper.
+	// The name is one that no column in a table's filter is likely to have.
+	st.outputs = append(st.outputs, fmt.Sprintf(`unnest((SELECT $%d)) AS "$%[1]d"`, len(st.params)))
+	return fmt.Sprintf(`v."$%d"`, len(st.params))
+}
+
+// column passes one column of the rows. The cast has no length, because a cast would cut
+// a long value silently where an assignment refuses it.
+func (st *statement) column(index int) string {
+	f := &st.table.Open[index].Field
+	return st.array(codecFor(f), func(row table.Row) table.Value { return row[index] }) + "::" + f.SQL
+}
+
+// has returns the condition that a row has a column. All columns share one parameter, a byte
+// for each, because a select list has no room for two entries a column.
+func (st *statement) has(index int) string {
+	if st.states == "" {
+		states := make([]byte, len(st.table.Open))
+		c := codecs["bytea"]
+		c.encode = func(out []byte, _ table.Value) []byte { return append(out, states...) }
+		st.states = st.array(c, func(row table.Row) table.Value {
+			for i := range states {
+				states[i] = byte(row[i].State)
+			}
+			return table.S("")
+		})
+	}
+	return fmt.Sprintf("get_byte(%s, %d) <> %d", st.states, index, table.Absent)
+}
+
+// matchKey passes the rows' keys, and returns the condition that joins them to the table.
+func (st *statement) matchKey() string {
+	var conditions []string
+	for _, index := range st.table.KeyColumns {
+		f := &st.table.Open[index].Field
+		conditions = append(conditions, "t."+table.Quote(f.Name)+" "+equals(f)+" "+st.column(index))
+	}
+	return strings.Join(conditions, " AND ") + database.AndFilter(st.table)
+}
+
+// equals returns the type's own operator. Outside the search path, a bare one would silently compare as text.
+func equals(f *table.Field) string {
+	if f.OperatorSchema == "" {
+		return "="
+	}
+	return "OPERATOR(" + table.Quote(f.OperatorSchema) + ".=)"
+}
+
+// relation names the rows among which the key is unique. Those of tables that inherit are not among them.
+func relation(t *table.Table) string {
+	if t.Shape.Inheritable && len(t.Key) > 0 {
+		return "ONLY " + t.Shape.QuotedName
+	}
+	return t.Shape.QuotedName
+}
+
+// source is the rows as the subquery "v". Call it after passing every column.
+func (st *statement) source() string { return "(SELECT " + strings.Join(st.outputs, ", ") + ") v" }
+
+// number passes each row's index.
+func (st *statement) number() string {
+	i := int64(-1)
+	return st.array(codecs["integer"], func(table.Row) table.Value {
+		i++
+		return table.N(i)
+	})
+}
+
+// run executes SQL with the statement's parameters, and passes each row of the result to visit.
+func (s *session) run(ctx context.Context, st *statement, sql string, visit func([][]byte)) (count int64, err error) {
+	arrays, oids := st.encode()
+	err = s.wire(func(conn *pgconn.PgConn) error {
+		result := conn.ExecParams(ctx, sql, arrays, oids, binaryFormat, binaryFormat)
+		for result.NextRow() {
+			visit(result.Values())
+		}
+		tag, err := result.Close()
+		count = tag.RowsAffected()
+		return err
+	})
+	return count, err
+}
+
+// A reader selects columns and decodes them.
+type reader struct {
+	columns []int
+	codecs  []codec
+	// list is the columns' expressions, each after a comma.
+	list string
+	// readsText is set if any column is spelled by the database's settings.
+	readsText bool
+}
+
+func newReader(t *table.Table, columns []int) reader {
+	r := reader{columns: columns}
+	for _, index := range columns {
+		f := &t.Open[index].Field
+		r.codecs = append(r.codecs, codecFor(f))
+		r.list += ", " + selectColumn(f)
+		r.readsText = r.readsText || f.Opaque || f.Element != nil
+	}
+	return r
+}
+
+func (r *reader) read(row table.Row, values [][]byte) {
+	for i, index := range r.columns {
+		row[index] = r.codecs[i].read(values[i])
+	}
+}

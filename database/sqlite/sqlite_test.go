@@ -1,0 +1,15 @@
+package sqlite_test
+
+import (
+	"path/filepath"
+	"testing"
+
+	"mergeq/database"
+	"mergeq/database/databasetest"
+	"mergeq/database/sqlite"
+)
+
+func TestConformance(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "odd ?#% name.db")
+	databasetest.Run(t, func(namespace string) (database.Engine, error) { return sqlite.Open(path, namespace) })
+}

@@ -1,0 +1,80 @@
+package admin
+
+import (
+	"context"
+	"fmt"
+
+	"mergeq/database"
+	"mergeq/internal/crashpoint"
+	"mergeq/queue"
+	"mergeq/service/catalog"
+	"mergeq/service/checkpoint"
+)
+
+// A Trimmed is what a trim removed.
+type Trimmed struct {
+	Records    int64        `json:"records"`
+	Partitions []queue.Span `json:"partitions"`
+}
+
+// Trim removes the records that are applied and lie before a position.
+// The checkpoint stays locked, so that no seek can go back into them meanwhile.
+func (s *Service) Trim(ctx context.Context, name string, before checkpoint.Position) (trimmed Trimmed, err error) {
+	err = s.locker.TransactOn(ctx, name, func(ctx context.Context, tx *database.Tx, t *catalog.Stream) error {
+		log, err := s.verifyAll(ctx, t, &tx.Checkpoint)
+		if err != nil {
+			return err
+		}
+		crashpoint.Reach(crashpoint.BeforeTrim)
+		trimmed, err = planTrim(ctx, &log, &tx.Checkpoint, before)
+		if err != nil {
+			return err
+		}
+		return s.trim(ctx, &log, &tx.Checkpoint, trimmed.Partitions)
+	})
+	return trimmed, err
+}
+
+func planTrim(ctx context.Context, log *checkpoint.Log, cp *database.Checkpoint, before checkpoint.Position) (Trimmed, error) {
+	all, err := checkpoint.SelectPartitions(nil, len(log.Partitions))
+	if err != nil {
+		return Trimmed{}, err
+	}
+	ends, err := log.ResolveAll(ctx, before, all, cp.Offset)
+	if err != nil {
+		return Trimmed{}, err
+	}
+	var trimmed Trimmed
+	for p, marks := range log.Partitions {
+		to := max(min(ends[p], cp.Offset(p), marks.Stable), marks.Low)
+		trimmed.Records += to - marks.Low
+		trimmed.Partitions = append(trimmed.Partitions, queue.Span{Partition: p, From: marks.Low, To: to})
+	}
+	return trimmed, nil
+}
+
+// maxTrims is how many partitions are trimmed at once. It is low because
+// the embedded queue's appends wait in line with each of them.
+const maxTrims = 8
+
+// trim removes spans from the start of the log, and notes the last record of each in the checkpoint.
+func (s *Service) trim(ctx context.Context, log *checkpoint.Log, cp *database.Checkpoint, spans []queue.Span) error {
+	marks, err := log.MarksBefore(ctx, spans)
+	if err != nil {
+		// A damaged record must not keep the disk full. Without its mark, a seek to a time is only more careful.
+		s.log.Warn("the last records to trim cannot be read", "topic", log.Topic, "error", err)
+	}
+	for p, mark := range marks {
+		cp.Partitions[p].Trimmed = mark
+	}
+	return checkpoint.Concurrently(ctx, len(spans), maxTrims, func(ctx context.Context, i int) error {
+		span := spans[i]
+		if span.From == span.To {
+			return nil
+		}
+		if err := s.queue.Trim(ctx, log.Topic, span.Partition, span.To); err != nil {
+			return fmt.Errorf("queue: %w", err)
+		}
+		return nil
+	})
+}

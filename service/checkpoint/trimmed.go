@@ -1,0 +1,70 @@
+package checkpoint
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"mergeq/database"
+	"mergeq/service/fault"
+)
+
+// CheckHeld returns an error if the log may have lost records at or after a position, which
+// resolved to an offset of a partition. It asks for the checkpoint only if the log cannot tell.
+func (l *Log) CheckHeld(ctx context.Context, p Position, partition int, resolved int64, cp func() (*database.Checkpoint, error)) error {
+	low := l.Partitions[partition].Low
+	switch {
+	case p.kind == earliest, low == 0, resolved > low:
+		return nil
+	case p.kind != instant && resolved == low:
+		return nil
+	case p.kind != instant:
+		return l.trimmedFault(ctx, partition, fmt.Sprintf("offset %d has been trimmed", resolved))
+	}
+
+	// The time resolved to the start of the log, so it depends on how late the trimmed records were.
+	c, err := cp()
+	if err != nil {
+		return err
+	}
+	newest, exact := l.newestTrimmed(c, partition)
+	switch {
+	case !newest.IsZero() && newest.Before(p.at):
+		return nil
+	case exact:
+		return l.trimmedFault(ctx, partition, fmt.Sprintf("records appended since %s have been trimmed", spellTime(p.at)))
+	default:
+		return l.trimmedFault(ctx, partition, fmt.Sprintf("records appended since %s may have been trimmed", spellTime(p.at)))
+	}
+}
+
+// newestTrimmed returns a time that no trimmed record is later than, or zero if none is known.
+// It is exact if it is the last trimmed record's own. That is not on record after a trim that
+// crashed before its commit, or that Kafka's own tools or an earlier release made.
+func (l *Log) newestTrimmed(cp *database.Checkpoint, partition int) (newest time.Time, exact bool) {
+	if cp.LogID != l.ID || partition >= len(cp.Partitions) {
+		return time.Time{}, false
+	}
+	lastTrimmed := l.Partitions[partition].Low - 1
+	at := cp.Partitions[partition]
+	for _, mark := range []*database.Mark{at.Trimmed, at.Last} {
+		if mark != nil && mark.Offset >= lastTrimmed {
+			return mark.Time, mark.Offset == lastTrimmed
+		}
+	}
+	return time.Time{}, false
+}
+
+func (l *Log) trimmedFault(ctx context.Context, partition int, what string) error {
+	low := l.Partitions[partition].Low
+	start := fmt.Sprintf("offset %d", low)
+	// The time only helps the reader, so the refusal stands without it.
+	first, err := l.TimeAt(ctx, partition, low)
+	if err == nil && !first.IsZero() {
+		start += ", appended at " + spellTime(first)
+	}
+	return fault.New(fault.InvalidParameter, `partition %d: %s, and the log now begins at %s: use "earliest" to begin there`, partition, what, start).
+		With("trimmed", map[string]any{"partition": partition, "low": low})
+}
+
+func spellTime(t time.Time) string { return t.UTC().Format("2006-01-02T15:04:05.999Z") }

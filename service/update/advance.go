@@ -1,0 +1,52 @@
+package update
+
+import (
+	"slices"
+	"time"
+
+	"mergeq/database"
+	"mergeq/queue"
+	"mergeq/service/apply"
+	"mergeq/service/checkpoint"
+)
+
+// advance moves the checkpoint past what a batch applied of the planned spans, and returns the spans cut to that.
+func advance(cp *database.Checkpoint, planned []queue.Span, result *apply.Result) []queue.Span {
+	spans := slices.Clone(planned)
+	for p := range spans {
+		at := &cp.Partitions[p]
+		if record, ok := result.Last[p]; ok {
+			advancePartition(at, &record)
+			// Another producer's clock may be far ahead, and would expire dedup entries early.
+			if !record.ProducerTime && record.Time.After(cp.Newest) {
+				cp.Newest = record.Time
+			}
+		}
+		if result.Finished {
+			at.Offset = spans[p].To // Transaction markers take up offsets too.
+		}
+		spans[p].To = at.Offset
+	}
+	cp.LastSuccess = checkpoint.Now()
+	cp.Failure = database.Failure{}
+	return spans
+}
+
+// producerMemory is how long a quiet producer is remembered, in append time. Producers retry for seconds.
+const producerMemory = time.Hour
+
+func advancePartition(at *database.PartitionCheckpoint, last *apply.Applied) {
+	at.Last = &last.Mark
+	at.Partial = last.Partial
+	at.Offset = last.Offset
+	if whole := last.Partial.Writes == 0; whole {
+		at.Offset++
+	}
+
+	at.Producers = last.Producers
+	// Only a record of mergeq's own has a sequence number, and a time that compares with the producers'.
+	if last.Sequence != 0 {
+		quiet := func(p database.Producer) bool { return last.Time.Sub(p.At) > producerMemory }
+		at.Producers = slices.DeleteFunc(at.Producers, quiet)
+	}
+}

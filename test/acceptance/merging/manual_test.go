@@ -1,0 +1,111 @@
+package merging_test
+
+import (
+	"crypto/rand"
+	"fmt"
+	"os"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"mergeq/test/apptest"
+	"mergeq/test/testenv"
+)
+
+var (
+	codeBlock  = regexp.MustCompile("(?s)```(\\w*)\n(.*?)```")
+	inlineCode = regexp.MustCompile("`([^`]+)`")
+	ruleLine   = regexp.MustCompile("(?m)^\\|[^|]+\\| `(\"type\".*?)` \\|(.*)\\| `(.*)` \\|$")
+	grantLine  = regexp.MustCompile(`(?m)^GRANT .*$`)
+)
+
+func readManual(t *testing.T) (guide, recipes string) {
+	text, err := os.ReadFile("../../../docs/merging.md")
+	require.NoError(t, err)
+	guide, recipes, found := strings.Cut(string(text), "\n## Recipes\n")
+	require.True(t, found)
+	return guide, recipes
+}
+
+func TestTheManual(t *testing.T) {
+	guide, _ := readManual(t)
+	rules := ruleLine.FindAllStringSubmatch(guide, -1)
+	require.Len(t, rules, 10)
+	apptest.EachDatabase(t, func(t *testing.T, in *apptest.Install) {
+		server := in.Start()
+		require.NoError(t, follow(in, server, guide))
+		for i, rule := range rules {
+			table := server.Declare(fmt.Sprint("rule_", i), `{"key": ["k"], "columns": [{"name": "k", "type": "int"}, {"name": "v", `+rule[1]+"}]}")
+			for _, value := range inlineCode.FindAllStringSubmatch(rule[2], -1) {
+				table.Write(`{"k": 1, "v": ` + value[1] + "}")
+			}
+			table.Update()
+			require.JSONEq(t, `[{"k": 1, "v": `+rule[3]+"}]", table.Rows(), rule[1])
+		}
+	})
+}
+
+func TestRecipesNeedJustTheRightsTheyGrant(t *testing.T) {
+	_, recipes := readManual(t)
+	sections := strings.Split(recipes, "\n### ")
+	require.Len(t, sections, 5)
+	in := onPostgres(t)
+	for _, recipe := range sections[1:] {
+		name, _, _ := strings.Cut(recipe, "\n")
+		require.NoError(t, cook(t, in, sections[0], recipe), name)
+		for _, grant := range grantLine.FindAllString(recipe, -1) {
+			require.ErrorContains(t, cook(t, in, sections[0], strings.Replace(recipe, grant, "", 1)), "permission denied", "%s without %s", name, grant)
+		}
+	}
+}
+
+// cook follows a recipe on an emptied database, with a role and a namespace of its own.
+func cook(t *testing.T, in *apptest.Install, preparation, recipe string) error {
+	in.Namespace = testenv.Name()
+	role, password := in.Namespace+"_server", rand.Text()
+	rename := strings.NewReplacer("mergeq_server", role, "SCHEMA mergeq", "SCHEMA "+in.Namespace, "choose-one", password).Replace
+	in.Exec("DROP SCHEMA public CASCADE; CREATE SCHEMA public; GRANT USAGE ON SCHEMA public TO PUBLIC")
+	require.NoError(t, follow(in, nil, rename(preparation)))
+	logInAs(t, in, role, password)
+	server := in.Start()
+	defer server.Stop()
+	return follow(in, server, rename(recipe))
+}
+
+// follow runs the SQL and the requests in some Markdown.
+func follow(in *apptest.Install, server *apptest.Server, markdown string) error {
+	for _, block := range codeBlock.FindAllStringSubmatch(markdown, -1) {
+		if block[1] == "sql" {
+			in.Exec(block[2])
+			continue
+		}
+		for example := range strings.SplitSeq(block[2], "\n\n") {
+			if err := send(server, example); err != nil {
+				return fmt.Errorf("%s\n%w", example, err)
+			}
+		}
+	}
+	return nil
+}
+
+func send(server *apptest.Server, example string) error {
+	request, want, hasAnswer := strings.Cut(example, "→")
+	line, body, _ := strings.Cut(request, "\n")
+	method, path, _ := strings.Cut(line, " ")
+	var key string
+	if rest, ok := strings.CutPrefix(body, "Idempotency-Key: "); ok {
+		key, body, _ = strings.Cut(rest, "\n")
+	}
+	switch reply, err := server.Try(method, path, body, "Idempotency-Key", key); {
+	case err != nil:
+		return err
+	case reply.Status >= 300:
+		return fmt.Errorf("%d %s", reply.Status, reply.Body)
+	case hasAnswer:
+		return holds(reply.Body, want)
+	default:
+		return nil
+	}
+}

@@ -1,0 +1,98 @@
+package merging_test
+
+import (
+	"net/http"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"mergeq/test/apptest"
+)
+
+func awaitFailing(t *testing.T, table apptest.Table) (lastError string) {
+	t.Helper()
+	require.Eventually(t, func() bool { return table.Get("/depth").Get("state").String() == "failing" }, patience, 20*pollEvery)
+	return table.Get("/depth").Get("last_error").String()
+}
+
+func TestALockedRowHoldsUpOnlyItsOwnTable(t *testing.T) {
+	in := onPostgres(t)
+	server := in.Start()
+	var blocked []apptest.Table
+	statements := "SET LOCAL application_name = 'billing'"
+	for _, name := range []string{"a", "b", "c", "d", "e"} { // More than there are slots.
+		table := server.Declare(name, apptest.Counter)
+		in.Exec("INSERT INTO " + name + " VALUES ('before', 0), ('held', 0), ('later', 0)")
+		table.Write(`{"k": "before", "n": 1} {"k": "held", "n": 1} {"k": "later", "n": 1}`)
+		blocked, statements = append(blocked, table), statements+"; UPDATE "+name+" SET n = 10 WHERE k = 'held'"
+	}
+	tx := hold(t, in, statements)
+	var answers []func() apptest.Reply
+	for _, table := range blocked {
+		answers = append(answers, startUpdate(t, table))
+	}
+
+	assert.Contains(t, awaitFailing(t, blocked[0]), "application 'billing'")
+	const sums = "SELECT string_agg(n::text, ' ' ORDER BY k) FROM a"
+	assert.Equal(t, "1 0 0", query(t, in, sums), "the writes before the locked row are applied")
+	in.Exec("SELECT FROM a WHERE k <> 'held' FOR UPDATE NOWAIT")
+	counts(t, `{"rows": [{"n": 1}]}`, blocked[0].Get("/rows?key=held&pending=true"))
+	server.Declare("free", apptest.Counter).Do(http.StatusOK, http.MethodPost, "/writes?wait=true", `{"k": "a", "n": 1}`)
+
+	require.NoError(t, tx.Commit())
+	for _, answer := range answers {
+		counts(t, `{"records": 1, "writes": 3, "complete": true}`, answer())
+	}
+	assert.Equal(t, "1 11 1", query(t, in, sums))
+	counts(t, `{"state": "ok"}`, blocked[0].Get("/depth"))
+}
+
+func TestALockedFileShowsAsFailing(t *testing.T) {
+	in := apptest.New(t, apptest.Embedded)
+	table := in.Start().Declare("t", apptest.Counter)
+	table.Write(`{"k": "a", "n": 1}`)
+	tx := hold(t, in, "INSERT INTO t VALUES ('a', 10, NULL)")
+	answer := startUpdate(t, table)
+
+	assert.Contains(t, awaitFailing(t, table), "blocked by another connection")
+	counts(t, `{"rows": [{"n": 1}]}`, table.Get("/rows?key=a&pending=true"))
+	require.NoError(t, tx.Commit())
+	counts(t, `{"writes": 1}`, answer())
+	assert.Equal(t, "11", query(t, in, "SELECT n FROM t"))
+}
+
+func TestAPendingReadRunsNoWrite(t *testing.T) {
+	in := onPostgres(t)
+	in.Exec(`CREATE SEQUENCE fired; CREATE SEQUENCE ids;
+		CREATE TABLE t (k text PRIMARY KEY, n bigint DEFAULT 5 CHECK (n < 10), id bigint DEFAULT nextval('ids'));
+		CREATE FUNCTION note() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM nextval(''fired''); RETURN NEW; END';
+		CREATE TRIGGER note BEFORE INSERT OR UPDATE ON t FOR EACH ROW EXECUTE FUNCTION note()`)
+	table := in.Start().Declare("t", `{"all_columns": true, "columns": [{"name": "n", "merge": "sum"}]}`)
+	table.Write(`{"k": "a"}`)
+	for range 2 {
+		table.Write(`{"k": "a", "n": 7}`, "Idempotency-Key", "once")
+	}
+	counts(t, `{"rows": [{"k": "a", "n": 12, "id": null}]}`, table.Get("/rows?key=a&pending=true"))
+	assert.Equal(t, "false", query(t, in, "SELECT fired.is_called OR ids.is_called FROM fired, ids"))
+}
+
+func TestATableInMergeqsOwnSchemaIsRefused(t *testing.T) {
+	in := onPostgres(t)
+	in.Exec("ALTER DATABASE " + query(t, in, "SELECT current_database()") + " SET search_path = " + in.Namespace + ", public")
+	server := in.Start()
+	in.Exec("CREATE TABLE " + in.Own("t") + " (k text PRIMARY KEY, n bigint, a text)")
+	assert.Contains(t, server.Table("t").Do(http.StatusUnprocessableEntity, http.MethodPut, "", apptest.Counter).Get("detail").String(), "SET SCHEMA public")
+
+	in.Exec("ALTER TABLE " + in.Own("t") + " SET SCHEMA public")
+	server.Declare("t", apptest.Counter)
+	server.Declare("history", apptest.Counter) // One of mergeq's own has that name.
+}
+
+func TestAPendingRowKeepsTheSpellingOfItsKey(t *testing.T) {
+	in := apptest.New(t, apptest.Embedded)
+	in.Exec("CREATE TABLE t (k text COLLATE NOCASE PRIMARY KEY, n integer); INSERT INTO t VALUES ('A', 1)")
+	table := in.Start().Declare("t", `{"columns": [{"name": "n", "merge": "sum"}]}`)
+	table.Write(`{"k": "a", "n": 1}`)
+	counts(t, `{"rows": [{"k": "A", "n": 2}]}`, table.Get("/rows?key=a&pending=true"))
+}

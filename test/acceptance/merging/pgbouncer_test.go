@@ -1,0 +1,83 @@
+package merging_test
+
+import (
+	"fmt"
+	"net"
+	"net/url"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"mergeq/test/apptest"
+	"mergeq/test/harness"
+)
+
+func TestThroughPgBouncer(t *testing.T) {
+	in := onPostgres(t)
+	in.Database = startPgBouncer(t, in.Database)
+	in.Exec("CREATE TABLE t (k text PRIMARY KEY, n bigint CHECK (n >= 0), a text)")
+	tables := []apptest.Table{in.Start().Declare("t", apptest.Counter), in.Start().Table("t")}
+	for round := range 4 {
+		for _, table := range tables {
+			table.Write(lines(200, `{"k": "%d", "n": 1}`)+`{"k": "bad", "n": -1}`, "Idempotency-Key", fmt.Sprint(round))
+		}
+		first, second := startUpdate(t, tables[0]), startUpdate(t, tables[1])
+		first()
+		second()
+	}
+	counts(t, `{"rows": [{"n": 4}]}`, tables[1].Get("/rows?key=199"))
+	require.Equal(t, "800", query(t, in, "SELECT sum(n) FROM t"))
+	require.Len(t, tables[0].Get("/rejects").Get("rejects").Array(), 4)
+}
+
+// startPgBouncer returns the URL of a transaction pool that wipes a connection after each transaction.
+func startPgBouncer(t *testing.T, database string) string {
+	program, err := exec.LookPath("pgbouncer")
+	if err != nil {
+		program = "/usr/sbin/pgbouncer"
+	}
+	address, err := url.Parse(database)
+	require.NoError(t, err)
+	listen, err := harness.FreeAddr()
+	require.NoError(t, err)
+
+	command := exec.CommandContext(t.Context(), program, writePgBouncerConfig(t, address, listen))
+	if os.Getuid() == 0 { // It refuses to run as root.
+		command.Args = append(command.Args, "--user", "nobody")
+	}
+	require.NoError(t, command.Start(), "install the pgbouncer package")
+	t.Cleanup(func() { _ = command.Wait() }) // The end of the test kills it.
+	require.Eventually(t, func() bool {
+		conn, err := net.Dial("tcp", listen)
+		return err == nil && conn.Close() == nil
+	}, patience, pollEvery)
+	address.Host = listen
+	return address.String()
+}
+
+func writePgBouncerConfig(t *testing.T, server *url.URL, listen string) string {
+	host, port, err := net.SplitHostPort(listen)
+	require.NoError(t, err)
+	dir := t.TempDir()
+	users, config := filepath.Join(dir, "users"), filepath.Join(dir, "pgbouncer.ini")
+	password, _ := server.User.Password()
+	require.NoError(t, os.WriteFile(users, fmt.Appendf(nil, "%q %q\n", server.User.Username(), password), 0o600))
+	require.NoError(t, os.WriteFile(config, fmt.Appendf(nil, `[databases]
+* = host=%s port=%s
+[pgbouncer]
+listen_addr = %s
+listen_port = %s
+unix_socket_dir =
+auth_type = scram-sha-256
+auth_file = %s
+pool_mode = transaction
+default_pool_size = 4
+server_round_robin = 1
+server_reset_query = DISCARD ALL
+server_reset_query_always = 1
+`, server.Hostname(), server.Port(), host, port, users), 0o600))
+	return config
+}

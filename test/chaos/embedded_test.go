@@ -1,0 +1,71 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"mergeq/test/chaos/audit"
+	"mergeq/test/chaos/stack"
+	"mergeq/test/chaos/traffic"
+)
+
+// shortRun injects each fault once.
+func shortRun(t *testing.T, on *stack.Stack, faults []fault) {
+	t.Helper()
+	run := runCommand{Seed: 1, Faults: len(faults), Writes: 20_000, Rate: 3000, Limit: 15 * time.Minute}
+	require.NoError(t, run.run(t.Context(), on, faults, t.Output()))
+}
+
+func TestEmbeddedSurvivesKills(t *testing.T) {
+	t.Parallel()
+	on := start(t, stack.Embedded)
+	shortRun(t, on, faultsFor(on))
+}
+
+func TestEmbeddedSurvivesAFullDisk(t *testing.T) {
+	t.Parallel()
+	on := start(t, stack.Layout{Servers: 1, Tmpfs: true})
+	shortRun(t, on, diskFaults)
+}
+
+func TestServerStartsFromTheCatalogInItsFolder(t *testing.T) {
+	t.Parallel()
+	trial := newTrial(t, start(t, stack.Layout{Servers: 1, Postgres: true}))
+	server := trial.Servers[0]
+	trial.write(server)
+	require.NoError(t, trial.AwaitCatalogCopy(t.Context(), string(trial.table)))
+	trial.Postgres.Crash()
+	trial.write(server)
+	require.NoError(t, server.Restart(t.Context()))
+	trial.write(server)
+	trial.requireUnknownDepth(server)
+	trial.requireExact()
+}
+
+func TestOverloadIsRefused(t *testing.T) {
+	t.Parallel()
+	overload := overloadCommand{Clients: 40, Rounds: 1, MaxMemory: 1024, MaxRefusal: time.Minute}
+	require.NoError(t, overload.overload(t.Context(), start(t, stack.Embedded), t.Output()))
+}
+
+// The planted bug is an offset that moves without its records being applied.
+func TestAuditCatchesSkippedRecordsInARealRun(t *testing.T) {
+	t.Parallel()
+	skip := fault{"skip records", 1, func(ctx context.Context, s *scene) error {
+		post := func(route, body string) error {
+			return s.Servers[0].Call(ctx, http.MethodPost, "/v1/tables/"+traffic.Tables[0]+route, []byte(body), nil)
+		}
+		return errors.Join(
+			post("/pause", `{}`),
+			s.traffic.AwaitWrites(ctx, s.traffic.Acknowledged.Load()+10_000),
+			post("/seek", `{"to": "latest", "force": true}`),
+			post("/resume", `{}`))
+	}}
+	run := runCommand{Seed: 1, Faults: 1, Writes: 1000, Rate: 5000, Limit: 15 * time.Minute}
+	require.ErrorIs(t, run.run(t.Context(), start(t, stack.Embedded), []fault{skip}, t.Output()), audit.Lost)
+}

@@ -1,0 +1,72 @@
+// Chaos runs mergeq on private back ends, breaks them under load, and audits the result.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/alecthomas/kong"
+
+	"mergeq/test/chaos/stack"
+)
+
+type commands struct {
+	Stack   string `default:"cluster" enum:"cluster,embedded" help:"cluster: three servers, three Kafka brokers, Redis and PostgreSQL. embedded: one server alone."`
+	Program string `type:"existingfile" placeholder:"PATH" help:"A mergeq built with -tags crashpoints (default: build one)."`
+
+	Faults   runCommand      `cmd:"" name:"run" default:"withargs" help:"Inject faults under load, then audit. This is the default."`
+	Soak     soakCommand     `cmd:"" help:"Run without faults, and fail if memory, goroutines or open files grow."`
+	Overload overloadCommand `cmd:"" help:"Send many large bodies at once and then heavy inputs, and fail unless refusals are quick and memory is bounded."`
+}
+
+// An experiment is what a command does with a running stack.
+type experiment func(ctx context.Context, on *stack.Stack, out io.Writer) error
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	var c commands
+	parsed := kong.Parse(&c, kong.Name("chaos"), kong.BindTo(ctx, (*context.Context)(nil)),
+		kong.Description("Runs mergeq on private back ends, breaks them under load, and audits the result."))
+	err := parsed.Run(&c)
+	stop()
+	parsed.FatalIfErrorf(err)
+	fmt.Println("passed")
+}
+
+func (c *commands) layout() stack.Layout {
+	if c.Stack == "embedded" {
+		return stack.Embedded
+	}
+	return stack.Cluster
+}
+
+// conduct runs an experiment on a new stack, whose folder it keeps after a failure.
+func (c *commands) conduct(ctx context.Context, layout stack.Layout, do experiment) error {
+	dir, err := os.MkdirTemp("", "mergeq-chaos-")
+	if err != nil {
+		return err
+	}
+	if err := c.conductIn(ctx, dir, layout, do); err != nil {
+		return fmt.Errorf("%w\nthe logs are in %s", err, dir)
+	}
+	return os.RemoveAll(dir)
+}
+
+func (c *commands) conductIn(ctx context.Context, dir string, layout stack.Layout, do experiment) (err error) {
+	program := c.Program
+	if program == "" {
+		if program, err = stack.Build(ctx, dir); err != nil {
+			return err
+		}
+	}
+	on, err := stack.Start(ctx, program, dir, layout)
+	if err != nil {
+		return err
+	}
+	return errors.Join(do(ctx, on, os.Stdout), on.Close())
+}

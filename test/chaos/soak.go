@@ -1,0 +1,117 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"slices"
+	"time"
+
+	"mergeq/test/chaos/stack"
+	"mergeq/test/chaos/traffic"
+)
+
+const (
+	soakSamples = 120
+	// soakRetention is short, so that trimming and forgetting keys are soaked too.
+	soakRetention = 2 * time.Minute
+)
+
+type soakCommand struct {
+	Duration time.Duration `default:"30m" help:"How long to run."`
+	Rate     int           `default:"2000" help:"Writes a second."`
+}
+
+func (c *soakCommand) Run(ctx context.Context, all *commands) error {
+	return all.conduct(ctx, all.layout(), c.soak)
+}
+
+func (c *soakCommand) soak(ctx context.Context, on *stack.Stack, out io.Writer) error {
+	load, err := traffic.Start(ctx, on, traffic.Options{Rate: c.Rate, Retention: soakRetention})
+	if err != nil {
+		return err
+	}
+	defer load.Stop()
+	samples, err := c.sample(ctx, on.Servers, out)
+	if err != nil {
+		return err
+	}
+	var growth error
+	for i := range samples {
+		growth = errors.Join(growth, judgeGrowth(fmt.Sprint("server ", i), samples[i], out))
+	}
+	verdict, err := load.Audit(ctx, int64(c.Duration.Seconds())*int64(c.Rate)/2)
+	say(out, "%s", verdict)
+	return errors.Join(growth, err)
+}
+
+// sample returns each server's usage over time.
+func (c *soakCommand) sample(ctx context.Context, servers []*stack.Server, out io.Writer) ([][]stack.Usage, error) {
+	samples, started := make([][]stack.Usage, len(servers)), time.Now()
+	due := started
+	for range soakSamples {
+		due = due.Add(c.Duration / soakSamples)
+		if err := stack.Sleep(ctx, time.Until(due)); err != nil {
+			return nil, err
+		}
+		for i, server := range servers {
+			browse(ctx, server)
+			usage, err := server.Usage(ctx)
+			if err != nil {
+				return nil, fmt.Errorf("measure server %d: %w", i, err)
+			}
+			samples[i] = append(samples[i], usage)
+			say(out, "%s server %d: %+v", time.Since(started).Round(time.Second), i, usage)
+		}
+	}
+	return samples, nil
+}
+
+// browse reads as a dashboard does, and hangs up on a tail. Only what the calls leave behind matters.
+func browse(ctx context.Context, server *stack.Server) {
+	table := "/v1/tables/" + traffic.Tables[1]
+	for _, path := range []string{"/v1/depth", "/metrics", table + "/rows?limit=100", table + "/updates", table + "/records?from=latest&follow=true"} {
+		ctx, cancel := context.WithTimeout(ctx, 500*time.Millisecond)
+		_ = server.Call(ctx, http.MethodGet, path, nil, nil)
+		cancel()
+	}
+}
+
+// A gauge may rise by a tenth and its slack, since pools and the collector's heap move by themselves.
+var gauges = []struct {
+	name  string
+	slack int
+	read  func(stack.Usage) int
+}{
+	{"resident MiB", 8, func(u stack.Usage) int { return u.ResidentMiB }},
+	{"goroutines", 5, func(u stack.Usage) int { return u.Goroutines }},
+	{"open files", 5, func(u stack.Usage) int { return u.Files }},
+}
+
+// judgeGrowth compares the medians of the second and the last quarter. The first is for warming up.
+func judgeGrowth(server string, samples []stack.Usage, out io.Writer) (err error) {
+	quarter := len(samples) / 4
+	for _, g := range gauges {
+		early, late := median(samples[quarter:2*quarter], g.read), median(samples[3*quarter:], g.read)
+		say(out, "%s, %s: %d, then %d", server, g.name, early, late)
+		if late > early+early/10+g.slack {
+			err = errors.Join(err, fmt.Errorf("%s: %s grew from %d to %d", server, g.name, early, late))
+		}
+	}
+	return err
+}
+
+func median(samples []stack.Usage, read func(stack.Usage) int) int {
+	values := make([]int, len(samples))
+	for i, sample := range samples {
+		values[i] = read(sample)
+	}
+	slices.Sort(values)
+	return values[len(values)/2]
+}
+
+func say(out io.Writer, format string, args ...any) {
+	_, _ = fmt.Fprintf(out, format+"\n", args...) // The exit status carries the result.
+}
