@@ -1,4 +1,3 @@
-// Package merging_test checks, over HTTP and on real databases, that merging is exact.
 package merging_test
 
 import (

@@ -1,2 +1,3 @@
-// Package process tests the mergeq program as an operator runs it.
+// Package process tests the built mergeq program as an operator runs it: flags, signals, pairing, the walk-throughs
+// in the docs, and opening what earlier releases stored.
 package process

@@ -1,6 +1,7 @@
-package mainjob
+package access_test
 
 import (
+	"net/http"
 	"slices"
 	"strings"
 	"testing"
@@ -11,6 +12,8 @@ import (
 	"mergeq/httpapi/access"
 	"mergeq/test/apptest"
 )
+
+const get, put, post, del = http.MethodGet, http.MethodPut, http.MethodPost, http.MethodDelete
 
 func secret(name string) string { return name + strings.Repeat("-", 32) }
 

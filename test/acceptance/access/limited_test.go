@@ -1,4 +1,4 @@
-package mainjob
+package access_test
 
 import (
 	"fmt"

@@ -1,4 +1,4 @@
-package mainjob
+package writes
 
 import (
 	"bufio"
