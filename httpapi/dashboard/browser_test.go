@@ -4,11 +4,12 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"os/exec"
 	"strconv"
 	"sync"
 	"testing"
 	"time"
+
+	"mergeq/test/testenv"
 
 	"github.com/chromedp/chromedp"
 	"github.com/stretchr/testify/assert"
@@ -50,11 +51,7 @@ func open(t *testing.T, url string) browser {
 }
 
 func chromiumOptions(t *testing.T) []chromedp.ExecAllocatorOption {
-	path, err := exec.LookPath("chromium")
-	if err != nil && os.Getenv("CI") == "" {
-		t.Skip("chromium is not installed: make test runs this test")
-	}
-	require.NoError(t, err)
+	path := testenv.Program(t, "chromium")
 	return append(chromedp.DefaultExecAllocatorOptions[:],
 		chromedp.ExecPath(path), chromedp.WindowSize(1280, 900), chromedp.DisableGPU,
 		chromedp.Flag("disable-component-update", true), chromedp.Flag("disable-quic", true),

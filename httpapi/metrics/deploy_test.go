@@ -13,6 +13,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"mergeq/test/apptest"
+	"mergeq/test/testenv"
 )
 
 const (
@@ -73,9 +74,6 @@ func TestGrafanaQueriesParse(t *testing.T) {
 
 func promtool(t *testing.T, args ...string) {
 	t.Helper()
-	if _, err := exec.LookPath("promtool"); err != nil && os.Getenv("CI") == "" {
-		t.Skip("promtool is not installed: make test runs this test")
-	}
-	output, err := exec.CommandContext(t.Context(), "promtool", args...).CombinedOutput()
+	output, err := exec.CommandContext(t.Context(), testenv.Program(t, "promtool"), args...).CombinedOutput()
 	require.NoError(t, err, "%s", output)
 }

@@ -25,10 +25,10 @@ var progress = offsetstore.Progress{
 }
 
 func TestConformance(t *testing.T) {
-	t.Run("single", func(t *testing.T) { conform(t, harness.Redis(t, "").URL+"/3") })
-	t.Run("password", func(t *testing.T) { conform(t, harness.Redis(t, "hunter2").URL) })
-	t.Run("cluster", func(t *testing.T) { conform(t, harness.RedisCluster(t).URL) })
-	t.Run("sentinel", func(t *testing.T) { conform(t, harness.RedisSentinel(t).URL) })
+	t.Run("single", func(t *testing.T) { conform(t, testenv.PrivateRedis(t, "").URL+"/3") })
+	t.Run("password", func(t *testing.T) { conform(t, testenv.PrivateRedis(t, "hunter2").URL) })
+	t.Run("cluster", func(t *testing.T) { conform(t, testenv.PrivateRedisCluster(t).URL) })
+	t.Run("sentinel", func(t *testing.T) { conform(t, testenv.PrivateRedisSentinel(t).URL) })
 }
 
 func conform(t *testing.T, url string) {
@@ -53,7 +53,7 @@ func conform(t *testing.T, url string) {
 }
 
 func TestSentinelFailover(t *testing.T) {
-	group := harness.RedisSentinel(t)
+	group := testenv.PrivateRedisSentinel(t)
 	store := open(t, group.URL, "mergeq")
 	require.NoError(t, store.SetProgress(t.Context(), "pages", offsetstore.Progress{LogID: "before"}))
 
@@ -64,7 +64,7 @@ func TestSentinelFailover(t *testing.T) {
 }
 
 func TestKeysAreReadable(t *testing.T) {
-	group := harness.Redis(t, "")
+	group := testenv.PrivateRedis(t, "")
 	store, client := open(t, group.URL, "mergeq"), connect(t, group)
 	require.NoError(t, store.SetProgress(t.Context(), "pages", progress))
 	require.NoError(t, store.SetFailure(t.Context(), "pages", offsetstore.Failure{Message: "lost", Gap: true}))
@@ -78,7 +78,7 @@ func TestKeysAreReadable(t *testing.T) {
 }
 
 func TestDamagedProgressIsMissing(t *testing.T) {
-	group := harness.Redis(t, "")
+	group := testenv.PrivateRedis(t, "")
 	store, client := open(t, group.URL, "mergeq"), connect(t, group)
 	for _, damage := range [][]string{{"offset:0", "3e8"}, {"partitions", "3"}, {"partitions", "-1"}, {"last_success", "noon"}} {
 		require.NoError(t, store.SetProgress(t.Context(), "pages", progress))
@@ -88,7 +88,7 @@ func TestDamagedProgressIsMissing(t *testing.T) {
 }
 
 func TestOutages(t *testing.T) {
-	group := harness.Redis(t, "")
+	group := testenv.PrivateRedis(t, "")
 	server := group.Servers[0]
 	server.Kill()
 	store := open(t, group.URL, "mergeq")
@@ -113,7 +113,7 @@ func assertDown(t *testing.T, store *redis.Store) {
 }
 
 func TestWrongPasswordIsNotShown(t *testing.T) {
-	url := strings.Replace(harness.Redis(t, "hunter2").URL, "hunter2", "hunter3", 1)
+	url := strings.Replace(testenv.PrivateRedis(t, "hunter2").URL, "hunter2", "hunter3", 1)
 	err := open(t, url, "mergeq").Ping(t.Context())
 	require.ErrorContains(t, err, "WRONGPASS")
 	assert.NotContains(t, err.Error(), "hunter")

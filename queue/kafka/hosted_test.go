@@ -17,7 +17,7 @@ import (
 
 // TestBrokerWithPolicy shares one broker among its cases, since that takes seconds to start.
 func TestBrokerWithPolicy(t *testing.T) {
-	c := connect(t, harness.Kafka(t, harness.KafkaOptions{HostedPolicy: true}).Addrs())
+	c := connect(t, testenv.PrivateKafka(t, harness.KafkaOptions{HostedPolicy: true}).Addrs())
 
 	t.Run("a refused setting takes no other with it", func(t *testing.T) {
 		q := c.open(t)

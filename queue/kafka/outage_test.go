@@ -100,7 +100,7 @@ func assertRecovers(t *testing.T, q *Queue, topic string) {
 }
 
 func TestThreeBrokers(t *testing.T) {
-	brokers := harness.Kafka(t, harness.KafkaOptions{Brokers: 3})
+	brokers := testenv.PrivateKafka(t, harness.KafkaOptions{Brokers: 3})
 	c := connect(t, brokers.Addrs())
 	q := c.open(t)
 	eventually(t, func(c *assert.CollectT) {

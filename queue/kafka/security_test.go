@@ -31,7 +31,7 @@ type secureBroker struct {
 
 func startSecureBroker(t *testing.T) secureBroker {
 	certificate, key := selfSigned(t)
-	return secureBroker{certificate: writeFile(t, certificate), KafkaCluster: harness.Kafka(t, harness.KafkaOptions{
+	return secureBroker{certificate: writeFile(t, certificate), KafkaCluster: testenv.PrivateKafka(t, harness.KafkaOptions{
 		SecureProtocol: "SASL_SSL",
 		FormatArgs:     []string{"--add-scram", "SCRAM-SHA-512=[name=mergeq,password=" + password + "]"},
 		Properties: []string{

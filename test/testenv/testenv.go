@@ -8,7 +8,6 @@ import (
 	"context"
 	"crypto/rand"
 	"net/url"
-	"os"
 	"strings"
 	"testing"
 
@@ -37,16 +36,6 @@ func Postgres(t testing.TB) string {
 
 // Name returns a name that no other test uses, fit for a namespace, topic or table.
 func Name() string { return "test_" + strings.ToLower(rand.Text()[:12]) }
-
-func service(t testing.TB, variable string) string {
-	t.Helper()
-	value := os.Getenv(variable)
-	if value == "" && os.Getenv("CI") == "" {
-		t.Skipf("%s is not set: make test runs this test", variable)
-	}
-	require.NotEmpty(t, value, "%s must be set: see scripts/services", variable)
-	return value
-}
 
 func administer(t testing.TB, server, statement string) {
 	t.Helper()

@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"mergeq/test/apptest"
+	"mergeq/test/testenv"
 )
 
 var (
@@ -36,9 +37,7 @@ func walk(t *testing.T, page, url string) {
 }
 
 func TestWalkThroughs(t *testing.T) {
-	if _, err := exec.LookPath("curl"); err != nil && os.Getenv("CI") == "" {
-		t.Skip("curl is not installed")
-	}
+	testenv.Program(t, "curl")
 	for _, page := range []string{"README.md", "docs/offsets.md"} {
 		t.Run(page, func(t *testing.T) {
 			t.Run("defaults", func(t *testing.T) { walk(t, page, serve(t, nil).url) })

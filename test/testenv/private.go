@@ -1,0 +1,52 @@
+package testenv
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"mergeq/test/harness"
+)
+
+// PrivateKafka runs a cluster for the length of a test, which may break or reconfigure it.
+//
+// Like the functions below, it skips the test where the shared server is not configured, since the
+// programs may be missing there too.
+func PrivateKafka(t testing.TB, options harness.KafkaOptions) *harness.KafkaCluster {
+	t.Helper()
+	Kafka(t)
+	cluster, err := harness.StartKafka(t.Context(), t.TempDir(), options)
+	require.NoError(t, err)
+	t.Cleanup(cluster.Kill)
+	return cluster
+}
+
+// PrivateRedis runs one Redis server for the length of a test. The password may be empty.
+func PrivateRedis(t testing.TB, password string) *harness.RedisGroup {
+	t.Helper()
+	Redis(t)
+	group, err := harness.StartRedis(t.Context(), t.TempDir(), password)
+	require.NoError(t, err)
+	t.Cleanup(group.Kill)
+	return group
+}
+
+// PrivateRedisSentinel runs a master, a replica and a sentinel for the length of a test.
+func PrivateRedisSentinel(t testing.TB) *harness.RedisGroup {
+	t.Helper()
+	Redis(t)
+	group, err := harness.StartRedisSentinel(t.Context(), t.TempDir())
+	require.NoError(t, err)
+	t.Cleanup(group.Kill)
+	return group
+}
+
+// PrivateRedisCluster runs a cluster of three masters for the length of a test.
+func PrivateRedisCluster(t testing.TB) *harness.RedisGroup {
+	t.Helper()
+	Redis(t)
+	group, err := harness.StartRedisCluster(t.Context(), t.TempDir())
+	require.NoError(t, err)
+	t.Cleanup(group.Kill)
+	return group
+}

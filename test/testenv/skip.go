@@ -1,0 +1,46 @@
+package testenv
+
+import (
+	"os"
+	"os/exec"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+// Slow skips the test under -short. Call it first in a test that takes a second or more.
+func Slow(t testing.TB) {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("-short leaves out slow tests")
+	}
+}
+
+// Program returns the path of an installed program that the test needs.
+func Program(t testing.TB, name string) string {
+	t.Helper()
+	path, err := exec.LookPath(name)
+	needs(t, "the program "+name, err == nil)
+	return path
+}
+
+// service returns the address of a shared service, from the variable that scripts/services sets.
+func service(t testing.TB, variable string) string {
+	t.Helper()
+	address := os.Getenv(variable)
+	needs(t, variable, address != "")
+	return address
+}
+
+// needs decides whether a test runs that depends on something besides Go and a C compiler.
+// Under -short it never does. Otherwise a missing dependency is a skip, or a failure in CI.
+func needs(t testing.TB, dependency string, present bool) {
+	t.Helper()
+	if testing.Short() {
+		t.Skipf("-short leaves out tests that need %s", dependency)
+	}
+	if !present && os.Getenv("CI") == "" {
+		t.Skipf("this test needs %s: make test provides it", dependency)
+	}
+	require.True(t, present, "this test needs %s: see scripts/services and scripts/require", dependency)
+}
