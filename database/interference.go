@@ -74,7 +74,7 @@ func (tx *Tx) explainMismatch(ctx context.Context, t *table.Table, deletesFellSh
 // still as it was when the store began, and so as it was loaded. Otherwise it returns ErrMismatch.
 // Inserts come before changes, so that what their triggers do to the other rows is seen too.
 func (s *storing) storeWatching(ctx context.Context, changes table.Changes, timing TriggerTiming) error {
-	rows := slices.Concat(changes.Deleted, changes.Changed, changes.Blind)
+	rows := slices.Concat(changes.Deleted, changes.Changed, changes.Upserted)
 	before, err := s.fingerprints(ctx, rows)
 	if err != nil {
 		return err

@@ -52,7 +52,7 @@ func (tx *Tx) Store(ctx context.Context, t *table.Table, changes table.Changes) 
 // triggersMatter reports whether triggers would change how the changes are stored. Where they would
 // not, Store saves the query for them. New rows only have to stay in order, as those without a key always do.
 func triggersMatter(t *table.Table, changes table.Changes) bool {
-	if len(changes.Deleted)+len(changes.Changed)+len(changes.Blind) > 0 {
+	if len(changes.Deleted)+len(changes.Changed)+len(changes.Upserted) > 0 {
 		return true
 	}
 	return len(t.Key) > 0 && len(changes.Inserted) > 1
@@ -105,7 +105,7 @@ func (s *storing) store(ctx context.Context, changes table.Changes) error {
 	if err := s.run(ctx, s.update, changes.Changed); err != nil {
 		return err
 	}
-	if err := s.run(ctx, s.updatePresumed, changes.Blind); err != nil {
+	if err := s.run(ctx, s.updatePresumed, changes.Upserted); err != nil {
 		return err
 	}
 	return s.insertAll(ctx, append(changes.Inserted, s.missing...))

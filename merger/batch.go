@@ -8,30 +8,13 @@ import (
 	"mergeq/table"
 )
 
-// A Row is one key's state while writes are folded onto it. It fills one cache line.
-type Row struct {
-	// Key is the canonical key.
-	Key string
-	// Values is absent where a value was not loaded, or is a default that the database computes.
-	Values table.Row
-	// Tombstone is the delete that is remembered for the key, if any.
-	Tombstone *Tombstone
-
-	documents *documents
-	// number counts the rows that joined the batch before this one.
-	number int32
-
-	asked   bool // the database has been asked for the row, or need not be
-	stored  bool // it has a row for the key
-	deleted bool // that row is to be deleted
-	exists  bool // the writes so far leave a row
-}
-
-// A Batch is the rows that some writes touch.
+// A Batch is the rows that some writes touch. Its life is Row, Loaded and Fold for each write, and then Changes
+// once. It owns the rows and copies what it keeps of a write. It is not safe for concurrent use.
 type Batch struct {
 	table *table.Table
-	index index
 	rows  []*Row
+	// byKey finds a row by its canonical key. It is empty for a table without a key.
+	byKey map[string]*Row
 	// sorted is set while rows is in key order.
 	sorted bool
 	// written says of each column of each row whether a write has set it.
@@ -48,8 +31,6 @@ type Batch struct {
 	keys, values texts
 	// replaced is how much of the text in values' blocks is no longer used.
 	replaced int
-	// warmth only keeps the compiler from dropping the reads that warm the cache.
-	warmth int
 
 	// Rows are cut from blocks, which costs the collector far less than one allocation each.
 	spareRows   []Row
@@ -66,8 +47,11 @@ func NewBatch(t *table.Table) *Batch {
 		}
 	}
 	return &Batch{
-		table: t, index: newIndex(), plan: plan{sums: make([]table.Value, len(t.Open))},
-		canOutgrow: accumulating > 1, snapshotBytes: new(int),
+		table:         t,
+		byKey:         map[string]*Row{},
+		plan:          plan{sums: make([]table.Value, len(t.Open))},
+		canOutgrow:    accumulating > 1,
+		snapshotBytes: new(int),
 	}
 }
 
@@ -75,17 +59,16 @@ func NewBatch(t *table.Table) *Batch {
 func (b *Batch) Row(w *table.Write) *Row {
 	if w.Key == "" {
 		row := b.allocate()
-		row.asked = true
+		row.state = rowMissing
 		return row
 	}
-	hash := b.index.hash(w.Key)
-	row := b.index.find(w.Key, hash)
+	row := b.byKey[w.Key]
 	if row != nil {
 		return row
 	}
 	row = b.allocate()
 	row.Key = b.keys.keep(w.Key)
-	b.index.add(row, hash)
+	b.byKey[row.Key] = row
 	b.bytes += len(row.Key)
 	for _, column := range b.table.KeyColumns {
 		b.put(row, column, new(w.Value(column)))
@@ -93,26 +76,13 @@ func (b *Batch) Row(w *table.Write) *Row {
 	return row
 }
 
-// Asked reports whether the database has been asked for the row. Until then the row can take
-// only the writes that Overwrites allows.
-func (r *Row) Asked() bool { return r.asked }
-
-// Exists reports whether the writes so far leave a row.
-func (r *Row) Exists() bool { return r.exists }
-
-// Stored reports whether the database showed a row for the key.
-func (r *Row) Stored() bool { return r.stored }
-
 // Len returns the number of rows that writes have touched.
 func (b *Batch) Len() int { return len(b.rows) }
 
-// Ask notes that the database is being asked for the row. If it has it, Loaded must follow.
-func (r *Row) Ask() { r.asked = true }
-
-// Unasked returns the rows that the database has not been asked for, in key order.
-func (b *Batch) Unasked() []*Row {
+// Unloaded returns the rows that the database has not been asked for, in key order.
+func (b *Batch) Unloaded() []*Row {
 	b.sort()
-	return slices.DeleteFunc(slices.Clone(b.rows), (*Row).Asked)
+	return slices.DeleteFunc(slices.Clone(b.rows), (*Row).LoadStarted)
 }
 
 func (b *Batch) sort() {
@@ -122,41 +92,54 @@ func (b *Batch) sort() {
 	b.sorted = true
 }
 
+// allocate adds an empty row to the batch.
 func (b *Batch) allocate() *Row {
 	width := len(b.table.Open)
 	if len(b.spareRows) == 0 {
 		b.allocateBlock(width)
 	}
 	row := &b.spareRows[0]
-	row.Values, row.number = b.spareValues[:width:width], int32(len(b.rows))
-	b.spareRows, b.spareValues = b.spareRows[1:], b.spareValues[width:]
-	b.rows, b.sorted = append(b.rows, row), false
+	b.spareRows = b.spareRows[1:]
+	row.Values = b.spareValues[:width:width]
+	b.spareValues = b.spareValues[width:]
+
+	row.number = int32(len(b.rows))
+	b.rows = append(b.rows, row)
+	b.sorted = false
 	return row
 }
 
-// maxBlockValues keeps the unused part of a wide table's last block small.
-const maxBlockValues = 8192
+const (
+	minBlockRows = 4
+	maxBlockRows = 512
+	// maxBlockValues keeps the unused part of a wide table's last block small.
+	maxBlockValues = 8192
+)
 
+// allocateBlock makes spare rows. Blocks double with the batch, so that a small batch stays small.
 func (b *Batch) allocateBlock(width int) {
-	n := min(max(len(b.rows), 4), 512, max(maxBlockValues/width, 1))
-	b.spareRows, b.spareValues = make([]Row, n), make([]table.Value, n*width)
+	n := max(len(b.rows), minBlockRows)
+	n = min(n, maxBlockRows, max(maxBlockValues/width, 1))
+	b.spareRows = make([]Row, n)
+	b.spareValues = make([]table.Value, n*width)
 	b.written = append(b.written, make([]bool, n*width)...)
 	b.bytes += n * (int(unsafe.Sizeof(Row{})) + width*int(unsafe.Sizeof(table.Value{})))
 }
 
+// writtenOf returns the row's part of b.written.
 func (b *Batch) writtenOf(row *Row) []bool {
 	return b.written[int(row.number)*len(row.Values):][:len(row.Values)]
 }
 
 // Loaded notes that the database has the row, and that Values now holds what the rules need of it.
 func (b *Batch) Loaded(row *Row) {
-	row.stored, row.exists = true, true
+	row.state = rowStored
 	for i := range row.Values {
 		b.bytes += len(row.Values[i].S)
 	}
 }
 
-// put sets a column to a value that may be part of a record.
+// put sets a column. It copies the value's text, which may be part of a record.
 func (b *Batch) put(row *Row, column int, value *table.Value) {
 	old := &row.Values[column]
 	old.N, old.State = value.N, value.State
@@ -169,9 +152,12 @@ func (b *Batch) put(row *Row, column int, value *table.Value) {
 	}
 }
 
+// mapEntryBytes is the average memory of an entry in byKey. A slot takes 25 bytes, and a map is 44% to 88% full.
+const mapEntryBytes = 44
+
 // Bytes returns the memory that the batch and its snapshots hold, before the allocator's rounding.
 func (b *Batch) Bytes() int {
-	lists := len(b.index.slots)*int(unsafe.Sizeof(slot{})) + cap(b.rows)*int(unsafe.Sizeof(&Row{})) + cap(b.written)
+	lists := len(b.byKey)*mapEntryBytes + cap(b.rows)*int(unsafe.Sizeof(&Row{})) + cap(b.written)
 	return b.bytes + b.replaced + lists + *b.snapshotBytes
 }
 
@@ -179,21 +165,25 @@ func (b *Batch) Bytes() int {
 func (b *Batch) Changes() table.Changes {
 	b.sort()
 	var changes table.Changes
-	for i, row := range b.rows {
-		b.WarmRows(b.rows, i)
+	for _, row := range b.rows {
 		b.closeDocuments(row)
-		if row.deleted {
-			changes.Deleted = append(changes.Deleted, row.Values)
-		}
-		switch {
-		case !row.exists:
-		case !row.asked:
+		switch row.state {
+		case rowUnknown, rowMissing:
+			// There was no row, and there is none now.
+		case rowUpserted:
 			b.dropUnwritten(row)
-			changes.Blind = append(changes.Blind, row.Values)
-		case !row.stored || row.deleted:
+			changes.Upserted = append(changes.Upserted, row.Values)
+		case rowNew:
 			changes.Inserted = append(changes.Inserted, row.Values)
-		case b.dropUnwritten(row):
-			changes.Changed = append(changes.Changed, row.Values)
+		case rowStored:
+			if b.dropUnwritten(row) {
+				changes.Changed = append(changes.Changed, row.Values)
+			}
+		case rowDeleted:
+			changes.Deleted = append(changes.Deleted, row.Values)
+		case rowReplaced:
+			changes.Deleted = append(changes.Deleted, row.Values)
+			changes.Inserted = append(changes.Inserted, row.Values)
 		}
 	}
 	return changes
@@ -216,14 +206,12 @@ func (b *Batch) Tombstones() iter.Seq2[string, Tombstone] {
 			return
 		}
 		for _, row := range b.rows {
-			if row.Tombstone != nil && row.Tombstone.fresh && !yield(row.Key, *row.Tombstone) {
+			if row.Tombstone == nil || !row.Tombstone.fresh {
+				continue
+			}
+			if !yield(row.Key, *row.Tombstone) {
 				return
 			}
 		}
 	}
-}
-
-// SortByKey puts rows in the order that an index is cheapest to visit in.
-func SortByKey(rows []*Row) {
-	table.SortByKey(rows, func(row *Row) string { return row.Key })
 }

@@ -37,7 +37,7 @@ func jsonTable(t testing.TB, limit int, rules ...table.Rule) *table.Table {
 // loadRow adds a row that the database has, with a value for each column after the key.
 func loadRow(b *Batch, key int, stored ...string) *Row {
 	row := b.Row(&table.Write{Key: fmt.Sprint(key), Cells: []table.Cell{{Value: table.N(int64(key))}}})
-	row.Ask()
+	row.StartLoad()
 	for i, text := range stored {
 		row.Values[i+1] = table.S(text)
 	}

@@ -43,8 +43,8 @@ func (b *Batch) Fold(row *Row, w *table.Write, at time.Time) (bool, error) {
 	late := isLate(b.table, row, w, b.table.VersionColumn)
 	switch {
 	case late && (w.Op == table.Set || w.Op == table.Delete),
-		row.exists && w.Op == table.Insert,
-		!row.exists && w.Op == table.Update:
+		row.Exists() && w.Op == table.Insert,
+		!row.Exists() && w.Op == table.Update:
 		return false, nil
 	case w.Op == table.Delete:
 		return b.delete(row, w, at), nil
@@ -83,7 +83,7 @@ func (b *Batch) predatesDelete(row *Row, w *table.Write, at time.Time) bool {
 
 // isLate reports whether the write's value of a version column is below the row's.
 func isLate(t *table.Table, row *Row, w *table.Write, column int) bool {
-	return column != table.None && row.exists && row.Values[column].State == table.Present &&
+	return column != table.None && row.Exists() && row.Values[column].State == table.Present &&
 		t.Open[column].Compare(w.Value(column), row.Values[column]) < 0
 }
 
@@ -94,7 +94,7 @@ func (b *Batch) delete(row *Row, w *table.Write, at time.Time) bool {
 		b.bytes += row.Tombstone.footprint()
 	}
 	b.dropDocuments(row)
-	existed := row.exists
-	row.exists, row.deleted = false, row.stored
+	existed := row.Exists()
+	row.markDeleted()
 	return existed
 }

@@ -27,7 +27,7 @@ func TestFoldingNumbersAllocatesNothing(t *testing.T) {
 		decoder.Start(text, time.Time{})
 		if err = decoder.Next(&w, nil); err == nil {
 			row := batch.Row(&w)
-			row.Ask()
+			row.StartLoad()
 			_, err = batch.Fold(row, &w, time.Time{})
 		}
 	})
@@ -60,7 +60,7 @@ func TestReplacedTextIsFreed(t *testing.T) {
 		fold(k, k)
 	}
 	require.Less(t, liveBytes()-before, coldRows*hotWrites*textBytes/10)
-	rows := batch.Changes().Blind
+	rows := batch.Changes().Upserted
 	require.Len(t, rows, coldRows+1)
 	for k, row := range rows[:coldRows] {
 		require.Equal(t, table.Row{table.N(int64(k)), table.S(text(k))}, row)

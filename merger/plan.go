@@ -36,7 +36,7 @@ func (b *Batch) planWrite(row *Row, w *table.Write) error {
 	for i := range w.Cells {
 		cell := &w.Cells[i]
 		switch c := &b.table.Open[cell.Column]; {
-		case c.IsKey && row.exists, c.Guard != table.None && isLate(b.table, row, w, c.Guard):
+		case c.IsKey && row.Exists(), c.Guard != table.None && isLate(b.table, row, w, c.Guard):
 		case c.IsKey, c.Rule == table.Last, w.Op == table.Set && !keepsHighest(row, c, cell.Column):
 			b.plan.set(cell.Column, &cell.Value)
 		case cell.State == table.Present:
@@ -58,7 +58,7 @@ func keepsHighest(row *Row, c *table.Column, column int) bool {
 
 func (b *Batch) planRule(row *Row, c *table.Column, cell *table.Cell) (err error) {
 	stored, next := &table.NullValue, &cell.Value
-	if row.exists {
+	if row.Exists() {
 		stored = &row.Values[cell.Column]
 	}
 	switch {
@@ -83,8 +83,8 @@ func (b *Batch) planRule(row *Row, c *table.Column, cell *table.Cell) (err error
 }
 
 func (b *Batch) commit(row *Row) {
-	if !row.exists {
-		row.exists = true
+	if !row.Exists() {
+		row.markCreated()
 		for i := range row.Values {
 			b.put(row, i, &b.table.Open[i].Initial)
 		}

@@ -62,7 +62,7 @@ func (b *Batch) rowSizes(row *Row) (before, after int) {
 }
 
 func (b *Batch) mergedSize(row *Row, column int) int {
-	if !row.exists || !accumulates(&b.table.Open[column]) {
+	if !row.Exists() || !accumulates(&b.table.Open[column]) {
 		return 0
 	}
 	if open := row.document(column); open != nil {
@@ -74,7 +74,7 @@ func (b *Batch) mergedSize(row *Row, column int) int {
 // compactStored removes the spaces that a database puts in JSON, so that
 // a value has the same length whether it was loaded or merged in this batch.
 func (b *Batch) compactStored(row *Row) {
-	if !row.exists || b.documentsOf(row).compacted {
+	if !row.Exists() || b.documentsOf(row).compacted {
 		return
 	}
 	row.documents.compacted = true

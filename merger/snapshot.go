@@ -6,7 +6,7 @@ import (
 	"mergeq/table"
 )
 
-// A Snapshot is a row as it was, so that folds can be undone.
+// A Snapshot is a row as it was, so that folds can be undone. It can be used again, also with a later batch.
 type Snapshot struct {
 	row     Row
 	values  table.Row
@@ -54,5 +54,5 @@ func (b *Batch) Knows(row *Row, columns []int) bool {
 			return false
 		}
 	}
-	return row.exists
+	return row.Exists()
 }

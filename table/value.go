@@ -77,8 +77,8 @@ type Row []Value
 // Every row has its key. An absent column is left alone, or left to its default.
 type Changes struct {
 	Deleted, Changed []Row
-	// Blind rows are likely to exist, but are not locked. Each is changed if it does, or else inserted.
-	Blind    []Row
+	// Upserted rows have not been loaded or locked. Each is changed if it exists, or else inserted.
+	Upserted []Row
 	Inserted []Row
 }
 
@@ -94,7 +94,7 @@ func (c RowCounts) Total() int64 { return c.Inserted + c.Changed + c.Deleted }
 
 // Counts counts the changes, taking the presumed rows to exist.
 func (c *Changes) Counts() RowCounts {
-	return RowCounts{int64(len(c.Inserted)), int64(len(c.Changed) + len(c.Blind)), int64(len(c.Deleted))}
+	return RowCounts{int64(len(c.Inserted)), int64(len(c.Changed) + len(c.Upserted)), int64(len(c.Deleted))}
 }
 
 // Compare orders two present values of an ordered type. Text goes by code point.

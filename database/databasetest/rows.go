@@ -66,7 +66,7 @@ func presumedRowsMayBeMissing(f *fixture) {
 		INSERT INTO presumed VALUES (1, 'old', 'old'), (3, 'old', 'old')`)
 	t := f.bind("presumed")
 	counts := f.store(t, table.Changes{
-		Blind:    []table.Row{{n(1), s("x"), absent}, {n(2), s("x"), absent}, {n(3), absent, null}, {n(4), absent, null}, {n(5), null, null}},
+		Upserted: []table.Row{{n(1), s("x"), absent}, {n(2), s("x"), absent}, {n(3), absent, null}, {n(4), absent, null}, {n(5), null, null}},
 		Inserted: []table.Row{{n(6), s("x"), s("y")}},
 	})
 	require.Equal(f, table.RowCounts{Inserted: 4, Changed: 2}, counts)

@@ -32,7 +32,7 @@ func newCopyData(t *table.Table, columns []int, rows []table.Row) *copyData {
 
 func (d *copyData) Read(to []byte) (int, error) {
 	for d.pending.Len() < len(to) && len(d.rows) > 0 {
-		n := min(table.WarmSize, len(d.rows))
+		n := min(encodeRows, len(d.rows))
 		d.pending.Write(d.appendRows(d.pending.AvailableBuffer(), d.rows[:n]))
 		if d.rows = d.rows[n:]; len(d.rows) == 0 {
 			d.pending.WriteString(copyTrailer)
@@ -42,7 +42,6 @@ func (d *copyData) Read(to []byte) (int, error) {
 }
 
 func (d *copyData) appendRows(out []byte, rows []table.Row) []byte {
-	table.WarmTexts(rows)
 	for _, row := range rows {
 		out = order.AppendUint16(out, uint16(len(d.columns)))
 		for i, index := range d.columns {

@@ -31,6 +31,9 @@ type param struct {
 	item  func(table.Row) table.Value
 }
 
+// encodeRows is how many rows are encoded at a time: few enough to stay in the CPU's cache.
+const encodeRows = 64
+
 var binaryFormat = []int16{1}
 
 // encode goes through the rows once, a few at a time, since reaching them costs more than encoding them.
@@ -43,8 +46,7 @@ func (st *statement) encode() (arrays [][]byte, oids []uint32) {
 		}
 		arrays, oids = append(arrays, array), append(oids, p.codec.arrayOID)
 	}
-	for rows := range slices.Chunk(st.rows, table.WarmSize) {
-		table.WarmTexts(rows)
+	for rows := range slices.Chunk(st.rows, encodeRows) {
 		for i, p := range st.params {
 			array := arrays[i]
 			for _, row := range rows {

@@ -163,7 +163,6 @@ func (f *fold) addAll(ctx context.Context, writes []*write) error {
 func (f *fold) foldLoaded(writes []*write) (waiting []*write) {
 	stalled := map[*merger.Row]bool{}
 	for i, w := range writes {
-		f.batch.WarmRows(f.rows, i)
 		if row := f.rows[i]; len(waiting) > 0 && stalled[row] || !f.foldWrite(row, w, &f.outcome) {
 			stalled[row], waiting = true, append(waiting, w)
 		}

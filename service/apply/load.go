@@ -13,20 +13,14 @@ import (
 // A row that is only overwritten is looked for in the flush, unless a screen needs its other columns.
 func (f *fold) findRows(writes []*write) (wanted []*merger.Row) {
 	f.rows = f.rows[:0]
-	for some := range slices.Chunk(writes, table.WarmSize) {
-		var keys [table.WarmSize]string
-		for i, w := range some {
-			keys[i] = w.Key
+	for _, w := range writes {
+		row := f.batch.Row(&w.Write)
+		f.rows = append(f.rows, row)
+		if row.LoadStarted() || (f.screen == nil && merger.Overwrites(f.table, &w.Write)) {
+			continue
 		}
-		f.batch.WarmKeys(keys[:len(some)])
-		for _, w := range some {
-			row := f.batch.Row(&w.Write)
-			if f.rows = append(f.rows, row); row.Asked() || f.screen == nil && merger.Overwrites(f.table, &w.Write) {
-				continue
-			}
-			row.Ask()
-			wanted = append(wanted, row)
-		}
+		row.StartLoad()
+		wanted = append(wanted, row)
 	}
 	merger.SortByKey(wanted)
 	return wanted
@@ -48,7 +42,7 @@ func (f *fold) load(ctx context.Context, rows []*merger.Row, columns []int) (loa
 	}
 	values := make([]table.Row, len(rows))
 	for i, row := range rows {
-		row.Ask()
+		row.StartLoad()
 		values[i] = row.Values
 	}
 	err = f.store.Load(ctx, f.table, columns, values, func(i int) {
@@ -78,7 +72,7 @@ const sampleSize = 32
 // loadOverwritten finds out which of the rows that were only overwritten exist. If most of a
 // sample do, it leaves the rest to be presumed: trying to change them is then the cheaper way to tell.
 func (f *fold) loadOverwritten(ctx context.Context) error {
-	rows := f.batch.Unasked()
+	rows := f.batch.Unloaded()
 	// A presumed row that is missing is inserted last, and triggers need the rows in order.
 	if len(rows) >= 2*sampleSize && f.arrivals == nil {
 		sample := make([]*merger.Row, sampleSize)
@@ -89,6 +83,6 @@ func (f *fold) loadOverwritten(ctx context.Context) error {
 			return err
 		}
 	}
-	_, err := f.load(ctx, slices.DeleteFunc(rows, (*merger.Row).Asked), nil)
+	_, err := f.load(ctx, slices.DeleteFunc(rows, (*merger.Row).LoadStarted), nil)
 	return err
 }

@@ -100,7 +100,7 @@ func (s *rowStore) Store(_ context.Context, t *table.Table, changes table.Change
 	if len(changes.Deleted) > 0 {
 		s.row = nil
 	}
-	for _, rows := range [][]table.Row{changes.Changed, changes.Blind, changes.Inserted} {
+	for _, rows := range [][]table.Row{changes.Changed, changes.Upserted, changes.Inserted} {
 		for _, row := range rows {
 			s.set(t, row)
 		}
