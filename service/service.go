@@ -96,14 +96,14 @@ func Start(ctx context.Context, config Config) (*Service, error) {
 	s.Admin = admin.New(admin.Config{
 		DB: db, Queue: config.Queue, Catalog: streams, Locker: locker, Publisher: publisher, Updater: s.Updater, Log: log,
 	})
-	scheduler := schedule.New(schedule.Config{
+	background := schedule.Config{
 		Queue: config.Queue, Catalog: streams, Locker: locker, Publisher: publisher,
 		Updater: s.Updater, Inspect: s.Inspect, Admin: s.Admin, CatalogCopy: config.CatalogCopy, Log: log,
-	})
+	}
 
 	ctx, s.stop = context.WithCancel(context.WithoutCancel(ctx))
 	s.background.Go(func() { keeper.Run(ctx) })
-	s.background.Go(func() { scheduler.Run(ctx) })
+	s.background.Go(func() { schedule.Run(ctx, background) })
 	return s, nil
 }
 

@@ -29,80 +29,80 @@ import (
 
 const (
 	// lookupTimeout bounds how long a write waits for the database, which it does not need.
-	lookupTimeout   = 2 * time.Second
+	lookupTimeout = 2 * time.Second
+	// recheckInterval is how often refused writes to one stream may cause a look-up.
 	recheckInterval = 100 * time.Millisecond
-
-	// RefreshInterval is how often each server calls Refresh.
-	RefreshInterval = time.Second
-	// NoticePeriod is when every server that can reach the database knows of a change.
-	NoticePeriod = 2 * RefreshInterval
 )
 
-// A Catalog is safe for concurrent use. Finding a cached table takes no lock and no I/O.
+// A Catalog is safe for concurrent use. Finding a cached stream takes no lock and no I/O.
 type Catalog struct {
 	db        *database.DB
 	namespace string
-	tables    atomic.Pointer[map[string]*Stream]
+	// streams is by name. The map is never changed, only replaced, and that under mu.
+	streams atomic.Pointer[map[string]*Stream]
 
 	mu sync.Mutex
-	// generations includes purged tables, so that a slow reader cannot bring one back.
+	// generations includes purged streams, so that a slow reader cannot bring one back.
 	generations map[string]int64
-	// changes counts the changes to tables.
+	// changes counts how often streams has been replaced.
 	changes int64
 }
 
 // New returns an empty Catalog.
 func New(db *database.DB, namespace string) *Catalog {
 	c := &Catalog{db: db, namespace: namespace, generations: map[string]int64{}}
-	c.tables.Store(&map[string]*Stream{})
+	c.streams.Store(&map[string]*Stream{})
 	return c
 }
 
-// Topic returns the name of a table's topic.
+// Topic returns the name of a stream's topic.
 func (c *Catalog) Topic(name string) string { return c.namespace + "." + name }
 
-// All returns the cached tables that are declared, by name.
+// All returns the cached streams that are declared, in the order of their names.
 func (c *Catalog) All() []*Stream {
-	return slices.DeleteFunc(c.AllWithWithdrawn(), func(t *Stream) bool { return t.Withdrawn })
+	return slices.DeleteFunc(c.AllWithWithdrawn(), func(s *Stream) bool { return s.Withdrawn })
 }
 
-// AllWithWithdrawn is All with the withdrawn tables, which still have a topic, a checkpoint and rejects.
+// AllWithWithdrawn is All with the withdrawn streams.
 func (c *Catalog) AllWithWithdrawn() []*Stream {
-	return slices.SortedFunc(maps.Values(*c.tables.Load()), func(a, b *Stream) int { return strings.Compare(a.Name, b.Name) })
+	byName := func(a, b *Stream) int { return strings.Compare(a.Name, b.Name) }
+	return slices.SortedFunc(maps.Values(*c.streams.Load()), byName)
 }
 
-func (c *Catalog) cachedQueue(name string) *Stream { return (*c.tables.Load())[name] }
+func (c *Catalog) cachedOrWithdrawn(name string) *Stream { return (*c.streams.Load())[name] }
 
-// Cached returns a declared table, or nil if this server does not know it.
+// Cached returns a declared stream, or nil if this server does not know it.
 func (c *Catalog) Cached(name string) *Stream {
-	if t := c.cachedQueue(name); t != nil && !t.Withdrawn {
-		return t
+	stream := c.cachedOrWithdrawn(name)
+	if stream == nil || stream.Withdrawn {
+		return nil
 	}
-	return nil
+	return stream
 }
 
-// Get returns a declared table. It asks the database about one that this server does not know.
+// Get returns a declared stream. It asks the database about one that this server does not know.
 func (c *Catalog) Get(ctx context.Context, name string) (*Stream, error) {
-	if t := c.Cached(name); t != nil {
-		return t, nil
-	}
-	return RequireDeclared(c.fetch(ctx, name))
+	return RequireDeclared(c.GetOrWithdrawn(ctx, name))
 }
 
-// GetOrWithdrawn is Get for a table that may be withdrawn.
+// GetOrWithdrawn is Get for a stream that may be withdrawn. It asks the database
+// about a withdrawn one too, since another server may have declared it again.
 func (c *Catalog) GetOrWithdrawn(ctx context.Context, name string) (*Stream, error) {
-	if t := c.Cached(name); t != nil {
-		return t, nil
+	if stream := c.Cached(name); stream != nil {
+		return stream, nil
 	}
 	return c.fetch(ctx, name)
 }
 
-// RequireDeclared passes on the result of a look-up, unless the table is withdrawn.
-func RequireDeclared(t *Stream, err error) (*Stream, error) {
-	if err == nil && t.Withdrawn {
-		return nil, notFound(t.Name)
+// RequireDeclared passes on the result of a look-up, unless the stream is withdrawn.
+func RequireDeclared(stream *Stream, err error) (*Stream, error) {
+	if err != nil {
+		return nil, err
 	}
-	return t, err
+	if stream.Withdrawn {
+		return nil, notFound(stream.Name)
+	}
+	return stream, nil
 }
 
 func (c *Catalog) fetch(ctx context.Context, name string) (*Stream, error) {
@@ -112,10 +112,10 @@ func (c *Catalog) fetch(ctx context.Context, name string) (*Stream, error) {
 	ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
 	defer cancel()
 	entry, err := c.db.Entry(ctx, name)
-	switch {
-	case errors.Is(err, database.ErrNoTable):
+	if errors.Is(err, database.ErrNoTable) {
 		return nil, notFound(name)
-	case err != nil:
+	}
+	if err != nil {
 		return nil, fmt.Errorf("look up the table %s: %w", name, err)
 	}
 	return c.FromEntry(&entry)
@@ -125,128 +125,122 @@ func notFound(name string) error {
 	return fault.New(fault.NotFound, "no table %.80q is declared: declare it with PUT /v1/tables/{table}", name)
 }
 
-// FromEntry returns an entry's table, which may be withdrawn, and caches it unless a later one is known.
+// FromEntry returns an entry's stream, which may be withdrawn, and caches it unless a later one is known.
 func (c *Catalog) FromEntry(entry *database.Entry) (*Stream, error) {
-	if t := c.cachedQueue(entry.Name); t != nil && t.Generation == entry.Generation {
-		return t, nil
-	}
-	t, err := c.bind(entry)
+	stream, err := c.streamOf(entry)
 	if err != nil {
 		return nil, err
 	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if entry.Generation > c.generations[entry.Name] {
-		c.generations[entry.Name] = entry.Generation
-		c.replace(entry.Name, t)
-	}
-	if t == nil {
+	c.cacheIfLater(entry.Name, entry.Generation, stream)
+	if stream == nil {
 		return nil, notFound(entry.Name)
 	}
-	return t, nil
+	return stream, nil
 }
 
-// bind returns nil for a table that is purged.
-func (c *Catalog) bind(entry *database.Entry) (*Stream, error) {
-	d, err := entry.Declaration()
-	if err != nil || d.Purged {
+// streamOf returns an entry's stream, or nil if that is purged. It is the cached one if that has the same generation.
+func (c *Catalog) streamOf(entry *database.Entry) (*Stream, error) {
+	if cached := c.cachedOrWithdrawn(entry.Name); cached != nil && cached.Generation == entry.Generation {
+		return cached, nil
+	}
+	declaration, err := entry.Declaration()
+	if err != nil {
 		return nil, err
 	}
-	bound, err := table.Bind(d.Definition, d.Shape)
+	if declaration.Purged {
+		return nil, nil
+	}
+	stream, err := c.newStream(declaration.Definition, declaration.Shape, declaration.Definition.Revision())
 	if err != nil {
 		return nil, fmt.Errorf("read the definition of %s: %w", entry.Name, err)
 	}
-	t, err := c.newStream(bound, d.Definition.Revision())
-	if err != nil {
-		return nil, fmt.Errorf("read the definition of %s: %w", entry.Name, err)
-	}
-	t.Generation = entry.Generation
-	t.Withdrawn = d.Withdrawn
-	return t, nil
+	stream.Generation = entry.Generation
+	stream.Withdrawn = declaration.Withdrawn
+	return stream, nil
 }
 
-// replace publishes a new map, in which a nil t removes the name. The caller holds mu.
-func (c *Catalog) replace(name string, t *Stream) {
-	tables := maps.Clone(*c.tables.Load())
-	if t == nil {
-		delete(tables, name)
-	} else {
-		tables[name] = t
+func (c *Catalog) cacheIfLater(name string, generation int64, stream *Stream) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if generation > c.generations[name] {
+		c.generations[name] = generation
+		c.replace(name, stream)
 	}
-	c.tables.Store(&tables)
+}
+
+// replace publishes a new map, in which a nil stream removes the name. The caller holds mu.
+func (c *Catalog) replace(name string, stream *Stream) {
+	streams := maps.Clone(*c.streams.Load())
+	if stream == nil {
+		delete(streams, name)
+	} else {
+		streams[name] = stream
+	}
+	c.streams.Store(&streams)
 	c.changes++
 }
 
-// Current returns the table of a transaction, as the database has it at this moment.
+// Current returns a transaction's stream, with its table bound to the schema that the database has at this moment.
 func (c *Catalog) Current(ctx context.Context, tx *database.Tx) (*Stream, error) {
-	t, err := c.FromEntry(&tx.Entry)
+	stream, err := c.FromEntry(&tx.Entry)
 	if err != nil {
 		return nil, err
 	}
-	bound, err := tx.Current(ctx, t.Table)
+	current, err := tx.Current(ctx, stream.Table)
 	if err != nil {
 		return nil, err
 	}
-	return c.reshape(t, bound), nil
+	return c.withCurrentTable(stream, current), nil
 }
 
-// Fresh is Current without a transaction, for a table that must be declared.
+// Fresh is Current without a transaction, for a stream that must be declared.
 func (c *Catalog) Fresh(ctx context.Context, name string) (*Stream, error) {
-	t, err := RequireDeclared(c.fetch(ctx, name))
+	stream, err := RequireDeclared(c.fetch(ctx, name))
 	if err != nil {
 		return nil, err
 	}
-	bound, err := c.db.Current(ctx, t.Table)
+	current, err := c.db.Current(ctx, stream.Table)
 	if err != nil {
 		return nil, err
 	}
-	return c.reshape(t, bound), nil
+	return c.withCurrentTable(stream, current), nil
 }
 
-// Recheck returns a later version of t, or nil. It is for a write that t refuses, which may
-// fit a change made elsewhere. However many ask, it seldom asks the database.
-func (c *Catalog) Recheck(ctx context.Context, t *Stream) *Stream {
-	next := t.nextRecheck.Load()
-	if now := time.Now(); now.UnixNano() >= next && t.nextRecheck.CompareAndSwap(next, now.Add(lookupTimeout).UnixNano()) {
-		ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
-		defer cancel()
-		if _, err := c.Fresh(ctx, t.Name); err == nil {
-			t.nextRecheck.Store(time.Now().Add(recheckInterval).UnixNano())
-		}
+// withCurrentTable returns the stream with its table as just bound, and caches that unless a later stream is known.
+func (c *Catalog) withCurrentTable(stream *Stream, current *table.Table) *Stream {
+	if current == stream.Table {
+		return stream
 	}
-	if later := c.Cached(t.Name); later != t {
-		return later
-	}
-	return nil
-}
-
-func (c *Catalog) reshape(t *Stream, bound *table.Table) *Stream {
-	if bound == t.Table {
-		return t
-	}
-	next := t.withTable(bound)
+	next := stream.withTable(current)
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.cachedQueue(t.Name) == t {
-		c.replace(t.Name, next)
+	if c.cachedOrWithdrawn(stream.Name) == stream {
+		c.replace(stream.Name, next)
 	}
 	return next
 }
 
-// Names returns the name of each table.
-func Names(tables []*Stream) []string {
-	names := make([]string, len(tables))
-	for i, t := range tables {
-		names[i] = t.Name
+// Recheck returns a later version of a stream, or nil. It is for a write that the stream refuses,
+// which may fit a change made elsewhere. However many ask, it seldom asks the database.
+func (c *Catalog) Recheck(ctx context.Context, stream *Stream) *Stream {
+	if stream.claimRecheck() {
+		ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
+		defer cancel()
+		if _, err := c.Fresh(ctx, stream.Name); err == nil {
+			stream.nextRecheck.Store(time.Now().Add(recheckInterval).UnixNano())
+		}
 	}
-	return names
+	later := c.Cached(stream.Name)
+	if later == stream {
+		return nil
+	}
+	return later
 }
 
-// Topics returns the topic of each table.
-func Topics(tables []*Stream) []string {
-	topics := make([]string, len(tables))
-	for i, t := range tables {
-		topics[i] = t.Topic
-	}
-	return topics
+// claimRecheck reports whether the caller is the one to ask the database now.
+// Others are kept out for as long as that can take, and so for all of it if the database is down.
+func (s *Stream) claimRecheck() bool {
+	due := s.nextRecheck.Load()
+	now := time.Now()
+	return now.UnixNano() >= due && s.nextRecheck.CompareAndSwap(due, now.Add(lookupTimeout).UnixNano())
 }

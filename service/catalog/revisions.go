@@ -25,15 +25,15 @@ func (u *Unreadable) Error() string {
 
 // Revisions picks the definition that each record of one batch is read under. It belongs to one goroutine at a time.
 type Revisions struct {
-	db      *database.DB
-	today   *Stream
-	cp      *database.Checkpoint
-	earlier map[uint64]*table.Table
+	db         *database.DB
+	today      *Stream
+	checkpoint *database.Checkpoint
+	earlier    map[uint64]*table.Table
 }
 
 // Revisions returns the Revisions for the records that follow a checkpoint.
 func (c *Catalog) Revisions(today *Stream, cp *database.Checkpoint) *Revisions {
-	return &Revisions{db: c.db, today: today, cp: cp}
+	return &Revisions{db: c.db, today: today, checkpoint: cp, earlier: map[uint64]*table.Table{}}
 }
 
 // TableFor returns the definition that accepted a record. Today's stands in for it if the
@@ -42,8 +42,8 @@ func (r *Revisions) TableFor(ctx context.Context, record *queue.Record) (*table.
 	if record.Revision == r.today.Revision || record.Revision == 0 {
 		return r.today.Table, nil
 	}
-	replayed := record.Offset < r.cp.Partitions[record.Partition].ReplayTo
-	if replayed || !record.Time.After(r.cp.Forced) {
+	replayed := record.Offset < r.checkpoint.Partitions[record.Partition].ReplayTo
+	if replayed || !record.Time.After(r.checkpoint.Forced) {
 		return r.today.Table, nil
 	}
 	if t := r.earlier[record.Revision]; t != nil {
@@ -52,37 +52,48 @@ func (r *Revisions) TableFor(ctx context.Context, record *queue.Record) (*table.
 
 	t, err := r.bind(ctx, record.Revision)
 	if errors.Is(err, database.ErrNoRevision) || errors.Is(err, table.ErrSchemaChanged) {
-		return nil, fault.New(fault.SchemaChanged, "%w", &Unreadable{record.Partition, record.Offset, err})
+		return nil, fault.New(fault.SchemaChanged, "%w", &Unreadable{Partition: record.Partition, Offset: record.Offset, reason: err})
 	}
 	if err != nil {
 		return nil, err
-	}
-	if r.earlier == nil {
-		r.earlier = map[uint64]*table.Table{}
 	}
 	r.earlier[record.Revision] = t
 	return t, nil
 }
 
+// bind returns the table that reads writes as an earlier revision did.
 func (r *Revisions) bind(ctx context.Context, revision uint64) (*table.Table, error) {
 	old, err := r.db.Revision(ctx, r.today.Name, revision)
 	if err != nil {
 		return nil, err
 	}
-	shape := r.today.Table.Shape
-	if old.Shape.QuotedName != shape.QuotedName {
-		// A target that is gone has most likely been renamed to today's.
-		former, err := r.db.Describe(ctx, old.Shape.QuotedName)
-		if err == nil {
-			former.KeepSpellings(old.Shape)
-			shape = former
-		} else if !database.IsGone(err) {
-			return nil, err
-		}
+	shape, err := r.currentShape(ctx, old.Shape)
+	if err != nil {
+		return nil, err
 	}
-	t, err := r.today.Table.Earlier(old.Definition, shape)
-	if err == nil && t.ReadsAlike(r.today.Table) {
+	earlier, err := r.today.Table.Earlier(old.Definition, shape)
+	if err != nil {
+		return nil, err
+	}
+	if earlier.ReadsAlike(r.today.Table) {
 		return r.today.Table, nil // Its writes can then be merged with today's.
 	}
-	return t, err
+	return earlier, nil
+}
+
+// currentShape returns an earlier definition's target as it is now.
+func (r *Revisions) currentShape(ctx context.Context, old *table.Shape) (*table.Shape, error) {
+	todays := r.today.Table.Shape
+	if old.QuotedName == todays.QuotedName {
+		return todays, nil
+	}
+	shape, err := r.db.Describe(ctx, old.QuotedName)
+	if database.IsGone(err) {
+		return todays, nil // It has most likely been renamed to today's.
+	}
+	if err != nil {
+		return nil, err
+	}
+	shape.KeepSpellings(old)
+	return shape, nil
 }

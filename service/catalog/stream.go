@@ -29,8 +29,12 @@ type Stream struct {
 	nextRecheck atomic.Int64
 }
 
-// newStream returns the stream that a table has of its own.
-func (c *Catalog) newStream(t *table.Table, revision uint64) (*Stream, error) {
+// newStream binds a definition, and returns the stream that its table has of its own.
+func (c *Catalog) newStream(definition table.Definition, shape *table.Shape, revision uint64) (*Stream, error) {
+	t, err := table.Bind(definition, shape)
+	if err != nil {
+		return nil, err
+	}
 	zone, err := t.AutoUpdate.Zone()
 	if err != nil {
 		return nil, err
@@ -52,4 +56,22 @@ func (s *Stream) withTable(t *table.Table) *Stream {
 // InWindow reports whether a partition may be updated automatically at a time.
 func (s *Stream) InWindow(partition int, at time.Time) bool {
 	return s.AutoUpdate.InWindow(partition, at.In(s.zone))
+}
+
+// Names returns the name of each stream.
+func Names(streams []*Stream) []string {
+	names := make([]string, len(streams))
+	for i, stream := range streams {
+		names[i] = stream.Name
+	}
+	return names
+}
+
+// Topics returns the topic of each stream.
+func Topics(streams []*Stream) []string {
+	topics := make([]string, len(streams))
+	for i, stream := range streams {
+		topics[i] = stream.Topic
+	}
+	return topics
 }

@@ -11,7 +11,7 @@ import (
 
 // CheckHeld returns an error if the log may have lost records at or after a position, which
 // resolved to an offset of a partition. It asks for the checkpoint only if the log cannot tell.
-func (l *Log) CheckHeld(ctx context.Context, p Position, partition int, resolved int64, cp func() (*database.Checkpoint, error)) error {
+func (l *Log) CheckHeld(ctx context.Context, p Position, partition int, resolved int64, loadCheckpoint func() (*database.Checkpoint, error)) error {
 	low := l.Partitions[partition].Low
 	switch {
 	case p.kind == earliest, low == 0, resolved > low:
@@ -23,18 +23,18 @@ func (l *Log) CheckHeld(ctx context.Context, p Position, partition int, resolved
 	}
 
 	// The time resolved to the start of the log, so it depends on how late the trimmed records were.
-	c, err := cp()
+	cp, err := loadCheckpoint()
 	if err != nil {
 		return err
 	}
-	newest, exact := l.newestTrimmed(c, partition)
+	newest, exact := l.newestTrimmed(cp, partition)
 	switch {
 	case !newest.IsZero() && newest.Before(p.at):
 		return nil
 	case exact:
-		return l.trimmedFault(ctx, partition, fmt.Sprintf("records appended since %s have been trimmed", spellTime(p.at)))
+		return l.trimmedFault(ctx, partition, fmt.Sprintf("records appended since %s have been trimmed", formatTime(p.at)))
 	default:
-		return l.trimmedFault(ctx, partition, fmt.Sprintf("records appended since %s may have been trimmed", spellTime(p.at)))
+		return l.trimmedFault(ctx, partition, fmt.Sprintf("records appended since %s may have been trimmed", formatTime(p.at)))
 	}
 }
 
@@ -61,10 +61,10 @@ func (l *Log) trimmedFault(ctx context.Context, partition int, what string) erro
 	// The time only helps the reader, so the refusal stands without it.
 	first, err := l.TimeAt(ctx, partition, low)
 	if err == nil && !first.IsZero() {
-		start += ", appended at " + spellTime(first)
+		start += ", appended at " + formatTime(first)
 	}
 	return fault.New(fault.InvalidParameter, `partition %d: %s, and the log now begins at %s: use "earliest" to begin there`, partition, what, start).
 		With("trimmed", map[string]any{"partition": partition, "low": low})
 }
 
-func spellTime(t time.Time) string { return t.UTC().Format("2006-01-02T15:04:05.999Z") }
+func formatTime(t time.Time) string { return t.UTC().Format("2006-01-02T15:04:05.999Z") }

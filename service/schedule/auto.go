@@ -17,182 +17,221 @@ import (
 
 const (
 	autoTick = 50 * time.Millisecond
-	// depthInterval is how often a table with at_depth is measured.
+	// depthInterval is how often a stream with at_depth is measured.
 	depthInterval = 250 * time.Millisecond
-	maxBackoff    = 30 * time.Second
+	// The pause after a failed update doubles from firstBackoff to maxBackoff.
+	firstBackoff = time.Second
+	maxBackoff   = 30 * time.Second
 )
 
-type autoUpdates struct {
-	*Scheduler
-	running sync.WaitGroup
+// An autoUpdater follows each stream's auto_update. When a stream's timer is due, it measures
+// the depth. If that calls for an update, it claims the turn in the checkpoint, which keeps other
+// servers from updating in the same interval, and then updates.
+type autoUpdater struct {
+	catalog   *catalog.Catalog
+	locker    *checkpoint.Locker
+	publisher *checkpoint.Publisher
+	updater   *update.Updater
+	inspect   *inspect.Service
 
-	// tables are those that update automatically, as of so many changes to the catalog.
-	tables  []*catalog.Stream
+	// streams are those that update automatically, as of so many changes to the catalog. Only tick uses the two.
+	streams []*catalog.Stream
 	changes int64
 
-	mu    sync.Mutex
-	turns map[string]*turn
+	running sync.WaitGroup
+	// mu guards timers, and each timer that is not running. One that is belongs to its goroutine.
+	mu     sync.Mutex
+	timers map[string]*timer
 }
 
-// A turn is when a table is next looked at.
-type turn struct {
+func newAutoUpdater(config Config) *autoUpdater {
+	return &autoUpdater{
+		catalog: config.Catalog, locker: config.Locker, publisher: config.Publisher,
+		updater: config.Updater, inspect: config.Inspect, timers: map[string]*timer{},
+	}
+}
+
+// A timer is when this server next looks at one stream.
+type timer struct {
+	// generation is that of the declaration that set the timer. Another starts a new one.
 	generation int64
-	next       time.Time
-	// claimed is when a server last took the turn, as far as this one knows.
-	claimed time.Time
+	// running is always guarded by autoUpdater.mu.
 	running bool
-	backoff time.Duration
+	next    time.Time
+	// lastClaim is when some server last took the turn, as far as this one knows.
+	lastClaim time.Time
+	backoff   time.Duration
 }
 
-// policy returns how a table updates automatically, or nil. One that is in direct mode or
-// withdrawn picks up what other servers queued.
-func policy(t *catalog.Stream) *table.AutoUpdate {
-	if t.Withdrawn || t.AutoUpdate == nil && t.Mode == table.Direct {
+// policyOf returns how a stream updates automatically, or nil. One that is withdrawn or in
+// direct mode has to pick up what other servers have queued.
+func policyOf(stream *catalog.Stream) *table.AutoUpdate {
+	directWithoutPolicy := stream.Mode == table.Direct && stream.AutoUpdate == nil
+	if stream.Withdrawn || directWithoutPolicy {
 		return &table.AutoUpdate{Every: table.Duration(time.Second)}
 	}
-	return t.AutoUpdate
+	return stream.AutoUpdate
 }
 
-func (a *autoUpdates) tick(ctx context.Context) error {
+// tick starts a goroutine for each stream that is due, so that a slow one holds up no other.
+func (a *autoUpdater) tick(ctx context.Context) error {
 	ctx = update.RespectWindows(ctx)
-	due := a.takeDue()
-	for i, depth := range a.inspect.Backlogs(ctx, due) {
+	streams, timers := a.takeDue()
+	for i, depth := range a.inspect.Backlogs(ctx, streams) {
+		stream, timer := streams[i], timers[i]
 		a.running.Go(func() {
-			state := a.turn(due[i].Name)
-			err := a.update(ctx, due[i], &depth, &state)
-			a.finish(due[i].Name, state, err)
+			err := a.updateIfNeeded(ctx, stream, &depth, timer)
+			timer.reset(policyOf(stream), err)
+			a.mu.Lock()
+			defer a.mu.Unlock()
+			timer.running = false
 		})
 	}
 	return nil
 }
 
-func (a *autoUpdates) takeDue() (due []*catalog.Stream) {
-	if changes := a.catalog.Changes(); changes != a.changes {
-		a.tables, a.changes = nil, changes
-		for _, t := range a.catalog.AllWithWithdrawn() {
-			if policy(t) != nil {
-				a.tables = append(a.tables, t)
-			}
-		}
-	}
+// takeDue returns the streams to look at now, and their timers, which it marks as running.
+func (a *autoUpdater) takeDue() (streams []*catalog.Stream, timers []*timer) {
+	a.listStreams()
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	for _, t := range a.tables {
-		state := a.turns[t.Name]
-		if state == nil || state.generation != t.Generation && !state.running {
-			state = &turn{generation: t.Generation}
-			a.turns[t.Name] = state
+	for _, stream := range a.streams {
+		t := a.timers[stream.Name]
+		if t != nil && t.running {
+			continue
 		}
-		if !state.running && !time.Now().Before(state.next) {
-			state.running, due = true, append(due, t)
+		if t == nil || t.generation != stream.Generation {
+			t = &timer{generation: stream.Generation}
+			a.timers[stream.Name] = t
+		}
+		if !time.Now().Before(t.next) {
+			t.running = true
+			streams = append(streams, stream)
+			timers = append(timers, t)
 		}
 	}
-	return due
+	return streams, timers
 }
 
-func (a *autoUpdates) turn(name string) turn {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	return *a.turns[name]
-}
-
-func (a *autoUpdates) finish(name string, state turn, err error) {
-	// An update that gives up on a lock has done its own waiting, and should go on as soon as that is free.
-	if err == nil || errors.Is(err, database.ErrLocked) {
-		state.backoff = 0
-	} else {
-		state.backoff = min(max(2*state.backoff, time.Second), maxBackoff)
-		state.next = time.Now().Add(state.backoff)
+// listStreams brings a.streams up to date. Most ticks find the catalog unchanged.
+func (a *autoUpdater) listStreams() {
+	changes := a.catalog.Changes()
+	if changes == a.changes {
+		return
 	}
-	state.running = false
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	*a.turns[name] = state
+	a.changes = changes
+	a.streams = nil
+	for _, stream := range a.catalog.AllWithWithdrawn() {
+		if policyOf(stream) != nil {
+			a.streams = append(a.streams, stream)
+		}
+	}
 }
 
-// update runs a table's update if it is due and no other server has, and sets when to look again.
-func (a *autoUpdates) update(ctx context.Context, t *catalog.Stream, depth *inspect.Depth, state *turn) (err error) {
-	auto := policy(t)
-	every := time.Duration(auto.Every)
-	defer func() { state.next = nextLook(auto, state.claimed) }()
-
-	if t.Withdrawn && !depth.HasRecords() {
+// updateIfNeeded updates a stream if its policy calls for that, and no other server has had the turn.
+func (a *autoUpdater) updateIfNeeded(ctx context.Context, stream *catalog.Stream, depth *inspect.Depth, t *timer) error {
+	if stream.Withdrawn && !depth.HasRecords() {
 		return nil
 	}
-	open, backlog := openBacklog(t, depth)
-	deep := auto.AtDepth > 0 && backlog >= auto.AtDepth
-	late := every > 0 && backlog > 0 && time.Since(state.claimed).Abs() >= every
+	policy := policyOf(stream)
+	open, backlog := openPartitions(stream, depth)
+	sinceClaim := time.Since(t.lastClaim).Abs()
+
+	deep := policy.AtDepth > 0 && backlog >= policy.AtDepth
+	late := policy.Every > 0 && backlog > 0 && sinceClaim >= time.Duration(policy.Every)
 	// Only an update can skip a gap, or clear a failure.
 	stuck := len(open) > 0 && (depth.State == inspect.Failing || depth.State == inspect.Gap)
 	if !deep && !late && !stuck {
 		return nil
 	}
-	interval := every
-	if auto.MaxRecords > 0 {
-		interval = cmp.Or(every, time.Second)
-	} else if deep || every == 0 {
-		interval = depthInterval / 2
-	}
-	if time.Since(state.claimed).Abs() < interval {
+	interval := minInterval(policy, deep)
+	if sinceClaim < interval {
 		return nil
 	}
-	claimed, at, err := a.claim(ctx, t.Name, interval)
+
+	claimed, lastClaim, err := a.claimTurn(ctx, stream.Name, interval)
 	if err != nil {
 		if ctx.Err() == nil {
-			a.publisher.PublishFailure(ctx, t.Name, err)
+			a.publisher.PublishFailure(ctx, stream.Name, err)
 		}
 		return err
 	}
-	if state.claimed = at; !claimed {
+	t.lastClaim = lastClaim
+	if !claimed {
 		return nil
 	}
-	options := update.Options{MaxRecords: auto.MaxRecords}
+
+	options := update.Options{MaxRecords: policy.MaxRecords}
 	if len(open) < len(depth.Partitions) {
 		options.Partitions = open
 	}
-	_, err = a.updater.Update(ctx, t.Name, options)
+	_, err = a.updater.Update(ctx, stream.Name, options)
 	return err
 }
 
-// openBacklog returns the partitions that may be updated now, and their depth.
-func openBacklog(t *catalog.Stream, depth *inspect.Depth) (open []int, backlog int64) {
+// openPartitions returns the partitions that are neither paused nor outside their windows, and their depth.
+func openPartitions(stream *catalog.Stream, depth *inspect.Depth) (open []int, backlog int64) {
 	now := time.Now()
 	for _, p := range depth.Partitions {
-		if p.Paused || !t.InWindow(p.Partition, now) {
+		if p.Paused || !stream.InWindow(p.Partition, now) {
 			continue
 		}
-		if open = append(open, p.Partition); p.Depth != nil {
+		open = append(open, p.Partition)
+		if p.Depth != nil {
 			backlog += *p.Depth
 		}
 	}
 	return open, backlog
 }
 
-func nextLook(auto *table.AutoUpdate, claimed time.Time) time.Time {
-	const longest = time.Minute // Windows open by the minute.
-	every := time.Duration(auto.Every)
-	wait := time.Until(claimed.Add(every))
-	if wait <= 0 {
-		wait = cmp.Or(every, longest)
+// minInterval returns the least time between two turns at a stream, on all servers together.
+func minInterval(policy *table.AutoUpdate, deep bool) time.Duration {
+	every := time.Duration(policy.Every)
+	switch {
+	case policy.MaxRecords > 0:
+		return cmp.Or(every, time.Second) // The cap is a rate, which no depth may raise.
+	case deep || every == 0:
+		return depthInterval / 2
+	default:
+		return every
 	}
-	if auto.AtDepth > 0 {
-		wait = min(wait, depthInterval)
-	}
-	return time.Now().Add(min(wait, longest))
 }
 
-// claim takes the turn to update a stream automatically, unless some server has had it within
-// the interval. It returns when the turn was last taken. A wrong clock can only cost an extra update.
-func (a *autoUpdates) claim(ctx context.Context, name string, interval time.Duration) (claimed bool, last time.Time, err error) {
+// claimTurn takes the turn to update a stream, unless some server has had it within the interval.
+// It returns when the turn was last taken. A wrong clock can only cost an extra update.
+func (a *autoUpdater) claimTurn(ctx context.Context, name string, interval time.Duration) (claimed bool, last time.Time, err error) {
 	err = a.locker.TransactWith(ctx, name, a.publisher.NewRetry(name), func(_ context.Context, tx *database.Tx) error {
+		claimed = false
 		last = tx.Checkpoint.LastClaim
 		if time.Since(last).Abs() < interval {
 			return checkpoint.ErrRollBack
 		}
-		// The first call only starts the first interval.
-		claimed, last = !last.IsZero(), time.Now().UTC()
+		claimed = !last.IsZero() // The first call only starts the first interval.
+		last = time.Now().UTC()
 		tx.Checkpoint.LastClaim = last
 		return nil
 	})
-	return claimed && err == nil, last, err
+	return claimed, last, err
+}
+
+// reset sets when to look again, after a look that ended with err.
+func (t *timer) reset(policy *table.AutoUpdate, err error) {
+	// An update that gives up on a lock has done its own waiting, and should go on as soon as that is free.
+	if err != nil && !errors.Is(err, database.ErrLocked) {
+		t.backoff = min(max(2*t.backoff, firstBackoff), maxBackoff)
+		t.next = time.Now().Add(t.backoff)
+		return
+	}
+	t.backoff = 0
+
+	const longest = time.Minute // Windows open by the minute.
+	every := time.Duration(policy.Every)
+	wait := time.Until(t.lastClaim.Add(every))
+	if wait <= 0 {
+		wait = cmp.Or(every, longest)
+	}
+	if policy.AtDepth > 0 {
+		wait = min(wait, depthInterval)
+	}
+	t.next = time.Now().Add(min(wait, longest))
 }

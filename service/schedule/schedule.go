@@ -1,5 +1,12 @@
-// Package schedule does the work that no request asks for: automatic updates, trimming,
-// and keeping each server's view of the catalog and the offsets true.
+// Package schedule does the work that no request asks for. It has four loops:
+//
+//   - refreshing the catalog, and saving its copy;
+//   - repairing the offset store from the checkpoints;
+//   - automatic updates (auto.go);
+//   - maintenance: topic settings, trimming, and expiring dedup entries (maintenance.go).
+//
+// Every server runs all four, and there is no leader. All of the work is safe to do twice, because
+// whatever changes a stream holds its checkpoint. Servers only avoid doing it twice.
 package schedule
 
 import (
@@ -8,6 +15,7 @@ import (
 	"sync"
 	"time"
 
+	"mergeq/internal/ctxtime"
 	"mergeq/queue"
 	"mergeq/service/admin"
 	"mergeq/service/catalog"
@@ -16,13 +24,9 @@ import (
 	"mergeq/service/update"
 )
 
-const (
-	// copyInterval is how soon a wiped copy of the catalog is back.
-	copyInterval   = 15 * time.Second
-	repairInterval = 5 * time.Second
-)
+const repairInterval = 5 * time.Second
 
-// Config is what a Scheduler works with.
+// Config is what the background work needs.
 type Config struct {
 	Queue     queue.Queue
 	Catalog   *catalog.Catalog
@@ -36,75 +40,65 @@ type Config struct {
 	Log         *slog.Logger
 }
 
-// A Scheduler runs on every server. Those of one installation share the work safely.
-type Scheduler struct {
-	queue       queue.Queue
-	catalog     *catalog.Catalog
-	locker      *checkpoint.Locker
-	publisher   *checkpoint.Publisher
-	updater     *update.Updater
-	inspect     *inspect.Service
-	admin       *admin.Service
-	catalogCopy catalog.Copy
-	log         *slog.Logger
-
-	savedChanges int64
-	savedAt      time.Time
-}
-
-// New returns a Scheduler.
-func New(config Config) *Scheduler {
-	return &Scheduler{
-		queue: config.Queue, catalog: config.Catalog, locker: config.Locker, publisher: config.Publisher,
-		updater: config.Updater, inspect: config.Inspect, admin: config.Admin, catalogCopy: config.CatalogCopy, log: config.Log,
-	}
-}
-
 // Run works until ctx ends.
-func (s *Scheduler) Run(ctx context.Context) {
+func Run(ctx context.Context, config Config) {
+	refresher := &catalogRefresher{catalog: config.Catalog, copy: config.CatalogCopy}
+	auto := newAutoUpdater(config)
+	maintainer := newMaintainer(config)
+
 	var loops sync.WaitGroup
-	auto := &autoUpdates{Scheduler: s, turns: map[string]*turn{}}
-	retention := &retention{Scheduler: s, due: map[string]*chores{}}
-	loops.Go(func() { s.every(ctx, "refresh the catalog", catalog.RefreshInterval, s.refreshCatalog) })
-	loops.Go(func() { s.every(ctx, "repair the offsets", repairInterval, s.publisher.Repair) })
-	loops.Go(func() { s.every(ctx, "update automatically", autoTick, auto.tick) })
-	loops.Go(func() { s.every(ctx, "maintain the queue", retentionTick, retention.tick) })
+	loops.Go(func() { repeat(ctx, config.Log, "refresh the catalog", catalog.RefreshInterval, refresher.tick) })
+	loops.Go(func() { repeat(ctx, config.Log, "repair the offsets", repairInterval, config.Publisher.Repair) })
+	loops.Go(func() { repeat(ctx, config.Log, "update automatically", autoTick, auto.tick) })
+	loops.Go(func() { repeat(ctx, config.Log, "maintain the queue", maintenanceTick, maintainer.tick) })
 	loops.Wait()
 	auto.running.Wait()
 }
 
-// every repeats a task. It logs when the task starts and stops failing, and not in between.
-func (s *Scheduler) every(ctx context.Context, task string, interval time.Duration, do func(context.Context) error) {
-	for failing := false; ctx.Err() == nil; {
-		switch err := do(ctx); {
-		case ctx.Err() != nil, failing == (err != nil):
-		case failing:
-			failing = false
-			s.log.Info("background work recovered", "task", task)
-		default:
-			failing = true
-			s.log.Warn("background work failed; it will be tried again", "task", task, "error", err)
+// repeat does a task until ctx ends. It logs when the task starts and stops failing, and not in between.
+func repeat(ctx context.Context, log *slog.Logger, task string, pause time.Duration, do func(context.Context) error) {
+	wasFailing := false
+	for ctx.Err() == nil {
+		err := do(ctx)
+		switch {
+		case ctx.Err() != nil:
+			return
+		case err != nil && !wasFailing:
+			log.Warn("background work failed; it will be tried again", "task", task, "error", err)
+		case err == nil && wasFailing:
+			log.Info("background work recovered", "task", task)
 		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(interval):
-		}
+		wasFailing = err != nil
+		_ = ctxtime.Sleep(ctx, pause) // The loop's condition sees the error.
 	}
 }
 
-// refreshCatalog saves only a catalog that the database has just confirmed.
-func (s *Scheduler) refreshCatalog(ctx context.Context) error {
-	tables := s.catalog
-	if err := tables.Refresh(ctx); err != nil || s.catalogCopy == nil {
+// copyInterval is how soon a wiped copy of the catalog is back.
+const copyInterval = 15 * time.Second
+
+// A catalogRefresher keeps the catalog, and its copy if there is one, up to date.
+type catalogRefresher struct {
+	catalog *catalog.Catalog
+	copy    catalog.Copy
+	// savedChanges is Catalog.Changes as of savedAt.
+	savedChanges int64
+	savedAt      time.Time
+}
+
+// tick saves only a catalog that the database has just confirmed.
+func (r *catalogRefresher) tick(ctx context.Context) error {
+	if err := r.catalog.Refresh(ctx); err != nil {
 		return err
 	}
-	changes := tables.Changes()
-	if changes == s.savedChanges && time.Since(s.savedAt) < copyInterval {
+	changes := r.catalog.Changes()
+	upToDate := changes == r.savedChanges && time.Since(r.savedAt) < copyInterval
+	if r.copy == nil || upToDate {
 		return nil
 	}
-	if err := tables.Save(ctx, s.catalogCopy); err != nil {
+	if err := r.catalog.Save(ctx, r.copy); err != nil {
 		return err
 	}
-	s.savedChanges, s.savedAt = changes, time.Now()
+	r.savedChanges = changes
+	r.savedAt = time.Now()
 	return nil
 }
