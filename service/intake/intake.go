@@ -1,9 +1,20 @@
-// Package intake turns a request into checked writes, and those into queue records.
+// Package intake takes writes: it checks a request, turns it into queue records, and appends them.
+//
+// [Service.Write] has the steps in order. A request is checked whole before any of it is kept, so
+// one bad write refuses them all. It then becomes one record for each partition that it writes to
+// (records.go), and is appended unless the stream is at its max_depth (limit.go). That needs only
+// the queue, so writes go on while the database is down. A request that waits, and one to a stream
+// in direct mode, is also applied before it is answered (wait.go).
+//
+// Write runs for every request. On its usual way it takes no lock of its own, reuses its buffers,
+// and makes no call to a back end but the append.
 package intake
 
 import (
 	"context"
 	"errors"
+	"sync"
+	"sync/atomic"
 
 	"mergeq/database"
 	"mergeq/internal/crashpoint"
@@ -11,6 +22,7 @@ import (
 	"mergeq/service/catalog"
 	"mergeq/service/checkpoint"
 	"mergeq/service/fault"
+	"mergeq/service/mempool"
 	"mergeq/service/update"
 	"mergeq/table"
 )
@@ -22,7 +34,7 @@ const (
 	MaxIdempotencyKey = 255
 )
 
-// A Request is some writes to one table.
+// A Request is some writes to one stream.
 type Request struct {
 	// Body is JSON objects, arrays of them, or any sequence of the two. Write does not keep it.
 	Body           []byte
@@ -31,16 +43,18 @@ type Request struct {
 	Wait bool
 }
 
-// A Place is where a record was queued.
-type Place struct {
+// A RecordOffset is where a record was queued.
+type RecordOffset struct {
 	Partition int   `json:"partition"`
 	Offset    int64 `json:"offset"`
 }
 
 // A Receipt says that a request's writes are durable.
 type Receipt struct {
+	// Accepted counts the writes.
 	Accepted int
-	Offsets  []Place
+	// Offsets is empty for a request that was applied without the queue.
+	Offsets []RecordOffset
 	// Applied is set if the writes are in the database, but for the Rejects.
 	Applied bool
 	// Rejected counts the request's rejects, of which Rejects lists the first.
@@ -59,91 +73,138 @@ type Config struct {
 
 // A Service is safe for concurrent use.
 type Service struct {
-	db        *database.DB
-	queue     queue.Queue
-	catalog   *catalog.Catalog
-	publisher *checkpoint.Publisher
-	updater   *update.Updater
-	gates     gates
+	db       *database.DB
+	queue    queue.Queue
+	catalog  *catalog.Catalog
+	updater  *update.Updater
+	limiter  depthLimiter
+	accepted counters
+	// checking is the memory of the requests that are being checked.
+	checking *mempool.Pool
 }
 
 // New returns a Service.
 func New(config Config) *Service {
-	return &Service{db: config.DB, queue: config.Queue, catalog: config.Catalog, publisher: config.Publisher, updater: config.Updater}
+	return &Service{
+		db: config.DB, queue: config.Queue, catalog: config.Catalog, updater: config.Updater,
+		limiter:  depthLimiter{queue: config.Queue, publisher: config.Publisher},
+		checking: mempool.New(checkMemory),
+	}
 }
 
 // Write checks a whole request and queues it. An error with the code Unavailable says in
 // its fact "queued" whether the request may have been kept. After any other it was not.
-func (s *Service) Write(ctx context.Context, t *catalog.Stream, request Request) (Receipt, error) {
+func (s *Service) Write(ctx context.Context, stream *catalog.Stream, request Request) (Receipt, error) {
 	if len(request.IdempotencyKey) > MaxIdempotencyKey {
 		return Receipt{}, fault.New(fault.InvalidParameter, "the Idempotency-Key is longer than %d bytes", MaxIdempotencyKey)
 	}
-	p := newPacker()
-	defer p.release()
-	err := p.pack(t.Table, request)
-	if fault.Is(err, fault.InvalidWrite) {
-		if later := s.catalog.Recheck(ctx, t); later != nil {
-			t, err = later, p.pack(later.Table, request)
-		}
+
+	builder := newRecordBuilder()
+	defer builder.release()
+	stream, err := s.buildRecords(ctx, stream, request, builder)
+	if err != nil {
+		return Receipt{}, err
 	}
-	if err != nil || p.writes == 0 {
-		return Receipt{Applied: request.Wait || t.Mode == table.Direct}, err
+	direct := stream.Mode == table.Direct
+	if builder.writes == 0 {
+		return Receipt{Applied: request.Wait || direct}, nil
 	}
-	if t.Mode == table.Direct {
-		if receipt, err := s.applyDirect(ctx, t, p); !errors.Is(err, update.ErrMustQueue) {
+
+	if direct {
+		receipt, err := s.applyDirect(ctx, stream, builder.records, builder.writes)
+		if !errors.Is(err, update.ErrMustQueue) {
 			return receipt, err
 		}
 	}
-	receipt, err := s.enqueue(ctx, t, p)
+
+	receipt, err := s.enqueue(ctx, stream, builder.records, builder.writes)
 	if err != nil {
-		return receipt, err
-	}
-	if t.Mode == table.Direct {
-		// If the database has just failed, later writes must rely on the queue to tell them of these.
-		_ = s.updater.NoteQueued(context.WithoutCancel(ctx), t.Name, p.records)
-	}
-	if request.Wait {
-		s.await(ctx, t, p.records, &receipt)
-	}
-	return receipt, nil
-}
-
-// Accepted returns how many writes to a table this server has acknowledged since it started.
-func (s *Service) Accepted(name string) int64 {
-	if g, ok := s.gates.byName.Load(name); ok {
-		return g.(*gate).accepted.Load()
-	}
-	return 0
-}
-
-func (s *Service) enqueue(ctx context.Context, t *catalog.Stream, p *packer) (Receipt, error) {
-	g := s.gates.of(t)
-	if err := g.admit(ctx, t, s.publisher, s.queue); err != nil {
 		return Receipt{}, err
 	}
-	for i := range p.records {
-		p.records[i].Revision = t.Revision
+	if direct {
+		// The request is safe in the queue even if this fails. Later direct
+		// writes then learn of it only by asking the queue, as they usually do.
+		_ = s.updater.NoteQueued(context.WithoutCancel(ctx), stream.Name, builder.records)
 	}
-	if err := s.queue.Append(ctx, t.Topic, p.records); err != nil {
-		return Receipt{}, outcome(err, !errors.Is(err, queue.ErrNotQueued))
-	}
-	crashpoint.Reach(crashpoint.AfterAppend)
-	g.accepted.Add(int64(p.writes))
-	receipt := Receipt{Accepted: p.writes, Offsets: make([]Place, len(p.records))}
-	for i := range p.records {
-		receipt.Offsets[i] = Place{p.records[i].Partition, p.records[i].Offset}
-		g.saw(receipt.Offsets[i])
+
+	if request.Wait {
+		s.awaitApplied(ctx, stream, builder.records, &receipt)
 	}
 	return receipt, nil
 }
 
-func outcome(err error, mayBeKept bool) error {
-	switch {
-	case err == nil:
-		return nil
-	case mayBeKept:
-		return fault.New(fault.Unavailable, "%w: send it again with the same Idempotency-Key", err).With("queued", "unknown")
-	default:
-		return fault.Of(err).With("queued", "no")
+// buildRecords checks a request into the builder, and returns the stream whose definition accepted it.
+// A write that the cached definition refuses may fit a change made through another server, so it gets a second try.
+func (s *Service) buildRecords(
+	ctx context.Context, stream *catalog.Stream, request Request, builder *recordBuilder,
+) (*catalog.Stream, error) {
+	err := builder.build(stream, request, s.checking)
+	if !fault.Is(err, fault.InvalidWrite) {
+		return stream, err
 	}
+	later := s.catalog.Recheck(ctx, stream)
+	if later == nil {
+		return nil, err
+	}
+	return later, builder.build(later, request, s.checking)
+}
+
+// enqueue appends a request's records, which hold so many writes, and sets their offsets.
+func (s *Service) enqueue(ctx context.Context, stream *catalog.Stream, records []queue.Record, writes int) (Receipt, error) {
+	ends := s.limiter.endsOf(stream)
+	if err := s.limiter.admit(ctx, stream, ends); err != nil {
+		return Receipt{}, err
+	}
+
+	for i := range records {
+		records[i].Revision = stream.Revision
+	}
+	err := s.queue.Append(ctx, stream.Topic, records)
+	if errors.Is(err, queue.ErrNotQueued) {
+		return Receipt{}, notKept(err)
+	}
+	if err != nil {
+		return Receipt{}, maybeKept(err)
+	}
+	crashpoint.Reach(crashpoint.AfterAppend)
+	ends.noteAppended(records)
+	s.accepted.add(stream.Name, int64(writes))
+
+	receipt := Receipt{Accepted: writes, Offsets: make([]RecordOffset, len(records))}
+	for i := range records {
+		receipt.Offsets[i] = RecordOffset{Partition: records[i].Partition, Offset: records[i].Offset}
+	}
+	return receipt, nil
+}
+
+// notKept tells the caller that a request which failed with err has left nothing behind.
+func notKept(err error) error { return fault.Of(err).With("queued", "no") }
+
+// maybeKept tells the caller that a request which failed with err may have been kept all the same.
+func maybeKept(err error) error {
+	return fault.New(fault.Unavailable, "%w: send it again with the same Idempotency-Key", err).With("queued", "unknown")
+}
+
+// Accepted returns how many writes to a stream this server has acknowledged since it started.
+func (s *Service) Accepted(name string) int64 { return s.accepted.get(name) }
+
+// counters holds a count for each stream. It is safe for concurrent use, and only a stream's first add takes a lock.
+type counters struct {
+	byName sync.Map // string to *atomic.Int64
+}
+
+func (c *counters) add(name string, delta int64) {
+	counter, found := c.byName.Load(name)
+	if !found {
+		counter, _ = c.byName.LoadOrStore(name, new(atomic.Int64))
+	}
+	counter.(*atomic.Int64).Add(delta)
+}
+
+func (c *counters) get(name string) int64 {
+	counter, found := c.byName.Load(name)
+	if !found {
+		return 0
+	}
+	return counter.(*atomic.Int64).Load()
 }

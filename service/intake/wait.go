@@ -19,47 +19,69 @@ const (
 	maxListedBytes = database.RejectPageBytes
 )
 
-// applyDirect applies a request without the queue, or returns update.ErrMustQueue.
-func (s *Service) applyDirect(ctx context.Context, t *catalog.Stream, p *packer) (Receipt, error) {
-	result, err := s.updater.Direct(ctx, t, p.records)
-	if errors.Is(err, update.ErrMustQueue) {
+// applyDirect applies a request's records, which hold so many writes, without the queue.
+// It returns update.ErrMustQueue if they would pass a pause or earlier writes.
+func (s *Service) applyDirect(ctx context.Context, stream *catalog.Stream, records []queue.Record, writes int) (Receipt, error) {
+	result, err := s.updater.Direct(ctx, stream, records)
+	switch {
+	case errors.Is(err, update.ErrMustQueue):
 		return Receipt{}, err
+	case errors.Is(err, database.ErrCommitUnknown):
+		return Receipt{}, maybeKept(err)
+	case err != nil:
+		return Receipt{}, notKept(err)
 	}
-	if err != nil {
-		return Receipt{}, outcome(err, errors.Is(err, database.ErrCommitUnknown))
-	}
-	s.gates.of(t).accepted.Add(result.Writes)
-	receipt := Receipt{Accepted: p.writes, Applied: true, Rejected: result.Rejected, Rejects: result.Rejects}
+	s.accepted.add(stream.Name, result.Writes)
+
+	receipt := Receipt{Accepted: writes, Applied: true, Rejected: result.Rejected, Rejects: result.Rejects}
 	if result.Duplicates > 0 {
-		return receipt, outcome(s.findRejects(ctx, t, p.records, &receipt), true)
+		// This is a retry, whose answer must be that of the first attempt.
+		if err := s.findRejects(ctx, stream, records, &receipt); err != nil {
+			return Receipt{}, maybeKept(err)
+		}
 	}
 	return receipt, nil
 }
 
-// await applies a queued request, if that can be done now. It is safe in the queue either way.
-func (s *Service) await(ctx context.Context, t *catalog.Stream, records []queue.Record, receipt *Receipt) {
+// awaitApplied updates the stream, and marks the receipt as applied if that got past the request's
+// records. It reports no error, because the request is safe in the queue either way.
+func (s *Service) awaitApplied(ctx context.Context, stream *catalog.Stream, records []queue.Record, receipt *Receipt) {
 	ctx, cancel := context.WithTimeout(ctx, maxWait)
 	defer cancel()
-	report, err := s.updater.Update(ctx, t.Name, update.Options{})
-	if err != nil || len(report.Gaps) > 0 {
+	report, err := s.updater.Update(ctx, stream.Name, update.Options{})
+	if err != nil || !appliedAll(&report, records) {
 		return
 	}
-	for _, r := range records {
-		if r.Offset < 0 || r.Partition >= len(report.Partitions) || report.Partitions[r.Partition].To <= r.Offset {
+	if report.Checkpoint.Rejects > 0 {
+		if err := s.findRejects(ctx, stream, records, receipt); err != nil {
 			return
 		}
-	}
-	if report.Checkpoint.Rejects > 0 && s.findRejects(ctx, t, records, receipt) != nil {
-		return
 	}
 	receipt.Applied = true
 }
 
+// appliedAll reports whether an update is known to have ended past all the records.
+func appliedAll(report *update.Report, records []queue.Record) bool {
+	if len(report.Gaps) > 0 {
+		return false // The records may be among those that were skipped.
+	}
+	for _, record := range records {
+		if record.Offset < 0 || record.Partition >= len(report.Partitions) {
+			return false
+		}
+		if report.Partitions[record.Partition].To <= record.Offset {
+			return false
+		}
+	}
+	return true
+}
+
 // findRejects puts in a receipt the rejects of a request that has been applied. A request
 // that was sent again under its key gets those of its first arrival.
-func (s *Service) findRejects(ctx context.Context, t *catalog.Stream, records []queue.Record, receipt *Receipt) error {
-	receipt.Rejected, receipt.Rejects = 0, nil
-	return s.db.Snapshot(ctx, t.Name, func(ctx context.Context, view *database.View) error {
+func (s *Service) findRejects(ctx context.Context, stream *catalog.Stream, records []queue.Record, receipt *Receipt) error {
+	receipt.Rejected = 0
+	receipt.Rejects = nil
+	return s.db.Snapshot(ctx, stream.Name, func(ctx context.Context, view *database.View) error {
 		listedBytes := 0
 		for i := range records {
 			rejects, total, err := apply.RejectsOf(ctx, view, &records[i])

@@ -9,19 +9,21 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"mergeq/service/fault"
+	"mergeq/service/mempool"
 )
 
 func TestACheckWaitsForItsTurnAndThenGivesUp(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
+		checking := mempool.New(checkMemory)
 		running, next := checking.Reserve(), checking.Reserve()
 		defer next.Release()
-		require.NoError(t, awaitTurn(&running, checkMemory))
+		require.NoError(t, awaitCheckMemory(&running, checkMemory))
 
 		started := time.Now()
-		assert.True(t, fault.Is(awaitTurn(&next, 1), fault.Busy))
+		assert.True(t, fault.Is(awaitCheckMemory(&next, 1), fault.Busy))
 		assert.Equal(t, maxCheckWait, time.Since(started))
 
 		time.AfterFunc(time.Second, running.Release)
-		assert.NoError(t, awaitTurn(&next, 1))
+		assert.NoError(t, awaitCheckMemory(&next, 1))
 	})
 }

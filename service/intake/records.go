@@ -1,0 +1,211 @@
+package intake
+
+import (
+	"context"
+	"errors"
+	"io"
+	"slices"
+	"sync"
+	"time"
+
+	"mergeq/input/jsonseq"
+	"mergeq/queue"
+	"mergeq/service/apply"
+	"mergeq/service/catalog"
+	"mergeq/service/fault"
+	"mergeq/service/mempool"
+	"mergeq/table"
+)
+
+const (
+	// maxDecoded bounds the values of one request as they are stored, with exponents written out.
+	maxDecoded = 128 << 20
+	// checkMemory is what the requests that are being checked may hold together, beside their bodies and records.
+	checkMemory = 32 << 20
+	// A body of up to smallBody bytes is checked too quickly for its memory to add up with others'.
+	smallBody = 4 << 10
+	// maxCheckWait is how long a request waits for the memory to be checked in.
+	maxCheckWait = 5 * time.Second
+	// minParallelBody is the size from which a body is checked on two cores.
+	minParallelBody = 1 << 20
+	// maxPooledBytes is the most that a builder may hold and still be reused.
+	maxPooledBytes = 1 << 20
+)
+
+var errDecodedTooLarge = fault.New(fault.TooLarge,
+	"the writes take more than %d MiB with their numbers' exponents written out: send fewer at a time", maxDecoded>>20)
+
+// A recordBuilder checks a request's writes, and sorts them into one record for each partition.
+// It belongs to one request, and owns the records and their values until it is released.
+type recordBuilder struct {
+	// records has one for each partition that got a write.
+	records []queue.Record
+	// writes counts the writes in all the records.
+	writes int
+
+	// values holds each partition's writes as NDJSON.
+	values [][]byte
+	// decodedBytes is the size of the writes' values once decoded.
+	decodedBytes int
+}
+
+var builders = sync.Pool{New: func() any { return new(recordBuilder) }}
+
+func newRecordBuilder() *recordBuilder { return builders.Get().(*recordBuilder) }
+
+// release ends the life of the builder and of its records.
+func (b *recordBuilder) release() {
+	size := 0
+	for _, value := range b.values[:cap(b.values)] {
+		size += cap(value)
+	}
+	if size <= maxPooledBytes {
+		builders.Put(b)
+	}
+}
+
+// build replaces the builder's records with those of a request. It fails if any write is invalid.
+func (b *recordBuilder) build(stream *catalog.Stream, request Request, checking *mempool.Pool) error {
+	if len(request.Body) > smallBody {
+		memory := checking.Reserve()
+		defer memory.Release()
+		if err := awaitCheckMemory(&memory, checkCost(stream.Table, len(request.Body))); err != nil {
+			return err
+		}
+	}
+
+	if !b.addInParallel(stream, request.Body) {
+		b.reset(stream.Partitions, len(request.Body))
+		if err := b.add(stream.Table, request.Body); err != nil {
+			return err
+		}
+	}
+	if b.decodedBytes > maxDecoded {
+		return errDecodedTooLarge
+	}
+	return b.makeRecords(request.IdempotencyKey)
+}
+
+// reset empties the builder, and gives each partition room for an even share of a body.
+func (b *recordBuilder) reset(partitions, bodySize int) {
+	clear(b.records) // Otherwise they would keep alive the values that are replaced below.
+	b.records = b.records[:0]
+	b.writes = 0
+	b.decodedBytes = 0
+	b.values = slices.Grow(b.values[:0], partitions)[:partitions]
+	for p := range b.values {
+		b.values[p] = slices.Grow(b.values[p][:0], bodySize/partitions+1)
+	}
+}
+
+// add checks the writes in text, and appends each to its partition's value. It stops early once they pass maxDecoded.
+func (b *recordBuilder) add(t *table.Table, text []byte) error {
+	decoder := t.NewDecoder()
+	defer decoder.Release()
+	decoder.Incoming = true
+	decoder.Start(text, time.Now())
+
+	var write table.Write
+	for b.decodedBytes <= maxDecoded {
+		if err := decoder.Next(&write, nil); err != nil {
+			if errors.Is(err, io.EOF) {
+				return nil
+			}
+			return err
+		}
+		b.writes++
+		for i := range write.Cells {
+			b.decodedBytes += len(write.Cells[i].S)
+		}
+		p := t.Partition(write.Key)
+		b.values[p] = append(b.values[p], table.OneLine(write.Text)...)
+		b.values[p] = append(b.values[p], '\n')
+	}
+	return nil
+}
+
+// addInParallel is reset and add for a large body of NDJSON, whose two halves it checks on two cores.
+// A client that keeps its writes in order has only one request in flight, and so would use only one
+// core. One that sends bodies of 4 MB gains 1.22 times the throughput.
+//
+// It reports false for any other body, and for one with an invalid write, since the second half
+// cannot tell a write's index in the whole. The caller then starts again with add.
+func (b *recordBuilder) addInParallel(stream *catalog.Stream, body []byte) bool {
+	if len(body) < minParallelBody {
+		return false
+	}
+	middle := jsonseq.LastSeam(body[:len(body)/2])
+	if middle == 0 {
+		return false
+	}
+	b.reset(stream.Partitions, len(body))
+	second := new(recordBuilder)
+	second.reset(stream.Partitions, len(body)-middle)
+
+	secondDone := make(chan error)
+	go func() { secondDone <- second.add(stream.Table, body[middle:]) }()
+	firstErr := b.add(stream.Table, body[:middle])
+	secondErr := <-secondDone
+	if firstErr != nil || secondErr != nil {
+		return false
+	}
+
+	for p := range b.values {
+		b.values[p] = append(b.values[p], second.values[p]...)
+	}
+	b.writes += second.writes
+	b.decodedBytes += second.decodedBytes
+	return true
+}
+
+// makeRecords makes a record of each partition's value that holds a write.
+func (b *recordBuilder) makeRecords(idempotencyKey string) error {
+	// The digest tells a retry from another request under the same key. With one
+	// partition the record is the whole request, so the update can work it out.
+	var digest string
+	if idempotencyKey != "" && len(b.values) > 1 {
+		digest = apply.Digest(slices.Concat(b.values...))
+	}
+	for p, value := range b.values {
+		if len(value) > queue.MaxValue {
+			return fault.New(fault.TooLarge, "the writes take more than %d MiB as JSON: send fewer at a time", MaxBody>>20)
+		}
+		if len(value) > 0 {
+			b.records = append(b.records, queue.Record{Partition: p, Value: value, IdempotencyKey: idempotencyKey, Digest: digest})
+		}
+	}
+	return nil
+}
+
+// RecordMemory estimates the memory of the records that Write makes of a body. The caller accounts for it.
+func RecordMemory(t *table.Table, bodySize int) int {
+	if t.Partitions > 1 {
+		return 2 * bodySize // Each partition is given its share at the start, and one may get all the writes.
+	}
+	return bodySize
+}
+
+// checkCost estimates the memory that checking a body holds for a moment: a copy of its records,
+// and one decoded write. In a JSON column, the six bytes of "1e999," decode to a thousand.
+func checkCost(t *table.Table, bodySize int) int {
+	const jsonGrowth = table.MaxDigits / 6
+	hasJSON := slices.ContainsFunc(t.Open, func(c table.Column) bool { return c.Type == table.JSON })
+	if hasJSON {
+		return bodySize + min(jsonGrowth*bodySize, table.MaxDocumentBytes)
+	}
+	return bodySize
+}
+
+// awaitCheckMemory reserves the memory for one check. The wait is short, since
+// the checks that hold the memory wait for nothing but the processor.
+func awaitCheckMemory(memory *mempool.Reservation, bytes int) error {
+	if memory.Ensure(bytes) == nil {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), maxCheckWait)
+	defer cancel()
+	if memory.Await(ctx, bytes) != nil {
+		return fault.New(fault.Busy, "the server is checking all the writes that it has memory for")
+	}
+	return nil
+}
