@@ -63,7 +63,7 @@ type Service struct {
 	Inspect *inspect.Service
 
 	config     Config
-	keeper     *pairing.Keeper
+	monitor    *pairing.Monitor
 	stop       context.CancelFunc
 	background sync.WaitGroup
 }
@@ -71,23 +71,23 @@ type Service struct {
 // Start migrates the database, loads the catalog and begins the background work.
 // It returns pairing.ErrRefused if the queue and the database do not belong together.
 func Start(ctx context.Context, config Config) (*Service, error) {
-	// From here on, every service reaches these back ends through the keeper.
-	keeper := pairing.New(config.pairing())
-	config.Queue = keeper.Queue()
-	config.Offsets = keeper.Offsets(config.Offsets)
-	config.CatalogCopy = keeper.CatalogCopy(config.CatalogCopy)
+	// From here on, every service reaches these back ends through the monitor, which withholds them unless they belong together.
+	monitor := pairing.New(config.pairing())
+	config.Queue = monitor.Queue()
+	config.Offsets = monitor.Offsets(config.Offsets)
+	config.CatalogCopy = monitor.CatalogCopy(config.CatalogCopy)
 
 	db, log := config.DB, config.Log
 	budget := cmp.Or(config.Budget, update.DefaultBudget)
 
 	streams := catalog.New(db, config.Namespace)
 	publisher := checkpoint.NewPublisher(checkpoint.PublisherConfig{DB: db, Offsets: config.Offsets, Queue: config.Queue, Catalog: streams, Log: log})
-	if err := load(ctx, config, keeper, streams, publisher); err != nil {
+	if err := load(ctx, config, monitor, streams, publisher); err != nil {
 		return nil, err
 	}
-	locker := checkpoint.NewLocker(checkpoint.LockerConfig{DB: db, Catalog: streams, Publisher: publisher, Guard: keeper.Guard, Log: log})
+	locker := checkpoint.NewLocker(checkpoint.LockerConfig{DB: db, Catalog: streams, Publisher: publisher, Guard: monitor.Guard, Log: log})
 
-	s := &Service{Catalog: streams, config: config, keeper: keeper}
+	s := &Service{Catalog: streams, config: config, monitor: monitor}
 	s.Updater = update.New(update.Config{
 		DB: db, Queue: config.Queue, Catalog: streams, Locker: locker, Publisher: publisher, Log: log, Budget: budget, Observe: config.Observe,
 	})
@@ -102,20 +102,20 @@ func Start(ctx context.Context, config Config) (*Service, error) {
 	}
 
 	ctx, s.stop = context.WithCancel(context.WithoutCancel(ctx))
-	s.background.Go(func() { keeper.Run(ctx) })
+	s.background.Go(func() { monitor.Run(ctx) })
 	s.background.Go(func() { schedule.Run(ctx, background) })
 	return s, nil
 }
 
 // load fills the catalog, checks the pairing, and corrects the offset store.
-func load(ctx context.Context, config Config, keeper *pairing.Keeper, streams *catalog.Catalog, publisher *checkpoint.Publisher) error {
+func load(ctx context.Context, config Config, monitor *pairing.Monitor, streams *catalog.Catalog, publisher *checkpoint.Publisher) error {
 	if err := streams.Refresh(ctx); err != nil {
 		if err := restoreCatalog(ctx, config, streams, err); err != nil {
 			return err
 		}
-		return keeper.Start(ctx)
+		return monitor.Start(ctx)
 	}
-	if err := keeper.Start(ctx); err != nil {
+	if err := monitor.Start(ctx); err != nil {
 		return err
 	}
 	// The last run may have died between a commit and the advance.
@@ -142,7 +142,7 @@ func (s *Service) Close() {
 	s.stop()
 	s.background.Wait()
 	s.Updater.Close()
-	s.keeper.Stop(context.Background())
+	s.monitor.Stop(context.Background())
 }
 
 // The back ends, as Health names them.
@@ -169,7 +169,7 @@ func (s *Service) Health(ctx context.Context) map[string]error {
 
 // Ready reports whether writes can be taken: by the queue, or else by a table in direct mode.
 func (s *Service) Ready(ctx context.Context) error {
-	if err := s.keeper.Guard(); err != nil {
+	if err := s.monitor.Guard(); err != nil {
 		return err
 	}
 	ctx, cancel := context.WithTimeout(ctx, healthTimeout)

@@ -3,14 +3,12 @@ package pairing
 import (
 	"context"
 	"errors"
+
+	"mergeq/internal/ctxtime"
 )
 
-const (
-	// maxAdoptRounds bounds the races that Adopt may lose to the former owner's beats.
-	maxAdoptRounds = 20
-	// noticePeriod is how long a running server takes to see a change.
-	noticePeriod = 2 * lookInterval
-)
+// maxAdoptAttempts bounds the races that Adopt may lose to the former owner's beats.
+const maxAdoptAttempts = 20
 
 // An Adoption is what Adopt found and did.
 type Adoption struct {
@@ -23,36 +21,44 @@ type Adoption struct {
 // Adopt pairs a queue and a database, whatever each belonged with. The pairing gets a new
 // ID, so the former owner of either is refused. Adopt returns once that has had time to notice.
 func Adopt(ctx context.Context, config Config) (Adoption, error) {
-	s := newSides(config)
-	var adoption Adoption
-	for round := range maxAdoptRounds {
-		v := s.look(ctx)
-		if v.err() != nil {
-			return adoption, v.err()
-		}
-		if round == 0 {
-			adoption = Adoption{Found: s.describe(v), Changed: !v.confirms(s.site)}
-		}
-		if !adoption.Changed {
-			return adoption, nil
-		}
-		if v.confirms(s.site) {
-			return adoption, s.seal(ctx, v)
-		}
-		if err := s.take(ctx, pair, v); err != nil {
+	s := newStore(config)
+	seen := s.read(ctx)
+	if err := seen.err(); err != nil {
+		return Adoption{}, err
+	}
+	adoption := Adoption{Found: s.describe(seen), Changed: !seen.confirms(s.site)}
+	if !adoption.Changed {
+		return adoption, nil
+	}
+
+	seen, err := pairUntilConfirmed(ctx, s, seen)
+	if err != nil {
+		return adoption, err
+	}
+	// One more beat keeps a copy of the queue as it was from passing for a half-done
+	// beat. If one is half done, a server of the new pair is beating already.
+	if !seen.halfDone() {
+		if err := s.write(ctx, seen, seen.successor(seen.db.ID, seen.db.Sites)); err != nil {
 			return adoption, err
 		}
 	}
-	return adoption, errors.New("other servers kept changing the pairing: stop them, and try again")
+	_ = ctxtime.Sleep(ctx, noticePeriod) // The adoption stands even if the caller stops waiting.
+	return adoption, nil
 }
 
-// seal beats once more, so that no copy of the queue as it was can pass for a half-done beat.
-func (s sides) seal(ctx context.Context, v *view) error {
-	if !v.halfDone() { // Otherwise a server of the new pair is beating already.
-		if err := s.write(ctx, v, v.successor(v.db.ID, v.db.Sites)); err != nil {
-			return err
+// pairUntilConfirmed starts a new pairing until one has reached both sides, and returns the snapshot that shows it.
+func pairUntilConfirmed(ctx context.Context, s store, seen *snapshot) (*snapshot, error) {
+	for range maxAdoptAttempts {
+		if err := s.change(ctx, pair, seen); err != nil {
+			return nil, err
+		}
+		seen = s.read(ctx)
+		if err := seen.err(); err != nil {
+			return nil, err
+		}
+		if seen.confirms(s.site) {
+			return seen, nil
 		}
 	}
-	sleep(ctx, noticePeriod)
-	return nil
+	return nil, errors.New("other servers kept changing the pairing: stop them, and try again")
 }

@@ -66,12 +66,12 @@ func TestLateBeatDoesNotUndoAnAdoption(t *testing.T) {
 	simulate(t, func(t *testing.T, home deployment) {
 		frozen := home.start()
 		frozen.stop()
-		stale := frozen.look(t.Context())
+		stale := frozen.store.read(t.Context())
 		next := home.withDB(&fakeDB{name: "new"}, "other")
 		next.adopt()
 
 		for range 2 * tailLength {
-			require.NoError(t, frozen.publish(t.Context(), stale, stale.successor(stale.db.ID, stale.db.Sites)))
+			require.NoError(t, frozen.store.writeQueue(t.Context(), stale, stale.successor(stale.db.ID, stale.db.Sites)))
 		}
 		next.start().requireOwner()
 		home.requireRefused("the queue belongs with another database")

@@ -194,27 +194,27 @@ func (d deployment) config() Config {
 	return Config{Namespace: namespace, Site: d.site, Queue: d.queue, DB: d.db, Log: slog.New(slog.DiscardHandler)}
 }
 
-// A server is a running Keeper.
+// A server is a running Monitor.
 type server struct {
-	*Keeper
+	*Monitor
 	t    *testing.T
 	stop func()
 }
 
 func (d deployment) tryStart() (server, error) {
-	keeper := New(d.config())
-	if err := keeper.Start(d.t.Context()); err != nil {
+	monitor := New(d.config())
+	if err := monitor.Start(d.t.Context()); err != nil {
 		return server{}, err
 	}
 	ctx, cancel := context.WithCancel(d.t.Context())
 	var running sync.WaitGroup
-	running.Go(func() { keeper.Run(ctx) })
+	running.Go(func() { monitor.Run(ctx) })
 	stop := func() {
 		cancel()
 		running.Wait()
 	}
 	d.t.Cleanup(stop)
-	return server{keeper, d.t, stop}, nil
+	return server{monitor, d.t, stop}, nil
 }
 
 func (d deployment) start() server {

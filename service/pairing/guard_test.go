@@ -53,7 +53,7 @@ func TestRefusedServerReachesNoBackEnd(t *testing.T) {
 	})
 }
 
-func TestFrozenOwnerLooksBeforeItTrims(t *testing.T) {
+func TestFrozenOwnerReadsBothSidesBeforeItTrims(t *testing.T) {
 	simulate(t, func(t *testing.T, home deployment) {
 		frozen := home.start()
 		frozen.stop()

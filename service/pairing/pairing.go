@@ -1,8 +1,10 @@
 // Package pairing makes sure that a server's queue and database belong together.
 //
-// Both hold the same state: an ID, the database's name, and the sites from which servers
-// reach the two. A copy of either holds all that too, so the owner keeps changing a token in
-// both, which is called a beat. A copy falls out of sync at the next one.
+// The queue and the database are the two sides of a pairing, and the servers that may use them are
+// its owner. Both sides store the same state: an ID, the database's name, and the sites, which are
+// the addresses at which the owner reaches the two. A copy of either side holds all that too. So
+// the owner keeps replacing a random token in both, which is a heartbeat, or beat for short. A copy
+// falls out of sync at the next beat.
 //
 // The invariants:
 //
@@ -14,8 +16,12 @@
 //     records, and only once both are quiet. That is a failover or a restore in place.
 //   - Clocks are never compared. A server only times what it sees itself.
 //
-// A Keeper looks at both sides every second and holds the verdict, which its wrappers of the
-// back ends enforce. Adopt overrides all of this.
+// Each server runs a [Monitor]. Once a second, Monitor.poll reads a snapshot of both sides (store.go,
+// and topic.go for the queue's), picks an action (decide.go), and sets the server's permission.
+// The services reach the back ends through wrappers that enforce that permission (guard.go).
+// state.go has what is stored and how two states compare. [Adopt] overrides all of this.
+//
+// The package holds no mutex: the permission is an atomic value, so checking it costs a write nothing.
 package pairing
 
 import (
@@ -27,17 +33,20 @@ import (
 	"sync/atomic"
 	"time"
 
+	"mergeq/internal/ctxtime"
 	"mergeq/queue"
 )
 
 const (
-	lookInterval = time.Second
+	pollInterval = time.Second
 	beatInterval = 2 * time.Second
 	// quietPeriod is how long without a beat shows that no other server owns the pair.
 	quietPeriod = 3 * beatInterval
-	// startInterval is the lookInterval of a server that waits for its first verdict.
+	// noticePeriod is how long a running server takes to see a change.
+	noticePeriod = 2 * pollInterval
+	// startInterval is the pollInterval of a server that is starting, and does not know yet whether it is an owner.
 	startInterval = 250 * time.Millisecond
-	// startTimeout is when such a server starts without one.
+	// startTimeout is when such a server starts without knowing.
 	startTimeout = 30 * time.Second
 	// stopTimeout bounds the last beat, which a shutdown waits for.
 	stopTimeout = time.Second
@@ -68,204 +77,210 @@ type Config struct {
 	Log       *slog.Logger
 }
 
-// A Keeper keeps one server's verdict current. Call Start, Run and Stop in turn, once each.
-// Its other methods are safe for concurrent use.
-type Keeper struct {
-	sides
-	log     *slog.Logger
-	verdict atomic.Pointer[verdict]
-	// confirmedAt is the start of the last look, if that found both sides in sync. It is nil otherwise.
+// A Monitor keeps track of whether this server owns its queue and database, and beats while it does.
+// Call Start, Run and Stop in turn, once each. Its other methods are safe for concurrent use.
+type Monitor struct {
+	store      store
+	log        *slog.Logger
+	permission atomic.Pointer[permission]
+	// confirmedAt is when the last read of both sides began, if that confirmed this server as an owner. Otherwise it is nil.
 	confirmedAt atomic.Pointer[time.Time]
 
 	// The rest belongs to Start, Run and Stop.
-	watch watch
+	activity activity
 	// ownedID is the ID of the pairing that this server last owned.
 	ownedID string
 	// beatNow asks for a beat without waiting for beatInterval.
 	beatNow bool
 }
 
-// A verdict says what a server may do.
-type verdict struct {
-	// err is why it may not use the queue or write to the offset store. It is nil for an owner.
+// A permission says what a server may do. A server starts undecided, becomes an owner or is
+// refused, and can then change between those two. It never becomes undecided again.
+type permission struct {
+	// err is why it may not use the queue or write to the offset store.
+	// It is nil for an owner, and otherwise wraps ErrRefused or errUndecided.
 	err error
-	// mayApply allows transactions in the database.
-	mayApply bool
+	// mayTransact allows transactions in the database, even if err is set.
+	mayTransact bool
 }
 
-// New returns a Keeper that allows nothing yet.
-func New(config Config) *Keeper {
-	k := &Keeper{sides: newSides(config), log: config.Log, beatNow: true}
-	k.verdict.Store(&verdict{err: errUndecided})
-	return k
+// New returns a Monitor that allows nothing yet.
+func New(config Config) *Monitor {
+	m := &Monitor{store: newStore(config), log: config.Log, beatNow: true}
+	m.permission.Store(&permission{err: errUndecided})
+	return m
 }
 
-// Start reaches the first verdict, and returns it if it is ErrRefused. While a side is
-// unreachable there may be none: Start then returns nil, and leaves the matter to Run.
-func (k *Keeper) Start(ctx context.Context) error {
+// Start polls until the server is an owner or is refused, and in that case returns ErrRefused.
+// While a side is unreachable it may be neither: Start then returns nil, and leaves the matter to Run.
+func (m *Monitor) Start(ctx context.Context) error {
 	deadline := time.Now().Add(startTimeout)
-	explain := sync.OnceFunc(func() {
-		k.log.Info("the addresses are new or one side is behind; watching for another owner of the queue and the database", "for", quietPeriod)
+	explainWait := sync.OnceFunc(func() {
+		m.log.Info("the addresses are new or one side is behind; watching for another owner of the queue and the database",
+			"for", quietPeriod)
 	})
 	for time.Now().Before(deadline) {
-		step, err := k.round(ctx)
+		action, err := m.poll(ctx)
 		switch {
 		case ctx.Err() != nil:
 			return ctx.Err()
-		case k.refused():
-			return k.verdict.Load().err
+		case m.refused():
+			return m.checkOwner()
 		case err != nil:
-			k.log.Warn("cannot renew the pairing of the queue and the database; it will be tried again", "error", err)
+			m.logFailure(err)
 			return nil
-		case step == keep:
+		case action == keep:
 			return nil
-		case step == wait:
-			explain()
-			sleep(ctx, startInterval)
+		case action == wait:
+			explainWait()
+			if err := ctxtime.Sleep(ctx, startInterval); err != nil {
+				return err
+			}
 		}
 	}
 	return nil
 }
 
-// Run looks and beats until ctx ends. It logs changes, and not every round.
-func (k *Keeper) Run(ctx context.Context) {
-	failing := false
-	for sleep(ctx, lookInterval) {
-		wasRefused := k.refused()
-		_, err := k.round(ctx)
+// Run polls until ctx ends. It logs changes, and not every poll.
+func (m *Monitor) Run(ctx context.Context) {
+	wasFailing := false
+	for ctxtime.Sleep(ctx, pollInterval) == nil {
+		wasRefused := m.refused()
+		_, err := m.poll(ctx)
 		if ctx.Err() != nil {
 			return
 		}
-		if err != nil && !failing {
-			k.log.Warn("cannot renew the pairing of the queue and the database; it will be tried again", "error", err)
+		if err != nil && !wasFailing {
+			m.logFailure(err)
 		}
-		failing = err != nil
+		wasFailing = err != nil
 		switch {
-		case k.refused() && !wasRefused:
-			k.log.Error("this server has stopped taking and applying writes", "error", k.verdict.Load().err)
-		case !k.refused() && wasRefused:
-			k.log.Info("the queue and the database belong together again")
+		case m.refused() && !wasRefused:
+			m.log.Error("this server has stopped taking and applying writes", "error", m.checkOwner())
+		case !m.refused() && wasRefused:
+			m.log.Info("the queue and the database belong together again")
 		}
 	}
+}
+
+func (m *Monitor) logFailure(err error) {
+	m.log.Warn("cannot renew the pairing of the queue and the database; it will be tried again", "error", err)
 }
 
 // Stop beats once more, after the server's last transaction. Otherwise a copy that
 // was taken since the last beat would stay in sync, although it lacks some updates.
-func (k *Keeper) Stop(ctx context.Context) {
-	if k.confirmedAt.Load() == nil {
+func (m *Monitor) Stop(ctx context.Context) {
+	if m.confirmedAt.Load() == nil {
 		return // There is no point in waiting for a side that is down.
 	}
 	ctx, cancel := context.WithTimeout(ctx, stopTimeout)
 	defer cancel()
-	v := k.look(ctx)
-	if !v.confirms(k.site) {
+	seen := m.store.read(ctx)
+	if !seen.confirms(m.store.site) {
 		return
 	}
-	k.beatNow = true
-	if err := k.beatIfDue(ctx, v); err != nil {
-		k.log.Warn("cannot renew the pairing of the queue and the database before stopping", "error", err)
+	m.beatNow = true
+	if err := m.beatIfDue(ctx, seen); err != nil {
+		m.log.Warn("cannot renew the pairing of the queue and the database before stopping", "error", err)
 	}
 }
 
-// round looks at both sides, updates the verdict, and takes the step that is due.
-func (k *Keeper) round(ctx context.Context) (step, error) {
-	v := k.lookAndConfirm(ctx)
-	if v.err() != nil {
-		k.watch.interrupt()
-		k.judgeOneSide(v)
-		return wait, v.err()
+// poll reads both sides, decides what to do, sets the permission, and does it.
+func (m *Monitor) poll(ctx context.Context) (action, error) {
+	seen := m.readAndConfirm(ctx)
+	if err := seen.err(); err != nil {
+		m.activity.noteOutage()
+		m.permitDuringOutage(seen)
+		return wait, err
 	}
-	k.watch.see(v)
-	step, reason := decide(v, k.site, &k.watch)
-	switch step {
+
+	m.activity.note(seen)
+	action, reason := decide(seen, m.store.site, &m.activity)
+	switch action {
 	case keep:
-		k.own(v.db.ID)
-		return keep, k.beatIfDue(ctx, v)
+		m.setOwner(seen.db.ID)
+		return keep, m.beatIfDue(ctx, seen)
 	case refuse:
-		k.refuse(v, reason)
+		m.setRefused(seen, reason)
 		return refuse, nil
 	case wait:
-		k.withhold(errUndecided, false)
+		m.setUndecided(permission{err: errUndecided})
 		return wait, nil
 	default:
-		k.withhold(errUndecided, false)
-		k.beatNow = true // A second beat leaves no trace of the state that this step replaces.
-		return step, k.take(ctx, step, v)
+		// The server becomes an owner only when the next poll shows that this change won.
+		m.setUndecided(permission{err: errUndecided})
+		m.beatNow = true // A second beat leaves no trace of the state that this change replaces.
+		return action, m.store.change(ctx, action, seen)
 	}
 }
 
-// lookAndConfirm looks at both sides, and notes whether that allows removing records.
-func (k *Keeper) lookAndConfirm(ctx context.Context) *view {
+// readAndConfirm reads both sides, and notes whether they confirm this server as an owner.
+func (m *Monitor) readAndConfirm(ctx context.Context) *snapshot {
 	started := time.Now()
-	v := k.look(ctx)
-	if v.confirms(k.site) {
-		k.confirmedAt.Store(&started)
+	seen := m.store.read(ctx)
+	if seen.confirms(m.store.site) {
+		m.confirmedAt.Store(&started)
 	} else {
-		k.confirmedAt.Store(nil)
+		m.confirmedAt.Store(nil)
 	}
-	return v
+	return seen
 }
 
-// judgeOneSide does what it can with a view that lacks a side.
-func (k *Keeper) judgeOneSide(v *view) {
-	replaced := func(s state) bool { return k.ownedID != "" && s.paired() && s.ID != k.ownedID }
+// permitDuringOutage sets the permission as far as a snapshot that lacks a side allows.
+func (m *Monitor) permitDuringOutage(seen *snapshot) {
 	switch {
-	case replaced(v.queue), replaced(v.db):
-		k.refuse(v, "one of them has been given another partner")
-	case k.decided():
-		// The last verdict stands.
-	case v.queueErr != nil:
-		// Tables in direct mode do not need the queue.
-		k.withhold(fmt.Errorf("%w: %w", errUndecided, v.queueErr), true)
-	case v.queue.records(k.site):
-		k.own(v.queue.ID)
+	case m.hasOtherPartner(seen.queue), m.hasOtherPartner(seen.db):
+		m.setRefused(seen, "one of them has been given another partner")
+	case m.decided():
+		// The last permission stands.
+	case seen.queueErr != nil:
+		// Streams in direct mode do not need the queue.
+		m.setUndecided(permission{err: fmt.Errorf("%w: %w", errUndecided, seen.queueErr), mayTransact: true})
+	case seen.queue.hasSite(m.store.site):
+		m.setOwner(seen.queue.ID)
 	default:
-		k.withhold(fmt.Errorf("%w: %w", errUndecided, v.dbErr), false)
+		m.setUndecided(permission{err: fmt.Errorf("%w: %w", errUndecided, seen.dbErr)})
 	}
 }
 
-func (k *Keeper) beatIfDue(ctx context.Context, v *view) error {
-	if v.halfDone() {
-		return k.publish(ctx, v, v.db)
+// hasOtherPartner reports whether a side has left the pairing that this server owned.
+func (m *Monitor) hasOtherPartner(side state) bool {
+	return m.ownedID != "" && side.paired() && side.ID != m.ownedID
+}
+
+// beatIfDue completes a half-done beat, or makes a new one if no server has for beatInterval.
+func (m *Monitor) beatIfDue(ctx context.Context, seen *snapshot) error {
+	if seen.halfDone() {
+		return m.store.writeQueue(ctx, seen, seen.db)
 	}
-	if !k.beatNow && k.watch.unchangedFor() < beatInterval {
+	if !m.beatNow && m.activity.quietFor() < beatInterval {
 		return nil
 	}
-	next := v.successor(v.db.ID, v.db.Sites)
-	k.watch.expect(next)
-	err := k.tryWrite(ctx, v, next)
-	k.beatNow = err != nil
+	next := seen.successor(seen.db.ID, seen.db.Sites)
+	m.activity.noteOwnBeat(next)
+	err := m.store.tryWrite(ctx, seen, next)
+	m.beatNow = err != nil
 	return err
 }
 
-func (k *Keeper) own(id string) {
-	k.ownedID = id
-	k.verdict.Store(&verdict{mayApply: true})
+func (m *Monitor) setOwner(id string) {
+	m.ownedID = id
+	m.permission.Store(&permission{mayTransact: true})
 }
 
-func (k *Keeper) refuse(v *view, reason string) {
-	k.verdict.Store(&verdict{err: fmt.Errorf("%w: %s. %s. "+
-		"To keep this deployment apart, give it another --namespace. "+
-		"To make these two the pair, and stop their former owner, run `mergeq adopt` with the same back-end flags",
-		ErrRefused, reason, k.describe(v))})
+func (m *Monitor) setRefused(seen *snapshot, reason string) {
+	const cures = "To keep this deployment apart, give it another --namespace. " +
+		"To make these two the pair, and stop their former owner, run `mergeq adopt` with the same back-end flags"
+	err := fmt.Errorf("%w: %s. %s. %s", ErrRefused, reason, m.store.describe(seen), cures)
+	m.permission.Store(&permission{err: err})
 }
 
-// withhold says why there is no verdict yet. It leaves an earlier verdict standing.
-func (k *Keeper) withhold(why error, mayApply bool) {
-	if !k.decided() {
-		k.verdict.Store(&verdict{err: why, mayApply: mayApply})
+// setUndecided sets the permission of a server that is still undecided. It leaves an owner or a refused server as it is.
+func (m *Monitor) setUndecided(p permission) {
+	if !m.decided() {
+		m.permission.Store(&p)
 	}
 }
 
-func (k *Keeper) decided() bool { return !errors.Is(k.verdict.Load().err, errUndecided) }
-func (k *Keeper) refused() bool { return errors.Is(k.verdict.Load().err, ErrRefused) }
-
-// sleep reports whether ctx outlasted the wait.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
-}
+func (m *Monitor) decided() bool { return !errors.Is(m.checkOwner(), errUndecided) }
+func (m *Monitor) refused() bool { return errors.Is(m.checkOwner(), ErrRefused) }

@@ -128,7 +128,7 @@ func TestAnotherSpellingJoinsTheRunningOwner(t *testing.T) {
 		require.Less(t, timed(func() { second = elsewhere.start() }), quietPeriod)
 		first.requireOwner()
 		second.requireOwner()
-		require.Equal(t, []Site{home.site, elsewhere.site}, first.look(t.Context()).queue.Sites)
+		require.Equal(t, []Site{home.site, elsewhere.site}, first.store.read(t.Context()).queue.Sites)
 	})
 }
 
@@ -153,7 +153,7 @@ func TestRestoreInPlaceUnderRunningServers(t *testing.T) {
 
 		time.Sleep(confirmationLife)
 		for _, s := range servers {
-			require.NoError(t, s.write(), "the last verdict stands")
+			require.NoError(t, s.write(), "the last permission stands")
 			require.ErrorIs(t, s.trim(), errUnconfirmed)
 		}
 		time.Sleep(quietPeriod + beatInterval)
@@ -184,14 +184,14 @@ func TestCrashInsideABeat(t *testing.T) {
 		s := home.start()
 		home.queue.setFull(true)
 		time.Sleep(3 * beatInterval)
-		require.True(t, s.look(t.Context()).halfDone())
+		require.True(t, s.store.read(t.Context()).halfDone())
 		require.NoError(t, s.trim(), "trimming is what makes room on a full disk")
 		s.stop()
 
 		home.queue.setFull(false)
 		require.Less(t, timed(func() { s = home.start() }), startInterval)
 		s.requireOwner()
-		require.False(t, s.look(t.Context()).halfDone())
+		require.False(t, s.store.read(t.Context()).halfDone())
 	})
 }
 
@@ -221,7 +221,7 @@ func TestOnlyTheFirstStartWaitsForALockedDatabase(t *testing.T) {
 		s.stop()
 
 		home.db.lockedUntil = time.Now().Add(time.Minute)
-		require.Less(t, timed(func() { s = home.start() }), lookInterval)
+		require.Less(t, timed(func() { s = home.start() }), pollInterval)
 		time.Sleep(time.Minute / 2)
 		s.requireOwner()
 	})
@@ -302,11 +302,11 @@ func TestSitesAreBounded(t *testing.T) {
 			time.Sleep(2 * quietPeriod)
 		}
 		first.requireOwner()
-		require.Len(t, first.look(t.Context()).db.Sites, maxSites)
+		require.Len(t, first.store.read(t.Context()).db.Sites, maxSites)
 	})
 }
 
-func TestOutageLeavesTheVerdictAndStopsTrimming(t *testing.T) {
+func TestOutageLeavesThePermissionAndStopsTrimming(t *testing.T) {
 	simulate(t, func(t *testing.T, home deployment) {
 		s := home.start()
 		home.db.setDown(true)
@@ -362,7 +362,7 @@ func TestOutageIsNotQuiet(t *testing.T) {
 		home.queue.setDown(true)
 		copied := home.withDB(home.db.snapshot(), "other").start()
 		home.queue.setDown(false)
-		time.Sleep(lookInterval + lookInterval/2)
+		time.Sleep(pollInterval + pollInterval/2)
 		home.queue.setDown(true)
 		time.Sleep(time.Minute)
 		home.queue.setDown(false)

@@ -12,121 +12,127 @@ import (
 	"mergeq/database"
 )
 
-// maxLooks bounds the attempts to read the queue while the database holds still.
-const maxLooks = 5
+// maxReads bounds the attempts to read the queue while the database holds still.
+const maxReads = 5
 
 var errUnsteady = errors.New("the database's pairing changed during every look")
 
-// sides reads and writes the state in the database and in the queue. It is safe for concurrent use.
-type sides struct {
+// A store reads and writes the state on both sides, as one site reaches them. It is safe for concurrent use.
+type store struct {
 	site  Site
 	db    Database
 	topic *topic
 }
 
-func newSides(config Config) sides {
-	return sides{site: config.Site, db: config.DB, topic: &topic{queue: config.Queue, name: Topic(config.Namespace)}}
+func newStore(config Config) store {
+	return store{site: config.Site, db: config.DB, topic: &topic{queue: config.Queue, name: Topic(config.Namespace)}}
 }
 
-// look reads the database before and after the queue. Beats between two single reads
-// would make a healthy pair seem out of sync.
-func (s sides) look(ctx context.Context) *view {
-	v := &view{}
-	s.readDatabase(ctx, v)
-	for range maxLooks {
-		v.queue, v.topic, v.queueErr = s.topic.read(ctx)
-		if v.err() != nil {
-			return v
+// read returns both sides as they were at one moment. It reads the database before and after the
+// queue, and again if that changed: beats between two single reads would make a healthy pair seem out of sync.
+func (s store) read(ctx context.Context) *snapshot {
+	seen := &snapshot{}
+	s.readDatabase(ctx, seen)
+	for range maxReads {
+		seen.queue, seen.queueOffsets, seen.queueErr = s.topic.read(ctx)
+		if seen.err() != nil {
+			return seen
 		}
-		before := v.text
-		s.readDatabase(ctx, v)
-		if v.dbErr != nil || v.text == before {
-			return v
+		before := seen.dbText
+		s.readDatabase(ctx, seen)
+		if seen.dbErr != nil || seen.dbText == before {
+			return seen
 		}
 	}
-	v.db, v.dbErr = state{}, errUnsteady
-	return v
+	seen.db = state{}
+	seen.dbErr = errUnsteady
+	return seen
 }
 
-func (s sides) readDatabase(ctx context.Context, v *view) {
+// readDatabase replaces the database's side of a snapshot.
+func (s store) readDatabase(ctx context.Context, seen *snapshot) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	v.db = state{}
-	v.name, v.text, v.dbErr = s.db.Pairing(ctx)
-	if v.dbErr != nil || v.text == "" {
+	seen.db = state{}
+	seen.dbName, seen.dbText, seen.dbErr = s.db.Pairing(ctx)
+	if seen.dbErr != nil || seen.dbText == "" {
 		return
 	}
-	if err := json.Unmarshal([]byte(v.text), &v.db); err != nil {
-		v.db, v.dbErr = state{}, fmt.Errorf("database: read the pairing: %w", err)
+	var stored state
+	if err := json.Unmarshal([]byte(seen.dbText), &stored); err != nil {
+		seen.dbErr = fmt.Errorf("database: read the pairing: %w", err)
+		return
 	}
+	seen.db = stored
 }
 
-// take carries out a step that changes the pairing.
-func (s sides) take(ctx context.Context, step step, v *view) error {
-	switch step {
+// change carries out an action that changes the pairing.
+func (s store) change(ctx context.Context, action action, seen *snapshot) error {
+	switch action {
 	case pair:
-		return s.write(ctx, v, v.successor(rand.Text(), []Site{s.site}))
-	case finish:
-		return s.publish(ctx, v, v.db)
+		return s.write(ctx, seen, seen.successor(rand.Text(), []Site{s.site}))
+	case finishPairing:
+		return s.writeQueue(ctx, seen, seen.db)
 	case join:
-		return s.write(ctx, v, v.successor(v.db.ID, v.db.sitesWith(s.site)))
+		return s.write(ctx, seen, seen.successor(seen.db.ID, seen.db.sitesWith(s.site)))
 	case takeOver:
-		return s.write(ctx, v, v.successor(v.db.ID, []Site{s.site}))
+		return s.write(ctx, seen, seen.successor(seen.db.ID, []Site{s.site}))
 	case catchUp:
-		return s.write(ctx, v, v.successor(v.db.ID, v.ahead().Sites))
+		return s.write(ctx, seen, seen.successor(seen.db.ID, seen.ahead().Sites))
 	default:
 		return nil
 	}
 }
 
 // write is tryWrite for a change that cannot be skipped as a beat can. It waits for a locked database.
-func (s sides) write(ctx context.Context, v *view, next state) error {
+func (s store) write(ctx context.Context, seen *snapshot, next state) error {
 	deadline := time.Now().Add(callTimeout)
 	for {
-		err := s.tryWrite(ctx, v, next)
+		err := s.tryWrite(ctx, seen, next)
 		if !errors.Is(err, database.ErrLocked) || time.Now().After(deadline) {
 			return err
 		}
 	}
 }
 
-// tryWrite replaces the state on both sides, unless they have changed since the view.
-// Losing such a race is no error: the next look shows who won.
-func (s sides) tryWrite(ctx context.Context, v *view, next state) error {
+// tryWrite replaces the state on both sides, unless they have changed since the snapshot.
+// Losing such a race is no error: the next read shows who won.
+func (s store) tryWrite(ctx context.Context, seen *snapshot, next state) error {
 	text, err := json.Marshal(next)
 	if err != nil {
 		return err
 	}
-	limited, cancel := context.WithTimeout(ctx, callTimeout)
+	swapCtx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	swapped, err := s.db.SwapPairing(limited, v.text, string(text))
+	swapped, err := s.db.SwapPairing(swapCtx, seen.dbText, string(text))
 	if err != nil || !swapped {
 		return err
 	}
-	return s.publish(ctx, v, next)
+	return s.writeQueue(ctx, seen, next)
 }
 
-// publish gives the queue a state that the database already has.
-func (s sides) publish(ctx context.Context, v *view, next state) error {
-	return s.topic.write(ctx, v.topic, next)
+// writeQueue gives the queue a state that the database already has, unless the queue has changed since the snapshot.
+func (s store) writeQueue(ctx context.Context, seen *snapshot, next state) error {
+	return s.topic.write(ctx, seen.queueOffsets, next)
 }
 
-// describe names the two sides, and says what each belongs with.
-func (s sides) describe(v *view) string {
-	queueFacts := facts(v.queue, v.queueErr, "database", func(site Site) string { return site.Database })
-	dbFacts := facts(v.db, v.dbErr, "queue", func(site Site) string { return site.Queue })
+// describe names the two sides for an operator, and says what each belongs with.
+func (s store) describe(seen *snapshot) string {
+	queuePartner := describePartner(seen.queue, seen.queueErr, func(site Site) string { return "database " + site.Database })
+	dbPartner := describePartner(seen.db, seen.dbErr, func(site Site) string { return "queue " + site.Queue })
 	return fmt.Sprintf("The queue is %s (topic %s), which %s. The database is %s, which %s",
-		s.site.Queue, s.topic.name, queueFacts, s.site.Database, dbFacts)
+		s.site.Queue, s.topic.name, queuePartner, s.site.Database, dbPartner)
 }
 
-func facts(s state, err error, partner string, address func(Site) string) string {
+// describePartner says what one side was last used with. partnerAt names the other side at a site.
+func describePartner(side state, readErr error, partnerAt func(Site) string) string {
 	switch {
-	case err != nil:
+	case readErr != nil:
 		return "cannot be read"
-	case len(s.Sites) == 0:
+	case len(side.Sites) == 0:
 		return "has never been paired"
 	default:
-		newest := s.Sites[len(s.Sites)-1]
-		return fmt.Sprintf("was last used with the %s %s at %s", partner, address(newest), s.Time.Format(time.RFC3339))
+		newest := side.Sites[len(side.Sites)-1]
+		return fmt.Sprintf("was last used with the %s at %s", partnerAt(newest), side.Time.Format(time.RFC3339))
 	}
 }

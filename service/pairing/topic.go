@@ -34,36 +34,37 @@ type entry struct {
 	State  state `json:"state"`
 }
 
-// An extent is what a read learned of the topic, and the next write needs.
-type extent struct {
+// topicOffsets is what a read learned of the topic, and the next write needs.
+type topicOffsets struct {
 	low, high int64
 	// current is the offset of the last record that counts.
 	current int64
 }
 
 // read returns the state in the last record that counts, or the zero state.
-func (t *topic) read(ctx context.Context) (state, extent, error) {
+func (t *topic) read(ctx context.Context) (state, topicOffsets, error) {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	log := t.queue.Describe(ctx, t.name)[0]
 	switch {
 	case errors.Is(log.Err, queue.ErrNoTopic):
-		return state{}, extent{}, nil
+		return state{}, topicOffsets{}, nil
 	case log.Err != nil:
-		return state{}, extent{}, fmt.Errorf("queue: %w", log.Err)
+		return state{}, topicOffsets{}, fmt.Errorf("queue: %w", log.Err)
 	case len(log.Partitions) == 0:
-		return state{}, extent{}, fmt.Errorf("queue: the topic %s is listed without partitions", t.name)
+		return state{}, topicOffsets{}, fmt.Errorf("queue: the topic %s is listed without partitions", t.name)
 	}
 	marks := log.Partitions[0]
+	// Only records that lost a race follow the one that counts, so it is nearly always in the tail.
 	tail := max(marks.Low, marks.Stable-tailLength)
 	last, err := t.lastEntry(ctx, tail, marks.Stable)
 	if err == nil && !last.State.paired() {
 		last, err = t.lastEntry(ctx, marks.Low, tail)
 	}
 	if err != nil {
-		return state{}, extent{}, fmt.Errorf("queue: %w", err)
+		return state{}, topicOffsets{}, fmt.Errorf("queue: %w", err)
 	}
-	return last.State, extent{low: marks.Low, high: marks.High, current: last.Offset}, nil
+	return last.State, topicOffsets{low: marks.Low, high: marks.High, current: last.Offset}, nil
 }
 
 // lastEntry returns the last entry that counts in a range of offsets, or the zero entry.
@@ -74,7 +75,8 @@ func (t *topic) lastEntry(ctx context.Context, from, to int64) (entry, error) {
 	}
 	err := t.queue.Read(ctx, t.name, []queue.Span{{From: from, To: to}}, func(record queue.Record) error {
 		var e entry
-		if json.Unmarshal(record.Value, &e) == nil && e.Offset == record.Offset && e.State.paired() {
+		readable := json.Unmarshal(record.Value, &e) == nil
+		if readable && e.Offset == record.Offset && e.State.paired() {
 			last = e
 		}
 		return nil
@@ -83,7 +85,7 @@ func (t *topic) lastEntry(ctx context.Context, from, to int64) (entry, error) {
 }
 
 // write appends a state, which counts only if the topic has not grown since it was read.
-func (t *topic) write(ctx context.Context, read extent, next state) error {
+func (t *topic) write(ctx context.Context, read topicOffsets, next state) error {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	value, err := json.Marshal(entry{Offset: read.high, State: next})
