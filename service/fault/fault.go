@@ -1,4 +1,8 @@
 // Package fault gives the errors that callers can act on a stable code.
+//
+// A service makes such an error with [New]. The packages below the services know nothing of codes,
+// so [Of] classifies their errors, however deeply they are wrapped. Any error that it does not know
+// is Unavailable. The API turns the code into a status, and shows the message and the facts.
 package fault
 
 import (
@@ -54,7 +58,7 @@ func New(code Code, format string, args ...any) *Error {
 func (e *Error) Error() string { return e.Err.Error() }
 func (e *Error) Unwrap() error { return e.Err }
 
-// With adds a fact, and returns e.
+// With adds a fact, and returns e. To add one to an error that is shared, copy that with Of first.
 func (e *Error) With(name string, value any) *Error {
 	if e.Facts == nil {
 		e.Facts = map[string]any{}
@@ -63,44 +67,51 @@ func (e *Error) With(name string, value any) *Error {
 	return e
 }
 
-// Of returns a new Error that classifies err.
+// Of returns a new Error that wraps err and classifies it. The outermost Error in err gives it its code and facts.
 func Of(err error) *Error {
-	e := &Error{Code: Unavailable, Err: err}
 	if coded, ok := errors.AsType[*Error](err); ok {
-		e.Code, e.Facts = coded.Code, maps.Clone(coded.Facts)
-		return e
+		return &Error{Code: coded.Code, Err: err, Facts: maps.Clone(coded.Facts)}
 	}
-	if bad, ok := errors.AsType[*table.WriteError](err); ok {
-		return ofWrite(e, bad)
+	if invalid, ok := errors.AsType[*table.WriteError](err); ok {
+		return ofWriteError(err, invalid)
 	}
-	switch _, unfit := errors.AsType[*table.DefinitionError](err); {
-	case unfit:
-		e.Code = InvalidDefinition
-	case errors.Is(err, table.ErrSchemaChanged):
-		e.Code = SchemaChanged
-	case errors.Is(err, queue.ErrUnsafe):
-		e.Code = UnsafeTopic
-	case errors.Is(err, queue.ErrOutOfRange):
-		e.Code = Gap
-	case errors.Is(err, queue.ErrBusy):
-		e.Code = Busy
-	case errors.Is(err, queue.ErrTooLarge):
-		e.Code = TooLarge
-	case errors.Is(err, queue.ErrFull):
-		e.Code = DiskFull
-	}
-	return e
+	return &Error{Code: codeOf(err), Err: err}
 }
 
-func ofWrite(e *Error, bad *table.WriteError) *Error {
-	if e.Code = InvalidWrite; bad.Malformed {
+// ofWriteError classifies err, which wraps invalid. Its facts say which write and column are at fault.
+func ofWriteError(err error, invalid *table.WriteError) *Error {
+	e := &Error{Code: InvalidWrite, Err: err}
+	if invalid.Malformed {
 		e.Code = Malformed
 	}
-	if bad.Column != "" {
-		e = e.With("column", fmt.Sprintf("%.80s", bad.Column))
+	if invalid.Column != "" {
+		e = e.With("column", fmt.Sprintf("%.80s", invalid.Column)) // The name is the client's, and may be of any length.
 	}
-	return e.With("index", bad.Index)
+	return e.With("index", invalid.Index)
 }
 
-// Is reports whether err has the code.
+// codeOf returns the code for an error that carries no facts.
+func codeOf(err error) Code {
+	if _, ok := errors.AsType[*table.DefinitionError](err); ok {
+		return InvalidDefinition
+	}
+	switch {
+	case errors.Is(err, table.ErrSchemaChanged):
+		return SchemaChanged
+	case errors.Is(err, queue.ErrUnsafe):
+		return UnsafeTopic
+	case errors.Is(err, queue.ErrOutOfRange):
+		return Gap
+	case errors.Is(err, queue.ErrBusy):
+		return Busy
+	case errors.Is(err, queue.ErrTooLarge):
+		return TooLarge
+	case errors.Is(err, queue.ErrFull):
+		return DiskFull
+	default:
+		return Unavailable
+	}
+}
+
+// Is reports whether err has the code. A nil error has none.
 func Is(err error, code Code) bool { return err != nil && Of(err).Code == code }

@@ -2,6 +2,10 @@
 //
 // A Pool allocates nothing. Work estimates what it is about to hold and reserves that
 // first, so the sum over the whole server has a bound however many requests arrive.
+//
+// Work that holds memory never waits for more, because two such waiters could block each other for
+// good. It grows its [Reservation] with Ensure, which fails at once if the pool is spent. It can then
+// make do with what it has, or drop all that it holds, Await the full amount, and start again.
 package mempool
 
 import (
@@ -28,6 +32,7 @@ func New(size int) *Pool { return &Pool{size: size, free: semaphore.NewWeighted(
 // goroutine. The zero Reservation has no pool, and grants whatever is asked of it.
 type Reservation struct {
 	pool *Pool
+	// held is the number of bytes taken from the pool.
 	held int
 }
 
