@@ -158,7 +158,7 @@ const mapEntryBytes = 44
 // Bytes returns the memory that the batch and its snapshots hold, before the allocator's rounding.
 func (b *Batch) Bytes() int {
 	lists := len(b.byKey)*mapEntryBytes + cap(b.rows)*int(unsafe.Sizeof(&Row{})) + cap(b.written)
-	return b.bytes + b.replaced + lists + *b.snapshotBytes
+	return int(unsafe.Sizeof(*b)) + b.bytes + b.replaced + lists + *b.snapshotBytes
 }
 
 // Changes ends the batch, and returns what the database must do, in key order.

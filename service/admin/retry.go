@@ -78,7 +78,9 @@ func retry(ctx context.Context, tx *database.Tx, job apply.Job, rejects []databa
 		records[i] = queue.Record{Offset: int64(i), Time: checkpoint.Now(), Value: []byte(r.Write)}
 	}
 	job.Source = apply.Records(records)
-	result, err := apply.Run(ctx, retryStore{tx, rejects}, job)
+	db := apply.InTx(tx)
+	db.Ledger = retryLedger{db.Ledger, rejects}
+	result, err := apply.Run(ctx, db, job)
 	if err != nil {
 		return result, err
 	}
@@ -88,14 +90,14 @@ func retry(ctx context.Context, tx *database.Tx, job apply.Job, rejects []databa
 	}{checkpoint.NewEvent("retry"), result.Counts})
 }
 
-// A retryStore puts a write that fails again back in the place of its reject.
-type retryStore struct {
-	*database.Tx
+// A retryLedger puts a write that fails again back in the place of its reject.
+type retryLedger struct {
+	apply.Ledger
 	// retried holds the reject of each record, by offset.
 	retried []database.Reject
 }
 
-func (s retryStore) AddRejects(ctx context.Context, failed []database.Reject) error {
+func (s retryLedger) AddRejects(ctx context.Context, failed []database.Reject) error {
 	again := make([]database.Reject, len(failed))
 	for i, f := range failed {
 		again[i] = s.retried[f.Offset]
@@ -104,7 +106,7 @@ func (s retryStore) AddRejects(ctx context.Context, failed []database.Reject) er
 			again[i].ID = 0 // Only one write can keep the ID.
 		}
 	}
-	return s.Tx.AddRejects(ctx, again)
+	return s.Ledger.AddRejects(ctx, again)
 }
 
 func noReject(id int64) error {

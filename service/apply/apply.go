@@ -20,18 +20,6 @@ import (
 	"mergeq/table"
 )
 
-// A Store is what a job needs of a transaction. See database.Tx.
-type Store interface {
-	Load(ctx context.Context, t *table.Table, columns []int, rows []table.Row, found func(i int)) error
-	Store(ctx context.Context, t *table.Table, changes table.Changes) (table.RowCounts, error)
-	HidesRows(ctx context.Context, t *table.Table) (bool, error)
-	ConstraintCheck(ctx context.Context, t *table.Table) (*database.ConstraintCheck, error)
-	LoadDedupEntries(ctx context.Context, memos []*database.DedupEntry) error
-	StoreDedupEntries(ctx context.Context, memos []*database.DedupEntry) error
-	AddRejects(ctx context.Context, rejects []database.Reject) error
-	Try(ctx context.Context, fn func() error) error
-}
-
 // A Source passes records to visit. Each call starts again from the first.
 type Source func(ctx context.Context, visit func(queue.Record) error) error
 
@@ -47,8 +35,8 @@ func Records(records []queue.Record) Source {
 	}
 }
 
-// Forever, as Job.Orphans, rejects every write that breaks a foreign key.
-var Forever = time.Unix(1<<60, 0)
+// RejectAllOrphans, as Job.RejectOrphansUntil, rejects every write that breaks a foreign key.
+var RejectAllOrphans = time.Unix(1<<60, 0)
 
 // A Job is some records to apply to a table.
 type Job struct {
@@ -61,17 +49,17 @@ type Job struct {
 	From []database.PartitionCheckpoint
 
 	Budget Budget
-	// Memory, if set, is grown to cover what the job holds. If it cannot be, the job fails with *Starved.
+	// Memory, if set, is grown to cover what the job holds. If it cannot be, the job fails with *NoMemoryError.
 	Memory *mempool.Reservation
-	// Orphans is the latest append time at which a write that breaks a foreign key is
-	// rejected. A later one fails the job with *Blocked.
-	Orphans time.Time
-	// Key, if set, leaves out the writes to all other canonical keys, and the records that have only those.
-	Key string
+	// RejectOrphansUntil is the latest append time at which a write that breaks a foreign key is
+	// rejected. A later one fails the job with *ForeignKeyError.
+	RejectOrphansUntil time.Time
+	// OnlyKey, if set, leaves out the writes to all other canonical keys, and the records that have only those.
+	OnlyKey string
 }
 
-// Blocked is a record that breaks a foreign key, and may be waiting for another table's writes.
-type Blocked struct {
+// ForeignKeyError is a record that breaks a foreign key, and may be waiting for another table's writes.
+type ForeignKeyError struct {
 	Partition int
 	Offset    int64
 	Time      time.Time
@@ -79,7 +67,7 @@ type Blocked struct {
 	Deletes bool
 }
 
-func (b *Blocked) Error() string {
+func (b *ForeignKeyError) Error() string {
 	return fmt.Sprintf("the record at offset %d of partition %d breaks a foreign key", b.Offset, b.Partition)
 }
 
@@ -106,20 +94,20 @@ func (c *Counts) Add(other Counts) {
 	c.Rows.Deleted += other.Rows.Deleted
 }
 
-// MaxListed is how many of a request's rejects an answer lists.
-const MaxListed = 1000
+// MaxListedRejects is how many of a request's rejects an answer lists.
+const MaxListedRejects = 1000
 
-// A Result is what a job did. After an error only Reached is set.
+// A Result is what a job did. After an error only Attempted is set.
 type Result struct {
 	Counts
-	// Rejects holds the first MaxListed of those that were stored, or fewer if they are large.
+	// Rejects holds the first MaxListedRejects of those that were stored, or fewer if they are large.
 	Rejects []database.Reject
 	// Last holds the last record that was applied from each partition, in whole or in part.
 	Last map[int]Applied
 	// Finished is false if the job ended before its source did.
 	Finished bool
-	// Reached counts the writes that a failed job had taken on. A smaller job may succeed.
-	Reached int
+	// Attempted counts the writes that a failed job had taken on. A smaller job may succeed.
+	Attempted int
 	// Busy is how long the job took, without its waits for the source.
 	Busy time.Duration
 }
@@ -140,20 +128,20 @@ type Applied struct {
 // Run applies a job. It first merges all the writes and stores each row once. If a row breaks
 // a constraint of its own, it merges again behind a screen. If the database still refuses,
 // it replays the writes in order. After an error the transaction must be rolled back.
-func Run(ctx context.Context, store Store, job Job) (Result, error) {
+func Run(ctx context.Context, store Database, job Job) (Result, error) {
 	ctx, clock := newClock(ctx, job.Budget)
 	defer clock.stop()
 	p := newPass(store, &job, clock, nil)
 	merge := func() error { return p.run(ctx, p.merge) }
-	err := store.Try(ctx, merge)
+	err := store.try(ctx, merge)
 
 	if refusal, ok := errors.AsType[*database.Refusal](err); ok && refusal.Fault == database.OwnValues {
-		screen, screenErr := store.ConstraintCheck(ctx, job.Table)
+		screen, screenErr := store.constraintCheck(ctx, job.Table)
 		if screenErr != nil {
 			err = screenErr
 		} else if screen != nil {
 			p = p.again(screen)
-			err = store.Try(ctx, merge)
+			err = store.try(ctx, merge)
 		}
 	}
 	if database.IsRowFault(err) {
@@ -165,7 +153,7 @@ func Run(ctx context.Context, store Store, job Job) (Result, error) {
 		err = ErrTooLong
 	}
 	if err != nil {
-		return Result{Reached: cmp.Or(p.reached, p.reachedBefore)}, err
+		return Result{Attempted: cmp.Or(p.reached, p.reachedBefore)}, err
 	}
 	return p.result(), nil
 }

@@ -70,7 +70,7 @@ func TestShortWritesToLargeValuesKeepToTheBudget(t *testing.T) {
 	const documentBytes, budget = 10_000, 4 << 20
 	// The small values come first, so that the portions have grown when the large ones are met.
 	store := &fullStore{small: 3000, document: `{"text":"` + strings.Repeat("x", documentBytes) + `"}`}
-	result, err := Run(t.Context(), store, Job{Table: patchedTable(t), Source: Records(patches(1, 5000)), Budget: Budget{Bytes: budget, Spill: true}})
+	result, err := Run(t.Context(), asDatabase(store), Job{Table: patchedTable(t), Source: Records(patches(1, 5000)), Budget: Budget{Bytes: budget, StoreWhenFull: true}})
 	require.NoError(t, err)
 	require.EqualValues(t, 5000, result.Rows.Changed)
 	require.Less(t, store.mostHeld, budget)
@@ -82,15 +82,15 @@ func TestABudgetEndsAJobAtAnyWrite(t *testing.T) {
 		writes int
 	}{
 		"memory":          {Budget{Bytes: 1}, 1},
-		"time":            {Budget{Bytes: 1, Time: 1, Writes: 1, Spill: true}, 1},
+		"time":            {Budget{Bytes: 1, Time: 1, Writes: 1, StoreWhenFull: true}, 1},
 		"writes":          {Budget{Bytes: 1 << 20, Writes: 70}, 70},
 		"a record's end":  {Budget{Bytes: 1 << 20, Writes: 100}, 100},
-		"memory, spilled": {Budget{Bytes: 1, Spill: true}, 150},
+		"memory, spilled": {Budget{Bytes: 1, StoreWhenFull: true}, 150},
 		"just enough":     {Budget{Bytes: 1 << 20, Writes: 150}, 150},
 	} {
 		t.Run(name, func(t *testing.T) {
 			store := &fullStore{document: "{}"}
-			result, err := Run(t.Context(), store, Job{Table: patchedTable(t), Source: Records(patches(3, 50)), Budget: test.budget})
+			result, err := Run(t.Context(), asDatabase(store), Job{Table: patchedTable(t), Source: Records(patches(3, 50)), Budget: test.budget})
 			require.NoError(t, err)
 			require.Equal(t, test.writes, store.changed)
 			require.EqualValues(t, test.writes/50, result.Records)
@@ -127,20 +127,20 @@ func TestAJobKeepsToItsTimeInsideOneRecord(t *testing.T) {
 	job := Job{Table: patchedTable(t), Source: Records(patches(1, 2000)), Budget: Budget{Bytes: 48 << 20, Time: limit}}
 	synctest.Test(t, func(t *testing.T) {
 		started := time.Now()
-		result, err := Run(t.Context(), slowStore{perRow: 10 * time.Millisecond, refuses: true}, job)
+		result, err := Run(t.Context(), asDatabase(slowStore{perRow: 10 * time.Millisecond, refuses: true}), job)
 		require.NoError(t, err)
 		require.Less(t, time.Since(started), limit)
 		require.Positive(t, result.Rejected)
 		require.EqualValues(t, result.Rejected, result.Last[0].Partial.Writes)
 
 		started = time.Now()
-		result, err = Run(t.Context(), slowStore{perRow: 10 * time.Millisecond}, job)
+		result, err = Run(t.Context(), asDatabase(slowStore{perRow: 10 * time.Millisecond}), job)
 		require.ErrorIs(t, err, ErrTooLong)
 		require.Equal(t, limit, time.Since(started))
-		require.Equal(t, 2000, result.Reached)
+		require.Equal(t, 2000, result.Attempted)
 
 		job.Budget.Writes = 1
-		_, err = Run(t.Context(), slowStore{perRow: time.Minute}, job)
+		_, err = Run(t.Context(), asDatabase(slowStore{perRow: time.Minute}), job)
 		require.NoError(t, err, "one write cannot be made smaller")
 	})
 }
@@ -153,8 +153,8 @@ func TestAJobWaitsForMemoryOnlyWhenItHoldsNothing(t *testing.T) {
 		time.AfterFunc(time.Minute, other.Release)
 
 		var errs []error
-		err := WithMemory(t.Context(), &memory, func() error {
-			_, err := Run(t.Context(), nowhere{}, Job{Table: patchedTable(t), Source: Records(patches(1, 10)), Budget: Budget{Bytes: 1 << 20}, Memory: &memory})
+		err := RetryWithMemory(t.Context(), &memory, func() error {
+			_, err := Run(t.Context(), asDatabase(nowhere{}), Job{Table: patchedTable(t), Source: Records(patches(1, 10)), Budget: Budget{Bytes: 1 << 20}, Memory: &memory})
 			errs = append(errs, err)
 			return err
 		})
@@ -193,7 +193,7 @@ func TestIdempotencyKeysAloneDoNotEndAJob(t *testing.T) {
 		records[i] = queue.Record{Offset: int64(i), IdempotencyKey: fmt.Sprint(i % keys), Value: []byte(`{"k":1,"doc":{"a":1}}`)}
 	}
 	job := Job{Table: patchedTable(t), Source: Records(records), Budget: Budget{Bytes: 32 * keys}}
-	result, err := Run(t.Context(), memoStore{memos: map[string]database.DedupEntry{}}, job)
+	result, err := Run(t.Context(), asDatabase(memoStore{memos: map[string]database.DedupEntry{}}), job)
 	require.NoError(t, err)
 	require.Equal(t, Counts{Records: 2 * keys, Writes: 2 * keys, Duplicates: keys, Rows: table.RowCounts{Inserted: 1}}, result.Counts)
 }
@@ -211,7 +211,7 @@ func TestAQuotedKeyIsTheBareOne(t *testing.T) {
 		duplicates int64
 	}{{`a`, 0}, {`"a"`, 1}, {`"b\"c"`, 0}, {`b"c`, 1}, {`"old"`, 1}, {`"`, 0}, {`""`, 0}} {
 		record := queue.Record{Offset: int64(offset), IdempotencyKey: sent.key, Value: []byte(value)}
-		result, err := Run(t.Context(), store, Job{Table: bound, Source: Records([]queue.Record{record}), Budget: Budget{Bytes: 1 << 20}})
+		result, err := Run(t.Context(), asDatabase(store), Job{Table: bound, Source: Records([]queue.Record{record}), Budget: Budget{Bytes: 1 << 20}})
 		require.NoError(t, err)
 		require.Equal(t, sent.duplicates, result.Duplicates, sent.key)
 	}

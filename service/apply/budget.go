@@ -17,8 +17,8 @@ type Budget struct {
 	Time time.Duration
 	// Writes is the most writes to take, or 0 for no limit.
 	Writes int
-	// Spill stores the rows and goes on when memory runs out, for a job that cannot be split.
-	Spill bool
+	// StoreWhenFull stores the rows and goes on when memory runs out, for a job that cannot be split.
+	StoreWhenFull bool
 }
 
 // chunkBytes is large enough to spread the cost of a load, and small enough that a few
@@ -34,26 +34,26 @@ const documentFactor = 8
 // loadBytes bounds the stored values that one load brings in, so that they fit in the budget once merged.
 func (b Budget) loadBytes() int { return b.Bytes / documentFactor }
 
-// Starved means that other work holds the memory that a job needs.
-type Starved struct {
+// NoMemoryError means that other work holds the memory that a job needs.
+type NoMemoryError struct {
 	// Bytes is the size of the reservation that the job asked for.
 	Bytes int
 }
 
-func (s *Starved) Error() string { return mempool.ErrExhausted.Error() }
-func (s *Starved) Unwrap() error { return mempool.ErrExhausted }
+func (s *NoMemoryError) Error() string { return mempool.ErrExhausted.Error() }
+func (s *NoMemoryError) Unwrap() error { return mempool.ErrExhausted }
 
 // Await waits in line for more memory than the job asked for. The caller must hold no lock.
-func (s *Starved) Await(ctx context.Context, memory *mempool.Reservation) error {
+func (s *NoMemoryError) Await(ctx context.Context, memory *mempool.Reservation) error {
 	return memory.Await(ctx, 2*s.Bytes)
 }
 
-// WithMemory calls fn, which runs a job under a reservation. While that starves, it waits in
+// RetryWithMemory calls fn, which runs a job under a reservation. While that starves, it waits in
 // line for more than the job asked for, and calls fn again. fn must hold no lock when it returns.
-func WithMemory(ctx context.Context, memory *mempool.Reservation, fn func() error) error {
+func RetryWithMemory(ctx context.Context, memory *mempool.Reservation, fn func() error) error {
 	for {
 		err := fn()
-		starved, ok := errors.AsType[*Starved](err)
+		starved, ok := errors.AsType[*NoMemoryError](err)
 		if !ok {
 			return err
 		}
@@ -66,7 +66,7 @@ func WithMemory(ctx context.Context, memory *mempool.Reservation, fn func() erro
 // reserve makes sure that the job may hold so many bytes.
 func (j *Job) reserve(bytes int) error {
 	if j.Memory != nil && j.Memory.Ensure(bytes) != nil {
-		return &Starved{bytes}
+		return &NoMemoryError{bytes}
 	}
 	return nil
 }

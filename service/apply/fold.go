@@ -13,7 +13,7 @@ import (
 
 // A fold merges writes to one table in memory until it is flushed.
 type fold struct {
-	store  Store
+	store  Database
 	table  *table.Table
 	budget Budget
 	// reserve makes sure that there is memory for so many bytes of rows.
@@ -182,7 +182,7 @@ func (f *fold) flush(ctx context.Context) error {
 	f.arrivals.sort(changes)
 	clear(f.arrivals)
 
-	stored, err := f.store.Store(ctx, f.table, changes)
+	stored, err := f.store.Rows.Store(ctx, f.table, changes)
 	f.counts.Add(Counts{Rows: stored})
 	if errors.Is(err, database.ErrSkipped) && !merged {
 		return f.acceptSkipped(ctx, batch, changes.Counts(), stored)

@@ -10,26 +10,18 @@ import (
 	"mergeq/table"
 )
 
-// A triggerStore is a Store whose tables can have triggers. One that only works out rows in memory is not.
-type triggerStore interface {
-	HasTriggers(ctx context.Context, t *table.Table) (bool, error)
-}
-
-var _ triggerStore = (*database.Tx)(nil)
-
 // askAboutInterference finds out whether policies or triggers take part in the table's statements.
 // The store asks the database only once in a transaction.
 func (f *fold) askAboutInterference(ctx context.Context) (err error) {
-	f.hidesRows, err = f.store.HidesRows(ctx, f.table)
+	f.hidesRows, err = f.store.hidesRows(ctx, f.table)
 	if err != nil {
 		return err
 	}
-	store, ok := f.store.(triggerStore)
 	// One write has no order to keep, and rows without a key stay in order anyway.
-	if !ok || f.arrivals != nil || f.writes == 1 || len(f.table.Key) == 0 {
+	if f.arrivals != nil || f.writes == 1 || len(f.table.Key) == 0 {
 		return nil
 	}
-	hasTriggers, err := store.HasTriggers(ctx, f.table)
+	hasTriggers, err := f.store.hasTriggers(ctx, f.table)
 	if hasTriggers {
 		f.arrivals = rowOrder{}
 	}

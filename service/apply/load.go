@@ -45,7 +45,7 @@ func (f *fold) load(ctx context.Context, rows []*merger.Row, columns []int) (loa
 		row.StartLoad()
 		values[i] = row.Values
 	}
-	err = f.store.Load(ctx, f.table, columns, values, func(i int) {
+	err = f.store.Rows.Load(ctx, f.table, columns, values, func(i int) {
 		loaded.found++
 		for _, column := range columns {
 			loaded.bytes += len(values[i][column].S)

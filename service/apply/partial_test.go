@@ -107,7 +107,7 @@ func applyAll(t *testing.T, records []queue.Record, budget func() Budget) (*ledg
 	var total Counts
 	var at database.PartitionCheckpoint
 	for at.Offset < int64(len(records)) {
-		result, err := Run(t.Context(), store, Job{
+		result, err := Run(t.Context(), asDatabase(store), Job{
 			Table: counter, Source: Records(records[at.Offset:]), From: []database.PartitionCheckpoint{at}, Budget: budget(),
 		})
 		require.NoError(t, err)

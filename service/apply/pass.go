@@ -13,7 +13,7 @@ import (
 
 // A pass is one reading of a job's source.
 type pass struct {
-	store Store
+	store Database
 	job   *Job
 	clock *clock
 	// screen, if set, is asked about each row of the job's own table as it is folded.
@@ -46,7 +46,7 @@ type pass struct {
 // A stepFunc applies some of the first writes, and returns how many. That may be none.
 type stepFunc func(context.Context, []*write) (int, error)
 
-func newPass(store Store, job *Job, clock *clock, screen *database.ConstraintCheck) *pass {
+func newPass(store Database, job *Job, clock *clock, screen *database.ConstraintCheck) *pass {
 	p := &pass{
 		store: store, job: job, clock: clock, screen: screen, limit: job.Budget.Writes,
 		last: map[int]Applied{}, producers: newProducers(job.From),
@@ -62,7 +62,7 @@ func newPass(store Store, job *Job, clock *clock, screen *database.ConstraintChe
 func (p *pass) again(screen *database.ConstraintCheck) *pass {
 	next := newPass(p.store, p.job, p.clock, screen)
 	next.reachedBefore = p.reached
-	if !p.job.Budget.Spill && !p.finished {
+	if !p.job.Budget.StoreWhenFull && !p.finished {
 		next.limit = p.reached
 	}
 	return next
@@ -125,7 +125,7 @@ func (p *pass) take(ctx context.Context, c *chunk, step stepFunc) (whole bool, e
 	}
 	p.working = c.workingBytes()
 	if err := p.reserve(p.merged.bytes()); err != nil {
-		if p.counts.Writes > 0 && !p.job.Budget.Spill {
+		if p.counts.Writes > 0 && !p.job.Budget.StoreWhenFull {
 			return false, nil // Ending here keeps the work done so far.
 		}
 		return false, err
@@ -160,8 +160,8 @@ func (p *pass) take(ctx context.Context, c *chunk, step stepFunc) (whole bool, e
 // judge gives each record that starts in a chunk its verdict.
 func (p *pass) judge(ctx context.Context, c *chunk) error {
 	p.producers.judge(c.records)
-	if p.job.Key != "" {
-		ignoreKeysOfOthers(c, p.job.Key)
+	if p.job.OnlyKey != "" {
+		ignoreKeysOfOthers(c, p.job.OnlyKey)
 	}
 	return p.requests.judge(ctx, c.records)
 }
@@ -200,7 +200,7 @@ func (p *pass) applyLive(ctx context.Context, c *chunk, end int, step stepFunc) 
 	return end, nil
 }
 
-func (p *pass) concerns(w *write) bool { return p.job.Key == "" || w.Key == p.job.Key }
+func (p *pass) concerns(w *write) bool { return p.job.OnlyKey == "" || w.Key == p.job.OnlyKey }
 
 // account counts the writes before end, rejects those that were faulty from the start, and
 // notes how far each partition has come.
@@ -248,7 +248,7 @@ func (p *pass) makeRoom(ctx context.Context) error {
 			return err
 		}
 	}
-	if p.full() && p.job.Budget.Spill {
+	if p.full() && p.job.Budget.StoreWhenFull {
 		return p.storeRows(ctx)
 	}
 	return nil
@@ -259,7 +259,7 @@ func (p *pass) full() bool { return p.merged.bytes()+p.rejectBytes >= p.job.Budg
 
 // outOfRoom reports whether the pass has used up its memory or its time.
 func (p *pass) outOfRoom() bool {
-	if p.full() && !p.job.Budget.Spill {
+	if p.full() && !p.job.Budget.StoreWhenFull {
 		return true
 	}
 	return !p.due.IsZero() && time.Until(p.due) <= 0
@@ -290,7 +290,7 @@ func (p *pass) storeRows(ctx context.Context) error {
 	slices.SortStableFunc(rejects, func(a, b database.Reject) int {
 		return cmp.Or(cmp.Compare(a.Partition, b.Partition), cmp.Compare(a.Offset, b.Offset), cmp.Compare(a.Index, b.Index))
 	})
-	if err := p.store.AddRejects(ctx, rejects); err != nil {
+	if err := p.store.Ledger.AddRejects(ctx, rejects); err != nil {
 		return err
 	}
 	p.counts.Rejected += int64(len(rejects))
@@ -301,7 +301,7 @@ func (p *pass) storeRows(ctx context.Context) error {
 // list keeps the first rejects for the result.
 func (p *pass) list(rejects []database.Reject) {
 	for _, reject := range rejects {
-		if len(p.listed) == MaxListed || p.listedBytes >= database.RejectPageBytes {
+		if len(p.listed) == MaxListedRejects || p.listedBytes >= database.RejectPageBytes {
 			return
 		}
 		p.listed = append(p.listed, reject)

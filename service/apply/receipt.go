@@ -15,12 +15,12 @@ const DirectOffset = -1
 // directLog is the LogID of the rejects of a direct request. It has no offset, so its time tells it from others.
 func directLog(at time.Time) string { return "direct:" + strconv.FormatInt(at.UnixMicro(), 10) }
 
-// RejectsOf returns the first rejects of a record that has been applied, and how many it has.
+// RequestRejects returns the first rejects of a record that has been applied, and how many it has.
 // If the record was dropped as a duplicate, they are those of the copy that came first.
 // Only the record's place, idempotency key and, for a direct one, time are used.
-func RejectsOf(ctx context.Context, view *database.View, r *queue.Record) ([]database.Reject, int64, error) {
+func RequestRejects(ctx context.Context, view *database.View, r *queue.Record) ([]database.Reject, int64, error) {
 	own := origin(view, arrival{partition: int64(r.Partition), offset: r.Offset, micros: r.Time.UnixMicro()})
-	rejects, total, err := view.RejectsOf(ctx, own, MaxListed)
+	rejects, total, err := view.RejectsOf(ctx, own, MaxListedRejects)
 	if err != nil || total > 0 || r.IdempotencyKey == "" {
 		return rejects, total, err
 	}
@@ -33,7 +33,7 @@ func RejectsOf(ctx context.Context, view *database.View, r *queue.Record) ([]dat
 		if int(first.partition) != r.Partition {
 			continue
 		}
-		rejects, total, err = view.RejectsOf(ctx, origin(view, first), MaxListed)
+		rejects, total, err = view.RejectsOf(ctx, origin(view, first), MaxListedRejects)
 		// If the topic has been replaced, the same offset is another record's.
 		if total > 0 && rejects[0].QueuedAt.UnixMicro() != first.micros {
 			return nil, 0, err

@@ -26,7 +26,7 @@ func (p *pass) replay(ctx context.Context, writes []*write) (int, error) {
 
 func (p *pass) step(ctx context.Context, writes []*write) error {
 	f := p.newFold(writes[0].record.table)
-	err := p.store.Try(ctx, func() error {
+	err := p.store.try(ctx, func() error {
 		err := f.addAll(ctx, writes)
 		if err == nil {
 			err = f.flush(ctx)
@@ -52,8 +52,8 @@ func (p *pass) blame(ctx context.Context, w *write, err error) error {
 			return err
 		}
 	}
-	if refusal.Fault == database.ForeignKey && w.record.Time.After(p.job.Orphans) {
-		return &Blocked{w.record.Partition, w.record.Offset, w.record.Time, w.Op == table.Delete}
+	if refusal.Fault == database.ForeignKey && w.record.Time.After(p.job.RejectOrphansUntil) {
+		return &ForeignKeyError{w.record.Partition, w.record.Offset, w.record.Time, w.Op == table.Delete}
 	}
 	p.reject(w, refusal.Reason)
 	return nil

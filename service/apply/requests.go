@@ -82,7 +82,7 @@ func writeArrivals(arrivals []arrival) string {
 
 // requests tracks idempotency keys until it is flushed.
 type requests struct {
-	store  Store
+	store  Database
 	window time.Duration
 	memos  map[string]*request
 	dirty  []*database.DedupEntry
@@ -122,7 +122,7 @@ func (q *requests) judge(ctx context.Context, records []*record) error {
 			q.memos[r.memoID], unseen = known[i], append(unseen, &known[i].DedupEntry)
 		}
 	}
-	if err := q.store.LoadDedupEntries(ctx, unseen); err != nil {
+	if err := q.store.Ledger.LoadDedupEntries(ctx, unseen); err != nil {
 		return err
 	}
 	if err := q.recallQuoted(ctx, records, known); err != nil {
@@ -149,7 +149,7 @@ func (q *requests) recallQuoted(ctx context.Context, records []*record, known []
 			memos, requestOf[memo] = append(memos, memo), known[i]
 		}
 	}
-	if err := q.store.LoadDedupEntries(ctx, memos); err != nil {
+	if err := q.store.Ledger.LoadDedupEntries(ctx, memos); err != nil {
 		return err
 	}
 	for _, memo := range memos {
@@ -198,5 +198,5 @@ func (q *requests) weigh(r *record, known *request) database.Verdict {
 func (q *requests) flush(ctx context.Context) error {
 	dirty := q.dirty
 	q.memos, q.dirty = nil, nil
-	return q.store.StoreDedupEntries(ctx, dirty)
+	return q.store.Ledger.StoreDedupEntries(ctx, dirty)
 }

@@ -40,7 +40,7 @@ func TestAJobDoesNotHoldItsRowsWhileTheQueueStalls(t *testing.T) {
 				job.From = []database.PartitionCheckpoint{{Partial: database.Partial{Writes: 1999}}}
 			}
 			started := time.Now()
-			result, err := Run(t.Context(), nowhere{}, job)
+			result, err := Run(t.Context(), asDatabase(nowhere{}), job)
 			require.NoError(t, err)
 			require.Less(t, time.Since(started), limit)
 			require.EqualValues(t, 1, result.Records, "what has arrived is applied")
@@ -60,9 +60,9 @@ func TestAJobThatRunsOutOfTimeInItsSecondReadingCanBeMadeSmaller(t *testing.T) {
 			return Records(patches(1, 100))(ctx, visit)
 		}
 		job := Job{Table: patchedTable(t), Source: source, Budget: Budget{Bytes: 1 << 20, Time: 5 * time.Second}}
-		result, err := Run(t.Context(), slowStore{refuses: true}, job)
+		result, err := Run(t.Context(), asDatabase(slowStore{refuses: true}), job)
 		require.ErrorIs(t, err, ErrTooLong)
-		require.Equal(t, 100, result.Reached)
+		require.Equal(t, 100, result.Attempted)
 	})
 }
 
@@ -77,7 +77,7 @@ func TestAResultHoldsLittleOfLargeRecords(t *testing.T) {
 				return err
 			}
 			before := liveBytes()
-			result, err := Run(t.Context(), nowhere{}, Job{Table: patchedTable(t), Source: source, Budget: Budget{Bytes: 8 << 20, Spill: true}})
+			result, err := Run(t.Context(), asDatabase(nowhere{}), Job{Table: patchedTable(t), Source: source, Budget: Budget{Bytes: 8 << 20, StoreWhenFull: true}})
 			require.NoError(t, err)
 			require.Less(t, liveBytes()-before, partitions*recordBytes/2)
 			require.Len(t, result.Last, partitions)

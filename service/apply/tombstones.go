@@ -16,7 +16,7 @@ const (
 
 // tombstones keeps a versioned table's remembered deletes in memos.
 type tombstones struct {
-	store Store
+	store Database
 	table *table.Table
 	// stored holds the canonical keys that have a memo in the database.
 	stored map[string]bool
@@ -37,7 +37,7 @@ func (t *tombstones) recall(ctx context.Context, rows []*merger.Row) error {
 	for i, row := range rows {
 		memos[i].ID, pointers[i] = TombstoneID(t.table, row.Key), &memos[i]
 	}
-	if err := t.store.LoadDedupEntries(ctx, pointers); err != nil {
+	if err := t.store.Ledger.LoadDedupEntries(ctx, pointers); err != nil {
 		return err
 	}
 	if t.stored == nil {
@@ -62,5 +62,5 @@ func (t *tombstones) flush(ctx context.Context, batch *merger.Batch) error {
 		memos = append(memos, &database.DedupEntry{ID: TombstoneID(t.table, key), At: tombstone.At, Data: version, Stored: t.stored[key]})
 	}
 	t.stored = nil
-	return t.store.StoreDedupEntries(ctx, memos)
+	return t.store.Ledger.StoreDedupEntries(ctx, memos)
 }

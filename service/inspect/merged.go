@@ -37,12 +37,12 @@ func (s *Service) Merged(ctx context.Context, t *catalog.Stream, r Range, memory
 		}
 		return nil
 	}
-	// With Spill the job never ends early. If the rows outgrow the budget it stores twice, which the store refuses.
-	job := apply.Job{Table: bare, Source: source, Budget: apply.Budget{Bytes: mergedBytes, Spill: true}, Memory: memory}
+	// With StoreWhenFull the job never ends early. If the rows outgrow the budget it stores twice, which the store refuses.
+	job := apply.Job{Table: bare, Source: source, Budget: apply.Budget{Bytes: mergedBytes, StoreWhenFull: true}, Memory: memory}
 	var store *emptyStore
-	err = apply.WithMemory(ctx, memory, func() error {
+	err = apply.RetryWithMemory(ctx, memory, func() error {
 		store = new(emptyStore)
-		_, err := apply.Run(ctx, store, job)
+		_, err := apply.Run(ctx, apply.Database{Rows: store, Ledger: store}, job)
 		return err
 	})
 	return Page{Table: bare, Rows: store.rows}, err
@@ -50,7 +50,7 @@ func (s *Service) Merged(ctx context.Context, t *catalog.Stream, r Range, memory
 
 // An emptyStore holds nothing, and keeps the rows of the one batch that may be stored in it.
 type emptyStore struct {
-	noConstraints
+	discardRejects
 	rows   []table.Row
 	stored bool
 	// forgot is set once it has been given memos, which it does not keep.

@@ -45,7 +45,7 @@ func (s *Service) Pending(ctx context.Context, name string, key []string, memory
 // settledPending starts the read again while other work overtakes it.
 func (s *Service) settledPending(ctx context.Context, name string, key []string, memory *mempool.Reservation) (page Page, err error) {
 	for range pendingAttempts {
-		err = apply.WithMemory(ctx, memory, func() (err error) {
+		err = apply.RetryWithMemory(ctx, memory, func() (err error) {
 			page, err = s.pending(ctx, name, key, memory)
 			return err
 		})
@@ -101,10 +101,10 @@ func (s *Service) foldBacklog(ctx context.Context, t *catalog.Stream, cp *databa
 		return err
 	}
 	backlog := checkpoint.Backlog{Log: &log, Checkpoint: cp, Ends: log.Ends()}
-	_, err = apply.Run(ctx, store, apply.Job{
-		Table: t.Table, TableFor: s.catalog.Revisions(t, cp).TableFor, Key: key,
+	_, err = apply.Run(ctx, apply.Database{Rows: store, Ledger: store}, apply.Job{
+		Table: t.Table, TableFor: s.catalog.Revisions(t, cp).TableFor, OnlyKey: key,
 		Source: backlog.Read, From: cp.Partitions,
-		Budget: apply.Budget{Bytes: s.batchBytes, Spill: true}, Memory: memory,
+		Budget: apply.Budget{Bytes: s.batchBytes, StoreWhenFull: true}, Memory: memory,
 	})
 	return err
 }

@@ -18,22 +18,17 @@ const (
 
 var errTooManyKeys = fault.New(fault.TooLarge, "more than %d queued requests with idempotency keys write to this row: update the table first", maxMemos)
 
-// noConstraints is the part of an apply.Store that stands for a database that refuses nothing.
-type noConstraints struct{}
+// discardRejects is the part of an apply.Ledger for a read, which sets no write aside.
+type discardRejects struct{}
 
-func (noConstraints) ConstraintCheck(context.Context, *table.Table) (*database.ConstraintCheck, error) {
-	return nil, nil
-}
-func (noConstraints) HidesRows(context.Context, *table.Table) (bool, error) { return false, nil }
-func (noConstraints) AddRejects(context.Context, []database.Reject) error   { return nil }
-func (noConstraints) Try(_ context.Context, fn func() error) error          { return fn() }
+func (discardRejects) AddRejects(context.Context, []database.Reject) error { return nil }
 
-// A rowStore is an apply.Store for one row, in memory. It only reads the database.
+// A rowStore is the apply.Rows and apply.Ledger for one row, in memory. It only reads the database.
 //
 // Writes may come under earlier definitions, whose columns it matches by name. A value that
 // only the database could tell, such as a default that it computes, counts as null.
 type rowStore struct {
-	noConstraints
+	discardRejects
 	db     *database.DB
 	table  *table.Table
 	memory *mempool.Reservation

@@ -84,13 +84,13 @@ func (s *Service) findRejects(ctx context.Context, stream *catalog.Stream, recor
 	return s.db.Snapshot(ctx, stream.Name, func(ctx context.Context, view *database.View) error {
 		listedBytes := 0
 		for i := range records {
-			rejects, total, err := apply.RejectsOf(ctx, view, &records[i])
+			rejects, total, err := apply.RequestRejects(ctx, view, &records[i])
 			if err != nil {
 				return err
 			}
 			receipt.Rejected += total
 			for _, reject := range rejects {
-				if len(receipt.Rejects) < apply.MaxListed && listedBytes < maxListedBytes {
+				if len(receipt.Rejects) < apply.MaxListedRejects && listedBytes < maxListedBytes {
 					receipt.Rejects = append(receipt.Rejects, reject)
 					listedBytes += reject.Size()
 				}

@@ -51,7 +51,7 @@ func (u *Updater) applyDirect(ctx context.Context, stream *catalog.Stream, log *
 		tx.Checkpoint.Newest = at
 		tx.Checkpoint.LastSuccess = checkpoint.Now()
 		job.Source = apply.Records(records)
-		result, err = apply.Run(ctx, tx, job)
+		result, err = apply.Run(ctx, apply.InTx(tx), job)
 		return err
 	})
 	if err != nil {

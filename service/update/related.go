@@ -47,7 +47,7 @@ func (r *run) drainUnblocked(ctx context.Context) error {
 			unreadableErr = err
 			continue
 		}
-		blocked, ok := errors.AsType[*apply.Blocked](err)
+		blocked, ok := errors.AsType[*apply.ForeignKeyError](err)
 		if !ok {
 			return err
 		}
@@ -57,7 +57,7 @@ func (r *run) drainUnblocked(ctx context.Context) error {
 	}
 }
 
-func (r *run) noteBlocked(ctx context.Context, blocked *apply.Blocked) error {
+func (r *run) noteBlocked(ctx context.Context, blocked *apply.ForeignKeyError) error {
 	if r.related == nil {
 		related, err := r.u.findRelated(ctx, r.name)
 		if err != nil {
@@ -67,7 +67,7 @@ func (r *run) noteBlocked(ctx context.Context, blocked *apply.Blocked) error {
 	}
 	if r.related.none() {
 		// Stopping each partition in turn would read the backlog again for each, and free no write.
-		r.rejectOrphansUntil = apply.Forever
+		r.rejectOrphansUntil = apply.RejectAllOrphans
 		return nil
 	}
 	r.stops[blocked.Partition] = blocked.Offset
@@ -209,7 +209,7 @@ func (t *relatedTables) breakDeadlock(runs []*run) {
 		return
 	}
 	if len(blocked) == 1 {
-		blocked[0].rejectOrphansUntil = apply.Forever
+		blocked[0].rejectOrphansUntil = apply.RejectAllOrphans
 		return
 	}
 	slices.SortFunc(blocked, func(a, b *run) int { return a.blocked.Time.Compare(b.blocked.Time) })

@@ -38,7 +38,7 @@ type run struct {
 	// stops holds, by partition, the offset of a record that cannot be applied yet.
 	stops map[int]int64
 	// blocked is the earliest of those records that may be waiting for another table, or nil.
-	blocked *apply.Blocked
+	blocked *apply.ForeignKeyError
 	// rejectOrphansUntil is the latest append time at which a write that breaks a foreign key is rejected.
 	rejectOrphansUntil time.Time
 	// related is set once a foreign key has blocked a write.
@@ -52,7 +52,7 @@ func (u *Updater) newRun(name string, options Options) *run {
 	}
 	if options.DryRun {
 		// A dry run involves no other table, and leaves no trace in this one's state.
-		r.rejectOrphansUntil = apply.Forever
+		r.rejectOrphansUntil = apply.RejectAllOrphans
 		r.retry = new(checkpoint.Retry)
 		return r
 	}
@@ -134,9 +134,9 @@ func (r *run) applyBatch(ctx context.Context) (batch, error) {
 	spans := r.plan.remaining(cp, r.stops)
 
 	// 4. Read those records, merge their writes and store the rows, for as long as the budget lasts.
-	result, err := apply.Run(ctx, tx.Tx, r.job(stream, cp, spans))
+	result, err := apply.Run(ctx, apply.InTx(tx.Tx), r.job(stream, cp, spans))
 	if err != nil {
-		r.sizer.failed(err, result.Reached)
+		r.sizer.failed(err, result.Attempted)
 		return batch{}, err
 	}
 	r.memory.Release()
@@ -176,18 +176,18 @@ func (r *run) job(stream *catalog.Stream, cp *database.Checkpoint, spans []queue
 	}
 	budget := r.u.budget
 	budget.Writes = r.sizer.limit()
-	budget.Spill = r.options.DryRun // A dry run has only one transaction.
+	budget.StoreWhenFull = r.options.DryRun // A dry run has only one transaction.
 	return apply.Job{
 		Table: stream.Table, TableFor: r.u.catalog.Revisions(stream, cp).TableFor,
 		Source: backlog.Read, From: cp.Partitions,
-		Budget: budget, Memory: &r.memory, Orphans: r.rejectOrphansUntil,
+		Budget: budget, Memory: &r.memory, RejectOrphansUntil: r.rejectOrphansUntil,
 	}
 }
 
 // recover deals with the error of a batch. It returns nil if the run can try another.
 func (r *run) recover(ctx context.Context, err error) error {
-	if starved, ok := errors.AsType[*apply.Starved](err); ok {
-		return starved.Await(ctx, &r.memory)
+	if noMemory, ok := errors.AsType[*apply.NoMemoryError](err); ok {
+		return noMemory.Await(ctx, &r.memory)
 	}
 	gap, isGap := errors.AsType[*checkpoint.Gap](err)
 	switch {

@@ -23,7 +23,7 @@ type UnqueuedFunc func(context.Context, *database.Tx, apply.Job) error
 // its writes, it updates the related tables once, and runs fn again with orphans rejected.
 func (u *Updater) ApplyUnqueued(ctx context.Context, name string, fn UnqueuedFunc) error {
 	err := u.transactUnqueued(ctx, name, fn, time.Time{})
-	if _, blocked := errors.AsType[*apply.Blocked](err); !blocked {
+	if _, blocked := errors.AsType[*apply.ForeignKeyError](err); !blocked {
 		return err
 	}
 	related, err := u.findRelated(ctx, name)
@@ -35,7 +35,7 @@ func (u *Updater) ApplyUnqueued(ctx context.Context, name string, fn UnqueuedFun
 	if slices.ContainsFunc(outcomes, func(o Outcome) bool { return o.Report.waitsForWindow }) {
 		return errWaitsForWindow
 	}
-	return u.transactUnqueued(ctx, name, fn, apply.Forever)
+	return u.transactUnqueued(ctx, name, fn, apply.RejectAllOrphans)
 }
 
 func (u *Updater) transactUnqueued(ctx context.Context, name string, fn UnqueuedFunc, rejectOrphansUntil time.Time) error {
@@ -50,8 +50,8 @@ func (u *Updater) transactUnqueued(ctx context.Context, name string, fn Unqueued
 		if err != nil {
 			return err
 		}
-		budget := apply.Budget{Bytes: u.budget.Bytes, Spill: true}
-		return fn(ctx, tx, apply.Job{Table: stream.Table, Budget: budget, Memory: &memory, Orphans: rejectOrphansUntil})
+		budget := apply.Budget{Bytes: u.budget.Bytes, StoreWhenFull: true}
+		return fn(ctx, tx, apply.Job{Table: stream.Table, Budget: budget, Memory: &memory, RejectOrphansUntil: rejectOrphansUntil})
 	}
-	return apply.WithMemory(ctx, &memory, func() error { return u.locker.TransactOn(ctx, name, body) })
+	return apply.RetryWithMemory(ctx, &memory, func() error { return u.locker.TransactOn(ctx, name, body) })
 }
