@@ -1,4 +1,10 @@
-// Package jsonseq finds where the writes are in JSON objects, arrays of them, or any sequence of the two.
+// Package jsonseq finds where each write begins and ends in JSON input, without decoding it.
+// The input is objects, arrays of objects, or any sequence of the two, which includes NDJSON.
+//
+// A Cutter divides a stream into requests of whole writes. Find and LineBreaks turn the index of a write
+// into the line that an error should name. Cutter and Find both overwrite the brackets and commas of
+// arrays with spaces, in the caller's buffer. What remains is a plain sequence of objects, which can
+// be cut after any of them, and in which each keeps its offset and its line.
 package jsonseq
 
 import (
@@ -17,29 +23,29 @@ const Space = " \t\r\n"
 // ErrIncomplete means that the text ends before another write does.
 var ErrIncomplete = errors.New("not valid JSON: it is cut short")
 
-// A place is where a Cutter stands among the brackets and commas of an array.
-type place uint8
+// An arrayState is where a Cutter stands among the brackets and commas of an array of writes.
+type arrayState uint8
 
 const (
-	outside place = iota
+	outsideArray arrayState = iota
 	afterBracket
 	afterWrite
 	afterComma
 )
 
-// A Cutter goes through a stream of writes, which may come in pieces. It overwrites the brackets
-// and commas of arrays with spaces, so that the text can be cut after any write and keeps its lines.
+// A Cutter goes through a stream of writes, which may come in pieces. The zero Cutter is ready to use.
 type Cutter struct {
-	at      place
+	state arrayState
+	// input and decoder are reused for each write.
 	input   bytes.Buffer
 	decoder jsontext.Decoder
 }
 
 // InArray reports whether an array is open.
-func (c *Cutter) InArray() bool { return c.at != outside }
+func (c *Cutter) InArray() bool { return c.state != outsideArray }
 
-// Cut returns how much of text is whole writes. The next call must begin with the rest.
-// An error is about what follows them.
+// Cut returns how many bytes at the start of text are whole writes. The next call must begin with the rest.
+// The error is never nil. It is ErrIncomplete if the rest only needs more input, and otherwise a syntax error there.
 func (c *Cutter) Cut(text []byte) (whole int, err error) {
 	if !c.InArray() {
 		whole = LastSeam(text)
@@ -53,61 +59,73 @@ func (c *Cutter) Cut(text []byte) (whole int, err error) {
 	}
 }
 
-// LastSeam spares NDJSON a parse. A string cannot hold a line break, and inside an array or
-// object a comma is due, so in valid JSON only writes meet as "}", a line break, "{".
+// LastSeam returns the end of the last write that is followed by another at the start of a line, or 0.
+//
+// It parses nothing, which makes NDJSON cheap to cut. A string cannot hold a line break, and inside an array
+// or an object a comma would be due. So in valid JSON, only two writes meet as "}", a line break and "{".
 func LastSeam(text []byte) int {
-	for end := len(text); ; {
-		if end = bytes.LastIndex(text[:end], []byte("\n{")); end < 0 {
+	for {
+		lineBreak := bytes.LastIndex(text, []byte("\n{"))
+		if lineBreak < 0 {
 			return 0
 		}
-		if before := bytes.TrimRight(text[:end], Space); bytes.HasSuffix(before, []byte("}")) {
-			return len(before)
+		text = bytes.TrimRight(text[:lineBreak], Space)
+		if bytes.HasSuffix(text, []byte("}")) {
+			return len(text)
 		}
 	}
 }
 
-// next finds the first write from an offset. After an error, start is where the trouble begins.
+// next finds the first write at or after an offset. After an error, start is where the fault begins.
 func (c *Cutter) next(text []byte, from int) (start, end int, err error) {
-	for start = from; start < len(text) && c.pass(text[start]); start++ {
-		if text[start] > ' ' {
-			text[start] = ' '
-		}
-	}
+	start = c.skipSeparators(text, from)
 	switch {
 	case start == len(text):
 		return start, 0, ErrIncomplete
-	case c.at == afterWrite:
+	case c.state == afterWrite:
 		return start, 0, errors.New("not valid JSON: a comma or ] is missing")
-	case c.at == afterComma && text[start] == ']':
+	case c.state == afterComma && text[start] == ']':
 		return start, 0, errors.New("not valid JSON: there is a comma after the last write")
 	case text[start] != '{':
 		line, _, _ := bytes.Cut(text[start:], []byte("\n"))
 		return start, 0, fmt.Errorf("%.40q is not a JSON object", bytes.TrimSpace(line))
 	}
-	length, err := c.measure(text[start:])
-	if err == nil && c.InArray() {
-		c.at = afterWrite
+	length, err := c.valueLength(text[start:])
+	if err != nil {
+		return start, 0, err
 	}
-	return start, start + length, err
+	if c.InArray() {
+		c.state = afterWrite
+	}
+	return start, start + length, nil
 }
 
-// pass moves past a byte, if it may stand here between writes.
-func (c *Cutter) pass(b byte) bool {
-	switch {
-	case b == '[' && c.at == outside:
-		c.at = afterBracket
-	case b == ',' && c.at == afterWrite:
-		c.at = afterComma
-	case b == ']' && (c.at == afterBracket || c.at == afterWrite):
-		c.at = outside
-	default:
-		return strings.IndexByte(Space, b) >= 0
+// skipSeparators moves past all that may stand between writes, and returns the offset of what follows.
+// It overwrites the brackets and commas that it passes with spaces.
+func (c *Cutter) skipSeparators(text []byte, from int) int {
+	for i := from; i < len(text); i++ {
+		b := text[i]
+		if strings.IndexByte(Space, b) >= 0 {
+			continue
+		}
+		switch {
+		case b == '[' && c.state == outsideArray:
+			c.state = afterBracket
+		case b == ',' && c.state == afterWrite:
+			c.state = afterComma
+		case b == ']' && (c.state == afterBracket || c.state == afterWrite):
+			c.state = outsideArray
+		default:
+			return i
+		}
+		text[i] = ' '
 	}
-	return true
+	return len(text)
 }
 
-func (c *Cutter) measure(text []byte) (int, error) {
-	c.input = *bytes.NewBuffer(text) // The library reads a bytes.Buffer in place.
+// valueLength returns the length of the JSON value that text begins with.
+func (c *Cutter) valueLength(text []byte) (int, error) {
+	c.input = *bytes.NewBuffer(text) // The decoder reads a bytes.Buffer in place, and would copy from any other reader.
 	c.decoder.Reset(&c.input, jsontext.AllowDuplicateNames(true))
 	value, err := c.decoder.ReadValue()
 	if errors.Is(err, io.ErrUnexpectedEOF) {
@@ -119,19 +137,22 @@ func (c *Cutter) measure(text []byte) (int, error) {
 	return len(value), err
 }
 
-// Find returns where the write with an index begins. If the text ends or breaks before that,
-// it returns that place, and the number of writes before it. It changes text as a Cutter does.
+// Find returns the offset at which the write with an index begins, and how many writes come before that offset.
+// If the text ends or stops being valid before that write, the offset is where it does. Find changes text as a Cutter does.
 func Find(text []byte, index int) (offset, before int) {
 	var c Cutter
-	for end := 0; ; before++ {
-		var err error
-		if offset, end, err = c.next(text, end); err != nil || before == index {
-			return offset, before
+	from := 0
+	for {
+		start, end, err := c.next(text, from)
+		if err != nil || before == index {
+			return start, before
 		}
+		from = end
+		before++
 	}
 }
 
-// LineBreaks counts LF, CR and CRLF.
+// LineBreaks counts LF, CR and CRLF, each as one.
 func LineBreaks(text []byte) int {
 	breaks := bytes.Count(text, []byte("\n"))
 	if returns := bytes.Count(text, []byte("\r")); returns > 0 {

@@ -15,76 +15,85 @@ const copyNull = `\N`
 var (
 	copyEscape = regexp.MustCompile(`\\[\\tnr]`)
 
-	errCopyEscapes = spelling.Refuse(`the file has \N and backslash escapes, as in COPY's text format, and escapes are not read: export it as CSV, or keep the backslashes with null=\N`)
-	errNullOrText  = spelling.Refuse(`\N marks missing values in this file, and may be one in a text column too: put it in quotes if it is text, or say that it is not with null=\N`)
+	errCopyEscapes = spelling.Refuse(`the file has \N and backslash escapes, as in COPY's text format, ` +
+		`and escapes are not read: export it as CSV, or keep the backslashes with null=\N`)
+	errNullOrText = spelling.Refuse(`\N marks missing values in this file, and may be one in a text column too: ` +
+		`put it in quotes if it is text, or say that it is not with null=\N`)
 )
 
-// A blanker empties the cells that hold no value: marks of a missing one, and row numbers.
+// missingValues finds the cells of one file that hold no value: null marks such as NA, and row numbers.
 //
-// Unless an option names the null mark, \N is taken for it. In a text column that holds only between
-// tabs, as COPY writes it. Other files, such as exports, may well mean those two characters.
-type blanker struct {
-	// mark is the null mark that an option names, or empty.
-	mark   string
-	tabbed bool
+// Unless an option names the null mark, \N is taken for it. In a text column that is so only in a file with
+// tabs, which is how COPY writes it. Other files, such as mergeq's exports, may well mean those two characters.
+type missingValues struct {
+	// nullMark is the one that an option names, or empty.
+	nullMark     string
+	tabSeparated bool
 
-	// What the rows so far have shown, if no mark is named: \N read as null, \N kept as text,
-	// and an escape of COPY's. After the first, either of the others is likely to be misread.
+	// If no mark is named, these say what the rows so far have shown: \N read as null, \N kept as text, and
+	// an escape of COPY's. In a file that has the first, either of the others is likely to be misread.
 	sawNull, sawNullAsText, sawEscape bool
 }
 
-// blank changes a row in place. It refuses a file once that has shown backslashes with two readings.
-func (b *blanker) blank(columns []*table.ColumnDefinition, cells []cell) error {
-	for i, column := range columns[:min(len(columns), len(cells))] {
-		c := &cells[i]
-		if column == nil || column == ignored {
+// clear empties those cells of a row that hold no value. It refuses the file once its backslashes have two readings.
+func (m *missingValues) clear(columns []*table.ColumnDefinition, cells []cell) error {
+	for i := range min(len(columns), len(cells)) {
+		column := columns[i]
+		if column == nil || column == ignoredColumn {
 			continue
 		}
-		isBlank := b.isBlank(column, c)
-		if b.mark == "" && !c.quoted {
-			b.noteBackslashes(column, c.text, isBlank)
+		c := &cells[i]
+		missing := m.isMissing(column, c)
+		if m.nullMark == "" && !c.quoted {
+			m.noteBackslashes(column, c.text, missing)
 		}
-		if isBlank {
+		if missing {
 			c.text = ""
 		}
 	}
-	switch {
-	case b.sawNull && b.sawEscape:
+	if m.sawNull && m.sawEscape {
 		return errCopyEscapes
-	case b.sawNull && b.sawNullAsText:
+	}
+	if m.sawNull && m.sawNullAsText {
 		return errNullOrText
 	}
 	return nil
 }
 
-func (b *blanker) noteBackslashes(column *table.ColumnDefinition, text string, isBlank bool) {
-	switch {
-	case text == copyNull && isBlank:
-		b.sawNull = true
-	case text == copyNull:
-		b.sawNullAsText = true
-	case b.tabbed && column.Type != table.Bytes && strings.Contains(text, `\`) && copyEscape.MatchString(text):
-		b.sawEscape = true
-	}
-}
-
-func (b *blanker) isBlank(column *table.ColumnDefinition, c *cell) bool {
-	isMark := c.text == cmp.Or(b.mark, copyNull)
-	switch {
-	case column == indexColumn:
+func (m *missingValues) isMissing(column *table.ColumnDefinition, c *cell) bool {
+	if column == indexColumn {
 		return strings.Trim(c.text, "0123456789") == ""
-	case column.Type == table.Text && column != opColumn:
-		return isMark && !c.quoted && (b.mark != "" || b.tabbed) // NA is also Namibia, and quotes make any mark text.
-	default:
-		return isMark || isMissing(c.text)
 	}
+	isMark := c.text == cmp.Or(m.nullMark, copyNull)
+	if column.Type == table.Text && column != opColumn {
+		// Only the file's own mark counts here, since NA is also Namibia. Quotes make even that mark text.
+		markApplies := m.nullMark != "" || m.tabSeparated
+		return isMark && markApplies && !c.quoted
+	}
+	return isMark || isNotAvailable(c.text)
 }
 
-// isMissing knows what R, pandas and NumPy write for a missing value.
-func isMissing(text string) bool {
+// isNotAvailable reports whether text is what R, pandas or NumPy write for a missing value.
+func isNotAvailable(text string) bool {
 	switch text {
 	case "NA", "NaN", "nan", "NaT", "<NA>":
 		return true
+	default:
+		return false
 	}
-	return false
+}
+
+func (m *missingValues) noteBackslashes(column *table.ColumnDefinition, text string, missing bool) {
+	switch {
+	case text == copyNull && missing:
+		m.sawNull = true
+	case text == copyNull:
+		m.sawNullAsText = true
+	case m.tabSeparated && column.Type != table.Bytes && hasCopyEscape(text):
+		m.sawEscape = true
+	}
+}
+
+func hasCopyEscape(text string) bool {
+	return strings.Contains(text, `\`) && copyEscape.MatchString(text)
 }

@@ -1,12 +1,18 @@
 // Package sheet reads CSV as people save it, and writes CSV that is safe to open in a spreadsheet.
+//
+// A Reader turns CSV into NDJSON writes, so that all later code handles only JSON. It first finds the header and
+// the separator, below any title (header.go). Reader.readRow then has the steps for each row: split it into cells
+// (split.go), empty those that mark a missing value (missing.go), convert the rest with package spelling, and
+// refuse a row of totals (totals.go). What could be read in two ways is refused, with its line.
+//
+// writer.go has the export, which a Reader reads back to the same values.
 package sheet
 
 import (
 	"bytes"
-	"cmp"
 	"fmt"
 	"io"
-	"slices"
+	"regexp"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -50,30 +56,31 @@ func (e *Error) WriteError() *table.WriteError {
 type Reader struct {
 	definition *table.Definition
 	options    Options
+	lines      *lineReader
 
-	headerLine int
-	lines      *scanner
-	rows       splitter
-	columns    []*table.ColumnDefinition
-	speller    spelling.Speller
-	blanker    blanker
-	totals     totals
+	// readHeader sets these. Until it has, header.columns is nil.
+	header   header
+	splitter rowSplitter
+	missing  missingValues
+	speller  spelling.Speller
+	totals   runningTotals
 
-	// out holds what is converted and not yet read. It ends on the line after the first breaks.
-	out    bytes.Buffer
-	breaks int
-	err    error
+	// out holds what has been converted and not yet read, and lineBreaks counts those that were ever put in it.
+	out        bytes.Buffer
+	lineBreaks int
+	// err is what Read returns once out is empty.
+	err error
 }
 
 // NewReader reads UTF-8 text, as spelling.Text gives it, for a table whose types are resolved.
 func NewReader(text io.Reader, d *table.Definition, options Options) *Reader {
-	return &Reader{definition: d, options: options, lines: newScanner(text)}
+	return &Reader{definition: d, options: options, lines: newLineReader(text)}
 }
 
 // Read gives every write before a bad row, and then an *Error.
 func (r *Reader) Read(p []byte) (int, error) {
 	for r.out.Len() == 0 && r.err == nil {
-		if r.columns == nil {
+		if r.header.columns == nil {
 			r.err = r.readHeader()
 		} else {
 			r.err = r.readRow()
@@ -86,99 +93,135 @@ func (r *Reader) Read(p []byte) (int, error) {
 }
 
 func (r *Reader) readHeader() error {
-	h, err := readHeader(r.lines, r.definition, r.options.Ignore)
+	h, err := findHeader(r.lines, r.definition, r.options.Ignore)
 	if err != nil {
 		return &Error{Line: h.line, Err: err}
 	}
-	r.columns, r.rows = h.columns, splitter{separator: h.separator, more: r.lines.next}
-	r.blanker = blanker{mark: r.options.Null, tabbed: h.separator == '\t'}
-	r.headerLine = h.line
-	r.totals.sums = make([]float64, len(h.columns))
+	r.header = h
+	r.splitter = rowSplitter{separator: h.separator, lines: r.lines}
+	r.missing = missingValues{nullMark: r.options.Null, tabSeparated: h.separator == '\t'}
 	// Where the comma is the decimal mark, spreadsheets separate cells with something else.
 	r.speller = spelling.Speller{Options: r.options.Options, PointUsual: h.separator == ','}
+	r.totals = runningTotals{sums: make([]float64, len(h.columns))}
 	return nil
 }
 
+// readRow converts the next row, and adds its write to r.out. An empty row makes none. The error is io.EOF or an *Error.
 func (r *Reader) readRow() error {
 	text, err := r.lines.next()
-	if err == io.EOF { //nolint:errorlint // Only a bare EOF is a clean end.
-		return err
+	if isEOF(err) {
+		return io.EOF
 	}
-	line := r.lines.line
-	if line == r.headerLine+1 && r.rows.separator == '|' && rule.MatchString(text) {
-		err = errRule
-	}
-	var cells []cell
-	if err == nil {
-		cells, err = r.rows.split(text)
-	}
-	if err == nil {
-		err = r.blanker.blank(r.columns, cells)
-	}
+	line := r.lines.number
 	if err != nil {
 		return &Error{Line: line, Err: err}
 	}
-	for ; r.breaks < line-1; r.breaks++ {
-		r.out.WriteByte('\n')
+	if line == r.header.line+1 && r.header.separator == '|' && horizontalRule.MatchString(text) {
+		return &Error{Line: line, Err: errHorizontalRule}
 	}
-	if !slices.ContainsFunc(cells, func(c cell) bool { return c.text != "" }) {
+
+	cells, err := r.splitter.split(text)
+	if err != nil {
+		return &Error{Line: line, Err: err}
+	}
+	if err := r.missing.clear(r.header.columns, cells); err != nil {
+		return &Error{Line: line, Err: err}
+	}
+	r.padToLine(line)
+	if firstFilled(cells).text == "" {
 		return nil
 	}
-	if fault := r.convert(cells); fault != nil {
-		fault.Line = line
-		return fault
+
+	write, bad := r.appendWrite(r.out.AvailableBuffer(), cells)
+	if bad != nil {
+		bad.Line = line
+		return bad
 	}
+	if err := r.speller.Contradiction(); err != nil {
+		return &Error{Line: line, Err: err}
+	}
+	if err := r.totals.add(r.header.columns, cells); err != nil {
+		return &Error{Line: line, Err: err}
+	}
+	r.out.Write(write)
 	return nil
 }
 
-func (r *Reader) convert(cells []cell) *Error {
-	if len(cells) < len(r.columns) {
-		return &Error{Err: spelling.Refuse("the row that begins %.40q ends after %d of the header's %d cells", cells[0].text, len(cells), len(r.columns))}
+// horizontalRule matches the line that Markdown and psql draw under a header with pipes.
+var horizontalRule = regexp.MustCompile(`^[-|+: ]*---[-|+:\s]*$`)
+
+var errHorizontalRule = spelling.Refuse(
+	"the row is a rule of dashes, as in a table drawn for reading: delete it, or export the table as CSV")
+
+// padToLine adds line breaks to the output until it stands on a line.
+func (r *Reader) padToLine(line int) {
+	for r.lineBreaks < line-1 {
+		r.out.WriteByte('\n')
+		r.lineBreaks++
 	}
-	write := append(r.out.AvailableBuffer(), '{')
+}
+
+// appendWrite appends a row as a JSON object, and leaves each cell in its plain form. An *Error lacks its Line.
+func (r *Reader) appendWrite(out []byte, cells []cell) ([]byte, *Error) {
+	if len(cells) < len(r.header.columns) {
+		return nil, &Error{Err: spelling.Refuse("the row that begins %.40q ends after %d of the header's %d cells",
+			cells[0].text, len(cells), len(r.header.columns))}
+	}
+	out = append(out, '{')
 	for i := range cells {
-		var fault *Error
-		if write, fault = r.appendMember(write, i, &cells[i]); fault != nil {
-			return fault
+		c := &cells[i]
+		if c.text == "" {
+			continue
 		}
+		column, err := r.columnOf(i, c.text)
+		if err != nil {
+			return nil, &Error{Err: err}
+		}
+		if column == ignoredColumn {
+			continue
+		}
+		c.text, err = r.speller.Value(column, unescapeFormula(c.text))
+		if err != nil {
+			return nil, &Error{Column: column.Name, Err: err}
+		}
+		out = table.AppendString(out, column.Name)
+		out = append(out, ':')
+		out, err = r.appendValue(out, column, c.text)
+		if err != nil {
+			return nil, &Error{Column: column.Name, Err: err}
+		}
+		out = append(out, ',')
 	}
-	if err := cmp.Or(r.speller.Contradiction(), r.totals.add(r.columns, cells)); err != nil {
-		return &Error{Err: err}
-	}
-	r.out.Write(append(bytes.TrimSuffix(write, []byte(",")), '}'))
-	return nil
+	out = bytes.TrimSuffix(out, []byte(","))
+	return append(out, '}'), nil
 }
 
-// appendMember respells the cell at an index, and appends it to a write with a comma after it.
-func (r *Reader) appendMember(write []byte, i int, c *cell) ([]byte, *Error) {
-	switch {
-	case c.text == "", i < len(r.columns) && r.columns[i] == ignored:
-		return write, nil
-	case i >= len(r.columns) || r.columns[i] == nil:
-		return nil, &Error{Err: spelling.Refuse("cell %d, %.40q, has no heading: give it one, or put quotes around a value that holds %q", i+1, c.text, r.rows.separator)}
-	case r.columns[i] == indexColumn:
-		return nil, &Error{Err: spelling.Refuse("cell %d, %.40q, has no heading and is not a row number: give it a heading, or save the file without its index", i+1, c.text)}
+// columnOf returns the column of the cell at an index, which has text. It refuses a cell under no heading.
+func (r *Reader) columnOf(i int, text string) (*table.ColumnDefinition, error) {
+	columns := r.header.columns
+	if i >= len(columns) || columns[i] == nil {
+		return nil, spelling.Refuse("cell %d, %.40q, has no heading: give it one, or put quotes around a value that holds %q",
+			i+1, text, r.header.separator)
 	}
-	column := r.columns[i]
-	var err error
-	if c.text, err = r.speller.Value(column, unguard(c.text)); err == nil {
-		write, err = r.appendValue(append(table.AppendString(write, column.Name), ':'), column, c.text)
+	if columns[i] == indexColumn { // A row number would have been emptied by now.
+		return nil, spelling.Refuse("cell %d, %.40q, has no heading and is not a row number: "+
+			"give it a heading, or save the file without its index", i+1, text)
 	}
-	if err != nil {
-		return nil, &Error{Column: column.Name, Err: err}
-	}
-	return append(write, ','), nil
+	return columns[i], nil
 }
 
+// appendValue appends a cell as JSON. Outside a json column that is always a string, which package table reads as any type.
 func (r *Reader) appendValue(out []byte, column *table.ColumnDefinition, text string) ([]byte, error) {
-	switch {
-	case column == opColumn:
-		return table.AppendString(out, loosen(text)), nil
-	case column.Type != table.JSON:
+	if column == opColumn {
+		return table.AppendString(out, snakeCase(text)), nil
+	}
+	if column.Type != table.JSON {
 		return table.AppendString(out, text), nil
-	case r.options.Arrays[column.Name] != "" && strings.HasPrefix(text, "{"):
-		return spelling.AppendArray(out, text, r.options.Arrays[column.Name])
-	case !jsontext.Value(text).IsValid():
+	}
+	if element := r.options.Arrays[column.Name]; element != "" && strings.HasPrefix(text, "{") {
+		return spelling.AppendArray(out, text, element)
+	}
+	if !jsontext.Value(text).IsValid() {
 		return nil, spelling.Refuse("%.60q is not JSON, in which text needs quotes of its own", text)
 	}
 	return append(out, table.OneLine(text)...), nil

@@ -2,7 +2,6 @@ package sheet
 
 import (
 	"math"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -10,32 +9,57 @@ import (
 	"mergeq/table"
 )
 
-// totals recognises the row that sums up a sheet, which would otherwise count everything twice.
-type totals struct {
+// totalTolerance is how far a total may be from the sum above it, as a fraction, since spreadsheets round.
+const totalTolerance = 1e-6
+
+// runningTotals recognises the row that sums up a sheet. As a write, that row would count everything twice.
+type runningTotals struct {
 	rows int
+	// sums has an entry for each cell of the header.
 	sums []float64
 }
 
-func isTotalLabel(text string) bool {
-	return slices.ContainsFunc([]string{"total", "totals", "grand total", "sum"}, func(label string) bool {
-		return strings.EqualFold(strings.TrimSuffix(text, ":"), label)
-	})
-}
-
-// add refuses a row that is labelled as a total, and holds the sum of a column above it.
-func (t *totals) add(columns []*table.ColumnDefinition, cells []cell) error {
-	label := cells[max(slices.IndexFunc(cells, func(c cell) bool { return c.text != "" }), 0)]
-	suspect := t.rows > 1 && !label.quoted && isTotalLabel(label.text)
+// add counts a row whose cells are in plain form. It refuses one that is labelled as a total
+// and that holds, in any column, the sum of two or more rows above it.
+func (t *runningTotals) add(columns []*table.ColumnDefinition, cells []cell) error {
+	label := firstFilled(cells)
+	mayBeTotal := t.rows > 1 && !label.quoted && isTotalLabel(label.text)
 	for i, column := range columns {
-		if column == nil || cells[i].text == "" || column.Type != table.Int && column.Type != table.Float && column.Type != table.Decimal {
+		if column == nil || !isNumeric(column.Type) || cells[i].text == "" {
 			continue
 		}
-		n, _ := strconv.ParseFloat(cells[i].text, 64) // The table refuses what is not a number.
-		if suspect && math.Abs(n-t.sums[i]) < 1e-6*math.Abs(n) {
+		n, _ := strconv.ParseFloat(cells[i].text, 64) // Package table refuses what is not a number.
+		if mayBeTotal && math.Abs(n-t.sums[i]) < totalTolerance*math.Abs(n) {
 			return spelling.Refuse("the row %q sums up those above it: delete it, or if it is data, put that word in quotes", label.text)
 		}
 		t.sums[i] += n
 	}
 	t.rows++
 	return nil
+}
+
+// firstFilled returns the first cell that has text, or an empty cell if none has.
+func firstFilled(cells []cell) cell {
+	for _, c := range cells {
+		if c.text != "" {
+			return c
+		}
+	}
+	return cell{}
+}
+
+var totalLabels = []string{"total", "totals", "grand total", "sum"}
+
+func isTotalLabel(text string) bool {
+	text = strings.TrimSuffix(text, ":")
+	for _, label := range totalLabels {
+		if strings.EqualFold(text, label) {
+			return true
+		}
+	}
+	return false
+}
+
+func isNumeric(t table.Type) bool {
+	return t == table.Int || t == table.Float || t == table.Decimal
 }

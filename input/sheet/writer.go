@@ -4,6 +4,7 @@ import (
 	"regexp"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 
 	"mergeq/table"
 )
@@ -27,6 +28,7 @@ func AppendRow(out []byte, t *table.Table, row table.Row) []byte {
 	})
 }
 
+// appendLine appends a number of cells, and asks text for each by its index.
 func appendLine(out []byte, cells int, text func(int) string) []byte {
 	for i := range cells {
 		if i > 0 {
@@ -37,31 +39,43 @@ func appendLine(out []byte, cells int, text func(int) string) []byte {
 	return append(out, '\n')
 }
 
-// appendCell also quotes semicolons and tabs, at which some spreadsheets would begin a new cell.
 func appendCell(out []byte, text string) []byte {
 	if isFormula(text) {
-		text = "'" + text
+		text = "'" + text // A spreadsheet shows such a cell as text, and does not run it.
 	}
-	if strings.ContainsAny(text, ",;\t\"\r\n") || text != strings.TrimSpace(text) || isTotalLabel(text) || text == copyNull {
+	if needsQuotes(text) {
 		text = `"` + strings.ReplaceAll(text, `"`, `""`) + `"`
 	}
 	return append(out, text...)
 }
 
+func needsQuotes(text string) bool {
+	// Some spreadsheets begin a new cell at a semicolon or a tab, even in a file with commas.
+	if strings.ContainsAny(text, ",;\t\"\r\n") {
+		return true
+	}
+	// Without quotes, a Reader would trim the first of these, and might take the others for a total or a null.
+	return text != strings.TrimSpace(text) || isTotalLabel(text) || text == copyNull
+}
+
+// formulaStarts are the characters that begin a formula, and their full-width forms.
+const formulaStarts = "=+-@＝＋－＠"
+
 var negativeNumber = regexp.MustCompile(`^-\d+(\.\d+)?([eE][-+]?\d+)?$`)
 
 // isFormula reports whether a spreadsheet might run text. It looks past apostrophes, so that text
-// which begins with its own gets one more, and unguard is exact.
+// which begins with its own gets one more, and unescapeFormula restores it exactly.
 func isFormula(text string) bool {
 	text = strings.TrimLeftFunc(text, func(r rune) bool { return r == '\'' || r <= ' ' || unicode.IsSpace(r) })
-	for _, first := range text {
-		return strings.ContainsRune("=+-@＝＋－＠", first) && !negativeNumber.MatchString(text)
+	if text == "" {
+		return false
 	}
-	return false
+	first, _ := utf8.DecodeRuneInString(text)
+	return strings.ContainsRune(formulaStarts, first) && !negativeNumber.MatchString(text)
 }
 
-// unguard removes the apostrophe that kept a cell from being run as a formula.
-func unguard(text string) string {
+// unescapeFormula removes the apostrophe that appendCell puts before a formula.
+func unescapeFormula(text string) string {
 	if rest, ok := strings.CutPrefix(text, "'"); ok && isFormula(rest) {
 		return rest
 	}

@@ -33,14 +33,22 @@ func (c *Charset) UnmarshalText(name []byte) error {
 // HTTP libraries put ISO-8859-1 or US-ASCII on whatever they send, and programs pass on names such
 // as utf8mb4 or binary. Such a label says little, so it does not count against text that is Unicode.
 func CharsetOf(text []byte, label string) (Charset, error) {
-	var c Charset
-	err := c.UnmarshalText([]byte(label))
-	saysLittle := err != nil || c.encoding == charmap.Windows1252 // ISO-8859-1 and US-ASCII are names for it.
-	_, markSize := markOf(text)
-	if saysLittle && (markSize > 0 || utf8.Valid(text)) {
+	var labelled Charset
+	err := labelled.UnmarshalText([]byte(label))
+	saysLittle := err != nil || labelled.encoding == charmap.Windows1252 // ISO-8859-1 and US-ASCII are names for it.
+	if saysLittle && isUnicode(text) {
 		return Charset{}, nil
 	}
-	return c, err
+	if err != nil {
+		return Charset{}, err
+	}
+	return labelled, nil
+}
+
+// isUnicode reports whether text has a byte-order mark, or is valid UTF-8.
+func isUnicode(text []byte) bool {
+	_, markSize := findByteOrderMark(text)
+	return markSize > 0 || utf8.Valid(text)
 }
 
 // byteOrderMarks are the beginnings that settle a text's charset, whatever it is said to be.
@@ -53,8 +61,8 @@ var byteOrderMarks = []struct {
 	{"\xfe\xff", Charset{unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM)}},
 }
 
-// markOf returns the charset that a byte-order mark names, and the mark's size. That is 0 if there is none.
-func markOf(text []byte) (Charset, int) {
+// findByteOrderMark returns the charset that a byte-order mark names, and the mark's size. That is 0 if there is none.
+func findByteOrderMark(text []byte) (Charset, int) {
 	for _, m := range byteOrderMarks {
 		if bytes.HasPrefix(text, []byte(m.mark)) {
 			return m.charset, len(m.mark)
@@ -66,25 +74,26 @@ func markOf(text []byte) (Charset, int) {
 // IsUTF8 reports whether text in the charset needs no decoding.
 func (c Charset) IsUTF8() bool { return c.encoding == nil }
 
-// Text returns bytes as UTF-8. A byte-order mark overrules the charset. At bytes that are no
-// character in the charset, the reader fails with an error from Refuse, after all the text before them.
+// Text returns a reader that decodes r to UTF-8. A byte-order mark overrules the charset. At bytes that are
+// no character in the charset, the reader fails with an error from Refuse, after all the text before them.
 func (c Charset) Text(r io.Reader) io.Reader {
-	return transform.NewReader(r, &markDecoder{named: c})
+	return transform.NewReader(r, &bomDecoder{named: c})
 }
 
-// Text returns bytes as UTF-8. They are that already, unless a byte-order mark says UTF-16.
+// Text is Charset.Text for input with no named charset. That is UTF-8, unless a byte-order mark says UTF-16.
 func Text(r io.Reader) io.Reader { return Charset{}.Text(r) }
 
-// A markDecoder is unicode.BOMOverride, except that it does not hide faults in UTF-16.
-type markDecoder struct {
+// A bomDecoder decodes by the text's byte-order mark, or else by the named charset. It stands in
+// for unicode.BOMOverride, which would replace invalid UTF-16 where it should be refused.
+type bomDecoder struct {
 	named Charset
 	// chosen is nil until the beginning of the text has been seen.
 	chosen transform.Transformer
 }
 
-func (d *markDecoder) Reset() { d.chosen = nil }
+func (d *bomDecoder) Reset() { d.chosen = nil }
 
-func (d *markDecoder) Transform(dst, src []byte, atEOF bool) (nDst, nSrc int, err error) {
+func (d *bomDecoder) Transform(dst, src []byte, atEOF bool) (nDst, nSrc int, err error) {
 	if d.chosen != nil {
 		return d.chosen.Transform(dst, src, atEOF)
 	}
@@ -92,7 +101,7 @@ func (d *markDecoder) Transform(dst, src []byte, atEOF bool) (nDst, nSrc int, er
 	if len(src) < longestMark && !atEOF {
 		return 0, 0, transform.ErrShortSrc
 	}
-	charset, markSize := markOf(src)
+	charset, markSize := findByteOrderMark(src)
 	if markSize == 0 {
 		charset = d.named
 	}
@@ -105,31 +114,33 @@ func (c Charset) newDecoder() transform.Transformer {
 	if c.IsUTF8() {
 		return transform.Nop // The readers of CSV and JSON check it.
 	}
-	name, _ := htmlindex.Name(c.encoding)                // Each Charset is in that index.
-	own, _ := c.encoding.NewEncoder().Bytes(replacement) // Most charsets have none.
-	return &strictDecoder{Transformer: c.encoding.NewDecoder(), name: name, ownReplacement: own}
+	name, _ := htmlindex.Name(c.encoding)                    // Every Charset is in that index.
+	encoded, _ := c.encoding.NewEncoder().Bytes(replacement) // This fails for most charsets, and leaves it empty.
+	return &strictDecoder{Transformer: c.encoding.NewDecoder(), name: name, encodedReplacement: encoded}
 }
 
 // replacement is U+FFFD, which decoders put in place of bytes that they cannot read.
 var replacement = []byte("\ufffd")
 
-// A strictDecoder fails where its Transformer makes up a replacement character.
+// A strictDecoder fails at bytes that its Transformer cannot read. The decoders of x/text never report those,
+// so it finds them by counting: the output then has more replacement characters than the input.
 type strictDecoder struct {
 	transform.Transformer
 	name string
-	// ownReplacement is how the charset itself spells U+FFFD, as UTF-16 and GB18030 can.
-	ownReplacement []byte
+	// encodedReplacement is U+FFFD in the charset itself. It is empty unless the charset has one, as UTF-16 and GB18030 do.
+	encodedReplacement []byte
 }
 
 func (d *strictDecoder) Transform(dst, src []byte, atEOF bool) (nDst, nSrc int, err error) {
 	nDst, nSrc, err = d.Transformer.Transform(dst, src, atEOF)
-	sent := 0
-	if len(d.ownReplacement) > 0 {
-		sent = bytes.Count(src[:nSrc], d.ownReplacement)
+	inInput := 0
+	if len(d.encodedReplacement) > 0 {
+		inInput = bytes.Count(src[:nSrc], d.encodedReplacement)
 	}
-	if bytes.Count(dst[:nDst], replacement) <= sent {
+	inOutput := bytes.Count(dst[:nDst], replacement)
+	if inOutput <= inInput {
 		return nDst, nSrc, err
 	}
-	good := bytes.Index(dst[:nDst], replacement)
-	return good, nSrc, Refuse("the text has bytes that are no character in %s: name the encoding that it was saved in", d.name)
+	valid := bytes.Index(dst[:nDst], replacement)
+	return valid, nSrc, Refuse("the text has bytes that are no character in %s: name the encoding that it was saved in", d.name)
 }

@@ -11,71 +11,111 @@ import (
 // Growth bounds the result of JSON as a multiple of its input, as when "y" becomes "true".
 const Growth = 2
 
-// JSON returns writes with their strings respelled. Where the text stops being JSON, the rest is
-// left for the table to judge. An error is a *table.WriteError.
+// JSON returns a copy of some writes, in which each column's string value is in its plain form. From where the
+// text stops being valid, it is copied unchanged, for package table to report. An error is a *table.WriteError.
 //
 // Each value is read on its own, so the result is the same however writes are grouped into requests.
 func JSON(text []byte, d *table.Definition, options Options) ([]byte, error) {
-	r := respeller{Speller: Speller{Options: options, PointUsual: true}, text: text, out: make([]byte, 0, len(text))}
-	r.decoder.Reset(bytes.NewBuffer(text), jsontext.AllowDuplicateNames(true))
-	r.columns = make(map[string]*table.ColumnDefinition, len(d.Columns))
-	for i := range d.Columns {
-		r.columns[d.Columns[i].Name] = &d.Columns[i]
+	c := jsonConverter{
+		speller: Speller{Options: options, PointUsual: true},
+		columns: make(map[string]*table.ColumnDefinition, len(d.Columns)),
+		text:    text,
+		out:     make([]byte, 0, len(text)),
 	}
-	for index := 0; r.enterWrite(); index++ {
-		if fault := r.members(); fault != nil {
-			fault.Index = index
-			return nil, fault
+	for i := range d.Columns {
+		c.columns[d.Columns[i].Name] = &d.Columns[i]
+	}
+	c.decoder.Reset(bytes.NewBuffer(text), jsontext.AllowDuplicateNames(true))
+
+	for index := 0; c.nextWrite(); index++ {
+		if bad := c.convertMembers(); bad != nil {
+			bad.Index = index
+			return nil, bad
 		}
 	}
-	return append(r.out, text[r.copied:]...), nil
+	return append(c.out, text[c.copied:]...), nil
 }
 
-type respeller struct {
-	Speller
+// A jsonConverter copies text to out, and replaces some of its strings on the way.
+type jsonConverter struct {
+	speller Speller
 	columns map[string]*table.ColumnDefinition
 	decoder jsontext.Decoder
-	broken  bool
-	// out stands for text[:copied].
+	// invalid is set once the decoder has failed inside a write.
+	invalid bool
+
+	// out is the converted form of text[:copied].
 	text, out []byte
 	copied    int
 }
 
-func (r *respeller) enterWrite() bool {
-	for !r.broken {
-		token, err := r.decoder.ReadToken()
-		switch kind := token.Kind(); {
-		case err == nil && kind == '{':
+// nextWrite moves past the opening brace of the next write. It reports false if anything else comes first.
+func (c *jsonConverter) nextWrite() bool {
+	if c.invalid {
+		return false
+	}
+	for {
+		token, err := c.decoder.ReadToken()
+		if err != nil {
+			return false
+		}
+		switch token.Kind() {
+		case '{':
 			return true
-		case err != nil, kind != '}' && kind != ']' && (kind != '[' || r.decoder.StackDepth() > 1):
-			r.broken = true
+		case '}', ']':
+			// The previous write ends, or an array of writes does.
+		case '[':
+			if c.decoder.StackDepth() > 1 {
+				return false // An array of writes holds no arrays.
+			}
+		default:
+			return false
 		}
 	}
-	return false
 }
 
-func (r *respeller) members() *table.WriteError {
-	for !r.broken && r.decoder.PeekKind() == '"' {
-		column, value := r.columns[table.Unquote(r.value())], r.value()
+// convertMembers converts the members of the write that the decoder is in.
+func (c *jsonConverter) convertMembers() *table.WriteError {
+	for c.decoder.PeekKind() == '"' {
+		name, value, err := c.readMember()
+		if err != nil {
+			c.invalid = true
+			break
+		}
+		column := c.columns[name]
 		if column == nil || value[0] != '"' {
 			continue
 		}
-		plain, err := r.Value(column, table.Unquote(value))
+		typed := table.Unquote(value)
+		plain, err := c.speller.Value(column, typed)
 		if err != nil {
 			return &table.WriteError{Column: column.Name, Reason: err.Error(), Cause: Cause(err)}
 		}
-		if end := int(r.decoder.InputOffset()); plain != table.Unquote(value) {
-			r.out, r.copied = table.AppendString(append(r.out, r.text[r.copied:end-len(value)]...), plain), end
+		if plain != typed {
+			c.replaceLastValue(len(value), plain)
 		}
 	}
 	return nil
 }
 
-// value returns the next JSON value, or null once the text has broken off.
-func (r *respeller) value() string {
-	raw, err := r.decoder.ReadValue()
-	if r.broken = r.broken || err != nil; r.broken {
-		return "null"
+// readMember returns the next member's name, and its value as JSON.
+func (c *jsonConverter) readMember() (name, value string, err error) {
+	raw, err := c.decoder.ReadValue()
+	if err != nil {
+		return "", "", err
 	}
-	return string(raw)
+	name = table.Unquote(string(raw))
+	raw, err = c.decoder.ReadValue()
+	if err != nil {
+		return "", "", err
+	}
+	return name, string(raw), nil
+}
+
+// replaceLastValue puts a string in place of the value, size bytes long, that the decoder has just read.
+func (c *jsonConverter) replaceLastValue(size int, replacement string) {
+	end := int(c.decoder.InputOffset())
+	c.out = append(c.out, c.text[c.copied:end-size]...)
+	c.out = table.AppendString(c.out, replacement)
+	c.copied = end
 }

@@ -11,8 +11,9 @@ import (
 	"mergeq/table"
 )
 
-// hexBytes turns PostgreSQL's \x0102 into base64, which has no backslash. COPY's text format doubles that.
-func hexBytes(text string) (string, error) {
+// hexToBase64 converts PostgreSQL's \x0102, or the \\x0102 of COPY's text format, to base64.
+// Other text is returned unchanged. Base64 has no backslash, so the two cannot be confused.
+func hexToBase64(text string) (string, error) {
 	if !strings.HasPrefix(text, `\x`) && !strings.HasPrefix(text, `\\x`) {
 		return text, nil
 	}
@@ -25,14 +26,15 @@ func hexBytes(text string) (string, error) {
 }
 
 var (
-	// arrayItem matches a quoted or a bare item, and the comma or brace after it.
+	// arrayItem matches an item and the comma or brace after it. It captures a quoted item first, and a bare one second.
 	arrayItem   = regexp.MustCompile(`(?s)^\s*(?:"((?:[^"\\]|\\.)*)"|([^\s"\\,{}](?:[^"\\,{}]*[^\s"\\,{}])?))\s*(?:,|\}$)`)
 	arrayEscape = regexp.MustCompile(`(?s)\\(.)`)
 
 	errNotArray = Refuse(`is not an array of one dimension, such as {a,"b c"} or ["a","b c"]`)
 )
 
-// AppendArray appends PostgreSQL's {a,"b c",NULL} as a JSON array. The table checks the items.
+// AppendArray appends a PostgreSQL array literal, such as {a,"b c",NULL}, as a JSON array.
+// It leaves it to package table to check that the items are of the element type.
 func AppendArray(out []byte, literal string, element table.Type) ([]byte, error) {
 	if literal == "{}" {
 		return append(out, "[]"...), nil
@@ -40,27 +42,35 @@ func AppendArray(out []byte, literal string, element table.Type) ([]byte, error)
 	if !strings.HasPrefix(literal, "{") || !strings.HasSuffix(literal, "}") {
 		return nil, Refuse("%.60q %w", literal, errNotArray)
 	}
-	separator := byte('[')
-	for rest := literal[1:]; rest != ""; {
+	out = append(out, '[')
+	rest := literal[1:]
+	for {
 		match := arrayItem.FindStringSubmatch(rest)
 		if match == nil {
 			return nil, Refuse("%.60q %w", literal, errNotArray)
 		}
 		var err error
-		out, err = appendItem(append(out, separator), match[1], match[2], element)
+		out, err = appendItem(out, match[1], match[2], element)
 		if err != nil {
 			return nil, err
 		}
-		rest, separator = rest[len(match[0]):], ','
+		rest = rest[len(match[0]):]
+		if rest == "" {
+			return append(out, ']'), nil
+		}
+		out = append(out, ',')
 	}
-	return append(out, ']'), nil
 }
 
+// appendItem appends an array's item as JSON. The item is in quoted or in bare, and the other is empty.
 func appendItem(out []byte, quoted, bare string, element table.Type) ([]byte, error) {
 	if strings.EqualFold(bare, "NULL") {
 		return append(out, "null"...), nil
 	}
-	text := bare + arrayEscape.ReplaceAllString(quoted, "$1")
+	text := bare
+	if quoted != "" {
+		text = arrayEscape.ReplaceAllString(quoted, "$1")
+	}
 	switch element {
 	case table.JSON:
 		if !jsontext.Value(text).IsValid() {
@@ -68,8 +78,11 @@ func appendItem(out []byte, quoted, bare string, element table.Type) ([]byte, er
 		}
 		return append(out, table.OneLine(text)...), nil
 	case table.Bytes:
-		text, err := hexBytes(text)
-		return table.AppendString(out, text), err
+		encoded, err := hexToBase64(text)
+		if err != nil {
+			return nil, err
+		}
+		return table.AppendString(out, encoded), nil
 	default:
 		return table.AppendString(out, text), nil
 	}

@@ -1,5 +1,12 @@
-// Package spelling turns numbers, dates and booleans as people write them into the forms that
-// tables read. It never guesses: a value with two readings is an error that names the cure.
+// Package spelling converts values as people type them, such as "1.234,5" or "4 March 2024", into the
+// plain forms that package table reads. A spelling is one such way to type a value.
+//
+// It never guesses. A value with two readings is refused, with an error that names the option which
+// settles it. A value with no reading is passed on unchanged, so that table reports it as it does any other.
+//
+// Speller.Value converts one value, and hands it by type to number.go, time.go or postgres.go. json.go does
+// that for each string in a JSON body, and package sheet for each cell of a CSV file. Before either, charset.go
+// decodes the input to UTF-8. refusal.go has the errors, which can be logged without the user's data.
 package spelling
 
 import (
@@ -20,7 +27,7 @@ const (
 	MonthFirst DateOrder = "mdy"
 )
 
-// A Mark is what stands before a number's fraction.
+// A Mark is a decimal mark: the character before a number's fraction.
 type Mark string
 
 // The decimal marks.
@@ -29,48 +36,51 @@ const (
 	Point Mark = "point"
 )
 
-// Options settle what would be ambiguous. Each may be empty.
+// Options settle what would otherwise be ambiguous. Each may be empty.
 type Options struct {
 	DateOrder DateOrder
 	Decimal   Mark
 }
 
-// Check reports an option that has no meaning.
+// Check returns an error if an option has an unknown value.
 func (o Options) Check() error {
-	switch {
-	case o.DateOrder != "" && o.DateOrder != DayFirst && o.DateOrder != MonthFirst:
+	if o.DateOrder != "" && o.DateOrder != DayFirst && o.DateOrder != MonthFirst {
 		return fmt.Errorf("the date order must be dmy or mdy, not %.20q", o.DateOrder)
-	case o.Decimal != "" && o.Decimal != Comma && o.Decimal != Point:
+	}
+	if o.Decimal != "" && o.Decimal != Comma && o.Decimal != Point {
 		return fmt.Errorf("the decimal mark must be comma or point, not %.20q", o.Decimal)
 	}
 	return nil
 }
 
-// A Speller reads the values of one input.
+// A Speller converts the values of one input. It is not safe for concurrent use.
 type Speller struct {
 	Options
-	// PointUsual is set for formats in which 1.234 is taken to have a decimal point.
+	// PointUsual is set for formats in which 1.234 is taken to have a decimal point, unless Options say otherwise.
 	PointUsual bool
 
-	// assumed is a number that was read by PointUsual, and contrary is one with a decimal comma.
-	assumed, contrary string
+	// assumedPoint is the last ambiguous number that PointUsual settled, and seenComma is the last number
+	// that could only have a decimal comma. An input with both contradicts itself.
+	assumedPoint, seenComma string
 }
 
-// Value respells text for a column. What it cannot read it leaves for the table to judge.
+// Value returns text in the plain form of a column's type, or unchanged if it has no known spelling.
+// An error comes from Refuse.
 func (s *Speller) Value(column *table.ColumnDefinition, text string) (string, error) {
+	// Each conversion returns an empty string for text that it does not recognise.
 	var plain string
 	var err error
 	switch column.Type {
 	case table.Int, table.Float, table.Decimal:
-		plain, err = s.number(tidy(text), column.Type == table.Int)
+		plain, err = s.plainNumber(normalize(text), column.Type == table.Int)
 	case table.Date, table.Timestamp:
-		plain, err = s.time(tidy(text), column.Epoch != "")
+		plain, err = s.plainTime(normalize(text), column.Epoch != "")
 	case table.Bool:
-		plain = booleans[strings.ToLower(tidy(text))]
+		plain = plainBool(normalize(text))
 	case table.UUID:
-		plain = tidy(text)
+		plain = normalize(text)
 	case table.Bytes:
-		return hexBytes(text)
+		return hexToBase64(text)
 	}
 	if err != nil {
 		return "", Refuse("%.60q %w", text, err)
@@ -81,17 +91,29 @@ func (s *Speller) Value(column *table.ColumnDefinition, text string) (string, er
 	return plain, nil
 }
 
-var booleans = map[string]string{
-	"true": "true", "t": "true", "yes": "true", "y": "true", "on": "true", "1": "true",
-	"false": "false", "f": "false", "no": "false", "n": "false", "off": "false", "0": "false",
+func plainBool(text string) string {
+	switch strings.ToLower(text) {
+	case "true", "t", "yes", "y", "on", "1":
+		return "true"
+	case "false", "f", "no", "n", "off", "0":
+		return "false"
+	default:
+		return ""
+	}
 }
 
-var typography = strings.NewReplacer("\u2212", "-", "\u00a0", " ", "\u202f", " ", "\u2009", " ", "\u2019", "'")
+var typographyToASCII = strings.NewReplacer(
+	"\u2212", "-", // minus sign
+	"\u00a0", " ", // no-break space
+	"\u202f", " ", // narrow no-break space
+	"\u2009", " ", // thin space
+	"\u2019", "'", // right single quotation mark
+)
 
-// tidy puts ASCII in place of its typographic and full-width likenesses.
-func tidy(text string) string {
+// normalize trims text, and replaces typographic and full-width characters with their ASCII equivalents.
+func normalize(text string) string {
 	if strings.ContainsFunc(text, func(r rune) bool { return r > '~' }) {
-		text = typography.Replace(width.Fold.String(text))
+		text = typographyToASCII.Replace(width.Fold.String(text))
 	}
 	return strings.TrimSpace(text)
 }
