@@ -1,14 +1,21 @@
-// Package crashpoint names the moments at which tests kill or freeze a server.
-// Without the crashpoints build tag, reaching one does nothing.
+// Package crashpoint names the moments at which the chaos tests kill or freeze a server.
+//
+// The server calls Reach at each of them. In a normal build that is an empty function (off.go). With the
+// crashpoints build tag, a test arms a point by creating a file, and the server signals itself there (on.go).
 package crashpoint
 
 // The crash points.
 const (
-	AfterAppend  = "after-append"  // a write is durable but not acknowledged
-	AfterLoad    = "after-load"    // an update holds row locks
-	BeforeCommit = "before-commit" // rows and checkpoint are written
-	AfterCommit  = "after-commit"  // the offset store has not heard of the commit
-	BeforeTrim   = "before-trim"   // a trim has checked the checkpoint
+	// AfterAppend is when a request's writes are durably queued, but not yet acknowledged.
+	AfterAppend = "after-append"
+	// AfterLoad is when a batch has loaded its rows, and holds their locks.
+	AfterLoad = "after-load"
+	// BeforeCommit is when a transaction has written its rows and its checkpoint.
+	BeforeCommit = "before-commit"
+	// AfterCommit is when a transaction has committed, but the offset store has not heard of it.
+	AfterCommit = "after-commit"
+	// BeforeTrim is when a trim has checked the checkpoint, and has removed no records yet.
+	BeforeTrim = "before-trim"
 )
 
 // All lists the crash points.

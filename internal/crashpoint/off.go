@@ -2,5 +2,5 @@
 
 package crashpoint
 
-// Reach marks a crash point.
+// Reach marks a crash point. Without the crashpoints build tag, it does nothing.
 func Reach(string) {}

@@ -17,9 +17,17 @@ func Reach(point string) {
 	if folder == "" {
 		return
 	}
-	for suffix, signal := range map[string]syscall.Signal{".kill": syscall.SIGKILL, ".freeze": syscall.SIGSTOP} {
-		if os.Remove(filepath.Join(folder, point+suffix)) == nil && syscall.Kill(os.Getpid(), signal) == nil {
-			time.Sleep(100 * time.Millisecond) // The signal may land on another thread first.
-		}
+	signalIfArmed(point+".kill", syscall.SIGKILL)
+	signalIfArmed(point+".freeze", syscall.SIGSTOP)
+}
+
+func signalIfArmed(file string, signal syscall.Signal) {
+	if err := os.Remove(filepath.Join(folder, file)); err != nil {
+		return // The point is not armed, or another goroutine reached it first.
 	}
+	if err := syscall.Kill(os.Getpid(), signal); err != nil {
+		return
+	}
+	// The signal may land on another thread first, and this one must not run on meanwhile.
+	time.Sleep(100 * time.Millisecond)
 }
