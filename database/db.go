@@ -68,7 +68,7 @@ func (db *DB) bindOwn(ctx context.Context) error {
 		for _, f := range shape.Fields {
 			d.Columns = append(d.Columns, table.ColumnDefinition{Name: f.Name})
 		}
-		if *bound, err = table.Bind(d, shape); err != nil {
+		if *bound, err = table.Bind(d, shape, table.NoRules); err != nil {
 			return err
 		}
 	}

@@ -20,7 +20,7 @@ type Surveyor interface {
 
 // Survey returns the shape of a definition's target with its spellings, or nil if there is nothing
 // to survey. It takes no lock and has no time limit of its own, since the table may be huge.
-func (db *DB) Survey(ctx context.Context, d table.Definition) (*table.Shape, error) {
+func (db *DB) Survey(ctx context.Context, d table.Definition, rules table.RuleSet) (*table.Shape, error) {
 	if err := db.migrate(ctx); err != nil {
 		return nil, fmt.Errorf("database: %w", err)
 	}
@@ -36,7 +36,7 @@ func (db *DB) Survey(ctx context.Context, d table.Definition) (*table.Shape, err
 	shape, err := s.Describe(ctx, d.Target)
 	var t *table.Table
 	if err == nil {
-		t, err = table.Bind(d, shape)
+		t, err = table.Bind(d, shape, rules)
 	}
 	if IsGone(err) {
 		return nil, nil // The declaration creates what is missing, or says why it cannot.

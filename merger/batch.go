@@ -49,7 +49,7 @@ func NewBatch(t *table.Table) *Batch {
 	return &Batch{
 		table:         t,
 		byKey:         map[string]*Row{},
-		plan:          plan{sums: make([]table.Value, len(t.Open))},
+		plan:          newPlan(t),
 		canOutgrow:    accumulating > 1,
 		snapshotBytes: new(int),
 	}

@@ -21,7 +21,7 @@ func joined(n int, format string) string {
 }
 
 // jsonTable has the key k, and after it a JSON column for each rule.
-func jsonTable(t testing.TB, limit int, rules ...table.Rule) *table.Table {
+func jsonTable(t testing.TB, limit int, rules ...table.RuleName) *table.Table {
 	shape := &table.Shape{PrimaryKey: []string{"k"}, Unique: [][]string{{"k"}}, Fields: []table.Field{{Name: "k", Type: table.Int}}}
 	definition := table.Definition{Columns: []table.ColumnDefinition{{Name: "k"}}}
 	for i, rule := range rules {
@@ -29,7 +29,7 @@ func jsonTable(t testing.TB, limit int, rules ...table.Rule) *table.Table {
 		shape.Fields = append(shape.Fields, table.Field{Name: name, Type: table.JSON})
 		definition.Columns = append(definition.Columns, table.ColumnDefinition{Name: name, Merge: rule, Limit: limit})
 	}
-	bound, err := table.Bind(definition, shape)
+	bound, err := Bind(definition, shape)
 	require.NoError(t, err)
 	return bound
 }
@@ -54,13 +54,13 @@ func foldText(b *Batch, row *Row, op table.Op, column int, text string) error {
 // Each turn loads a row, folds some small writes onto it, and closes it.
 func BenchmarkDocuments(b *testing.B) {
 	for _, c := range []struct {
-		rule                table.Rule
+		rule                table.RuleName
 		stored, part, write string
 	}{
-		{table.Append, "[%s]", `"item %d"`, `["item %d"]`},
-		{table.Union, "[%s]", `"item %d"`, `["item %d"]`},
-		{table.Sum, "{%s}", `"field %d":7`, `{"field %d":1}`},
-		{table.Patch, "{%s}", `"field %d":{"on":true,"rpm":900}`, `{"field %d":{"rpm":%[1]d}}`},
+		{"append", "[%s]", `"item %d"`, `["item %d"]`},
+		{"union", "[%s]", `"item %d"`, `["item %d"]`},
+		{"sum", "{%s}", `"field %d":7`, `{"field %d":1}`},
+		{"patch", "{%s}", `"field %d":{"on":true,"rpm":900}`, `{"field %d":{"rpm":%[1]d}}`},
 	} {
 		for _, size := range []struct{ parts, writes int }{{10, 1}, {10, 10}, {10, 1000}, {200, 1000}, {100_000, 100_000}} {
 			b.Run(fmt.Sprintf("%s/parts=%d/writes=%d", c.rule, size.parts, size.writes), func(b *testing.B) {

@@ -26,21 +26,16 @@ func textOf(d document) string {
 	return unsafe.String(unsafe.SliceData(text), len(text)) // Nothing else has the bytes, which may be many.
 }
 
-func openDocument(c *table.Column, stored table.Value) (document, error) {
+// openDocument turns a column's stored value, which may be null, into its rule's document.
+func (r *rule) openDocument(c *table.Column, stored table.Value) (document, error) {
 	text, err := storedText(c, stored)
-	switch {
-	case err != nil:
+	if err != nil {
 		return nil, fmt.Errorf("the stored value %w", err)
-	case c.Rule == table.Patch:
-		return newObject(text), nil
-	case c.Rule == table.Sum && (text == "null" || table.IsTally(text)):
-		return tally{newObject(text)}, nil
-	case c.Rule == table.Append && (text == "null" || text[0] == '['):
-		return newList(text, c.Limit), nil
-	case c.Rule == table.Union && (text == "null" || text[0] == '['):
-		return newUnion(text, c.Element), nil
 	}
-	return nil, unmergeable(c, text)
+	if text != "null" && r.CheckJSON != nil && r.CheckJSON(text) != nil {
+		return nil, unmergeable(c, text)
+	}
+	return r.newDocument(c, text), nil
 }
 
 // storedText spells a stored value as a write would.
@@ -56,5 +51,5 @@ func storedText(c *table.Column, stored table.Value) (string, error) {
 }
 
 func unmergeable(c *table.Column, stored string) error {
-	return fmt.Errorf(`the stored value %.60q cannot merge by %q: replace it with "$op": "set"`, stored, c.Rule)
+	return fmt.Errorf(`the stored value %.60q cannot merge by %q: replace it with "$op": "set"`, stored, c.Rule.Name)
 }

@@ -118,7 +118,7 @@ func TestListsAgreeWithSlices(t *testing.T) {
 }
 
 func TestAUnionHoldsEqualValuesOnce(t *testing.T) {
-	batch := NewBatch(jsonTable(t, 0, table.Union))
+	batch := NewBatch(jsonTable(t, 0, "union"))
 	row := loadRow(batch, 1, `[{"a": [1.50, {"x": 1, "y": 2}], "ab": null}, 1, 1]`)
 	require.NoError(t, foldText(batch, row, table.Merge, 1, `[{"ab":null,"a":[1.5,{"y":2.0,"x":1}]},1.0,"1",[1,2],[12],[2,1],[1.0,2]]`))
 	require.Equal(t, `[{"a":[1.50,{"x":1,"y":2}],"ab":null},1,1,"1",[1,2],[12],[2,1]]`, batch.Changes().Changed[0][1].S)

@@ -45,7 +45,7 @@ func (r *Row) document(column int) document {
 func (b *Batch) planEdit(row *Row, c *table.Column, cell *table.Cell, stored table.Value) (err error) {
 	e := edit{column: cell.Column, document: row.document(cell.Column)}
 	if e.document == nil {
-		e.document, err = openDocument(c, stored)
+		e.document, err = b.plan.rules[cell.Column].openDocument(c, stored)
 		if err != nil {
 			return err
 		}

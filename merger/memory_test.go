@@ -38,14 +38,14 @@ func TestDocumentsStayNearTheirText(t *testing.T) {
 	flat := "{" + strings.Join(names, ",") + "}"
 	chain := strings.Repeat(`{"":`, 60) + "0" + strings.Repeat("}", 60)
 	for name, c := range map[string]struct {
-		rule table.Rule
+		rule table.RuleName
 		text string
 	}{
-		"append":       {table.Append, "[0" + strings.Repeat(",0", 5*parts) + "]"},
-		"union":        {table.Union, "[" + joined(parts, "%d") + "]"},
-		"sum":          {table.Sum, flat},
-		"flat patch":   {table.Patch, flat},
-		"nested patch": {table.Patch, "{" + joined(parts/60, `"%d":`+chain) + "}"},
+		"append":       {"append", "[0" + strings.Repeat(",0", 5*parts) + "]"},
+		"union":        {"union", "[" + joined(parts, "%d") + "]"},
+		"sum":          {"sum", flat},
+		"flat patch":   {"patch", flat},
+		"nested patch": {"patch", "{" + joined(parts/60, `"%d":`+chain) + "}"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			batch := requireHonest(t, jsonTable(t, 0, c.rule), func(b *Batch) {
@@ -57,12 +57,12 @@ func TestDocumentsStayNearTheirText(t *testing.T) {
 }
 
 func TestReplacedPartsOfDocumentsAreFreed(t *testing.T) {
-	for rule, format := range map[table.Rule]string{
-		table.Append: `[%[1]d,%[2]d]`,
-		table.Patch:  `{"%[1]d":null,"%[2]d":{"a":{"b":[1,2,3]}}}`,
+	for rule, format := range map[table.RuleName]string{
+		"append": `[%[1]d,%[2]d]`,
+		"patch":  `{"%[1]d":null,"%[2]d":{"a":{"b":[1,2,3]}}}`,
 	} {
 		limit := 0
-		if rule == table.Append {
+		if rule == "append" {
 			limit = 10
 		}
 		batch := NewBatch(jsonTable(t, limit, rule))
@@ -83,13 +83,13 @@ func TestBytesFollowsTheHeap(t *testing.T) {
 		write   string
 		version bool
 	}{
-		"numbers":      {column: table.ColumnDefinition{Type: table.Int, Merge: table.Sum}, write: `"v0": 1`},
+		"numbers":      {column: table.ColumnDefinition{Type: table.Int, Merge: "sum"}, write: `"v0": 1`},
 		"text":         {column: table.ColumnDefinition{Type: table.Text}, write: `"v0": "` + long + `"`},
-		"decimals":     {column: table.ColumnDefinition{Type: table.Decimal, Merge: table.Sum}, write: `"v0": ` + long},
-		"lists":        {column: table.ColumnDefinition{Type: table.JSON, Merge: table.Append}, write: `"v0": [1]`},
-		"unions":       {column: table.ColumnDefinition{Type: table.JSON, Merge: table.Union}, write: `"v0": [1, {"a": 2}]`},
-		"tallies":      {column: table.ColumnDefinition{Type: table.JSON, Merge: table.Sum}, write: `"v0": {"a": 7}`},
-		"wide patches": {column: table.ColumnDefinition{Type: table.JSON, Merge: table.Patch}, write: `"v0": {"a": {"b": 1}}`, width: 30},
+		"decimals":     {column: table.ColumnDefinition{Type: table.Decimal, Merge: "sum"}, write: `"v0": ` + long},
+		"lists":        {column: table.ColumnDefinition{Type: table.JSON, Merge: "append"}, write: `"v0": [1]`},
+		"unions":       {column: table.ColumnDefinition{Type: table.JSON, Merge: "union"}, write: `"v0": [1, {"a": 2}]`},
+		"tallies":      {column: table.ColumnDefinition{Type: table.JSON, Merge: "sum"}, write: `"v0": {"a": 7}`},
+		"wide patches": {column: table.ColumnDefinition{Type: table.JSON, Merge: "patch"}, write: `"v0": {"a": {"b": 1}}`, width: 30},
 		"deletes":      {column: table.ColumnDefinition{Type: table.Int}, write: `"$op": "delete", "v0": 1`, version: true},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -103,7 +103,7 @@ func TestBytesFollowsTheHeap(t *testing.T) {
 			if c.version {
 				definition.Version = "v0"
 			}
-			bound, err := table.Bind(definition, shape)
+			bound, err := Bind(definition, shape)
 			require.NoError(t, err)
 			decoder := bound.NewDecoder()
 			defer decoder.Release()
@@ -123,7 +123,7 @@ func TestBytesFollowsTheHeap(t *testing.T) {
 
 func TestBytesCountsWhatSnapshotsKeep(t *testing.T) {
 	snapshots := make([]Snapshot, 100)
-	requireHonest(t, jsonTable(t, 0, table.First), func(b *Batch) {
+	requireHonest(t, jsonTable(t, 0, "first"), func(b *Batch) {
 		for i := range snapshots {
 			row := loadRow(b, i, strings.Repeat("1", 64<<10))
 			b.Save(row, &snapshots[i])
@@ -135,7 +135,7 @@ func TestBytesCountsWhatSnapshotsKeep(t *testing.T) {
 
 func TestARowStopsGrowingAtItsLimit(t *testing.T) {
 	item := func(mib int) string { return `["` + strings.Repeat("x", mib<<20) + `"]` }
-	batch := NewBatch(jsonTable(t, 0, table.Append, table.Union, table.Append, table.Last))
+	batch := NewBatch(jsonTable(t, 0, "append", "union", "append", "last"))
 	row := loadRow(batch, 1, item(15), "[]", "[]")
 	require.NoError(t, foldText(batch, row, table.Merge, 2, item(15)))
 	require.NoError(t, foldText(batch, row, table.Merge, 4, item(15)), "a column that is only overwritten does not count")
@@ -150,7 +150,7 @@ func TestARowStopsGrowingAtItsLimit(t *testing.T) {
 
 func TestARowThatIsTooLargeAlreadyCanShrink(t *testing.T) {
 	large := `["` + strings.Repeat("x", 15<<20) + `"]`
-	batch := NewBatch(jsonTable(t, 0, table.Append, table.Append, table.Append, table.Sum))
+	batch := NewBatch(jsonTable(t, 0, "append", "append", "append", "sum"))
 	row := loadRow(batch, 1, large, large, large, `{"a":1,"b":100}`)
 	require.ErrorIs(t, foldText(batch, row, table.Merge, 4, `{"c":1}`), errRowSize)
 	require.NoError(t, foldText(batch, row, table.Merge, 4, `{"a":1}`))
@@ -159,6 +159,6 @@ func TestARowThatIsTooLargeAlreadyCanShrink(t *testing.T) {
 
 func TestTheDatabasesSpacesDoNotCountTowardARow(t *testing.T) {
 	spaced := "[" + strings.Repeat(" ", 17<<20) + "1]"
-	batch := NewBatch(jsonTable(t, 0, table.Append, table.Append, table.Append))
+	batch := NewBatch(jsonTable(t, 0, "append", "append", "append"))
 	require.NoError(t, foldText(batch, loadRow(batch, 1, spaced, spaced, "[]"), table.Merge, 3, "[1]"))
 }

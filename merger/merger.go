@@ -66,7 +66,7 @@ func Overwrites(t *table.Table, w *table.Write) bool {
 	}
 	for i := range w.Cells {
 		c := &t.Open[w.Cells[i].Column]
-		if c.IsVersion || c.NeedsStored() || c.Rule == table.Coalesce && w.Cells[i].State != table.Present {
+		if c.IsVersion || c.NeedsStored() || !c.Rule.StoresNull && w.Cells[i].State != table.Present {
 			return false
 		}
 	}

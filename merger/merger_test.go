@@ -17,7 +17,7 @@ func TestFoldingNumbersAllocatesNothing(t *testing.T) {
 	shape := &table.Shape{PrimaryKey: []string{"k"}, Unique: [][]string{{"k"}}, Fields: []table.Field{
 		{Name: "k", Type: table.Text}, {Name: "n", Type: table.Int}, {Name: "at", Type: table.Timestamp},
 	}}
-	bound, err := table.Bind(table.Definition{Columns: []table.ColumnDefinition{{Name: "n", Merge: table.Sum}, {Name: "at", Merge: table.Max}}}, shape)
+	bound, err := Bind(table.Definition{Columns: []table.ColumnDefinition{{Name: "n", Merge: "sum"}, {Name: "at", Merge: "max"}}}, shape)
 	require.NoError(t, err)
 	batch, decoder, text := NewBatch(bound), bound.NewDecoder(), []byte(`{"k": "a", "n": 1, "at": "2024-03-10T08:00:00Z"}`)
 	defer decoder.Release()
@@ -39,7 +39,7 @@ func TestFoldingNumbersAllocatesNothing(t *testing.T) {
 // Each block of text gets one value that stays, among many that a hot row soon replaces.
 func TestReplacedTextIsFreed(t *testing.T) {
 	const coldRows, hotWrites, textBytes = 500, 100, 600
-	bound, err := table.Bind(table.Definition{AllColumns: true}, &table.Shape{
+	bound, err := Bind(table.Definition{AllColumns: true}, &table.Shape{
 		PrimaryKey: []string{"k"}, Unique: [][]string{{"k"}}, Fields: []table.Field{{Name: "k", Type: table.Int}, {Name: "s", Type: table.Text}},
 	})
 	require.NoError(t, err)
@@ -76,17 +76,17 @@ func liveBytes() int {
 
 // The limit on a value's growth is checked against the size that is planned.
 func TestPlannedSizesAreExact(t *testing.T) {
-	for rule, operands := range map[table.Rule][]string{
-		table.Append: {`[]`, `[1,"two"]`, `[[3],4,5,6]`, `[7]`},
-		table.Union:  {`[1,1.0]`, `[]`, `[{"a":1},1,"\n"]`},
-		table.Sum:    {`{}`, `{"a":9,"\"":1}`, `{"a":1.5,"b":-1}`},
-		table.Patch:  {`{"a":{"b":null}}`, `{"a":{"\n":1},"c":[]}`, `{"a":null,"c":{"d":{}}}`, `7`, `{"e":null}`},
+	for rule, operands := range map[table.RuleName][]string{
+		"append": {`[]`, `[1,"two"]`, `[[3],4,5,6]`, `[7]`},
+		"union":  {`[1,1.0]`, `[]`, `[{"a":1},1,"\n"]`},
+		"sum":    {`{}`, `{"a":9,"\"":1}`, `{"a":1.5,"b":-1}`},
+		"patch":  {`{"a":{"b":null}}`, `{"a":{"\n":1},"c":[]}`, `{"a":null,"c":{"d":{}}}`, `7`, `{"e":null}`},
 	} {
-		column := &table.Column{Rule: rule}
-		if rule == table.Append {
+		column := &table.Column{}
+		if rule == "append" {
 			column.Limit = 3
 		}
-		doc, err := openDocument(column, table.NullValue)
+		doc, err := ruleNamed(rule).openDocument(column, table.NullValue)
 		require.NoError(t, err)
 		for _, operand := range operands {
 			before := string(doc.appendTo(nil))

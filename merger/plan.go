@@ -11,8 +11,18 @@ import (
 type plan struct {
 	steps []step
 	edits []edit
-	// sums holds, for each column, the new value that a step points to.
-	sums []table.Value
+	// rules holds each column's rule, or nil for a key column.
+	rules []*rule
+	// results holds, for each column, the result of its fold, for a step to point to.
+	results []table.Value
+}
+
+func newPlan(t *table.Table) plan {
+	p := plan{rules: make([]*rule, len(t.Open)), results: make([]table.Value, len(t.Open))}
+	for i := range t.Open {
+		p.rules[i] = ruleNamed(t.Open[i].Rule.Name)
+	}
+	return p
 }
 
 // A step gives a column a value.
@@ -37,7 +47,7 @@ func (b *Batch) planWrite(row *Row, w *table.Write) error {
 		cell := &w.Cells[i]
 		switch c := &b.table.Open[cell.Column]; {
 		case c.IsKey && row.Exists(), c.Guard != table.None && isLate(b.table, row, w, c.Guard):
-		case c.IsKey, c.Rule == table.Last, w.Op == table.Set && !keepsHighest(row, c, cell.Column):
+		case c.IsKey, c.Rule.StoresNull, w.Op == table.Set && !keepsHighest(row, c, cell.Column):
 			b.plan.set(cell.Column, &cell.Value)
 		case cell.State == table.Present:
 			if err := b.planRule(row, c, cell); err != nil {
@@ -56,30 +66,38 @@ func keepsHighest(row *Row, c *table.Column, column int) bool {
 	return c.IsVersion && row.Values[column].State != table.Foreign
 }
 
-func (b *Batch) planRule(row *Row, c *table.Column, cell *table.Cell) (err error) {
-	stored, next := &table.NullValue, &cell.Value
-	if row.Exists() {
-		stored = &row.Values[cell.Column]
-	}
-	switch {
-	case c.Rule == table.Coalesce:
-	case stored.State == table.Absent:
-		return ErrNeedsDefault
-	case stored.State == table.Foreign && c.Rule != table.First:
-		return unmergeable(c, stored.S)
-	case c.Type == table.JSON && c.Rule != table.First:
-		return b.planEdit(row, c, cell, *stored)
-	case stored.State == table.Null:
-	case c.Rule == table.Sum:
-		next = &b.plan.sums[cell.Column]
-		*next, err = c.Add(*stored, cell.Value)
-	case c.Rule == table.First,
-		c.Rule == table.Min && c.Compare(*next, *stored) >= 0,
-		c.Rule == table.Max && c.Compare(*next, *stored) <= 0:
+// planRule plans to merge a present value by its column's rule.
+func (b *Batch) planRule(row *Row, c *table.Column, cell *table.Cell) error {
+	if !c.Rule.NeedsStored {
+		b.plan.set(cell.Column, &cell.Value)
 		return nil
 	}
-	b.plan.set(cell.Column, next)
-	return err
+	stored := table.NullValue
+	if row.Exists() {
+		stored = row.Values[cell.Column]
+	}
+	rule := b.plan.rules[cell.Column]
+	switch {
+	case stored.State == table.Absent:
+		return ErrNeedsDefault
+	case stored.State == table.Foreign && !rule.foldsForeign:
+		return unmergeable(c, stored.S)
+	case rule.newDocument != nil && c.Type == table.JSON:
+		return b.planEdit(row, c, cell, stored)
+	case stored.State == table.Null:
+		b.plan.set(cell.Column, &cell.Value)
+		return nil
+	}
+
+	result, changed, err := rule.fold(c, stored, cell.Value)
+	if err != nil {
+		return err
+	}
+	if changed {
+		b.plan.results[cell.Column] = result
+		b.plan.set(cell.Column, &b.plan.results[cell.Column])
+	}
+	return nil
 }
 
 func (b *Batch) commit(row *Row) {

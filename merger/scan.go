@@ -1,5 +1,11 @@
 package merger
 
+import (
+	"errors"
+
+	"mergeq/table"
+)
+
 // The functions here take apart compact JSON that has been checked already. They
 // hold nothing for each part, so a value of millions of parts costs no memory to walk.
 
@@ -56,3 +62,45 @@ func stringEnd[T string | []byte](text T) int {
 
 // enclosed returns the length of an array or object whose parts, each with a comma, take so many bytes.
 func enclosed(parts int) int { return max(parts+1, 2) }
+
+var errNotArray = errors.New("is not an array")
+
+// checkArray is the CheckJSON of the rules that merge arrays.
+func checkArray(value string) error {
+	if value[0] != '[' {
+		return errNotArray
+	}
+	return nil
+}
+
+// An itemText is the items of an array as one text, with a comma after each.
+type itemText []byte
+
+func (t itemText) with(item string) itemText { return append(append(t, item...), ',') }
+
+// skip returns the length of the first count items.
+func (t itemText) skip(count int) int {
+	length := 0
+	for range count {
+		length += itemEnd([]byte(t[length:])) + len(",")
+	}
+	return length
+}
+
+func (t itemText) appendTo(out []byte) []byte {
+	out = append(out, '[')
+	if len(t) > 0 {
+		out = append(out, t[:len(t)-len(",")]...)
+	}
+	return append(out, ']')
+}
+
+// readItems returns the items of a JSON array, and their number.
+func readItems(array string) (items itemText, count int) {
+	items = make(itemText, 0, len(array))
+	for item := range table.Items(array) {
+		items = items.with(item)
+		count++
+	}
+	return items, count
+}

@@ -38,7 +38,7 @@ func (a *AutoUpdate) check(partitions int) error {
 	if _, err := time.LoadLocation(a.TimeZone); err != nil || a.TimeZone == "Local" {
 		return Unfit(`auto_update.time_zone must be a zone name such as "Europe/Paris", not %.80q`, a.TimeZone)
 	}
-	errs := []error{within("auto_update.at_depth", a.AtDepth, 0, 1<<62), within("auto_update.max_records", a.MaxRecords, 0, 1<<62)}
+	errs := []error{checkRange("auto_update.at_depth", a.AtDepth, 0, 1<<62), checkRange("auto_update.max_records", a.MaxRecords, 0, 1<<62)}
 	for _, w := range a.Windows {
 		errs = append(errs, w.check(partitions))
 	}
@@ -55,7 +55,7 @@ func (w Window) check(partitions int) error {
 		return Unfit(`the window from %s to %s is empty; a whole day is "00:00" to "24:00"`, w.From, w.To)
 	}
 	for _, p := range w.Partitions {
-		if err := within("a window's partition", int64(p), 0, int64(partitions-1)); err != nil {
+		if err := checkRange("a window's partition", int64(p), 0, int64(partitions-1)); err != nil {
 			return err
 		}
 	}

@@ -11,7 +11,7 @@ var ErrSchemaChanged = errors.New("the table was changed in the database")
 
 // Rebind binds the table to a later shape of the database's table.
 func (t *Table) Rebind(shape *Shape) (*Table, error) {
-	next, err := Bind(t.Definition, shape)
+	next, err := Bind(t.Definition, shape, t.rules)
 	if err != nil {
 		return nil, fmt.Errorf("%w: %s", ErrSchemaChanged, err.Error())
 	}
@@ -81,30 +81,6 @@ func (t *Table) ReadsAlike(next *Table) bool {
 	return !slices.ContainsFunc(t.Ops, opRemoved) && !slices.ContainsFunc(t.Columns, columnChanged)
 }
 
-// OrderMatters reports whether two writes can give another result when swapped.
-func (t *Table) OrderMatters() bool {
-	if len(t.Key) == 0 {
-		return false
-	}
-	return !slices.Equal(t.Ops, []Op{Merge}) || slices.ContainsFunc(t.Open, func(c Column) bool {
-		commutes := c.Rule == Min || c.Rule == Max || c.Rule == Sum && c.Type != Float
-		// A row's first write replaces the default, while later ones merge into it.
-		neutral := c.Initial == NullValue || c.Rule == Sum && c.Initial == N(0)
-		return !c.IsKey && (!commutes || !neutral)
-	})
-}
-
-// CountTwice lists the columns that a repeated write adds to again.
-func (t *Table) CountTwice() []string {
-	names := []string{}
-	for _, c := range t.Open {
-		if c.Rule == Sum || c.Rule == Append || len(t.Key) == 0 {
-			names = append(names, c.Name)
-		}
-	}
-	return names
-}
-
 // Bare returns the table without the database's defaults and cascades.
 func (t *Table) Bare() (*Table, error) {
 	shape := *t.Shape
@@ -113,5 +89,5 @@ func (t *Table) Bare() (*Table, error) {
 		f := &shape.Fields[i]
 		f.Default, f.Generated, f.Identity = "", f.Generated && !f.Identity, false
 	}
-	return Bind(t.Definition, &shape)
+	return Bind(t.Definition, &shape, t.rules)
 }

@@ -190,7 +190,7 @@ func (d *Decoder) readObject(w *Write) error {
 
 // find returns the column that a JSON string names.
 func (d *Decoder) find(name string, previous int) (column int, ok bool) {
-	if column = d.successors[previous]; d.table.Open[column].quotedName == name {
+	if column = d.successors[previous]; d.table.Open[column].jsonName == name {
 		return column, true
 	}
 	column, ok = d.table.byName[Unquote(name)]
@@ -208,7 +208,7 @@ func (d *Decoder) readCell(column int, raw string) {
 		return // The write is refused already, and its other values could be as large.
 	}
 	value, err := c.decode(raw)
-	if c.epoch != 0 && d.Incoming && raw[0] == '"' {
+	if c.epochUnit != 0 && d.Incoming && raw[0] == '"' {
 		text := Unquote(raw)
 		err = cmp.Or(blame(text, CheckEpoch(text)), err)
 	}
@@ -259,7 +259,7 @@ func (d *Decoder) finish(w *Write) {
 	if t.VersionColumn != None {
 		d.require(t.VersionColumn, "it is the table's version")
 	}
-	for i := 0; t.guarded && w.Op != Delete && i < len(w.Cells); i++ {
+	for i := 0; t.hasColumnVersions && w.Op != Delete && i < len(w.Cells); i++ {
 		if guard := t.Open[w.Cells[i].Column].Guard; guard != None {
 			d.require(guard, "it is the version of a column in this write")
 		}

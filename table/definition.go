@@ -17,27 +17,6 @@ const (
 	MaxPartitions = 256
 )
 
-// A Rule is how a column merges a write into its stored value.
-type Rule string
-
-// The merge rules.
-const (
-	Last     Rule = "last"
-	Coalesce Rule = "coalesce"
-	First    Rule = "first"
-	Sum      Rule = "sum"
-	Min      Rule = "min"
-	Max      Rule = "max"
-	Append   Rule = "append"
-	Union    Rule = "union"
-	Patch    Rule = "patch"
-)
-
-var rules = []Rule{Last, Coalesce, First, Sum, Min, Max, Append, Union, Patch}
-
-// YieldsWhenLate reports whether a write with an old version leaves the column alone.
-func (r Rule) YieldsWhenLate() bool { return r == Last || r == Coalesce || r == Patch }
-
 // An Op is what a write does to its row.
 type Op string
 
@@ -51,6 +30,14 @@ const (
 )
 
 var ops = []Op{Merge, Update, Insert, Set, Delete}
+
+// AllowedOps returns the operations that a table with a key, or without one, can have.
+func AllowedOps(keyed bool) []Op {
+	if keyed {
+		return ops
+	}
+	return []Op{Merge, Insert, Set}
+}
 
 // A GapPolicy is what an update does when the log has lost the stored offset.
 type GapPolicy string
@@ -97,12 +84,12 @@ type StreamSettings struct {
 
 // A ColumnDefinition is a column as users declare it.
 type ColumnDefinition struct {
-	Name    string `json:"name"`
-	Type    Type   `json:"type"`
-	Merge   Rule   `json:"merge,omitzero"`
-	Version string `json:"version,omitzero"`
-	Limit   int    `json:"limit,omitzero"`
-	Epoch   string `json:"epoch,omitzero"`
+	Name    string   `json:"name"`
+	Type    Type     `json:"type"`
+	Merge   RuleName `json:"merge,omitzero"`
+	Version string   `json:"version,omitzero"`
+	Limit   int      `json:"limit,omitzero"`
+	Epoch   string   `json:"epoch,omitzero"`
 }
 
 // A DefinitionError says why a table cannot be declared as asked.
@@ -136,9 +123,9 @@ func (d *Definition) Normalize() error {
 	setDefault(&d.Mode, Queued)
 	return cmp.Or(
 		CheckName(d.Name),
-		within("partitions", int64(d.Partitions), 1, MaxPartitions),
-		within("max_depth", d.MaxDepth, 1, 1<<62),
-		within("the number of columns", int64(len(d.Columns)), 0, MaxColumns),
+		checkRange("partitions", int64(d.Partitions), 1, MaxPartitions),
+		checkRange("max_depth", d.MaxDepth, 1, 1<<62),
+		checkRange("the number of columns", int64(len(d.Columns)), 0, MaxColumns),
 		oneOf("on_gap", d.OnGap, GapFail, GapEarliest, GapLatest),
 		oneOf("mode", d.Mode, Queued, Direct),
 		d.checkNames(),
@@ -151,7 +138,7 @@ func (d *Definition) checkNames() error {
 		switch {
 		case c.Name == "" || c.Name == opField || len(c.Name) > 63 || strings.ContainsRune(c.Name, 0):
 			return Unfit("column %d needs a name of 1 to 63 bytes, other than %q", i+1, opField)
-		case d.column(c.Name) != i:
+		case d.columnIndex(c.Name) != i:
 			return Unfit("column %q is listed twice", c.Name)
 		case c.Type != "" && !slices.Contains(types, c.Type):
 			return oneOf(fmt.Sprintf("the type of column %q", c.Name), c.Type, types...)
@@ -170,8 +157,8 @@ func (d *Definition) checkNames() error {
 	return nil
 }
 
-// column returns the index of the named column, or -1.
-func (d *Definition) column(name string) int {
+// columnIndex returns the index of the named column, or None.
+func (d *Definition) columnIndex(name string) int {
 	return slices.IndexFunc(d.Columns, func(c ColumnDefinition) bool { return c.Name == name })
 }
 
@@ -191,7 +178,7 @@ func oneOf[T ~string](what string, value T, allowed ...T) error {
 	return nil
 }
 
-func within(what string, value, low, high int64) error {
+func checkRange(what string, value, low, high int64) error {
 	if value < low || value > high {
 		return Unfit("%s must be between %d and %d, not %d", what, low, high, value)
 	}

@@ -28,7 +28,7 @@ var fields = []table.Field{
 func everyType(t testing.TB) *table.Table {
 	d := table.Definition{Name: "t", AllColumns: true, Columns: []table.ColumnDefinition{{Name: "second", Epoch: "ms"}}}
 	require.NoError(t, d.Normalize())
-	bound, err := table.Bind(d, &table.Shape{Fields: fields, PrimaryKey: []string{"k"}, Unique: [][]string{{"k"}}})
+	bound, err := table.Bind(d, &table.Shape{Fields: fields, PrimaryKey: []string{"k"}, Unique: [][]string{{"k"}}}, table.NoRules)
 	require.NoError(t, err)
 	return bound
 }

@@ -15,7 +15,7 @@ func TestHasKey(t *testing.T) {
 		table.Definition{Columns: []table.ColumnDefinition{{Name: "who"}, {Name: "price"}, {Name: "at", Epoch: "s"}}},
 		&table.Shape{PrimaryKey: key, Unique: [][]string{key}, Fields: []table.Field{
 			{Name: "who", Type: table.Text}, {Name: "price", Type: table.Decimal}, {Name: "at", Type: table.Timestamp},
-		}})
+		}}, table.NoRules)
 	require.NoError(t, err)
 	_, wanted, err := bound.ParseKey([]string{"42", "1.5", "1970-01-01T01:01:00+01:00"})
 	require.NoError(t, err)

@@ -92,7 +92,7 @@ func (f *Field) parseJSON(text string) (Value, error) {
 		return f.Element.parseArray(text)
 	}
 	compact, err := CompactJSON(text)
-	if err == nil && isNumber(compact) {
+	if err == nil && IsJSONNumber(compact) {
 		err = f.checkSignificant(compact)
 	}
 	return S(compact), err
@@ -186,31 +186,8 @@ func (s *scanner) appendToken(out []byte, kind jsontext.Kind) ([]byte, error) {
 // syntaxReason drops the library's prefix from its message.
 func syntaxReason(err error) string { return strings.TrimPrefix(err.Error(), "jsontext: ") }
 
-// checkOperand reports whether a compact JSON value has the shape that the rule merges.
-func checkOperand(rule Rule, value string) error {
-	if (rule == Append || rule == Union) && value[0] != '[' {
-		return fmt.Errorf("is not an array, which %q needs", rule)
-	}
-	if rule == Sum && !IsTally(value) {
-		return errors.New(`is not an object of numbers, which "sum" needs`)
-	}
-	return nil
-}
-
-// IsTally reports whether compact JSON is an object of numbers.
-func IsTally(value string) bool {
-	if value[0] != '{' {
-		return false
-	}
-	for _, member := range Members(value) {
-		if !isNumber(member) {
-			return false
-		}
-	}
-	return true
-}
-
-func isNumber(value string) bool { return value[0] == '-' || '0' <= value[0] && value[0] <= '9' }
+// IsJSONNumber reports whether a well-formed JSON value is a number.
+func IsJSONNumber(value string) bool { return value[0] == '-' || ('0' <= value[0] && value[0] <= '9') }
 
 // OneLine removes the line breaks from JSON, where they can only stand between tokens.
 func OneLine(text string) string {

@@ -62,16 +62,19 @@ func (c *Column) decode(raw string) (Value, error) {
 	if raw[0] == 'n' {
 		return NullValue, nil
 	}
-	if c.epoch != 0 {
+	if c.epochUnit != 0 {
 		text := Unquote(raw)
-		value, err := c.parseEpoch(text, c.epoch)
+		value, err := c.parseEpoch(text, c.epochUnit)
 		return value, blame(text, err)
 	}
 	value, err := c.decodeValue(raw)
-	if err == nil && c.Type == JSON {
-		err = blame(raw, checkOperand(c.Rule, value.S))
+	if err != nil || c.Type != JSON || c.Rule.CheckJSON == nil {
+		return value, err
 	}
-	return value, err
+	if err := c.Rule.CheckJSON(value.S); err != nil {
+		return value, blame(raw, fmt.Errorf("%w, which %q needs", err, c.Rule.Name))
+	}
+	return value, nil
 }
 
 func (f *Field) decodeValue(raw string) (Value, error) {

@@ -42,7 +42,7 @@ func (t *Table) Earlier(old Definition, shape *Shape) (*Table, error) {
 		}
 		d.Columns = append(d.Columns, column)
 	}
-	earlier, err := Bind(d, shape)
+	earlier, err := Bind(d, shape, t.rules)
 	if err != nil {
 		return nil, fmt.Errorf("%w: %s", ErrSchemaChanged, err.Error())
 	}

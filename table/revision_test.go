@@ -12,7 +12,7 @@ func TestARevisionFollowsMeaningAlone(t *testing.T) {
 	counter := func() table.Definition {
 		return table.Definition{
 			Name: "t", Target: "t", Key: []string{"k"}, Ops: []table.Op{table.Merge},
-			Columns: []table.ColumnDefinition{{Name: "k", Type: table.Int}, {Name: "n", Type: table.Int, Merge: table.Sum}},
+			Columns: []table.ColumnDefinition{{Name: "k", Type: table.Int}, {Name: "n", Type: table.Int, Merge: "sum"}},
 		}
 	}
 	// Queued records hold this number, so no release may change it.
@@ -25,7 +25,7 @@ func TestARevisionFollowsMeaningAlone(t *testing.T) {
 	for name, change := range map[string]func(*table.Definition){
 		"target":  func(d *table.Definition) { d.Target = "u" },
 		"key":     func(d *table.Definition) { d.Key = []string{"n"} },
-		"rule":    func(d *table.Definition) { d.Columns[1].Merge = table.Last },
+		"rule":    func(d *table.Definition) { d.Columns[1].Merge = "last" },
 		"version": func(d *table.Definition) { d.Version = "n" },
 		"ops":     func(d *table.Definition) { d.Ops = []table.Op{table.Set} },
 	} {

@@ -44,6 +44,15 @@ func (s *Shape) Named(name string) bool {
 	return s.QuotedName == Quote(name) || strings.HasSuffix(s.QuotedName, "."+Quote(name))
 }
 
+// A PartialIndex is a unique index that covers only the rows that meet a condition.
+type PartialIndex struct {
+	Columns []string `json:"columns"`
+	// Condition is SQL that names the table's columns without the table.
+	Condition string `json:"condition"`
+	// Reads lists the columns in the condition.
+	Reads []string `json:"reads,omitempty"`
+}
+
 // A Folding is how a database compares text without regard to case.
 type Folding string
 
@@ -110,6 +119,28 @@ func (f *Field) Stored(text string) Value {
 	}
 	return value
 }
+
+// IsNumber reports whether the field holds numbers, which Add can add.
+func (f *Field) IsNumber() bool { return f.Type == Int || f.Type == Float || f.Type == Decimal }
+
+// IsFreeJSON reports whether the field holds any JSON value, unlike a database array, which is also of type JSON.
+func (f *Field) IsFreeJSON() bool { return f.Type == JSON && f.Element == nil }
+
+// IsOrdered reports whether Compare can order the field's values. It does not know the order
+// of an enum's labels, or that of a type that only the database understands.
+func (f *Field) IsOrdered() bool {
+	switch f.Type {
+	case Int, Float, Decimal, Bool, Timestamp, Date:
+		return true
+	case Text:
+		return !f.Opaque && f.Labels == nil
+	default:
+		return false
+	}
+}
+
+// isComputed reports whether the database derives the field from the row's other columns.
+func (f *Field) isComputed() bool { return f.Generated && !f.Identity }
 
 // required reports whether an insert fails without the field.
 func (f *Field) required() bool {

@@ -88,6 +88,18 @@ func CheckEpoch(text string) error {
 	return nil
 }
 
+// epochUnit returns the microseconds in the unit that a column's "epoch" names, or 0 if it names none.
+func epochUnit(epoch string) int64 {
+	switch epoch {
+	case "s":
+		return time.Second.Microseconds()
+	case "ms":
+		return time.Millisecond.Microseconds()
+	default:
+		return 0
+	}
+}
+
 // parseEpoch reads a number of units, each of so many microseconds, since 1970.
 func (f *Field) parseEpoch(text string, unit int64) (Value, error) {
 	var d apd.Decimal

@@ -84,7 +84,7 @@ func (f *fixture) bind(name string) (t *table.Table) {
 	f.commit(func(tx *database.Tx) {
 		shape, err := tx.Describe(f.Context(), name)
 		require.NoError(f, err)
-		t, err = table.Bind(table.Definition{Name: name, AllColumns: true}, shape)
+		t, err = table.Bind(table.Definition{Name: name, AllColumns: true}, shape, table.NoRules)
 		require.NoError(f, err)
 	})
 	return t

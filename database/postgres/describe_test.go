@@ -33,7 +33,7 @@ func TestOnlyAChangedTableNeedsASnapshot(t *testing.T) {
 	defer func() { require.NoError(t, db.Close()) }()
 	shape, err := db.Describe(t.Context(), "t")
 	require.NoError(t, err)
-	declared, err := table.Bind(table.Definition{Name: "t"}, shape)
+	declared, err := table.Bind(table.Definition{Name: "t"}, shape, table.NoRules)
 	require.NoError(t, err)
 
 	counter.snapshots = 0

@@ -28,9 +28,9 @@ func TestAFileThatNeedsAMissingModuleOpensAndOnlyThatTableIsRefused(t *testing.T
 	require.NoError(t, err)
 	db := database.New(engine)
 	t.Cleanup(func() { require.NoError(t, db.Close()) })
-	_, err = db.Survey(t.Context(), table.Definition{Target: "plain", AllColumns: true})
+	_, err = db.Survey(t.Context(), table.Definition{Target: "plain", AllColumns: true}, table.NoRules)
 	require.NoError(t, err)
-	_, err = db.Survey(t.Context(), table.Definition{Target: "t", AllColumns: true})
+	_, err = db.Survey(t.Context(), table.Definition{Target: "t", AllColumns: true}, table.NoRules)
 	require.ErrorAs(t, err, new(*table.DefinitionError))
 	require.ErrorContains(t, err, "no such module: absent")
 }

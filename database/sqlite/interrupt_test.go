@@ -26,7 +26,7 @@ func begin(t *testing.T, statements string) (database.Session, *table.Table) {
 	require.NoError(t, err)
 	shape, err := session.Describe(t.Context(), "t")
 	require.NoError(t, err)
-	bound, err := table.Bind(table.Definition{AllColumns: true}, shape)
+	bound, err := table.Bind(table.Definition{AllColumns: true}, shape, table.NoRules)
 	require.NoError(t, err)
 	return session, bound
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"mergeq/database"
+	"mergeq/merger"
 	"mergeq/service/catalog"
 	"mergeq/service/checkpoint"
 	"mergeq/table"
@@ -86,7 +87,7 @@ func (c *change) inspectPrevious(ctx context.Context, tx *database.Tx, old *data
 	if err := old.Definition.CheckSuccessor(&d); err != nil {
 		return err
 	}
-	c.previous, err = table.Bind(old.Definition, old.Shape)
+	c.previous, err = merger.Bind(old.Definition, old.Shape)
 	if err != nil {
 		return err
 	}
@@ -107,7 +108,7 @@ func (c *change) inspectPrevious(ctx context.Context, tx *database.Tx, old *data
 
 // predatesStop reports whether d fits the target as it was declared, and not as it is now.
 func (c *change) predatesStop(old *database.Declaration, d table.Definition) bool {
-	asDeclared, err := table.Bind(d, old.Shape)
+	asDeclared, err := merger.Bind(d, old.Shape)
 	if err != nil || d.Target != old.Definition.Target {
 		return false
 	}
@@ -137,7 +138,7 @@ func (c *change) resolve(ctx context.Context, tx *database.Tx, old *database.Dec
 	}
 	next.Shape.KeepSpellings(old.Shape)
 	next.Shape.KeepSpellings(c.surveyed)
-	if c.next, err = table.Bind(d, next.Shape); err != nil {
+	if c.next, err = merger.Bind(d, next.Shape); err != nil {
 		return next, err
 	}
 	if c.unfit != nil && !c.repeats(old, d) {
@@ -164,12 +165,12 @@ func (c *change) survey(ctx context.Context, db *database.DB, declared *catalog.
 		d.Key = declared.Table.Key
 	}
 	if declared != nil && c.options.Routine {
-		same, err := table.Bind(d, declared.Table.Shape)
+		same, err := merger.Bind(d, declared.Table.Shape)
 		if err == nil && same.Revision() == declared.Revision {
 			return nil // A start does not read the same tables again.
 		}
 	}
-	c.surveyed, err = db.Survey(ctx, d)
+	c.surveyed, err = db.Survey(ctx, d, merger.Rules)
 	if _, ok := errors.AsType[*table.DefinitionError](err); ok {
 		c.unfit = err
 		return nil
@@ -184,7 +185,7 @@ func (c *change) repeats(old *database.Declaration, d table.Definition) bool {
 		return false
 	}
 	// The old shape is the measure, because all_columns also opens the columns that have been added since.
-	asDeclared, err := table.Bind(d, old.Shape)
+	asDeclared, err := merger.Bind(d, old.Shape)
 	revision := old.Definition.Revision()
 	return revision == c.next.Revision() || err == nil && revision == asDeclared.Revision()
 }

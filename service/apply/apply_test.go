@@ -12,6 +12,7 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"mergeq/database"
+	"mergeq/merger"
 	"mergeq/queue"
 	"mergeq/service/mempool"
 	"mergeq/table"
@@ -47,7 +48,7 @@ func (s *fullStore) Store(_ context.Context, _ *table.Table, changes table.Chang
 }
 
 func patchedTable(t *testing.T) *table.Table {
-	bound, err := table.Bind(table.Definition{Columns: []table.ColumnDefinition{{Name: "doc", Merge: table.Patch}}}, &table.Shape{
+	bound, err := merger.Bind(table.Definition{Columns: []table.ColumnDefinition{{Name: "doc", Merge: "patch"}}}, &table.Shape{
 		PrimaryKey: []string{"k"}, Unique: [][]string{{"k"}}, Fields: []table.Field{{Name: "k", Type: table.Int}, {Name: "doc", Type: table.JSON}},
 	})
 	require.NoError(t, err)

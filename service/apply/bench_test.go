@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"mergeq/database"
+	"mergeq/merger"
 	"mergeq/queue"
 	"mergeq/table"
 )
@@ -33,8 +34,8 @@ func (nowhere) Store(_ context.Context, _ *table.Table, changes table.Changes) (
 // BenchmarkMerge times decoding and folding alone, for a million writes to hot keys.
 func BenchmarkMerge(b *testing.B) {
 	const writes = 1_000_000
-	t, err := table.Bind(table.Definition{AllColumns: true, Columns: []table.ColumnDefinition{
-		{Name: "views", Merge: table.Sum}, {Name: "bytes", Merge: table.Sum}, {Name: "last_seen", Merge: table.Max},
+	t, err := merger.Bind(table.Definition{AllColumns: true, Columns: []table.ColumnDefinition{
+		{Name: "views", Merge: "sum"}, {Name: "bytes", Merge: "sum"}, {Name: "last_seen", Merge: "max"},
 	}}, &table.Shape{PrimaryKey: []string{"page"}, Unique: [][]string{{"page"}}, Fields: []table.Field{
 		{Name: "page", Type: table.Text}, {Name: "views", Type: table.Int}, {Name: "bytes", Type: table.Int},
 		{Name: "last_seen", Type: table.Timestamp}, {Name: "referrer", Type: table.Text},

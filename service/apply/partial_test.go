@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"mergeq/database"
+	"mergeq/merger"
 	"mergeq/queue"
 	"mergeq/table"
 )
@@ -99,8 +100,8 @@ func mixedRecords(r *rand.Rand) (records []queue.Record) {
 
 // applyAll runs jobs, each from where the last one ended, until the records are applied.
 func applyAll(t *testing.T, records []queue.Record, budget func() Budget) (*ledger, Counts) {
-	counter, err := table.Bind(
-		table.Definition{StreamSettings: table.StreamSettings{DedupWindow: table.Duration(time.Hour)}, Columns: []table.ColumnDefinition{{Name: "n", Merge: table.Sum}}},
+	counter, err := merger.Bind(
+		table.Definition{StreamSettings: table.StreamSettings{DedupWindow: table.Duration(time.Hour)}, Columns: []table.ColumnDefinition{{Name: "n", Merge: "sum"}}},
 		&table.Shape{PrimaryKey: []string{"k"}, Unique: [][]string{{"k"}}, Fields: []table.Field{{Name: "k", Type: table.Int}, {Name: "n", Type: table.Int}}})
 	require.NoError(t, err)
 	store := &ledger{sums: map[int64]int64{}, memos: map[string]database.DedupEntry{}}

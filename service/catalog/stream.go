@@ -4,6 +4,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"mergeq/merger"
 	"mergeq/table"
 )
 
@@ -31,7 +32,7 @@ type Stream struct {
 
 // newStream binds a definition, and returns the stream that its table has of its own.
 func (c *Catalog) newStream(definition table.Definition, shape *table.Shape, revision uint64) (*Stream, error) {
-	t, err := table.Bind(definition, shape)
+	t, err := merger.Bind(definition, shape)
 	if err != nil {
 		return nil, err
 	}

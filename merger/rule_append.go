@@ -6,39 +6,21 @@ import (
 	"mergeq/table"
 )
 
-// An itemText is the items of an array as one text, with a comma after each.
-type itemText []byte
-
-func (t itemText) with(item string) itemText { return append(append(t, item...), ',') }
-
-// skip returns the length of the first count items.
-func (t itemText) skip(count int) int {
-	length := 0
-	for range count {
-		length += itemEnd([]byte(t[length:])) + len(",")
-	}
-	return length
+// appendRule keeps all the items of the arrays that are written, or with a limit the newest of
+// them. It takes a JSON column or a database array.
+var appendRule = &rule{
+	Rule: table.Rule{
+		Name:        "append",
+		NeedsStored: true,
+		CountsTwice: true,
+		TakesLimit:  true,
+		Accepts:     func(f *table.Field) bool { return f.Type == table.JSON },
+		CheckJSON:   checkArray,
+	},
+	newDocument: func(c *table.Column, stored string) document { return newList(stored, c.Limit) },
 }
 
-func (t itemText) appendTo(out []byte) []byte {
-	out = append(out, '[')
-	if len(t) > 0 {
-		out = append(out, t[:len(t)-len(",")]...)
-	}
-	return append(out, ']')
-}
-
-// readItems returns the items of a JSON array, and their number.
-func readItems(array string) (items itemText, count int) {
-	items = make(itemText, 0, len(array))
-	for item := range table.Items(array) {
-		items = items.with(item)
-		count++
-	}
-	return items, count
-}
-
-// A list is an array under the append rule.
+// A list is the document of the append rule.
 type list struct {
 	// text holds the items from start on. Those before it have been dropped for the limit.
 	text  itemText

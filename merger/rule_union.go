@@ -9,7 +9,19 @@ import (
 	"mergeq/table"
 )
 
-// A union is an array under the union rule.
+// unionRule keeps each distinct item of the arrays that are written, in the order in which they
+// first came. It takes a JSON column, or a database array whose items mergeq can compare.
+var unionRule = &rule{
+	Rule: table.Rule{
+		Name:        "union",
+		NeedsStored: true,
+		Accepts:     func(f *table.Field) bool { return f.IsFreeJSON() || (f.Element != nil && !f.Element.Opaque) },
+		CheckJSON:   checkArray,
+	},
+	newDocument: func(c *table.Column, stored string) document { return newUnion(stored, c.Element) },
+}
+
+// A union is the document of the union rule.
 type union struct {
 	// element is the type of a database array's items, or nil in a JSON column.
 	element *table.Field

@@ -1,0 +1,68 @@
+package merger
+
+import "mergeq/table"
+
+// rules lists every merge rule, in the order in which error messages and the API's description do.
+//
+// To add a rule, write a file like rule_max.go and list it here. A test then asks for it
+// in httpapi/openapi.yaml and docs/merging.md, and for a case in testdata.
+var rules = []*rule{
+	lastRule,
+	coalesceRule,
+	firstRule,
+	sumRule,
+	minRule,
+	maxRule,
+	appendRule,
+	unionRule,
+	patchRule,
+}
+
+// A rule is all that mergeq knows of one way to merge a write into a column.
+//
+// Whatever the rules share is left to planWrite: null, late writes, "set", and a column with no
+// value yet. A rule that does not need the stored value therefore has no fold at all. One that
+// does has fold, or newDocument for JSON columns, or both.
+type rule struct {
+	// Rule has the name, the properties, and the types and operands that the rule takes.
+	table.Rule
+
+	// fold merges a written value into the stored one. Both are present. It changes neither, and
+	// reports false if the stored value stays. An error rejects the write. It runs for every cell,
+	// so it should not allocate.
+	fold func(c *table.Column, stored, written table.Value) (result table.Value, changed bool, err error)
+	// foldsForeign is set if fold also takes a stored value that does not fit the column's type.
+	// Otherwise such a value rejects the write.
+	foldsForeign bool
+
+	// newDocument, if set, takes the place of fold in a JSON column. It returns the state that writes
+	// are merged into, given the stored value as compact JSON that is null or passes CheckJSON.
+	newDocument func(c *table.Column, stored string) document
+}
+
+// Rules is what package table needs of the rules. It must not be changed.
+var Rules = newRuleSet()
+
+func newRuleSet() table.RuleSet {
+	set := table.RuleSet{Default: lastRule.Name, ForVersions: maxRule.Name}
+	for _, r := range rules {
+		set.All = append(set.All, r.Rule)
+	}
+	return set
+}
+
+// Bind resolves a normalized definition against the database's table, with the merge rules.
+// It returns a table.DefinitionError if the two cannot work together.
+func Bind(d table.Definition, shape *table.Shape) (*table.Table, error) {
+	return table.Bind(d, shape, Rules)
+}
+
+// ruleNamed returns the rule with a name, or nil, as for the empty name of a key column's rule.
+func ruleNamed(name table.RuleName) *rule {
+	for _, r := range rules {
+		if r.Name == name {
+			return r
+		}
+	}
+	return nil
+}
