@@ -4,12 +4,14 @@ VERSION ?= $(shell scripts/version)
 TAGS := sqlite_fts5,sqlite_math_functions
 
 GOLANGCI_VERSION := v2.15.0
+OAPI_CODEGEN_VERSION := v2.9.0
 TYPESCRIPT_VERSION := 7.1.2
 BIOME_VERSION := 2.6.12
 SCHEMATHESIS_VERSION := 4.32.5
 
 TOOLS := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/mergeq
 GOLANGCI := $(TOOLS)/golangci-lint-$(GOLANGCI_VERSION)/golangci-lint
+OAPI_CODEGEN := $(TOOLS)/oapi-codegen-$(OAPI_CODEGEN_VERSION)/oapi-codegen
 TSC := $(TOOLS)/typescript-$(TYPESCRIPT_VERSION)/node_modules/.bin/tsc
 BIOME := $(TOOLS)/biome-$(BIOME_VERSION)/node_modules/.bin/biome
 SCHEMATHESIS := $(TOOLS)/schemathesis-$(SCHEMATHESIS_VERSION)/bin/schemathesis
@@ -20,7 +22,10 @@ SHELL_SCRIPTS = $(shell find . -name .git -prune -o -type f -perm -u+x \
 # Two steps, because eval "$(...)" alone would hide a failure to start.
 WITH_SERVICES = services=$$(scripts/services up) && eval "$$services" &&
 
-.PHONY: help build test lint lint-dashboard check-api bench bench-peers chaos dist
+# The generator's first two lines are a package comment, and the package has its own.
+PRINT_TYPES = types=$$($(OAPI_CODEGEN) -config client/codegen/config.yaml httpapi/openapi.yaml) && printf '%s\n' "$$types" | sed 1,2d
+
+.PHONY: help build generate lint-generated test lint lint-dashboard check-api bench bench-peers chaos dist
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-15s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -28,12 +33,15 @@ help: ## List the targets
 build: ## Build ./mergeq
 	go build -tags $(TAGS) -trimpath -ldflags '-X main.version=$(VERSION)' -o mergeq ./cmd/mergeq
 
+generate: $(OAPI_CODEGEN) ## Generate client/types.gen.go from httpapi/openapi.yaml
+	$(PRINT_TYPES) > client/types.gen.go
+
 # CI=true turns a test's missing back end from a skip into a failure.
 test: ## Run every test with the race detector, on Kafka, Redis and PostgreSQL too
 	@scripts/require gcc curl java javac mvn redis-server initdb pgbouncer chromium promtool
 	$(WITH_SERVICES) CI=true go test -tags $(TAGS) -race -pgo=off -count=1 -timeout=30m $(ARGS) ./...
 
-lint: $(GOLANGCI) lint-dashboard ## Run golangci-lint, go vet, go mod tidy -diff, shellcheck, checkstyle and lint-dashboard
+lint: $(GOLANGCI) lint-generated lint-dashboard ## Run golangci-lint, go vet, go mod tidy -diff, shellcheck, checkstyle and the two below
 	@scripts/require gcc shellcheck checkstyle
 	$(GOLANGCI) run
 	go vet ./...
@@ -41,6 +49,9 @@ lint: $(GOLANGCI) lint-dashboard ## Run golangci-lint, go vet, go mod tidy -diff
 	shellcheck $(SHELL_SCRIPTS)
 	@# Checkstyle exits with 0 after warnings, which is all that Google's rules give.
 	report=$$(checkstyle -c /google_checks.xml test/harness/*.java) && ! echo "$$report" | grep WARN
+
+lint-generated: $(OAPI_CODEGEN) ## Fail if "make generate" would change anything
+	$(PRINT_TYPES) | diff -u client/types.gen.go -
 
 lint-dashboard: $(TSC) $(BIOME) ## Check the dashboard's types, style and format
 	$(TSC) --project httpapi/dashboard
@@ -66,6 +77,9 @@ dist: build ## Write a tar.gz and a Debian package to dist/
 
 $(GOLANGCI):
 	GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_VERSION)
+
+$(OAPI_CODEGEN):
+	GOBIN=$(@D) go install github.com/oapi-codegen/oapi-codegen/v2/cmd/oapi-codegen@$(OAPI_CODEGEN_VERSION)
 
 $(TSC):
 	@scripts/require npm

@@ -11,7 +11,6 @@ import (
 
 	"mergeq/cli/terminal"
 	"mergeq/client"
-	"mergeq/service/inspect"
 )
 
 // clearScreen moves the cursor to the top, and erases all below it.
@@ -68,18 +67,18 @@ func (c *depthCommand) Run(ctx context.Context, console *Console) error {
 func (c *depthCommand) look(ctx context.Context, console *Console) error {
 	request := client.To(http.MethodGet, c.Table, "/depth")
 	if c.Table != "" {
-		var d inspect.Depth
+		var d client.Depth
 		return c.show(ctx, console, request, &d, func() error {
 			return errors.Join(printDepths(console, d), console.say(""), printPartitions(console, d.Partitions))
 		})
 	}
 	var all struct {
-		Tables []inspect.Depth `json:"tables"`
+		Tables []client.Depth `json:"tables"`
 	}
 	return c.show(ctx, console, request, &all, func() error { return printDepths(console, all.Tables...) })
 }
 
-func printDepths(console *Console, depths ...inspect.Depth) error {
+func printDepths(console *Console, depths ...client.Depth) error {
 	if len(depths) == 0 {
 		return console.say(noTables)
 	}
@@ -101,7 +100,7 @@ func printDepths(console *Console, depths ...inspect.Depth) error {
 	return out.Print(console.Out)
 }
 
-func printPartitions(console *Console, partitions []inspect.PartitionDepth) error {
+func printPartitions(console *Console, partitions []client.PartitionDepth) error {
 	out := terminal.Table{{"PARTITION", "LOW", "OFFSET", "HIGH", "DEPTH", "PAUSED"}}
 	for _, p := range partitions {
 		out.Add(p.Partition, p.Low, p.Offset, p.High, orDash(p.Depth), p.Paused)

@@ -5,7 +5,7 @@ import (
 	"net/http"
 
 	"mergeq/cli/terminal"
-	"mergeq/service/admin"
+	"mergeq/client"
 )
 
 // partitioned is what commands for some of a table's partitions have in common.
@@ -45,7 +45,7 @@ type trimCommand struct {
 }
 
 func (c *trimCommand) Run(ctx context.Context, console *Console) error {
-	var trimmed admin.Trimmed
+	var trimmed client.TrimResult
 	return c.show(ctx, console, c.to(http.MethodPost, "/trim"), &trimmed, func() error {
 		return console.say("Removed %s from the queue of %s.", terminal.Count(trimmed.Records, "applied record"), c.Table)
 	})

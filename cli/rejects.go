@@ -9,7 +9,6 @@ import (
 
 	"mergeq/cli/terminal"
 	"mergeq/client"
-	"mergeq/service/admin"
 )
 
 type rejectsCommand struct {
@@ -122,7 +121,7 @@ func (c *retryRejects) Run(ctx context.Context, console *Console, parent *reject
 	if err != nil {
 		return err
 	}
-	var retried admin.Retried
+	var retried client.RetryResult
 	err = parent.show(ctx, console, request.With([]byte(c.Write)), &retried, func() error {
 		return console.say("Retried %s.", terminal.Count(retried.Retried, "reject"))
 	})

@@ -14,8 +14,6 @@ import (
 
 	"mergeq/cli/terminal"
 	"mergeq/client"
-	"mergeq/queue"
-	"mergeq/service/admin"
 	"mergeq/service/checkpoint"
 	"mergeq/service/fault"
 )
@@ -73,7 +71,7 @@ func (c *seekCommand) seekAsExpected(ctx context.Context, console *Console) erro
 // those figures back, so that a request which a proxy repeats still acts only once.
 // It stops if another seek is made meanwhile, or if updates turn a skip into a replay.
 func (c *seekCommand) seekRegardless(ctx context.Context, console *Console) error {
-	var sent *admin.Expectation
+	var sent *client.Expectation
 	var err error
 	for range 1 + maxExpectations {
 		err = c.send(ctx, console, sent != nil, sent)
@@ -99,11 +97,11 @@ func (c *seekCommand) seekRegardless(ctx context.Context, console *Console) erro
 }
 
 // goesBack reports whether a move replays any records.
-func goesBack(move *admin.Expectation) bool {
-	return slices.ContainsFunc(move.Partitions, func(span queue.Span) bool { return span.To < span.From })
+func goesBack(move *client.Expectation) bool {
+	return slices.ContainsFunc(move.Partitions, func(span client.Span) bool { return span.To < span.From })
 }
 
-func (c *seekCommand) send(ctx context.Context, console *Console, force bool, expect *admin.Expectation) error {
+func (c *seekCommand) send(ctx context.Context, console *Console, force bool, expect *client.Expectation) error {
 	fields := map[string]any{"to": c.To, "partitions": c.Partition, "force": force, "note": c.Note}
 	if expect != nil {
 		fields["expect"] = expect
@@ -112,7 +110,7 @@ func (c *seekCommand) send(ctx context.Context, console *Console, force bool, ex
 	if err != nil {
 		return err
 	}
-	var sought admin.Sought
+	var sought client.SeekResult
 	return c.show(ctx, console, c.to(http.MethodPost, "/seek").With(body), &sought, func() error {
 		out := terminal.Table{{"PARTITION", "FROM", "TO"}}
 		for _, span := range sought.Partitions {
@@ -135,7 +133,7 @@ func refusedSeek(err error) *client.Problem {
 const spanFormat = "%d:%d-%d"
 
 // spellExpectation writes SEEKS,PARTITION:FROM-TO,… and then any +PARTIAL and any gap's cause. No shell needs it quoted.
-func spellExpectation(expect *admin.Expectation) string {
+func spellExpectation(expect *client.Expectation) string {
 	parts := []string{strconv.FormatInt(expect.Seeks, 10)}
 	for _, span := range expect.Partitions {
 		parts = append(parts, fmt.Sprintf(spanFormat, span.Partition, span.From, span.To))
@@ -149,19 +147,19 @@ func spellExpectation(expect *admin.Expectation) string {
 	return strings.Join(parts, ",")
 }
 
-func parseExpectation(text string) (*admin.Expectation, bool) {
+func parseExpectation(text string) (*client.Expectation, bool) {
 	parts := strings.Split(text, ",")
 	seeks, err := strconv.ParseInt(parts[0], 10, 64)
 	if err != nil {
 		return nil, false
 	}
-	expect := &admin.Expectation{Seeks: seeks}
+	expect := &client.Expectation{Seeks: seeks}
 	for _, part := range parts[1:] {
 		switch {
 		case strings.HasPrefix(part, "+"):
-			expect.Partial, err = strconv.Atoi(part)
+			expect.Partial, err = strconv.ParseInt(part, 10, 64)
 		case strings.Contains(part, ":"):
-			var span queue.Span
+			var span client.Span
 			_, err = fmt.Sscanf(part, spanFormat, &span.Partition, &span.From, &span.To)
 			expect.Partitions = append(expect.Partitions, span)
 		default:

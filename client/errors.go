@@ -9,27 +9,12 @@ import (
 	"net/url"
 
 	"github.com/go-json-experiment/json"
-
-	"mergeq/service/admin"
-	"mergeq/service/fault"
 )
 
+// maxProblem bounds what is read of a refusal.
 const maxProblem = 1 << 20
 
-// A Problem is an answer that refuses a request.
-type Problem struct {
-	Status int        `json:"status"`
-	Code   fault.Code `json:"code"`
-	Detail string     `json:"detail"`
-	// Index counts the writes before the one at fault, if one is, and Reason says what is wrong with it.
-	Index  *int   `json:"index"`
-	Reason string `json:"reason"`
-	// Queued is "no" or "unknown" when the server could not take writes.
-	Queued string `json:"queued"`
-	// Expect is what a refused seek would have done, to send back with the forced one.
-	Expect *admin.Expectation `json:"expect"`
-}
-
+// Error makes a Problem the error of a request that the server refused.
 func (p *Problem) Error() string { return p.Detail }
 
 // Passing reports whether the same request may work later.
@@ -37,14 +22,15 @@ func (p *Problem) Passing() bool {
 	return p.Status >= http.StatusInternalServerError || p.Status == http.StatusTooManyRequests || p.Status == http.StatusRequestTimeout
 }
 
-// readProblem also takes the answer of a proxy, which is no problem document.
+// readProblem returns the reason for a refusal. A proxy's answer is no problem document, so it gets a plain one.
 func readProblem(response *http.Response) *Problem {
-	p := new(Problem)
-	if json.UnmarshalRead(io.LimitReader(response.Body, maxProblem), p) != nil || p.Detail == "" {
-		p = &Problem{Detail: fmt.Sprintf("%s answered %s", response.Request.URL.Host, response.Status)}
+	problem := new(Problem)
+	err := json.UnmarshalRead(io.LimitReader(response.Body, maxProblem), problem)
+	if err != nil || problem.Detail == "" {
+		problem = &Problem{Detail: fmt.Sprintf("%s answered %s", response.Request.URL.Host, response.Status)}
 	}
-	p.Status = response.StatusCode
-	return p
+	problem.Status = response.StatusCode
+	return problem
 }
 
 // A NoAnswer is a request that failed on its way there or back.

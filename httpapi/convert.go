@@ -141,10 +141,9 @@ func (e *lineError) Error() string { return fmt.Sprintf("line %d: %s", e.line, e
 func (e *lineError) Unwrap() error { return e.bad }
 
 func lineFault(line int, bad *table.WriteError) error {
-	f := fault.New(fault.InvalidWrite, "%w", &lineError{line, bad}).With("line", line)
-	if bad.Column != "" {
-		return f.With("column", bad.Column)
-	}
+	f := fault.New(fault.InvalidWrite, "%w", &lineError{line, bad})
+	f.Facts.Line = line
+	f.Facts.Column = bad.Column
 	return f
 }
 
@@ -177,7 +176,8 @@ func (a *API) writeJSON(c *call, t *catalog.Stream, sent *body, request intake.R
 
 // writeFault adds the write's line, and the reason apart from any position for clients that cut files.
 func writeFault(text []byte, bad *table.WriteError) error {
-	f := fault.Of(bad).With("reason", bad.Detail())
+	f := fault.Of(bad)
+	f.Facts.Reason = bad.Detail()
 	isCSV, line := csvHeader.Match(text), lineOf(text, bad)
 	switch {
 	case isCSV:
@@ -185,7 +185,8 @@ func writeFault(text []byte, bad *table.WriteError) error {
 	case line > 1:
 		f.Err = fmt.Errorf("line %d, %w", line, bad)
 	}
-	return f.With("line", line)
+	f.Facts.Line = line
+	return f
 }
 
 func lineOf(writes []byte, bad *table.WriteError) int {

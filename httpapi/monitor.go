@@ -80,7 +80,7 @@ func (a *API) logInvalidWrite(c *call, err error) {
 	if bad, ok := errors.AsType[*table.WriteError](err); ok && bad.Cause != "" {
 		reason = bad.Cause
 	}
-	column, _ := f.Facts["column"].(string)
+	column := f.Facts.Column
 	a.Log.Warn("write refused", "table", c.table, "column", a.columnForLog(c.table, column), "reason", reason)
 }
 

@@ -5,6 +5,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"mergeq/client"
 	"mergeq/service/admin"
 	"mergeq/service/checkpoint"
 	"mergeq/service/fault"
@@ -25,11 +26,11 @@ func (a *API) offsets(c *call) error {
 
 func (a *API) seek(c *call) error {
 	var body struct {
-		To         jsontext.Value     `json:"to"`
-		Partitions []int              `json:"partitions"`
-		Note       string             `json:"note"`
-		Force      bool               `json:"force"`
-		Expect     *admin.Expectation `json:"expect"`
+		To         jsontext.Value      `json:"to"`
+		Partitions []int               `json:"partitions"`
+		Note       string              `json:"note"`
+		Force      bool                `json:"force"`
+		Expect     *client.Expectation `json:"expect"`
 	}
 	inQuery := c.partitions()
 	if err := c.readSettings(&body, fault.InvalidParameter); err != nil {

@@ -1,4 +1,6 @@
-# Served as /openapi.json. The tests hold it to the routes and to real answers.
+# The wire contract. It is served as /openapi.json, and the tests hold it to the routes and to real answers.
+# After a change to a schema, "make generate" rewrites the Go types in client/types.gen.go.
+# An answer's fields are sent in the order of their x-order, and otherwise by name.
 openapi: 3.1.0
 info:
   title: mergeq
@@ -19,11 +21,7 @@ paths:
           description: The tables that the token is for, by name.
           content:
             application/json:
-              schema:
-                type: object
-                required: [tables]
-                properties:
-                  tables: {type: array, items: {$ref: "#/components/schemas/Definition"}}
+              schema: {$ref: "#/components/schemas/TableList"}
         default: {$ref: "#/components/responses/Problem"}
 
   /v1/tables/{table}:
@@ -78,11 +76,7 @@ paths:
           description: The type of each such column's items, by the column's name.
           content:
             application/json:
-              schema:
-                type: object
-                required: [arrays]
-                properties:
-                  arrays: {type: object, additionalProperties: {type: string}}
+              schema: {$ref: "#/components/schemas/ArrayColumns"}
         default: {$ref: "#/components/responses/Problem"}
 
   /v1/tables/{table}/writes:
@@ -162,11 +156,7 @@ paths:
           description: A report for each table. One that failed has an `error`, and does not stop the others.
           content:
             application/json:
-              schema:
-                type: object
-                required: [updates]
-                properties:
-                  updates: {type: array, items: {$ref: "#/components/schemas/Report"}}
+              schema: {$ref: "#/components/schemas/ReportList"}
         default: {$ref: "#/components/responses/Problem"}
 
   /v1/tables/{table}/updates:
@@ -183,11 +173,7 @@ paths:
           description: The events, newest first.
           content:
             application/json:
-              schema:
-                type: object
-                required: [updates]
-                properties:
-                  updates: {type: array, items: {$ref: "#/components/schemas/Event"}}
+              schema: {$ref: "#/components/schemas/History"}
         default: {$ref: "#/components/responses/Problem"}
 
   /v1/tables/{table}/depth:
@@ -216,11 +202,7 @@ paths:
           description: The tables that the token is for, by name.
           content:
             application/json:
-              schema:
-                type: object
-                required: [tables]
-                properties:
-                  tables: {type: array, items: {$ref: "#/components/schemas/Depth"}}
+              schema: {$ref: "#/components/schemas/DepthList"}
         default: {$ref: "#/components/responses/Problem"}
 
   /v1/activity:
@@ -234,21 +216,7 @@ paths:
           description: The counts of this server alone.
           content:
             application/json:
-              schema:
-                type: object
-                required: [server, tables]
-                properties:
-                  server: {type: string, description: "Differs between servers, and after a restart."}
-                  tables:
-                    type: array
-                    items:
-                      type: object
-                      required: [table, accepted, merged, rows]
-                      properties:
-                        table: {type: string}
-                        accepted: {$ref: "#/components/schemas/Count", description: Writes acknowledged.}
-                        merged: {$ref: "#/components/schemas/Count", description: Writes that took effect.}
-                        rows: {$ref: "#/components/schemas/Count", description: Rows stored for them.}
+              schema: {$ref: "#/components/schemas/Activity"}
         default: {$ref: "#/components/responses/Problem"}
 
   /v1/tables/{table}/rows:
@@ -324,11 +292,7 @@ paths:
           description: An offset for each partition.
           content:
             application/json:
-              schema:
-                type: object
-                required: [partitions]
-                properties:
-                  partitions: {type: array, items: {$ref: "#/components/schemas/Place"}}
+              schema: {$ref: "#/components/schemas/Offsets"}
         default: {$ref: "#/components/responses/Problem"}
 
   /v1/tables/{table}/seek:
@@ -344,30 +308,13 @@ paths:
         required: true
         content:
           application/json:
-            schema:
-              type: object
-              required: [to]
-              additionalProperties: false
-              properties:
-                to: {oneOf: [{$ref: "#/components/schemas/Position"}, {$ref: "#/components/schemas/Count"}]}
-                partitions: {$ref: "#/components/schemas/Partitions"}
-                note: {type: string, maxLength: 1000, description: Kept in the history.}
-                force: {type: boolean}
-                expect: {$ref: "#/components/schemas/Expectation"}
+            schema: {$ref: "#/components/schemas/SeekRequest"}
       responses:
         "200":
           description: What the seek did.
           content:
             application/json:
-              schema:
-                type: object
-                required: [partitions, skipped, repeated, counts_twice]
-                properties:
-                  partitions: {$ref: "#/components/schemas/Spans"}
-                  skipped: {$ref: "#/components/schemas/Count"}
-                  repeated: {$ref: "#/components/schemas/Count"}
-                  counts_twice: {$ref: "#/components/schemas/CountsTwice"}
-                  note: {type: string}
+              schema: {$ref: "#/components/schemas/SeekResult"}
         default: {$ref: "#/components/responses/Problem"}
 
   /v1/tables/{table}/pause:
@@ -408,12 +355,7 @@ paths:
           description: What was removed.
           content:
             application/json:
-              schema:
-                type: object
-                required: [records, partitions]
-                properties:
-                  records: {$ref: "#/components/schemas/Count"}
-                  partitions: {$ref: "#/components/schemas/Spans"}
+              schema: {$ref: "#/components/schemas/TrimResult"}
         default: {$ref: "#/components/responses/Problem"}
 
   /v1/tables/{table}/rejects:
@@ -432,14 +374,7 @@ paths:
           description: A page of rejects, oldest first. It ends before the `limit` once it holds 4 MiB.
           content:
             application/json:
-              schema:
-                type: object
-                required: [count, last_id, rejects, next]
-                properties:
-                  count: {$ref: "#/components/schemas/Count", description: "How many there are on all pages, of the `key` if one is given."}
-                  last_id: {$ref: "#/components/schemas/Count", description: "The last of those, to pass as `through`. It is 0 if there are none."}
-                  rejects: {type: array, items: {$ref: "#/components/schemas/Reject"}}
-                  next: {$ref: "#/components/schemas/Next"}
+              schema: {$ref: "#/components/schemas/RejectPage"}
         default: {$ref: "#/components/responses/Problem"}
     delete:
       operationId: discardRejects
@@ -455,11 +390,7 @@ paths:
           description: How many there were.
           content:
             application/json:
-              schema:
-                type: object
-                required: [discarded]
-                properties:
-                  discarded: {$ref: "#/components/schemas/Count"}
+              schema: {$ref: "#/components/schemas/DiscardResult"}
         default: {$ref: "#/components/responses/Problem"}
 
   /v1/tables/{table}/rejects/retry:
@@ -578,11 +509,7 @@ components:
     Partitions:
       content:
         application/json:
-          schema:
-            type: object
-            additionalProperties: false
-            properties:
-              partitions: {$ref: "#/components/schemas/Partitions"}
+          schema: {$ref: "#/components/schemas/PauseRequest"}
 
   responses:
     Problem:
@@ -601,42 +528,24 @@ components:
       description: Rows. Decimals are strings, and times are RFC 3339 in UTC.
       content:
         application/json:
-          schema:
-            type: object
-            required: [rows, next]
-            properties:
-              rows: {type: array, items: {type: object}}
-              next: {$ref: "#/components/schemas/Next"}
+          schema: {$ref: "#/components/schemas/RowPage"}
         application/x-ndjson: {}
         text/csv: {}
     Paused:
       description: The partitions that are paused now.
       content:
         application/json:
-          schema:
-            type: object
-            required: [paused]
-            properties:
-              paused: {type: array, items: {type: integer}}
+          schema: {$ref: "#/components/schemas/PauseResult"}
     Retried:
       description: What became of the writes. Those counted as `rejected` are still rejects.
       content:
         application/json:
-          schema:
-            $ref: "#/components/schemas/Counts"
-            required: [retried, records, writes, duplicates, ignored, rejected, rows]
-            unevaluatedProperties: false
-            properties:
-              retried: {$ref: "#/components/schemas/Count"}
+          schema: {$ref: "#/components/schemas/RetryResult"}
     Probe:
       description: All is well.
       content:
         application/json:
-          schema:
-            type: object
-            required: [status]
-            properties:
-              status: {type: string}
+          schema: {$ref: "#/components/schemas/Health"}
 
   schemas:
     Count: {type: integer, format: int64, minimum: 0}
@@ -646,6 +555,7 @@ components:
     Partitions: {type: array, items: {type: integer, minimum: 0}, description: "By default, all."}
     CountsTwice: {type: array, items: {type: string}, description: The columns that repeated records add to again.}
     Cause: {type: string, enum: [replaced, expired, truncated, rewritten], description: How the log lost the stored offset.}
+    State: {type: string, enum: [ok, paused, failing, gap, unknown], description: How a table is doing.}
     Position:
       type: string
       description: "`earliest`, `latest`, `stored`, an offset, an RFC 3339 time, or a time ago."
@@ -653,6 +563,7 @@ components:
 
     Definition:
       type: object
+      description: A declared table.
       additionalProperties: false
       properties:
         name: {type: string, readOnly: true}
@@ -671,8 +582,16 @@ components:
         dedup_window: {$ref: "#/components/schemas/Duration", default: 24h}
         mode: {type: string, enum: [queue, direct], default: queue}
 
+    TableList:
+      type: object
+      description: The definitions of some tables.
+      required: [tables]
+      properties:
+        tables: {type: array, items: {$ref: "#/components/schemas/Definition"}}
+
     Column:
       type: object
+      description: One column of a definition.
       required: [name]
       additionalProperties: false
       properties:
@@ -685,6 +604,7 @@ components:
 
     AutoUpdate:
       type: object
+      description: When a table is updated without a request.
       additionalProperties: false
       properties:
         every: {$ref: "#/components/schemas/Duration"}
@@ -693,14 +613,24 @@ components:
         time_zone: {type: string, default: UTC}
         windows:
           type: array
-          items:
-            type: object
-            required: [from, to]
-            additionalProperties: false
-            properties:
-              from: {type: string, pattern: "^[0-2][0-9]:[0-5][0-9]$"}
-              to: {type: string, pattern: "^[0-2][0-9]:[0-5][0-9]$"}
-              partitions: {$ref: "#/components/schemas/Partitions"}
+          items: {$ref: "#/components/schemas/Window"}
+
+    Window:
+      type: object
+      description: A time of day when automatic updates may run.
+      required: [from, to]
+      additionalProperties: false
+      properties:
+        from: {type: string, pattern: "^[0-2][0-9]:[0-5][0-9]$"}
+        to: {type: string, pattern: "^[0-2][0-9]:[0-5][0-9]$"}
+        partitions: {$ref: "#/components/schemas/Partitions"}
+
+    ArrayColumns:
+      type: object
+      description: The json columns that are arrays in the database.
+      required: [arrays]
+      properties:
+        arrays: {type: object, additionalProperties: {type: string}}
 
     Write:
       type: object
@@ -711,34 +641,91 @@ components:
 
     Place:
       type: object
+      description: An offset in one partition.
       required: [partition, offset]
       properties:
-        partition: {type: integer}
-        offset: {type: integer, format: int64}
+        partition: {x-order: 1, type: integer}
+        offset: {x-order: 2, type: integer, format: int64}
+
+    Offsets:
+      type: object
+      description: The offset of a position in each partition.
+      required: [partitions]
+      properties:
+        partitions: {type: array, items: {$ref: "#/components/schemas/Place"}}
 
     Spans:
       type: array
       description: Each partition's offset before and after.
-      items:
-        type: object
-        required: [partition, from, to]
-        properties:
-          partition: {type: integer}
-          from: {$ref: "#/components/schemas/Count"}
-          to: {$ref: "#/components/schemas/Count"}
+      items: {$ref: "#/components/schemas/Span"}
+
+    Span:
+      type: object
+      description: One partition's offset before and after.
+      required: [partition, from, to]
+      properties:
+        partition: {x-order: 1, type: integer}
+        from: {x-order: 2, $ref: "#/components/schemas/Count"}
+        to: {x-order: 3, $ref: "#/components/schemas/Count"}
+
+    SeekRequest:
+      type: object
+      description: Where to move the offset.
+      required: [to]
+      additionalProperties: false
+      properties:
+        to: {oneOf: [{$ref: "#/components/schemas/Position"}, {$ref: "#/components/schemas/Count"}]}
+        partitions: {$ref: "#/components/schemas/Partitions"}
+        note: {type: string, maxLength: 1000, description: Kept in the history.}
+        force: {type: boolean}
+        expect: {$ref: "#/components/schemas/Expectation"}
+
+    SeekResult:
+      type: object
+      description: What a seek did.
+      required: [partitions, skipped, repeated, counts_twice]
+      properties:
+        partitions: {x-order: 1, $ref: "#/components/schemas/Spans"}
+        skipped: {x-order: 2, $ref: "#/components/schemas/Count"}
+        repeated: {x-order: 3, $ref: "#/components/schemas/Count"}
+        counts_twice: {x-order: 4, $ref: "#/components/schemas/CountsTwice"}
+        note: {x-order: 5, type: string}
 
     Expectation:
       type: object
       description: A move, as a refused seek showed it. Sent back with `force`, it makes the seek go exactly there, or be refused again if anything in it has changed.
       required: [seeks, partitions]
       properties:
-        seeks: {$ref: "#/components/schemas/Count", description: The table's seeks so far.}
-        partitions: {$ref: "#/components/schemas/Spans"}
-        partial: {$ref: "#/components/schemas/Count", description: "The writes applied so far of records that are applied in part."}
-        gap: {$ref: "#/components/schemas/Cause"}
+        seeks: {x-order: 1, $ref: "#/components/schemas/Count", description: The table's seeks so far.}
+        partitions: {x-order: 2, $ref: "#/components/schemas/Spans"}
+        partial: {x-order: 3, $ref: "#/components/schemas/Count", description: "The writes applied so far of records that are applied in part."}
+        gap: {x-order: 4, $ref: "#/components/schemas/Cause"}
+
+    PauseRequest:
+      type: object
+      description: The partitions to pause or resume.
+      additionalProperties: false
+      properties:
+        partitions: {$ref: "#/components/schemas/Partitions"}
+
+    PauseResult:
+      type: object
+      description: The partitions that are paused now.
+      required: [paused]
+      properties:
+        paused: {type: array, items: {type: integer}}
+
+    TrimResult:
+      type: object
+      description: What a trim removed.
+      required: [records, partitions]
+      properties:
+        records: {x-order: 1, $ref: "#/components/schemas/Count"}
+        partitions: {x-order: 2, $ref: "#/components/schemas/Spans"}
 
     Receipt:
       type: object
+      description: The answer to a request whose writes are durable.
       required: [accepted, offsets]
       properties:
         accepted: {$ref: "#/components/schemas/Count"}
@@ -750,42 +737,58 @@ components:
       type: object
       description: What became of some records. The duplicate, ignored and rejected writes are among the `writes`.
       properties:
-        records: {$ref: "#/components/schemas/Count"}
-        writes: {$ref: "#/components/schemas/Count"}
-        duplicates: {$ref: "#/components/schemas/Count"}
-        ignored: {$ref: "#/components/schemas/Count", description: Writes that by their operation or version did nothing.}
-        rejected: {$ref: "#/components/schemas/Count"}
-        rows:
-          type: object
-          required: [inserted, changed, deleted]
-          properties:
-            inserted: {$ref: "#/components/schemas/Count"}
-            changed: {$ref: "#/components/schemas/Count"}
-            deleted: {$ref: "#/components/schemas/Count"}
+        records: {x-order: 2, $ref: "#/components/schemas/Count"}
+        writes: {x-order: 3, $ref: "#/components/schemas/Count"}
+        duplicates: {x-order: 4, $ref: "#/components/schemas/Count"}
+        ignored: {x-order: 5, $ref: "#/components/schemas/Count", description: Writes that by their operation or version did nothing.}
+        rejected: {x-order: 6, $ref: "#/components/schemas/Count"}
+        rows: {x-order: 7, $ref: "#/components/schemas/RowCounts"}
+
+    RowCounts:
+      type: object
+      description: The rows that were stored.
+      required: [inserted, changed, deleted]
+      properties:
+        inserted: {x-order: 1, $ref: "#/components/schemas/Count"}
+        changed: {x-order: 2, $ref: "#/components/schemas/Count"}
+        deleted: {x-order: 3, $ref: "#/components/schemas/Count"}
 
     Report:
-      $ref: "#/components/schemas/Counts"
+      description: What an update did.
+      allOf: [{$ref: "#/components/schemas/Counts"}]
       required: [table, records, writes, duplicates, ignored, rejected, rows, complete, partitions, duration_ms]
       unevaluatedProperties: false
       properties:
-        table: {type: string}
-        complete: {type: boolean, description: "False if a pause, a bound, a seek or an open transaction stopped it short."}
-        partitions: {$ref: "#/components/schemas/Spans"}
-        duration_ms: {type: number}
-        dry_run: {type: boolean}
-        error: {$ref: "#/components/schemas/Problem"}
+        table: {x-order: 1, type: string}
+        complete: {x-order: 8, type: boolean, description: "False if a pause, a bound, a seek or an open transaction stopped it short."}
+        partitions: {x-order: 9, $ref: "#/components/schemas/Spans"}
+        duration_ms: {x-order: 10, type: number}
+        dry_run: {x-order: 11, type: boolean}
+        error: {x-order: 13, $ref: "#/components/schemas/Problem"}
         gaps:
+          x-order: 12
           type: array
           description: Those that the table's `on_gap` skipped.
-          items:
-            type: object
-            required: [cause, partitions]
-            properties:
-              cause: {$ref: "#/components/schemas/Cause"}
-              partitions: {$ref: "#/components/schemas/Spans"}
+          items: {$ref: "#/components/schemas/SkippedGap"}
+
+    SkippedGap:
+      type: object
+      description: A gap that `on_gap` passed over.
+      required: [cause, partitions]
+      properties:
+        cause: {x-order: 1, $ref: "#/components/schemas/Cause"}
+        partitions: {x-order: 2, $ref: "#/components/schemas/Spans"}
+
+    ReportList:
+      type: object
+      description: A report for each table.
+      required: [updates]
+      properties:
+        updates: {type: array, items: {$ref: "#/components/schemas/Report"}}
 
     Event:
-      $ref: "#/components/schemas/Counts"
+      description: One entry of a table's history.
+      allOf: [{$ref: "#/components/schemas/Counts"}]
       required: [kind, at]
       unevaluatedProperties: false
       properties:
@@ -801,34 +804,88 @@ components:
         paused: {type: array, items: {type: integer}}
         discarded: {$ref: "#/components/schemas/Count"}
 
+    History:
+      type: object
+      description: A table's events, newest first.
+      required: [updates]
+      properties:
+        updates: {type: array, items: {$ref: "#/components/schemas/Event"}}
+
     Depth:
       type: object
-      description: What cannot be known is null, never 0.
+      description: How far a table is behind its queue. What cannot be known is null, never 0.
       required: [table, state, depth, oldest_age_seconds, rejects, last_success_at, last_error, partitions]
       properties:
-        table: {type: string}
-        state: {type: string, enum: [ok, paused, failing, gap, unknown]}
-        withdrawn: {type: boolean, description: Set for a table that is no longer declared. It is listed until its last records are applied.}
-        depth: {type: [integer, "null"], format: int64, description: Records that are queued and not yet applied.}
-        oldest_age_seconds: {type: [number, "null"]}
-        rejects: {type: [integer, "null"], format: int64}
-        last_success_at: {type: [string, "null"], format: date-time}
-        last_error: {type: [string, "null"]}
+        table: {x-order: 1, type: string}
+        state: {x-order: 2, $ref: "#/components/schemas/State"}
+        withdrawn: {x-order: 3, type: boolean, description: Set for a table that is no longer declared. It is listed until its last records are applied.}
+        depth: {x-order: 4, type: [integer, "null"], format: int64, description: Records that are queued and not yet applied.}
+        oldest_age_seconds: {x-order: 5, type: [number, "null"]}
+        rejects: {x-order: 6, type: [integer, "null"], format: int64}
+        last_success_at: {x-order: 7, type: [string, "null"], format: date-time}
+        last_error: {x-order: 8, type: [string, "null"]}
         partitions:
+          x-order: 9
           type: array
-          items:
-            type: object
-            required: [partition, low, offset, high, depth, paused]
-            properties:
-              partition: {type: integer}
-              low: {$ref: "#/components/schemas/Count"}
-              offset: {$ref: "#/components/schemas/Count"}
-              high: {$ref: "#/components/schemas/Count"}
-              depth: {type: [integer, "null"], format: int64}
-              paused: {type: boolean}
+          items: {$ref: "#/components/schemas/PartitionDepth"}
+
+    PartitionDepth:
+      type: object
+      description: One partition's part of a depth.
+      required: [partition, low, offset, high, depth, paused]
+      properties:
+        partition: {x-order: 1, type: integer}
+        low: {x-order: 2, $ref: "#/components/schemas/Count"}
+        offset: {x-order: 3, $ref: "#/components/schemas/Count"}
+        high: {x-order: 4, $ref: "#/components/schemas/Count"}
+        depth: {x-order: 5, type: [integer, "null"], format: int64}
+        paused: {x-order: 6, type: boolean}
+
+    DepthList:
+      type: object
+      description: The depths of some tables.
+      required: [tables]
+      properties:
+        tables: {type: array, items: {$ref: "#/components/schemas/Depth"}}
+
+    Activity:
+      type: object
+      description: What one server has done since it started.
+      required: [server, tables]
+      properties:
+        server: {type: string, description: "Differs between servers, and after a restart."}
+        tables:
+          type: array
+          items: {$ref: "#/components/schemas/TableActivity"}
+
+    TableActivity:
+      type: object
+      description: One table's part of a server's activity.
+      required: [table, accepted, merged, rows]
+      properties:
+        table: {x-order: 1, type: string}
+        accepted: {x-order: 2, $ref: "#/components/schemas/Count", description: Writes acknowledged.}
+        merged: {x-order: 3, $ref: "#/components/schemas/Count", description: Writes that took effect.}
+        rows: {x-order: 4, $ref: "#/components/schemas/Count", description: Rows stored for them.}
+
+    Health:
+      type: object
+      description: The answer to a probe.
+      required: [status]
+      properties:
+        status: {type: string}
+
+    RowPage:
+      type: object
+      description: A page of rows.
+      required: [rows, next]
+      properties:
+        rows: {type: array, items: {type: object}}
+        next: {$ref: "#/components/schemas/Next"}
 
     Record:
       type: object
+      description: One request's writes to one partition, as the queue holds them.
       required: [topic, partition, offset, timestamp, timestamp_type, key]
       properties:
         topic: {type: string}
@@ -844,48 +901,53 @@ components:
 
     Reject:
       type: object
+      description: A write that was set aside, with its reason.
       required: [id, partition, offset, index, queued_at, write, error]
       properties:
-        id: {$ref: "#/components/schemas/Count"}
-        partition: {type: integer}
-        offset: {type: integer, format: int64, description: "-1 for a write that bypassed the queue."}
-        index: {type: integer, description: "The write's place in its record, from 0."}
-        queued_at: {type: string, format: date-time}
-        write: {type: [object, string], description: "The object as it was sent, or the text if it was anything else."}
-        write_base64: {type: string, contentEncoding: base64, description: If it is not UTF-8.}
-        error: {type: string}
+        id: {x-order: 1, $ref: "#/components/schemas/Count"}
+        partition: {x-order: 2, type: integer}
+        offset: {x-order: 3, type: integer, format: int64, description: "-1 for a write that bypassed the queue."}
+        index: {x-order: 4, type: integer, description: "The write's place in its record, from 0."}
+        queued_at: {x-order: 5, type: string, format: date-time}
+        write: {x-order: 6, type: [object, string], description: "The object as it was sent, or the text if it was anything else."}
+        write_base64: {x-order: 7, type: string, contentEncoding: base64, description: If it is not UTF-8.}
+        error: {x-order: 8, type: string}
+
+    RejectPage:
+      type: object
+      description: A page of rejects, oldest first.
+      required: [count, last_id, rejects, next]
+      properties:
+        count: {$ref: "#/components/schemas/Count", description: "How many there are on all pages, of the `key` if one is given."}
+        last_id: {$ref: "#/components/schemas/Count", description: "The last of those, to pass as `through`. It is 0 if there are none."}
+        rejects: {type: array, items: {$ref: "#/components/schemas/Reject"}}
+        next: {$ref: "#/components/schemas/Next"}
+
+    RetryResult:
+      description: What became of some rejects. Those counted as `rejected` are still there.
+      allOf: [{$ref: "#/components/schemas/Counts"}]
+      required: [retried, records, writes, duplicates, ignored, rejected, rows]
+      unevaluatedProperties: false
+      properties:
+        retried: {x-order: 1, $ref: "#/components/schemas/Count"}
+
+    DiscardResult:
+      type: object
+      description: How many rejects were discarded.
+      required: [discarded]
+      properties:
+        discarded: {$ref: "#/components/schemas/Count"}
 
     Problem:
       type: object
+      description: An error, as an RFC 9457 document.
       required: [type, title, status, code, detail]
       properties:
         type: {type: string}
         title: {type: string}
         status: {type: integer}
         detail: {type: string, description: The cause and the cure.}
-        code:
-          type: string
-          oneOf:
-            - {const: malformed, description: "400: the body or query cannot be parsed."}
-            - {const: unauthorized, description: "401: the token is missing or unknown."}
-            - {const: forbidden, description: "403: the token lacks the scope or the table."}
-            - {const: not_found, description: "404: there is no such route, table or reject."}
-            - {const: method_not_allowed, description: "405: `Allow` lists the methods."}
-            - {const: too_slow, description: "408: the body took too long to arrive."}
-            - {const: gap, description: "409: the log has lost the stored offset."}
-            - {const: backlog, description: "409: queued writes are in the way."}
-            - {const: needs_force, description: "409: it would skip, repeat or endanger writes."}
-            - {const: schema_changed, description: "409: the database's table no longer fits the definition."}
-            - {const: unsafe_topic, description: "409: the topic's settings could lose writes."}
-            - {const: too_large, description: "413: the body or the result is over its limit."}
-            - {const: unknown_encoding, description: "415: the Content-Encoding is not gzip or zstd."}
-            - {const: invalid_write, description: "422: a write does not fit the table."}
-            - {const: invalid_definition, description: "422: the table cannot be declared so."}
-            - {const: invalid_parameter, description: "422: a parameter is unknown or out of range."}
-            - {const: too_deep, description: "429: the table has reached its `max_depth`."}
-            - {const: busy, description: "429: the server is at one of its limits."}
-            - {const: disk_full, description: "503: the embedded queue has no room."}
-            - {const: unavailable, description: "503: a back end failed."}
+        code: {$ref: "#/components/schemas/ErrorCode"}
         index: {type: integer, description: "Which write is at fault, from 0."}
         line: {type: integer, description: "Its line in the body, from 1."}
         column: {type: string}
@@ -897,19 +959,49 @@ components:
         repeated: {$ref: "#/components/schemas/Count"}
         counts_twice: {$ref: "#/components/schemas/CountsTwice"}
         expect: {$ref: "#/components/schemas/Expectation"}
-        trimmed:
-          type: object
-          description: Where the log now begins, in a partition that no longer holds the position asked for.
-          required: [partition, low]
-          properties:
-            partition: {type: integer}
-            low: {$ref: "#/components/schemas/Count"}
-        gap:
-          type: object
-          required: [cause, partition, offset, low, high]
-          properties:
-            cause: {$ref: "#/components/schemas/Cause"}
-            partition: {type: integer}
-            offset: {$ref: "#/components/schemas/Count"}
-            low: {$ref: "#/components/schemas/Count"}
-            high: {$ref: "#/components/schemas/Count"}
+        trimmed: {$ref: "#/components/schemas/LogStart"}
+        gap: {$ref: "#/components/schemas/Gap"}
+
+    ErrorCode:
+      type: string
+      description: What went wrong. A code never changes its meaning.
+      oneOf:
+        - {const: malformed, title: Malformed, description: "400: the body or query cannot be parsed."}
+        - {const: unauthorized, title: Unauthorized, description: "401: the token is missing or unknown."}
+        - {const: forbidden, title: Forbidden, description: "403: the token lacks the scope or the table."}
+        - {const: not_found, title: NotFound, description: "404: there is no such route, table or reject."}
+        - {const: method_not_allowed, title: MethodNotAllowed, description: "405: `Allow` lists the methods."}
+        - {const: too_slow, title: TooSlow, description: "408: the body took too long to arrive."}
+        - {const: gap, title: Gap, description: "409: the log has lost the stored offset."}
+        - {const: backlog, title: Backlog, description: "409: queued writes are in the way."}
+        - {const: needs_force, title: NeedsForce, description: "409: it would skip, repeat or endanger writes."}
+        - {const: schema_changed, title: SchemaChanged, description: "409: the database's table no longer fits the definition."}
+        - {const: unsafe_topic, title: UnsafeTopic, description: "409: the topic's settings could lose writes."}
+        - {const: too_large, title: TooLarge, description: "413: the body or the result is over its limit."}
+        - {const: unknown_encoding, title: UnknownEncoding, description: "415: the Content-Encoding is not gzip or zstd."}
+        - {const: invalid_write, title: InvalidWrite, description: "422: a write does not fit the table."}
+        - {const: invalid_definition, title: InvalidDefinition, description: "422: the table cannot be declared so."}
+        - {const: invalid_parameter, title: InvalidParameter, description: "422: a parameter is unknown or out of range."}
+        - {const: too_deep, title: TooDeep, description: "429: the table has reached its `max_depth`."}
+        - {const: busy, title: Busy, description: "429: the server is at one of its limits."}
+        - {const: disk_full, title: DiskFull, description: "503: the embedded queue has no room."}
+        - {const: unavailable, title: Unavailable, description: "503: a back end failed."}
+
+    LogStart:
+      type: object
+      description: Where the log now begins, in a partition that no longer holds the position asked for.
+      required: [partition, low]
+      properties:
+        partition: {type: integer}
+        low: {$ref: "#/components/schemas/Count"}
+
+    Gap:
+      type: object
+      description: A partition whose log does not match the stored offset.
+      required: [cause, partition, offset, low, high]
+      properties:
+        cause: {x-order: 1, $ref: "#/components/schemas/Cause"}
+        partition: {x-order: 2, type: integer}
+        offset: {x-order: 3, $ref: "#/components/schemas/Count"}
+        low: {x-order: 4, $ref: "#/components/schemas/Count"}
+        high: {x-order: 5, $ref: "#/components/schemas/Count"}

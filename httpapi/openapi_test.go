@@ -35,7 +35,7 @@ func TestOpenAPIListsTheRoutes(t *testing.T) {
 
 func TestOpenAPIListsTheErrorCodes(t *testing.T) {
 	spec, listed := fetchSpec(t, apptest.New(t, apptest.Embedded).Start()), map[fault.Code]int{}
-	for _, code := range spec.at("/components/schemas/Problem/properties/code/oneOf").Array() {
+	for _, code := range spec.at("/components/schemas/ErrorCode/oneOf").Array() {
 		listed[fault.Code(code.Get("const").Str)], _ = strconv.Atoi(code.Get("description").Str[:3])
 	}
 	require.Equal(t, httpapi.Statuses, listed)

@@ -1,12 +1,12 @@
 package httpapi
 
 import (
-	"maps"
 	"net/http"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"mergeq/client"
 	"mergeq/service/fault"
 )
 
@@ -68,12 +68,15 @@ var statuses = map[fault.Code]int{
 }
 
 // problem returns an error as an RFC 9457 document.
-func problem(err error) (status int, document object) {
+func problem(err error) (status int, document *client.Problem) {
 	f := fault.Of(err)
-	status = statuses[f.Code]
-	document = object{"type": "about:blank", "title": http.StatusText(status), "status": status, "code": f.Code, "detail": f.Error()}
-	maps.Copy(document, f.Facts)
-	return status, document
+	document = &f.Facts
+	document.Type = "about:blank"
+	document.Status = statuses[f.Code]
+	document.Title = http.StatusText(document.Status)
+	document.Code = f.Code
+	document.Detail = f.Error()
+	return document.Status, document
 }
 
 // fail answers with an error.

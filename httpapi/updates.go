@@ -3,6 +3,8 @@ package httpapi
 import (
 	"math"
 
+	"mergeq/client"
+	"mergeq/queue"
 	"mergeq/service/catalog"
 	"mergeq/service/checkpoint"
 	"mergeq/service/fault"
@@ -30,9 +32,11 @@ func (a *API) update(c *call) error {
 		}
 	}
 	if err != nil && report.Writes > 0 {
-		return fault.Of(err).With("applied", report)
+		f := fault.Of(err)
+		f.Facts.Applied = new(wireReport(report))
+		return f
 	}
-	return c.ok(report, err)
+	return c.ok(wireReport(report), err)
 }
 
 func (a *API) updateAll(c *call) error {
@@ -43,19 +47,44 @@ func (a *API) updateAll(c *call) error {
 	if err := a.Service.Catalog.Refresh(c.ctx); err != nil {
 		return err
 	}
-	type entry struct {
-		update.Report
-		Error object `json:"error,omitzero"`
-	}
-	var entries []entry
+	var entries []client.Report
 	for _, outcome := range a.Service.Updater.UpdateAll(c.ctx, a.visible(c), options) {
-		e := entry{Report: outcome.Report}
+		e := wireReport(outcome.Report)
 		if outcome.Err != nil {
 			_, e.Error = problem(outcome.Err)
 		}
 		entries = append(entries, e)
 	}
 	return c.ok(object{"updates": entries}, nil)
+}
+
+// wireReport converts an update's report to the API's type.
+func wireReport(report update.Report) client.Report {
+	converted := client.Report{
+		Table:      report.Table,
+		Records:    report.Records,
+		Writes:     report.Writes,
+		Duplicates: report.Duplicates,
+		Ignored:    report.Ignored,
+		Rejected:   report.Rejected,
+		Rows:       client.RowCounts(report.Rows),
+		Complete:   report.Complete,
+		Partitions: wireSpans(report.Partitions),
+		DurationMS: report.DurationMS,
+		DryRun:     report.DryRun,
+	}
+	for _, gap := range report.Gaps {
+		converted.Gaps = append(converted.Gaps, client.SkippedGap{Cause: gap.Cause, Partitions: wireSpans(gap.Partitions)})
+	}
+	return converted
+}
+
+func wireSpans(spans []queue.Span) []client.Span {
+	converted := make([]client.Span, len(spans))
+	for i, span := range spans {
+		converted[i] = client.Span(span)
+	}
+	return converted
 }
 
 func (a *API) depth(c *call) error {

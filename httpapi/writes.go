@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"strconv"
 
+	"mergeq/client"
 	"mergeq/service/fault"
 	"mergeq/service/intake"
 )
@@ -14,8 +15,8 @@ func (a *API) postWrites(c *call) error {
 	switch {
 	case err != nil:
 		f := fault.Of(err)
-		if statuses[f.Code] == http.StatusServiceUnavailable && f.Facts["queued"] == nil {
-			return f.With("queued", "no")
+		if statuses[f.Code] == http.StatusServiceUnavailable && f.Facts.Queued == "" {
+			f.Facts.Queued = client.ProblemQueuedNo
 		}
 		return f
 	case receipt.Applied:

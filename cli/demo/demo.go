@@ -10,7 +10,6 @@ import (
 
 	"mergeq/cli/terminal"
 	"mergeq/client"
-	"mergeq/service/inspect"
 	"mergeq/service/update"
 )
 
@@ -60,7 +59,7 @@ func (t *tour) write(ctx context.Context) error {
 }
 
 func (t *tour) depth(ctx context.Context) error {
-	var depth inspect.Depth
+	var depth client.Depth
 	if _, err := t.Call(ctx, client.To(http.MethodGet, pageStats.table, "/depth"), &depth); err != nil {
 		return err
 	}

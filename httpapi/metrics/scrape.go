@@ -9,9 +9,9 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 
+	"mergeq/client"
 	"mergeq/service"
 	"mergeq/service/catalog"
-	"mergeq/service/inspect"
 )
 
 // scrapeTimeout is under Prometheus's own 10 seconds, so that a back end that hangs is reported.
@@ -65,7 +65,7 @@ func (m *Metrics) Scrape(ctx context.Context, svc *service.Service, tables []*ca
 	return registry
 }
 
-func measure(ctx context.Context, svc *service.Service, tables []*catalog.Stream) (depths []inspect.Depth, health map[string]error) {
+func measure(ctx context.Context, svc *service.Service, tables []*catalog.Stream) (depths []client.Depth, health map[string]error) {
 	ctx, cancel := context.WithTimeout(ctx, scrapeTimeout)
 	defer cancel()
 	var check sync.WaitGroup
@@ -75,7 +75,7 @@ func measure(ctx context.Context, svc *service.Service, tables []*catalog.Stream
 	return depths, health
 }
 
-func (s *samples) addDepth(d *inspect.Depth) {
+func (s *samples) addDepth(d *client.Depth) {
 	s.add(tableState, 1, d.Table, string(d.State))
 	if d.Depth != nil {
 		s.add(queueDepth, *d.Depth, d.Table)

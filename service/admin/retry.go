@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 
+	"mergeq/client"
 	"mergeq/database"
 	"mergeq/queue"
 	"mergeq/service/apply"
@@ -14,15 +15,22 @@ import (
 // retryPage is how many rejects one transaction retries.
 const retryPage = 1000
 
-// A Retried says what became of some rejects. Those that it counts as rejected are still there.
-type Retried struct {
-	Retried int `json:"retried"`
-	apply.Counts
+// retryResult returns the answer for some rejects and what became of them.
+func retryResult(retried int, counts apply.Counts) client.RetryResult {
+	return client.RetryResult{
+		Retried:    int64(retried),
+		Records:    counts.Records,
+		Writes:     counts.Writes,
+		Duplicates: counts.Duplicates,
+		Ignored:    counts.Ignored,
+		Rejected:   counts.Rejected,
+		Rows:       client.RowCounts(counts.Rows),
+	}
 }
 
 // Retry applies a reject, or a correction in its place, and removes it in the same transaction.
 // If that fails, the reject stays as it was.
-func (s *Service) Retry(ctx context.Context, name string, id int64, correction []byte) (retried Retried, err error) {
+func (s *Service) Retry(ctx context.Context, name string, id int64, correction []byte) (retried client.RetryResult, err error) {
 	err = s.updater.ApplyUnqueued(ctx, name, func(ctx context.Context, tx *database.Tx, job apply.Job) error {
 		rejects, err := tx.Rejects(ctx, id, id, 1)
 		if len(rejects) == 0 {
@@ -35,37 +43,42 @@ func (s *Service) Retry(ctx context.Context, name string, id int64, correction [
 		if err == nil && result.Rejected > 0 {
 			return fault.New(fault.InvalidWrite, "the write was rejected again: %s", result.Rejects[0].Error)
 		}
-		retried = Retried{1, result.Counts}
+		retried = retryResult(1, result.Counts)
 		return err
 	})
 	return retried, err
 }
 
 // RetryAll retries, oldest first, the rejects that there are when it is called, up to and including an ID.
-func (s *Service) RetryAll(ctx context.Context, name string, through int64) (total Retried, err error) {
+func (s *Service) RetryAll(ctx context.Context, name string, through int64) (client.RetryResult, error) {
+	var retried int
+	var total apply.Counts
 	for first, last := int64(1), through; first <= last; {
-		var page Retried
+		var pageSize int
+		var page apply.Counts
 		var next int64
 		err := s.updater.ApplyUnqueued(ctx, name, func(ctx context.Context, tx *database.Tx, job apply.Job) error {
 			last = min(last, tx.Checkpoint.LastRejectID)
 			rejects, err := tx.Rejects(ctx, first, last, retryPage)
 			if len(rejects) == 0 {
 				// Another caller may have taken the rejects that an earlier attempt counted.
-				page, next = Retried{}, last+1
+				pageSize, page = 0, apply.Counts{}
+				next = last + 1
 				return cmp.Or(err, checkpoint.ErrRollBack)
 			}
 			next = rejects[len(rejects)-1].ID + 1
 			result, err := retry(ctx, tx, job, rejects)
-			page = Retried{len(rejects), result.Counts}
+			pageSize, page = len(rejects), result.Counts
 			return err
 		})
 		if err != nil {
-			return total, err
+			return retryResult(retried, total), err
 		}
-		first, total.Retried = next, total.Retried+page.Retried
-		total.Add(page.Counts)
+		first = next
+		retried += pageSize
+		total.Add(page)
 	}
-	return total, nil
+	return retryResult(retried, total), nil
 }
 
 // retry replaces consecutive rejects with those of their writes that fail again.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 
+	"mergeq/client"
 	"mergeq/database"
 	"mergeq/queue"
 	"mergeq/service/catalog"
@@ -19,38 +20,14 @@ type Seek struct {
 	Partitions []int
 	Note       string
 	Force      bool
-	// Expect, if set, is the only move that Force agrees to.
-	Expect *Expectation
-}
-
-// An Expectation is a move as a refusal showed it. A position such as "latest" or "-1h" names
-// another offset a moment later, and updates move the offset that the seek starts from.
-type Expectation struct {
-	// Seeks counts the table's seeks so far. It tells a request that is sent twice from a new one,
-	// since a replay that has been applied leaves the offsets as they were before it.
-	Seeks      int64        `json:"seeks"`
-	Partitions []queue.Span `json:"partitions"`
-	// Partial counts the writes that have been applied of the records that the offsets stand inside.
-	// A seek repeats or keeps those, and a batch can add to them without moving an offset.
-	Partial int `json:"partial,omitzero"`
-	// Gap is the cause of the gap that the seek passes, if there is one.
-	Gap checkpoint.Cause `json:"gap,omitzero"`
-}
-
-// A Sought is what a seek does.
-type Sought struct {
-	// Partitions holds the offsets before and after.
-	Partitions []queue.Span `json:"partitions"`
-	Skipped    int64        `json:"skipped"`
-	Repeated   int64        `json:"repeated"`
-	// CountsTwice lists the columns that the repeated records add to again.
-	CountsTwice []string `json:"counts_twice"`
-	Note        string   `json:"note,omitzero"`
+	// Expect, if set, is the only move that Force agrees to, as a refusal showed it. A position such as "latest"
+	// or "-1h" names another offset a moment later, and updates move the offset that the seek starts from.
+	Expect *client.Expectation
 }
 
 // Seek moves the offset. Unless forced, it refuses to skip or repeat a record, or to pass a gap.
 // A forced seek with an expectation makes exactly that move, or is refused like one that is not forced.
-func (s *Service) Seek(ctx context.Context, name string, seek Seek) (sought Sought, err error) {
+func (s *Service) Seek(ctx context.Context, name string, seek Seek) (sought client.SeekResult, err error) {
 	err = s.locker.TransactOn(ctx, name, func(ctx context.Context, tx *database.Tx, t *catalog.Stream) error {
 		log, err := s.verifyAll(ctx, t, &tx.Checkpoint)
 		gap, _ := errors.AsType[*checkpoint.Gap](err)
@@ -63,12 +40,12 @@ func (s *Service) Seek(ctx context.Context, name string, seek Seek) (sought Soug
 			return err
 		}
 		sought.Note = seek.Note
-		if err := checkpoint.Move(ctx, &log, &tx.Checkpoint, sought.Partitions); err != nil {
+		if err := checkpoint.Move(ctx, &log, &tx.Checkpoint, queueSpans(sought.Partitions)); err != nil {
 			return err
 		}
 		return tx.AddEvent(ctx, struct {
 			checkpoint.Event
-			Sought
+			client.SeekResult
 		}{checkpoint.NewEvent("seek"), sought})
 	})
 	if err == nil {
@@ -88,13 +65,13 @@ type seekPlanner struct {
 }
 
 // plan returns the move to make, or the reason to make none.
-func (p *seekPlanner) plan(ctx context.Context, seek Seek) (Sought, error) {
+func (p *seekPlanner) plan(ctx context.Context, seek Seek) (client.SeekResult, error) {
 	chosen, err := checkpoint.SelectPartitions(seek.Partitions, len(p.log.Partitions))
 	if err != nil {
-		return Sought{}, err
+		return client.SeekResult{}, err
 	}
 	if p.replaced() && len(chosen) < len(p.log.Partitions) {
-		return Sought{}, fault.New(fault.InvalidParameter, "the topic was replaced, so the seek must cover every partition")
+		return client.SeekResult{}, fault.New(fault.InvalidParameter, "the topic was replaced, so the seek must cover every partition")
 	}
 	conditional := seek.Force && seek.Expect != nil
 	if conditional && p.meets(seek.Expect, chosen) {
@@ -103,15 +80,15 @@ func (p *seekPlanner) plan(ctx context.Context, seek Seek) (Sought, error) {
 
 	spans, err := p.resolve(ctx, seek.To, chosen)
 	if err != nil {
-		return Sought{}, err
+		return client.SeekResult{}, err
 	}
 	sought := p.measure(spans)
 	harmless := p.gap == nil && sought.Skipped == 0 && sought.Repeated == 0
 	switch {
 	case conditional:
-		return Sought{}, p.refusal("the offsets have moved or another seek was made, so nothing was done, and this seek would now", sought)
+		return client.SeekResult{}, p.refusal("the offsets have moved or another seek was made, so nothing was done, and this seek would now", sought)
 	case !seek.Force && !harmless:
-		return Sought{}, p.refusal("this seek would", sought)
+		return client.SeekResult{}, p.refusal("this seek would", sought)
 	}
 	return sought, nil
 }
@@ -126,15 +103,17 @@ func (p *seekPlanner) gapCause() checkpoint.Cause {
 }
 
 // partial counts the writes that have been applied of the record at each span's start.
-func (p *seekPlanner) partial(spans []queue.Span) (writes int) {
+func (p *seekPlanner) partial(spans []client.Span) (writes int64) {
 	for _, span := range spans {
-		writes += p.cp.Partitions[span.Partition].Partial.Writes
+		writes += int64(p.cp.Partitions[span.Partition].Partial.Writes)
 	}
 	return writes
 }
 
 // meets reports whether the expected move can still be made, with the effects that it had when it was shown.
-func (p *seekPlanner) meets(expect *Expectation, chosen []int) bool {
+// The count of seeks tells a request that is sent twice from a new one, since a replay that has been applied
+// leaves the offsets as they were before it. A batch can add to the partial writes without moving an offset.
+func (p *seekPlanner) meets(expect *client.Expectation, chosen []int) bool {
 	if expect.Seeks != p.cp.Seeks || expect.Gap != p.gapCause() || len(expect.Partitions) != len(chosen) {
 		return false
 	}
@@ -151,13 +130,13 @@ func (p *seekPlanner) meets(expect *Expectation, chosen []int) bool {
 }
 
 // resolve returns each partition's move to a position, which the log must hold.
-func (p *seekPlanner) resolve(ctx context.Context, to checkpoint.Position, chosen []int) ([]queue.Span, error) {
+func (p *seekPlanner) resolve(ctx context.Context, to checkpoint.Position, chosen []int) ([]client.Span, error) {
 	offsets, err := p.log.ResolveAll(ctx, to, chosen, p.cp.Offset)
 	if err != nil {
 		return nil, err
 	}
 	locked := func() (*database.Checkpoint, error) { return p.cp, nil }
-	spans := make([]queue.Span, len(chosen))
+	spans := make([]client.Span, len(chosen))
 	for i, partition := range chosen {
 		if err := p.log.CheckHeld(ctx, to, partition, offsets[i], locked); err != nil {
 			return nil, err
@@ -166,14 +145,14 @@ func (p *seekPlanner) resolve(ctx context.Context, to checkpoint.Position, chose
 		if offsets[i] > marks.Stable {
 			return nil, fault.New(fault.InvalidParameter, "offset %d is outside partition %d, which runs from %d to %d", offsets[i], partition, marks.Low, marks.Stable)
 		}
-		spans[i] = queue.Span{Partition: partition, From: p.cp.Offset(partition), To: offsets[i]}
+		spans[i] = client.Span{Partition: partition, From: p.cp.Offset(partition), To: offsets[i]}
 	}
 	return spans, nil
 }
 
 // measure counts the records that some moves skip and repeat.
-func (p *seekPlanner) measure(spans []queue.Span) Sought {
-	sought := Sought{Partitions: spans}
+func (p *seekPlanner) measure(spans []client.Span) client.SeekResult {
+	sought := client.SeekResult{Partitions: spans}
 	for _, span := range spans {
 		marks := p.log.Partitions[span.Partition]
 		from := span.From
@@ -193,7 +172,7 @@ func (p *seekPlanner) measure(spans []queue.Span) Sought {
 }
 
 // refusal says what a seek would do, after the opening words, and carries the expectation that agrees to it.
-func (p *seekPlanner) refusal(opening string, s Sought) error {
+func (p *seekPlanner) refusal(opening string, s client.SeekResult) error {
 	var effects []string
 	if p.gap != nil {
 		effects = append(effects, fmt.Sprintf("pass a gap in partition %d (%s)", p.gap.Partition, p.gap.Cause))
@@ -210,7 +189,22 @@ func (p *seekPlanner) refusal(opening string, s Sought) error {
 	if len(effects) == 0 {
 		effects = append(effects, "skip and repeat nothing")
 	}
-	return fault.New(fault.NeedsForce, `%s %s: send "force": true and this answer's "expect" to do it`, opening, strings.Join(effects, " and ")).
-		With("partitions", s.Partitions).With("skipped", s.Skipped).With("repeated", s.Repeated).With("counts_twice", s.CountsTwice).
-		With("expect", Expectation{Seeks: p.cp.Seeks, Partitions: s.Partitions, Partial: p.partial(s.Partitions), Gap: p.gapCause()})
+	f := fault.New(fault.NeedsForce, `%s %s: send "force": true and this answer's "expect" to do it`, opening, strings.Join(effects, " and "))
+	f.Facts = client.Problem{
+		Partitions:  s.Partitions,
+		Skipped:     &s.Skipped,
+		Repeated:    &s.Repeated,
+		CountsTwice: append([]string{}, s.CountsTwice...), // A nil list would be left out.
+		Expect:      &client.Expectation{Seeks: p.cp.Seeks, Partitions: s.Partitions, Partial: p.partial(s.Partitions), Gap: p.gapCause()},
+	}
+	return f
+}
+
+// queueSpans converts the spans of an answer to the queue's type.
+func queueSpans(spans []client.Span) []queue.Span {
+	converted := make([]queue.Span, len(spans))
+	for i, span := range spans {
+		converted[i] = queue.Span(span)
+	}
+	return converted
 }

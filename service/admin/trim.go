@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 
+	"mergeq/client"
 	"mergeq/database"
 	"mergeq/internal/crashpoint"
 	"mergeq/queue"
@@ -11,15 +12,9 @@ import (
 	"mergeq/service/checkpoint"
 )
 
-// A Trimmed is what a trim removed.
-type Trimmed struct {
-	Records    int64        `json:"records"`
-	Partitions []queue.Span `json:"partitions"`
-}
-
 // Trim removes the records that are applied and lie before a position.
 // The checkpoint stays locked, so that no seek can go back into them meanwhile.
-func (s *Service) Trim(ctx context.Context, name string, before checkpoint.Position) (trimmed Trimmed, err error) {
+func (s *Service) Trim(ctx context.Context, name string, before checkpoint.Position) (trimmed client.TrimResult, err error) {
 	err = s.locker.TransactOn(ctx, name, func(ctx context.Context, tx *database.Tx, t *catalog.Stream) error {
 		log, err := s.verifyAll(ctx, t, &tx.Checkpoint)
 		if err != nil {
@@ -30,25 +25,25 @@ func (s *Service) Trim(ctx context.Context, name string, before checkpoint.Posit
 		if err != nil {
 			return err
 		}
-		return s.trim(ctx, &log, &tx.Checkpoint, trimmed.Partitions)
+		return s.trim(ctx, &log, &tx.Checkpoint, queueSpans(trimmed.Partitions))
 	})
 	return trimmed, err
 }
 
-func planTrim(ctx context.Context, log *checkpoint.Log, cp *database.Checkpoint, before checkpoint.Position) (Trimmed, error) {
+func planTrim(ctx context.Context, log *checkpoint.Log, cp *database.Checkpoint, before checkpoint.Position) (client.TrimResult, error) {
 	all, err := checkpoint.SelectPartitions(nil, len(log.Partitions))
 	if err != nil {
-		return Trimmed{}, err
+		return client.TrimResult{}, err
 	}
 	ends, err := log.ResolveAll(ctx, before, all, cp.Offset)
 	if err != nil {
-		return Trimmed{}, err
+		return client.TrimResult{}, err
 	}
-	var trimmed Trimmed
+	var trimmed client.TrimResult
 	for p, marks := range log.Partitions {
 		to := max(min(ends[p], cp.Offset(p), marks.Stable), marks.Low)
 		trimmed.Records += to - marks.Low
-		trimmed.Partitions = append(trimmed.Partitions, queue.Span{Partition: p, From: marks.Low, To: to})
+		trimmed.Partitions = append(trimmed.Partitions, client.Span{Partition: p, From: marks.Low, To: to})
 	}
 	return trimmed, nil
 }

@@ -3,29 +3,24 @@ package checkpoint
 import (
 	"fmt"
 
+	"mergeq/client"
 	"mergeq/queue"
 	"mergeq/service/fault"
 )
 
 // A Cause is how a log came to differ from its checkpoint.
-type Cause string
+type Cause = client.Cause
 
 // The causes.
 const (
-	Replaced  Cause = "replaced"  // the topic was deleted, and perhaps made again
-	Expired   Cause = "expired"   // the log starts after the stored offset
-	Truncated Cause = "truncated" // the log ends before the stored offset
-	Rewritten Cause = "rewritten" // the log lost its end, and grew past the stored offset again
+	Replaced  = client.CauseReplaced  // the topic was deleted, and perhaps made again
+	Expired   = client.CauseExpired   // the log starts after the stored offset
+	Truncated = client.CauseTruncated // the log ends before the stored offset
+	Rewritten = client.CauseRewritten // the log lost its end, and grew past the stored offset again
 )
 
 // A Gap is a partition whose log does not match the stored offset.
-type Gap struct {
-	Cause     Cause `json:"cause"`
-	Partition int   `json:"partition"`
-	Offset    int64 `json:"offset"`
-	Low       int64 `json:"low"`
-	High      int64 `json:"high"`
-}
+type Gap client.Gap
 
 // newGap returns a Gap at an offset of a partition.
 func newGap(cause Cause, log *queue.Log, partition int, offset int64) *Gap {
@@ -75,4 +70,8 @@ func (g *Gap) Error() string {
 }
 
 // Fault returns the gap as an error with its code.
-func (g *Gap) Fault() error { return fault.New(fault.Gap, "%w", g).With("gap", g) }
+func (g *Gap) Fault() error {
+	f := fault.New(fault.Gap, "%w", g)
+	f.Facts.Gap = (*client.Gap)(g)
+	return f
+}

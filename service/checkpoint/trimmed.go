@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"mergeq/client"
 	"mergeq/database"
 	"mergeq/service/fault"
 )
@@ -63,8 +64,9 @@ func (l *Log) trimmedFault(ctx context.Context, partition int, what string) erro
 	if err == nil && !first.IsZero() {
 		start += ", appended at " + formatTime(first)
 	}
-	return fault.New(fault.InvalidParameter, `partition %d: %s, and the log now begins at %s: use "earliest" to begin there`, partition, what, start).
-		With("trimmed", map[string]any{"partition": partition, "low": low})
+	f := fault.New(fault.InvalidParameter, `partition %d: %s, and the log now begins at %s: use "earliest" to begin there`, partition, what, start)
+	f.Facts.Trimmed = &client.LogStart{Partition: partition, Low: low}
+	return f
 }
 
 func formatTime(t time.Time) string { return t.UTC().Format("2006-01-02T15:04:05.999Z") }

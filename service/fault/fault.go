@@ -8,46 +8,48 @@ package fault
 import (
 	"errors"
 	"fmt"
-	"maps"
 
+	"mergeq/client"
 	"mergeq/queue"
 	"mergeq/table"
 )
 
 // A Code is part of the API, and never changes its meaning.
-type Code string
+// httpapi/openapi.yaml defines them all.
+type Code = client.ErrorCode
 
-// The codes.
+// Short names for the codes.
 const (
-	Malformed         Code = "malformed"
-	Unauthorized      Code = "unauthorized"
-	Forbidden         Code = "forbidden"
-	NotFound          Code = "not_found"
-	MethodNotAllowed  Code = "method_not_allowed"
-	TooSlow           Code = "too_slow"
-	Gap               Code = "gap"
-	Backlog           Code = "backlog"
-	NeedsForce        Code = "needs_force"
-	SchemaChanged     Code = "schema_changed"
-	UnsafeTopic       Code = "unsafe_topic"
-	TooLarge          Code = "too_large"
-	UnknownEncoding   Code = "unknown_encoding"
-	InvalidWrite      Code = "invalid_write"
-	InvalidDefinition Code = "invalid_definition"
-	InvalidParameter  Code = "invalid_parameter"
-	TooDeep           Code = "too_deep"
-	Busy              Code = "busy"
-	DiskFull          Code = "disk_full"
+	Malformed         = client.ErrorCodeMalformed
+	Unauthorized      = client.ErrorCodeUnauthorized
+	Forbidden         = client.ErrorCodeForbidden
+	NotFound          = client.ErrorCodeNotFound
+	MethodNotAllowed  = client.ErrorCodeMethodNotAllowed
+	TooSlow           = client.ErrorCodeTooSlow
+	Gap               = client.ErrorCodeGap
+	Backlog           = client.ErrorCodeBacklog
+	NeedsForce        = client.ErrorCodeNeedsForce
+	SchemaChanged     = client.ErrorCodeSchemaChanged
+	UnsafeTopic       = client.ErrorCodeUnsafeTopic
+	TooLarge          = client.ErrorCodeTooLarge
+	UnknownEncoding   = client.ErrorCodeUnknownEncoding
+	InvalidWrite      = client.ErrorCodeInvalidWrite
+	InvalidDefinition = client.ErrorCodeInvalidDefinition
+	InvalidParameter  = client.ErrorCodeInvalidParameter
+	TooDeep           = client.ErrorCodeTooDeep
+	Busy              = client.ErrorCodeBusy
+	DiskFull          = client.ErrorCodeDiskFull
 	// Unavailable is every other error: a back end failed, and the same request may work later.
-	Unavailable Code = "unavailable"
+	Unavailable = client.ErrorCodeUnavailable
 )
 
 // An Error is an error with its code.
 type Error struct {
 	Code Code
 	Err  error
-	// Facts are shown to the caller beside the message.
-	Facts map[string]any
+	// Facts holds the optional fields of the problem document, which the caller gets beside the message.
+	// To set one on an error that is shared, copy that with Of first.
+	Facts client.Problem
 }
 
 // New returns an Error with a message as fmt.Errorf makes it.
@@ -58,19 +60,10 @@ func New(code Code, format string, args ...any) *Error {
 func (e *Error) Error() string { return e.Err.Error() }
 func (e *Error) Unwrap() error { return e.Err }
 
-// With adds a fact, and returns e. To add one to an error that is shared, copy that with Of first.
-func (e *Error) With(name string, value any) *Error {
-	if e.Facts == nil {
-		e.Facts = map[string]any{}
-	}
-	e.Facts[name] = value
-	return e
-}
-
 // Of returns a new Error that wraps err and classifies it. The outermost Error in err gives it its code and facts.
 func Of(err error) *Error {
 	if coded, ok := errors.AsType[*Error](err); ok {
-		return &Error{Code: coded.Code, Err: err, Facts: maps.Clone(coded.Facts)}
+		return &Error{Code: coded.Code, Err: err, Facts: coded.Facts}
 	}
 	if invalid, ok := errors.AsType[*table.WriteError](err); ok {
 		return ofWriteError(err, invalid)
@@ -84,10 +77,9 @@ func ofWriteError(err error, invalid *table.WriteError) *Error {
 	if invalid.Malformed {
 		e.Code = Malformed
 	}
-	if invalid.Column != "" {
-		e = e.With("column", fmt.Sprintf("%.80s", invalid.Column)) // The name is the client's, and may be of any length.
-	}
-	return e.With("index", invalid.Index)
+	e.Facts.Column = fmt.Sprintf("%.80s", invalid.Column) // The name is the client's, and may be of any length.
+	e.Facts.Index = new(invalid.Index)
+	return e
 }
 
 // codeOf returns the code for an error that carries no facts.

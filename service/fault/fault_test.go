@@ -8,6 +8,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
+	"mergeq/client"
 	"mergeq/queue"
 	"mergeq/table"
 )
@@ -41,16 +42,19 @@ func TestTheOutermostCodeWins(t *testing.T) {
 }
 
 func TestAnInvalidWriteIsLocatedByItsFacts(t *testing.T) {
-	assert.Equal(t, map[string]any{"index": 3}, Of(&table.WriteError{Index: 3}).Facts)
+	assert.Equal(t, client.Problem{Index: new(3)}, Of(&table.WriteError{Index: 3}).Facts)
 
 	facts := Of(&table.WriteError{Column: strings.Repeat("x", 1000)}).Facts
-	assert.Equal(t, map[string]any{"index": 0, "column": strings.Repeat("x", 80)}, facts)
+	assert.Equal(t, client.Problem{Index: new(0), Column: strings.Repeat("x", 80)}, facts)
 }
 
 func TestOfLeavesASharedErrorAlone(t *testing.T) {
-	shared := New(Busy, "try later").With("seconds", 1)
-	assert.Equal(t, map[string]any{"seconds": 1, "queued": "no"}, Of(shared).With("queued", "no").Facts)
-	assert.Equal(t, map[string]any{"seconds": 1}, shared.Facts)
+	shared := New(Busy, "try later")
+	shared.Facts.Line = 1
+	copied := Of(shared)
+	copied.Facts.Queued = client.ProblemQueuedNo
+	assert.Equal(t, client.Problem{Line: 1, Queued: client.ProblemQueuedNo}, copied.Facts)
+	assert.Equal(t, client.Problem{Line: 1}, shared.Facts)
 }
 
 func TestNilHasNoCode(t *testing.T) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"mergeq/client"
 	"mergeq/service/checkpoint"
 )
 
@@ -24,7 +25,7 @@ type age struct {
 
 // setAge sets the age of a table's oldest record, and reports whether it could. Unless
 // fetch is set, it uses only the append times that it has read before.
-func (s *Service) setAge(ctx context.Context, d *Depth, log *checkpoint.Log, fetch bool) bool {
+func (s *Service) setAge(ctx context.Context, d *client.Depth, log *checkpoint.Log, fetch bool) bool {
 	var oldest time.Duration
 	for _, p := range d.Partitions {
 		if *p.Depth == 0 {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"sync"
 
+	"mergeq/client"
 	"mergeq/database"
 	"mergeq/queue"
 	"mergeq/service/catalog"
@@ -89,18 +90,12 @@ func held(log *checkpoint.Log, span queue.Span) queue.Span {
 	return span
 }
 
-// An Offset is a position in one partition.
-type Offset struct {
-	Partition int   `json:"partition"`
-	Offset    int64 `json:"offset"`
-}
-
 // Offsets resolves a position.
-func (s *Service) Offsets(ctx context.Context, t *catalog.Stream, at checkpoint.Position, partitions []int) ([]Offset, error) {
+func (s *Service) Offsets(ctx context.Context, t *catalog.Stream, at checkpoint.Position, partitions []int) ([]client.Place, error) {
 	_, spans, err := s.resolve(ctx, t, Range{From: at, To: checkpoint.Latest, Partitions: partitions})
-	offsets := make([]Offset, len(spans))
+	offsets := make([]client.Place, len(spans))
 	for i, span := range spans {
-		offsets[i] = Offset{span.Partition, span.From}
+		offsets[i] = client.Place{Partition: span.Partition, Offset: span.From}
 	}
 	return offsets, err
 }

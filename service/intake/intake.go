@@ -16,6 +16,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"mergeq/client"
 	"mergeq/database"
 	"mergeq/internal/crashpoint"
 	"mergeq/queue"
@@ -43,18 +44,12 @@ type Request struct {
 	Wait bool
 }
 
-// A RecordOffset is where a record was queued.
-type RecordOffset struct {
-	Partition int   `json:"partition"`
-	Offset    int64 `json:"offset"`
-}
-
 // A Receipt says that a request's writes are durable.
 type Receipt struct {
 	// Accepted counts the writes.
 	Accepted int
 	// Offsets is empty for a request that was applied without the queue.
-	Offsets []RecordOffset
+	Offsets []client.Place
 	// Applied is set if the writes are in the database, but for the Rejects.
 	Applied bool
 	// Rejected counts the request's rejects, of which Rejects lists the first.
@@ -170,19 +165,25 @@ func (s *Service) enqueue(ctx context.Context, stream *catalog.Stream, records [
 	ends.noteAppended(records)
 	s.accepted.add(stream.Name, int64(writes))
 
-	receipt := Receipt{Accepted: writes, Offsets: make([]RecordOffset, len(records))}
+	receipt := Receipt{Accepted: writes, Offsets: make([]client.Place, len(records))}
 	for i := range records {
-		receipt.Offsets[i] = RecordOffset{Partition: records[i].Partition, Offset: records[i].Offset}
+		receipt.Offsets[i] = client.Place{Partition: records[i].Partition, Offset: records[i].Offset}
 	}
 	return receipt, nil
 }
 
 // notKept tells the caller that a request which failed with err has left nothing behind.
-func notKept(err error) error { return fault.Of(err).With("queued", "no") }
+func notKept(err error) error {
+	f := fault.Of(err)
+	f.Facts.Queued = client.ProblemQueuedNo
+	return f
+}
 
 // maybeKept tells the caller that a request which failed with err may have been kept all the same.
 func maybeKept(err error) error {
-	return fault.New(fault.Unavailable, "%w: send it again with the same Idempotency-Key", err).With("queued", "unknown")
+	f := fault.New(fault.Unavailable, "%w: send it again with the same Idempotency-Key", err)
+	f.Facts.Queued = client.ProblemQueuedUnknown
+	return f
 }
 
 // Accepted returns how many writes to a stream this server has acknowledged since it started.

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"mergeq/client"
 	"mergeq/database"
 	"mergeq/service/catalog"
 	"mergeq/service/checkpoint"
@@ -129,8 +130,8 @@ func (a *autoUpdater) listStreams() {
 }
 
 // updateIfNeeded updates a stream if its policy calls for that, and no other server has had the turn.
-func (a *autoUpdater) updateIfNeeded(ctx context.Context, stream *catalog.Stream, depth *inspect.Depth, t *timer) error {
-	if stream.Withdrawn && !depth.HasRecords() {
+func (a *autoUpdater) updateIfNeeded(ctx context.Context, stream *catalog.Stream, depth *client.Depth, t *timer) error {
+	if stream.Withdrawn && !inspect.HasRecords(depth) {
 		return nil
 	}
 	policy := policyOf(stream)
@@ -140,7 +141,7 @@ func (a *autoUpdater) updateIfNeeded(ctx context.Context, stream *catalog.Stream
 	deep := policy.AtDepth > 0 && backlog >= policy.AtDepth
 	late := policy.Every > 0 && backlog > 0 && sinceClaim >= time.Duration(policy.Every)
 	// Only an update can skip a gap, or clear a failure.
-	stuck := len(open) > 0 && (depth.State == inspect.Failing || depth.State == inspect.Gap)
+	stuck := len(open) > 0 && (depth.State == client.StateFailing || depth.State == client.StateGap)
 	if !deep && !late && !stuck {
 		return nil
 	}
@@ -170,7 +171,7 @@ func (a *autoUpdater) updateIfNeeded(ctx context.Context, stream *catalog.Stream
 }
 
 // openPartitions returns the partitions that are neither paused nor outside their windows, and their depth.
-func openPartitions(stream *catalog.Stream, depth *inspect.Depth) (open []int, backlog int64) {
+func openPartitions(stream *catalog.Stream, depth *client.Depth) (open []int, backlog int64) {
 	now := time.Now()
 	for _, p := range depth.Partitions {
 		if p.Paused || !stream.InWindow(p.Partition, now) {
