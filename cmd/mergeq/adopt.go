@@ -11,7 +11,7 @@ import (
 )
 
 type adoptCommand struct {
-	backEnds
+	backEndFlags
 }
 
 func (*adoptCommand) Help() string {
@@ -38,7 +38,8 @@ func (c *adoptCommand) Run(ctx context.Context) (err error) {
 	}
 	outcome := "They belong together already, so nothing was changed."
 	if adoption.Changed {
-		outcome = "They now belong together, and any former owner is refused. Start the server, and look for gaps with `mergeq depth`."
+		outcome = "They now belong together, and any former owner is refused. " +
+			"Start the server, and look for gaps with `mergeq depth`."
 	}
 	_, err = fmt.Printf("%s.\n%s\n", adoption.Found, outcome)
 	return err

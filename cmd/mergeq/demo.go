@@ -26,17 +26,21 @@ func (c *demoCommand) Run(ctx context.Context) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
-	// Every other variable comes in through a flag of serve.
+	// The server reads this variable itself. The others come in through the flags of serve, which the demo does not parse.
 	if err := os.Unsetenv("MERGEQ_TOKENS"); err != nil {
 		return err
 	}
-	server := serveCommand{exposure: exposure{Listen: "127.0.0.1:0"}, backEnds: backEnds{DataDir: dir, Namespace: "mergeq"}}
+	server := serveCommand{
+		listenFlags:  listenFlags{Listen: "127.0.0.1:0"},
+		backEndFlags: backEndFlags{DataDir: dir, Namespace: "mergeq"},
+	}
 	log := slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelError}))
 	show := demo.Tour
 	if c.Live {
 		show = demo.Live
 	}
 
+	// The demo starts once the server is ready, and whichever of the two ends first stops the other.
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	var showing errgroup.Group

@@ -1,4 +1,11 @@
 // Command mergeq is the server, and a client of its API.
+//
+// This package has only flags and wiring, and it is the only one that names a back end. backends.go opens the
+// queue, the database and the offset store that the flags choose: a new back end is a case in openQueue,
+// chooseDatabase or openOffsets. serveCommand.serve, in serve.go, has the steps of a start in order.
+// It uses listen.go for the address, TLS and tokens, and tablesfile.go for --tables.
+//
+// The commands that only call a server's API are in package cli. Flags are declared by kong's struct tags.
 package main
 
 import (

@@ -8,7 +8,7 @@ import (
 	"net/http"
 	"os"
 	"os/signal"
-	"runtime"
+	"runtime/debug"
 	"syscall"
 	"time"
 
@@ -21,8 +21,8 @@ import (
 const shutdownTimeout = 45 * time.Second
 
 type serveCommand struct {
-	exposure
-	backEnds
+	listenFlags
+	backEndFlags
 	Tables    string     `env:"MERGEQ_TABLES" placeholder:"FILE" help:"YAML or JSON file of tables to declare at start."`
 	LogLevel  slog.Level `env:"MERGEQ_LOG_LEVEL" default:"info" help:"debug, info, warn or error."`
 	LogFormat string     `env:"MERGEQ_LOG_FORMAT" default:"text" enum:"text,json" help:"text or json."`
@@ -39,15 +39,11 @@ func (*serveCommand) Help() string {
     mergeq serve --kafka kafka:9092 --redis redis://redis:6379 --database postgres://app@db/app`
 }
 
+// Run sets up what belongs to the whole process, and then serves. The demo calls serve without it.
 func (c *serveCommand) Run(ctx context.Context) error {
-	options := &slog.HandlerOptions{Level: c.LogLevel}
-	log := slog.New(slog.NewTextHandler(os.Stderr, options))
-	if c.LogFormat == "json" {
-		log = slog.New(slog.NewJSONHandler(os.Stderr, options))
-	}
+	log := c.newLogger()
 	slog.SetDefault(log)
 	limitMemory()
-	defer runtime.KeepAlive(ballast())
 	// The signal is caught from here on, so that one during a slow start does not end the process.
 	c.hangups = make(chan os.Signal, 1)
 	signal.Notify(c.hangups, syscall.SIGHUP)
@@ -56,49 +52,86 @@ func (c *serveCommand) Run(ctx context.Context) error {
 	})
 }
 
-// serve runs until ctx ends, and then answers the requests in flight. It calls ready with its URL.
+func (c *serveCommand) newLogger() *slog.Logger {
+	options := &slog.HandlerOptions{Level: c.LogLevel}
+	if c.LogFormat == "json" {
+		return slog.New(slog.NewJSONHandler(os.Stderr, options))
+	}
+	return slog.New(slog.NewTextHandler(os.Stderr, options))
+}
+
+// softMemoryLimit is Go's part of the server's 1 GiB. The rest is for what the garbage collector
+// cannot see: the Kafka client, SQLite and the program's own code.
+const softMemoryLimit = 700 << 20
+
+// limitMemory makes the garbage collector run early when the heap nears its limit. Left alone, it lets the
+// heap grow to twice what is live. A small heap is collected no more often than without a limit.
+func limitMemory() {
+	if os.Getenv("GOMEMLIMIT") == "" {
+		debug.SetMemoryLimit(softMemoryLimit)
+	}
+}
+
+// serve runs a server until ctx ends, and calls ready with its URL once it has started.
+// It stops in the reverse order of the start: the requests in flight, the services, and then the back ends.
 func (c *serveCommand) serve(ctx context.Context, log *slog.Logger, ready func(url string)) (err error) {
 	var opened closers
 	defer func() { err = errors.Join(err, opened.Close()) }()
-	door, err := c.listen(ctx)
+
+	// 1. Listen first, so that an address which cannot be used is found before any data is touched.
+	tokens, err := c.readTokens()
 	if err != nil {
 		return err
 	}
-	defer door.Close() //nolint:errcheck // The server has usually closed it.
+	endpoint, err := c.listen(ctx, tokens)
+	if err != nil {
+		return err
+	}
+	defer endpoint.listener.Close() //nolint:errcheck // The HTTP server has usually closed it.
+
+	// 2. Open the back ends, and start the services on them.
 	config, err := c.open(log, &opened)
 	if err != nil {
 		return err
 	}
-	measured := metrics.New()
-	config.Observe = measured.Observe
+	serverMetrics := metrics.New()
+	config.Observe = serverMetrics.Observe
 	svc, err := service.Start(ctx, config)
 	if err != nil {
 		return err
 	}
 	defer svc.Close()
-	if err := errors.Join(declareFromFile(ctx, svc, c.Tables, log), startProfiler(ctx, c.Pprof, &opened)); err != nil {
+
+	// 3. Act on --tables and --pprof. A mistake in each is reported at once.
+	tablesErr := declareFromFile(ctx, svc, c.Tables, log)
+	profilerErr := startProfiler(ctx, c.Pprof, &opened)
+	if err := errors.Join(tablesErr, profilerErr); err != nil {
 		return err
 	}
-	api := httpapi.New(httpapi.Config{Service: svc, Metrics: measured, Tokens: door.tokens, Log: log})
-	go c.reloadOn(ctx, c.hangups, door, api, log)
-	ready(door.url)
-	return serveUntil(ctx, api.Server(), door, log)
+
+	// 4. Answer requests.
+	api := httpapi.New(httpapi.Config{Service: svc, Metrics: serverMetrics, Tokens: tokens, Log: log})
+	go c.reloadOnSignal(ctx, c.hangups, endpoint, api, log)
+	ready(endpoint.url)
+	return serveHTTP(ctx, api.Server(), endpoint.listener, log)
 }
 
-func serveUntil(ctx context.Context, server *http.Server, listener net.Listener, log *slog.Logger) error {
+// serveHTTP runs server until ctx ends or the listener fails, and then gives the requests in flight shutdownTimeout to finish.
+func serveHTTP(ctx context.Context, server *http.Server, listener net.Listener, log *slog.Logger) error {
 	failed := make(chan error, 1)
 	go func() { failed <- server.Serve(listener) }()
-	var err error
+	var serveErr error
 	select {
-	case err = <-failed:
+	case serveErr = <-failed:
 	case <-ctx.Done():
 	}
+
 	log.Info("shutting down")
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), shutdownTimeout)
 	defer cancel()
-	if server.Shutdown(ctx) != nil {
+	if err := server.Shutdown(ctx); err != nil {
 		log.Warn("ending the requests that are still running; what they have not committed stays queued")
-		return errors.Join(err, server.Close())
+		return errors.Join(serveErr, server.Close())
 	}
-	return err
+	return serveErr
 }

@@ -8,40 +8,47 @@ import (
 	"slices"
 	"strings"
 
-	"mergeq/database/postgres"
 	"mergeq/service/pairing"
 )
 
-// site returns the addresses of the database and the queue, as the pairing records them.
-func (b *backEnds) site(dir string) (pairing.Site, error) {
+// site returns the addresses of the database and the queue, which package pairing records and compares.
+// They are stored, so a change to their form makes every server seem to have moved.
+func (f *backEndFlags) site(dir string, chosen databaseChoice) (pairing.Site, error) {
 	machine, err := os.Hostname()
 	if err != nil {
 		return pairing.Site{}, err
 	}
-	dir, err = filepath.Abs(dir)
+	absoluteDir, err := filepath.Abs(dir)
 	if err != nil {
 		return pairing.Site{}, err
 	}
-	site := pairing.Site{Queue: dir + " on " + machine}
-	if b.Kafka != "" {
-		site.Queue = serverList(strings.Split(b.Kafka, ","), "", machine)
+	queueAddress := absoluteDir + " on " + machine
+	if f.Kafka != "" {
+		queueAddress = serversAddress(strings.Split(f.Kafka, ","), "", machine)
 	}
-	if b.usesPostgres() {
-		servers, database, err := postgres.Locate(b.Database)
-		site.Database = serverList(servers, "/"+database, machine)
-		return site, err
+
+	if chosen.isRemote() {
+		servers, name, err := chosen.locate()
+		if err != nil {
+			return pairing.Site{}, err
+		}
+		return pairing.Site{Database: serversAddress(servers, "/"+name, machine), Queue: queueAddress}, nil
 	}
-	file, err := filepath.Abs(b.sqlitePath(dir))
-	if b.Kafka == "" && filepath.Dir(file) == dir {
-		// A folder that holds both is whole wherever it is, so it can move without a wait.
-		return pairing.Site{Database: filepath.Base(file) + " in the data folder", Queue: "queue.db in the data folder"}, err
+
+	file, err := filepath.Abs(chosen.file)
+	if err != nil {
+		return pairing.Site{}, err
 	}
-	site.Database = file + " on " + machine
-	return site, err
+	if f.Kafka == "" && filepath.Dir(file) == absoluteDir {
+		// A folder that holds both the queue and the database is complete wherever it is, so its path is left out.
+		return pairing.Site{Database: filepath.Base(file) + " in the data folder", Queue: "queue.db in the data folder"}, nil
+	}
+	return pairing.Site{Database: file + " on " + machine, Queue: queueAddress}, nil
 }
 
-// serverList spells some host:port in one order, with the machine's name if any is local to it.
-func serverList(servers []string, suffix, machine string) string {
+// serversAddress joins some host:port in sorted order, and adds a suffix. If any of them is local,
+// it adds the machine's name too, since localhost is another server on another machine.
+func serversAddress(servers []string, suffix, machine string) string {
 	for i := range servers {
 		servers[i] = strings.TrimSpace(servers[i])
 	}

@@ -14,19 +14,21 @@ func TestSite(t *testing.T) {
 	require.NoError(t, err)
 	here := " on " + machine
 	for _, c := range []struct {
-		flags           backEnds
+		flags           backEndFlags
 		database, queue string
 	}{
-		{backEnds{}, "tables.db in the data folder", "queue.db in the data folder"},
-		{backEnds{Database: "sqlite:/data/app.db"}, "app.db in the data folder", "queue.db in the data folder"},
-		{backEnds{Database: "sqlite:/srv/app.db"}, "/srv/app.db" + here, "/data" + here},
-		{backEnds{Kafka: "b:9092, a:9092"}, "/data/tables.db" + here, "a:9092,b:9092"},
-		{backEnds{Kafka: "SSL://localhost:9093", Database: "postgres://u:secret@db:5432/app"}, "db:5432/app", "SSL://localhost:9093" + here},
-		{backEnds{Kafka: "k:9092", Database: "postgres://u@b:1,a:2/app?password=secret"}, "a:2,b:1/app", "k:9092"},
-		{backEnds{Kafka: "k:9092", Database: "postgres://u@[::1]:6432/app"}, "[::1]:6432/app" + here, "k:9092"},
-		{backEnds{Kafka: "k:9092", Database: "postgres:///app?host=/run/pg&port=5432"}, "/run/pg:5432/app" + here, "k:9092"},
+		{backEndFlags{}, "tables.db in the data folder", "queue.db in the data folder"},
+		{backEndFlags{Database: "sqlite:/data/app.db"}, "app.db in the data folder", "queue.db in the data folder"},
+		{backEndFlags{Database: "sqlite:/srv/app.db"}, "/srv/app.db" + here, "/data" + here},
+		{backEndFlags{Kafka: "b:9092, a:9092"}, "/data/tables.db" + here, "a:9092,b:9092"},
+		{backEndFlags{Kafka: "SSL://localhost:9093", Database: "postgres://u:secret@db:5432/app"}, "db:5432/app", "SSL://localhost:9093" + here},
+		{backEndFlags{Kafka: "k:9092", Database: "postgres://u@b:1,a:2/app?password=secret"}, "a:2,b:1/app", "k:9092"},
+		{backEndFlags{Kafka: "k:9092", Database: "postgres://u@[::1]:6432/app"}, "[::1]:6432/app" + here, "k:9092"},
+		{backEndFlags{Kafka: "k:9092", Database: "postgres:///app?host=/run/pg&port=5432"}, "/run/pg:5432/app" + here, "k:9092"},
 	} {
-		site, err := c.flags.site("/data")
+		chosen, err := c.flags.chooseDatabase("/data")
+		require.NoError(t, err)
+		site, err := c.flags.site("/data", chosen)
 		require.NoError(t, err)
 		require.Equal(t, pairing.Site{Database: c.database, Queue: c.queue}, site)
 	}

@@ -13,7 +13,8 @@ import (
 	"mergeq/table"
 )
 
-// declareFromFile declares the tables of a file.
+// declareFromFile declares the tables of the file that --tables names. A mistake in the file stops the start.
+// A table whose schema has changed, or a database that is down, does not: the server can still take writes.
 func declareFromFile(ctx context.Context, svc *service.Service, path string, log *slog.Logger) error {
 	if path == "" {
 		return nil
@@ -23,7 +24,7 @@ func declareFromFile(ctx context.Context, svc *service.Service, path string, log
 		return fmt.Errorf("%s: %w", path, err)
 	}
 	for _, d := range definitions {
-		t, _, err := svc.Admin.Declare(ctx, d, admin.DeclareOptions{Routine: true})
+		stream, _, err := svc.Admin.Declare(ctx, d, admin.DeclareOptions{Routine: true})
 		if fault.Is(err, fault.SchemaChanged) {
 			log.Warn("a table stays stopped until it is repaired, or declared with PUT", "table", d.Name, "error", err)
 			continue
@@ -35,13 +36,14 @@ func declareFromFile(ctx context.Context, svc *service.Service, path string, log
 		if err != nil {
 			return fmt.Errorf("%s: table %q: %w", path, d.Name, err)
 		}
-		for _, warning := range t.Table.Warnings() {
+		for _, warning := range stream.Table.Warnings() {
 			log.Warn("a table is declared with a warning", "table", d.Name, "warning", warning)
 		}
 	}
 	return nil
 }
 
+// readTables decodes each definition as the API does, so that a file gets the same errors as a request.
 func readTables(path string) ([]table.Definition, error) {
 	listed, err := cli.ReadDefinitions(path)
 	if err != nil {

@@ -21,8 +21,9 @@ Example:
 
 func (c *tokenCommand) Run() error {
 	line, err := access.NewLine(c.Scopes, c.Tables)
-	if err == nil {
-		_, err = fmt.Println(line)
+	if err != nil {
+		return err
 	}
+	_, err = fmt.Println(line)
 	return err
 }
