@@ -23,15 +23,15 @@ func TestAppendRefusesWhole(t *testing.T) {
 
 func TestWaitingBytesAreBounded(t *testing.T) {
 	f, large := newFixture(t), make([]byte, queue.MaxValue)
-	f.store.writing.lock()
+	f.store.writeLock.lock()
 	f.enqueue(large)
 	g := f.enqueue(large)
 	err := f.tryAppend(large)
-	f.store.writing.unlock()
+	f.store.writeLock.unlock()
 
 	require.ErrorIs(t, err, queue.ErrBusy)
 	require.ErrorIs(t, err, queue.ErrNotQueued)
-	require.NoError(t, g.wait(t.Context()))
+	require.NoError(t, g.awaitCommit(t.Context()))
 	require.NoError(t, f.tryAppend(large))
 	assert.EqualValues(t, 3, f.log().Partitions[0].High)
 }

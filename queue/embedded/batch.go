@@ -24,8 +24,9 @@ var (
 	castagnoli = crc32.MakeTable(crc32.Castagnoli)
 )
 
-// A batch is consecutive records of one partition and one commit: a row of the batches table.
-type batch struct {
+// A recordBatch is consecutive records of one partition and one commit: a row of the batches table.
+// schema.sql describes its fields, and how the records are encoded.
+type recordBatch struct {
 	position int64
 	count    int64
 	time     int64
@@ -33,8 +34,9 @@ type batch struct {
 	records  []byte
 }
 
-func (b *batch) first() int64 { return b.position & maxOffset }
-func (b *batch) end() int64   { return b.first() + b.count }
+// first and end bound the batch's offsets: it holds [first, end).
+func (b *recordBatch) first() int64 { return b.position & maxOffset }
+func (b *recordBatch) end() int64   { return b.first() + b.count }
 
 // encodedSize is at least what a record takes in a batch.
 func encodedSize(r *queue.Record) int {
@@ -42,7 +44,8 @@ func encodedSize(r *queue.Record) int {
 	return len(r.Value) + len(r.IdempotencyKey) + len(r.Digest) + framing
 }
 
-func (b *batch) add(r *queue.Record) {
+// add copies a record to the end of the batch.
+func (b *recordBatch) add(r *queue.Record) {
 	b.records = slices.Grow(b.records, encodedSize(r))
 	if b.count == 0 {
 		b.records = append(b.records, format2Marker...)
@@ -59,34 +62,36 @@ func appendField[T string | []byte](data []byte, field T) []byte {
 }
 
 // seal gives the batch its place in the log.
-func (b *batch) seal(position, time int64) {
-	b.position, b.time = position, time
-	b.checksum = b.sum()
+func (b *recordBatch) seal(position, time int64) {
+	b.position = position
+	b.time = time
+	b.checksum = b.computeChecksum()
 }
 
-func (b *batch) sum() uint32 {
+func (b *recordBatch) computeChecksum() uint32 {
 	header, _ := binary.Append(nil, binary.BigEndian, []int64{b.position, b.count, b.time}) // Integers always encode.
 	return crc32.Update(crc32.Checksum(header, castagnoli), castagnoli, b.records)
 }
 
-func (b *batch) verify() error {
-	if b.checksum != b.sum() {
+func (b *recordBatch) verify() error {
+	if b.checksum != b.computeChecksum() {
 		return b.corrupt("fails its checksum")
 	}
 	return nil
 }
 
-func (b *batch) corrupt(how string) error {
+func (b *recordBatch) corrupt(how string) error {
 	return fmt.Errorf("%w: the batch at offset %d %s", errCorrupt, b.first(), how)
 }
 
 // each visits the records that lie in a span. Their values are slices of the batch.
-func (b *batch) each(span queue.Span, visit func(queue.Record) error) error {
+func (b *recordBatch) each(span queue.Span, visit func(queue.Record) error) error {
 	rest, hasRevisions := bytes.CutPrefix(b.records, []byte(format2Marker))
 	fields := decoder{rest: rest}
 	r := queue.Record{Partition: span.Partition, Time: time.Unix(0, b.time)}
 	end := min(b.end(), span.To)
-	for r.Offset = b.first(); r.Offset < end; r.Offset++ {
+	for offset := b.first(); offset < end; offset++ {
+		r.Offset = offset
 		r.Value = fields.bytes()
 		key := fields.bytes()
 		digest := fields.bytes()
@@ -96,10 +101,11 @@ func (b *batch) each(span queue.Span, visit func(queue.Record) error) error {
 		if fields.failed {
 			return b.corrupt("is cut short")
 		}
-		if r.Offset < span.From {
+		if offset < span.From {
 			continue
 		}
-		r.IdempotencyKey, r.Digest = string(key), string(digest)
+		r.IdempotencyKey = string(key)
+		r.Digest = string(digest)
 		if err := visit(r); err != nil {
 			return err
 		}

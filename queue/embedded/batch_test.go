@@ -13,7 +13,7 @@ import (
 
 // A change that breaks this test needs a new formatVersion.
 func TestStoredFormat(t *testing.T) {
-	var b batch
+	var b recordBatch
 	b.add(&queue.Record{Value: []byte("{}"), IdempotencyKey: "k", Digest: "d", Revision: 300})
 	b.add(&queue.Record{Value: []byte("1")})
 	b.seal((&partition{id: 3}).position(5), 7)
@@ -89,14 +89,14 @@ func FuzzBatch(f *testing.F) {
 	f.Add([]byte("\x05ab"), uint8(1))
 	f.Add([]byte("\xff\xff\xff\xff\xff\xff\xff\xff\xff\x01"), uint8(1))
 	f.Fuzz(func(t *testing.T, data []byte, count uint8) {
-		records, err := decode(batch{count: int64(count), records: data})
+		records, err := decode(recordBatch{count: int64(count), records: data})
 		if err != nil {
 			require.ErrorIs(t, err, errCorrupt)
 			return
 		}
 		require.Len(t, records, int(count))
 
-		var again batch
+		var again recordBatch
 		for i := range records {
 			again.add(&records[i])
 		}
@@ -106,7 +106,7 @@ func FuzzBatch(f *testing.F) {
 	})
 }
 
-func decode(b batch) (records []queue.Record, err error) {
+func decode(b recordBatch) (records []queue.Record, err error) {
 	err = b.each(queue.Span{To: b.count}, func(r queue.Record) error {
 		records = append(records, r)
 		return nil

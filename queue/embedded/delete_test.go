@@ -163,7 +163,7 @@ func TestEraseAfterARestartFindsWhatDeleteLeft(t *testing.T) {
 func TestDeleteDoesNotWaitForACopy(t *testing.T) {
 	f := newFixture(t)
 	f.fill("secret")
-	require.True(t, f.erasing.TryAcquire(1))
+	require.True(t, f.eraseLock.TryAcquire(1))
 	path, err := f.store.copySnapshot(t.Context())
 	require.NoError(t, err)
 
@@ -171,7 +171,7 @@ func TestDeleteDoesNotWaitForACopy(t *testing.T) {
 	require.NoError(t, f.Ensure(t.Context(), name, 1))
 	f.fill("new")
 	require.NoError(t, f.replaceWith(t.Context(), path))
-	f.erasing.Release(1)
+	f.eraseLock.Release(1)
 
 	f.restart()
 	assert.Equal(t, []string{"new"}, f.values(0, 1))
@@ -215,23 +215,23 @@ func (f *fixture) occurrences(text string) (count int) {
 func TestDeleteRefusesTheAppendsThatWait(t *testing.T) {
 	f := newFixture(t)
 	require.NoError(t, f.Ensure(t.Context(), "other", 1))
-	f.store.writing.lock()
+	f.store.writeLock.lock()
 	refused := make(chan error)
 	go func() { refused <- f.tryAppend([]byte("secret")) }()
 	require.Eventually(t, func() bool {
 		f.mu.Lock()
 		defer f.mu.Unlock()
-		return f.next != nil
+		return f.openGroup != nil
 	}, time.Minute, time.Millisecond)
-	g, _, err := f.join("other", []queue.Record{{Value: []byte("kept")}}, nil)
+	g, _, err := f.joinGroup("other", []queue.Record{{Value: []byte("kept")}}, nil)
 	require.NoError(t, err)
 	require.NoError(t, f.markDeleted(t.Context(), name))
-	f.store.writing.unlock()
+	f.store.writeLock.unlock()
 
 	err = <-refused
 	require.ErrorIs(t, err, queue.ErrNotQueued)
 	require.ErrorIs(t, err, queue.ErrNoTopic)
-	require.NoError(t, g.wait(t.Context()))
+	require.NoError(t, g.awaitCommit(t.Context()))
 	assert.Positive(t, f.occurrences("kept"))
 	assert.Zero(t, f.occurrences("secret"))
 }

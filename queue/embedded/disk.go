@@ -12,12 +12,15 @@ import (
 )
 
 // A disk remembers the free space, so that appends need not ask for it. It is
-// measured after each checkpoint, by Ping and Trim, and once a second.
+// measured after each checkpoint of the WAL, by Ping and Trim, and once a second.
 type disk struct {
-	mu    sync.Mutex // Keeps an older measurement from replacing a newer one.
 	space func() (free, total int64, err error)
-	room  atomic.Int64 // What appends may still use.
-	low   atomic.Bool
+	// mu keeps an older measurement from replacing a newer one. Reading the results needs no lock.
+	mu sync.Mutex
+	// available is the free space less the reserve: what appends may still use.
+	available atomic.Int64
+	// low is set while applied records should be trimmed early.
+	low atomic.Bool
 }
 
 func newDisk(dir string, space func(string) (int64, int64, error)) *disk {
@@ -29,8 +32,14 @@ func newDisk(dir string, space func(string) (int64, int64, error)) *disk {
 // thresholds returns the free space that is kept for updates and trims, and that which counts as low.
 // The cap matters: a large disk that is 95% used is not short of room.
 func thresholds(total int64) (reserve, low int64) {
-	reserve = min(max(total/50, 16<<20), 1<<30, total/4)
-	return reserve, min(4*reserve, total/2)
+	const (
+		minReserve = 16 << 20
+		maxReserve = 1 << 30
+	)
+	reserve = max(total/50, minReserve)
+	reserve = min(reserve, maxReserve, total/4)
+	low = min(4*reserve, total/2)
+	return reserve, low
 }
 
 func (d *disk) measure() {
@@ -42,12 +51,13 @@ func (d *disk) measure() {
 		free = math.MaxInt64
 	}
 	reserve, low := thresholds(max(total, 0))
-	d.room.Store(free - reserve)
+	d.available.Store(free - reserve)
 	d.low.Store(free < low)
 }
 
-// fits counts each byte twice: for a moment it is both in the WAL and in the file.
-func (d *disk) fits(size int) bool { return 2*int64(size) < d.room.Load() }
+// fits reports whether an append of some size would leave the reserve alone.
+// It counts each byte twice, since for a moment that is both in the WAL and in the file.
+func (d *disk) fits(size int) bool { return 2*int64(size) < d.available.Load() }
 
 // watchDisk notices what other programs do to the disk. When it is full, the queue also
 // gives back what it can spare: the WAL, and free pages left by a trim that was cut short.
@@ -60,7 +70,8 @@ func (q *Queue) watchDisk(ctx context.Context) {
 			return
 		case <-ticker.C:
 		}
-		if q.disk.measure(); q.disk.fits(0) {
+		q.disk.measure()
+		if q.disk.fits(0) {
 			continue
 		}
 		if err := q.inSteps(ctx, q.shrinkStep); err != nil && ctx.Err() == nil {

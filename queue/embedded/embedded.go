@@ -1,8 +1,34 @@
 // Package embedded is a queue in a local SQLite file, for one process.
 //
-// Appends gather in a group while the previous group is being synced. One goroutine
-// commits each group in one transaction, with a partition's records packed into
-// batches, one to a row. Watermarks are kept in memory, and move only after a commit.
+// # The life of an Append
+//
+// Append (append.go) copies its records into the open commit group, and waits. Appends gather there while the
+// previous group is being synced. One goroutine commits each group in one transaction, with a partition's records
+// packed into record batches, one to a row (batch.go, schema.sql). It then moves the watermarks, which are kept in
+// memory, and only then answers the appends. So a Read never asks for a record that is not yet durable.
+//
+// # The life of a Read
+//
+// Read (read.go) checks a span against a snapshot of its partition. It loads about a megabyte of batches in one
+// short query, verifies their checksums, and visits their records before it loads more. The values are slices of
+// the loaded batch, which is never reused, so they belong to visit. A larger batch is loaded only with a memory.Slot.
+//
+// # Locks, in the order that they are taken
+//
+//  1. Queue.eraseLock lets one Erase run at a time.
+//  2. store.writeLock guards the writing connection. It has one slot.
+//  3. store.readLock has a slot for each reading connection. Checkpointing the WAL, and replacing or closing the
+//     file, take all its slots. A Read takes any memory.Slot before it.
+//  4. Queue.mu guards the open group, the topics and their watermarks, and is never held during I/O.
+//     disk.mu orders the measurements of free space. No other lock is taken while one of these two is held.
+//
+// Topics and watermarks change only under both the write lock and Queue.mu, so either is enough to read them.
+//
+// # The other files
+//
+// topics.go creates, loads and describes topics. trim.go removes old records, delete.go renames a topic away, and
+// erase.go removes its bytes from the disk. store.go opens the file and runs transactions, and iolock.go lets calls
+// give up on a disk that hangs. disk.go watches the free space, and folder.go keeps other processes out.
 package embedded
 
 import (
@@ -16,30 +42,35 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"mergeq/queue"
-	"mergeq/queue/internal/gather"
+	"mergeq/queue/internal/groupcommit"
 	"mergeq/queue/internal/memory"
 )
 
 // Queue implements [queue.Queue].
 type Queue struct {
-	folder   *flock.Flock
-	store    *store
-	disk     *disk
-	now      func() time.Time
-	patience time.Duration
+	folderLock   *flock.Flock
+	store        *store
+	disk         *disk
+	now          func() time.Time
+	stallTimeout time.Duration
 	// slots bounds the Reads that hold a large record.
 	slots memory.Slots
-	// erasing lets one Erase run at a time. It is taken before the store's gates.
-	erasing *semaphore.Weighted
+	// eraseLock lets one Erase run at a time.
+	eraseLock *semaphore.Weighted
 
-	mu      sync.Mutex
-	topics  map[string]*topic
-	next    *group // What appends are joining, or nil.
-	waiting int    // Bytes in next and in the group being committed.
-	faulty  bool   // The last commit failed.
+	// mu guards the fields of this block.
+	mu     sync.Mutex
+	topics map[string]*topic
+	// openGroup is the group that appends are joining, or nil.
+	openGroup *commitGroup
+	// waitingBytes is the size of openGroup and of the group that is being committed.
+	waitingBytes     int
+	lastCommitFailed bool
 
-	wake    chan *group // Signals that next is set.
-	pace    gather.Pace
+	// newGroups passes each group to commitGroups as soon as it is opened.
+	newGroups   chan *commitGroup
+	concurrency groupcommit.Concurrency
+	// stop ends commitGroups and watchDisk, which workers waits for.
 	stop    context.CancelFunc
 	workers sync.WaitGroup
 }
@@ -50,11 +81,11 @@ var _ queue.Queue = (*Queue)(nil)
 type host struct {
 	now   func() time.Time
 	space func(dir string) (free, total int64, err error)
-	// patience is how long a call waits for one step of work on the disk.
-	patience time.Duration
+	// stallTimeout is how long a call waits for one step of work on the disk.
+	stallTimeout time.Duration
 }
 
-func realHost() host { return host{now: time.Now, space: diskSpace, patience: 10 * time.Second} }
+func realHost() host { return host{now: time.Now, space: diskSpace, stallTimeout: 10 * time.Second} }
 
 // Open opens the queue in dir, creating both if need be, and locks dir until Close.
 func Open(dir string) (*Queue, error) {
@@ -67,22 +98,29 @@ func Open(dir string) (*Queue, error) {
 
 func open(dir string, h host) (*Queue, error) {
 	memory.LimitMalloc()
-	folder, err := lockFolder(dir)
+	folderLock, err := lockFolder(dir)
 	if err != nil {
 		return nil, err
 	}
 	ctx := context.Background()
-	s, err := openStore(ctx, dir, h.patience)
+	s, err := openStore(ctx, dir, h.stallTimeout)
 	if err != nil {
-		return nil, errors.Join(err, folder.Close())
+		return nil, errors.Join(err, folderLock.Close())
 	}
 	topics, err := s.loadTopics(ctx)
 	if err != nil {
-		return nil, errors.Join(err, s.close(), folder.Close())
+		return nil, errors.Join(err, s.close(), folderLock.Close())
 	}
 	q := &Queue{
-		folder: folder, store: s, disk: newDisk(dir, h.space), now: h.now, patience: h.patience,
-		topics: topics, wake: make(chan *group, 1), slots: memory.NewSlots(), erasing: semaphore.NewWeighted(1),
+		folderLock:   folderLock,
+		store:        s,
+		disk:         newDisk(dir, h.space),
+		now:          h.now,
+		stallTimeout: h.stallTimeout,
+		slots:        memory.NewSlots(),
+		eraseLock:    semaphore.NewWeighted(1),
+		topics:       topics,
+		newGroups:    make(chan *commitGroup, 1),
 	}
 	ctx, q.stop = context.WithCancel(ctx)
 	q.workers.Go(func() { q.commitGroups(ctx) })
@@ -92,18 +130,20 @@ func open(dir string, h host) (*Queue, error) {
 
 // Ping implements [queue.Queue].
 func (q *Queue) Ping(ctx context.Context) error {
-	return q.store.writing.do(ctx, func(ctx context.Context) error {
-		if q.disk.measure(); !q.disk.fits(0) {
+	return q.store.writeLock.run(ctx, func(ctx context.Context) error {
+		q.disk.measure()
+		if !q.disk.fits(0) {
 			return queue.ErrFull
 		}
 		q.mu.Lock()
-		faulty := q.faulty
+		failed := q.lastCommitFailed
 		q.mu.Unlock()
-		if !faulty {
+		if !failed {
 			return nil
 		}
 		// A server that is not ready gets no appends, so none would show that the fault is over.
-		return q.store.stampVersion(ctx)
+		// This harmless write shows it instead.
+		return q.store.writeFormatVersion(ctx)
 	})
 }
 
@@ -116,12 +156,12 @@ func (q *Queue) Close() error {
 	closed := make(chan error, 1)
 	go func() {
 		q.workers.Wait()
-		closed <- errors.Join(q.store.close(), q.folder.Close())
+		closed <- errors.Join(q.store.close(), q.folderLock.Close())
 	}()
 	select {
 	case err := <-closed:
 		return err
-	case <-time.After(q.patience):
+	case <-time.After(q.stallTimeout):
 		return errStalled
 	}
 }

@@ -113,10 +113,10 @@ func TestTimeNeverGoesBack(t *testing.T) {
 func TestCallsGiveUpOnAHungDisk(t *testing.T) {
 	f := newFixture(t)
 	f.fill("a")
-	f.host.patience = 20 * time.Millisecond
+	f.host.stallTimeout = 20 * time.Millisecond
 	f.restart()
-	f.store.writing.lock()
-	f.store.reading.lock()
+	f.store.writeLock.lock()
+	f.store.readLock.lock()
 
 	err := f.tryAppend([]byte("b"))
 	require.ErrorIs(t, err, errStalled)
@@ -128,8 +128,8 @@ func TestCallsGiveUpOnAHungDisk(t *testing.T) {
 	require.ErrorIs(t, err, errStalled)
 	require.ErrorIs(t, f.Close(), errStalled)
 
-	f.store.reading.unlock()
-	f.store.writing.unlock()
+	f.store.readLock.unlock()
+	f.store.writeLock.unlock()
 	f.Queue = nil
 	require.Eventually(t, func() bool {
 		q, err := Open(f.dir)

@@ -65,18 +65,18 @@ func (f *fixture) fill(values ...string) {
 
 // pack appends values in one commit.
 func (f *fixture) pack(values ...string) {
-	var g *group
-	f.store.writing.lock()
+	var g *commitGroup
+	f.store.writeLock.lock()
 	for _, value := range values {
 		g = f.enqueue([]byte(value))
 	}
-	f.store.writing.unlock()
-	require.NoError(f.t, g.wait(f.t.Context()))
+	f.store.writeLock.unlock()
+	require.NoError(f.t, g.awaitCommit(f.t.Context()))
 }
 
 // enqueue is an Append that does not wait.
-func (f *fixture) enqueue(value []byte) *group {
-	g, _, err := f.join(name, []queue.Record{{Value: value}}, nil)
+func (f *fixture) enqueue(value []byte) *commitGroup {
+	g, _, err := f.joinGroup(name, []queue.Record{{Value: value}}, nil)
 	assert.NoError(f.t, err)
 	return g
 }
@@ -123,8 +123,8 @@ func (f *fixture) tamper(statement string) {
 
 // configure runs a statement on the queue's own writer.
 func (f *fixture) configure(statement string) {
-	f.store.writing.lock()
-	defer f.store.writing.unlock()
+	f.store.writeLock.lock()
+	defer f.store.writeLock.unlock()
 	require.NoError(f.t, f.store.exec(f.t.Context(), statement))
 }
 

@@ -48,8 +48,9 @@ func createPrivate(path string) error {
 // makeFolder is os.MkdirAll, with each new name synced so that it survives a power cut.
 func makeFolder(dir string) error {
 	parent := filepath.Dir(dir)
-	if _, err := os.Stat(dir); !errors.Is(err, os.ErrNotExist) || parent == dir {
-		return err
+	_, err := os.Stat(dir)
+	if !errors.Is(err, os.ErrNotExist) || parent == dir {
+		return err // It is nil if the folder exists.
 	}
 	if err := makeFolder(parent); err != nil {
 		return err

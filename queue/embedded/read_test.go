@@ -14,7 +14,7 @@ import (
 
 func TestOnlyLargeRecordsWaitForASlot(t *testing.T) {
 	f := newFixture(t)
-	f.fill("small", string(make([]byte, memory.Ordinary+1)))
+	f.fill("small", string(make([]byte, memory.LargeBytes+1)))
 	first, second := f.slots.NewSlot(), f.slots.NewSlot()
 	require.NoError(t, first.Acquire(t.Context()))
 	require.NoError(t, second.Acquire(t.Context()))

@@ -17,10 +17,11 @@ import (
 
 const (
 	formatVersion = 2
-	// pageSize weighs a lone append, which syncs a whole page, against the system calls of a large one.
+	// pageSize is a compromise: a lone append syncs a whole page, and a large one makes a system call for each.
 	pageSize = 16 << 10
-	// walSize is how much is written between checkpoints. Appends wait for each one, so it is small.
+	// walSize is how much is written between checkpoints of the WAL. Appends wait for each one, so it is small.
 	walSize = 4 << 20
+	// readers is how many queries may run at once.
 	readers = 4
 	// connectionSettings give each connection a page cache of 2 MiB. The system's cache does the rest.
 	connectionSettings = "_busy_timeout=250&_stmt_cache_size=16&_cache_size=-2048"
@@ -31,7 +32,7 @@ var errUncertain = errors.New("the commit may or may not have been stored")
 //go:embed schema.sql
 var schema string
 
-// The first two settings take effect only on a new file, and only in this order.
+// writerSettings are for the writing connection. The first two take effect only on a new file, and only in this order.
 var writerSettings = fmt.Sprintf(`
 	PRAGMA page_size = %d;
 	PRAGMA auto_vacuum = INCREMENTAL;
@@ -42,25 +43,28 @@ var writerSettings = fmt.Sprintf(`
 	PRAGMA wal_autocheckpoint = 0;
 	PRAGMA journal_size_limit = %d`, pageSize, 2*walSize)
 
-// A store is the SQLite file. Its methods run inside one of its gates, with contexts
-// that cannot be cancelled, which also spares the driver a goroutine for each call.
+// A store is the SQLite file. Its methods that use the writer run under the write lock, and its queries under
+// the read lock. Their contexts cannot be cancelled, which also spares the driver a goroutine for each call.
 type store struct {
 	path string
 
-	writing gate
-	writer  *sql.Conn
-	walUsed int // An estimate of the bytes written since the last checkpoint.
+	// writeLock guards writer and walUsed.
+	writeLock ioLock
+	writer    *sql.Conn
+	// walUsed is an estimate of the bytes written since the last checkpoint of the WAL.
+	walUsed int
 
-	reading gate
-	pool    *sql.DB
+	// readLock bounds the queries on pool.
+	readLock ioLock
+	pool     *sql.DB
 }
 
-func openStore(ctx context.Context, dir string, patience time.Duration) (*store, error) {
+func openStore(ctx context.Context, dir string, stallTimeout time.Duration) (*store, error) {
 	path, err := filepath.Abs(filepath.Join(dir, dataFile))
 	if err != nil {
 		return nil, err
 	}
-	s := &store{path: path, writing: newGate(1, patience), reading: newGate(readers, patience)}
+	s := &store{path: path, writeLock: newIOLock(1, stallTimeout), readLock: newIOLock(readers, stallTimeout)}
 	if err := s.removeCopy(); err != nil { // A crash may have left one.
 		return nil, err
 	}
@@ -82,7 +86,8 @@ func (s *store) connect(ctx context.Context) error {
 	if err != nil {
 		return errors.Join(err, pool.Close())
 	}
-	s.pool, s.writer = pool, writer
+	s.pool = pool
+	s.writer = writer
 	if err := s.prepare(ctx); err != nil {
 		return errors.Join(err, s.disconnect())
 	}
@@ -107,68 +112,78 @@ func (s *store) prepare(ctx context.Context) error {
 	if err := s.exec(ctx, writerSettings); err != nil {
 		return err
 	}
+	return s.migrate(ctx, version)
+}
+
+// migrate brings the file from a known version, which is 0 for a new file, to formatVersion.
+func (s *store) migrate(ctx context.Context, version int) error {
 	switch version {
 	case formatVersion:
 		return nil
 	case 1:
 		// Each batch shows its own format, so none is rewritten. The new number keeps out
 		// an older mergeq, which would misread the batches that follow.
-		return s.stampVersion(ctx)
+		return s.writeFormatVersion(ctx)
 	}
 	return s.transact(ctx, func() error {
 		if err := s.exec(ctx, schema); err != nil {
 			return err
 		}
-		return s.stampVersion(ctx)
+		return s.writeFormatVersion(ctx)
 	})
 }
 
-func (s *store) stampVersion(ctx context.Context) error {
+func (s *store) writeFormatVersion(ctx context.Context) error {
 	return s.exec(ctx, fmt.Sprintf(`PRAGMA user_version = %d`, formatVersion))
 }
 
 // transact commits what body writes. After an error that is not errUncertain, nothing is stored.
-func (s *store) transact(ctx context.Context, body func() error) (err error) {
+func (s *store) transact(ctx context.Context, body func() error) error {
 	if err := s.exec(ctx, `BEGIN IMMEDIATE`); err != nil {
 		return err
 	}
-	defer func() {
-		if err != nil {
-			_ = s.exec(ctx, `ROLLBACK`) // It fails when SQLite has rolled back by itself.
-		}
-	}()
-	if err := body(); err != nil {
-		return err
+	err := body()
+	if err == nil {
+		err = s.commit(ctx)
 	}
+	if err != nil {
+		_ = s.exec(ctx, `ROLLBACK`) // It fails when SQLite has rolled back by itself.
+	}
+	return err
+}
+
+func (s *store) commit(ctx context.Context) error {
+	err := s.exec(ctx, `COMMIT`)
 	// A write that finds no room leaves the commit frame incomplete. After any other
 	// fault, such as a failed sync, the frame may be whole, and count after a crash.
-	if err = s.exec(ctx, `COMMIT`); err != nil && !errors.Is(err, queue.ErrFull) {
+	if err != nil && !errors.Is(err, queue.ErrFull) {
 		return fmt.Errorf("%w: %w", errUncertain, err)
 	}
 	return err
 }
 
+// exec runs a statement on the writer, and marks a full disk with queue.ErrFull.
 func (s *store) exec(ctx context.Context, statement string, args ...any) error {
 	_, err := s.writer.ExecContext(ctx, statement, args...)
-	if fault, ok := errors.AsType[sqlite3.Error](err); ok && fault.Code == sqlite3.ErrFull {
+	if sqliteErr, ok := errors.AsType[sqlite3.Error](err); ok && sqliteErr.Code == sqlite3.ErrFull {
 		return fmt.Errorf("%w: %w", queue.ErrFull, err)
 	}
 	return err
 }
 
-// checkpoint moves the WAL into the file. It holds back the readers, because
+// checkpointWAL moves the WAL into the file. It holds back the readers, because
 // overlapping ones could keep the WAL from ever starting over.
-func (s *store) checkpoint(ctx context.Context, mode string) error {
-	s.reading.lock()
-	defer s.reading.unlock()
+func (s *store) checkpointWAL(ctx context.Context, mode string) error {
+	s.readLock.lock()
+	defer s.readLock.unlock()
 	s.walUsed = 0
 	return s.exec(ctx, `PRAGMA wal_checkpoint(`+mode+`)`)
 }
 
 func (s *store) close() error {
-	s.writing.lock()
-	defer s.writing.unlock()
-	s.reading.lock()
-	defer s.reading.unlock()
+	s.writeLock.lock()
+	defer s.writeLock.unlock()
+	s.readLock.lock()
+	defer s.readLock.unlock()
 	return s.disconnect()
 }

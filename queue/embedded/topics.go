@@ -2,6 +2,8 @@ package embedded
 
 import (
 	"context"
+	"database/sql"
+	"errors"
 	"fmt"
 	"sync/atomic"
 
@@ -16,11 +18,14 @@ type topic struct {
 	partitions []*partition
 }
 
-// A partition changes only inside the writing gate and under Queue.mu, so either is enough to read it.
+// A partition changes only under both the write lock and Queue.mu, so either is enough to read it.
 type partition struct {
-	id        int64
+	// id is the partition's key in the file. It is unique among all topics.
+	id int64
+	// The partition holds the offsets [low, high).
 	low, high int64
-	time      int64 // Of the latest append.
+	// time is that of the latest append, in Unix nanoseconds.
+	time int64
 	// deleted is shared with the snapshots. Once it is set, id may belong to another topic's partition.
 	deleted *atomic.Bool
 }
@@ -40,7 +45,7 @@ func (q *Queue) Ensure(ctx context.Context, name string, partitions int) error {
 	if partitions < 1 {
 		return fmt.Errorf("topic %s needs at least one partition", name)
 	}
-	return q.store.writing.do(ctx, func(ctx context.Context) error {
+	return q.store.writeLock.run(ctx, func(ctx context.Context) error {
 		grown := topic{id: uuid.NewString()}
 		if known := q.topics[name]; known != nil {
 			grown = *known
@@ -82,7 +87,7 @@ func (t *topic) watermarks() []queue.Watermarks {
 	return marks
 }
 
-// topic and partition need Queue.mu.
+// topic finds a topic by its name. The caller holds mu.
 func (q *Queue) topic(name string) (*topic, error) {
 	if t := q.topics[name]; t != nil {
 		return t, nil
@@ -90,6 +95,7 @@ func (q *Queue) topic(name string) (*topic, error) {
 	return nil, fmt.Errorf("%w: %s", queue.ErrNoTopic, name)
 }
 
+// partition finds a partition by its topic and number. The caller holds mu.
 func (q *Queue) partition(name string, number int) (*partition, error) {
 	t, err := q.topic(name)
 	if err != nil {
@@ -101,7 +107,7 @@ func (q *Queue) partition(name string, number int) (*partition, error) {
 	return t.partitions[number], nil
 }
 
-// snapshot returns a copy of a partition as it is now.
+// snapshot returns a copy of a partition as it is now, which may be read without a lock.
 func (q *Queue) snapshot(name string, number int) (*partition, error) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
@@ -112,6 +118,7 @@ func (q *Queue) snapshot(name string, number int) (*partition, error) {
 	return new(*p), nil
 }
 
+// growTopic stores a topic if it is new, and adds partitions to both the file and t until it has enough.
 func (s *store) growTopic(ctx context.Context, name string, t *topic, partitions int) error {
 	return s.transact(ctx, func() error {
 		if err := s.exec(ctx, `INSERT OR IGNORE INTO topics VALUES (?, ?)`, name, t.id); err != nil {
@@ -128,4 +135,63 @@ func (s *store) growTopic(ctx context.Context, name string, t *topic, partitions
 		}
 		return nil
 	})
+}
+
+// loadTopics reads the topics and their watermarks from the file, when the queue is opened.
+func (s *store) loadTopics(ctx context.Context) (map[string]*topic, error) {
+	rows, err := s.pool.QueryContext(ctx, `
+		SELECT topic, log_id, number, id, low, time
+		FROM partitions LEFT JOIN topics ON name = topic ORDER BY topic, number`)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+
+	topics := map[string]*topic{}
+	for rows.Next() {
+		if err := s.loadPartition(ctx, rows, topics); err != nil {
+			return nil, err
+		}
+	}
+	return topics, rows.Err()
+}
+
+func (s *store) loadPartition(ctx context.Context, row *sql.Rows, topics map[string]*topic) error {
+	var (
+		name, logID string
+		number      int
+	)
+	p := newPartition()
+	if err := row.Scan(&name, &logID, &number, &p.id, &p.low, &p.time); err != nil {
+		return fmt.Errorf("%w: %w", errCorrupt, err)
+	}
+	if topics[name] == nil {
+		topics[name] = &topic{id: logID}
+	}
+	t := topics[name]
+	if number != len(t.partitions) {
+		return fmt.Errorf("%w: topic %s has lost partition %d", errCorrupt, name, len(t.partitions))
+	}
+	if err := s.loadEnd(ctx, p); err != nil {
+		return fmt.Errorf("topic %s, partition %d: %w", name, number, err)
+	}
+	t.partitions = append(t.partitions, p)
+	return nil
+}
+
+// loadEnd finds where a partition ends. It checks the last batch, because
+// a wrong count there would hand out the same offsets twice.
+func (s *store) loadEnd(ctx context.Context, p *partition) error {
+	last, err := scanBatch(s.pool.QueryRowContext(ctx, selectBatches+`
+		WHERE position BETWEEN ? AND ? ORDER BY position DESC LIMIT 1`, p.position(0), p.position(maxOffset)))
+	if errors.Is(err, sql.ErrNoRows) {
+		p.high = p.low
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	p.high = last.end()
+	p.time = last.time
+	return nil
 }

@@ -20,37 +20,50 @@ const (
 func (q *Queue) Trim(ctx context.Context, topic string, partition int, before int64) error {
 	q.mu.Lock()
 	p, err := q.partition(topic, partition)
-	needless := err == nil && before <= p.low
+	alreadyTrimmed := err == nil && before <= p.low
 	q.mu.Unlock()
-	if err != nil || needless {
+	if err != nil {
 		return err
 	}
-	err = q.inSteps(ctx, func(ctx context.Context) (bool, error) { return q.trimStep(ctx, p, before) })
-	if err == nil {
-		err = q.inSteps(ctx, q.shrinkStep)
+	if alreadyTrimmed {
+		return nil
 	}
-	if err != nil {
+	if err := q.trimAndShrink(ctx, p, before); err != nil {
 		return fmt.Errorf("trim topic %s, partition %d: %w", topic, partition, err)
 	}
 	return nil
 }
 
+func (q *Queue) trimAndShrink(ctx context.Context, p *partition, before int64) error {
+	step := func(ctx context.Context) (bool, error) { return q.trimStep(ctx, p, before) }
+	if err := q.inSteps(ctx, step); err != nil {
+		return err
+	}
+	return q.inSteps(ctx, q.shrinkStep)
+}
+
+// inSteps calls step until it is done, and takes the write lock anew for each call.
 func (q *Queue) inSteps(ctx context.Context, step func(context.Context) (done bool, err error)) error {
-	for done := false; !done; {
-		err := q.store.writing.do(ctx, func(ctx context.Context) (err error) {
-			if done, err = step(ctx); err != nil {
+	for {
+		var done bool
+		err := q.store.writeLock.run(ctx, func(ctx context.Context) (err error) {
+			done, err = step(ctx)
+			if err != nil {
 				return err
 			}
-			// Steps must fit in what is left of a full disk, so they never add up in the WAL.
-			return q.store.checkpoint(ctx, "PASSIVE")
+			// Steps must fit in what is left of a full disk, so they must not add up in the WAL.
+			return q.store.checkpointWAL(ctx, "PASSIVE")
 		})
 		if err != nil {
 			return err
 		}
+		if done {
+			return nil
+		}
 	}
-	return nil
 }
 
+// trimStep moves a partition's low watermark some way towards before.
 func (q *Queue) trimStep(ctx context.Context, p *partition, before int64) (done bool, err error) {
 	if p.deleted.Load() {
 		return false, errDeleted
@@ -59,8 +72,11 @@ func (q *Queue) trimStep(ctx context.Context, p *partition, before int64) (done 
 		return false, fmt.Errorf("%w: the log ends at %d, before %d", queue.ErrOutOfRange, p.high, before)
 	}
 	low, err := q.store.stepEnd(ctx, p, before)
-	if err != nil || low <= p.low {
-		return true, err
+	if err != nil {
+		return false, err
+	}
+	if low <= p.low {
+		return true, nil
 	}
 	if err := q.store.raiseLow(ctx, p, low); err != nil {
 		return false, err
@@ -81,8 +97,9 @@ func (s *store) stepEnd(ctx context.Context, p *partition, before int64) (int64,
 	}
 	defer rows.Close()
 
-	for batches, total := 0, 0; rows.Next(); batches++ {
-		var b batch
+	var batches, total int
+	for rows.Next() {
+		var b recordBatch
 		var size int
 		if err := rows.Scan(&b.position, &size); err != nil {
 			return 0, err
@@ -90,6 +107,7 @@ func (s *store) stepEnd(ctx context.Context, p *partition, before int64) (int64,
 		if batches >= deleteBatches || total >= deleteSize {
 			return b.first(), nil
 		}
+		batches++
 		total += size
 	}
 	return before, rows.Err()
@@ -111,13 +129,17 @@ func (s *store) raiseLow(ctx context.Context, p *partition, low int64) error {
 func (q *Queue) shrinkStep(ctx context.Context) (done bool, err error) {
 	defer q.disk.measure()
 	freed, err := q.store.vacuum(ctx)
-	if err != nil || freed == vacuumPages {
+	if err != nil {
 		return false, err
 	}
-	return true, q.store.checkpoint(ctx, "TRUNCATE")
+	if freed == vacuumPages {
+		return false, nil // There may be more.
+	}
+	return true, q.store.checkpointWAL(ctx, "TRUNCATE")
 }
 
-// vacuum is a query because the pragma frees one page for each row that is read from it.
+// vacuum gives up to vacuumPages free pages back to the disk.
+// It runs as a query, because the pragma frees one page for each row that is read from it.
 func (s *store) vacuum(ctx context.Context) (freed int, err error) {
 	rows, err := s.writer.QueryContext(ctx, fmt.Sprintf(`PRAGMA incremental_vacuum(%d)`, vacuumPages))
 	if err != nil {

@@ -28,7 +28,7 @@ func TestTrimStepIsBounded(t *testing.T) {
 	f := newFixture(t)
 	f.crowd(4, 20, mb)
 
-	require.NoError(t, f.store.writing.do(t.Context(), func(ctx context.Context) error {
+	require.NoError(t, f.store.writeLock.run(t.Context(), func(ctx context.Context) error {
 		done, err := f.trimStep(ctx, f.topics[name].partitions[0], 20)
 		assert.False(t, done)
 		return err

@@ -1,6 +1,7 @@
 package kafka
 
 import (
+	"errors"
 	"testing"
 
 	rdkafka "github.com/confluentinc/confluent-kafka-go/v2/kafka"
@@ -17,7 +18,7 @@ func TestFatalProducerIsReplaced(t *testing.T) {
 	topic := c.ensure(t, q)
 	fill(t, q, topic, "before")
 
-	broken, err := q.producers.acquire()
+	broken, err := q.producers.immediate.acquire()
 	require.NoError(t, err)
 	broken.client.TestFatalError(rdkafka.ErrOutOfOrderSequenceNumber, "planted")
 	broken.release()
@@ -43,7 +44,7 @@ func TestRefusedAppendsQueueNothing(t *testing.T) {
 		assert.ErrorIs(t, q.Append(t.Context(), topic, append(one("a"), last)), queue.ErrNotQueued, name)
 	}
 	assert.Zero(t, describe(t, q, topic).Partitions[0].High)
-	assertRoomIsFree(t, q, topic)
+	assertBuffersAreFree(t, q, topic)
 
 	err := q.Append(t.Context(), testenv.Name(), one("a"))
 	assert.ErrorIs(t, err, queue.ErrNotQueued)
@@ -83,4 +84,28 @@ func TestAKeyThatIsTooShortIsAnotherProducers(t *testing.T) {
 func TestAnotherProducerGivesItsIdempotencyKeyInAHeader(t *testing.T) {
 	record := toRecord(&rdkafka.Message{Key: []byte("theirs"), Headers: []rdkafka.Header{{Key: "idempotency-key", Value: []byte("k")}}})
 	assert.Equal(t, queue.Record{Key: []byte("theirs"), IdempotencyKey: "k", ProducerTime: true}, record)
+}
+
+func TestARequestIsNotQueuedOnlyIfNoRecordCanHaveBeenStored(t *testing.T) {
+	tooLarge := rdkafka.NewError(rdkafka.ErrMsgSizeTooLarge, "too large", false)
+	for name, c := range map[string]struct {
+		// reports has the result of each record that the producer took.
+		reports    []error
+		produceErr error
+		notQueued  bool
+	}{
+		"the producer took none":    {produceErr: queue.ErrBusy, notQueued: true},
+		"the producer took some":    {reports: []error{nil}, produceErr: queue.ErrBusy},
+		"all were too large":        {reports: []error{tooLarge, tooLarge}, notQueued: true},
+		"one of two was too large":  {reports: []error{tooLarge, nil}},
+		"a report is still missing": {reports: []error{tooLarge, errNoReport}},
+	} {
+		request := &appendRequest{offsets: make([]int64, len(c.reports)), produceErr: c.produceErr}
+		for i, err := range c.reports {
+			(&delivery{request: request, index: i}).complete(unknownOffset, err)
+		}
+		err := request.outcome()
+		require.Error(t, err, name)
+		assert.Equal(t, c.notQueued, errors.Is(err, queue.ErrNotQueued), name)
+	}
 }

@@ -20,7 +20,7 @@ var defaultProperties = rdkafka.ConfigMap{
 	"socket.timeout.ms":        10_000,
 	"reconnect.backoff.max.ms": 1000,
 	"enable.metrics.push":      false,
-	// A lone request leaves at once. Under load, waves make the batches.
+	// A lone request leaves at once. Under load, a topicWriter groups the requests.
 	"linger.ms": 0,
 	// Topics are stored uncompressed, so compression would only pay on a slow network.
 	"compression.type": "none",
@@ -34,26 +34,28 @@ var clientProperties = rdkafka.ConfigMap{
 	"log.queue":                true,
 }
 
-// clients makes librdkafka's clients, and passes their logs on without secrets.
-type clients struct {
+// A clientFactory makes librdkafka's clients, and passes their logs on without secrets.
+type clientFactory struct {
+	// properties are what every client starts from: the defaults, the file's, and clientProperties.
 	properties rdkafka.ConfigMap
 	group      string
 	redactor   *strings.Replacer
-	lines      chan rdkafka.LogEvent
-	logging    sync.WaitGroup
+	// lines takes the log lines of all the clients. logging waits for the goroutine that drains it.
+	lines   chan rdkafka.LogEvent
+	logging sync.WaitGroup
 }
 
-func newClients(config Config) (*clients, error) {
+func newClientFactory(config Config) (*clientFactory, error) {
 	file, err := readProperties(config.PropertiesFile, config.Log)
 	if err != nil {
 		return nil, err
 	}
-	c := &clients{group: config.Group, redactor: newRedactor(file), lines: make(chan rdkafka.LogEvent, 64)}
-	c.properties = merge(defaultProperties, file, clientProperties,
+	c := &clientFactory{group: config.Group, redactor: newRedactor(file), lines: make(chan rdkafka.LogEvent, 64)}
+	c.properties = mergeProperties(defaultProperties, file, clientProperties,
 		rdkafka.ConfigMap{"bootstrap.servers": config.Brokers, "go.logs.channel": c.lines})
 	c.logging.Go(func() {
 		for line := range c.lines {
-			config.Log.Log(context.Background(), level(line), "librdkafka",
+			config.Log.Log(context.Background(), logLevel(line), "librdkafka",
 				"client", line.Name, "tag", line.Tag, "message", c.redactor.Replace(line.Message))
 		}
 	})
@@ -61,21 +63,22 @@ func newClients(config Config) (*clients, error) {
 }
 
 // newProducer returns a producer whose Events the caller must drain.
-func (c *clients) newProducer(fixed rdkafka.ConfigMap) (*rdkafka.Producer, error) {
+func (c *clientFactory) newProducer(fixed rdkafka.ConfigMap) (*rdkafka.Producer, error) {
 	// By default each of these channels has a million slots.
-	properties := merge(c.properties, fixed, rdkafka.ConfigMap{"go.events.channel.size": 16, "go.produce.channel.size": 0})
+	channelSizes := rdkafka.ConfigMap{"go.events.channel.size": 16, "go.produce.channel.size": 0}
+	properties := mergeProperties(c.properties, fixed, channelSizes)
 	producer, err := rdkafka.NewProducer(&properties)
 	return producer, c.redact(err)
 }
 
-func (c *clients) newConsumer(fixed rdkafka.ConfigMap) (*rdkafka.Consumer, error) {
-	properties := merge(c.properties, consumerProperties, fixed, rdkafka.ConfigMap{"group.id": c.group})
+func (c *clientFactory) newConsumer(fixed rdkafka.ConfigMap) (*rdkafka.Consumer, error) {
+	properties := mergeProperties(c.properties, consumerProperties, fixed, rdkafka.ConfigMap{"group.id": c.group})
 	consumer, err := rdkafka.NewConsumer(&properties)
 	return consumer, c.redact(err)
 }
 
-// batchSize returns the most bytes that a producer puts in a produce batch of several records.
-func (c *clients) batchSize() int {
+// batchSize returns the most bytes that a producer puts in a record batch of several records.
+func (c *clientFactory) batchSize() int {
 	const librdkafkaDefault = 1_000_000
 	text, set := c.properties["batch.size"].(string)
 	if !set {
@@ -83,12 +86,13 @@ func (c *clients) batchSize() int {
 	}
 	size, err := strconv.ParseInt(text, 0, 0)
 	if err != nil {
-		return maxRecord
+		return maxRecord // Too large a guess is safe: it only makes more topics use small record batches.
 	}
 	return min(int(size), maxRecord)
 }
 
-func (c *clients) redact(err error) error {
+// redact returns an error with the text of err, less any secret from the properties file.
+func (c *clientFactory) redact(err error) error {
 	if err == nil {
 		return nil
 	}
@@ -96,27 +100,27 @@ func (c *clients) redact(err error) error {
 }
 
 // close must come after every client is closed.
-func (c *clients) close() {
+func (c *clientFactory) close() {
 	close(c.lines)
 	c.logging.Wait()
 }
 
-// level translates a syslog level. Nothing is an error yet, since librdkafka retries.
-func level(line rdkafka.LogEvent) slog.Level {
+// logLevel translates a syslog level. Nothing is an error yet, since librdkafka retries.
+func logLevel(line rdkafka.LogEvent) slog.Level {
 	const warning = 4
 	// All clients share one set of properties, and each remarks on those meant for the others.
 	if line.Level > warning || line.Tag == "CONFWARN" {
 		return slog.LevelDebug
 	}
-	// An ordinary consumer is meant to refuse a large record. If the large one does too, Read says so.
+	// A small or medium consumer is meant to refuse a large record. If the large one does too, Read says so.
 	if strings.Contains(line.Message, "increase receive.message.max.bytes") {
 		return slog.LevelDebug
 	}
 	return slog.LevelWarn
 }
 
-// merge lets later layers win.
-func merge(layers ...rdkafka.ConfigMap) rdkafka.ConfigMap {
+// mergeProperties returns the properties of all the layers. Later layers win.
+func mergeProperties(layers ...rdkafka.ConfigMap) rdkafka.ConfigMap {
 	merged := rdkafka.ConfigMap{}
 	for _, layer := range layers {
 		maps.Copy(merged, layer)

@@ -35,18 +35,18 @@ func translate(err error) error {
 }
 
 func hasCode(err error, codes ...rdkafka.ErrorCode) bool {
-	fault, ok := errors.AsType[rdkafka.Error](err)
-	return ok && slices.Contains(codes, fault.Code())
+	kafkaErr, ok := errors.AsType[rdkafka.Error](err)
+	return ok && slices.Contains(codes, kafkaErr.Code())
 }
 
-// isMoving reports whether an error comes from a leader being elected or a connection
+// isFailover reports whether an error comes from a leader being elected or a connection
 // being replaced. librdkafka does not retry these for admin requests.
-func isMoving(err error) bool {
+func isFailover(err error) bool {
 	return hasCode(err,
 		rdkafka.ErrLeaderNotAvailable, rdkafka.ErrNotLeaderForPartition, rdkafka.ErrOffsetNotAvailable,
 		rdkafka.ErrReplicaNotAvailable, rdkafka.ErrFencedLeaderEpoch, rdkafka.ErrUnknownLeaderEpoch,
-		rdkafka.ErrNotController, rdkafka.ErrNotCoordinator, rdkafka.ErrCoordinatorLoadInProgress, rdkafka.ErrCoordinatorNotAvailable,
-		rdkafka.ErrNoent, rdkafka.ErrTransport, rdkafka.ErrDestroyBroker)
+		rdkafka.ErrNotController, rdkafka.ErrNotCoordinator, rdkafka.ErrCoordinatorLoadInProgress,
+		rdkafka.ErrCoordinatorNotAvailable, rdkafka.ErrNoent, rdkafka.ErrTransport, rdkafka.ErrDestroyBroker)
 }
 
 // isRefusal reports whether the cluster's rights or rules forbid a request.
@@ -56,10 +56,11 @@ func isRefusal(err error) bool {
 		rdkafka.ErrPolicyViolation, rdkafka.ErrInvalidConfig, rdkafka.ErrInvalidRequest, rdkafka.ErrUnsupportedFeature)
 }
 
-// retry repeats an attempt while its error is transient, starting none after the limit.
+// retry repeats an attempt while its error is transient, and starts none after the time limit.
 func retry(ctx context.Context, limit time.Duration, transient func(error) bool, attempt func() error) error {
 	pauses := backoff.NewExponentialBackOff()
-	pauses.InitialInterval, pauses.MaxInterval = 5*time.Millisecond, 250*time.Millisecond
+	pauses.InitialInterval = 5 * time.Millisecond
+	pauses.MaxInterval = 250 * time.Millisecond
 	_, err := backoff.Retry(ctx, func() (struct{}, error) {
 		err := attempt()
 		if err != nil && !transient(err) {

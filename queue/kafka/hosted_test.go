@@ -47,7 +47,7 @@ func TestBrokerWithPolicy(t *testing.T) {
 		assert.EqualValues(t, refusals, log.warnings.Load())
 	})
 
-	t.Run("a vital setting may be forbidden if its default will do", func(t *testing.T) {
+	t.Run("a required setting may be forbidden if its default will do", func(t *testing.T) {
 		topic := testenv.Name() + ".unclean.leader.election.enable"
 		require.NoError(t, c.open(t).Ensure(t.Context(), topic, 1))
 		c.assertSettings(t, topic, map[string]string{"retention.ms": "-1", "unclean.leader.election.enable": "false"})

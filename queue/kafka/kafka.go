@@ -1,15 +1,44 @@
-// Package kafka is the queue on Apache Kafka, through librdkafka.
+// Package kafka is the queue on Apache Kafka, through librdkafka. It runs three kinds of client, so that
+// none waits behind another's requests: producers, one admin client, and consumers that never join their group.
 //
-// It runs three kinds of client, so that none waits behind another's requests:
-// producers, one admin client, and consumers that never join their group.
+// # The life of an Append
 //
-// librdkafka's memory is outside Go's limit, so the package bounds it. An Append takes room before the
-// producer copies its records (room.go). A Read (read.go) leases a consumer of one of three sizes
-// (profiles.go), and a cursor follows all its spans through that consumer (cursor.go).
+// Append (append.go) checks its records against the topic's size limit (recordlimit.go), and takes a producer that
+// knows the partitions to have leaders (producer.go). It reserves buffer space (buffer.go), and joins the topic
+// writer's open produce batch. Any failure up to here is queue.ErrNotQueued. The batch's own goroutine waits briefly
+// for more appends, hands all the records to the producer, collects their delivery reports, frees the buffer
+// space, and wakes the callers.
 //
-// Hosted clusters forbid some topic settings and do not report others. Ensure insists only on the vital
-// ones (ensure.go), takes what it can get of the rest (optional.go), and Append keeps to the record
-// limit that results (limit.go).
+// # The life of a Read
+//
+// Read (read.go) leases a consumer from one of three pools (consumer.go), and assigns it all the spans. A cursor
+// polls the consumer into a chunk of bounded size, and Read visits the chunk before it polls for the next.
+// If the records turn out not to suit the consumer, the Read goes on with one from another pool.
+//
+// # Who owns each buffer
+//
+// The records of an Append stay the caller's. The batch reads them until librdkafka has made its copies, and Append
+// does not return before then, even if it is cancelled. The records of a Read are copied into Go's heap as they are
+// polled, and belong to visit. librdkafka's own memory is outside Go's limit, so the package bounds it: the buffer
+// limits do so for the producers, and the size and number of the consumers for Reads.
+//
+// # Locks
+//
+//   - topicWriter.mu guards which produce batch is open, and the contents of that batch.
+//   - producerSource.mu guards which producer is current.
+//   - producer.sequenceMu guards the sequence numbers, and keeps records in their order.
+//   - mirror.mu guards the offsets that are still to be committed.
+//
+// None of these is taken while another is held, and none is held while waiting for a broker. What a call may wait
+// for, it takes in a fixed order. An Append takes its topic's buffer space before the shared space. A Read gives back
+// any consumer before it waits for a memory.Slot, and takes the slot before the large consumer.
+//
+// # The other files
+//
+// topics.go creates and deletes topics, and settings.go gives them what settings the cluster allows. offsets.go
+// finds watermarks and trims, and mirror.go commits offsets for lag tools. admin.go makes single admin requests.
+// message.go is the stored format of a record. clients.go and properties.go configure librdkafka, and errors.go
+// classifies its errors.
 package kafka
 
 import (
@@ -28,8 +57,12 @@ import (
 	"mergeq/queue/internal/memory"
 )
 
-// patience is how long any call waits for brokers that make no progress.
-const patience = 5 * time.Second
+const (
+	// stallTimeout is how long any call waits for brokers that make no progress.
+	stallTimeout = 5 * time.Second
+	// probeTimeout bounds a request that only finds out whether the brokers are there.
+	probeTimeout = 3 * time.Second
+)
 
 // A Config says how to reach a cluster.
 type Config struct {
@@ -47,25 +80,24 @@ type Config struct {
 // A Queue is a queue.Queue with a Kafka topic for each log.
 type Queue struct {
 	log     *slog.Logger
-	clients *clients
-	admin   *admin
-	// producers send at once, and lingering ones wait for the rest of a large wave.
-	producers, lingering *producers
-	// batchSize is the most that those two put in a produce batch. smallBatches serve topics that take less.
-	batchSize       int
-	smallBatches    smallBatches
-	room, spareRoom room
-	// glances, drains and large lend the consumers of each profile.
-	glances, drains, large *pool
-	slots                  memory.Slots
-	mirror                 *mirror
+	clients *clientFactory
 
-	lanes      sync.Map // topic → *lane
-	topicIDs   sync.Map // topic → the ID that it was last seen with
-	largeSeen  sync.Map // topic → when it last showed a large record
-	refused    sync.Map // topicSetting → true, for optional settings that are not tried again
+	producers *producerSet
+	consumers *consumerPools
+	admin     *admin
+	mirror    *mirror
+	// closers has a function for each of those four that has been started.
+	closers   []func()
+	closeOnce func() error
+
+	// buffers bounds the bytes that the producers hold, and slots the Reads that hold large records.
+	buffers sharedBuffers
+	slots   memory.Slots
+
+	// topics maps a topic's name to its *topicState.
+	topics sync.Map
+	// limitReads lets concurrent appends to a topic share one request for its record limit.
 	limitReads singleflight.Group
-	close      func() error
 }
 
 var _ queue.Queue = (*Queue)(nil)
@@ -78,46 +110,42 @@ func Open(config Config) (*Queue, error) {
 	config.Group = cmp.Or(config.Group, "mergeq")
 	config.Log = cmp.Or(config.Log, slog.Default())
 	memory.LimitMalloc()
-	clients, err := newClients(config)
+
+	clients, err := newClientFactory(config)
 	if err != nil {
 		return nil, fmt.Errorf("open Kafka: %w", err)
 	}
-	q := &Queue{log: config.Log, clients: clients, room: newRoom(sharedRoom), spareRoom: newRoom(spareRoom), slots: memory.NewSlots()}
-	if err := q.start(); err != nil {
-		clients.close()
+	q := &Queue{log: config.Log, clients: clients, buffers: newSharedBuffers(), slots: memory.NewSlots()}
+	if err := q.startClients(); err != nil {
+		q.closeClients()
 		return nil, fmt.Errorf("open Kafka: %w", err)
 	}
+	q.closeOnce = sync.OnceValue(q.closeWithTimeout)
 	return q, nil
 }
 
-func (q *Queue) start() (err error) {
-	var undo []func()
-	defer func() {
-		for i := 0; err != nil && i < len(undo); i++ {
-			undo[i]()
-		}
-	}()
-	if q.producers, err = newProducers(q.clients, producerProperties, q.log); err != nil {
+func (q *Queue) startClients() error {
+	var err error
+	q.producers, err = newProducerSet(q.clients, q.log)
+	if err != nil {
 		return err
 	}
-	undo = append(undo, q.producers.close)
-	if q.lingering, err = newProducers(q.clients, merge(producerProperties, rdkafka.ConfigMap{"linger.ms": 1}), q.log); err != nil {
+	q.closers = append(q.closers, q.producers.close)
+
+	q.admin, err = newAdmin(q.clients)
+	if err != nil {
 		return err
 	}
-	undo = append(undo, q.lingering.close)
-	if q.admin, err = newAdmin(q.clients); err != nil {
+	q.closers = append(q.closers, q.admin.close)
+
+	q.mirror, err = newMirror(q.clients, q.log)
+	if err != nil {
 		return err
 	}
-	undo = append(undo, q.admin.close)
-	if q.mirror, err = newMirror(q.clients, q.log); err != nil {
-		return err
-	}
-	q.batchSize = q.clients.batchSize()
-	q.smallBatches = newSmallBatches(q.clients, q.log)
-	q.glances = newPool(q.clients, glanceProfile, idleLife)
-	q.drains = newPool(q.clients, drainProfile, idleLife)
-	q.large = newPool(q.clients, largeProfile, idleLife)
-	q.close = sync.OnceValue(q.stop)
+	q.closers = append(q.closers, q.mirror.close)
+
+	q.consumers = newConsumerPools(q.clients)
+	q.closers = append(q.closers, q.consumers.close)
 	return nil
 }
 
@@ -132,29 +160,40 @@ func (q *Queue) Ping(ctx context.Context) error {
 }
 
 // Close implements queue.Queue.
-func (q *Queue) Close() error { return q.close() }
+func (q *Queue) Close() error { return q.closeOnce() }
 
-// stop does not wait for ever, as librdkafka would on a name that never resolves.
-func (q *Queue) stop() error {
-	stopped := make(chan struct{})
+// closeWithTimeout does not wait for ever, as librdkafka would on a host name that never resolves.
+func (q *Queue) closeWithTimeout() error {
+	closed := make(chan struct{})
 	go func() {
-		var group sync.WaitGroup
-		group.Go(q.producers.close)
-		group.Go(q.lingering.close)
-		group.Go(q.smallBatches.close)
-		group.Go(q.glances.close)
-		group.Go(q.drains.close)
-		group.Go(q.large.close)
-		group.Go(q.mirror.close)
-		q.admin.close()
-		group.Wait()
-		q.clients.close()
-		close(stopped)
+		q.closeClients()
+		close(closed)
 	}()
 	select {
-	case <-stopped:
+	case <-closed:
 		return nil
-	case <-time.After(2 * patience):
+	case <-time.After(2 * stallTimeout):
 		return errors.New("close Kafka: its clients did not stop in time")
 	}
+}
+
+// closeClients closes the clients side by side, since each may wait for a broker that is down.
+func (q *Queue) closeClients() {
+	var closing sync.WaitGroup
+	for _, closer := range q.closers {
+		closing.Go(closer)
+	}
+	closing.Wait()
+	q.clients.close()
+}
+
+// A partitionID names a partition. Unlike rdkafka.TopicPartition it works as a map key.
+type partitionID struct {
+	topic  string
+	number int
+}
+
+// at returns an offset of the partition, in librdkafka's form.
+func (p partitionID) at(offset int64) rdkafka.TopicPartition {
+	return rdkafka.TopicPartition{Topic: &p.topic, Partition: int32(p.number), Offset: rdkafka.Offset(offset)}
 }

@@ -39,7 +39,7 @@ func TestManyPartitionsOfADistantBroker(t *testing.T) {
 		fetches := int(proxy.fetches.Load() - before)
 		require.Positive(t, fetches, "the consumer went round the proxy")
 		t.Logf("%d fetches", fetches)
-		awaitIdle(t, far.glances) // The next read uses the same consumer.
+		awaitIdle(t, far.consumers.small) // The next read uses the same consumer.
 		return fetches
 	}
 
@@ -56,7 +56,7 @@ func TestManyPartitionsOfADistantBroker(t *testing.T) {
 		assert.Less(t, readAll(t, 0, 2), manyPartitions/4)
 	})
 	t.Run("short spans of records that exceed a small fetch", func(t *testing.T) {
-		require.NoError(t, near.Append(t.Context(), topic, toEveryPartition(2*glanceProfile.partitionBytes)))
+		require.NoError(t, near.Append(t.Context(), topic, toEveryPartition(2*smallProfile.partitionBytes)))
 		assert.Less(t, readAll(t, 5, 6), manyPartitions/4)
 	})
 	t.Run("concurrent searches and trims", func(t *testing.T) {

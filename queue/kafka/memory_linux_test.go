@@ -72,13 +72,13 @@ func TestAFinishedReadKeepsNothingThatItFetchedAhead(t *testing.T) {
 
 	// The race detector keeps memory of its own for the first large records.
 	require.Len(t, read(t, q, names[0], 0, 2), 2)
-	awaitIdle(t, q.large)
+	awaitIdle(t, q.consumers.large)
 
 	before := resident(t)
 	for _, topic := range names {
 		require.Len(t, read(t, q, topic, 0, 1), 1) // The second record is on its way when this ends.
 	}
-	awaitIdle(t, q.large)
+	awaitIdle(t, q.consumers.large)
 	assert.Less(t, resident(t)-before, topics*size/2)
 }
 

@@ -15,30 +15,30 @@ const idempotencyHeader = "idempotency-key"
 // The key of one of our records is a prefix that names its format, some numbers of 8 bytes each, and
 // then any digest, a space and the idempotency key. Headers would do, but the client takes far longer to read them.
 const (
-	// format1Prefix is followed by the sender and the sequence number. It is read, and no longer written.
+	// format1Prefix is followed by the producer's id and the sequence number. It is read, and no longer written.
 	format1Prefix = "\x00mergeq"
-	// format2Prefix is followed by the sender, the sequence number and the revision.
+	// format2Prefix is followed by the producer's id, the sequence number and the revision.
 	format2Prefix = "\x02mergeq"
 
-	senderAt   = len(format2Prefix)
-	sequenceAt = senderAt + 8
+	// These are where each part of a key starts. In format 1, the request's part starts at revisionAt.
+	producerAt = len(format2Prefix)
+	sequenceAt = producerAt + 8
 	revisionAt = sequenceAt + 8
 	requestAt  = revisionAt + 8
 )
 
-var order = binary.BigEndian
-
+// maxKeySize returns the most bytes that toMessage puts in a record's key.
 func maxKeySize(record *queue.Record) int {
 	return requestAt + len(record.Digest) + 1 + len(record.IdempotencyKey)
 }
 
-// toMessage leaves the time to the broker.
-func toMessage(topic string, record *queue.Record, sender, sequence uint64) rdkafka.Message {
+// toMessage encodes a record. The message shares the record's value, and leaves the time to the broker.
+func toMessage(topic string, record *queue.Record, producerID, sequence uint64) rdkafka.Message {
 	key := make([]byte, 0, maxKeySize(record))
 	key = append(key, format2Prefix...)
-	key = order.AppendUint64(key, sender)
-	key = order.AppendUint64(key, sequence)
-	key = order.AppendUint64(key, record.Revision)
+	key = binary.BigEndian.AppendUint64(key, producerID)
+	key = binary.BigEndian.AppendUint64(key, sequence)
+	key = binary.BigEndian.AppendUint64(key, record.Revision)
 	if record.IdempotencyKey != "" || record.Digest != "" {
 		key = append(key, record.Digest...)
 		key = append(key, ' ')
@@ -47,6 +47,7 @@ func toMessage(topic string, record *queue.Record, sender, sequence uint64) rdka
 	return rdkafka.Message{TopicPartition: partitionID{topic, record.Partition}.at(0), Key: key, Value: record.Value}
 }
 
+// toRecord decodes a message of any producer. The record takes over the message's memory.
 func toRecord(message *rdkafka.Message) queue.Record {
 	record := queue.Record{
 		Partition:    int(message.TopicPartition.Partition),
@@ -68,16 +69,16 @@ func toRecord(message *rdkafka.Message) queue.Record {
 func decodeKey(key []byte, record *queue.Record) {
 	var request []byte
 	switch {
-	case len(key) >= requestAt && string(key[:senderAt]) == format2Prefix:
-		record.Revision = order.Uint64(key[revisionAt:])
+	case len(key) >= requestAt && string(key[:producerAt]) == format2Prefix:
+		record.Revision = binary.BigEndian.Uint64(key[revisionAt:])
 		request = key[requestAt:]
-	case len(key) >= revisionAt && string(key[:senderAt]) == format1Prefix:
+	case len(key) >= revisionAt && string(key[:producerAt]) == format1Prefix:
 		request = key[revisionAt:]
 	default:
 		record.Key = key
 		return
 	}
-	record.Producer = order.Uint64(key[senderAt:])
-	record.Sequence = order.Uint64(key[sequenceAt:])
+	record.Producer = binary.BigEndian.Uint64(key[producerAt:])
+	record.Sequence = binary.BigEndian.Uint64(key[sequenceAt:])
 	record.Digest, record.IdempotencyKey, _ = strings.Cut(string(request), " ")
 }

@@ -24,24 +24,33 @@ func (q *Queue) Mirror(topic string, offsets []int64) { q.mirror.set(topic, offs
 // It commits as a consumer. The admin client's AlterConsumerGroupOffsets aborts the process
 // if the coordinator moves during the request, on an assertion in librdkafka 2.14.1.
 type mirror struct {
-	client  *rdkafka.Consumer
-	group   string
-	log     *slog.Logger
+	client *rdkafka.Consumer
+	group  string
+	log    *slog.Logger
+	// wake tells run that there are pending offsets.
 	wake    chan struct{}
 	stop    context.CancelFunc
 	running sync.WaitGroup
 
+	// mu guards pending, which has each topic's newest offsets that are not yet committed.
 	mu      sync.Mutex
 	pending map[string][]int64
 }
 
-func newMirror(clients *clients, log *slog.Logger) (*mirror, error) {
+func newMirror(clients *clientFactory, log *slog.Logger) (*mirror, error) {
 	client, err := clients.newConsumer(mirrorProperties)
 	if err != nil {
 		return nil, err
 	}
 	ctx, stop := context.WithCancel(context.Background())
-	m := &mirror{client: client, group: clients.group, log: log, wake: make(chan struct{}, 1), stop: stop, pending: map[string][]int64{}}
+	m := &mirror{
+		client:  client,
+		group:   clients.group,
+		log:     log,
+		wake:    make(chan struct{}, 1),
+		stop:    stop,
+		pending: map[string][]int64{},
+	}
 	m.running.Go(func() { m.run(ctx) })
 	return m, nil
 }
@@ -80,9 +89,9 @@ func (m *mirror) run(ctx context.Context) {
 	}
 }
 
-// commit tries again later after an outage, but not after a refusal.
+// commit sends the pending offsets. They are kept for another try after an outage, but not after a refusal.
 func (m *mirror) commit() {
-	topics := m.take()
+	topics := m.takePending()
 	var partitions []rdkafka.TopicPartition
 	for topic, offsets := range topics {
 		for number, offset := range offsets {
@@ -95,15 +104,17 @@ func (m *mirror) commit() {
 	_, err := m.client.CommitOffsets(partitions)
 	for m.client.Poll(0) != nil { //nolint:revive // Error events pile up unless they are polled.
 	}
-	if err != nil {
-		m.log.Debug("cannot mirror offsets to Kafka", "group", m.group, "error", err)
-		if !isRefusal(err) && !hasCode(err, rdkafka.ErrUnknownTopicOrPart, rdkafka.ErrUnknownMemberID) {
-			m.restore(topics)
-		}
+	if err == nil {
+		return
+	}
+	m.log.Debug("cannot mirror offsets to Kafka", "group", m.group, "error", err)
+	permanent := isRefusal(err) || hasCode(err, rdkafka.ErrUnknownTopicOrPart, rdkafka.ErrUnknownMemberID)
+	if !permanent {
+		m.restorePending(topics)
 	}
 }
 
-func (m *mirror) take() map[string][]int64 {
+func (m *mirror) takePending() map[string][]int64 {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	topics := m.pending
@@ -111,7 +122,7 @@ func (m *mirror) take() map[string][]int64 {
 	return topics
 }
 
-func (m *mirror) restore(topics map[string][]int64) {
+func (m *mirror) restorePending(topics map[string][]int64) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	maps.Copy(topics, m.pending) // What was set meanwhile is newer.

@@ -140,7 +140,7 @@ func testLargeRecordsOfManyLeaders(t *testing.T, q *Queue) {
 	require.NoError(t, q.Ensure(t.Context(), topic, partitions))
 	var spans []queue.Span
 	for partition := range partitions {
-		record := queue.Record{Partition: partition, Value: make([]byte, 2*ordinaryResponse)}
+		record := queue.Record{Partition: partition, Value: make([]byte, 2*ordinaryResponseBytes)}
 		require.NoError(t, q.Append(t.Context(), topic, []queue.Record{record}))
 		spans = append(spans, queue.Span{Partition: partition, To: 1})
 	}
@@ -154,7 +154,7 @@ func testLargeRecordsOfManyLeaders(t *testing.T, q *Queue) {
 }
 
 func testStuck(t *testing.T, q *Queue, stuck, healthy string) {
-	const fit = topicRoom / queue.MaxValue
+	const fit = topicMainBytes / queue.MaxValue
 	value, results := make([]byte, queue.MaxValue), make(chan error)
 	for range fit + 1 {
 		go func() { results <- q.Append(t.Context(), stuck, []queue.Record{{Value: value}}) }()
@@ -168,6 +168,6 @@ func testStuck(t *testing.T, q *Queue, stuck, healthy string) {
 		err := <-results
 		assert.True(t, err != nil && !errors.Is(err, queue.ErrBusy), "got %v", err)
 	}
-	assertRoomIsFree(t, q, stuck)
+	assertBuffersAreFree(t, q, stuck)
 	assert.NoError(t, q.Append(t.Context(), healthy, one("still")))
 }

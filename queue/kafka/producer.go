@@ -3,6 +3,8 @@ package kafka
 import (
 	"context"
 	"fmt"
+	"log/slog"
+	"math/rand/v2"
 	"slices"
 	"sync"
 	"time"
@@ -13,45 +15,227 @@ import (
 	"mergeq/queue"
 )
 
-// probeTimeout bounds a request that only finds out whether the brokers are there.
-const probeTimeout = 3 * time.Second
+// maxInFlight is how many records of one partition the idempotent producer lets be in flight. Beyond that it
+// sends no more, and its thread spins for as long as it holds any. Lingering, and the wait in topicWriter.flush,
+// both keep it from holding records that it cannot send.
+const maxInFlight = 5
 
-// producerProperties are fixed.
+// producerProperties are fixed: a properties file cannot change them.
 var producerProperties = rdkafka.ConfigMap{
 	"enable.idempotence": true,
 	"acks":               "all",
 	"message.max.bytes":  maxRecord,
-	// librdkafka looks for expired records once a second.
-	"message.timeout.ms": int((patience - time.Second).Milliseconds()),
-	"request.timeout.ms": int((patience - time.Second).Milliseconds()),
-	// The queue's own bound comes first: librdkafka's would refuse part of a request. See room.go.
-	"queue.buffering.max.messages": 2 * sharedRoom / recordCost,
-	"queue.buffering.max.kbytes":   2 * sharedRoom >> 10,
+	// These are a second short, because librdkafka looks for expired records only once a second.
+	"message.timeout.ms": int((stallTimeout - time.Second).Milliseconds()),
+	"request.timeout.ms": int((stallTimeout - time.Second).Milliseconds()),
+	// The limits of buffer.go must be reached first, because librdkafka's would refuse part of a request.
+	"queue.buffering.max.messages": 2 * mainBufferBytes / recordOverhead,
+	"queue.buffering.max.kbytes":   2 * mainBufferBytes >> 10,
 	"go.delivery.report.fields":    "none",
 }
 
-// A producer is one idempotent librdkafka producer, and what it knows of its topics.
-//
-// Once librdkafka has a record, no failure proves that it was not stored. So a topic
-// that is new, or whose last delivery failed, is probed first: during an outage all but
-// the first appends then fail as certainly not queued, and hold no memory.
-type producer struct {
-	client  *rdkafka.Producer
-	users   sync.WaitGroup
-	healthy sync.Map // topic → its number of partitions
-	probes  singleflight.Group
+// smallBatchSizes are the sizes of record batch for topics with a low record limit. At 1, each record travels alone.
+var smallBatchSizes = [...]int{512 << 10, 32 << 10, 1}
 
-	// Idempotence does not last: when any record times out or is out of sequence, librdkafka takes a new
-	// epoch, and sends again others that may be stored already. So records carry our own numbers too.
-	id        uint64
-	sending   sync.Mutex
-	sequences map[partitionID]uint64
+// A producerSet has a source for each configuration of producer, since librdkafka cannot vary that by request.
+type producerSet struct {
+	// immediate sends a record as soon as it has it. It is the usual one.
+	immediate *producerSource
+	// lingering waits a millisecond for more records. See shouldLinger.
+	lingering *producerSource
+	// batchSize is the most bytes that those two put in one record batch.
+	batchSize int
+	// smallBatch has a source for each of smallBatchSizes. A broker holds a whole record batch to the topic's
+	// limit, so with a limit below batchSize it could refuse records together that would each fit.
+	smallBatch [len(smallBatchSizes)]*producerSource
 }
 
-// produce numbers a record and hands it to librdkafka, which keeps that order in each partition.
+// newProducerSet starts the two usual producers at once, which checks the properties and connects
+// early. The others start when they are first needed, which on most clusters is never.
+func newProducerSet(clients *clientFactory, log *slog.Logger) (*producerSet, error) {
+	newSource := func(extra rdkafka.ConfigMap) *producerSource {
+		return &producerSource{clients: clients, properties: mergeProperties(producerProperties, extra), log: log}
+	}
+	set := &producerSet{
+		immediate: newSource(nil),
+		lingering: newSource(rdkafka.ConfigMap{"linger.ms": 1}),
+		batchSize: clients.batchSize(),
+	}
+	for i, size := range smallBatchSizes {
+		set.smallBatch[i] = newSource(rdkafka.ConfigMap{"batch.size": size})
+	}
+
+	for _, source := range []*producerSource{set.immediate, set.lingering} {
+		first, err := source.acquire()
+		if err != nil {
+			set.close()
+			return nil, err
+		}
+		first.release()
+	}
+	return set, nil
+}
+
+// choose returns the source for a request of some size, given its topic's record limit and number of concurrent callers.
+func (s *producerSet) choose(limit, callers, size int) *producerSource {
+	switch {
+	case limit != unknownLimit && limit < s.batchSize:
+		return s.smallBatchWithin(limit)
+	case shouldLinger(callers, size):
+		return s.lingering
+	default:
+		return s.immediate
+	}
+}
+
+// shouldLinger reports whether it pays to wait a millisecond for the rest of a produce batch. The immediate
+// producer sends the batch's first records at once, and then spins on the rest. See maxInFlight.
+//
+// Measured side by side, the lingering producer gives 1.24 times the throughput on single
+// writes from 256 connections, and 1.08 times on requests of 1,000 writes.
+func shouldLinger(callers, size int) bool {
+	const (
+		manyCallers  = 32
+		largeRequest = 32 << 10
+	)
+	return callers >= manyCallers || (callers > maxInFlight && size >= largeRequest)
+}
+
+// smallBatchWithin returns the source with the largest record batches that a limit allows.
+func (s *producerSet) smallBatchWithin(limit int) *producerSource {
+	for i, size := range smallBatchSizes {
+		if size <= limit {
+			return s.smallBatch[i]
+		}
+	}
+	return s.smallBatch[len(s.smallBatch)-1]
+}
+
+func (s *producerSet) all() []*producerSource {
+	return append([]*producerSource{s.immediate, s.lingering}, s.smallBatch[:]...)
+}
+
+// reset makes later appends use new producers.
+func (s *producerSet) reset() {
+	for _, source := range s.all() {
+		source.reset()
+	}
+}
+
+func (s *producerSet) close() {
+	var closing sync.WaitGroup
+	for _, source := range s.all() {
+		closing.Go(source.close)
+	}
+	closing.Wait()
+}
+
+// A producerSource hands out the current producer of one configuration, and replaces it when it can no longer be used.
+type producerSource struct {
+	clients    *clientFactory
+	properties rdkafka.ConfigMap
+	log        *slog.Logger
+	// running counts the goroutines that watch a producer or are closing one.
+	running sync.WaitGroup
+
+	// mu guards current, which is nil when the next acquire must start a producer.
+	mu      sync.Mutex
+	current *producer
+}
+
+// acquire returns a producer, which stays open until the caller releases it.
+func (s *producerSource) acquire() (*producer, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.current == nil {
+		client, err := s.clients.newProducer(s.properties)
+		if err != nil {
+			return nil, err
+		}
+		started := &producer{client: client, id: rand.Uint64(), sequences: map[partitionID]uint64{}}
+		s.running.Go(func() { s.watch(started) })
+		s.current = started
+	}
+	s.current.retain()
+	return s.current, nil
+}
+
+// watch drains a producer's events until it is closed. It retires the producer
+// after a fatal error, upon which librdkafka fails all the records that it holds.
+func (s *producerSource) watch(p *producer) {
+	for event := range p.client.Events() {
+		err, isError := event.(rdkafka.Error)
+		if !isError || !err.IsFatal() {
+			continue
+		}
+		s.log.Warn("replacing the Kafka producer after a fatal error", "error", s.clients.redact(err))
+		s.mu.Lock()
+		if s.current == p {
+			s.retireCurrent()
+		}
+		s.mu.Unlock()
+	}
+}
+
+func (s *producerSource) reset() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.retireCurrent()
+}
+
+// retireCurrent stops handing out the current producer, and closes it once its users are done. The caller holds mu.
+func (s *producerSource) retireCurrent() {
+	old := s.current
+	if old == nil {
+		return
+	}
+	s.current = nil
+	s.running.Go(func() {
+		old.users.Wait()
+		old.client.Close()
+	})
+}
+
+func (s *producerSource) close() {
+	s.mu.Lock()
+	if s.current != nil {
+		// Only records whose callers have left can remain, and those were promised nothing.
+		_ = s.current.client.Purge(rdkafka.PurgeQueue | rdkafka.PurgeInFlight | rdkafka.PurgeNonBlocking)
+	}
+	s.retireCurrent()
+	s.mu.Unlock()
+	s.running.Wait()
+}
+
+// A producer is one idempotent librdkafka producer, and what it knows of its topics.
+type producer struct {
+	client *rdkafka.Producer
+	// users counts the appends, produce batches and probes that need the client to stay open.
+	users sync.WaitGroup
+
+	// healthy maps a topic to its number of partitions, while all of them are thought to have leaders.
+	healthy sync.Map
+	probes  singleflight.Group
+
+	// Kafka's idempotence does not last: when any record times out or is out of sequence, librdkafka takes a
+	// new epoch, and sends again others that may be stored already. So each record also carries id, and a
+	// sequence number of our own, by which an update can tell a copy.
+	id uint64
+	// sequenceMu guards sequences. It is held until librdkafka has the record, so that records go in the order of their numbers.
+	sequenceMu sync.Mutex
+	sequences  map[partitionID]uint64
+}
+
+// retain keeps the producer open until a matching release. The producer must be held already, or be current.
+func (p *producer) retain() { p.users.Add(1) }
+
+func (p *producer) release() { p.users.Done() }
+
+// produce numbers a record and hands it to librdkafka, which copies it and keeps the order within each partition.
+// Unless it fails, a delivery report with opaque will be sent to reports.
 func (p *producer) produce(topic string, record *queue.Record, opaque any, reports chan rdkafka.Event) error {
-	p.sending.Lock()
-	defer p.sending.Unlock()
+	p.sequenceMu.Lock()
+	defer p.sequenceMu.Unlock()
 	partition := partitionID{topic, record.Partition}
 	p.sequences[partition]++
 	message := toMessage(topic, record, p.id, p.sequences[partition])
@@ -59,49 +243,74 @@ func (p *producer) produce(topic string, record *queue.Record, opaque any, repor
 	return translate(p.client.Produce(&message, reports))
 }
 
-func (p *producer) release() { p.users.Done() }
-
-// check returns nil if the records' partitions are thought to have leaders.
-func (p *producer) check(ctx context.Context, topic string, records []queue.Record) error {
-	known, _ := p.healthy.Load(topic)
-	partitions, _ := known.(int)
-	if !slices.ContainsFunc(records, func(r queue.Record) bool { return r.Partition < 0 || r.Partition >= partitions }) {
+// checkLeaders returns nil if the records' partitions are thought to have leaders.
+//
+// Once librdkafka has a record, no failure proves that it was not stored. So a topic that is new, or whose
+// last delivery failed, is probed first. During an outage, all but the first appends then fail as certainly
+// not queued, and hold no memory.
+func (p *producer) checkLeaders(ctx context.Context, topic string, records []queue.Record) error {
+	if p.isHealthy(topic, records) {
 		return nil
 	}
-	leaders, err := p.probe(ctx, topic)
+	hasLeader, err := p.probe(ctx, topic)
 	if err != nil {
 		return err
 	}
 	for _, record := range records {
-		if record.Partition < 0 || record.Partition >= len(leaders) {
+		if record.Partition < 0 || record.Partition >= len(hasLeader) {
 			return noPartition(record.Partition)
 		}
-		if !leaders[record.Partition] {
+		if !hasLeader[record.Partition] {
 			return errNoLeader
 		}
 	}
 	return nil
 }
 
-// probe refreshes the producer's view of a topic, and reports which partitions have a leader.
+// isHealthy reports whether the last probe found leaders for all the records, and no delivery has failed since.
+func (p *producer) isHealthy(topic string, records []queue.Record) bool {
+	partitions := 0
+	if known, ok := p.healthy.Load(topic); ok {
+		partitions = known.(int)
+	}
+	for i := range records {
+		if records[i].Partition < 0 || records[i].Partition >= partitions {
+			return false
+		}
+	}
+	return true
+}
+
+// markUnhealthy makes the next append to a topic probe it.
+func (p *producer) markUnhealthy(topic string) { p.healthy.Delete(topic) }
+
+// probe refreshes the producer's view of a topic, and reports for each partition whether it has a leader.
+// Concurrent probes of a topic share one request.
 func (p *producer) probe(ctx context.Context, topic string) ([]bool, error) {
-	p.users.Add(1) // The request cannot be cancelled, so it may outlive its caller.
-	shared, own := p.probes.DoChan(topic, func() (any, error) { return p.leaders(topic) }), make(chan singleflight.Result, 1)
+	// The request cannot be cancelled and may outlive this call, so a goroutine holds the producer until it ends.
+	p.retain()
+	request := p.probes.DoChan(topic, func() (any, error) { return p.fetchLeaders(topic) })
+	answer := make(chan singleflight.Result, 1)
 	go func() {
-		own <- <-shared
-		p.release()
+		defer p.release()
+		result := <-request
+		answer <- result
 	}()
+
 	select {
-	case result := <-own:
-		leaders, _ := result.Val.([]bool)
-		return leaders, result.Err
+	case result := <-answer:
+		if result.Err != nil {
+			return nil, result.Err
+		}
+		return result.Val.([]bool), nil
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
 }
 
-func (p *producer) leaders(topic string) ([]bool, error) {
-	p.healthy.Delete(topic)
+// fetchLeaders makes a probe's request, and leaves the topic healthy only if every partition has a leader.
+func (p *producer) fetchLeaders(topic string) ([]bool, error) {
+	p.markUnhealthy(topic)
 	metadata, err := p.client.GetMetadata(&topic, false, int(probeTimeout.Milliseconds()))
 	if err != nil {
 		return nil, fmt.Errorf("no broker answers: %w", err)
@@ -110,14 +319,14 @@ func (p *producer) leaders(topic string) ([]bool, error) {
 	if err := translate(found.Error); err != nil {
 		return nil, err
 	}
-	leaders := make([]bool, len(found.Partitions))
+	hasLeader := make([]bool, len(found.Partitions))
 	for _, partition := range found.Partitions {
-		if int(partition.ID) < len(leaders) {
-			leaders[partition.ID] = partition.Leader >= 0
+		if int(partition.ID) < len(hasLeader) {
+			hasLeader[partition.ID] = partition.Leader >= 0
 		}
 	}
-	if !slices.Contains(leaders, false) {
-		p.healthy.Store(topic, len(leaders))
+	if !slices.Contains(hasLeader, false) {
+		p.healthy.Store(topic, len(hasLeader))
 	}
-	return leaders, nil
+	return hasLeader, nil
 }

@@ -47,11 +47,13 @@ func readProperties(path string, log *slog.Logger) (rdkafka.ConfigMap, error) {
 		return nil, err
 	}
 	for i, line := range strings.Split(string(text), "\n") {
-		if line = strings.TrimSpace(line); line == "" || line[0] == '#' {
+		line = strings.TrimSpace(line)
+		if line == "" || line[0] == '#' {
 			continue
 		}
 		name, value, ok := strings.Cut(line, "=")
-		if name = canonical(strings.TrimSpace(name)); !ok || !propertyName.MatchString(name) {
+		name = canonicalName(strings.TrimSpace(name))
+		if !ok || !propertyName.MatchString(name) {
 			return nil, fmt.Errorf("%s:%d: want name=value", path, i+1)
 		}
 		if isReserved(name) {
@@ -63,7 +65,8 @@ func readProperties(path string, log *slog.Logger) (rdkafka.ConfigMap, error) {
 	return properties, nil
 }
 
-func canonical(name string) string {
+// canonicalName returns the one name by which this package knows a property.
+func canonicalName(name string) string {
 	// librdkafka also takes a topic's properties with a prefix.
 	if !strings.HasPrefix(name, "topic.metadata.") && name != "topic.blacklist" {
 		name = strings.TrimPrefix(name, "topic.")
@@ -74,13 +77,12 @@ func canonical(name string) string {
 	return name
 }
 
+// isReserved reports whether the queue depends on a property, so that a file may not set it.
 func isReserved(name string) bool {
-	for _, fixed := range []rdkafka.ConfigMap{clientProperties, adminProperties, producerProperties, consumerProperties, drainProfile.properties()} {
-		if _, ok := fixed[name]; ok {
-			return true
-		}
-	}
-	return strings.HasPrefix(name, "go.") || slices.Contains(reserved, name)
+	// Every consumer profile sets the same names.
+	fixed := mergeProperties(clientProperties, adminProperties, producerProperties, consumerProperties, mediumProfile.properties())
+	_, isFixed := fixed[name]
+	return isFixed || strings.HasPrefix(name, "go.") || slices.Contains(reserved, name)
 }
 
 // newRedactor returns a Replacer that hides the secrets among the properties.

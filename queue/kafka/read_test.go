@@ -119,17 +119,17 @@ func TestOldEndOfPartitionDoesNotEndARead(t *testing.T) {
 	c := shared(t)
 	q := c.open(t)
 	topic := c.ensure(t, q)
-	values := slices.Repeat([]string{"a"}, maxGlance+2)
+	values := slices.Repeat([]string{"a"}, maxSmallSpan+2)
 	produce(t, c.foreign(t, nil), topic, values...)
 
 	// Each read stops at its last record, and leaves the event after it to the consumer's next read.
 	for range 100 {
 		for from := range int64(2) {
-			require.Equal(t, values[from:], read(t, q, topic, from, maxGlance+2))
-			awaitIdle(t, q.drains)
+			require.Equal(t, values[from:], read(t, q, topic, from, maxSmallSpan+2))
+			awaitIdle(t, q.consumers.medium)
 		}
 	}
-	assert.Equal(t, int32(1), q.drains.consumers.Stat().TotalResources())
+	assert.Equal(t, int32(1), q.consumers.medium.consumers.Stat().TotalResources())
 }
 
 func TestAReadToTheEndOfTheLogReturnsItsConsumerAtOnce(t *testing.T) {
@@ -139,12 +139,12 @@ func TestAReadToTheEndOfTheLogReturnsItsConsumerAtOnce(t *testing.T) {
 	for offset := range int64(20) {
 		fill(t, q, topic, "a")
 		require.Equal(t, []string{"a"}, read(t, q, topic, offset, offset+1))
-		require.Zero(t, q.glances.consumers.Stat().AcquiredResources())
+		require.Zero(t, q.consumers.small.consumers.Stat().AcquiredResources())
 	}
 }
 
 // awaitIdle waits until every consumer is back in its pool.
-func awaitIdle(t *testing.T, p *pool) {
+func awaitIdle(t *testing.T, p *consumerPool) {
 	t.Helper()
 	require.Eventually(t, func() bool { return p.consumers.Stat().AcquiredResources() == 0 }, time.Minute, time.Millisecond)
 }
@@ -154,16 +154,16 @@ func TestSlowVisitIsNotSilence(t *testing.T) {
 	c := shared(t)
 	q := c.open(t)
 	topic := c.ensure(t, q)
-	produce(t, c.foreign(t, nil), topic, slices.Repeat([]string{"a"}, 2*drainProfile.chunkRecords)...)
+	produce(t, c.foreign(t, nil), topic, slices.Repeat([]string{"a"}, 2*mediumProfile.chunkRecords)...)
 
 	visited := 0
-	require.NoError(t, q.Read(t.Context(), topic, []queue.Span{{To: 2 * int64(drainProfile.chunkRecords)}}, func(queue.Record) error {
+	require.NoError(t, q.Read(t.Context(), topic, []queue.Span{{To: 2 * int64(mediumProfile.chunkRecords)}}, func(queue.Record) error {
 		if visited++; visited == 1 {
-			<-time.After(patience + time.Second)
+			<-time.After(stallTimeout + time.Second)
 		}
 		return nil
 	}))
-	assert.Equal(t, 2*drainProfile.chunkRecords, visited)
+	assert.Equal(t, 2*mediumProfile.chunkRecords, visited)
 }
 
 func TestReadFailsOnADeletedTopic(t *testing.T) {
@@ -181,7 +181,7 @@ func TestReadFailsOnADeletedTopic(t *testing.T) {
 
 // Consumers are reused with fetches in flight, and with partitions paused, stopped early or fetched past their spans.
 func TestReusedConsumersMissNothing(t *testing.T) {
-	const partitions, records = 6, 2 * maxGlance
+	const partitions, records = 6, 2 * maxSmallSpan
 	c := shared(t)
 	q := c.open(t)
 	topic := c.name(t)
@@ -237,10 +237,10 @@ func TestAConsumerThatKnowsManyPartitionsIsReplaced(t *testing.T) {
 	q := c.open(t)
 	topic := c.ensure(t, q)
 	fill(t, q, topic, "a")
-	lease, err := q.glances.acquire(t.Context())
+	lease, err := q.consumers.small.acquire(t.Context())
 	require.NoError(t, err)
 	old := lease.Value()
-	old.knownTotal = maxKnownPartitions
+	old.knownPartitions = maxKnownPartitions
 	lease.Release()
 
 	assert.Equal(t, []string{"a"}, read(t, q, topic, 0, 1))
@@ -249,7 +249,7 @@ func TestAConsumerThatKnowsManyPartitionsIsReplaced(t *testing.T) {
 
 func TestIdleConsumersAreClosed(t *testing.T) {
 	q := shared(t).open(t)
-	pool := newPool(q.clients, glanceProfile, 10*time.Millisecond)
+	pool := newConsumerPool(q.clients, smallProfile, 10*time.Millisecond)
 	defer pool.close()
 	lease, err := pool.acquire(t.Context())
 	require.NoError(t, err)

@@ -69,7 +69,7 @@ func (b secureBroker) testLeastRights(t *testing.T) {
 
 	expiring, plain := testenv.Name(), testenv.Name()
 	c.create(t, expiring, 1, nil)
-	c.create(t, plain, 1, vitalSettings(1).values())
+	c.create(t, plain, 1, requiredSettings(1).values())
 	err := q.Ensure(t.Context(), expiring, 1)
 	require.ErrorIs(t, err, queue.ErrUnsafe)
 	assert.ErrorContains(t, err, "retention.ms=-1")

@@ -1,8 +1,12 @@
 package kafka
 
 import (
+	"context"
+	"errors"
+	"fmt"
 	"slices"
 	"strconv"
+	"time"
 
 	rdkafka "github.com/confluentinc/confluent-kafka-go/v2/kafka"
 
@@ -10,13 +14,20 @@ import (
 )
 
 const (
-	// maxRecord leaves room beside the largest value for headers and framing.
+	// maxRecord is the record limit that the queue asks for: the largest value, and space for its key and framing.
 	maxRecord = queue.MaxValue + 1<<20
 	// fullReplicas is how many copies make it safe to acknowledge before an fsync.
 	fullReplicas = 3
+	// propagationTime is how long an accepted setting may take to show, before it counts as ignored.
+	propagationTime = 2 * time.Second
 )
 
-// A setting is one value of a topic's configuration.
+var errIgnored = errors.New("the cluster accepted the change, but does not show it")
+
+// A setting is one value that the queue wants in a topic's configuration.
+//
+// Hosted clusters forbid some settings and do not report others. So Ensure insists
+// only on the required ones, and takes what it can get of the optional ones.
 type setting struct {
 	name, value string
 	// accepts reports whether a different value will do as well. It may be nil.
@@ -25,8 +36,8 @@ type setting struct {
 	fallback *setting
 }
 
-// A configuration is the settings that a broker reports for a topic.
-type configuration = map[string]rdkafka.ConfigEntryResult
+// A topicConfig is the settings that a broker reports for a topic.
+type topicConfig = map[string]rdkafka.ConfigEntryResult
 
 type settings []setting
 
@@ -37,8 +48,8 @@ var retentionSettings = settings{
 	{name: "cleanup.policy", value: "delete"},
 }
 
-// vitalSettings are those without which a topic could lose an acknowledged record.
-func vitalSettings(replicas int) settings {
+// requiredSettings are those without which a topic could lose an acknowledged record.
+func requiredSettings(replicas int) settings {
 	durability := setting{name: "flush.messages", value: "1"}
 	if replicas >= fullReplicas {
 		durability = atLeast("min.insync.replicas", 2)
@@ -73,7 +84,7 @@ func atLeast(name string, least int, fallbacks ...int) setting {
 }
 
 // metBy reports whether a topic has the setting. One that the broker does not report is taken not to apply.
-func (s setting) metBy(actual configuration) bool {
+func (s setting) metBy(actual topicConfig) bool {
 	entry, reported := actual[s.name]
 	if !reported || entry.Value == s.value {
 		return true
@@ -82,7 +93,7 @@ func (s setting) metBy(actual configuration) bool {
 }
 
 // unmet returns the settings that a topic's configuration falls short of.
-func (s settings) unmet(actual configuration) settings {
+func (s settings) unmet(actual topicConfig) settings {
 	return slices.DeleteFunc(slices.Clone(s), func(want setting) bool { return want.metBy(actual) })
 }
 
@@ -95,3 +106,106 @@ func (s settings) values() map[string]string {
 }
 
 func (s setting) String() string { return s.name + "=" + s.value }
+
+// correctSettings gives a topic the required settings, and then what optional ones the cluster allows. The two
+// are altered apart, so that a policy against an optional one does not leave the topic unsafe. It caches the
+// record limit that results.
+func (q *Queue) correctSettings(ctx context.Context, topic *topicState, replicas int) error {
+	actual, err := q.admin.topicSettings(ctx, topic.name)
+	if err != nil {
+		return err
+	}
+	if unmet := requiredSettings(replicas).unmet(actual); len(unmet) > 0 {
+		err := q.alterSettings(ctx, topic.name, unmet)
+		if isRefusal(err) {
+			return fmt.Errorf("%w: set %v on it, or allow mergeq to: %w", queue.ErrUnsafe, unmet, err)
+		}
+		return checkAgain(err)
+	}
+	actual, err = q.tryOptionalSettings(ctx, topic, actual)
+	if err != nil {
+		return err
+	}
+	topic.cacheLimit(limitOf(actual))
+	return nil
+}
+
+func (q *Queue) alterSettings(ctx context.Context, topic string, wanted settings) error {
+	if err := q.admin.alterTopic(ctx, topic, wanted.values()); err != nil {
+		return err
+	}
+	q.log.Info("corrected a Kafka topic's settings", "topic", topic, "settings", wanted.values())
+	return nil
+}
+
+// tryOptionalSettings asks for each optional setting that a topic lacks in a request of its own, so that
+// a refusal takes no other with it. It returns the configuration that results.
+func (q *Queue) tryOptionalSettings(ctx context.Context, topic *topicState, actual topicConfig) (topicConfig, error) {
+	var accepted settings
+	for _, want := range optionalSettings {
+		got, err := q.trySetting(ctx, topic, want, actual)
+		if err != nil {
+			return nil, err
+		}
+		if got != nil {
+			accepted = append(accepted, *got)
+		}
+	}
+	if len(accepted) == 0 {
+		return actual, nil
+	}
+	return q.awaitSettings(ctx, topic, accepted)
+}
+
+// trySetting asks for a setting and then its fallbacks, while they would improve on the topic's
+// value. It returns the one that the cluster accepted, or nil.
+func (q *Queue) trySetting(ctx context.Context, topic *topicState, want setting, actual topicConfig) (*setting, error) {
+	for candidate := &want; candidate != nil; candidate = candidate.fallback {
+		if candidate.metBy(actual) {
+			break
+		}
+		if _, refused := topic.refused.Load(candidate.String()); refused {
+			continue
+		}
+		err := q.alterSettings(ctx, topic.name, settings{*candidate})
+		if err == nil {
+			return candidate, nil
+		}
+		if !isRefusal(err) {
+			return nil, err
+		}
+		q.noteRefusal(topic, *candidate, err)
+	}
+	return nil, nil
+}
+
+// awaitSettings returns a topic's configuration once it shows the accepted settings, or propagationTime has passed.
+func (q *Queue) awaitSettings(ctx context.Context, topic *topicState, accepted settings) (topicConfig, error) {
+	var actual topicConfig
+	err := retry(ctx, propagationTime, isPropagating, func() (err error) {
+		actual, err = q.admin.topicSettings(ctx, topic.name)
+		if err != nil {
+			return err
+		}
+		if len(accepted.unmet(actual)) > 0 {
+			return errPropagating
+		}
+		return nil
+	})
+	if err != nil && !isPropagating(err) {
+		return nil, err
+	}
+	for _, ignored := range accepted.unmet(actual) {
+		q.noteRefusal(topic, ignored, errIgnored)
+	}
+	return actual, nil
+}
+
+// noteRefusal warns once, and keeps this process from asking again. Ensure runs periodically, and
+// a cluster's rules seldom change.
+func (q *Queue) noteRefusal(topic *topicState, want setting, reason error) {
+	_, alreadyNoted := topic.refused.Swap(want.String(), true)
+	if !alreadyNoted {
+		q.log.Warn("doing without an optional Kafka topic setting", "topic", topic.name, "setting", want.String(), "error", reason)
+	}
+}

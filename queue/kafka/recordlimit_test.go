@@ -80,9 +80,9 @@ func TestLimitOfATopicMadeAgain(t *testing.T) {
 func TestFailedReadKeepsTheLimit(t *testing.T) {
 	c := shared(t)
 	q := c.open(t)
-	missing := q.lane(c.name(t))
-	missing.noteLimit(100_000)
-	assert.Equal(t, 100_000, q.readLimit(missing))
+	missing := q.topic(c.name(t))
+	missing.cacheLimit(100_000)
+	assert.Equal(t, 100_000, q.readRecordLimit(missing))
 }
 
 func TestUnreportedLimit(t *testing.T) {

@@ -1,4 +1,4 @@
-package gather
+package groupcommit
 
 import (
 	"testing"
@@ -20,9 +20,9 @@ func TestAGroupWaitsOnlyForCallersThatItExpects(t *testing.T) {
 		{100, 1, enoughBytes, 0},
 	} {
 		synctest.Test(t, func(t *testing.T) {
-			var pace Pace
-			pace.Saw(c.callers)
-			group, start := pace.NewGroup(), time.Now()
+			var concurrency Concurrency
+			concurrency.Observe(c.callers)
+			group, start := concurrency.NewGroup(), time.Now()
 			for range c.appends {
 				group.Add(c.bytes)
 			}

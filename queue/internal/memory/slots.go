@@ -1,4 +1,5 @@
-// Package memory holds the bounds on memory that both queues share.
+// Package memory holds the bounds on memory that both queues share. Slots limits how many Reads hold
+// large records at once. LimitMalloc limits what the C libraries keep of the memory that they have freed.
 package memory
 
 import (
@@ -8,10 +9,10 @@ import (
 )
 
 const (
-	// Ordinary is how many bytes of records a Read may hold without a Slot.
-	Ordinary = 1 << 20
-	// slots is how many Reads of one queue may hold more, which is at most a record of queue.MaxValue besides.
-	slots = 2
+	// LargeBytes is the size above which a Read needs a Slot for the records that it holds.
+	LargeBytes = 1 << 20
+	// slotCount is how many Reads of one queue may hold more. The excess is at most one record of queue.MaxValue.
+	slotCount = 2
 	// slotWait keeps a Read that waits inside another Read from waiting for ever.
 	slotWait = time.Minute
 )
@@ -22,7 +23,7 @@ var errNoSlot = errors.New("other reads hold all the memory for large records")
 type Slots struct{ taken chan struct{} }
 
 // NewSlots returns Slots that are all free.
-func NewSlots() Slots { return Slots{make(chan struct{}, slots)} }
+func NewSlots() Slots { return Slots{make(chan struct{}, slotCount)} }
 
 // A Slot is one Read's permission to hold large records. It belongs to one goroutine.
 type Slot struct {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"mergeq/queue"
 )
@@ -15,29 +16,94 @@ const rewriteFolder = "queue.rewrite"
 
 var errForeignReader = errors.New("another program has " + dataFile + " open: close it, and try again")
 
+// Erase implements [queue.Queue]. It needs as much free space as the remaining records take.
+func (q *Queue) Erase(ctx context.Context) error {
+	if err := q.erase(ctx); err != nil {
+		return fmt.Errorf("erase deleted topics: %w", err)
+	}
+	return nil
+}
+
+func (q *Queue) erase(ctx context.Context) error {
+	if err := q.eraseLock.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer q.eraseLock.Release(1)
+	for _, name := range q.deletedTopics() {
+		if err := q.dropTopic(ctx, name); err != nil {
+			return err
+		}
+	}
+	// The rest runs even if there were none, since an earlier call may have stopped here.
+	if err := q.inSteps(ctx, q.shrinkStep); err != nil {
+		return err
+	}
+	return q.rewrite(ctx)
+}
+
+func (q *Queue) deletedTopics() (names []string) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	for name := range q.topics {
+		if strings.HasPrefix(name, deletedPrefix) {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// dropTopic removes a deleted topic from the file and from memory.
+func (q *Queue) dropTopic(ctx context.Context, name string) error {
+	// Trimming goes in steps, so other topics' appends do not wait for the whole backlog.
+	for number, marks := range q.Describe(ctx, name)[0].Partitions {
+		if err := q.Trim(ctx, name, number, marks.High); err != nil {
+			return err
+		}
+	}
+	return q.store.writeLock.run(ctx, func(ctx context.Context) error {
+		if err := q.store.dropTrimmedTopic(ctx, name); err != nil {
+			return err
+		}
+		q.mu.Lock()
+		defer q.mu.Unlock()
+		delete(q.topics, name)
+		return nil
+	})
+}
+
+func (s *store) dropTrimmedTopic(ctx context.Context, name string) error {
+	return s.transact(ctx, func() error {
+		if err := s.exec(ctx, `DELETE FROM partitions WHERE topic = ?`, name); err != nil {
+			return err
+		}
+		return s.exec(ctx, `DELETE FROM topics WHERE name = ?`, name)
+	})
+}
+
 // rewrite replaces the file with one that holds only the live rows. Nothing less erases deleted
 // ones: when SQLite moves rows between pages it leaves copies behind, even under secure_delete.
 //
 // A plain VACUUM would stop every append for as long as it ran. So a snapshot is copied while the
-// queue works on, and calls wait only while the copy catches up. The caller holds q.erasing.
+// queue works on, and calls wait only while the copy catches up. The caller holds q.eraseLock.
 func (q *Queue) rewrite(ctx context.Context) error {
-	if err := q.checkRoomForCopy(); err != nil {
+	if err := q.checkSpaceForCopy(); err != nil {
 		return err
 	}
 	path, err := q.store.copySnapshot(ctx)
-	if err == nil {
-		err = q.replaceWith(context.WithoutCancel(ctx), path)
+	if err != nil {
+		return errors.Join(err, q.store.removeCopy())
 	}
+	err = q.replaceWith(context.WithoutCancel(ctx), path)
 	return errors.Join(err, q.store.removeCopy())
 }
 
-func (q *Queue) checkRoomForCopy() error {
+func (q *Queue) checkSpaceForCopy() error {
 	info, err := os.Stat(q.store.path)
 	if err != nil {
 		return err
 	}
 	q.disk.measure()
-	if info.Size() > q.disk.room.Load() {
+	if info.Size() > q.disk.available.Load() {
 		return fmt.Errorf("%w: erasing needs room for a copy of %s", queue.ErrFull, dataFile)
 	}
 	return nil
@@ -47,7 +113,8 @@ func (s *store) copyFolder() string { return filepath.Join(filepath.Dir(s.path),
 
 func (s *store) removeCopy() error { return os.RemoveAll(s.copyFolder()) }
 
-// copySnapshot stays outside the reading gate, where it would hold up checkpoints, and appends behind them.
+// copySnapshot copies the live rows into a new file, and returns its path. It does not take the
+// read lock, since that would hold up checkpoints of the WAL, and the appends behind them.
 func (s *store) copySnapshot(ctx context.Context) (path string, err error) {
 	if err := s.removeCopy(); err != nil {
 		return "", err
@@ -68,8 +135,8 @@ func (s *store) copySnapshot(ctx context.Context) (path string, err error) {
 
 // replaceWith brings a copy up to date, and makes it the queue's file.
 func (q *Queue) replaceWith(ctx context.Context, path string) error {
-	q.store.writing.lock()
-	defer q.store.writing.unlock()
+	q.store.writeLock.lock()
+	defer q.store.writeLock.unlock()
 	if err := q.store.catchUp(ctx, path, q.topics); err != nil {
 		return fmt.Errorf("bring the copy of %s up to date: %w", dataFile, err)
 	}
@@ -98,7 +165,8 @@ func (s *store) catchUp(ctx context.Context, path string, topics map[string]*top
 	return errors.Join(err, s.exec(ctx, `DETACH copy`))
 }
 
-// catchUpBatches relies on a batch never changing, and on new ones coming only at a partition's end.
+// catchUpBatches repeats one partition's trims and appends in the copy.
+// It relies on a batch never changing, and on new ones coming only at a partition's end.
 func (s *store) catchUpBatches(ctx context.Context, p *partition) error {
 	err := s.exec(ctx, `DELETE FROM copy.batches WHERE position >= ?1 AND position < ?2 AND position + count <= ?2`,
 		p.position(0), p.position(p.low))
@@ -117,8 +185,8 @@ func (s *store) swap(ctx context.Context, path string) error {
 	if err := syncPath(path); err != nil {
 		return err
 	}
-	s.reading.lock()
-	defer s.reading.unlock()
+	s.readLock.lock()
+	defer s.readLock.unlock()
 	if err := s.disconnect(); err != nil {
 		return err
 	}
