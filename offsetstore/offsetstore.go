@@ -2,6 +2,8 @@
 //
 // The store is a copy of the checkpoints in the database. It may be wiped, stale or
 // ahead at any time, so values are overwritten whole and a missing table never means 0.
+//
+// Packages memory and redis implement Store, and package offsetstoretest checks each of them against its contract.
 package offsetstore
 
 import (
@@ -20,7 +22,8 @@ type Progress struct {
 	// LogID is the log that the offsets belong to.
 	LogID      string
 	Partitions []Partition
-	Rejects    int64
+	// Rejects counts the writes that are set aside.
+	Rejects int64
 	// LastSuccess is zero before the first update. It is kept to the microsecond.
 	LastSuccess time.Time
 }
@@ -50,5 +53,6 @@ type Store interface {
 	SetFailure(ctx context.Context, table string, failure Failure) error
 	// Ping reports whether the store answers.
 	Ping(ctx context.Context) error
+	// Close releases the store's connections.
 	Close() error
 }

@@ -1,4 +1,11 @@
 // Package queue defines the durable log that holds writes until they are applied.
+//
+// A queue has a topic for each stream, and a topic has one or more partitions. A partition is a sequence
+// of records at rising offsets: Append adds to its end, and only Trim and Delete ever remove any. The queue
+// does not know how far a partition has been applied, since the checkpoint in the database holds that.
+//
+// The comments on Queue are the contract. Packages embedded and kafka implement it, and
+// package queuetest checks each of them against it.
 package queue
 
 import (

@@ -12,6 +12,7 @@ import (
 
 // A Store is an offsetstore.Store that never fails.
 type Store struct {
+	// mu guards states, which shares no memory with callers.
 	mu     sync.RWMutex
 	states map[string]offsetstore.State
 }

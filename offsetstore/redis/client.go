@@ -17,47 +17,56 @@ import (
 const dialAttempts = 1
 
 var (
-	errURL      = errors.New("want redis://USER:PASSWORD@HOST:PORT/DB?OPTIONS, with known options and special characters percent-encoded")
+	errURL = errors.New("want redis://USER:PASSWORD@HOST:PORT/DB?OPTIONS, " +
+		"with known options and special characters percent-encoded")
 	errMode     = errors.New("mode must be sentinel or cluster, or be left out for a single server")
 	errMaster   = errors.New("mode=sentinel needs master_name")
 	errDatabase = errors.New("mode=cluster has only database 0")
 )
 
+// newClient returns a client for a URL in one of the forms that Open lists. Its errors never quote a password.
 func newClient(address string) (goredis.UniversalClient, error) {
 	goredis.SetLogger(logger{})
 	parsed, err := url.Parse(address)
-	if err != nil || parsed.Fragment != "" || (parsed.Scheme != "redis" && parsed.Scheme != "rediss") {
+	if err != nil {
+		return nil, errURL
+	}
+	knownScheme := parsed.Scheme == "redis" || parsed.Scheme == "rediss"
+	if !knownScheme || parsed.Fragment != "" {
 		return nil, errURL
 	}
 	query, err := url.ParseQuery(parsed.RawQuery)
 	if err != nil {
 		return nil, errURL
 	}
-	mode := query.Get("mode")
-	connect, ok := modes[mode]
-	if !ok {
+
+	var connect func(address string) (goredis.UniversalClient, error)
+	switch query.Get("mode") {
+	case "":
+		connect = newSingle
+	case "sentinel":
+		if query.Get("master_name") == "" {
+			return nil, errMaster
+		}
+		connect = newSentinel
+	case "cluster":
+		if strings.Trim(parsed.Path, "/0") != "" {
+			return nil, errDatabase
+		}
+		connect = newCluster
+	default:
 		return nil, errMode
 	}
-	if mode == "sentinel" && query.Get("master_name") == "" {
-		return nil, errMaster
-	}
-	if mode == "cluster" && strings.Trim(parsed.Path, "/0") != "" {
-		return nil, errDatabase
-	}
+	// The mode is our own parameter, which go-redis would refuse.
 	query.Del("mode")
 	parsed.RawQuery = query.Encode()
 
 	client, err := connect(parsed.String())
-	if err != nil && (strings.Contains(address, "@") || query.Has("password")) {
+	mayHavePassword := strings.Contains(address, "@") || query.Has("password")
+	if err != nil && mayHavePassword {
 		return nil, errURL // The parser quotes what it cannot read, which may be part of a password.
 	}
 	return client, err
-}
-
-var modes = map[string]func(address string) (goredis.UniversalClient, error){
-	"":         newSingle,
-	"sentinel": newSentinel,
-	"cluster":  newCluster,
 }
 
 func newSingle(address string) (goredis.UniversalClient, error) {

@@ -8,8 +8,10 @@ import (
 	"mergeq/offsetstore"
 )
 
+// timeLayout is RFC 3339, to the microsecond.
 const timeLayout = "2006-01-02T15:04:05.999999Z07:00"
 
+// encodeProgress returns the names and values of a hash's fields, in turn, as HSET takes them.
 func encodeProgress(progress offsetstore.Progress) []string {
 	fields := []string{
 		"log_id", progress.LogID,
@@ -56,6 +58,7 @@ func decodeTime(text string) (time.Time, error) {
 	return time.Parse(timeLayout, text)
 }
 
+// encodeFailure returns no fields for the zero Failure, so that its hash is deleted.
 func encodeFailure(failure offsetstore.Failure) []string {
 	if failure == (offsetstore.Failure{}) {
 		return nil

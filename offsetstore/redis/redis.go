@@ -5,6 +5,7 @@
 //	NAMESPACE:catalog           string: a copy of the catalog
 //
 // Every command writes absolute values, so the client may safely send it twice.
+// fields.go encodes the two hashes, and client.go turns a URL into a client.
 package redis
 
 import (
@@ -128,7 +129,7 @@ func (s *Store) Ping(ctx context.Context) error {
 // Close implements offsetstore.Store.
 func (s *Store) Close() error { return s.client.Close() }
 
-// The braces put a table's keys on one node of a cluster.
+// progressKey and failureKey have braces, which put a table's keys on one node of a cluster.
 func (s *Store) progressKey(table string) string { return s.namespace + ":{" + table + "}:progress" }
 func (s *Store) failureKey(table string) string  { return s.namespace + ":{" + table + "}:failure" }
 func (s *Store) catalogKey() string              { return s.namespace + ":catalog" }

@@ -32,13 +32,18 @@ func appendStoresFields(t *testing.T, q queue.Queue) {
 	require.Len(t, stored, len(sent))
 	for i, want := range sent {
 		assert.WithinDuration(t, time.Now(), stored[i].Time, time.Hour, "the time is the log's own")
-		want.Offset, want.Time, want.Producer, want.Sequence = int64(i), stored[i].Time, stored[i].Producer, stored[i].Sequence
+		// The queue sets these fields.
+		want.Offset = int64(i)
+		want.Time = stored[i].Time
+		want.Producer = stored[i].Producer
+		want.Sequence = stored[i].Sequence
 		assert.Equal(t, want, stored[i])
 	}
 }
 
 func appendCountsOffsets(t *testing.T, q queue.Queue) {
-	tp, other := newTopic(t, q, 3), newTopic(t, q, 1)
+	tp := newTopic(t, q, 3)
+	other := newTopic(t, q, 1)
 	other.fill("elsewhere")
 	tp.fill("a", "b")
 
@@ -52,7 +57,8 @@ func appendCountsOffsets(t *testing.T, q queue.Queue) {
 }
 
 func appendLargest(t *testing.T, q queue.Queue) {
-	tp, value := newTopic(t, q, 1), noise(queue.MaxValue)
+	tp := newTopic(t, q, 1)
+	value := noise(queue.MaxValue)
 	tp.append(queue.Record{Value: value, IdempotencyKey: "key", Digest: "digest"})
 	tp.fill("next")
 
@@ -72,7 +78,8 @@ func appendLetsGo(t *testing.T, q queue.Queue) {
 
 // appendCancelled hangs up at varied moments. Any outcome is allowed, if it is reported truly.
 func appendCancelled(t *testing.T, q queue.Queue) {
-	tp, outcomes := newTopic(t, q, 1), map[string]error{"last": nil}
+	tp := newTopic(t, q, 1)
+	outcomes := map[string]error{"last": nil}
 	for i := range 40 {
 		value := fmt.Sprint(i)
 		records := []queue.Record{record(0, value)}

@@ -11,7 +11,8 @@ import (
 )
 
 func deleteRemoves(t *testing.T, q queue.Queue) {
-	tp, other := newTopic(t, q, 2), newTopic(t, q, 1)
+	tp := newTopic(t, q, 2)
+	other := newTopic(t, q, 1)
 	tp.fill("a")
 	other.fill("kept")
 	tp.read(queue.Span{To: 1})
@@ -29,7 +30,7 @@ func deleteRemoves(t *testing.T, q queue.Queue) {
 }
 
 func deleteMissing(t *testing.T, q queue.Queue) {
-	topic{t, q, testenv.Name()}.delete()
+	topic{t: t, q: q, name: testenv.Name()}.delete()
 }
 
 func deleteThenEnsure(t *testing.T, q queue.Queue) {

@@ -44,7 +44,7 @@ func ensureAddsPartitions(t *testing.T, q queue.Queue) {
 }
 
 func ensureRaces(t *testing.T, q queue.Queue) {
-	tp := topic{t, q, testenv.Name()}
+	tp := topic{t: t, q: q, name: testenv.Name()}
 	var callers errgroup.Group
 	for range 4 {
 		callers.Go(func() error {
@@ -73,7 +73,7 @@ func describeInOrder(t *testing.T, q queue.Queue) {
 }
 
 func missingTopic(t *testing.T, q queue.Queue) {
-	tp := topic{t, q, testenv.Name()}
+	tp := topic{t: t, q: q, name: testenv.Name()}
 	requireUnusable(t, tp, 0)
 	assert.ErrorIs(t, q.Describe(t.Context(), tp.name)[0].Err, queue.ErrNoTopic, "only Ensure creates a topic")
 }

@@ -1,4 +1,7 @@
 // Package queuetest checks an implementation of queue.Queue against the contract.
+//
+// Each back end calls Run from its own tests. The checks are listed here, and written in a file
+// for each method. topic.go has the helpers that they share.
 package queuetest
 
 import (

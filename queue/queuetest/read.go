@@ -15,7 +15,8 @@ import (
 )
 
 func readSpans(t *testing.T, q queue.Queue) {
-	tp, all := newTopic(t, q, 1), []string{"a", "b", "c", "d"}
+	tp := newTopic(t, q, 1)
+	all := []string{"a", "b", "c", "d"}
 	assert.Empty(t, tp.read(queue.Span{}))
 	tp.fill(all...)
 
@@ -79,7 +80,8 @@ func readOneSpanTrimmed(t *testing.T, q queue.Queue) {
 }
 
 func readRestarted(t *testing.T, q queue.Queue) {
-	tp, enough := newTopic(t, q, 3), errors.New("enough")
+	tp := newTopic(t, q, 3)
+	enough := errors.New("enough")
 	all := tp.fillAll(3, 40)
 	spans := []queue.Span{{Partition: 0, To: 40}, {Partition: 1, To: 40}, {Partition: 2, To: 40}}
 
@@ -129,7 +131,8 @@ func readLargeAmongSmall(t *testing.T, q queue.Queue) {
 }
 
 func readHandsOver(t *testing.T, q queue.Queue) {
-	tp, all := newTopic(t, q, 1), bulk()
+	tp := newTopic(t, q, 1)
+	all := bulk()
 	tp.fill(all...)
 	span := queue.Span{To: int64(len(all))}
 
@@ -143,7 +146,8 @@ func readHandsOver(t *testing.T, q queue.Queue) {
 }
 
 func readVisitorError(t *testing.T, q queue.Queue) {
-	tp, enough := newTopic(t, q, 1), errors.New("enough")
+	tp := newTopic(t, q, 1)
+	enough := errors.New("enough")
 	tp.fill("a", "b", "c")
 
 	visits := 0
@@ -202,7 +206,8 @@ func readDisturbed(ctx context.Context, tp topic, disturb func(), failure error)
 }
 
 func readConcurrently(t *testing.T, q queue.Queue) {
-	tp, all := newTopic(t, q, 1), []string{"a", "b", "c", "d", "e", "f", "g", "h"}
+	tp := newTopic(t, q, 1)
+	all := []string{"a", "b", "c", "d", "e", "f", "g", "h"}
 	tp.fill(all...)
 
 	var readers errgroup.Group

@@ -22,7 +22,7 @@ func newTopic(t *testing.T, q queue.Queue, partitions int) topic {
 	t.Helper()
 	name := testenv.Name()
 	require.NoError(t, q.Ensure(t.Context(), name, partitions))
-	return topic{t, q, name}
+	return topic{t: t, q: q, name: name}
 }
 
 func (tp topic) append(records ...queue.Record) []queue.Record {
