@@ -1,7 +1,15 @@
-// Package admin does what operators ask of a stream: it declares, changes, withdraws and purges it,
-// moves its offsets, pauses it, trims its log, and retries or discards its rejects.
+// Package admin does what operators ask of a stream.
 //
-// Each of those holds the stream's checkpoint, so none can happen in the middle of a batch on any server.
+//   - declare.go declares or changes a table, and prepares the queue for that. change.go has its
+//     transaction, and limited.go what a token that is limited to some tables may not declare.
+//   - withdraw.go ends a declaration, and purges what mergeq keeps of the stream.
+//   - seek.go moves its offsets, pause.go stops its updates, and trim.go removes applied records.
+//   - rejects.go retries and discards its rejects, and dedup.go expires its dedup entries.
+//
+// Each of those changes things only in transactions of the checkpoint.Locker, so none can happen in
+// the middle of a batch on any server. The package has no lock of its own. Such a transaction may run
+// more than once, and never calls the Updater, which needs the same lock. Long work is split among
+// several, so that updates and the application get their turns.
 //
 // A record names the revision that accepted it, so a change cannot alter what it means. A change
 // still applies the backlog first, since records of format 1 and of other producers name none.
@@ -48,7 +56,8 @@ func New(config Config) *Service {
 	}
 }
 
-// verifyAll is checkpoint.DescribeVerified for paused partitions too, which an update leaves alone.
+// verifyAll is checkpoint.DescribeVerified for paused partitions too, which an update leaves alone. It also gives
+// the checkpoint an entry for each of the log's partitions. The log is valid even if the error is a gap.
 func (s *Service) verifyAll(ctx context.Context, stream *catalog.Stream, cp *database.Checkpoint) (checkpoint.Log, error) {
 	resumed := checkpoint.Resumed(*cp)
 	log, err := checkpoint.DescribeVerified(ctx, s.queue, stream, &resumed)

@@ -10,221 +10,228 @@ import (
 
 	"mergeq/database"
 	"mergeq/merger"
-	"mergeq/service/catalog"
 	"mergeq/service/checkpoint"
 	"mergeq/table"
 )
 
-// A change is a definition on its way in. Its first transaction only checks it if the
-// queue has work to do first, so that no lock is held during that work.
+// A change is what one transaction of Declare would do: it replaces the stored declaration with
+// the resolved one. planChange makes it, and nothing alters it afterwards.
 type change struct {
-	definition table.Definition
-	options    DeclareOptions
+	declareRequest
 
-	// surveyed has the spellings of the target's columns, or is nil. unfit is the survey's objection, if any.
-	surveyed *table.Shape
-	unfit    error
-
-	// previous is nil for a table that is not declared.
+	// stored is the declaration that the transaction found, and resolved is the one to store.
+	stored, resolved database.Declaration
+	// previous and next are their tables. previous is nil if stored is withdrawn, as a name that was never declared is.
 	previous, next *table.Table
-	// stop is why previous no longer fits the database, or nil. formerShape is its target as that is now.
-	stop        error
-	formerShape *table.Shape
+	// schemaErr is why previous no longer fits the database, which stops its updates, or nil.
+	schemaErr error
+	// backlogShape is the database's table that the queued writes go to, as that is now.
+	backlogShape *table.Shape
 
-	// log is the topic of a table that was not declared, once that has been made.
-	// seeks is Checkpoint.Seeks from just before. A purge raises it when it deletes the topic.
-	log   *checkpoint.Log
+	// seeks is the checkpoint's count of seeks.
 	seeks int64
-	// drained is set once an update of the backlog has been tried, and forced if force has left some of it.
-	drained, forced bool
-	// entry is set once the change is made.
+	// failing is set if the checkpoint says that the last update failed.
+	failing bool
+	// entry is the transaction's. Once that has committed, it holds the new declaration.
 	entry *database.Entry
 }
 
-// attempt is the change's transaction. It leaves entry nil if the queue has work to do first.
-func (c *change) attempt(ctx context.Context, tx *database.Tx) error {
-	c.previous, c.stop, c.formerShape, c.entry = nil, nil, nil, nil
-	old, err := tx.Declaration()
+// planChange resolves a definition against the database, in which it creates the table or the columns that are missing.
+func planChange(ctx context.Context, tx *database.Tx, request declareRequest) (*change, error) {
+	stored, err := tx.Declaration()
 	if err != nil {
-		return err
+		return nil, err
 	}
-	d := c.definition
-	if !old.Withdrawn {
-		if d.Key == nil {
-			d.Key = old.Definition.Key
+	c := &change{
+		declareRequest: request, stored: stored,
+		seeks: tx.Checkpoint.Seeks, failing: tx.Checkpoint.Failure.Message != "", entry: &tx.Entry,
+	}
+	if !stored.Withdrawn {
+		if c.definition.Key == nil {
+			c.definition.Key = stored.Definition.Key
 		}
-		if err := c.inspectPrevious(ctx, tx, &old, d); err != nil {
-			return err
+		if err := stored.Definition.CheckSuccessor(&c.definition); err != nil {
+			return nil, err
+		}
+		if err := c.bindPrevious(ctx, tx); err != nil {
+			return nil, err
 		}
 	}
-	next, err := c.resolve(ctx, tx, &old, d)
-	if err != nil {
-		return err
-	}
-	if c.needsQueueWork(&tx.Checkpoint) {
-		c.seeks = tx.Checkpoint.Seeks
-		return checkpoint.ErrRollBack
+	if c.schemaErr != nil && c.options.Routine && c.fitsOnlyOldSchema() {
+		return nil, c.schemaErr
 	}
 
-	c.entry = &tx.Entry
-	adjusted := c.adjust(&tx.Checkpoint)
-	if reflect.DeepEqual(old, next) {
-		if adjusted {
-			return nil
-		}
-		return checkpoint.ErrRollBack
+	if err := c.ensureTarget(ctx, tx); err != nil {
+		return nil, err
 	}
-	if !old.Purged && old.Definition.Revision() != next.Definition.Revision() {
-		if err := tx.KeepRevision(ctx, old); err != nil {
-			return err
-		}
+	if err := c.bindNext(); err != nil {
+		return nil, err
 	}
-	return tx.Declare(next)
+	// Records whose target is gone go to the new one, as the catalog has it.
+	if c.backlogShape == nil || c.backlogShape.QuotedName == c.resolved.Shape.QuotedName {
+		c.backlogShape = c.resolved.Shape
+	}
+	return c, nil
 }
 
-// inspectPrevious binds the definition that d replaces, and finds out whether that still fits the database.
-func (c *change) inspectPrevious(ctx context.Context, tx *database.Tx, old *database.Declaration, d table.Definition) (err error) {
-	if err := old.Definition.CheckSuccessor(&d); err != nil {
-		return err
-	}
-	c.previous, err = merger.Bind(old.Definition, old.Shape)
+// bindPrevious binds the stored definition, and finds out whether that still fits the database.
+// It leaves backlogShape nil if the target is gone.
+func (c *change) bindPrevious(ctx context.Context, tx *database.Tx) error {
+	previous, err := merger.Bind(c.stored.Definition, c.stored.Shape)
 	if err != nil {
 		return err
 	}
-	c.formerShape, err = tx.Describe(ctx, old.Shape.QuotedName)
-	switch {
-	case database.IsGone(err):
-		c.stop = fmt.Errorf("%w: %s: %s", table.ErrSchemaChanged, old.Shape.QuotedName, err.Error())
-	case err != nil:
-		return err
-	default:
-		_, c.stop = c.previous.Rebind(c.formerShape)
+	c.previous = previous
+
+	target := c.stored.Shape.QuotedName
+	shape, err := tx.Describe(ctx, target)
+	if database.IsGone(err) {
+		c.schemaErr = fmt.Errorf("%w: %s: %s", table.ErrSchemaChanged, target, err.Error())
+		return nil
 	}
-	if c.stop != nil && c.options.Routine && c.predatesStop(old, d) {
-		return c.stop
+	if err != nil {
+		return err
+	}
+	c.backlogShape = shape
+	_, c.schemaErr = previous.Rebind(shape)
+	return nil
+}
+
+// fitsOnlyOldSchema reports whether the new definition fits the target as it was declared, and not as it is now.
+func (c *change) fitsOnlyOldSchema() bool {
+	asDeclared, err := merger.Bind(c.definition, c.stored.Shape)
+	if err != nil || c.definition.Target != c.stored.Definition.Target {
+		return false
+	}
+	if c.backlogShape == nil {
+		return true
+	}
+	_, err = asDeclared.Rebind(c.backlogShape)
+	return err != nil
+}
+
+// ensureTarget finds the shape of the new definition's target. It creates a
+// target that is missing, and adds missing columns to one that mergeq created.
+func (c *change) ensureTarget(ctx context.Context, tx *database.Tx) error {
+	shape, err := tx.Describe(ctx, c.definition.Target)
+	if errors.Is(err, database.ErrNoTable) {
+		c.resolved.Created = true
+		c.resolved.Shape, err = tx.CreateTable(ctx, &c.definition)
+		return err
+	}
+	if err != nil {
+		return err
+	}
+
+	if c.options.Limited {
+		if err := checkNoWider(&c.stored, &c.definition, shape); err != nil {
+			return err
+		}
+	}
+	if c.stored.Created && hasTarget(&c.stored, shape) {
+		c.resolved.Created = true
+		c.resolved.Shape, err = tx.AddColumns(ctx, &c.definition, shape)
+		return err
+	}
+	c.resolved.Shape = shape
+	return nil
+}
+
+// hasTarget reports whether a declaration's target is the database's table of a shape.
+func hasTarget(declaration *database.Declaration, shape *table.Shape) bool {
+	return declaration.Shape != nil && declaration.Shape.QuotedName == shape.QuotedName
+}
+
+// bindNext binds the new definition to its target, which fills in what the definition leaves to the database.
+func (c *change) bindNext() error {
+	shape := c.resolved.Shape
+	shape.KeepSpellings(c.stored.Shape)
+	shape.KeepSpellings(c.survey.shape)
+	next, err := merger.Bind(c.definition, shape)
+	if err != nil {
+		return err
+	}
+	c.next = next
+	c.resolved.Definition = next.Definition
+
+	if c.survey.objection != nil && !c.isRoutineRepeat() {
+		return c.survey.objection
+	}
+	if c.options.Limited && hasTarget(&c.stored, shape) {
+		return checkSameRules(&c.stored.Definition, &c.resolved.Definition)
 	}
 	return nil
 }
 
-// predatesStop reports whether d fits the target as it was declared, and not as it is now.
-func (c *change) predatesStop(old *database.Declaration, d table.Definition) bool {
-	asDeclared, err := merger.Bind(d, old.Shape)
-	if err != nil || d.Target != old.Definition.Target {
+// isRoutineRepeat reports whether the change is a routine one that declares what is declared already.
+// What the rows have come to hold since must not make that fail.
+func (c *change) isRoutineRepeat() bool {
+	if !c.options.Routine || c.isNew() {
 		return false
 	}
-	if c.formerShape == nil {
+	revision := c.stored.Definition.Revision()
+	if revision == c.next.Revision() {
 		return true
 	}
-	_, err = asDeclared.Rebind(c.formerShape)
-	return err != nil
+	// With all_columns, the same definition now also opens the columns that have been added since.
+	asDeclared, err := merger.Bind(c.definition, c.stored.Shape)
+	return err == nil && revision == asDeclared.Revision()
 }
 
-// resolve binds the definition, after creating what the database lacks.
-func (c *change) resolve(ctx context.Context, tx *database.Tx, old *database.Declaration, d table.Definition) (next database.Declaration, err error) {
-	next.Shape, err = tx.Describe(ctx, d.Target)
-	if err == nil && c.options.Limited {
-		err = checkNoWider(old, &d, next.Shape)
-	}
-	switch {
-	case errors.Is(err, database.ErrNoTable):
-		next.Created = true
-		next.Shape, err = tx.CreateTable(ctx, &d)
-	case err == nil && old.Created && old.Shape.QuotedName == next.Shape.QuotedName:
-		next.Created = true
-		next.Shape, err = tx.AddColumns(ctx, &d, next.Shape)
-	}
-	if err != nil {
-		return next, err
-	}
-	next.Shape.KeepSpellings(old.Shape)
-	next.Shape.KeepSpellings(c.surveyed)
-	if c.next, err = merger.Bind(d, next.Shape); err != nil {
-		return next, err
-	}
-	if c.unfit != nil && !c.repeats(old, d) {
-		return next, c.unfit
-	}
-	next.Definition = c.next.Definition
-	if c.options.Limited && old.Shape != nil && old.Shape.QuotedName == next.Shape.QuotedName {
-		if err := checkSameRules(&old.Definition, &next.Definition); err != nil {
-			return next, err
-		}
-	}
-	// Records whose target is gone go to the new one, as the catalog has it.
-	if c.formerShape == nil || c.formerShape.QuotedName == next.Shape.QuotedName {
-		c.formerShape = next.Shape
-	}
-	return next, nil
-}
+// isNew reports whether the change declares a table that was never declared, or was withdrawn.
+func (c *change) isNew() bool { return c.previous == nil }
 
-// survey reads the target's rows before the transaction, so that no lock is held meanwhile.
-// declared is the table as the catalog has it, or nil.
-func (c *change) survey(ctx context.Context, db *database.DB, declared *catalog.Stream) (err error) {
-	d := c.definition
-	if declared != nil && d.Key == nil {
-		d.Key = declared.Table.Key
-	}
-	if declared != nil && c.options.Routine {
-		same, err := merger.Bind(d, declared.Table.Shape)
-		if err == nil && same.Revision() == declared.Revision {
-			return nil // A start does not read the same tables again.
-		}
-	}
-	c.surveyed, err = db.Survey(ctx, d, merger.Rules)
-	if _, ok := errors.AsType[*table.DefinitionError](err); ok {
-		c.unfit = err
-		return nil
-	}
-	return err
-}
-
-// repeats reports whether the change is a routine one that declares what is declared already.
-// What the rows have come to hold since must not make that fail.
-func (c *change) repeats(old *database.Declaration, d table.Definition) bool {
-	if !c.options.Routine || c.previous == nil {
-		return false
-	}
-	// The old shape is the measure, because all_columns also opens the columns that have been added since.
-	asDeclared, err := merger.Bind(d, old.Shape)
-	revision := old.Definition.Revision()
-	return revision == c.next.Revision() || err == nil && revision == asDeclared.Revision()
-}
-
+// goesDirect reports whether the change puts a declared table in direct mode.
 func (c *change) goesDirect() bool {
-	return c.previous.Mode != table.Direct && c.next.Mode == table.Direct
+	return !c.isNew() && c.previous.Mode != table.Direct && c.next.Mode == table.Direct
 }
 
-// needsQueueWork reports whether a topic must be made or a backlog applied before the change can commit.
-func (c *change) needsQueueWork(cp *database.Checkpoint) bool {
-	if c.previous == nil {
-		return c.log == nil || c.seeks != cp.Seeks
-	}
-	if c.drained {
+// affectsBacklog reports whether the change could alter how queued writes are read, or in what order they are applied.
+func (c *change) affectsBacklog() bool {
+	if c.isNew() {
 		return false
 	}
 	// With force, even the same definition overrules records that no update can read.
-	overrules := c.options.Force && cp.Failure.Message != ""
-	return c.goesDirect() || !c.previous.ReadsAlike(c.next) || c.stop != nil || overrules
+	overrules := c.options.Force && c.failing
+	return c.goesDirect() || !c.previous.ReadsAlike(c.next) || c.schemaErr != nil || overrules
 }
 
-// clearsFailure reports whether the table's last failure, if any, no longer applies: the change
-// lifts a stop, or the failure was that of a withdrawn table of the same name.
-func (c *change) clearsFailure() bool { return c.stop != nil || c.previous == nil }
+// clearsFailure reports whether the stream's last failure, if any, no longer applies: the change
+// repairs the definition, or the failure was that of a withdrawn table of the same name.
+func (c *change) clearsFailure() bool { return c.schemaErr != nil || c.isNew() }
 
-// adjust makes the checkpoint ready for the new definition, and reports whether that changed it.
-func (c *change) adjust(cp *database.Checkpoint) bool {
+// store writes the change to its transaction. It returns checkpoint.ErrRollBack if there is nothing to write.
+func (c *change) store(ctx context.Context, tx *database.Tx, prepared *preparation) error {
+	checkpointChanged := c.adjustCheckpoint(&tx.Checkpoint, prepared)
+	if reflect.DeepEqual(c.stored, c.resolved) {
+		if checkpointChanged {
+			return nil
+		}
+		return checkpoint.ErrRollBack
+	}
+	// Records that name the old revision may still be queued, or be replayed.
+	if !c.stored.Purged && c.stored.Definition.Revision() != c.resolved.Definition.Revision() {
+		if err := tx.KeepRevision(ctx, c.stored); err != nil {
+			return err
+		}
+	}
+	return tx.Declare(c.resolved)
+}
+
+// adjustCheckpoint makes the checkpoint ready for the new definition, and reports whether that changed it.
+func (c *change) adjustCheckpoint(cp *database.Checkpoint, prepared *preparation) bool {
 	before := *cp
 	before.Partitions = slices.Clone(before.Partitions)
-	if c.previous == nil {
-		cp.Cover(len(c.log.Partitions))
+	if c.isNew() {
+		cp.Cover(len(prepared.log.Partitions))
 		if cp.LogID == "" {
-			cp.LogID = c.log.ID
+			cp.LogID = prepared.log.ID
 		}
 	}
 	if c.clearsFailure() {
 		cp.Failure = database.Failure{}
 	}
-	if c.forced {
+	if prepared.forced {
 		cp.Forced = time.Now().UTC()
 	}
 	if c.options.Force {

@@ -8,71 +8,81 @@ import (
 	"mergeq/table"
 )
 
-const refusal = "a token that is limited to some tables cannot "
+// A token that is limited to some tables may declare those. The checks in this file keep it from
+// using a definition to reach more of the database than an unlimited token has opened to it.
 
-// checkNoWider returns an error if a definition opens more of an existing table than the
-// table's last one did, which may be withdrawn. Its errors name no column that is closed.
-func checkNoWider(old *database.Declaration, d *table.Definition, shape *table.Shape) error {
-	if old.Shape == nil || old.Shape.QuotedName != shape.QuotedName {
-		return fault.New(fault.Forbidden, refusal+"open a table that the database has already: have another token declare it")
+// forbidden returns the error for something that a limited token cannot do.
+func forbidden(format string, args ...any) error {
+	return fault.New(fault.Forbidden, "a token that is limited to some tables cannot "+format, args...)
+}
+
+// checkNoWider returns an error if a definition opens more of an existing target than the stored
+// declaration did, which may be withdrawn. Its errors name no column that is closed.
+func checkNoWider(stored *database.Declaration, definition *table.Definition, target *table.Shape) error {
+	if !hasTarget(stored, target) {
+		return forbidden("open a table that the database has already: have another token declare it")
 	}
-	for _, name := range openedColumns(d, shape) {
-		wasOpen := slices.ContainsFunc(old.Definition.Columns, func(c table.ColumnDefinition) bool { return c.Name == name })
-		isNew := old.Created && shape.Field(name) == nil
+	for _, name := range openedColumns(definition, target) {
+		wasOpen := slices.ContainsFunc(stored.Definition.Columns, func(c table.ColumnDefinition) bool { return c.Name == name })
+		isNew := stored.Created && target.Field(name) == nil
 		if !wasOpen && !isNew {
-			return fault.New(fault.Forbidden, refusal+"open more of the target's columns")
+			return forbidden("open more of the target's columns")
 		}
 	}
-	ops := d.Ops
+
+	key := openedKey(definition, target)
+	ops := definition.Ops
 	if len(ops) == 0 {
-		ops = table.AllowedOps(len(openedKey(d, shape)) > 0)
+		ops = table.AllowedOps(len(key) > 0)
 	}
 	for _, op := range ops {
 		// A merge can do all that an update or an insert can.
-		implied := (op == table.Update || op == table.Insert) && slices.Contains(old.Definition.Ops, table.Merge)
-		if !implied && !slices.Contains(old.Definition.Ops, op) {
-			return fault.New(fault.Forbidden, refusal+`allow more operations: list "ops" from %q`, old.Definition.Ops)
+		implied := (op == table.Update || op == table.Insert) && slices.Contains(stored.Definition.Ops, table.Merge)
+		if !implied && !slices.Contains(stored.Definition.Ops, op) {
+			return forbidden(`allow more operations: list "ops" from %q`, stored.Definition.Ops)
 		}
 	}
-	// Without a key, every operation inserts.
-	if !slices.Equal(openedKey(d, shape), old.Definition.Key) {
-		return fault.New(fault.Forbidden, refusal+"choose another key")
+	// The key decides what an operation does. Without one, for example, every operation inserts.
+	if !slices.Equal(key, stored.Definition.Key) {
+		return forbidden("choose another key")
 	}
 	return nil
 }
 
 // checkSameRules returns an error if a resolved definition merges a column in another way than
-// the last one did. That could overwrite a sum or a newer value, which only "set" may do.
-func checkSameRules(old, next *table.Definition) error {
-	if slices.Contains(old.Ops, table.Set) {
+// the stored one did. That could overwrite a sum or a newer value, which only "set" may do.
+func checkSameRules(stored, resolved *table.Definition) error {
+	if slices.Contains(stored.Ops, table.Set) {
 		return nil
 	}
-	changed := func(was table.ColumnDefinition) bool {
-		return slices.ContainsFunc(next.Columns, func(c table.ColumnDefinition) bool {
+	ruleChanged := func(was table.ColumnDefinition) bool {
+		return slices.ContainsFunc(resolved.Columns, func(c table.ColumnDefinition) bool {
 			return c.Name == was.Name && (c.Merge != was.Merge || c.Version != was.Version || c.Limit != was.Limit)
 		})
 	}
-	if next.Version != old.Version || slices.ContainsFunc(old.Columns, changed) {
-		return fault.New(fault.Forbidden, refusal+`change a rule or a version, unless the table allows "set"`)
+	if resolved.Version != stored.Version || slices.ContainsFunc(stored.Columns, ruleChanged) {
+		return forbidden(`change a rule or a version, unless the table allows "set"`)
 	}
 	return nil
 }
 
-func openedKey(d *table.Definition, shape *table.Shape) []string {
-	if d.Key == nil {
-		return shape.PrimaryKey
+// openedKey returns the key that a definition would have once it is bound to a target.
+func openedKey(definition *table.Definition, target *table.Shape) []string {
+	if definition.Key == nil {
+		return target.PrimaryKey
 	}
-	return d.Key
+	return definition.Key
 }
 
-func openedColumns(d *table.Definition, shape *table.Shape) []string {
-	names := slices.Clone(openedKey(d, shape))
-	for _, c := range d.Columns {
-		names = append(names, c.Name)
+// openedColumns returns the columns that a definition would let writes and reads reach. It may repeat some.
+func openedColumns(definition *table.Definition, target *table.Shape) []string {
+	names := slices.Clone(openedKey(definition, target))
+	for _, column := range definition.Columns {
+		names = append(names, column.Name)
 	}
-	if d.AllColumns {
-		for _, f := range shape.Fields {
-			names = append(names, f.Name)
+	if definition.AllColumns {
+		for _, field := range target.Fields {
+			names = append(names, field.Name)
 		}
 	}
 	return names

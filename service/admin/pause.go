@@ -2,35 +2,50 @@ package admin
 
 import (
 	"context"
-	"slices"
 
 	"mergeq/database"
 	"mergeq/service/catalog"
 	"mergeq/service/checkpoint"
 )
 
+// A pauseEvent is a pause or a resumption in a stream's history.
+type pauseEvent struct {
+	checkpoint.Event
+	// Paused lists all the partitions that are paused afterwards.
+	Paused []int `json:"paused"`
+}
+
 // SetPaused pauses or resumes some partitions, or all. It needs only the database, and
 // returns the partitions that are then paused. No batch that starts later touches those.
-func (s *Service) SetPaused(ctx context.Context, name string, partitions []int, paused bool) (allPaused []int, err error) {
-	err = s.locker.TransactOn(ctx, name, func(ctx context.Context, tx *database.Tx, _ *catalog.Stream) error {
+func (s *Service) SetPaused(ctx context.Context, name string, partitions []int, paused bool) ([]int, error) {
+	kind := "resume"
+	if paused {
+		kind = "pause"
+	}
+	var allPaused []int
+	err := s.locker.TransactOn(ctx, name, func(ctx context.Context, tx *database.Tx, _ *catalog.Stream) error {
 		chosen, err := checkpoint.SelectPartitions(partitions, len(tx.Checkpoint.Partitions))
 		if err != nil {
 			return err
 		}
-		allPaused = nil
-		for p := range tx.Checkpoint.Partitions {
-			at := &tx.Checkpoint.Partitions[p]
-			if slices.Contains(chosen, p) {
-				at.Paused = paused
-			}
-			if at.Paused {
-				allPaused = append(allPaused, p)
-			}
+		for _, p := range chosen {
+			tx.Checkpoint.Partitions[p].Paused = paused
 		}
-		return tx.AddEvent(ctx, struct {
-			checkpoint.Event
-			Paused []int `json:"paused"`
-		}{checkpoint.NewEvent(map[bool]string{true: "pause", false: "resume"}[paused]), allPaused})
+		allPaused = pausedPartitions(&tx.Checkpoint)
+		return tx.AddEvent(ctx, pauseEvent{Event: checkpoint.NewEvent(kind), Paused: allPaused})
 	})
-	return allPaused, err
+	if err != nil {
+		return nil, err
+	}
+	return allPaused, nil
+}
+
+func pausedPartitions(cp *database.Checkpoint) []int {
+	var paused []int
+	for p := range cp.Partitions {
+		if cp.Partitions[p].Paused {
+			paused = append(paused, p)
+		}
+	}
+	return paused
 }

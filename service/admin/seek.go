@@ -16,50 +16,59 @@ import (
 
 // A Seek asks to move the offset without applying anything.
 type Seek struct {
-	To         checkpoint.Position
+	To checkpoint.Position
+	// Partitions is empty for all.
 	Partitions []int
-	Note       string
-	Force      bool
+	// Note is kept in the history.
+	Note string
+	// Force agrees to skipping records, repeating them, and passing a gap.
+	Force bool
 	// Expect, if set, is the only move that Force agrees to, as a refusal showed it. A position such as "latest"
 	// or "-1h" names another offset a moment later, and updates move the offset that the seek starts from.
 	Expect *client.Expectation
 }
 
+// A seekEvent is a seek in a stream's history.
+type seekEvent struct {
+	checkpoint.Event
+	client.SeekResult
+}
+
 // Seek moves the offset. Unless forced, it refuses to skip or repeat a record, or to pass a gap.
 // A forced seek with an expectation makes exactly that move, or is refused like one that is not forced.
-func (s *Service) Seek(ctx context.Context, name string, seek Seek) (sought client.SeekResult, err error) {
-	err = s.locker.TransactOn(ctx, name, func(ctx context.Context, tx *database.Tx, t *catalog.Stream) error {
-		log, err := s.verifyAll(ctx, t, &tx.Checkpoint)
-		gap, _ := errors.AsType[*checkpoint.Gap](err)
-		if err != nil && gap == nil {
+func (s *Service) Seek(ctx context.Context, name string, seek Seek) (client.SeekResult, error) {
+	var result client.SeekResult
+	err := s.locker.TransactOn(ctx, name, func(ctx context.Context, tx *database.Tx, stream *catalog.Stream) error {
+		// A gap stops everything else, but a seek is the way past one.
+		log, err := s.verifyAll(ctx, stream, &tx.Checkpoint)
+		gap, isGap := errors.AsType[*checkpoint.Gap](err)
+		if err != nil && !isGap {
 			return err
 		}
-		planner := seekPlanner{table: t, log: &log, cp: &tx.Checkpoint, gap: gap}
-		sought, err = planner.plan(ctx, seek)
+		planner := seekPlanner{stream: stream, log: &log, cp: &tx.Checkpoint, gap: gap}
+		result, err = planner.plan(ctx, seek)
 		if err != nil {
 			return err
 		}
-		sought.Note = seek.Note
-		if err := checkpoint.Move(ctx, &log, &tx.Checkpoint, queueSpans(sought.Partitions)); err != nil {
+		result.Note = seek.Note
+		if err := checkpoint.Move(ctx, &log, &tx.Checkpoint, queueSpans(result.Partitions)); err != nil {
 			return err
 		}
-		return tx.AddEvent(ctx, struct {
-			checkpoint.Event
-			client.SeekResult
-		}{checkpoint.NewEvent("seek"), sought})
+		return tx.AddEvent(ctx, seekEvent{Event: checkpoint.NewEvent("seek"), SeekResult: result})
 	})
-	if err == nil {
-		s.publisher.ClearFailure(ctx, name)
-		s.log.Info("offset moved", "table", name, "skipped", sought.Skipped, "repeated", sought.Repeated)
+	if err != nil {
+		return client.SeekResult{}, err
 	}
-	return sought, err
+	s.publisher.ClearFailure(ctx, name)
+	s.log.Info("offset moved", "table", name, "skipped", result.Skipped, "repeated", result.Repeated)
+	return result, nil
 }
 
 // A seekPlanner decides a seek against a locked checkpoint. It changes nothing.
 type seekPlanner struct {
-	table *catalog.Stream
-	log   *checkpoint.Log
-	cp    *database.Checkpoint
+	stream *catalog.Stream
+	log    *checkpoint.Log
+	cp     *database.Checkpoint
 	// gap is nil if the log matches the checkpoint.
 	gap *checkpoint.Gap
 }
@@ -70,11 +79,11 @@ func (p *seekPlanner) plan(ctx context.Context, seek Seek) (client.SeekResult, e
 	if err != nil {
 		return client.SeekResult{}, err
 	}
-	if p.replaced() && len(chosen) < len(p.log.Partitions) {
+	if p.topicReplaced() && len(chosen) < len(p.log.Partitions) {
 		return client.SeekResult{}, fault.New(fault.InvalidParameter, "the topic was replaced, so the seek must cover every partition")
 	}
 	conditional := seek.Force && seek.Expect != nil
-	if conditional && p.meets(seek.Expect, chosen) {
+	if conditional && p.stillHolds(seek.Expect, chosen) {
 		return p.measure(seek.Expect.Partitions), nil
 	}
 
@@ -82,18 +91,19 @@ func (p *seekPlanner) plan(ctx context.Context, seek Seek) (client.SeekResult, e
 	if err != nil {
 		return client.SeekResult{}, err
 	}
-	sought := p.measure(spans)
-	harmless := p.gap == nil && sought.Skipped == 0 && sought.Repeated == 0
+	move := p.measure(spans)
+	harmless := p.gap == nil && move.Skipped == 0 && move.Repeated == 0
 	switch {
 	case conditional:
-		return client.SeekResult{}, p.refusal("the offsets have moved or another seek was made, so nothing was done, and this seek would now", sought)
+		const opening = "the offsets have moved or another seek was made, so nothing was done, and this seek would now"
+		return client.SeekResult{}, p.refusal(opening, move)
 	case !seek.Force && !harmless:
-		return client.SeekResult{}, p.refusal("this seek would", sought)
+		return client.SeekResult{}, p.refusal("this seek would", move)
 	}
-	return sought, nil
+	return move, nil
 }
 
-func (p *seekPlanner) replaced() bool { return p.cp.LogID != p.log.ID }
+func (p *seekPlanner) topicReplaced() bool { return p.cp.LogID != p.log.ID }
 
 func (p *seekPlanner) gapCause() checkpoint.Cause {
 	if p.gap == nil {
@@ -102,18 +112,18 @@ func (p *seekPlanner) gapCause() checkpoint.Cause {
 	return p.gap.Cause
 }
 
-// partial counts the writes that have been applied of the record at each span's start.
-func (p *seekPlanner) partial(spans []client.Span) (writes int64) {
+// partialWrites counts the writes that have been applied of the record at each span's start.
+func (p *seekPlanner) partialWrites(spans []client.Span) (writes int64) {
 	for _, span := range spans {
 		writes += int64(p.cp.Partitions[span.Partition].Partial.Writes)
 	}
 	return writes
 }
 
-// meets reports whether the expected move can still be made, with the effects that it had when it was shown.
+// stillHolds reports whether the expected move can still be made, with the effects that it had when it was shown.
 // The count of seeks tells a request that is sent twice from a new one, since a replay that has been applied
 // leaves the offsets as they were before it. A batch can add to the partial writes without moving an offset.
-func (p *seekPlanner) meets(expect *client.Expectation, chosen []int) bool {
+func (p *seekPlanner) stillHolds(expect *client.Expectation, chosen []int) bool {
 	if expect.Seeks != p.cp.Seeks || expect.Gap != p.gapCause() || len(expect.Partitions) != len(chosen) {
 		return false
 	}
@@ -126,7 +136,7 @@ func (p *seekPlanner) meets(expect *client.Expectation, chosen []int) bool {
 			return false
 		}
 	}
-	return expect.Partial == p.partial(expect.Partitions)
+	return expect.Partial == p.partialWrites(expect.Partitions)
 }
 
 // resolve returns each partition's move to a position, which the log must hold.
@@ -135,15 +145,16 @@ func (p *seekPlanner) resolve(ctx context.Context, to checkpoint.Position, chose
 	if err != nil {
 		return nil, err
 	}
-	locked := func() (*database.Checkpoint, error) { return p.cp, nil }
+	getCheckpoint := func() (*database.Checkpoint, error) { return p.cp, nil }
 	spans := make([]client.Span, len(chosen))
 	for i, partition := range chosen {
-		if err := p.log.CheckHeld(ctx, to, partition, offsets[i], locked); err != nil {
+		if err := p.log.CheckHeld(ctx, to, partition, offsets[i], getCheckpoint); err != nil {
 			return nil, err
 		}
 		marks := p.log.Partitions[partition]
 		if offsets[i] > marks.Stable {
-			return nil, fault.New(fault.InvalidParameter, "offset %d is outside partition %d, which runs from %d to %d", offsets[i], partition, marks.Low, marks.Stable)
+			return nil, fault.New(fault.InvalidParameter,
+				"offset %d is outside partition %d, which runs from %d to %d", offsets[i], partition, marks.Low, marks.Stable)
 		}
 		spans[i] = client.Span{Partition: partition, From: p.cp.Offset(partition), To: offsets[i]}
 	}
@@ -152,52 +163,61 @@ func (p *seekPlanner) resolve(ctx context.Context, to checkpoint.Position, chose
 
 // measure counts the records that some moves skip and repeat.
 func (p *seekPlanner) measure(spans []client.Span) client.SeekResult {
-	sought := client.SeekResult{Partitions: spans}
+	move := client.SeekResult{Partitions: spans}
 	for _, span := range spans {
 		marks := p.log.Partitions[span.Partition]
 		from := span.From
-		if p.replaced() {
+		if p.topicReplaced() {
 			from = marks.Low // Nothing of the new log has been applied.
 		}
-		sought.Skipped += max(span.To-from, 0)
-		if !p.replaced() && p.cp.Partitions[span.Partition].Partial.Writes > 0 {
+		move.Skipped += max(span.To-from, 0)
+		if !p.topicReplaced() && p.cp.Partitions[span.Partition].Partial.Writes > 0 {
 			from++ // A seek starts that record again, so its first part is repeated.
 		}
-		sought.Repeated += max(min(from, marks.Stable)-span.To, 0)
+		move.Repeated += max(min(from, marks.Stable)-span.To, 0)
 	}
-	if sought.Repeated > 0 {
-		sought.CountsTwice = p.table.Table.CountTwice()
+	if move.Repeated > 0 {
+		move.CountsTwice = p.stream.Table.CountTwice()
 	}
-	return sought
+	return move
 }
 
-// refusal says what a seek would do, after the opening words, and carries the expectation that agrees to it.
-func (p *seekPlanner) refusal(opening string, s client.SeekResult) error {
+// refusal returns the error that shows a move instead of making it. Its message goes on from
+// the opening words, and its facts hold the expectation with which the caller can agree.
+func (p *seekPlanner) refusal(opening string, move client.SeekResult) error {
+	err := fault.New(fault.NeedsForce,
+		`%s %s: send "force": true and this answer's "expect" to do it`, opening, p.describeEffects(move))
+	err.Facts = client.Problem{
+		Partitions:  move.Partitions,
+		Skipped:     &move.Skipped,
+		Repeated:    &move.Repeated,
+		CountsTwice: append([]string{}, move.CountsTwice...), // A nil list would be left out.
+		Expect: &client.Expectation{
+			Seeks: p.cp.Seeks, Partitions: move.Partitions, Partial: p.partialWrites(move.Partitions), Gap: p.gapCause(),
+		},
+	}
+	return err
+}
+
+// describeEffects completes the sentence "this seek would".
+func (p *seekPlanner) describeEffects(move client.SeekResult) string {
 	var effects []string
 	if p.gap != nil {
 		effects = append(effects, fmt.Sprintf("pass a gap in partition %d (%s)", p.gap.Partition, p.gap.Cause))
 	}
-	if s.Skipped > 0 {
-		effects = append(effects, fmt.Sprintf("skip %d records", s.Skipped))
+	if move.Skipped > 0 {
+		effects = append(effects, fmt.Sprintf("skip %d records", move.Skipped))
 	}
-	if s.Repeated > 0 {
-		effects = append(effects, fmt.Sprintf("repeat %d records", s.Repeated))
+	if move.Repeated > 0 {
+		effects = append(effects, fmt.Sprintf("repeat %d records", move.Repeated))
 	}
-	if len(s.CountsTwice) > 0 {
-		effects = append(effects, fmt.Sprintf("count them twice in %q", s.CountsTwice))
+	if len(move.CountsTwice) > 0 {
+		effects = append(effects, fmt.Sprintf("count them twice in %q", move.CountsTwice))
 	}
 	if len(effects) == 0 {
-		effects = append(effects, "skip and repeat nothing")
+		return "skip and repeat nothing"
 	}
-	f := fault.New(fault.NeedsForce, `%s %s: send "force": true and this answer's "expect" to do it`, opening, strings.Join(effects, " and "))
-	f.Facts = client.Problem{
-		Partitions:  s.Partitions,
-		Skipped:     &s.Skipped,
-		Repeated:    &s.Repeated,
-		CountsTwice: append([]string{}, s.CountsTwice...), // A nil list would be left out.
-		Expect:      &client.Expectation{Seeks: p.cp.Seeks, Partitions: s.Partitions, Partial: p.partial(s.Partitions), Gap: p.gapCause()},
-	}
-	return f
+	return strings.Join(effects, " and ")
 }
 
 // queueSpans converts the spans of an answer to the queue's type.

@@ -14,9 +14,10 @@ import (
 
 // Trim removes the records that are applied and lie before a position.
 // The checkpoint stays locked, so that no seek can go back into them meanwhile.
-func (s *Service) Trim(ctx context.Context, name string, before checkpoint.Position) (trimmed client.TrimResult, err error) {
-	err = s.locker.TransactOn(ctx, name, func(ctx context.Context, tx *database.Tx, t *catalog.Stream) error {
-		log, err := s.verifyAll(ctx, t, &tx.Checkpoint)
+func (s *Service) Trim(ctx context.Context, name string, before checkpoint.Position) (client.TrimResult, error) {
+	var trimmed client.TrimResult
+	err := s.locker.TransactOn(ctx, name, func(ctx context.Context, tx *database.Tx, stream *catalog.Stream) error {
+		log, err := s.verifyAll(ctx, stream, &tx.Checkpoint)
 		if err != nil {
 			return err
 		}
@@ -25,12 +26,18 @@ func (s *Service) Trim(ctx context.Context, name string, before checkpoint.Posit
 		if err != nil {
 			return err
 		}
-		return s.trim(ctx, &log, &tx.Checkpoint, queueSpans(trimmed.Partitions))
+		return s.removeRecords(ctx, &log, &tx.Checkpoint, queueSpans(trimmed.Partitions))
 	})
-	return trimmed, err
+	if err != nil {
+		return client.TrimResult{}, err
+	}
+	return trimmed, nil
 }
 
-func planTrim(ctx context.Context, log *checkpoint.Log, cp *database.Checkpoint, before checkpoint.Position) (client.TrimResult, error) {
+// planTrim returns the span to remove from each partition, which may be empty. None goes past the checkpoint.
+func planTrim(
+	ctx context.Context, log *checkpoint.Log, cp *database.Checkpoint, before checkpoint.Position,
+) (client.TrimResult, error) {
 	all, err := checkpoint.SelectPartitions(nil, len(log.Partitions))
 	if err != nil {
 		return client.TrimResult{}, err
@@ -41,7 +48,8 @@ func planTrim(ctx context.Context, log *checkpoint.Log, cp *database.Checkpoint,
 	}
 	var trimmed client.TrimResult
 	for p, marks := range log.Partitions {
-		to := max(min(ends[p], cp.Offset(p), marks.Stable), marks.Low)
+		to := min(ends[p], cp.Offset(p), marks.Stable)
+		to = max(to, marks.Low)
 		trimmed.Records += to - marks.Low
 		trimmed.Partitions = append(trimmed.Partitions, client.Span{Partition: p, From: marks.Low, To: to})
 	}
@@ -52,8 +60,8 @@ func planTrim(ctx context.Context, log *checkpoint.Log, cp *database.Checkpoint,
 // the embedded queue's appends wait in line with each of them.
 const maxTrims = 8
 
-// trim removes spans from the start of the log, and notes the last record of each in the checkpoint.
-func (s *Service) trim(ctx context.Context, log *checkpoint.Log, cp *database.Checkpoint, spans []queue.Span) error {
+// removeRecords removes spans from the start of the log, and notes the last record of each in the checkpoint.
+func (s *Service) removeRecords(ctx context.Context, log *checkpoint.Log, cp *database.Checkpoint, spans []queue.Span) error {
 	marks, err := log.MarksBefore(ctx, spans)
 	if err != nil {
 		// A damaged record must not keep the disk full. Without its mark, a seek to a time is only more careful.

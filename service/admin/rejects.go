@@ -1,0 +1,296 @@
+package admin
+
+import (
+	"context"
+	"time"
+
+	"mergeq/client"
+	"mergeq/database"
+	"mergeq/queue"
+	"mergeq/service/apply"
+	"mergeq/service/catalog"
+	"mergeq/service/checkpoint"
+	"mergeq/service/fault"
+	"mergeq/service/mempool"
+)
+
+const (
+	// retryPageSize is how many rejects one transaction retries.
+	retryPageSize = 1000
+	// discardTime is how long one transaction goes on discarding. It holds up
+	// the table's updates meanwhile, and on SQLite the application's writes too.
+	discardTime = time.Second
+	// scanGrowth is the memory that searching rejects takes, in multiples of their size.
+	scanGrowth = 3
+)
+
+// A retryEvent is one transaction of a retry in a stream's history.
+type retryEvent struct {
+	checkpoint.Event
+	apply.Counts
+}
+
+// A discardEvent is one transaction of a discard in a stream's history.
+// It names no key, since a discard by key is meant to leave no trace of that.
+type discardEvent struct {
+	checkpoint.Event
+	Discarded int64 `json:"discarded"`
+}
+
+// Retry applies a reject, or a correction in its place, and removes it in the same transaction.
+// If that fails, the reject stays as it was.
+func (s *Service) Retry(ctx context.Context, name string, id int64, correction []byte) (client.RetryResult, error) {
+	var counts apply.Counts
+	err := s.updater.ApplyUnqueued(ctx, name, func(ctx context.Context, tx *database.Tx, job apply.Job) error {
+		rejects, err := tx.Rejects(ctx, id, id, 1)
+		if err != nil {
+			return err
+		}
+		if len(rejects) == 0 {
+			return noReject(id)
+		}
+		if len(correction) > 0 {
+			rejects[0].Write = string(correction)
+		}
+		result, err := applyRejects(ctx, tx, job, rejects)
+		if err != nil {
+			return err
+		}
+		if result.Rejected > 0 {
+			return fault.New(fault.InvalidWrite, "the write was rejected again: %s", result.Rejects[0].Error)
+		}
+		counts = result.Counts
+		return nil
+	})
+	if err != nil {
+		return client.RetryResult{}, err
+	}
+	return retryResult(1, counts), nil
+}
+
+// RetryAll retries, oldest first, the rejects that there are when it is called, up to and including
+// an ID. Those that fail again stay. After an error, the result counts the pages that were committed.
+func (s *Service) RetryAll(ctx context.Context, name string, through int64) (client.RetryResult, error) {
+	var retried int
+	var total apply.Counts
+	left := database.RejectRange{First: 1, Last: through}
+	for left.First <= left.Last {
+		page, err := s.retryOldest(ctx, name, left)
+		if err != nil {
+			return retryResult(retried, total), err
+		}
+		retried += page.rejects
+		total.Add(page.counts)
+		left = page.left
+	}
+	return retryResult(retried, total), nil
+}
+
+// A retriedPage is what one transaction of RetryAll did.
+type retriedPage struct {
+	rejects int
+	counts  apply.Counts
+	// left is the IDs that are still to be retried.
+	left database.RejectRange
+}
+
+// retryOldest retries the first page of rejects in a range.
+func (s *Service) retryOldest(ctx context.Context, name string, ids database.RejectRange) (retriedPage, error) {
+	var page retriedPage
+	err := s.updater.ApplyUnqueued(ctx, name, func(ctx context.Context, tx *database.Tx, job apply.Job) error {
+		// Leaving out the rejects that come later, this retry's own among them, makes sure that it ends.
+		ids.Last = min(ids.Last, tx.Checkpoint.LastRejectID)
+		rejects, err := tx.Rejects(ctx, ids.First, ids.Last, retryPageSize)
+		if err != nil {
+			return err
+		}
+		if len(rejects) == 0 {
+			page = retriedPage{left: database.RejectRange{First: ids.Last + 1, Last: ids.Last}}
+			return checkpoint.ErrRollBack
+		}
+		result, err := applyRejects(ctx, tx, job, rejects)
+		if err != nil {
+			return err
+		}
+		left := database.RejectRange{First: rejects[len(rejects)-1].ID + 1, Last: ids.Last}
+		page = retriedPage{rejects: len(rejects), counts: result.Counts, left: left}
+		return nil
+	})
+	return page, err
+}
+
+// applyRejects applies the writes of consecutive rejects, and replaces those with the ones that fail again.
+func applyRejects(ctx context.Context, tx *database.Tx, job apply.Job, rejects []database.Reject) (apply.Result, error) {
+	if _, err := tx.RemoveRejects(ctx, rejects[0].ID, rejects[len(rejects)-1].ID); err != nil {
+		return apply.Result{}, err
+	}
+	// Each reject becomes a record whose offset is its index, by which the retryLedger finds it again.
+	records := make([]queue.Record, len(rejects))
+	for i, reject := range rejects {
+		records[i] = queue.Record{Offset: int64(i), Time: checkpoint.Now(), Value: []byte(reject.Write)}
+	}
+	job.Source = apply.Records(records)
+	db := apply.InTx(tx)
+	db.Ledger = retryLedger{Ledger: db.Ledger, retried: rejects}
+	result, err := apply.Run(ctx, db, job)
+	if err != nil {
+		return apply.Result{}, err
+	}
+	if err := tx.AddEvent(ctx, retryEvent{Event: checkpoint.NewEvent("retry"), Counts: result.Counts}); err != nil {
+		return apply.Result{}, err
+	}
+	return result, nil
+}
+
+// A retryLedger puts a write that fails again back in the place of its reject.
+type retryLedger struct {
+	apply.Ledger
+	// retried holds the reject of each record, by offset.
+	retried []database.Reject
+}
+
+func (l retryLedger) AddRejects(ctx context.Context, failures []database.Reject) error {
+	rejects := make([]database.Reject, len(failures))
+	for i, failure := range failures {
+		reject := l.retried[failure.Offset]
+		reject.Write = failure.Write
+		reject.Error = failure.Error
+		if failure.Index > 0 {
+			reject.ID = 0 // A reject may hold several writes, and only the first can keep its ID.
+		}
+		rejects[i] = reject
+	}
+	return l.Ledger.AddRejects(ctx, rejects)
+}
+
+// retryResult returns the answer for some rejects and what became of them.
+func retryResult(retried int, counts apply.Counts) client.RetryResult {
+	return client.RetryResult{
+		Retried:    int64(retried),
+		Records:    counts.Records,
+		Writes:     counts.Writes,
+		Duplicates: counts.Duplicates,
+		Ignored:    counts.Ignored,
+		Rejected:   counts.Rejected,
+		Rows:       client.RowCounts(counts.Rows),
+	}
+}
+
+func noReject(id int64) error {
+	return fault.New(fault.NotFound, "there is no reject %d: it may have been retried or discarded already", id)
+}
+
+// Discard removes one reject.
+func (s *Service) Discard(ctx context.Context, name string, id int64) error {
+	count, err := s.discardIDs(ctx, name, []int64{id})
+	if err != nil {
+		return err
+	}
+	if count == 0 {
+		return noReject(id)
+	}
+	return nil
+}
+
+// DiscardAll removes the rejects that there are when it is called, up to and including an ID, and
+// returns how many there were. Many take several transactions, so after an error the oldest may be gone.
+func (s *Service) DiscardAll(ctx context.Context, stream *catalog.Stream, through int64) (int64, error) {
+	tally, err := s.db.TallyRejects(ctx, stream.Name)
+	if err != nil {
+		return 0, err
+	}
+	var total int64
+	left := database.RejectRange{First: 1, Last: min(through, tally.LastID)}
+	for left.First <= left.Last {
+		var next int64
+		count, err := s.discard(ctx, stream.Name, func(ctx context.Context, tx *database.Tx) (count int64, err error) {
+			count, next, err = removeOldest(ctx, tx, left)
+			return count, err
+		})
+		if err != nil {
+			return total, err
+		}
+		total += count
+		left.First = next
+	}
+	return total, nil
+}
+
+// removeOldest removes rejects from the start of a range for discardTime. It returns their number, and the ID to go on from.
+func removeOldest(ctx context.Context, tx *database.Tx, ids database.RejectRange) (count, next int64, err error) {
+	deadline := time.Now().Add(discardTime)
+	for ids.First <= ids.Last && time.Now().Before(deadline) {
+		end, err := tx.RejectPageEnd(ctx, ids)
+		if err != nil {
+			return 0, 0, err
+		}
+		removed, err := tx.RemoveRejects(ctx, ids.First, end)
+		if err != nil {
+			return 0, 0, err
+		}
+		count += removed
+		ids.First = end + 1
+	}
+	return count, ids.First, nil
+}
+
+// DiscardKey is DiscardAll for the rejects of one row. It searches them without a lock, and
+// removes what it finds in each page with a transaction of its own.
+func (s *Service) DiscardKey(
+	ctx context.Context, stream *catalog.Stream, keyParts []string, through int64, memory *mempool.Reservation,
+) (int64, error) {
+	_, key, err := stream.Table.ParseKey(keyParts)
+	if err != nil {
+		return 0, fault.New(fault.InvalidParameter, "key: %w", err)
+	}
+	tally, err := s.db.TallyRejects(ctx, stream.Name)
+	if err != nil {
+		return 0, err
+	}
+
+	var total int64
+	reserve := func(bytes int) error { return memory.Ensure(scanGrowth * bytes) }
+	err = s.db.ScanRejects(ctx, stream.Name, min(through, tally.LastID), reserve, func(rejects []database.Reject) error {
+		var ids []int64
+		for _, reject := range rejects {
+			if stream.Table.HasKey(reject.Write, key) {
+				ids = append(ids, reject.ID)
+			}
+		}
+		if len(ids) == 0 {
+			return nil
+		}
+		count, err := s.discardIDs(ctx, stream.Name, ids)
+		if err != nil {
+			return err
+		}
+		total += count
+		return nil
+	})
+	return total, err
+}
+
+func (s *Service) discardIDs(ctx context.Context, name string, ids []int64) (int64, error) {
+	return s.discard(ctx, name, func(ctx context.Context, tx *database.Tx) (int64, error) {
+		return tx.RemoveRejectsByID(ctx, ids)
+	})
+}
+
+// discard runs remove in a transaction, and notes in the history how many rejects that removed.
+func (s *Service) discard(ctx context.Context, name string, remove func(context.Context, *database.Tx) (int64, error)) (int64, error) {
+	var count int64
+	err := s.locker.TransactOn(ctx, name, func(ctx context.Context, tx *database.Tx, _ *catalog.Stream) (err error) {
+		count, err = remove(ctx, tx)
+		if err != nil {
+			return err
+		}
+		if count == 0 {
+			return checkpoint.ErrRollBack
+		}
+		return tx.AddEvent(ctx, discardEvent{Event: checkpoint.NewEvent("discard"), Discarded: count})
+	})
+	if err != nil {
+		return 0, err
+	}
+	return count, nil
+}
