@@ -6,14 +6,13 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"mergeq/database"
-	"mergeq/service/catalog"
 	"mergeq/table"
 )
 
 func TestACursorKeepsTheKeyAsItIsStored(t *testing.T) {
 	key := []any{int64(1710057600000), 2460379.5, "A0EE\xff", "", []byte{0, 255}, []byte{}}
-	bound := &catalog.Stream{Table: &table.Table{Definition: table.Definition{Key: make([]string, len(key))}, KeyColumns: []int{0, 1, 2, 3, 4, 5}}}
-	bookmark, ok := readCursor(bound, writeCursor(bound, database.Bookmark{StoredKey: key}))
+	bound := &table.Table{Definition: table.Definition{Key: make([]string, len(key))}, KeyColumns: []int{0, 1, 2, 3, 4, 5}}
+	bookmark, ok := decodeCursor(bound, encodeCursor(bound, database.Bookmark{StoredKey: key}))
 	require.True(t, ok)
 	require.Equal(t, key, bookmark.StoredKey)
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -16,9 +17,60 @@ import (
 	"mergeq/service/checkpoint"
 )
 
+const (
+	// activeTimeout leaves a scrape of the metrics the time to report a back end that hangs.
+	activeTimeout = 3 * time.Second
+	// ageTimeout bounds the reads of the queue that one request for depths may cause.
+	ageTimeout = 2 * time.Second
+	// maxAgeReads is how many of those run at once.
+	maxAgeReads = 4
+)
+
+// Depths returns the depth of each stream, with the age of its oldest record.
+// It cannot fail: what a back end does not tell is nil, and the state says why.
+func (s *Service) Depths(ctx context.Context, streams []*catalog.Stream) []client.Depth {
+	depths, logs := s.measure(ctx, streams)
+
+	ctx, cancel := context.WithTimeout(ctx, ageTimeout)
+	defer cancel()
+	var reads errgroup.Group
+	reads.SetLimit(maxAgeReads)
+	for i := range depths {
+		depth := &depths[i]
+		if depth.Depth == nil {
+			continue
+		}
+		log := &checkpoint.Log{Log: logs[i], Queue: s.queue, Topic: streams[i].Topic}
+		if setOldestAge(ctx, depth, log, s.appendTimes.cached) == nil {
+			continue
+		}
+		reads.Go(func() error { return setOldestAge(ctx, depth, log, s.appendTimes.cachedOrRead) })
+	}
+	_ = reads.Wait() // An age that cannot be read stays unknown.
+	return depths
+}
+
+// Backlogs is Depths without the ages, which may cost a read of the queue.
+func (s *Service) Backlogs(ctx context.Context, streams []*catalog.Stream) []client.Depth {
+	depths, _ := s.measure(ctx, streams)
+	return depths
+}
+
+// Active returns the streams that are declared, and those that are withdrawn and known to have records left.
+func (s *Service) Active(ctx context.Context, streams []*catalog.Stream) []*catalog.Stream {
+	ctx, cancel := context.WithTimeout(ctx, activeTimeout)
+	defer cancel()
+	withdrawn := slices.DeleteFunc(slices.Clone(streams), func(stream *catalog.Stream) bool { return !stream.Withdrawn })
+	finished := map[string]bool{}
+	for _, depth := range s.Backlogs(ctx, withdrawn) {
+		finished[depth.Table] = !HasRecords(&depth)
+	}
+	return slices.DeleteFunc(slices.Clone(streams), func(stream *catalog.Stream) bool { return finished[stream.Name] })
+}
+
 // HasRecords reports whether the log is known to hold records that may not have been applied.
-func HasRecords(d *client.Depth) bool {
-	return slices.ContainsFunc(d.Partitions, func(p client.PartitionDepth) bool {
+func HasRecords(depth *client.Depth) bool {
+	return slices.ContainsFunc(depth.Partitions, func(p client.PartitionDepth) bool {
 		if p.Depth == nil { // After a gap, any record may be new.
 			return p.High > p.Low
 		}
@@ -26,118 +78,166 @@ func HasRecords(d *client.Depth) bool {
 	})
 }
 
-// activeTimeout leaves a scrape of the metrics the time to report a back end that hangs.
-const activeTimeout = 3 * time.Second
-
-// Active returns the tables that are declared, and those that are withdrawn and known to have records left.
-func (s *Service) Active(ctx context.Context, tables []*catalog.Stream) []*catalog.Stream {
-	ctx, cancel := context.WithTimeout(ctx, activeTimeout)
-	defer cancel()
-	withdrawn := slices.DeleteFunc(slices.Clone(tables), func(t *catalog.Stream) bool { return !t.Withdrawn })
-	empty := map[string]bool{}
-	for _, depth := range s.Backlogs(ctx, withdrawn) {
-		empty[depth.Table] = !HasRecords(&depth)
-	}
-	return slices.DeleteFunc(slices.Clone(tables), func(t *catalog.Stream) bool { return empty[t.Name] })
-}
-
-// Depths returns the depth of each table, with the age of its oldest record.
-func (s *Service) Depths(ctx context.Context, tables []*catalog.Stream) []client.Depth {
-	depths, logs := s.measure(ctx, tables)
-	ctx, cancel := context.WithTimeout(ctx, ageTimeout)
-	defer cancel()
-	var lookups errgroup.Group
-	lookups.SetLimit(4)
-	for i := range depths {
-		log := &checkpoint.Log{Log: logs[i], Queue: s.queue, Topic: tables[i].Topic}
-		if d := &depths[i]; d.Depth != nil && !s.setAge(ctx, d, log, false) {
-			lookups.Go(func() error {
-				s.setAge(ctx, d, log, true)
-				return nil
-			})
-		}
-	}
-	_ = lookups.Wait() // An age that cannot be read stays unknown.
-	return depths
-}
-
-// Backlogs is Depths without the ages, which may cost a read of the queue.
-func (s *Service) Backlogs(ctx context.Context, tables []*catalog.Stream) []client.Depth {
-	depths, _ := s.measure(ctx, tables)
-	return depths
-}
-
-func (s *Service) measure(ctx context.Context, tables []*catalog.Stream) ([]client.Depth, []queue.Log) {
-	if len(tables) == 0 {
+// measure returns each stream's depth, and the log that it was measured against.
+func (s *Service) measure(ctx context.Context, streams []*catalog.Stream) ([]client.Depth, []queue.Log) {
+	if len(streams) == 0 {
 		return nil, nil
 	}
 	// Offsets are read first, so that they cannot be past the watermarks.
-	states, err := s.publisher.Get(ctx, catalog.Names(tables)...)
-	logs := s.queue.Describe(ctx, catalog.Topics(tables)...)
-	depths := make([]client.Depth, len(tables))
-	for i, t := range tables {
-		depths[i] = depthOf(t, states[i], &logs[i], err)
-		if depths[i].State == client.StateGap && !states[i].Failure.Gap && logs[i].Err == nil {
-			depths[i] = s.confirmGap(ctx, t, states[i], &logs[i])
+	states, offsetsErr := s.publisher.Get(ctx, catalog.Names(streams)...)
+	logs := s.queue.Describe(ctx, catalog.Topics(streams)...)
+	depths := make([]client.Depth, len(streams))
+	for i, stream := range streams {
+		depths[i] = depthOf(stream, states[i], offsetsErr, &logs[i])
+		unconfirmedGap := depths[i].State == client.StateGap && !states[i].Failure.Gap && logs[i].Err == nil
+		if unconfirmedGap {
+			depths[i], logs[i] = s.measureFromCheckpoint(ctx, stream, states[i].Failure)
 		}
 	}
 	return depths, logs
 }
 
-// confirmGap measures again from the checkpoint, since the offset store may only be stale.
-func (s *Service) confirmGap(ctx context.Context, t *catalog.Stream, state offsetstore.State, log *queue.Log) client.Depth {
-	truth, err := s.publisher.GetFromDatabase(ctx, t.Name)
-	state.Progress, *log = truth[t.Name].Progress, s.queue.Describe(ctx, t.Topic)[0]
-	return depthOf(t, state, log, err)
+// measureFromCheckpoint measures a stream that seems to have a gap, since the offset store may only be stale.
+func (s *Service) measureFromCheckpoint(
+	ctx context.Context, stream *catalog.Stream, failure offsetstore.Failure,
+) (client.Depth, queue.Log) {
+	states, offsetsErr := s.publisher.GetFromDatabase(ctx, stream.Name)
+	state := offsetstore.State{Progress: states[stream.Name].Progress, Failure: failure}
+	log := s.queue.Describe(ctx, stream.Topic)[0]
+	return depthOf(stream, state, offsetsErr, &log), log
 }
 
-func depthOf(t *catalog.Stream, state offsetstore.State, log *queue.Log, offsetsErr error) client.Depth {
-	d := client.Depth{Table: t.Name, State: client.StateOK, Withdrawn: t.Withdrawn}
+// depthOf compares a stream's offsets with its log. offsetsErr is why the state has no Progress, if it has none.
+// Of the states that apply, the first of these is shown: unknown, gap, failing, paused and ok.
+func depthOf(stream *catalog.Stream, state offsetstore.State, offsetsErr error, log *queue.Log) client.Depth {
+	depth := client.Depth{Table: stream.Name, State: client.StateOK, Withdrawn: stream.Withdrawn}
+	progress := state.Progress
+	if progress == nil {
+		setTrouble(&depth, client.StateUnknown, fmt.Sprintf("the offset cannot be read: %v", offsetsErr))
+		return depth
+	}
+	depth.Rejects = &progress.Rejects
+	if !progress.LastSuccess.IsZero() {
+		depth.LastSuccessAt = new(progress.LastSuccess.UTC())
+	}
 	if state.Failure.Message != "" {
-		d.State, d.LastError = client.StateFailing, &state.Failure.Message
+		setTrouble(&depth, client.StateFailing, state.Failure.Message)
 	}
-	if progress := state.Progress; progress != nil {
-		if d.Rejects = &progress.Rejects; !progress.LastSuccess.IsZero() {
-			d.LastSuccessAt = new(progress.LastSuccess.UTC())
-		}
-	}
+
 	switch {
-	case state.Progress == nil:
-		d.State, d.LastError = client.StateUnknown, new(fmt.Sprintf("the offset cannot be read: %v", offsetsErr))
 	case errors.Is(log.Err, queue.ErrNoTopic):
-		d.State, d.LastError = client.StateGap, new("the topic has been deleted")
+		setTrouble(&depth, client.StateGap, "the topic has been deleted")
 	case log.Err != nil:
-		d.State, d.LastError = client.StateUnknown, new(fmt.Sprintf("the queue cannot be read: %v", log.Err))
+		setTrouble(&depth, client.StateUnknown, fmt.Sprintf("the queue cannot be read: %v", log.Err))
 	default:
-		count(&d, state.Progress, log)
+		countRecords(&depth, progress, log)
 	}
-	if state.Failure.Gap && d.State != client.StateUnknown {
-		d.State, d.Depth = client.StateGap, nil
+	// An update also finds gaps that the offsets do not show, such as a log that lost its end and grew again.
+	if state.Failure.Gap && depth.State != client.StateUnknown {
+		depth.State = client.StateGap
+		depth.Depth = nil
 	}
-	return d
+	return depth
 }
 
-func count(d *client.Depth, progress *offsetstore.Progress, log *queue.Log) {
+func setTrouble(depth *client.Depth, state client.State, message string) {
+	depth.State = state
+	depth.LastError = &message
+}
+
+// countRecords fills in each partition's depth, and their sum unless one has a gap.
+func countRecords(depth *client.Depth, progress *offsetstore.Progress, log *queue.Log) {
 	if err := checkpoint.Covers(log, progress.LogID, len(progress.Partitions)); err != nil {
-		d.State, d.LastError = client.StateUnknown, new(err.Error())
+		setTrouble(depth, client.StateUnknown, err.Error())
 		return
 	}
-	d.Depth, d.Partitions = new(int64), make([]client.PartitionDepth, len(log.Partitions))
+	var total int64
+	depth.Partitions = make([]client.PartitionDepth, len(log.Partitions))
 	for p, marks := range log.Partitions {
-		var at offsetstore.Partition
+		var stored offsetstore.Partition
 		if p < len(progress.Partitions) {
-			at = progress.Partitions[p]
+			stored = progress.Partitions[p]
 		}
-		d.Partitions[p] = client.PartitionDepth{Partition: p, Low: marks.Low, Offset: at.Offset, High: marks.High, Paused: at.Paused}
-		if gap := checkpoint.FindGap(log, progress.LogID, p, at.Offset); gap != nil {
-			d.State, d.LastError, d.Depth = client.StateGap, new(gap.Error()), nil
+		depth.Partitions[p] = client.PartitionDepth{
+			Partition: p, Low: marks.Low, Offset: stored.Offset, High: marks.High, Paused: stored.Paused,
+		}
+		if gap := checkpoint.FindGap(log, progress.LogID, p, stored.Offset); gap != nil {
+			setTrouble(depth, client.StateGap, gap.Error())
 			continue
 		}
-		if d.Partitions[p].Depth = new(marks.High - at.Offset); d.Depth != nil {
-			*d.Depth += marks.High - at.Offset
-		}
-		if at.Paused && d.State == client.StateOK {
-			d.State = client.StatePaused
+		records := marks.High - stored.Offset
+		depth.Partitions[p].Depth = &records
+		total += records
+		if stored.Paused && depth.State == client.StateOK {
+			depth.State = client.StatePaused
 		}
 	}
+	if depth.State != client.StateGap {
+		depth.Depth = &total
+	}
+}
+
+// An appendTimeFunc returns when the record at an offset was appended, or the zero time if there is none.
+type appendTimeFunc func(ctx context.Context, log *checkpoint.Log, partition int, offset int64) (time.Time, error)
+
+// setOldestAge sets the age of the oldest record of a stream whose depth is known. After an error that stays unknown.
+func setOldestAge(ctx context.Context, depth *client.Depth, log *checkpoint.Log, appendTime appendTimeFunc) error {
+	var oldest time.Duration
+	for _, p := range depth.Partitions {
+		if *p.Depth == 0 {
+			continue
+		}
+		at, err := appendTime(ctx, log, p.Partition, p.Offset)
+		if err != nil {
+			return err
+		}
+		if !at.IsZero() {
+			oldest = max(oldest, time.Since(at))
+		}
+	}
+	depth.OldestAgeSeconds = new(float64(oldest.Milliseconds()) / 1000)
+	return nil
+}
+
+// An appendTimeCache remembers the append time of the first record in each partition's backlog. So asking
+// for the depth again and again reads the queue only when an offset has moved. It is safe for concurrent use.
+type appendTimeCache struct {
+	byPartition sync.Map // topicPartition to appendTime
+}
+
+type topicPartition struct {
+	topic     string
+	partition int
+}
+
+// An appendTime is that of the record at one offset of one log.
+type appendTime struct {
+	logID  string
+	offset int64
+	at     time.Time
+}
+
+var errNotCached = errors.New("the append time is not cached")
+
+// cached is an appendTimeFunc that does no I/O.
+func (c *appendTimeCache) cached(_ context.Context, log *checkpoint.Log, partition int, offset int64) (time.Time, error) {
+	value, _ := c.byPartition.Load(topicPartition{log.Topic, partition})
+	known, found := value.(appendTime)
+	if !found || known.logID != log.ID || known.offset != offset {
+		return time.Time{}, errNotCached
+	}
+	return known.at, nil
+}
+
+// cachedOrRead is an appendTimeFunc that reads the queue if it must.
+func (c *appendTimeCache) cachedOrRead(ctx context.Context, log *checkpoint.Log, partition int, offset int64) (time.Time, error) {
+	if at, err := c.cached(ctx, log, partition, offset); err == nil {
+		return at, nil
+	}
+	at, err := log.TimeAt(ctx, partition, offset)
+	if err != nil || at.IsZero() {
+		return time.Time{}, err
+	}
+	c.byPartition.Store(topicPartition{log.Topic, partition}, appendTime{logID: log.ID, offset: offset, at: at})
+	return at, nil
 }

@@ -1,9 +1,20 @@
 // Package inspect answers the questions that change nothing.
+//
+//   - depth.go says how far each stream is behind its queue.
+//   - rows.go reads a table's rows, in pages that a cursor links (cursor.go), and rejects.go its rejects.
+//   - records.go reads a range of the log (range.go), and merged.go folds one into rows.
+//   - pending.go shows a row as it will be once its queued writes are applied.
+//
+// No read takes a checkpoint's lock, so none holds up an update, and each must allow for an update
+// or a trim that overtakes it. Those that fold writes run package apply on a store in memory.
+//
+// What reads hold together is bounded in two ways. A read reserves the memory of its answer from
+// the caller's mempool.Reservation (memory.go), which the caller releases once that has been sent.
+// And it holds a slot while it fetches from a back end. slots.go has the order in which those are taken.
 package inspect
 
 import (
 	"context"
-	"sync"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -30,16 +41,21 @@ type Service struct {
 	catalog    *catalog.Catalog
 	publisher  *checkpoint.Publisher
 	batchBytes int
-	// ages holds an age for each partition that has had a backlog.
-	ages sync.Map
+
+	slots        readSlots
+	memoryWaiter memoryWaiter
+	appendTimes  appendTimeCache
 }
 
 // New returns a Service.
 func New(config Config) *Service {
-	return &Service{db: config.DB, queue: config.Queue, catalog: config.Catalog, publisher: config.Publisher, batchBytes: config.BatchBytes}
+	return &Service{
+		db: config.DB, queue: config.Queue, catalog: config.Catalog, publisher: config.Publisher, batchBytes: config.BatchBytes,
+		slots: newReadSlots(), memoryWaiter: newMemoryWaiter(),
+	}
 }
 
-// History returns a table's latest updates, seeks and other events, newest first.
-func (s *Service) History(ctx context.Context, t *catalog.Stream, limit int) ([]jsontext.Value, error) {
-	return s.db.History(ctx, t.Name, limit)
+// History returns a stream's latest updates, seeks and other events, newest first.
+func (s *Service) History(ctx context.Context, stream *catalog.Stream, limit int) ([]jsontext.Value, error) {
+	return s.db.History(ctx, stream.Name, limit)
 }

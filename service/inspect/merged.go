@@ -7,6 +7,7 @@ import (
 	"mergeq/queue"
 	"mergeq/service/apply"
 	"mergeq/service/catalog"
+	"mergeq/service/checkpoint"
 	"mergeq/service/fault"
 	"mergeq/service/mempool"
 	"mergeq/table"
@@ -15,68 +16,91 @@ import (
 // mergedBytes is the memory for the rows of one range.
 const mergedBytes = 128 << 20
 
-var errTooManyRows = fault.New(fault.TooLarge, "the range merges into more than %d MiB of rows and idempotency keys: choose a shorter one, or one partition", mergedBytes>>20)
+var errTooManyRows = fault.New(fault.TooLarge,
+	"the range merges into more than %d MiB of rows and idempotency keys: choose a shorter one, or one partition", mergedBytes>>20)
 
 // Merged returns what a range alone merges into, as if the table were empty and had no defaults.
-func (s *Service) Merged(ctx context.Context, t *catalog.Stream, r Range, memory *mempool.Reservation) (Page, error) {
-	log, spans, err := s.resolveWhole(ctx, t, r)
+// It refuses a range whose start has been trimmed, since the rows would not show that records are missing.
+func (s *Service) Merged(ctx context.Context, stream *catalog.Stream, r Range, reservation *mempool.Reservation) (Page, error) {
+	log, spans, err := s.resolve(ctx, stream, r)
 	if err != nil {
 		return Page{}, err
 	}
-	bare, err := t.Table.Bare()
+	if err := s.checkUntrimmed(ctx, stream, &log, r.From, spans); err != nil {
+		return Page{}, err
+	}
+	bare, err := stream.Table.Bare()
 	if err != nil {
 		return Page{}, err
 	}
-	source := func(ctx context.Context, visit func(queue.Record) error) error {
+
+	// With StoreWhenFull the job never ends early. If the rows outgrow the budget it stores twice, which the store refuses.
+	job := apply.Job{
+		Table: bare, Source: spanSource(&log, spans),
+		Budget: apply.Budget{Bytes: mergedBytes, StoreWhenFull: true}, Memory: reservation,
+	}
+	var store *mergedStore
+	err = apply.RetryWithMemory(ctx, reservation, func() error {
+		store = new(mergedStore)
+		_, err := apply.Run(ctx, apply.Database{Rows: store, Ledger: store}, job)
+		return err
+	})
+	if err != nil {
+		return Page{}, err
+	}
+	return Page{Table: bare, Rows: store.rows}, nil
+}
+
+// spanSource reads what a log holds of some spans, one partition after another.
+func spanSource(log *checkpoint.Log, spans []queue.Span) apply.Source {
+	return func(ctx context.Context, visit func(queue.Record) error) error {
 		for _, span := range spans {
-			if span = held(&log, span); span.From < span.To {
-				if err := log.Queue.Read(ctx, log.Topic, []queue.Span{span}, visit); err != nil {
-					return err
-				}
+			available := clampToLog(log, span)
+			if available.From == available.To {
+				continue
+			}
+			if err := log.Queue.Read(ctx, log.Topic, []queue.Span{available}, visit); err != nil {
+				return err
 			}
 		}
 		return nil
 	}
-	// With StoreWhenFull the job never ends early. If the rows outgrow the budget it stores twice, which the store refuses.
-	job := apply.Job{Table: bare, Source: source, Budget: apply.Budget{Bytes: mergedBytes, StoreWhenFull: true}, Memory: memory}
-	var store *emptyStore
-	err = apply.RetryWithMemory(ctx, memory, func() error {
-		store = new(emptyStore)
-		_, err := apply.Run(ctx, apply.Database{Rows: store, Ledger: store}, job)
-		return err
-	})
-	return Page{Table: bare, Rows: store.rows}, err
 }
 
-// An emptyStore holds nothing, and keeps the rows of the one batch that may be stored in it.
-type emptyStore struct {
-	discardRejects
-	rows   []table.Row
-	stored bool
-	// forgot is set once it has been given memos, which it does not keep.
-	forgot bool
+// A mergedStore is the apply.Rows and apply.Ledger of an empty table, and keeps the rows that are stored in it.
+// It cannot give back what it was given, so it fails a job that would go on after storing.
+type mergedStore struct {
+	rows []table.Row
+	// hasRows and hasDedupEntries are set once those have been stored.
+	hasRows, hasDedupEntries bool
 }
 
-func (e *emptyStore) Store(_ context.Context, _ *table.Table, changes table.Changes) (table.RowCounts, error) {
-	if e.stored {
-		return table.RowCounts{}, errTooManyRows
-	}
-	e.rows, e.stored = changes.Inserted, true
-	return changes.Counts(), nil
-}
-
-func (e *emptyStore) StoreDedupEntries(_ context.Context, memos []*database.DedupEntry) error {
-	e.forgot = e.forgot || len(memos) > 0
+func (*mergedStore) Load(context.Context, *table.Table, []int, []table.Row, func(int)) error {
 	return nil
 }
 
-func (e *emptyStore) LoadDedupEntries(_ context.Context, memos []*database.DedupEntry) error {
-	if e.forgot && len(memos) > 0 {
+func (s *mergedStore) Store(_ context.Context, _ *table.Table, changes table.Changes) (table.RowCounts, error) {
+	if s.hasRows {
+		return table.RowCounts{}, errTooManyRows
+	}
+	s.rows = changes.Inserted
+	s.hasRows = true
+	return changes.Counts(), nil
+}
+
+func (s *mergedStore) LoadDedupEntries(_ context.Context, entries []*database.DedupEntry) error {
+	if s.hasDedupEntries && len(entries) > 0 {
 		return errTooManyRows
 	}
 	return nil
 }
 
-func (*emptyStore) Load(context.Context, *table.Table, []int, []table.Row, func(int)) error {
+func (s *mergedStore) StoreDedupEntries(_ context.Context, entries []*database.DedupEntry) error {
+	if len(entries) > 0 {
+		s.hasDedupEntries = true
+	}
 	return nil
 }
+
+// AddRejects does nothing, since a read sets no write aside.
+func (*mergedStore) AddRejects(context.Context, []database.Reject) error { return nil }

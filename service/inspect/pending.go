@@ -3,6 +3,7 @@ package inspect
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"mergeq/database"
 	"mergeq/service/apply"
@@ -13,14 +14,22 @@ import (
 	"mergeq/table"
 )
 
-// pendingAttempts allows for updates, trims and new definitions that overtake the read.
-const pendingAttempts = 5
+const (
+	// pendingAttempts allows for updates, trims and new definitions that overtake the read.
+	pendingAttempts = 5
+	// dedupEntryBytes is about the memory of one dedup entry in a map.
+	dedupEntryBytes = 200
+	maxDedupEntries = 500_000
+)
+
+var errTooManyKeys = fault.New(fault.TooLarge,
+	"more than %d queued requests with idempotency keys write to this row: update the table first", maxDedupEntries)
 
 // Pending returns the row with a key as it will be once its queued writes are applied, paused
 // ones too, and reserves its memory. It reads the row and the checkpoint at one moment, and folds
 // the later records in memory. So it takes no lock, and cannot foresee constraints or triggers.
-func (s *Service) Pending(ctx context.Context, name string, key []string, memory *mempool.Reservation) (Page, error) {
-	release, err := tablePendingReaders.acquire(ctx, name)
+func (s *Service) Pending(ctx context.Context, name string, key []string, reservation *mempool.Reservation) (Page, error) {
+	release, err := s.slots.pendingOfTable.acquire(ctx, name)
 	if err != nil {
 		return Page{}, err
 	}
@@ -29,24 +38,35 @@ func (s *Service) Pending(ctx context.Context, name string, key []string, memory
 	if _, err := s.catalog.Fresh(ctx, name); err != nil {
 		return Page{}, err
 	}
-	if err := pendingReaders.Acquire(ctx, 1); err != nil {
+	if err := s.slots.pending.Acquire(ctx, 1); err != nil {
 		return Page{}, err
 	}
-	defer pendingReaders.Release(1)
-	return metered(ctx, memory, func(held *meter) (Page, error) {
-		page, err := s.settledPending(ctx, name, key, memory)
-		if len(page.Rows) > 0 && !admitRow(held, page.Rows[0]) {
-			page.Rows = nil
+	defer s.slots.pending.Release(1)
+
+	var page Page
+	err = s.memoryWaiter.run(ctx, reservation, func(memory *pageMemory) (err error) {
+		page, err = s.readPendingWithRetries(ctx, name, key, reservation)
+		if err != nil {
+			return err
 		}
-		return page, err
+		if len(page.Rows) > 0 && !memory.addRow(page.Rows[0]) {
+			page.Rows = nil // The waiter waits for the memory, and then reads again.
+		}
+		return nil
 	})
+	if err != nil {
+		return Page{}, err
+	}
+	return page, nil
 }
 
-// settledPending starts the read again while other work overtakes it.
-func (s *Service) settledPending(ctx context.Context, name string, key []string, memory *mempool.Reservation) (page Page, err error) {
+// readPendingWithRetries starts the read again while it lacks memory, or other work overtakes it.
+func (s *Service) readPendingWithRetries(
+	ctx context.Context, name string, key []string, reservation *mempool.Reservation,
+) (page Page, err error) {
 	for range pendingAttempts {
-		err = apply.RetryWithMemory(ctx, memory, func() (err error) {
-			page, err = s.pending(ctx, name, key, memory)
+		err = apply.RetryWithMemory(ctx, reservation, func() (err error) {
+			page, err = s.readPending(ctx, name, key, reservation)
 			return err
 		})
 		if !mayBeOvertaken(err) {
@@ -63,48 +83,188 @@ func mayBeOvertaken(err error) bool {
 	return unreadable || errors.Is(err, checkpoint.ErrLogMoved) || fault.Is(err, fault.Gap)
 }
 
-func (s *Service) pending(ctx context.Context, name string, parts []string, memory *mempool.Reservation) (Page, error) {
-	t, err := s.catalog.Fresh(ctx, name)
+// readPending reads a row, and applies to it in memory the records that followed its checkpoint.
+func (s *Service) readPending(ctx context.Context, name string, keyParts []string, reservation *mempool.Reservation) (Page, error) {
+	stream, err := s.catalog.Fresh(ctx, name)
 	if err != nil {
 		return Page{}, err
 	}
-	key, canonical, err := t.Table.ParseKey(parts)
+	keyRow, key, err := parseKey(stream.Table, keyParts)
 	if err != nil {
-		return Page{}, fault.New(fault.InvalidParameter, "key: %w", err)
+		return Page{}, err
 	}
-	store := newRowStore(s.db, t.Table, memory)
+
+	store := &pendingStore{db: s.db, stream: stream, reservation: reservation, dedupEntries: map[string]database.DedupEntry{}}
 	var cp database.Checkpoint
 	err = s.db.Snapshot(ctx, name, func(ctx context.Context, view *database.View) error {
 		cp = checkpoint.Resumed(view.Checkpoint)
-		return store.fill(ctx, view, key, canonical)
+		return store.fill(ctx, view, keyRow, key)
 	})
 	if err != nil {
 		return Page{}, err
 	}
-	if err := s.foldBacklog(ctx, t, &cp, store, canonical, memory); err != nil {
+
+	// The log is described after the snapshot, so that it reaches at least as far as the checkpoint.
+	log, err := checkpoint.Describe(ctx, s.queue, stream.Topic)
+	if err != nil {
 		return Page{}, err
 	}
-	page := Page{Table: t.Table}
+	if err := log.Check(&cp); err != nil {
+		return Page{}, err
+	}
+	backlog := checkpoint.Backlog{Log: &log, Checkpoint: &cp, Ends: log.Ends()}
+	job := apply.Job{
+		Table: stream.Table, TableFor: s.catalog.Revisions(stream, &cp).TableFor, OnlyKey: key,
+		Source: backlog.Read, From: cp.Partitions,
+		Budget: apply.Budget{Bytes: s.batchBytes, StoreWhenFull: true}, Memory: reservation,
+	}
+	if _, err := apply.Run(ctx, apply.Database{Rows: store, Ledger: store}, job); err != nil {
+		return Page{}, err
+	}
+
+	page := Page{Table: stream.Table}
 	if store.row != nil {
 		page.Rows = []table.Row{store.row}
 	}
 	return page, nil
 }
 
-func (s *Service) foldBacklog(ctx context.Context, t *catalog.Stream, cp *database.Checkpoint, store *rowStore, key string, memory *mempool.Reservation) error {
-	// The log is described after the snapshot, so that it reaches at least as far as the checkpoint.
-	log, err := checkpoint.Describe(ctx, s.queue, t.Topic)
+// A pendingStore is the apply.Rows and apply.Ledger for one row, in memory. It only reads the database.
+//
+// Writes may come under earlier definitions, whose columns it matches by name. A value that
+// only the database could tell, such as a default that it computes, counts as null.
+type pendingStore struct {
+	db          *database.DB
+	stream      *catalog.Stream
+	reservation *mempool.Reservation
+	// row has the columns of the stream's table. It is nil while there is no such row.
+	row table.Row
+	// dedupEntries hides those of the database, by ID.
+	dedupEntries map[string]database.DedupEntry
+}
+
+// fill reads the row and its remembered delete, which must be of the same moment as the checkpoint.
+// Idempotency keys can be read later, since each names the record that took it.
+func (s *pendingStore) fill(ctx context.Context, view *database.View, keyRow table.Row, key string) error {
+	t := s.stream.Table
+	rows, err := view.Find(ctx, t, keyRow)
 	if err != nil {
 		return err
 	}
-	if err := log.Check(cp); err != nil {
+	if len(rows) > 0 {
+		s.row = rows[0]
+	}
+	if t.VersionColumn == table.None {
+		return nil // Only a table with a version remembers deletes.
+	}
+	tombstone := database.DedupEntry{ID: apply.TombstoneID(t, key)}
+	if err := view.LoadDedupEntries(ctx, []*database.DedupEntry{&tombstone}); err != nil {
 		return err
 	}
-	backlog := checkpoint.Backlog{Log: &log, Checkpoint: cp, Ends: log.Ends()}
-	_, err = apply.Run(ctx, apply.Database{Rows: store, Ledger: store}, apply.Job{
-		Table: t.Table, TableFor: s.catalog.Revisions(t, cp).TableFor, OnlyKey: key,
-		Source: backlog.Read, From: cp.Partitions,
-		Budget: apply.Budget{Bytes: s.batchBytes, StoreWhenFull: true}, Memory: memory,
-	})
-	return err
+	s.dedupEntries[tombstone.ID] = tombstone
+	return nil
 }
+
+// sameTarget reports whether a definition writes to the database's table that the row is in.
+func (s *pendingStore) sameTarget(t *table.Table) bool {
+	return t.Shape.QuotedName == s.stream.Table.Shape.QuotedName
+}
+
+// indexOf returns the index in the row of one of t's columns, or table.None.
+func (s *pendingStore) indexOf(t *table.Table, column int) int {
+	if t == s.stream.Table {
+		return column
+	}
+	for i, c := range s.stream.Table.Open {
+		if c.Name == t.Open[column].Name && c.Type == t.Open[column].Type {
+			return i
+		}
+	}
+	return table.None
+}
+
+// Load is only ever asked for the one row, since the job leaves out all other keys.
+func (s *pendingStore) Load(_ context.Context, t *table.Table, columns []int, rows []table.Row, found func(int)) error {
+	if s.row == nil || !s.sameTarget(t) {
+		return nil
+	}
+	for _, column := range columns {
+		rows[0][column] = table.NullValue
+		if i := s.indexOf(t, column); i != table.None {
+			rows[0][column] = s.row[i]
+		}
+	}
+	found(0)
+	return nil
+}
+
+func (s *pendingStore) Store(_ context.Context, t *table.Table, changes table.Changes) (table.RowCounts, error) {
+	if !s.sameTarget(t) {
+		return changes.Counts(), nil
+	}
+	if len(changes.Deleted) > 0 {
+		s.row = nil
+	}
+	for _, row := range slices.Concat(changes.Changed, changes.Upserted, changes.Inserted) {
+		s.set(t, row)
+	}
+	return changes.Counts(), nil
+}
+
+// set takes the values that a row of t has, on top of the defaults if there is no row yet.
+func (s *pendingStore) set(t *table.Table, row table.Row) {
+	isNew := s.row == nil
+	if isNew {
+		s.row = defaultRow(s.stream.Table)
+	}
+	for column, value := range row {
+		if t.Open[column].IsKey && !isNew {
+			continue // A row keeps the spelling of its key, which may differ from the write's in case.
+		}
+		i := s.indexOf(t, column)
+		if i != table.None && value.State != table.Absent {
+			s.row[i] = value.Clone()
+		}
+	}
+}
+
+// defaultRow returns a row with the defaults that are known without the database, and null elsewhere.
+func defaultRow(t *table.Table) table.Row {
+	row := t.WithInitial(make(table.Row, len(t.Open)))
+	for i := range row {
+		if row[i].State == table.Absent {
+			row[i] = table.NullValue
+		}
+	}
+	return row
+}
+
+func (s *pendingStore) LoadDedupEntries(ctx context.Context, entries []*database.DedupEntry) error {
+	var unknown []*database.DedupEntry
+	for _, entry := range entries {
+		if known, ok := s.dedupEntries[entry.ID]; ok {
+			*entry = known
+		} else {
+			unknown = append(unknown, entry)
+		}
+	}
+	if len(unknown) == 0 {
+		return nil
+	}
+	return s.db.Snapshot(ctx, s.stream.Name, func(ctx context.Context, view *database.View) error {
+		return view.LoadDedupEntries(ctx, unknown)
+	})
+}
+
+func (s *pendingStore) StoreDedupEntries(_ context.Context, entries []*database.DedupEntry) error {
+	if len(s.dedupEntries)+len(entries) > maxDedupEntries {
+		return errTooManyKeys
+	}
+	for _, entry := range entries {
+		s.dedupEntries[entry.ID] = database.DedupEntry{ID: entry.ID, At: entry.At, Data: entry.Data, Stored: true}
+	}
+	return s.reservation.Add(dedupEntryBytes * len(entries))
+}
+
+// AddRejects does nothing, since a read sets no write aside.
+func (*pendingStore) AddRejects(context.Context, []database.Reject) error { return nil }

@@ -6,6 +6,7 @@ import (
 	"math"
 	"time"
 
+	"mergeq/internal/ctxtime"
 	"mergeq/queue"
 	"mergeq/service/catalog"
 	"mergeq/service/checkpoint"
@@ -13,97 +14,139 @@ import (
 )
 
 const (
-	// sliceBytes is how much is read before it is handed on, so that a slow client holds no consumer.
-	sliceBytes = 8 << 20
-	tailPause  = 100 * time.Millisecond
+	// recordPageBytes is how much is read before it is handed on, so that a slow client holds no consumer.
+	recordPageBytes = 8 << 20
+	// followInterval is how often a read that follows the log asks for new records.
+	followInterval = 100 * time.Millisecond
 )
 
 // A Record is one request's writes to one partition.
 type Record = queue.Record
 
-// Records passes what the log holds of a range to visit, some records at a time, and none
-// at first. With follow, a range that ends at the latest record goes on until ctx ends.
-// The records are reserved in memory while visit runs.
-func (s *Service) Records(ctx context.Context, t *catalog.Stream, r Range, follow bool, memory *mempool.Reservation, visit func([]Record) error) error {
-	log, spans, err := s.resolve(ctx, t, r)
-	if err == nil {
-		err = visit(nil)
+// Records passes what the log holds of a range to visit, a page at a time. The first page is empty,
+// and tells the caller that the range is valid. With follow, a range that ends at the latest record
+// goes on until ctx ends. Each page is reserved in memory while visit runs, and visit must not keep it.
+func (s *Service) Records(
+	ctx context.Context, stream *catalog.Stream, r Range, follow bool, reservation *mempool.Reservation, visit func([]Record) error,
+) error {
+	log, spans, err := s.resolve(ctx, stream, r)
+	if err != nil {
+		return err
 	}
-	follow = follow && r.To == checkpoint.Latest
-	for id := log.ID; err == nil; {
-		for i := 0; i < len(spans) && err == nil; i++ {
-			if follow {
-				spans[i].To = math.MaxInt64
-			}
-			span := held(&log, spans[i])
-			err = readSlices(ctx, &log, span, memory, visit)
-			spans[i].From = max(spans[i].From, span.To)
-		}
-		if !follow || err != nil {
-			break
-		}
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(tailPause):
-		}
-		if log, err = checkpoint.Describe(ctx, s.queue, t.Topic); err == nil && log.ID != id {
-			err = errors.New("the topic was replaced")
-		}
+	if err := visit(nil); err != nil {
+		return err
 	}
-	return err
+	reader := recordReader{service: s, log: log, unread: spans, reservation: reservation, visit: visit}
+	if follow && r.To == checkpoint.Latest {
+		return reader.follow(ctx)
+	}
+	return reader.readAvailable(ctx)
 }
 
-var errSliceFull = errors.New("slice is full")
+// A recordReader serves one call of Records.
+type recordReader struct {
+	service *Service
+	// log is the topic as it was last described.
+	log checkpoint.Log
+	// unread holds what is left of each partition's span.
+	unread      []queue.Span
+	reservation *mempool.Reservation
+	visit       func([]Record) error
+}
 
-// readSlices passes a span's records to visit, a slice at a time.
-func readSlices(ctx context.Context, log *checkpoint.Log, span queue.Span, memory *mempool.Reservation, visit func([]Record) error) error {
-	defer memory.Release()
-	for span.From < span.To {
-		read, err := metered(ctx, memory, func(held *meter) (slice, error) { return readSlice(ctx, log, span, held) })
-		if errors.Is(err, mempool.ErrExhausted) {
-			continue // A stream that has begun cannot be refused, so it waits for as long as its client does.
+// follow reads the records that there are, and then those that come, until ctx ends.
+func (r *recordReader) follow(ctx context.Context) error {
+	for i := range r.unread {
+		r.unread[i].To = math.MaxInt64
+	}
+	for {
+		if err := r.readAvailable(ctx); err != nil {
+			return err
 		}
+		if err := ctxtime.Sleep(ctx, followInterval); err != nil {
+			return err
+		}
+		log, err := checkpoint.Describe(ctx, r.log.Queue, r.log.Topic)
 		if err != nil {
 			return err
 		}
-		if err := visit(read.records); err != nil {
+		if log.ID != r.log.ID {
+			return errors.New("the topic was replaced")
+		}
+		r.log = log
+	}
+}
+
+// readAvailable reads what the log holds of the unread spans, one partition after another.
+func (r *recordReader) readAvailable(ctx context.Context) error {
+	for i, span := range r.unread {
+		available := clampToLog(&r.log, span)
+		if err := r.readSpan(ctx, available); err != nil {
 			return err
 		}
-		memory.Release()
-		span.From = read.next
+		r.unread[i].From = max(span.From, available.To)
 	}
 	return nil
 }
 
-// A slice is the first records of a span, and the offset to go on from.
-type slice struct {
+// readSpan passes a span's records to visit, a page at a time.
+func (r *recordReader) readSpan(ctx context.Context, span queue.Span) error {
+	defer r.reservation.Release()
+	for span.From < span.To {
+		var page recordPage
+		err := r.service.memoryWaiter.run(ctx, r.reservation, func(memory *pageMemory) (err error) {
+			page, err = r.readPage(ctx, span, memory)
+			return err
+		})
+		if errors.Is(err, mempool.ErrExhausted) {
+			continue // An answer that has begun cannot be refused, so it waits for as long as its client does.
+		}
+		if err != nil {
+			return err
+		}
+		if err := r.visit(page.records); err != nil {
+			return err
+		}
+		r.reservation.Release()
+		span.From = page.next
+	}
+	return nil
+}
+
+// A recordPage is the first records of a span, and the offset to go on from.
+type recordPage struct {
 	records []Record
 	next    int64
 }
 
-func readSlice(ctx context.Context, log *checkpoint.Log, span queue.Span, held *meter) (slice, error) {
-	if err := recordReaders.Acquire(ctx, 1); err != nil {
-		return slice{}, err
-	}
-	defer recordReaders.Release(1)
+// errPageFull ends a read of the queue early. No caller sees it.
+var errPageFull = errors.New("the page is full")
 
-	const recordSize = 256
-	read := slice{next: span.From}
-	err := log.Queue.Read(ctx, log.Topic, []queue.Span{span}, func(r Record) error {
-		if !held.admit(recordSize+len(r.Value)+len(r.Key), encodingSize(r.Value)+encodingSize(r.Key)) {
-			return errSliceFull
+func (r *recordReader) readPage(ctx context.Context, span queue.Span, memory *pageMemory) (recordPage, error) {
+	slots := r.service.slots.records
+	if err := slots.Acquire(ctx, 1); err != nil {
+		return recordPage{}, err
+	}
+	defer slots.Release(1)
+
+	page := recordPage{next: span.From}
+	err := r.log.Queue.Read(ctx, r.log.Topic, []queue.Span{span}, func(record Record) error {
+		if !memory.addRecord(&record) {
+			return errPageFull
 		}
-		read.records = append(read.records, r)
-		read.next = r.Offset + 1
-		if held.size >= sliceBytes {
-			return errSliceFull
+		page.records = append(page.records, record)
+		page.next = record.Offset + 1
+		if memory.size >= recordPageBytes {
+			return errPageFull
 		}
 		return nil
 	})
-	if errors.Is(err, errSliceFull) {
-		return read, nil
+	if errors.Is(err, errPageFull) {
+		return page, nil
 	}
-	read.next = span.To
-	return read, err
+	if err != nil {
+		return recordPage{}, err
+	}
+	page.next = span.To // The span's last offsets may hold no record.
+	return page, nil
 }

@@ -5,7 +5,6 @@ import (
 
 	"mergeq/database"
 	"mergeq/service/catalog"
-	"mergeq/service/fault"
 	"mergeq/service/mempool"
 )
 
@@ -34,51 +33,63 @@ type RejectPage struct {
 	More bool
 }
 
-// Rejects returns a page of rejects. It ends before the limit if they are large.
-func (s *Service) Rejects(ctx context.Context, t *catalog.Stream, query RejectQuery, memory *mempool.Reservation) (RejectPage, error) {
-	tally, err := s.db.TallyRejects(ctx, t.Name)
+// Rejects returns a page of rejects, and reserves their memory. It ends before the limit if they are large.
+func (s *Service) Rejects(
+	ctx context.Context, stream *catalog.Stream, query RejectQuery, reservation *mempool.Reservation,
+) (RejectPage, error) {
+	tally, err := s.db.TallyRejects(ctx, stream.Name)
 	if err != nil {
 		return RejectPage{}, err
 	}
 	if query.Key != nil {
-		return s.rejectsOfKey(ctx, t, query, tally.LastID, memory)
+		return s.rejectsOfKey(ctx, stream, query, tally.LastID, reservation)
 	}
-	page := RejectPage{RejectTally: tally}
 	if query.After >= tally.LastID {
-		return page, nil
+		return RejectPage{RejectTally: tally}, nil
 	}
-	reserve := func(bytes int) error { return memory.Ensure(rejectGrowth * bytes) }
-	page.Rejects, err = s.db.Rejects(ctx, t.Name, database.RejectRange{First: query.After + 1, Last: tally.LastID}, query.Limit, reserve)
-	page.More = len(page.Rejects) > 0 && page.Rejects[len(page.Rejects)-1].ID < tally.LastID
-	return page, err
+
+	ids := database.RejectRange{First: query.After + 1, Last: tally.LastID}
+	reserve := func(bytes int) error { return reservation.Ensure(rejectGrowth * bytes) }
+	rejects, err := s.db.Rejects(ctx, stream.Name, ids, query.Limit, reserve)
+	if err != nil {
+		return RejectPage{}, err
+	}
+	more := len(rejects) > 0 && rejects[len(rejects)-1].ID < tally.LastID
+	return RejectPage{Rejects: rejects, RejectTally: tally, More: more}, nil
 }
 
 // rejectsOfKey reads every reject up to an ID, since keys are not indexed and the tally needs them all.
-func (s *Service) rejectsOfKey(ctx context.Context, t *catalog.Stream, query RejectQuery, lastID int64, memory *mempool.Reservation) (RejectPage, error) {
-	_, key, err := t.Table.ParseKey(query.Key)
+func (s *Service) rejectsOfKey(
+	ctx context.Context, stream *catalog.Stream, query RejectQuery, lastID int64, reservation *mempool.Reservation,
+) (RejectPage, error) {
+	_, key, err := parseKey(stream.Table, query.Key)
 	if err != nil {
-		return RejectPage{}, fault.New(fault.InvalidParameter, "key: %w", err)
+		return RejectPage{}, err
 	}
 	var page RejectPage
 	pageBytes := 0
-	reserve := func(bytes int) error { return memory.Ensure(rejectGrowth * (pageBytes + bytes)) }
-	err = s.db.ScanRejects(ctx, t.Name, lastID, reserve, func(rejects []Reject) error {
-		for _, r := range rejects {
-			if !t.Table.HasKey(r.Write, key) {
+	reserve := func(bytes int) error { return reservation.Ensure(rejectGrowth * (pageBytes + bytes)) }
+	err = s.db.ScanRejects(ctx, stream.Name, lastID, reserve, func(rejects []Reject) error {
+		for _, reject := range rejects {
+			if !stream.Table.HasKey(reject.Write, key) {
 				continue
 			}
 			page.Count++
-			page.LastID = r.ID
+			page.LastID = reject.ID
 			switch {
-			case r.ID <= query.After:
+			case reject.ID <= query.After:
+				// It was on an earlier page.
 			case len(page.Rejects) == query.Limit || pageBytes >= database.RejectPageBytes:
 				page.More = true
 			default:
-				page.Rejects = append(page.Rejects, r)
-				pageBytes += r.Size()
+				page.Rejects = append(page.Rejects, reject)
+				pageBytes += reject.Size()
 			}
 		}
 		return nil
 	})
-	return page, err
+	if err != nil {
+		return RejectPage{}, err
+	}
+	return page, nil
 }

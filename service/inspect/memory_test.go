@@ -16,16 +16,19 @@ import (
 
 func TestAReadWaitsOnlyForItsFirstReservation(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
+		waiter := newMemoryWaiter()
 		pool := mempool.New(10 * reserveStep)
 		other, own := pool.Reserve(), pool.Reserve()
 		// read returns how many of the items were admitted.
-		read := func(sizes ...int) (int, error) {
-			return metered(t.Context(), &own, func(held *meter) (count int, _ error) {
-				for count < len(sizes) && held.admit(sizes[count], 0) {
+		read := func(sizes ...int) (count int, err error) {
+			err = waiter.run(t.Context(), &own, func(memory *pageMemory) error {
+				count = 0
+				for count < len(sizes) && memory.add(sizes[count], 0) {
 					count++
 				}
-				return count, nil
+				return nil
 			})
+			return count, err
 		}
 		require.NoError(t, other.Ensure(10*reserveStep))
 
@@ -51,13 +54,17 @@ func TestAReadWaitsOnlyForItsFirstReservation(t *testing.T) {
 
 func TestALongLineThatMovesRefusesNoRead(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
+		waiter := newMemoryWaiter()
 		pool := mempool.New(reserveStep)
 		var readers sync.WaitGroup
 		for range 30 {
 			readers.Go(func() {
 				memory := pool.Reserve()
 				defer memory.Release()
-				_, err := metered(t.Context(), &memory, func(held *meter) (bool, error) { return held.admit(reserveStep, 0), nil })
+				err := waiter.run(t.Context(), &memory, func(page *pageMemory) error {
+					page.add(reserveStep, 0)
+					return nil
+				})
 				assert.NoError(t, err)
 				time.Sleep(time.Second) // The answer is being sent.
 			})
