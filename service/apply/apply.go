@@ -1,14 +1,27 @@
-// Package apply is the body of one transaction: it loads the rows that some records
-// touch, folds their writes, stores the result, and sets aside the writes that fail.
+// Package apply is the body of one transaction: it takes a stream's records to a table's rows. Updates, dry runs,
+// direct writes and retried rejects all call [Run], and so do the reads that merge in memory.
 //
-// A job applies a prefix of its source. Its budget can end that prefix at any write, also
-// inside a record, and at least one write is always taken. A record's sequence number and
-// idempotency key are claimed with its first write, so the job that continues a record is
-// told the verdict and does not ask again.
+// Run makes one pass over the job's source (pass.go), which takes each chunk of writes through the stages below.
+// The first two belong to the stream, as do the rejects (rejects.go) and the positions. The others belong to a table,
+// and the pass sees them only as a tableWriter. B is Budget.Bytes, and each stage's file gives its bound in full.
+//
+//	Stage        File            Job                                          Memory
+//	decode       decode.go       Parse records ahead, on other goroutines     8 MiB of records, and 5 chunks of up to B/16
+//	deduplicate  deduplicate.go  Drop records that came before                B/4, or what the rows leave of B
+//	fold         fold.go         Load and lock rows, and merge writes in      B with the rejects, and one portion more
+//	store        store.go        Store each merged row once                   24 bytes a row
+//	isolate      isolate.go      After a refusal, find the writes to blame    as fold, with a copy of one portion's rows
+//
+// Isolation is off the main path. Only if the database refuses the merged rows does Run go back to a savepoint,
+// and read the source again with another tableWriter.
+//
+// A job applies a prefix of its source. Its budget (budget.go) can end that prefix at any write, also inside a record,
+// and at least one write is always taken. Where jobs end makes no difference to the rows or the rejects. A record's
+// sequence number and idempotency key are claimed with its first write, so the job that continues a record is told
+// the verdict and does not ask again. The package has no mutex: only decoding runs beside Run's own goroutine.
 package apply
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -20,23 +33,24 @@ import (
 	"mergeq/table"
 )
 
-// A Source passes records to visit. Each call starts again from the first.
-type Source func(ctx context.Context, visit func(queue.Record) error) error
+// Run applies a job. After an error the transaction must be rolled back.
+func Run(ctx context.Context, db Database, job Job) (Result, error) {
+	ctx, clock := newClock(ctx, job.Budget)
+	defer clock.stop()
 
-// Records returns a Source of records that are in memory.
-func Records(records []queue.Record) Source {
-	return func(_ context.Context, visit func(queue.Record) error) error {
-		for _, record := range records {
-			if err := visit(record); err != nil {
-				return err
-			}
-		}
-		return nil
+	p := newPass(db, &job, clock, mergeWrites)
+	err := db.try(ctx, func() error { return p.run(ctx) })
+	if database.IsRowFault(err) {
+		p, err = isolate(ctx, p, err)
 	}
+	if err == nil {
+		return p.result(), nil
+	}
+	if errors.Is(context.Cause(ctx), ErrTooLong) {
+		err = ErrTooLong
+	}
+	return Result{Attempted: p.lastAttempted()}, err
 }
-
-// RejectAllOrphans, as Job.RejectOrphansUntil, rejects every write that breaks a foreign key.
-var RejectAllOrphans = time.Unix(1<<60, 0)
 
 // A Job is some records to apply to a table.
 type Job struct {
@@ -51,24 +65,44 @@ type Job struct {
 	Budget Budget
 	// Memory, if set, is grown to cover what the job holds. If it cannot be, the job fails with *NoMemoryError.
 	Memory *mempool.Reservation
-	// RejectOrphansUntil is the latest append time at which a write that breaks a foreign key is
-	// rejected. A later one fails the job with *ForeignKeyError.
+	// RejectOrphansUntil is the latest append time at which an orphan, a write that breaks
+	// a foreign key, is rejected. A later one fails the job with *ForeignKeyError.
 	RejectOrphansUntil time.Time
 	// OnlyKey, if set, leaves out the writes to all other canonical keys, and the records that have only those.
 	OnlyKey string
 }
 
-// ForeignKeyError is a record that breaks a foreign key, and may be waiting for another table's writes.
-type ForeignKeyError struct {
-	Partition int
-	Offset    int64
-	Time      time.Time
-	// Deletes is set if the write waits for children to go, and not for a parent to come.
-	Deletes bool
+// RejectAllOrphans, as Job.RejectOrphansUntil, rejects every write that breaks a foreign key.
+var RejectAllOrphans = time.Unix(1<<60, 0)
+
+// A Source passes records to visit, which may keep them. Each call starts again from the first.
+type Source func(ctx context.Context, visit func(queue.Record) error) error
+
+// Records returns a Source of records that are in memory.
+func Records(records []queue.Record) Source {
+	return func(_ context.Context, visit func(queue.Record) error) error {
+		for _, record := range records {
+			if err := visit(record); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
 }
 
-func (b *ForeignKeyError) Error() string {
-	return fmt.Sprintf("the record at offset %d of partition %d breaks a foreign key", b.Offset, b.Partition)
+// A Result is what a job did. After an error only Attempted is set.
+type Result struct {
+	Counts
+	// Rejects holds the first MaxListedRejects of those that were stored, or fewer if they are large.
+	Rejects []database.Reject
+	// Last holds the last record that was applied from each partition, in whole or in part.
+	Last map[int]Applied
+	// Finished is false if the job ended before its source did.
+	Finished bool
+	// Attempted counts the writes that a failed job had taken on. A smaller job may succeed.
+	Attempted int
+	// Busy is how long the job took, without its waits for the source.
+	Busy time.Duration
 }
 
 // Counts say what became of some records. Duplicates, Ignored and Rejected are among the Writes.
@@ -94,24 +128,6 @@ func (c *Counts) Add(other Counts) {
 	c.Rows.Deleted += other.Rows.Deleted
 }
 
-// MaxListedRejects is how many of a request's rejects an answer lists.
-const MaxListedRejects = 1000
-
-// A Result is what a job did. After an error only Attempted is set.
-type Result struct {
-	Counts
-	// Rejects holds the first MaxListedRejects of those that were stored, or fewer if they are large.
-	Rejects []database.Reject
-	// Last holds the last record that was applied from each partition, in whole or in part.
-	Last map[int]Applied
-	// Finished is false if the job ended before its source did.
-	Finished bool
-	// Attempted counts the writes that a failed job had taken on. A smaller job may succeed.
-	Attempted int
-	// Busy is how long the job took, without its waits for the source.
-	Busy time.Duration
-}
-
 // Applied describes a record that a job has applied. It leaves out the record's text, since
 // a job keeps one for each partition and a record may be large.
 type Applied struct {
@@ -125,35 +141,15 @@ type Applied struct {
 	ProducerTime bool
 }
 
-// Run applies a job. It first merges all the writes and stores each row once. If a row breaks
-// a constraint of its own, it merges again behind a screen. If the database still refuses,
-// it replays the writes in order. After an error the transaction must be rolled back.
-func Run(ctx context.Context, store Database, job Job) (Result, error) {
-	ctx, clock := newClock(ctx, job.Budget)
-	defer clock.stop()
-	p := newPass(store, &job, clock, nil)
-	merge := func() error { return p.run(ctx, p.merge) }
-	err := store.try(ctx, merge)
+// A ForeignKeyError names a record that breaks a foreign key, and may be waiting for another table's writes.
+type ForeignKeyError struct {
+	Partition int
+	Offset    int64
+	Time      time.Time
+	// Deletes is set if the write waits for children to go, and not for a parent to come.
+	Deletes bool
+}
 
-	if refusal, ok := errors.AsType[*database.Refusal](err); ok && refusal.Fault == database.OwnValues {
-		screen, screenErr := store.constraintCheck(ctx, job.Table)
-		if screenErr != nil {
-			err = screenErr
-		} else if screen != nil {
-			p = p.again(screen)
-			err = store.try(ctx, merge)
-		}
-	}
-	if database.IsRowFault(err) {
-		p = p.again(nil)
-		err = p.run(ctx, p.replay)
-	}
-
-	if err != nil && errors.Is(context.Cause(ctx), ErrTooLong) {
-		err = ErrTooLong
-	}
-	if err != nil {
-		return Result{Attempted: cmp.Or(p.reached, p.reachedBefore)}, err
-	}
-	return p.result(), nil
+func (e *ForeignKeyError) Error() string {
+	return fmt.Sprintf("the record at offset %d of partition %d breaks a foreign key", e.Offset, e.Partition)
 }

@@ -8,7 +8,7 @@ import (
 	"mergeq/service/mempool"
 )
 
-// A Budget ends a job early.
+// A Budget bounds a job's memory, time and writes. A job that reaches a bound ends early, and keeps its work.
 type Budget struct {
 	// Bytes is the memory for rows, idempotency keys and rejects.
 	Bytes int
@@ -21,12 +21,18 @@ type Budget struct {
 	StoreWhenFull bool
 }
 
-// chunkBytes is large enough to spread the cost of a load, and small enough that a few
-// chunks can wait in memory.
+// chunkBytes is the usual size of a chunk. It is large enough to spread the cost of a load,
+// and small enough that a few chunks can wait in memory.
 func (b Budget) chunkBytes() int { return min(b.Bytes/32+1, 1<<20) }
 
 // chunkWrites bounds a chunk of very short writes.
 func (b Budget) chunkWrites() int { return max(b.chunkBytes()/64, 1) }
+
+// keyBytes is the memory that idempotency keys may keep however much the rows take.
+func (b Budget) keyBytes() int { return b.Bytes / 4 }
+
+// newRowBytes bounds the rows that one portion of writes adds, without their texts.
+func (b Budget) newRowBytes() int { return b.Bytes / 4 }
 
 // documentFactor is how many times its text a JSON value may take while it is being merged.
 const documentFactor = 8
@@ -34,41 +40,34 @@ const documentFactor = 8
 // loadBytes bounds the stored values that one load brings in, so that they fit in the budget once merged.
 func (b Budget) loadBytes() int { return b.Bytes / documentFactor }
 
-// NoMemoryError means that other work holds the memory that a job needs.
+// A NoMemoryError means that other work holds the memory that a job needs.
 type NoMemoryError struct {
 	// Bytes is the size of the reservation that the job asked for.
 	Bytes int
 }
 
-func (s *NoMemoryError) Error() string { return mempool.ErrExhausted.Error() }
-func (s *NoMemoryError) Unwrap() error { return mempool.ErrExhausted }
+func (e *NoMemoryError) Error() string { return mempool.ErrExhausted.Error() }
+func (e *NoMemoryError) Unwrap() error { return mempool.ErrExhausted }
 
-// Await waits in line for more memory than the job asked for. The caller must hold no lock.
-func (s *NoMemoryError) Await(ctx context.Context, memory *mempool.Reservation) error {
-	return memory.Await(ctx, 2*s.Bytes)
+// Await waits in line for twice the memory that the job asked for, so that its next try gets further.
+// The caller must hold no lock.
+func (e *NoMemoryError) Await(ctx context.Context, memory *mempool.Reservation) error {
+	return memory.Await(ctx, 2*e.Bytes)
 }
 
-// RetryWithMemory calls fn, which runs a job under a reservation. While that starves, it waits in
-// line for more than the job asked for, and calls fn again. fn must hold no lock when it returns.
+// RetryWithMemory calls fn, which runs a job under a reservation. Whenever that fails with a *NoMemoryError,
+// it waits in line for memory, and calls fn again. fn must hold no lock when it returns.
 func RetryWithMemory(ctx context.Context, memory *mempool.Reservation, fn func() error) error {
 	for {
 		err := fn()
-		starved, ok := errors.AsType[*NoMemoryError](err)
+		noMemory, ok := errors.AsType[*NoMemoryError](err)
 		if !ok {
 			return err
 		}
-		if err := starved.Await(ctx, memory); err != nil {
+		if err := noMemory.Await(ctx, memory); err != nil {
 			return err
 		}
 	}
-}
-
-// reserve makes sure that the job may hold so many bytes.
-func (j *Job) reserve(bytes int) error {
-	if j.Memory != nil && j.Memory.Ensure(bytes) != nil {
-		return &NoMemoryError{bytes}
-	}
-	return nil
 }
 
 // ErrTooLong means that a job was cut off at its Budget.Time, to release its row locks.
@@ -76,6 +75,7 @@ var ErrTooLong = errors.New("the batch held its rows for too long")
 
 // A clock measures how long a job has held row locks. It starts with the first write, since
 // no row is locked while the job waits for that.
+// Only Run's goroutine uses it.
 type clock struct {
 	budget   Budget
 	cancel   context.CancelCauseFunc

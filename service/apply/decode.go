@@ -1,15 +1,23 @@
 package apply
 
+// The decode stage turns records into chunks of writes. One goroutine reads the source and cuts it into groups of
+// records, each group is decoded by a goroutine of its own, and the pass takes the chunks in the source's order.
+//
+// Memory: readAheadBytes of records, or one record if that is larger, and the group that is being filled. Each of up
+// to maxDecoders groups holds one decoded chunk, of at most twice Budget.chunkBytes and one write more.
+// chunk.workingBytes is what the pass reserves for that.
+
 import (
 	"context"
 	"errors"
 	"io"
-	"iter"
 	"runtime"
 	"sync"
+	"time"
 
 	"golang.org/x/sync/semaphore"
 
+	"mergeq/database"
 	"mergeq/queue"
 	"mergeq/table"
 )
@@ -19,70 +27,255 @@ const (
 	maxDecoders = 5
 	// readAheadBytes bounds the records that are being decoded. A larger one is decoded alone.
 	readAheadBytes = 8 << 20
+	// recordOverhead is counted for each record in a group, so that a group of tiny ones has a bound too.
+	recordOverhead = 64
 )
+
+// A record is a queue.Record on its way through a pass.
+type record struct {
+	queue.Record
+	// table is the definition that the record is read under.
+	table *table.Table
+	// applied counts the writes that earlier batches took. If there are any, verdict is theirs.
+	applied int
+	// dedupID is set if the record has an idempotency key to claim.
+	dedupID string
+	verdict database.Verdict
+}
+
+// A write is a table.Write with its origin. It is valid for as long as its chunk.
+type write struct {
+	table.Write
+	record *record
+	// index counts the writes before this one in the record.
+	index int
+	// invalid is why the write could not be decoded, or nil.
+	invalid *table.WriteError
+}
+
+// A chunk is one or more consecutive writes, all read under one table.
+type chunk struct {
+	table *table.Table
+	// records are those that start in this chunk.
+	records []*record
+	writes  []write
+	// endsInsideRecord is set if the last record goes on in the next chunk.
+	endsInsideRecord bool
+	// bytes is the size of the writes' values, numbers among them.
+	bytes int
+	// recordBytes is the size of the largest record.
+	recordBytes int
+	// memory holds the writes' cells and keys.
+	memory *table.Memory
+}
+
+var chunkPool = sync.Pool{New: func() any { return &chunk{memory: new(table.Memory)} }}
+
+func newChunk(t *table.Table) *chunk {
+	c := chunkPool.Get().(*chunk)
+	c.table = t
+	return c
+}
+
+func (c *chunk) release() {
+	clear(c.records)
+	clear(c.writes)
+	c.memory.Reset()
+	*c = chunk{records: c.records[:0], writes: c.writes[:0], memory: c.memory}
+	chunkPool.Put(c)
+}
+
+// workingBytes estimates the memory that it takes to fetch, decode and merge chunks like this
+// one. A record is held by the queue's client and by the job, and so is the one after it.
+func (c *chunk) workingBytes() int {
+	return 4*c.recordBytes + (maxDecoders+documentFactor)*c.bytes
+}
+
+// continues reports whether the record of the write at an index has more writes after it.
+func (c *chunk) continues(i int) bool {
+	if i+1 == len(c.writes) {
+		return c.endsInsideRecord
+	}
+	return c.writes[i+1].record == c.writes[i].record
+}
+
+// recordsBefore returns the records that start before the write at an index.
+func (c *chunk) recordsBefore(end int) []*record {
+	later := 0
+	for _, w := range c.writes[end:] {
+		if w.index == w.record.applied {
+			later++
+		}
+	}
+	return c.records[:len(c.records)-later]
+}
+
+// indexOf returns the index of one of the chunk's writes.
+func (c *chunk) indexOf(w *write) int {
+	i := 0
+	for &c.writes[i] != w {
+		i++
+	}
+	return i
+}
 
 // A group is some consecutive records that one goroutine decodes.
 type group struct {
 	records []record
 	bytes   int
-	// out has no buffer, so a group that is waiting for its turn holds one chunk.
-	out chan *chunk
+	// chunks has no buffer, so a group that is waiting for its turn holds one chunk.
+	chunks chan *chunk
 }
 
-func (g *group) weight() int64 { return int64(min(g.bytes, readAheadBytes)) }
+func newGroup(capacity int) *group {
+	return &group{records: make([]record, 0, capacity), chunks: make(chan *chunk)}
+}
 
-// decode yields a job's writes in order, while other goroutines fetch and decode those ahead.
-// A chunk is valid until the next is asked for. await receives each group, or nil after the
-// last, and may give up with an error.
-func decode(ctx context.Context, job *Job, await func(<-chan *group) (*group, error)) iter.Seq2[*chunk, error] {
-	return func(yield func(*chunk, error) bool) {
-		ctx, cancel := context.WithCancel(ctx)
-		var workers sync.WaitGroup
-		defer workers.Wait()
-		defer cancel()
+// readAheadShare is what the group takes of readAheadBytes.
+func (g *group) readAheadShare() int64 { return int64(min(g.bytes, readAheadBytes)) }
 
-		ahead := make(chan *group, min(runtime.GOMAXPROCS(0)+1, maxDecoders-1))
-		room := semaphore.NewWeighted(readAheadBytes)
-		var readErr error
-		workers.Go(func() {
-			defer close(ahead)
-			readErr = readGroups(ctx, job, func(g *group) error {
-				if err := room.Acquire(ctx, g.weight()); err != nil {
-					return err
-				}
-				if err := send(ctx, ahead, g); err != nil {
-					return err
-				}
-				workers.Go(func() { decodeGroup(ctx, job, g) })
-				return nil
-			})
-		})
-		for {
-			g, err := await(ahead)
+// errSourceLate means that the source had nothing more to give by the time that a pass was due to end.
+var errSourceLate = errors.New("the queue is slow")
+
+// A chunkReader returns a job's writes in order, while other goroutines fetch and decode those ahead.
+type chunkReader struct {
+	job       *Job
+	clock     *clock
+	cancel    context.CancelFunc
+	workers   sync.WaitGroup
+	readAhead *semaphore.Weighted
+
+	// groups is closed when the source has ended. sourceErr may be read after that.
+	groups    chan *group
+	sourceErr error
+
+	// group and chunk are those that next took last, or nil.
+	group *group
+	chunk *chunk
+}
+
+// startDecoding starts to read a job's source. The caller must stop the reader.
+func startDecoding(ctx context.Context, job *Job, clock *clock) *chunkReader {
+	ctx, cancel := context.WithCancel(ctx)
+	r := &chunkReader{
+		job:       job,
+		clock:     clock,
+		cancel:    cancel,
+		readAhead: semaphore.NewWeighted(readAheadBytes),
+		groups:    make(chan *group, min(runtime.GOMAXPROCS(0)+1, maxDecoders-1)),
+	}
+	r.workers.Go(func() {
+		defer close(r.groups)
+		r.sourceErr = r.readSource(ctx)
+	})
+	return r
+}
+
+// stop ends the reader's goroutines, and waits for them.
+func (r *chunkReader) stop() {
+	r.cancel()
+	r.workers.Wait()
+}
+
+// next returns the next chunk, or nil after the last. The chunk is valid until the next call.
+// Unless due is zero, next waits for the source only until then, and returns errSourceLate.
+func (r *chunkReader) next(ctx context.Context, due time.Time) (*chunk, error) {
+	if r.chunk != nil {
+		r.chunk.release()
+		r.chunk = nil
+	}
+	for {
+		if r.group == nil {
+			g, err := r.awaitGroup(due)
 			if err != nil {
-				yield(nil, err)
-				return
+				return nil, err
 			}
 			if g == nil {
-				break
+				return nil, r.sourceErr
 			}
-			for c := range g.out {
-				if !yield(c, nil) {
-					return
-				}
-				c.release()
-			}
-			room.Release(g.weight())
-			// A cancelled group stops short, so nothing after it may be applied.
-			if ctx.Err() != nil {
-				yield(nil, ctx.Err())
-				return
-			}
+			r.group = g
 		}
-		if readErr != nil {
-			yield(nil, readErr)
+		r.chunk = <-r.group.chunks
+		if r.chunk != nil {
+			return r.chunk, nil
+		}
+		r.readAhead.Release(r.group.readAheadShare())
+		r.group = nil
+		// A cancelled group stops short, so nothing after it may be applied.
+		if err := ctx.Err(); err != nil {
+			return nil, err
 		}
 	}
+}
+
+// awaitGroup returns the next group, or nil after the last. A group that is ready is returned even when it is late.
+func (r *chunkReader) awaitGroup(due time.Time) (*group, error) {
+	select {
+	case g := <-r.groups:
+		return g, nil
+	default:
+	}
+	defer r.clock.noteIdle(time.Now())
+	var late <-chan time.Time
+	if !due.IsZero() {
+		late = time.After(time.Until(due))
+	}
+	select {
+	case g := <-r.groups:
+		return g, nil
+	case <-late:
+		return nil, errSourceLate
+	}
+}
+
+// readSource cuts the source into groups of about a chunk's worth of records. A job that is
+// limited to a few writes gets small groups, so that it does not wait for records that it will not take.
+func (r *chunkReader) readSource(ctx context.Context) error {
+	budget := r.job.Budget
+	g := newGroup(0)
+	err := r.job.Source(ctx, func(queued queue.Record) error {
+		g.records = append(g.records, record{Record: queued, table: r.job.Table})
+		if err := r.prepare(ctx, &g.records[len(g.records)-1]); err != nil {
+			return err
+		}
+		g.bytes += len(queued.Value) + len(queued.Key) + recordOverhead
+		if g.bytes < budget.chunkBytes() && len(g.records) != budget.Writes {
+			return nil
+		}
+		full := g
+		g = newGroup(len(full.records) * 9 / 8) // The next group is likely to have about as many.
+		return r.startGroup(ctx, full)
+	})
+	if err != nil || len(g.records) == 0 {
+		return err
+	}
+	return r.startGroup(ctx, g)
+}
+
+// prepare sets where in a record to start, and the table that it is read under.
+func (r *chunkReader) prepare(ctx context.Context, rec *record) error {
+	if from := r.job.From; from != nil && from[rec.Partition].Offset == rec.Offset {
+		rec.applied = from[rec.Partition].Partial.Writes
+		rec.verdict = from[rec.Partition].Partial.Verdict
+	}
+	if r.job.TableFor == nil {
+		return nil
+	}
+	var err error
+	rec.table, err = r.job.TableFor(ctx, &rec.Record)
+	return err
+}
+
+// startGroup waits until there is room for a group, puts it in line, and starts to decode it.
+func (r *chunkReader) startGroup(ctx context.Context, g *group) error {
+	if err := r.readAhead.Acquire(ctx, g.readAheadShare()); err != nil {
+		return err
+	}
+	if err := send(ctx, r.groups, g); err != nil {
+		return err
+	}
+	r.workers.Go(func() { decodeGroup(ctx, r.job.Budget, g) })
+	return nil
 }
 
 func send[T any](ctx context.Context, to chan<- T, value T) error {
@@ -94,43 +287,7 @@ func send[T any](ctx context.Context, to chan<- T, value T) error {
 	}
 }
 
-// readGroups cuts a job's source into about a chunk's worth of records at a time. A job that
-// is limited to a few writes gets small groups, so that it does not wait for records that it will not take.
-func readGroups(ctx context.Context, job *Job, emit func(*group) error) error {
-	const overhead = 64
-	g := &group{out: make(chan *chunk)}
-	err := job.Source(ctx, func(r queue.Record) error {
-		g.records = append(g.records, record{Record: r, table: job.Table})
-		if err := job.prepare(ctx, &g.records[len(g.records)-1]); err != nil {
-			return err
-		}
-		g.bytes += len(r.Value) + len(r.Key) + overhead
-		if g.bytes < job.Budget.chunkBytes() && len(g.records) != job.Budget.Writes {
-			return nil
-		}
-		full := g
-		g = &group{records: make([]record, 0, len(full.records)*9/8), out: make(chan *chunk)}
-		return emit(full)
-	})
-	if err != nil || len(g.records) == 0 {
-		return err
-	}
-	return emit(g)
-}
-
-// prepare sets the table that a record is read under, and where in it to start.
-func (j *Job) prepare(ctx context.Context, r *record) (err error) {
-	if j.From != nil && j.From[r.Partition].Offset == r.Offset {
-		partial := j.From[r.Partition].Partial
-		r.applied, r.verdict = partial.Writes, partial.Verdict
-	}
-	if j.TableFor != nil {
-		r.table, err = j.TableFor(ctx, &r.Record)
-	}
-	return err
-}
-
-// A groupDecoder turns one group of records into chunks.
+// A groupDecoder turns one group of records into chunks. It owns a chunk until it has sent it.
 type groupDecoder struct {
 	budget  Budget
 	decoder *table.Decoder
@@ -138,94 +295,111 @@ type groupDecoder struct {
 	out     chan<- *chunk
 }
 
-func decodeGroup(ctx context.Context, job *Job, g *group) {
-	defer close(g.out)
+// decodeGroup stops short only if ctx ends, which the reader sees for itself.
+func decodeGroup(ctx context.Context, budget Budget, g *group) {
+	defer close(g.chunks)
 	first := g.records[0].table
-	d := &groupDecoder{budget: job.Budget, decoder: first.NewDecoder(), chunk: chunks.Get().(*chunk), out: g.out}
-	d.chunk.table = first
-	defer func() { d.decoder.Release() }()
+	d := &groupDecoder{budget: budget, decoder: first.NewDecoder(), chunk: newChunk(first), out: g.chunks}
+	defer func() { d.decoder.Release() }() // sendChunk may have replaced the decoder.
 	for i := range g.records {
-		if d.decodeRecord(ctx, &g.records[i]) != nil {
+		if err := d.decodeRecord(ctx, &g.records[i]); err != nil {
 			return
 		}
 	}
-	_ = send(ctx, g.out, d.chunk) // The reader sees the cancellation for itself.
+	_ = send(ctx, g.chunks, d.chunk)
 }
 
-// holds reports whether the chunk has grown to some multiple of its usual size.
-func (d *groupDecoder) holds(times int) bool {
-	return len(d.chunk.writes) >= times*d.budget.chunkWrites() || d.chunk.bytes >= times*d.budget.chunkBytes()
+// A chunk ends between two records once it has its usual size, and inside a record only at twice that.
+const (
+	fullBetweenRecords = 1
+	fullInsideRecord   = 2
+)
+
+// chunkFull reports whether the chunk has grown to some multiple of its usual size.
+func (d *groupDecoder) chunkFull(multiple int) bool {
+	return len(d.chunk.writes) >= multiple*d.budget.chunkWrites() || d.chunk.bytes >= multiple*d.budget.chunkBytes()
 }
 
-// emit passes the chunk on, and begins one for the next writes of a record.
-func (d *groupDecoder) emit(ctx context.Context, next *record) error {
+// sendChunk passes the chunk on, and begins one for the next writes of a record.
+func (d *groupDecoder) sendChunk(ctx context.Context, next *record) error {
 	full := d.chunk
+	full.endsInsideRecord = full.writes[len(full.writes)-1].record == next
 	if next.table != full.table {
 		d.decoder.Release()
 		d.decoder = next.table.NewDecoder()
 	}
-	full.open = full.writes[len(full.writes)-1].record == next
-	d.chunk = chunks.Get().(*chunk)
-	d.chunk.table, d.chunk.recordBytes = next.table, len(next.Value)
+	d.chunk = newChunk(next.table)
+	d.chunk.recordBytes = len(next.Value)
 	return send(ctx, d.out, full)
 }
 
-// decodeRecord adds at least one write. It rejects a record whole if it is not JSON, since
-// its writes cannot be told apart.
+// decodeRecord adds a record, and at least one write for it.
 func (d *groupDecoder) decodeRecord(ctx context.Context, r *record) error {
-	if d.holds(1) || r.table != d.chunk.table {
-		if err := d.emit(ctx, r); err != nil {
+	if d.chunkFull(fullBetweenRecords) || r.table != d.chunk.table {
+		if err := d.sendChunk(ctx, r); err != nil {
 			return err
 		}
 	}
-	r.identify()
+	r.hashIdempotencyKey()
 	d.chunk.records = append(d.chunk.records, r)
 	d.chunk.recordBytes = max(d.chunk.recordBytes, len(r.Value))
-	first := len(d.chunk.writes)
+
 	d.decoder.Start(r.Value, r.Time)
 	if err := d.decoder.Skip(r.applied); err != nil {
-		d.rejectWhole(r, first, err)
+		d.rejectWhole(r, err)
 		return nil
 	}
+	return d.decodeWrites(ctx, r)
+}
+
+// decodeWrites adds the rest of a record's writes, in as many chunks as they need.
+func (d *groupDecoder) decodeWrites(ctx context.Context, r *record) error {
 	// An earlier batch has checked the syntax of a record that it ended inside.
-	checked := r.applied > 0
+	syntaxChecked := r.applied > 0
 	for index := r.applied; ; index++ {
-		if index > r.applied && d.holds(2) && d.decoder.More() {
+		hasWrites := index > r.applied
+		if hasWrites && d.chunkFull(fullInsideRecord) && d.decoder.More() {
 			// What leaves in a chunk cannot be taken back, so the rest of the record is checked first.
-			if !checked {
-				if fault := r.table.CheckSyntax(r.Value); fault != nil {
-					d.rejectWhole(r, first, fault)
+			if !syntaxChecked {
+				if malformed := r.table.CheckSyntax(r.Value); malformed != nil {
+					d.rejectWhole(r, malformed)
 					return nil
 				}
+				syntaxChecked = true
 			}
-			checked = true
-			if err := d.emit(ctx, r); err != nil {
+			if err := d.sendChunk(ctx, r); err != nil {
 				return err
 			}
-			first = 0
 		}
+
 		w := write{record: r, index: index}
 		if err := d.decoder.Next(&w.Write, d.chunk.memory); err != nil {
-			if errors.Is(err, io.EOF) && index > r.applied {
+			if hasWrites && errors.Is(err, io.EOF) {
 				return nil
 			}
-			w.fault, _ = errors.AsType[*table.WriteError](err)
-			if w.fault == nil || w.fault.Malformed {
-				d.rejectWhole(r, first, err)
+			invalid, ok := errors.AsType[*table.WriteError](err)
+			if !ok || invalid.Malformed {
+				d.rejectWhole(r, err)
 				return nil
 			}
+			w.invalid = invalid
 		}
 		d.chunk.writes = append(d.chunk.writes, w)
 		d.chunk.bytes += d.decoder.Size() + 8*len(w.Cells)
 	}
 }
 
-// rejectWhole replaces the writes from first on with one that stands for the whole record.
-func (d *groupDecoder) rejectWhole(r *record, first int, err error) {
-	fault, ok := errors.AsType[*table.WriteError](err)
+// rejectWhole replaces the chunk's writes from a record with one invalid write that stands for all of it.
+// That is for a record that is empty, or is not JSON, so that its writes cannot be told apart.
+func (d *groupDecoder) rejectWhole(r *record, err error) {
+	invalid, ok := errors.AsType[*table.WriteError](err)
 	if !ok {
-		fault = &table.WriteError{Reason: "the record holds no write"}
+		invalid = &table.WriteError{Reason: "the record holds no write"}
 	}
-	whole := write{Write: table.Write{Text: string(r.Value)}, record: r, index: r.applied, fault: fault}
-	d.chunk.writes = append(d.chunk.writes[:first], whole)
+	kept := len(d.chunk.writes)
+	for kept > 0 && d.chunk.writes[kept-1].record == r {
+		kept--
+	}
+	whole := write{Write: table.Write{Text: string(r.Value)}, record: r, index: r.applied, invalid: invalid}
+	d.chunk.writes = append(d.chunk.writes[:kept], whole)
 }

@@ -1,198 +1,214 @@
 package apply
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"slices"
 	"time"
 
 	"mergeq/database"
 	"mergeq/service/checkpoint"
+	"mergeq/table"
 )
 
-// A pass is one reading of a job's source.
-type pass struct {
-	store Database
-	job   *Job
-	clock *clock
-	// screen, if set, is asked about each row of the job's own table as it is folded.
-	screen *database.ConstraintCheck
-	// limit is the most writes to take, or 0 for no limit.
-	limit int
-	// reached counts the writes of the chunks begun, and reachedBefore those of the pass that was refused.
-	reached, reachedBefore int
-	// due is when the pass should take no more writes. It is zero before the first, and if there is no time limit.
-	due time.Time
-
-	// outcome is that of the writes that are no longer in merged, with the rejects not yet stored.
-	outcome
-	listed      []database.Reject
-	listedBytes int
-	last        map[int]Applied
-	finished    bool
-
-	producers producers
-	requests  requests
-	// merged holds the rows that have not been stored yet.
-	merged *fold
-	// working is the memory that the present chunk needs besides the rows.
-	working int
-	// steps are those of a replay.
-	steps bisection
-	live  []*write
+// A tableWriter takes writes to one table. It is all that a pass knows of folding, storing and isolating.
+type tableWriter interface {
+	// add applies some of the first writes, and returns how many. That may be none, and then the next call
+	// tries fewer. It keeps no write, and may leave their rows in memory.
+	add(ctx context.Context, writes []*write) (int, error)
+	// flush stores the rows that are in memory.
+	flush(ctx context.Context) error
+	// bytes returns the memory of those rows.
+	bytes() int
 }
 
-// A stepFunc applies some of the first writes, and returns how many. That may be none.
-type stepFunc func(context.Context, []*write) (int, error)
+// A destination is a table, with what a tableWriter needs of its pass.
+type destination struct {
+	table  *table.Table
+	db     Database
+	budget Budget
+	// reserve makes sure that there is memory for so many bytes of rows.
+	reserve func(rowBytes int) error
+	// outcome takes the counts of rows and of ignored writes, and the rejects.
+	outcome *outcome
+}
 
-func newPass(store Database, job *Job, clock *clock, screen *database.ConstraintCheck) *pass {
+// A strategy makes the tableWriter for a table. The main path's is mergeWrites, and isolate.go has two more.
+type strategy func(destination) tableWriter
+
+// A pass is one reading of a job's source. It holds what belongs to the stream, and keeps to the job's budget.
+type pass struct {
+	db    Database
+	job   *Job
+	clock *clock
+
+	// limit is the most writes to take, or 0 for no limit.
+	limit int
+	// attempted counts the writes of the chunks begun, and attemptedBefore those of the pass that was refused.
+	attempted, attemptedBefore int
+	// due is when the pass should take no more writes. It is zero before the first, and if there is no time limit.
+	due time.Time
+	// workingBytes is the memory that the present chunk needs besides the rows.
+	workingBytes int
+
+	dedup deduplicator
+	// outcome holds the counts so far, and the rejects that have not been stored.
+	outcome outcome
+	listed  rejectList
+	last    map[int]Applied
+	// finished is set once the source has ended.
+	finished bool
+
+	strategy strategy
+	// table is the definition that the latest chunk was read under, and writer takes its writes.
+	table  *table.Table
+	writer tableWriter
+	// toApply is reused for each chunk's writes that go to the writer.
+	toApply []*write
+}
+
+func newPass(db Database, job *Job, clock *clock, strategy strategy) *pass {
 	p := &pass{
-		store: store, job: job, clock: clock, screen: screen, limit: job.Budget.Writes,
-		last: map[int]Applied{}, producers: newProducers(job.From),
-		requests: requests{store: store, window: time.Duration(job.Table.DedupWindow)},
-		steps:    bisection{stride: job.Budget.chunkWrites()},
+		db:       db,
+		job:      job,
+		clock:    clock,
+		limit:    job.Budget.Writes,
+		dedup:    newDeduplicator(db.Ledger, job),
+		last:     map[int]Applied{},
+		strategy: strategy,
 	}
-	p.merged = p.newFold(job.Table)
+	p.useTable(job.Table)
 	return p
 }
 
 // again returns a pass that starts over after p was refused. Unless the job cannot be split,
-// it takes no more writes than p reached, so that those after them are merged as usual.
-func (p *pass) again(screen *database.ConstraintCheck) *pass {
-	next := newPass(p.store, p.job, p.clock, screen)
-	next.reachedBefore = p.reached
+// it takes no more writes than p attempted, so that those after them are merged as usual.
+func (p *pass) again(strategy strategy) *pass {
+	next := newPass(p.db, p.job, p.clock, strategy)
+	next.attemptedBefore = p.attempted
 	if !p.job.Budget.StoreWhenFull && !p.finished {
-		next.limit = p.reached
+		next.limit = p.attempted
 	}
 	return next
 }
 
-// run applies the source a chunk at a time, until that or the budget ends.
-func (p *pass) run(ctx context.Context, step stepFunc) error {
-	for c, err := range decode(ctx, p.job, p.awaitGroup) {
-		if errors.Is(err, errLate) {
-			return p.flush(ctx)
+func (p *pass) useTable(t *table.Table) {
+	p.table = t
+	p.writer = p.strategy(destination{table: t, db: p.db, budget: p.job.Budget, reserve: p.reserve, outcome: &p.outcome})
+}
+
+// run applies the source until that or the budget ends, and stores all that is left in memory.
+func (p *pass) run(ctx context.Context) error {
+	chunks := startDecoding(ctx, p.job, p.clock)
+	defer chunks.stop()
+	if err := p.applyChunks(ctx, chunks); err != nil {
+		return err
+	}
+	if err := p.storeRowsAndRejects(ctx); err != nil {
+		return err
+	}
+	return p.dedup.flush(ctx)
+}
+
+func (p *pass) applyChunks(ctx context.Context, chunks *chunkReader) error {
+	for {
+		c, err := chunks.next(ctx, p.due)
+		if errors.Is(err, errSourceLate) {
+			return nil // A slow queue ends the batch, and does not prolong its locks.
 		}
 		if err != nil {
 			return err
 		}
-		// The next chunk has to come first, to show that there is one. Otherwise a job that
-		// ends with its source could not tell that it has finished.
-		if p.spent() {
-			return p.flush(ctx)
+		if c == nil {
+			p.finished = true
+			return nil
 		}
-		whole, err := p.take(ctx, c, step)
-		if err != nil {
+		// The budget is checked only once the next chunk has come. Otherwise a job
+		// whose budget ends with its source could not tell that it has finished.
+		if p.budgetSpent() {
+			return nil
+		}
+		whole, err := p.applyChunk(ctx, c)
+		if err != nil || !whole {
 			return err
 		}
-		if !whole {
-			return p.flush(ctx)
-		}
-	}
-	p.finished = true
-	return p.flush(ctx)
-}
-
-// errLate means that the source had nothing more to give by the time that a pass was due to end.
-var errLate = errors.New("the queue is slow")
-
-// awaitGroup returns the next group, or nil after the last. Once the pass has locked rows it
-// waits only until it is due, so that a slow queue ends the batch and does not prolong the locks.
-func (p *pass) awaitGroup(groups <-chan *group) (*group, error) {
-	select {
-	case g := <-groups:
-		return g, nil
-	default:
-	}
-	defer p.clock.noteIdle(time.Now())
-	var late <-chan time.Time
-	if !p.due.IsZero() {
-		late = time.After(time.Until(p.due))
-	}
-	select {
-	case g := <-groups:
-		return g, nil
-	case <-late:
-		return nil, errLate
 	}
 }
 
-// take applies a chunk for as long as the budget lasts, and reports whether that was all of it.
-func (p *pass) take(ctx context.Context, c *chunk, step stepFunc) (whole bool, err error) {
-	if p.reached == 0 {
+// applyChunk takes a decoded chunk through the stages while the budget lasts, and reports whether that was all of it.
+func (p *pass) applyChunk(ctx context.Context, c *chunk) (whole bool, err error) {
+	if p.attempted == 0 {
 		p.due = p.clock.beginPass()
 	}
-	p.working = c.workingBytes()
-	if err := p.reserve(p.merged.bytes()); err != nil {
-		if p.counts.Writes > 0 && !p.job.Budget.StoreWhenFull {
-			return false, nil // Ending here keeps the work done so far.
+
+	// 1. Reserve memory. If there is none, ending the job here keeps the work done so far.
+	p.workingBytes = c.workingBytes()
+	if err := p.reserve(p.writer.bytes()); err != nil {
+		if p.outcome.counts.Writes > 0 && !p.job.Budget.StoreWhenFull {
+			return false, nil
 		}
 		return false, err
-	}
-	if c.table != p.merged.table {
-		if err := p.storeRows(ctx); err != nil {
-			return false, err
-		}
-		p.merged = p.newFold(c.table)
 	}
 
+	// 2. Rows that were merged under one definition are stored before any write is read under another.
+	if c.table != p.table {
+		if err := p.storeRowsAndRejects(ctx); err != nil {
+			return false, err
+		}
+		p.useTable(c.table)
+	}
+
+	// 3. Give each record that starts in the chunk its verdict.
 	end := len(c.writes)
 	if p.limit > 0 {
-		end = min(end, p.limit-p.reached)
+		end = min(end, p.limit-p.attempted)
 	}
-	p.reached += end
-	if err := p.judge(ctx, c); err != nil {
+	p.attempted += end
+	if err := p.dedup.claim(ctx, c); err != nil {
 		return false, err
 	}
-	end, err = p.applyLive(ctx, c, end, step)
+
+	// 4. Fold the writes that are new and valid.
+	end, err = p.applyWrites(ctx, c, end)
 	if err != nil {
 		return false, err
 	}
-	p.account(c, end)
+
+	// 5. Account for the writes that were taken. The records after them are left for the next job to claim.
+	p.count(c, end)
+	p.advance(c, end)
 	if end < len(c.writes) {
-		p.retract(c, end)
+		p.dedup.unclaimAfter(c.recordsBefore(end))
 		return false, nil
 	}
 	return true, p.makeRoom(ctx)
 }
 
-// judge gives each record that starts in a chunk its verdict.
-func (p *pass) judge(ctx context.Context, c *chunk) error {
-	p.producers.judge(c.records)
-	if p.job.OnlyKey != "" {
-		ignoreKeysOfOthers(c, p.job.OnlyKey)
-	}
-	return p.requests.judge(ctx, c.records)
-}
-
-// retract gives up the claims of the records that start at or after the write where the pass ends.
-func (p *pass) retract(c *chunk, end int) {
-	kept := c.recordsBefore(end)
-	p.producers.retract(kept)
-	p.requests.retract(len(kept))
-}
-
-// applyLive applies the writes before end that are neither duplicates nor faulty already.
+// applyWrites gives the writer those of the writes before end that are neither duplicates nor invalid.
 // It returns end, or the index of the first write that the budget left no room for.
-func (p *pass) applyLive(ctx context.Context, c *chunk, end int, step stepFunc) (int, error) {
-	p.live = p.live[:0]
-	for i := range c.writes[:end] {
-		if w := &c.writes[i]; p.concerns(w) && w.fault == nil && w.record.verdict == database.FirstArrival {
-			p.live = append(p.live, w)
+func (p *pass) applyWrites(ctx context.Context, c *chunk, end int) (int, error) {
+	p.toApply = p.toApply[:0]
+	for i := range end {
+		w := &c.writes[i]
+		if p.wants(w) && w.invalid == nil && w.record.verdict == database.FirstArrival {
+			p.toApply = append(p.toApply, w)
 		}
 	}
-	for left := p.live; len(left) > 0; {
-		n, err := step(ctx, left)
+
+	left := p.toApply
+	for len(left) > 0 {
+		n, err := p.writer.add(ctx, left)
 		if err != nil {
 			return 0, err
 		}
 		left = left[n:]
-		if n > 0 && len(left) > 0 && p.outOfRoom() {
+		if n == 0 || len(left) == 0 {
+			continue // The budget ends a job only after some progress, and is checked anyway between chunks.
+		}
+		if p.outOfRoom() {
 			return c.indexOf(left[0]), nil
 		}
-		if n > 0 && len(left) > 0 && p.full() {
-			if err := p.storeRows(ctx); err != nil {
+		if p.memoryFull() {
+			if err := p.storeRowsAndRejects(ctx); err != nil {
 				return 0, err
 			}
 		}
@@ -200,129 +216,126 @@ func (p *pass) applyLive(ctx context.Context, c *chunk, end int, step stepFunc) 
 	return end, nil
 }
 
-func (p *pass) concerns(w *write) bool { return p.job.OnlyKey == "" || w.Key == p.job.OnlyKey }
+func (p *pass) wants(w *write) bool { return p.job.OnlyKey == "" || w.Key == p.job.OnlyKey }
 
-// account counts the writes before end, rejects those that were faulty from the start, and
-// notes how far each partition has come.
-func (p *pass) account(c *chunk, end int) {
-	p.counts.Writes += int64(end)
-	for i := range c.writes[:end] {
-		w := &c.writes[i]
-		switch {
-		case !p.concerns(w):
-		case w.record.verdict == database.Duplicate:
-			p.counts.Duplicates++
-		case w.fault != nil:
-			p.reject(w, w.fault.Detail())
-		case w.record.verdict == database.KeyReused:
-			p.reject(w, "its Idempotency-Key came earlier with other writes")
-		}
+// count counts the writes before end, and rejects those that could not go to the writer.
+func (p *pass) count(c *chunk, end int) {
+	p.outcome.counts.Writes += int64(end)
+	for i := range end {
 		if !c.continues(i) {
-			p.counts.Records++
+			p.outcome.counts.Records++
 		}
-		if i+1 == end || c.writes[i+1].record.Partition != w.record.Partition {
-			p.noteLast(w, c.continues(i))
+		w := &c.writes[i]
+		if !p.wants(w) {
+			continue
+		}
+		switch {
+		case w.record.verdict == database.Duplicate:
+			p.outcome.counts.Duplicates++
+		case w.invalid != nil:
+			p.outcome.reject(w, w.invalid.Detail())
+		case w.record.verdict == database.KeyReused:
+			p.outcome.reject(w, "its Idempotency-Key came earlier with other writes")
 		}
 	}
 }
 
-// noteLast notes that a write is the last one applied from its partition.
-func (p *pass) noteLast(w *write, continues bool) {
-	r := w.record
-	last, ok := p.last[r.Partition]
-	if !ok || last.Offset != r.Offset { // A record of many chunks is hashed only once.
-		last = Applied{Mark: *checkpoint.MarkOf(r.Record), Sequence: r.Sequence, ProducerTime: r.ProducerTime}
+// advance moves each partition's position to its last write before end.
+func (p *pass) advance(c *chunk, end int) {
+	for i := range end {
+		w := &c.writes[i]
+		r := w.record
+		if i+1 < end && c.writes[i+1].record.Partition == r.Partition {
+			continue
+		}
+		last, ok := p.last[r.Partition]
+		if !ok || last.Offset != r.Offset { // A record of many chunks is hashed only once.
+			last = Applied{Mark: *checkpoint.MarkOf(r.Record), Sequence: r.Sequence, ProducerTime: r.ProducerTime}
+		}
+		last.Partial = database.Partial{}
+		if c.continues(i) {
+			last.Partial = database.Partial{Writes: w.index + 1, Verdict: r.verdict}
+		}
+		p.last[r.Partition] = last
 	}
-	last.Partial = database.Partial{}
-	if continues {
-		last.Partial = database.Partial{Writes: w.index + 1, Verdict: r.verdict}
-	}
-	p.last[r.Partition] = last
 }
 
 // makeRoom stores what has filled the memory between two chunks, unless the pass is about to end anyway.
 func (p *pass) makeRoom(ctx context.Context) error {
-	// Keys never repeat as rows do, so they make room first, and never end a pass.
-	if keys, most := p.requests.bytes(), p.job.Budget.Bytes; keys > most/4 && keys+p.merged.bytes() >= most {
-		if err := p.requests.flush(ctx); err != nil {
+	// Storing idempotency keys early costs little, since they do not repeat as rows do. So they never end a pass.
+	keyBytes := p.dedup.bytes()
+	if keyBytes > p.job.Budget.keyBytes() && keyBytes+p.heldBytes() >= p.job.Budget.Bytes {
+		if err := p.dedup.flush(ctx); err != nil {
 			return err
 		}
 	}
-	if p.full() && p.job.Budget.StoreWhenFull {
-		return p.storeRows(ctx)
+	if p.memoryFull() && p.job.Budget.StoreWhenFull {
+		return p.storeRowsAndRejects(ctx)
 	}
 	return nil
 }
 
-// full reports whether rows and rejects have used up the memory.
-func (p *pass) full() bool { return p.merged.bytes()+p.rejectBytes >= p.job.Budget.Bytes }
+func (p *pass) storeRowsAndRejects(ctx context.Context) error {
+	if err := p.writer.flush(ctx); err != nil {
+		return err
+	}
+	rejects := p.outcome.takeRejects()
+	if err := p.db.Ledger.AddRejects(ctx, rejects); err != nil {
+		return err
+	}
+	p.outcome.counts.Rejected += int64(len(rejects))
+	p.listed.add(rejects)
+	return nil
+}
 
-// outOfRoom reports whether the pass has used up its memory or its time.
+// heldBytes returns the memory of the rows and the rejects that have not been stored.
+func (p *pass) heldBytes() int { return p.writer.bytes() + p.outcome.rejectBytes }
+
+func (p *pass) memoryFull() bool { return p.heldBytes() >= p.job.Budget.Bytes }
+
+// outOfRoom reports whether the pass must end for lack of memory or time.
 func (p *pass) outOfRoom() bool {
-	if p.full() && !p.job.Budget.StoreWhenFull {
+	if p.memoryFull() && !p.job.Budget.StoreWhenFull {
 		return true
 	}
 	return !p.due.IsZero() && time.Until(p.due) <= 0
 }
 
-// spent reports whether a pass that has taken some writes should take no more.
-func (p *pass) spent() bool { return p.reached > 0 && (p.reached == p.limit || p.outOfRoom()) }
+// budgetSpent reports whether the pass should begin no more chunks. It always begins one.
+func (p *pass) budgetSpent() bool {
+	if p.attempted == 0 {
+		return false
+	}
+	return p.attempted == p.limit || p.outOfRoom()
+}
 
 // reserve makes sure that there is memory for the pass, with so many bytes of rows.
 func (p *pass) reserve(rowBytes int) error {
-	return p.job.reserve(rowBytes + p.rejectBytes + p.requests.bytes() + p.working)
-}
-
-func (p *pass) merge(ctx context.Context, writes []*write) (int, error) {
-	return p.merged.add(ctx, writes)
-}
-
-// storeRows stores the merged rows and the rejects so far.
-func (p *pass) storeRows(ctx context.Context) error {
-	if err := p.merged.flush(ctx); err != nil {
-		return err
+	bytes := rowBytes + p.outcome.rejectBytes + p.dedup.bytes() + p.workingBytes
+	if p.job.Memory != nil && p.job.Memory.Ensure(bytes) != nil {
+		return &NoMemoryError{Bytes: bytes}
 	}
-	p.include(&p.merged.outcome)
-	p.merged.outcome = outcome{}
-
-	rejects := p.rejects
-	p.rejects, p.rejectBytes = nil, 0
-	slices.SortStableFunc(rejects, func(a, b database.Reject) int {
-		return cmp.Or(cmp.Compare(a.Partition, b.Partition), cmp.Compare(a.Offset, b.Offset), cmp.Compare(a.Index, b.Index))
-	})
-	if err := p.store.Ledger.AddRejects(ctx, rejects); err != nil {
-		return err
-	}
-	p.counts.Rejected += int64(len(rejects))
-	p.list(rejects)
 	return nil
 }
 
-// list keeps the first rejects for the result.
-func (p *pass) list(rejects []database.Reject) {
-	for _, reject := range rejects {
-		if len(p.listed) == MaxListedRejects || p.listedBytes >= database.RejectPageBytes {
-			return
-		}
-		p.listed = append(p.listed, reject)
-		p.listedBytes += reject.Size()
+// lastAttempted returns how many writes this pass took on, or the one before it if this one failed before any.
+func (p *pass) lastAttempted() int {
+	if p.attempted == 0 {
+		return p.attemptedBefore
 	}
-}
-
-func (p *pass) flush(ctx context.Context) error {
-	if err := p.storeRows(ctx); err != nil {
-		return err
-	}
-	return p.requests.flush(ctx)
+	return p.attempted
 }
 
 func (p *pass) result() Result {
 	for partition, last := range p.last {
-		last.Producers = p.producers.of(partition)
+		last.Producers = p.dedup.sequences.producers(partition)
 		p.last[partition] = last
 	}
 	return Result{
-		Counts: p.counts, Rejects: p.listed, Last: p.last,
-		Finished: p.finished, Busy: p.clock.busy(),
+		Counts:   p.outcome.counts,
+		Rejects:  p.listed.rejects,
+		Last:     p.last,
+		Finished: p.finished,
+		Busy:     p.clock.busy(),
 	}
 }

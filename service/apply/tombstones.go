@@ -8,59 +8,68 @@ import (
 	"mergeq/table"
 )
 
-// The kinds of memo.
-const (
-	deleteMemo  = 'd'
-	requestMemo = 'r'
-)
+// TombstoneID returns the ID of the dedup entry that remembers the delete of a canonical key.
+// The 'd', for delete, is part of the stored format.
+func TombstoneID(t *table.Table, key string) string {
+	return database.DedupID(t.Name, 'd', t.Version+"\x00"+key)
+}
 
-// tombstones keeps a versioned table's remembered deletes in memos.
+// tombstones keeps a versioned table's deletes in the ledger, so that a late write cannot bring a row back.
+// Each is a dedup entry whose data is the delete's version as text.
 type tombstones struct {
-	store Database
-	table *table.Table
-	// stored holds the canonical keys that have a memo in the database.
+	ledger Ledger
+	table  *table.Table
+	// stored holds those of the batch's canonical keys that have an entry in the ledger.
 	stored map[string]bool
 }
 
-func (t *tombstones) bytes() int { return 128 * len(t.stored) }
+const bytesPerTombstone = 128
 
-// TombstoneID returns the ID of the memo that remembers the delete of a canonical key.
-func TombstoneID(t *table.Table, key string) string {
-	return database.DedupID(t.Name, deleteMemo, t.Version+"\x00"+key)
-}
+func (t *tombstones) bytes() int { return bytesPerTombstone * len(t.stored) }
 
-func (t *tombstones) recall(ctx context.Context, rows []*merger.Row) error {
+// load sets the Tombstone of each row that has one.
+func (t *tombstones) load(ctx context.Context, rows []*merger.Row) error {
 	if t.table.VersionColumn == table.None {
 		return nil
 	}
-	memos, pointers := make([]database.DedupEntry, len(rows)), make([]*database.DedupEntry, len(rows))
+	// The ledger may reorder the pointers, while entries stays in step with rows.
+	entries := make([]database.DedupEntry, len(rows))
+	pointers := make([]*database.DedupEntry, len(rows))
 	for i, row := range rows {
-		memos[i].ID, pointers[i] = TombstoneID(t.table, row.Key), &memos[i]
+		entries[i].ID = TombstoneID(t.table, row.Key)
+		pointers[i] = &entries[i]
 	}
-	if err := t.store.Ledger.LoadDedupEntries(ctx, pointers); err != nil {
+	if err := t.ledger.LoadDedupEntries(ctx, pointers); err != nil {
 		return err
 	}
+
 	if t.stored == nil {
 		t.stored = map[string]bool{}
 	}
-	for i, memo := range memos {
-		if !memo.Stored {
+	for i, entry := range entries {
+		if !entry.Stored {
 			continue
 		}
 		t.stored[rows[i].Key] = true
-		if version := t.table.Open[t.table.VersionColumn].Stored(memo.Data); version.State == table.Present {
-			rows[i].Tombstone = &merger.Tombstone{Version: version, At: memo.At}
+		version := t.table.Open[t.table.VersionColumn].Stored(entry.Data)
+		if version.State == table.Present {
+			rows[i].Tombstone = &merger.Tombstone{Version: version, At: entry.At}
 		}
 	}
 	return nil
 }
 
-func (t *tombstones) flush(ctx context.Context, batch *merger.Batch) error {
-	var memos []*database.DedupEntry
+// store stores the tombstones that a batch's deletes made, and forgets those that were loaded for it.
+func (t *tombstones) store(ctx context.Context, batch *merger.Batch) error {
+	var entries []*database.DedupEntry
 	for key, tombstone := range batch.Tombstones() {
-		version := t.table.Open[t.table.VersionColumn].Format(tombstone.Version)
-		memos = append(memos, &database.DedupEntry{ID: TombstoneID(t.table, key), At: tombstone.At, Data: version, Stored: t.stored[key]})
+		entries = append(entries, &database.DedupEntry{
+			ID:     TombstoneID(t.table, key),
+			At:     tombstone.At,
+			Data:   t.table.Open[t.table.VersionColumn].Format(tombstone.Version),
+			Stored: t.stored[key],
+		})
 	}
 	t.stored = nil
-	return t.store.Ledger.StoreDedupEntries(ctx, memos)
+	return t.ledger.StoreDedupEntries(ctx, entries)
 }

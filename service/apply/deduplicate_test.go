@@ -4,13 +4,14 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"mergeq/database"
 	"mergeq/queue"
 )
 
-func TestWeigh(t *testing.T) {
+func TestVerdictsOnAnIdempotencyKey(t *testing.T) {
 	type sighting struct {
 		partition      int
 		offset, minute int64
@@ -28,26 +29,44 @@ func TestWeigh(t *testing.T) {
 		"a clock that has gone back": {{0, 0, 30, "a", database.FirstArrival}, {0, 1, 0, "a", database.Duplicate}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			q, known := requests{window: time.Hour}, new(request)
+			keys, known := idempotencyKeys{window: time.Hour}, new(keyEntry)
 			for i, s := range sightings {
 				r := record{Record: queue.Record{Partition: s.partition, Offset: s.offset, Time: time.Unix(60*s.minute, 0), Digest: s.digest}}
-				require.Equal(t, s.want, q.weigh(&r, known), "record %d", i)
+				require.Equal(t, s.want, keys.claimEntry(&r, known), "record %d", i)
 			}
 		})
 	}
 }
 
-// FuzzArrivals checks that any memo can be read, and that a record that it lets in is then remembered.
+// FuzzArrivals checks that any dedup entry can be read, and that a record that it lets in is then remembered.
 func FuzzArrivals(f *testing.F) {
-	f.Add(writeArrivals([]arrival{{0, 1, 2, 3}, {1, -1, -2, 3}})+"cut", uint8(1), int64(5))
+	f.Add(encodeArrivals([]arrival{{0, 1, 2, 3}, {1, -1, -2, 3}})+"cut", uint8(1), int64(5))
 	f.Fuzz(func(t *testing.T, data string, partition uint8, micros int64) {
-		require.Equal(t, data[:len(data)-len(data)%arrivalSize], writeArrivals(readArrivals(nil, data)))
+		require.Equal(t, data[:len(data)-len(data)%arrivalSize], encodeArrivals(decodeArrivals(nil, data)))
 
-		q, known := requests{window: time.Hour}, &request{DedupEntry: database.DedupEntry{Data: data}}
+		keys, known := idempotencyKeys{window: time.Hour}, &keyEntry{DedupEntry: database.DedupEntry{Data: data}}
 		r := record{Record: queue.Record{Partition: int(partition), Time: time.UnixMicro(micros), Digest: "a"}}
-		if q.weigh(&r, known) == database.FirstArrival {
+		if keys.claimEntry(&r, known) == database.FirstArrival {
 			r.Offset++
-			require.Equal(t, database.Duplicate, q.weigh(&r, known))
+			require.Equal(t, database.Duplicate, keys.claimEntry(&r, known))
 		}
 	})
+}
+
+func TestOnlyANumberThatHasComeIsACopy(t *testing.T) {
+	var sender database.Producer
+	var admitted []uint64
+	for _, sequence := range []uint64{1, 2, 2, 6, 1, 4, 4, 6, 3, 7, 5, 5, 3} {
+		if claimSequence(&sender, sequence) {
+			admitted = append(admitted, sequence)
+		}
+	}
+	assert.Equal(t, []uint64{1, 2, 6, 4, 3, 7, 5}, admitted)
+	assert.Empty(t, sender.Holes)
+
+	for sequence := uint64(10); sequence < 1000; sequence += 2 {
+		claimSequence(&sender, sequence)
+	}
+	assert.Len(t, sender.Holes, maxHoles)
+	assert.True(t, claimSequence(&sender, 997))
 }

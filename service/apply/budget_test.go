@@ -203,8 +203,8 @@ func TestAQuotedKeyIsTheBareOne(t *testing.T) {
 	const value = `{"k":1,"doc":{"a":1}}`
 	bound, store := patchedTable(t), memoStore{memos: map[string]database.DedupEntry{}}
 	// Format 1 stored a key with its quotes.
-	old := database.DedupID(bound.Name, requestMemo, `"old"`)
-	data := writeArrivals([]arrival{{offset: 99, micros: time.Time{}.UnixMicro(), digest: xxh3.HashString(Digest([]byte(value)))}})
+	old := database.DedupID(bound.Name, 'r', `"old"`)
+	data := encodeArrivals([]arrival{{offset: 99, micros: time.Time{}.UnixMicro(), digest: xxh3.HashString(Digest([]byte(value)))}})
 	store.memos[old] = database.DedupEntry{ID: old, Data: data, Stored: true}
 
 	for offset, sent := range []struct {

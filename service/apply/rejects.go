@@ -1,0 +1,130 @@
+package apply
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"mergeq/database"
+	"mergeq/queue"
+)
+
+const (
+	// MaxListedRejects is how many of a request's rejects an answer lists.
+	MaxListedRejects = 1000
+	// DirectOffset is the offset of a record that bypassed the queue.
+	DirectOffset = -1
+	// rejectOverhead is the memory of a reject besides its texts. Most of it is the row that stores the reject.
+	rejectOverhead = 512
+)
+
+// directLogID is the LogID of the rejects of a direct request. It has no offset, so its time tells it from others.
+func directLogID(at time.Time) string { return "direct:" + strconv.FormatInt(at.UnixMicro(), 10) }
+
+// An outcome is what became of some writes. Its rejects are counted in counts only once they are stored.
+type outcome struct {
+	counts      Counts
+	rejects     []database.Reject
+	rejectBytes int
+}
+
+// reject sets a write aside. It copies the write's text, so that the reject holds no record in memory.
+func (o *outcome) reject(w *write, reason string) {
+	reject := database.Reject{
+		Partition: w.record.Partition,
+		Offset:    w.record.Offset,
+		Index:     w.index,
+		QueuedAt:  w.record.Time,
+		Write:     strings.Clone(w.Text),
+		Error:     reason,
+	}
+	if reject.Offset == DirectOffset {
+		reject.LogID = directLogID(reject.QueuedAt)
+	}
+	o.rejects = append(o.rejects, reject)
+	o.rejectBytes += len(w.Text) + len(reason) + rejectOverhead
+}
+
+// include adds the outcome of other writes to o.
+func (o *outcome) include(other *outcome) {
+	o.counts.Add(other.counts)
+	o.rejects = append(o.rejects, other.rejects...)
+	o.rejectBytes += other.rejectBytes
+}
+
+// takeRejects removes the rejects, and returns them in the order of the log. The stages find them in another.
+func (o *outcome) takeRejects() []database.Reject {
+	rejects := o.rejects
+	o.rejects = nil
+	o.rejectBytes = 0
+	slices.SortStableFunc(rejects, func(a, b database.Reject) int {
+		return cmp.Or(cmp.Compare(a.Partition, b.Partition), cmp.Compare(a.Offset, b.Offset), cmp.Compare(a.Index, b.Index))
+	})
+	return rejects
+}
+
+// A rejectList keeps as many of the first rejects as an answer lists.
+type rejectList struct {
+	rejects []database.Reject
+	bytes   int
+}
+
+func (l *rejectList) add(rejects []database.Reject) {
+	for _, reject := range rejects {
+		if len(l.rejects) == MaxListedRejects || l.bytes >= database.RejectPageBytes {
+			return
+		}
+		l.rejects = append(l.rejects, reject)
+		l.bytes += reject.Size()
+	}
+}
+
+// RequestRejects returns the first rejects of a request's record that has been applied, and how many it has.
+// If the record was dropped as a duplicate, they are those of the copy that came first.
+// Only the record's place, idempotency key and, for a direct one, time are used.
+func RequestRejects(ctx context.Context, view *database.View, r *queue.Record) ([]database.Reject, int64, error) {
+	own := arrival{partition: int64(r.Partition), offset: r.Offset, micros: r.Time.UnixMicro()}
+	rejects, total, err := view.RejectsOf(ctx, own.origin(view), MaxListedRejects)
+	if err != nil {
+		return nil, 0, err
+	}
+	if total > 0 || r.IdempotencyKey == "" {
+		return rejects, total, nil
+	}
+	return firstCopyRejects(ctx, view, r)
+}
+
+// firstCopyRejects returns the rejects of the record that claimed r's idempotency key in r's partition.
+func firstCopyRejects(ctx context.Context, view *database.View, r *queue.Record) ([]database.Reject, int64, error) {
+	entry := database.DedupEntry{ID: idempotencyKeyID(view.Name, unquoteKey(r.IdempotencyKey))}
+	if err := view.LoadDedupEntries(ctx, []*database.DedupEntry{&entry}); err != nil {
+		return nil, 0, err
+	}
+	arrivals := decodeArrivals(nil, entry.Data)
+	i := slices.IndexFunc(arrivals, func(a arrival) bool { return int(a.partition) == r.Partition })
+	if i < 0 {
+		return nil, 0, nil
+	}
+	first := arrivals[i]
+	rejects, total, err := view.RejectsOf(ctx, first.origin(view), MaxListedRejects)
+	if err != nil {
+		return nil, 0, err
+	}
+	// If the topic has been replaced, the same offset is another record's.
+	if total > 0 && rejects[0].QueuedAt.UnixMicro() != first.micros {
+		return nil, 0, nil
+	}
+	return rejects, total, nil
+}
+
+// origin returns what the rejects of the record that arrived are stored under.
+func (a arrival) origin(view *database.View) database.Origin {
+	origin := database.Origin{LogID: view.Checkpoint.LogID, Partition: int(a.partition), Offset: a.offset}
+	if a.offset == DirectOffset {
+		origin.LogID = directLogID(a.time())
+	}
+	return origin
+}
