@@ -20,7 +20,7 @@ const (
 	// format2Prefix is followed by the producer's id, the sequence number and the revision.
 	format2Prefix = "\x02mergeq"
 
-	// These are where each part of a key starts. In format 1, the request's part starts at revisionAt.
+	// These are where the parts of a key start. Format 1 has no revision, so its digest starts at revisionAt.
 	producerAt = len(format2Prefix)
 	sequenceAt = producerAt + 8
 	revisionAt = sequenceAt + 8

@@ -57,7 +57,12 @@ func readSeveralSpans(t *testing.T, q queue.Queue) {
 	all := tp.fillAll(5, 40)
 
 	for _, end := range []int64{4, 40} { // A back end may treat short and long spans differently.
-		spans := []queue.Span{{Partition: 3, From: 1, To: end}, {Partition: 0, From: 39, To: 40}, {Partition: 1, From: 2, To: 2}, {Partition: 4, To: 3}}
+		spans := []queue.Span{
+			{Partition: 3, From: 1, To: end},
+			{Partition: 0, From: 39, To: 40},
+			{Partition: 1, From: 2, To: 2},
+			{Partition: 4, To: 3},
+		}
 		before := slices.Clone(spans)
 		got, err := tp.readAll(spans...)
 		require.NoError(t, err)
@@ -192,7 +197,8 @@ func readDisturbed(ctx context.Context, tp topic, disturb func(), failure error)
 	var next int64
 	err := tp.q.Read(ctx, tp.name, []queue.Span{{To: int64(len(all))}}, func(r queue.Record) error {
 		require.Equal(tp.t, next, r.Offset)
-		if next++; next == 1 {
+		next++
+		if next == 1 {
 			disturb()
 		}
 		return nil
