@@ -12,54 +12,64 @@ import (
 	"github.com/goccy/go-yaml/token"
 )
 
-// A Definition is sent as it was written, for the server to judge.
+// A Definition is one table of a file. It is not checked here: that is left to the server.
 type Definition struct {
 	Name string
+	// Text is the definition as JSON, with all the fields that the file gives.
 	Text []byte
 }
 
-// ReadDefinitions reads a YAML or JSON file of tables.
+// ReadDefinitions reads a YAML or JSON file of tables, for "tables declare" and for the server's --tables.
 func ReadDefinitions(path string) ([]Definition, error) {
-	listed, err := readListed(path)
+	text, err := readTextFile(path)
 	if err != nil {
 		return nil, err
 	}
-	if len(listed) == 0 {
+	entries, err := parseEntries(text)
+	if err != nil {
+		return nil, err
+	}
+	if len(entries) == 0 {
 		return nil, errors.New("the file holds no definition")
 	}
-	definitions := make([]Definition, len(listed))
-	for i, value := range listed {
-		d := &definitions[i]
-		fields, _ := value.(map[string]any)
-		if d.Name, _ = fields["name"].(string); d.Name == "" {
+
+	definitions := make([]Definition, len(entries))
+	for i, entry := range entries {
+		fields, _ := entry.(map[string]any) // An entry of any other type has no name.
+		name, _ := fields["name"].(string)
+		if name == "" {
 			return nil, fmt.Errorf(`definition %d needs a "name"`, i+1)
 		}
-		if d.Text, err = json.Marshal(fields); err != nil {
+		asJSON, err := json.Marshal(fields)
+		if err != nil {
 			return nil, err
 		}
+		definitions[i] = Definition{Name: name, Text: asJSON}
 	}
 	return definitions, nil
 }
 
-// readListed takes each document of a file for one definition, or for a list of them under "tables".
-func readListed(path string) (listed []any, err error) {
-	text, err := readText(path)
-	if err != nil {
-		return nil, err
-	}
+// parseEntries returns a value for each definition. A YAML document is one definition, or has a list of them under "tables".
+func parseEntries(text []byte) ([]any, error) {
 	// The parser counts a comment's line twice if that ends in CRLF, and then points at the wrong line.
 	text = bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n"))
-	for decoder := yaml.NewDecoder(bytes.NewReader(blankEmptyDocuments(text))); ; {
+	commentOutEmptyDocuments(text)
+
+	var entries []any
+	decoder := yaml.NewDecoder(bytes.NewReader(text))
+	for {
 		var document map[string]any
-		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
-			return listed, nil
-		} else if err != nil {
+		err := decoder.Decode(&document)
+		if errors.Is(err, io.EOF) {
+			return entries, nil
+		}
+		if err != nil {
 			return nil, pointAtColon(err)
 		}
 		if tables, ok := document["tables"].([]any); ok {
-			listed = append(listed, tables...)
+			entries = append(entries, tables...)
 		} else if document != nil {
-			listed = append(listed, document)
+			entries = append(entries, document)
 		}
 	}
 }
@@ -67,16 +77,16 @@ func readListed(path string) (listed []any, err error) {
 // emptyDocument matches a "---", any comments and blank lines, and the "---" of the next document.
 var emptyDocument = regexp.MustCompile(`(?m)^---([ \t]+(#.*)?)?\n([ \t]*(#.*)?\n)*---`)
 
-// blankEmptyDocuments overwrites the "---" of each empty document, such as one that is commented out,
-// because the parser would take it for the end of the file. Every line keeps its number.
-func blankEmptyDocuments(text []byte) []byte {
-	for rest := text; ; {
-		match := emptyDocument.FindIndex(rest)
+// commentOutEmptyDocuments overwrites the "---" of each empty document, such as one whose lines are all
+// comments, because the parser would take it for the end of the file. Every line keeps its number.
+func commentOutEmptyDocuments(text []byte) {
+	for {
+		match := emptyDocument.FindIndex(text)
 		if match == nil {
-			return text
+			return
 		}
-		copy(rest[match[0]:], "#  ")
-		rest = rest[match[1]-len("---"):]
+		copy(text[match[0]:], "#  ")
+		text = text[match[1]-len("---"):] // The next document may be empty too.
 	}
 }
 

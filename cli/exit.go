@@ -23,10 +23,11 @@ const (
 	exitInterrupted = 130
 )
 
-// An exitError has its exit code, and perhaps advice for a line of its own.
+// An exitError is an error that sets its own exit code.
 type exitError struct {
 	error
-	code   int
+	code int
+	// advice, if any, is printed on a line of its own after the error.
 	advice string
 }
 
@@ -34,31 +35,39 @@ func (e *exitError) Unwrap() error { return e.error }
 
 func usageError(message string) error { return &exitError{error: errors.New(message), code: exitUsage} }
 
-// flagNames puts the API's advice in the words of the command line.
-var flagNames = strings.NewReplacer(
-	"date_order=", "--date-order=", "decimal=", "--decimal=",
-	"charset=windows-1252 in Content-Type", "--encoding=windows-1252", `with null=\N`, `with --null='\N'`,
-	`this answer's "expect"`, "--expect", `send "force": true`, "give --force",
-	"?force=true", "--force", "force=true", "--force", "?purge=true", "--purge", "purge=true", "--purge",
-	`send a valid token as "Authorization: Bearer SECRET"`, "the server needs a valid token: set MERGEQ_TOKEN, or give --token-file")
+func invalidInput(err error) error { return &exitError{error: err, code: exitInvalid} }
+
+// apiToFlags rewords the server's advice, which names parameters and headers, to name this program's flags.
+var apiToFlags = strings.NewReplacer(
+	"date_order=", "--date-order=",
+	"decimal=", "--decimal=",
+	"charset=windows-1252 in Content-Type", "--encoding=windows-1252",
+	`with null=\N`, `with --null='\N'`,
+	`this answer's "expect"`, "--expect",
+	`send "force": true`, "give --force",
+	"?force=true", "--force",
+	"force=true", "--force",
+	"?purge=true", "--purge",
+	"purge=true", "--purge",
+	`send a valid token as "Authorization: Bearer SECRET"`, "the server needs a valid token: set MERGEQ_TOKEN, or give --token-file",
+)
 
 // exit reports a command's error, if it has one, and returns the exit code.
 func (c *Console) exit(err error) int {
 	if err == nil {
 		return 0
 	}
-	code := exitCode(err)
 	if errors.Is(err, context.Canceled) {
-		c.remark("mergeq: interrupted")
+		c.printNote("mergeq: interrupted")
 	} else {
-		for line := range strings.SplitSeq(flagNames.Replace(err.Error()), "\n") {
-			c.remark("mergeq: %s", line)
+		for line := range strings.SplitSeq(apiToFlags.Replace(err.Error()), "\n") {
+			c.printNote("mergeq: %s", line)
 		}
 	}
 	if e, ok := errors.AsType[*exitError](err); ok && e.advice != "" {
-		c.remark("%s", e.advice)
+		c.printNote("%s", e.advice)
 	}
-	return code
+	return exitCode(err)
 }
 
 func exitCode(err error) int {
@@ -66,20 +75,21 @@ func exitCode(err error) int {
 		return e.code
 	}
 	if problem, ok := errors.AsType[*client.Problem](err); ok {
-		return problemCode(problem)
+		return problemExitCode(problem)
 	}
-	switch {
-	case errors.Is(err, context.Canceled):
+	if errors.Is(err, context.Canceled) {
 		return exitInterrupted
-	case is[*upload.BadWrite](err):
+	}
+	if _, ok := errors.AsType[*upload.BadWrite](err); ok {
 		return exitInvalid
-	case is[*client.NoAnswer](err):
+	}
+	if _, ok := errors.AsType[*client.NoAnswer](err); ok {
 		return exitUnavailable
 	}
 	return exitFailure
 }
 
-func problemCode(p *client.Problem) int {
+func problemExitCode(p *client.Problem) int {
 	switch {
 	case p.Passing():
 		return exitUnavailable
@@ -91,11 +101,7 @@ func problemCode(p *client.Problem) int {
 		return exitConflict
 	case p.Status >= http.StatusBadRequest:
 		return exitInvalid
+	default:
+		return exitFailure
 	}
-	return exitFailure
-}
-
-func is[E error](err error) bool {
-	_, ok := errors.AsType[E](err)
-	return ok
 }

@@ -3,16 +3,13 @@ package cli
 import (
 	"context"
 	"fmt"
-	"net/http"
-
-	"github.com/go-json-experiment/json/jsontext"
 
 	"mergeq/cli/terminal"
 	"mergeq/client"
 )
 
 type rejectsCommand struct {
-	remote
+	clientFlags
 	List    listRejects    `cmd:"" default:"withargs" help:"List a table's rejects, oldest first. This is the default."`
 	Retry   retryRejects   `cmd:"" help:"Apply a reject again, or a correction in its place."`
 	Discard discardRejects `cmd:"" help:"Drop a reject for good."`
@@ -27,89 +24,80 @@ func (*rejectsCommand) Help() string {
     mergeq rejects discard orders --key 12`
 }
 
-// keyed picks the rejects of one row.
-type keyed struct {
+// rejectKeyFlag picks the rejects of one row.
+type rejectKeyFlag struct {
 	Key []string `sep:"none" placeholder:"VALUE" help:"Only the rejects of the row with this key. Repeat it for a composite key."`
 }
 
 type listRejects struct {
-	named
-	keyed
-	Limit int `placeholder:"N" help:"At most so many (default: 100)."`
-	After int `placeholder:"ID" help:"Begin after this reject."`
+	tableArg
+	rejectKeyFlag
+	Limit int64 `placeholder:"N" help:"At most so many (default: 100)."`
+	After int64 `placeholder:"ID" help:"Begin after this reject."`
 }
 
 func (c *listRejects) Run(ctx context.Context, console *Console, parent *rejectsCommand) error {
-	var page struct {
-		Rejects []struct {
-			ID        int64          `json:"id"`
-			Partition int            `json:"partition"`
-			Offset    int64          `json:"offset"`
-			Write     jsontext.Value `json:"write"`
-			Error     string         `json:"error"`
-		} `json:"rejects"`
-		Next   string `json:"next"`
-		Count  int64  `json:"count"`
-		LastID int64  `json:"last_id"`
-	}
-	request := c.to(http.MethodGet, "/rejects").Where(query("limit", c.Limit, "cursor", c.After, "key", c.Key))
-	return parent.show(ctx, console, request, &page, func() error {
-		if len(page.Rejects) == 0 {
-			return console.say("There are no rejects.")
-		}
-		out := terminal.Table{{"ID", "RECORD", "WRITE", "ERROR"}}
-		for _, r := range page.Rejects {
-			out.Add(r.ID, fmt.Sprintf("%d:%d", r.Partition, r.Offset), r.Write, r.Error)
-		}
-		err := out.Print(console.Out)
-		if page.Count > 0 {
-			console.remark("%s in all. To settle no later one, give --through %d.", terminal.Count(page.Count, "reject"), page.LastID)
-		}
-		if page.Next != "" {
-			console.remark("There are more: give --after %s.", page.Next)
-		}
+	answer, err := parent.client.Rejects(ctx, c.Table, client.RejectQuery{Key: c.Key, Limit: c.Limit, After: c.After})
+	if err != nil {
 		return err
-	})
+	}
+	if parent.JSON {
+		return console.printJSON(answer.JSON)
+	}
+	page := answer.Value
+	if len(page.Rejects) == 0 {
+		return console.printLine("There are no rejects.")
+	}
+
+	out := terminal.Table{{"ID", "RECORD", "WRITE", "ERROR"}}
+	for _, r := range page.Rejects {
+		out.Add(r.ID, fmt.Sprintf("%d:%d", r.Partition, r.Offset), r.Write, r.Error)
+	}
+	if err := out.Print(console.Out); err != nil {
+		return err
+	}
+	if page.Count > 0 && page.LastID != nil {
+		console.printNote("%s in all. To settle no later one, give --through %d.", terminal.Count(page.Count, "reject"), *page.LastID)
+	}
+	if page.Next != nil {
+		console.printNote("There are more: give --after %s.", *page.Next)
+	}
+	return nil
 }
 
-// chosen is one reject, or many of a table's.
-type chosen struct {
-	named
+// A rejectSelection is the arguments that select one reject, or many of a table's.
+type rejectSelection struct {
+	tableArg
 	ID      int64  `arg:"" optional:"" help:"The reject."`
 	All     bool   `help:"Every reject that the table has now."`
 	Through *int64 `placeholder:"ID" help:"Every reject up to this one, as the list printed it."`
 }
 
-// request returns the request for the chosen rejects. One for many names the last, so
-// that those which are set aside while it is on its way are left alone.
-func (c *chosen) request(ctx context.Context, server *client.Client, method, action string, key []string) (client.Request, error) {
-	many := c.All || c.Through != nil || key != nil
-	if many == (c.ID != 0) {
-		return client.Request{}, usageError("give a table, and either a reject's id or a flag such as --all or --through")
+// check refuses a selection that names both one reject and many, or neither. byKey says that --key is given.
+func (s *rejectSelection) check(byKey bool) error {
+	one := s.ID != 0
+	many := s.All || s.Through != nil || byKey
+	if one == many {
+		return usageError("give a table, and either a reject's id or a flag such as --all or --through")
 	}
-	if !many {
-		return c.to(method, fmt.Sprint("/rejects/", c.ID, action)), nil
+	return nil
+}
+
+// lastID returns the ID at which a selection of many rejects ends. Without --through, that is the table's last reject
+// now, so that those which are set aside meanwhile are left alone. It is nil if the server's release has no such bound.
+func (s *rejectSelection) lastID(ctx context.Context, server *client.Client) (*int64, error) {
+	if s.Through != nil {
+		return s.Through, nil
 	}
-	through := c.Through
-	if through == nil {
-		var page struct {
-			LastID *int64 `json:"last_id"`
-		}
-		if _, err := server.Call(ctx, c.to(http.MethodGet, "/rejects").Where(query("limit", 1)), &page); err != nil {
-			return client.Request{}, err
-		}
-		through = page.LastID
+	answer, err := server.Rejects(ctx, s.Table, client.RejectQuery{Limit: 1})
+	if err != nil {
+		return nil, err
 	}
-	parameters := query("key", key)
-	// A server of an earlier release neither gives an ID nor takes one.
-	if through != nil {
-		parameters.Set("through", fmt.Sprint(*through))
-	}
-	return c.to(method, "/rejects"+action).Where(parameters), nil
+	return answer.Value.LastID, nil
 }
 
 type retryRejects struct {
-	chosen
+	rejectSelection
 	Write string `placeholder:"JSON" help:"The corrected write."`
 }
 
@@ -117,34 +105,70 @@ func (c *retryRejects) Run(ctx context.Context, console *Console, parent *reject
 	if c.ID == 0 && c.Write != "" {
 		return usageError("--write corrects one reject: give its id")
 	}
-	request, err := c.request(ctx, parent.client, http.MethodPost, "/retry", nil)
+	if err := c.check(false); err != nil {
+		return err
+	}
+	answer, err := c.retry(ctx, parent.client)
 	if err != nil {
 		return err
 	}
-	var retried client.RetryResult
-	err = parent.show(ctx, console, request.With([]byte(c.Write)), &retried, func() error {
-		return console.say("Retried %s.", terminal.Count(retried.Retried, "reject"))
-	})
-	if err == nil && retried.Rejected > 0 {
-		return &exitError{error: fmt.Errorf("%s failed again", terminal.Count(retried.Rejected, "write")), code: exitInvalid}
+
+	if parent.JSON {
+		err = console.printJSON(answer.JSON)
+	} else {
+		err = console.printLine("Retried %s.", terminal.Count(answer.Value.Retried, "reject"))
 	}
-	return err
+	if err != nil {
+		return err
+	}
+	if answer.Value.Rejected > 0 {
+		return invalidInput(fmt.Errorf("%s failed again", terminal.Count(answer.Value.Rejected, "write")))
+	}
+	return nil
+}
+
+func (c *retryRejects) retry(ctx context.Context, server *client.Client) (client.Answer[client.RetryResult], error) {
+	if c.ID != 0 {
+		return server.RetryReject(ctx, c.Table, c.ID, []byte(c.Write))
+	}
+	through, err := c.lastID(ctx, server)
+	if err != nil {
+		return client.Answer[client.RetryResult]{}, err
+	}
+	return server.RetryRejects(ctx, c.Table, through)
 }
 
 type discardRejects struct {
-	chosen
-	keyed
+	rejectSelection
+	rejectKeyFlag
 }
 
 func (c *discardRejects) Run(ctx context.Context, console *Console, parent *rejectsCommand) error {
-	request, err := c.request(ctx, parent.client, http.MethodDelete, "", c.Key)
+	if err := c.check(c.Key != nil); err != nil {
+		return err
+	}
+	answer, err := c.discard(ctx, parent.client)
 	if err != nil {
 		return err
 	}
-	answer := struct {
-		Discarded int64 `json:"discarded"`
-	}{1} // The answer for one reject is empty.
-	return parent.show(ctx, console, request, &answer, func() error {
-		return console.say("Discarded %s.", terminal.Count(answer.Discarded, "reject"))
-	})
+	if parent.JSON {
+		return console.printJSON(answer.JSON)
+	}
+	return console.printLine("Discarded %s.", terminal.Count(answer.Value.Discarded, "reject"))
+}
+
+func (c *discardRejects) discard(ctx context.Context, server *client.Client) (client.Answer[client.DiscardResult], error) {
+	var none client.Answer[client.DiscardResult]
+	if c.ID != 0 {
+		if err := server.DiscardReject(ctx, c.Table, c.ID); err != nil {
+			return none, err
+		}
+		// The server's answer for one reject has no body.
+		return client.Answer[client.DiscardResult]{Value: client.DiscardResult{Discarded: 1}}, nil
+	}
+	through, err := c.lastID(ctx, server)
+	if err != nil {
+		return none, err
+	}
+	return server.DiscardRejects(ctx, c.Table, through, c.Key)
 }

@@ -1,13 +1,10 @@
 package cli
 
 import (
+	"bytes"
 	"context"
-	"errors"
 	"fmt"
-	"net/http"
 	"strings"
-
-	"github.com/go-json-experiment/json/jsontext"
 
 	"mergeq/cli/terminal"
 	"mergeq/client"
@@ -15,7 +12,7 @@ import (
 )
 
 type tablesCommand struct {
-	remote
+	clientFlags
 	List     listTables    `cmd:"" default:"1" help:"List the tables. This is the default."`
 	Show     showTable     `cmd:"" help:"Show a table's definition."`
 	Declare  declareTables `cmd:"" help:"Declare or change the tables of a YAML or JSON file."`
@@ -30,68 +27,73 @@ func (*tablesCommand) Help() string {
     mergeq tables show page_stats --json > page_stats.json`
 }
 
-// named is the argument of a command for one table.
-type named struct {
-	Table string `arg:"" help:"The table's name."`
-}
-
-func (n *named) Validate() error {
-	if n.Table == "" {
-		return errors.New("the table's name is missing")
-	}
-	return nil
-}
-
-func (n *named) to(method, route string) client.Request { return client.To(method, n.Table, route) }
+const noTables = `There are no tables. "mergeq tables declare --help" shows how to declare one.`
 
 type listTables struct{}
 
 func (*listTables) Run(ctx context.Context, console *Console, parent *tablesCommand) error {
-	var list struct {
-		Tables []table.Definition `json:"tables"`
+	answer, err := parent.client.Tables(ctx)
+	if err != nil {
+		return err
 	}
-	return parent.show(ctx, console, client.To(http.MethodGet, "", "/tables"), &list, func() error {
-		if len(list.Tables) == 0 {
-			return console.say(noTables)
-		}
-		out := terminal.Table{{"TABLE", "KEY", "COLUMNS", "PARTITIONS", "MODE", "TARGET"}}
-		for _, d := range list.Tables {
-			out.Add(d.Name, strings.Join(d.Key, ", "), len(d.Columns), d.Partitions, d.Mode, d.Target)
-		}
-		return out.Print(console.Out)
-	})
+	if parent.JSON {
+		return console.printJSON(answer.JSON)
+	}
+	if len(answer.Value.Tables) == 0 {
+		return console.printLine(noTables)
+	}
+	out := terminal.Table{{"TABLE", "KEY", "COLUMNS", "PARTITIONS", "MODE", "TARGET"}}
+	for _, d := range answer.Value.Tables {
+		out.Add(d.Name, strings.Join(d.Key, ", "), len(d.Columns), d.Partitions, d.Mode, d.Target)
+	}
+	return out.Print(console.Out)
 }
 
-const noTables = `There are no tables. "mergeq tables declare --help" shows how to declare one.`
-
-type showTable struct{ named }
+type showTable struct{ tableArg }
 
 func (c *showTable) Run(ctx context.Context, console *Console, parent *tablesCommand) error {
-	var definition jsontext.Value
-	return parent.show(ctx, console, c.to(http.MethodGet, ""), &definition, func() error {
-		var settings, columns terminal.Table
-		columns.Add("COLUMN", "TYPE", "MERGE", "")
-		for name, value := range table.Members(string(definition)) {
-			if name != "columns" {
-				settings.Add(name, table.Unquote(value))
-				continue
-			}
-			for column := range table.Items(value) {
-				columns.Add(describeColumn(column)...)
-			}
-		}
-		return errors.Join(settings.Print(console.Out), console.say(""), columns.Print(console.Out))
-	})
-}
+	answer, err := parent.client.Table(ctx, c.Table)
+	if err != nil {
+		return err
+	}
+	if parent.JSON {
+		return console.printJSON(answer.JSON)
+	}
 
-func describeColumn(column string) []any {
-	cells, others := map[string]string{"merge": "(key)"}, []string{}
-	for name, value := range table.Members(column) {
-		if cells[name] = table.Unquote(value); name != "name" && name != "type" && name != "merge" {
-			others = append(others, name+" "+cells[name])
+	// Walking the JSON shows every field in the server's order, even one that this release does not know.
+	var settings terminal.Table
+	columns := terminal.Table{{"COLUMN", "TYPE", "MERGE", ""}}
+	for name, value := range table.Members(string(bytes.TrimSpace(answer.JSON))) {
+		if name != "columns" {
+			settings.Add(name, table.Unquote(value))
+			continue
+		}
+		for column := range table.Items(value) {
+			columns.Add(columnCells(column)...)
 		}
 	}
-	return []any{cells["name"], cells["type"], cells["merge"], strings.Join(others, ", ")}
+	return terminal.PrintTables(console.Out, settings, columns)
+}
+
+// columnCells returns the name, the type, the merge rule and the other fields of a column's definition, which is JSON.
+func columnCells(column string) []any {
+	var name, columnType string
+	rule := "(key)" // Only a key column has no rule.
+	var others []string
+	for field, raw := range table.Members(column) {
+		value := table.Unquote(raw)
+		switch field {
+		case "name":
+			name = value
+		case "type":
+			columnType = value
+		case "merge":
+			rule = value
+		default:
+			others = append(others, field+" "+value)
+		}
+	}
+	return []any{name, columnType, rule, strings.Join(others, ", ")}
 }
 
 type declareTables struct {
@@ -112,25 +114,33 @@ func (*declareTables) Help() string {
 func (c *declareTables) Run(ctx context.Context, console *Console, parent *tablesCommand) error {
 	definitions, err := ReadDefinitions(c.File)
 	if err != nil {
-		return &exitError{error: fmt.Errorf("%s: %w", c.File, err), code: exitInvalid}
+		return invalidInput(fmt.Errorf("%s: %w", c.File, err))
 	}
 	for _, d := range definitions {
-		request := client.To(http.MethodPut, d.Name, "").Where(query("force", c.Force)).With(d.Text)
-		var answer struct {
-			Warnings []string `json:"warnings"`
-		}
-		report := func() error {
-			return console.say("%s", strings.Join(append([]string{"Declared " + d.Name + "."}, answer.Warnings...), " Warning: "))
-		}
-		if err := parent.show(ctx, console, request, &answer, report); err != nil {
+		if err := c.declare(ctx, console, parent, d); err != nil {
 			return fmt.Errorf("%s: table %q: %w", c.File, d.Name, err)
 		}
 	}
 	return nil
 }
 
+func (c *declareTables) declare(ctx context.Context, console *Console, parent *tablesCommand, d Definition) error {
+	answer, err := parent.client.Declare(ctx, d.Name, d.Text, c.Force)
+	if err != nil {
+		return err
+	}
+	if parent.JSON {
+		return console.printJSON(answer.JSON)
+	}
+	sentences := []string{"Declared " + d.Name + "."}
+	for _, warning := range answer.Value.Warnings {
+		sentences = append(sentences, "Warning: "+warning)
+	}
+	return console.printLine("%s", strings.Join(sentences, " "))
+}
+
 type withdrawTable struct {
-	named
+	tableArg
 	Purge bool `help:"Also erase its queue, rejects, idempotency keys and history, even if it is withdrawn already."`
 	Force bool `help:"With --purge, erase even the writes that have not been applied."`
 }
@@ -139,11 +149,16 @@ func (c *withdrawTable) Run(ctx context.Context, console *Console, parent *table
 	if c.Force && !c.Purge {
 		return usageError("--force goes with --purge")
 	}
-	request := c.to(http.MethodDelete, "").Where(query("purge", c.Purge, "force", c.Force))
-	return parent.show(ctx, console, request, nil, func() error {
-		if c.Purge {
-			return console.say("Withdrew %s, and erased its queue, rejects, idempotency keys and history. Its rows stay in the database.", c.Table)
-		}
-		return console.say("Withdrew %s. Its rows stay in the database.", c.Table)
-	})
+	if err := parent.client.Withdraw(ctx, c.Table, client.WithdrawOptions{Purge: c.Purge, Force: c.Force}); err != nil {
+		return err
+	}
+	switch {
+	case parent.JSON:
+		return console.printJSON(nil)
+	case c.Purge:
+		return console.printLine(
+			"Withdrew %s, and erased its queue, rejects, idempotency keys and history. Its rows stay in the database.", c.Table)
+	default:
+		return console.printLine("Withdrew %s. Its rows stay in the database.", c.Table)
+	}
 }

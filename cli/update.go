@@ -4,19 +4,17 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 
 	"mergeq/cli/terminal"
 	"mergeq/client"
-	"mergeq/service/update"
 )
 
 type updateCommand struct {
-	remote
+	clientFlags
 	Table      string `arg:"" optional:"" help:"The table's name (default: every table)."`
 	To         string `placeholder:"POSITION" help:"Stop before an offset, an RFC 3339 time, or a time ago such as -30m."`
 	Partition  []int  `placeholder:"N" help:"Only these partitions."`
-	MaxRecords int    `placeholder:"N" help:"Apply at most so many records."`
+	MaxRecords int64  `placeholder:"N" help:"Apply at most so many records."`
 	DryRun     bool   `help:"Show what would happen, and change nothing."`
 }
 
@@ -27,59 +25,71 @@ func (*updateCommand) Help() string {
     mergeq update page_stats --to=-5m --dry-run`
 }
 
-// An outcome is one table's update.
-type outcome struct {
-	update.Report
-	Error *client.Problem `json:"error"`
+func (c *updateCommand) Run(ctx context.Context, console *Console) error {
+	options := client.UpdateOptions{To: c.To, Partitions: c.Partition, MaxRecords: c.MaxRecords, DryRun: c.DryRun}
+	if c.Table == "" {
+		return c.updateAll(ctx, console, options)
+	}
+	answer, err := c.client.Update(ctx, c.Table, options)
+	if err != nil {
+		return err
+	}
+	if c.JSON {
+		return console.printJSON(answer.JSON)
+	}
+	return printReports(console, answer.Value)
 }
 
-func (c *updateCommand) Run(ctx context.Context, console *Console) error {
-	if c.Table == "" && (c.To != "" || c.Partition != nil) {
+// updateAll prints every table's report, and then fails with the errors of those whose update did.
+func (c *updateCommand) updateAll(ctx context.Context, console *Console, options client.UpdateOptions) error {
+	if c.To != "" || c.Partition != nil {
 		return usageError("--to and --partition need a table")
 	}
-	request := client.To(http.MethodPost, c.Table, "/update").
-		Where(query("to", c.To, "partition", c.Partition, "max_records", c.MaxRecords, "dry_run", c.DryRun))
-	var answer struct {
-		update.Report
-		Updates []outcome `json:"updates"`
+	answer, err := c.client.UpdateAll(ctx, options)
+	if err != nil {
+		return err
 	}
-	errs := []error{c.show(ctx, console, request, &answer, func() error {
-		if c.Table != "" {
-			answer.Updates = []outcome{{Report: answer.Report}}
-		}
-		return printOutcomes(console, answer.Updates)
-	})}
-	for _, o := range answer.Updates {
-		if o.Error != nil {
-			errs = append(errs, fmt.Errorf("%s: %w", o.Table, o.Error))
+	if c.JSON {
+		err = console.printJSON(answer.JSON)
+	} else {
+		err = printReports(console, answer.Value.Updates...)
+	}
+
+	errs := []error{err}
+	for _, report := range answer.Value.Updates {
+		if report.Error != nil {
+			errs = append(errs, fmt.Errorf("%s: %w", report.Table, report.Error))
 		}
 	}
 	return errors.Join(errs...)
 }
 
-func printOutcomes(console *Console, outcomes []outcome) error {
-	if len(outcomes) == 0 {
-		return console.say(noTables)
+func printReports(console *Console, reports ...client.Report) error {
+	if len(reports) == 0 {
+		return console.printLine(noTables)
 	}
 	out := terminal.Table{{"TABLE", "WRITES", "INSERTED", "CHANGED", "DELETED", "DUPLICATES", "IGNORED", "REJECTED", "TIME", ""}}
-	for _, o := range outcomes {
-		out.Add(o.Table, o.Writes, o.Rows.Inserted, o.Rows.Changed, o.Rows.Deleted, o.Duplicates, o.Ignored, o.Rejected, fmt.Sprintf("%.0f ms", o.DurationMS), o.note())
+	for _, r := range reports {
+		out.Add(r.Table, r.Writes, r.Rows.Inserted, r.Rows.Changed, r.Rows.Deleted, r.Duplicates, r.Ignored, r.Rejected,
+			fmt.Sprintf("%.0f ms", r.DurationMS), reportNote(r))
 	}
 	return out.Print(console.Out)
 }
 
-func (o *outcome) note() string {
+// reportNote returns what matters most about an update beyond its counts, or an empty string.
+func reportNote(r client.Report) string {
 	switch {
-	case o.Error != nil:
+	case r.Error != nil:
 		return "failed"
-	case o.DryRun:
+	case r.DryRun:
 		return "dry run"
-	case len(o.Gaps) > 0:
+	case len(r.Gaps) > 0:
 		return "skipped a gap"
-	case !o.Complete:
+	case !r.Complete:
 		return "more is queued"
-	case o.Rejected > 0:
-		return "see mergeq rejects " + o.Table
+	case r.Rejected > 0:
+		return "see mergeq rejects " + r.Table
+	default:
+		return ""
 	}
-	return ""
 }

@@ -51,6 +51,9 @@ func (c *Client) Withdraw(ctx context.Context, table string, options WithdrawOpt
 	return err
 }
 
+// MaxBody is the size of the largest body of writes that a server takes, packed or unpacked.
+const MaxBody = 16 << 20
+
 // WriteOptions say how to read and apply a request's writes.
 type WriteOptions struct {
 	// IdempotencyKey makes the request safe to send again.

@@ -1,16 +1,19 @@
 // Package demo shows mergeq at work, by calling a server as any client would.
+//
+// Tour (demo.go) takes one table's writes to their rows and ends. Live (live.go) keeps writes flowing to three tables,
+// to watch on the dashboard. traffic.go has the tables and makes up their writes. The caller provides an empty server.
 package demo
 
 import (
 	"context"
 	"fmt"
 	"io"
-	"net/http"
 	"time"
+
+	"github.com/go-json-experiment/json"
 
 	"mergeq/cli/terminal"
 	"mergeq/client"
-	"mergeq/service/update"
 )
 
 const (
@@ -18,79 +21,84 @@ const (
 	writesPerRequest = 1000
 )
 
-type tour struct {
-	*client.Client
-	out    io.Writer
-	report update.Report
-}
-
-// Tour takes some writes from the queue to their rows, and tells each step.
+// Tour takes some writes from the queue to their rows, and prints what each step did.
 func Tour(ctx context.Context, c *client.Client, out io.Writer) error {
-	t := &tour{Client: c, out: out}
-	for _, step := range []func(context.Context) error{t.declare, t.write, t.depth, t.update, t.depth, t.rows, t.conclude} {
+	t := &tour{client: c, out: out}
+	steps := []func(context.Context) error{t.declare, t.write, t.showDepth, t.update, t.showDepth, t.showRows}
+	for _, step := range steps {
 		if err := step(ctx); err != nil {
 			return err
 		}
 	}
-	return nil
+	return t.conclude()
 }
 
-func (t *tour) say(format string, args ...any) error {
-	_, err := fmt.Fprintf(t.out, format+"\n\n", args...)
+type tour struct {
+	client *client.Client
+	out    io.Writer
+	// report is that of the update, for the conclusion.
+	report client.Report
+}
+
+// printStep prints the route that a step called, and what came of it.
+func (t *tour) printStep(route, format string, args ...any) error {
+	_, err := fmt.Fprintf(t.out, "%s\n  %s\n\n", route, fmt.Sprintf(format, args...))
 	return err
 }
 
 func (t *tour) declare(ctx context.Context) error {
-	if err := pageStats.declare(ctx, t.Client, ""); err != nil {
+	if err := declare(ctx, t.client, pageStats.definition); err != nil {
 		return err
 	}
-	return t.say("PUT /v1/tables/page_stats\n  A row for each page: views add up, slowest_ms and last_seen keep their highest.")
+	return t.printStep("PUT /v1/tables/page_stats", "A row for each page: views add up, slowest_ms and last_seen keep their highest.")
 }
 
 func (t *tour) write(ctx context.Context) error {
-	r, start := newRand(), time.Now()
+	r := newRand()
+	started := time.Now()
 	for range requests {
-		if err := pageStats.send(ctx, t.Client, pageStats.batch(r, writesPerRequest)); err != nil {
+		if err := pageStats.send(ctx, t.client, pageStats.newWrites(r, writesPerRequest)); err != nil {
 			return err
 		}
 	}
-	return t.say("POST /v1/tables/page_stats/writes\n  Queued %s in %s, in %d ms. They look like this:\n  %s",
-		terminal.Count(requests*writesPerRequest, "write"), terminal.Count(requests, "request"), time.Since(start).Milliseconds(), pageStats.write(r))
+	return t.printStep("POST /v1/tables/page_stats/writes", "Queued %s in %s, in %d ms. They look like this:\n  %s",
+		terminal.Count(requests*writesPerRequest, "write"), terminal.Count(requests, "request"),
+		time.Since(started).Milliseconds(), pageStats.newWrite(r))
 }
 
-func (t *tour) depth(ctx context.Context) error {
-	var depth client.Depth
-	if _, err := t.Call(ctx, client.To(http.MethodGet, pageStats.table, "/depth"), &depth); err != nil {
+func (t *tour) showDepth(ctx context.Context) error {
+	answer, err := t.client.Depth(ctx, pageStats.definition.Name)
+	if err != nil {
 		return err
 	}
-	if depth.Depth == nil {
-		return fmt.Errorf("the table's state is %s", depth.State)
+	if answer.Value.Depth == nil {
+		return fmt.Errorf("the table's state is %s", answer.Value.State)
 	}
-	return t.say("GET /v1/tables/page_stats/depth\n  The depth is %s.", terminal.Count(*depth.Depth, "record"))
+	return t.printStep("GET /v1/tables/page_stats/depth", "The depth is %s.", terminal.Count(*answer.Value.Depth, "record"))
 }
 
 func (t *tour) update(ctx context.Context) error {
-	if _, err := t.Call(ctx, client.To(http.MethodPost, pageStats.table, "/update"), &t.report); err != nil {
+	answer, err := t.client.Update(ctx, pageStats.definition.Name, client.UpdateOptions{})
+	if err != nil {
 		return err
 	}
-	return t.say("POST /v1/tables/page_stats/update\n  Merged and applied %s in %.0f ms.", terminal.Count(t.report.Writes, "write"), t.report.DurationMS)
+	t.report = answer.Value
+	return t.printStep("POST /v1/tables/page_stats/update", "Merged and applied %s in %.0f ms.",
+		terminal.Count(t.report.Writes, "write"), t.report.DurationMS)
 }
 
-func (t *tour) rows(ctx context.Context) error {
-	var page struct {
-		Rows []struct {
-			Page     string `json:"page"`
-			Views    int64  `json:"views"`
-			Slowest  int64  `json:"slowest_ms"`
-			LastSeen string `json:"last_seen"`
-		} `json:"rows"`
-	}
-	if _, err := t.Call(ctx, client.To(http.MethodGet, pageStats.table, "/rows"), &page); err != nil {
+func (t *tour) showRows(ctx context.Context) error {
+	answer, err := t.client.Rows(ctx, pageStats.definition.Name, client.RowQuery{})
+	if err != nil {
 		return err
 	}
 	rows := terminal.Table{{"  page", "views", "slowest_ms", "last_seen"}}
-	for _, row := range page.Rows {
-		rows.Add("  "+row.Page, row.Views, row.Slowest, row.LastSeen)
+	for _, text := range answer.Value.Rows {
+		var row pageStatsRow
+		if err := json.Unmarshal(text, &row); err != nil {
+			return err
+		}
+		rows.Add("  "+row.Page, row.Views, row.SlowestMS, row.LastSeen)
 	}
 	if _, err := fmt.Fprintln(t.out, "GET /v1/tables/page_stats/rows"); err != nil {
 		return err
@@ -98,9 +106,16 @@ func (t *tour) rows(ctx context.Context) error {
 	return rows.Print(t.out)
 }
 
-func (t *tour) conclude(context.Context) error {
+const conclusion = `
+The database stored %s for %s: merging saved it %s.
+
+Next: "mergeq demo --live" to watch the dashboard, or "mergeq serve" to keep your own data.
+`
+
+func (t *tour) conclude() error {
+	writes := t.report.Writes
 	stored := t.report.Rows.Inserted + t.report.Rows.Changed + t.report.Rows.Deleted
-	_, err := fmt.Fprintf(t.out, "\nThe database stored %s for %s: merging saved it %s.\n\nNext: \"mergeq demo --live\" to watch the dashboard, or \"mergeq serve\" to keep your own data.\n",
-		terminal.Count(stored, "row"), terminal.Count(t.report.Writes, "write"), terminal.Count(t.report.Writes-stored, "row write"))
+	_, err := fmt.Fprintf(t.out, conclusion,
+		terminal.Count(stored, "row"), terminal.Count(writes, "write"), terminal.Count(writes-stored, "row write"))
 	return err
 }

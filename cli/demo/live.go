@@ -5,36 +5,46 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"math/rand/v2"
 	"sync"
 	"time"
 
 	"mergeq/client"
 )
 
-// A flow is a source that never ends.
+// A flow sends a source's writes without end.
 type flow struct {
 	source
-	autoUpdate string
-	// Each interval brings a request, whose size swings around writes.
-	interval time.Duration
-	writes   float64
-	// bad is sent now and then. It passes at the door, and is rejected by the update.
-	bad string
+	autoUpdate client.AutoUpdate
+	// Each interval brings a request, whose number of writes varies around meanWrites.
+	interval   time.Duration
+	meanWrites float64
+	// badWrites are added to a request every badWritesEvery. The server queues them, and the update rejects one.
+	badWrites string
 }
 
-const badEvery = 45 * time.Second
+const badWritesEvery = 45 * time.Second
+
+// overflowingWrites add up to more than an int can hold.
+var overflowingWrites = fmt.Sprintf(
+	`{"account":1000,"meter":"requests","units":1}{"account":1000,"meter":"requests","units":%d}`, math.MaxInt64)
 
 var flows = []flow{
-	{source: pageStats, autoUpdate: `{"every": "5s"}`, interval: 100 * time.Millisecond, writes: 150},
-	{source: devices, autoUpdate: `{"at_depth": 300}`, interval: 150 * time.Millisecond, writes: 40},
-	{source: usage, autoUpdate: `{"every": "12s"}`, interval: 250 * time.Millisecond, writes: 60,
-		bad: fmt.Sprintf(`{"account":1000,"meter":"requests","units":1}{"account":1000,"meter":"requests","units":%d}`, math.MaxInt64)},
+	{source: pageStats, autoUpdate: client.AutoUpdate{Every: "5s"}, interval: 100 * time.Millisecond, meanWrites: 150},
+	{source: devices, autoUpdate: client.AutoUpdate{AtDepth: 300}, interval: 150 * time.Millisecond, meanWrites: 40},
+	{
+		source: usage, autoUpdate: client.AutoUpdate{Every: "12s"}, interval: 250 * time.Millisecond, meanWrites: 60,
+		badWrites: overflowingWrites,
+	},
 }
 
 // Live keeps writes flowing to a few tables until ctx ends.
 func Live(ctx context.Context, c *client.Client, out io.Writer) error {
 	for _, f := range flows {
-		if err := f.declare(ctx, c, `, "keep_applied": "10m", "auto_update": `+f.autoUpdate); err != nil {
+		definition := f.definition
+		definition.KeepApplied = "10m"
+		definition.AutoUpdate = &f.autoUpdate
+		if err := declare(ctx, c, definition); err != nil {
 			return err
 		}
 	}
@@ -58,19 +68,28 @@ Ctrl-C stops the demo and removes its data.
 	return nil
 }
 
-// run goes on when writes are refused, since whoever watches is free to change or withdraw the table.
+// run sends a request at each interval until ctx ends.
 func (f *flow) run(ctx context.Context, c *client.Client) {
-	r, ticker := newRand(), time.NewTicker(f.interval)
+	r := newRand()
+	ticker := time.NewTicker(f.interval)
 	defer ticker.Stop()
+	ticksPerBadWrites := int(badWritesEvery / f.interval)
 	for tick := 0; ctx.Err() == nil; tick++ {
-		body := f.batch(r, 1+int(f.writes*(1+0.6*math.Sin(float64(tick)/60))*(0.5+r.Float64())))
-		if tick%int(badEvery/f.interval) == 0 {
-			body = append(body, f.bad...)
+		body := f.newWrites(r, f.requestSize(r, tick))
+		if tick%ticksPerBadWrites == 0 {
+			body = append(body, f.badWrites...)
 		}
-		_ = f.send(ctx, c, body)
+		_ = f.send(ctx, c, body) // Whoever watches is free to change or withdraw the table, so a refusal ends nothing.
 		select {
 		case <-ticker.C:
 		case <-ctx.Done():
 		}
 	}
+}
+
+// requestSize returns a number of writes that rises and falls slowly, with some noise, so that the charts move.
+func (f *flow) requestSize(r *rand.Rand, tick int) int {
+	trend := 1 + 0.6*math.Sin(float64(tick)/60)
+	noise := 0.5 + r.Float64()
+	return 1 + int(f.meanWrites*trend*noise)
 }

@@ -30,63 +30,90 @@ const (
 	CSV  Format = "csv"
 )
 
-var extensions = map[string]Format{".csv": CSV, ".tsv": CSV, ".psv": CSV, ".json": JSON, ".ndjson": JSON, ".jsonl": JSON}
+// formatByName returns the format that a file's extension implies, or an empty one.
+func formatByName(name string) Format {
+	name = strings.TrimSuffix(strings.ToLower(name), ".gz")
+	switch filepath.Ext(name) {
+	case ".csv", ".tsv", ".psv":
+		return CSV
+	case ".json", ".ndjson", ".jsonl":
+		return JSON
+	default:
+		return ""
+	}
+}
 
-// A decoded is an input as JSON writes. It looks at nothing before the first Read, which may block.
-type decoded struct {
+func formatByFirstCharacter(first byte) Format {
+	if first == '{' || first == '[' {
+		return JSON
+	}
+	return CSV
+}
+
+// A decoder reads an input as JSON writes in UTF-8, whatever its compression, charset and format.
+// It finds those out in the first Read, since a pipe may block before it gives anything.
+type decoder struct {
 	raw        io.Reader
 	name       string
 	definition *table.Definition
 	options    Options
 
+	// writes is nil until the first Read.
 	writes io.Reader
-	// respelled is set, before any write is read, if the options have been applied already.
-	respelled bool
+	// fromCSV is set before Read gives any write. The values are then in plain form, and must not be converted again.
+	fromCSV bool
 }
 
-func (d *decoded) Read(p []byte) (n int, err error) {
+func (d *decoder) Read(p []byte) (int, error) {
 	if d.writes == nil {
-		if d.writes, err = d.open(); err != nil {
+		writes, err := d.open()
+		if err != nil {
 			return 0, err
 		}
+		d.writes = writes
 	}
 	return d.writes.Read(p)
 }
 
-func (d *decoded) open() (io.Reader, error) {
-	unpacked, err := unpack(bufio.NewReaderSize(d.raw, readSize))
+func (d *decoder) open() (io.Reader, error) {
+	plain, err := decompress(bufio.NewReaderSize(d.raw, readSize))
 	if err != nil {
 		return nil, err
 	}
-	text := bufio.NewReader(d.options.Charset.Text(unpacked))
+	text := bufio.NewReader(d.options.Charset.Text(plain))
 	first, err := firstCharacter(text)
 	if err != nil {
 		return nil, err
 	}
-	likely := CSV
-	if first == '{' || first == '[' {
-		likely = JSON
-	}
-	extension := filepath.Ext(strings.TrimSuffix(strings.ToLower(d.name), ".gz"))
-	if cmp.Or(d.options.Format, extensions[extension], likely) == JSON {
+	format := cmp.Or(d.options.Format, formatByName(d.name), formatByFirstCharacter(first))
+	if format == JSON {
 		return text, nil
 	}
-	d.respelled = true
+	d.fromCSV = true
 	return sheet.NewReader(text, d.definition, d.options.Options), nil
 }
 
-func unpack(raw *bufio.Reader) (io.Reader, error) {
-	magic, err := raw.Peek(2)
-	switch {
-	case string(magic) == "\x1f\x8b":
-		return gzip.NewReader(raw)
-	case len(magic) == 0:
+// badWrite returns the error for the first write of a batch from this input.
+func (d *decoder) badWrite(b batch, reason string) error {
+	return &BadWrite{Input: d.name, Line: b.firstWriteLine(), Reason: reason}
+}
+
+const gzipMagic = "\x1f\x8b"
+
+// decompress unpacks gzip, and returns any other input as it is.
+func decompress(raw *bufio.Reader) (io.Reader, error) {
+	head, err := raw.Peek(len(gzipMagic))
+	if len(head) == 0 {
 		return nil, err
+	}
+	if string(head) == gzipMagic {
+		return gzip.NewReader(raw)
 	}
 	return raw, nil
 }
 
-// firstCharacter looks past white space, and consumes nothing. After a bufferful it takes the text for JSON.
+// firstCharacter returns the first byte that is not white space, and consumes nothing.
+// If the whole buffer is white space, it returns a brace, so that the text is taken for JSON.
 func firstCharacter(text *bufio.Reader) (byte, error) {
 	for n := 1; n <= text.Size(); n++ {
 		head, err := text.Peek(n)

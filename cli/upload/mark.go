@@ -11,12 +11,13 @@ import (
 type Mark struct {
 	// Queued counts the writes, from the start of the first input, that the server has.
 	Queued int
-	// InDoubt counts those after them that went unanswered. Key makes it safe to send them again.
+	// InDoubt counts those after them that went unanswered. Key is their request's idempotency key,
+	// under which it is safe to send exactly those writes again.
 	InDoubt int
 	Key     string
 }
 
-// String spells "1200", or "1200+300:KEY" with writes in doubt.
+// String returns "1200", or "1200+300:KEY" with writes in doubt.
 func (m Mark) String() string {
 	if m.InDoubt == 0 {
 		return strconv.Itoa(m.Queued)
@@ -26,14 +27,15 @@ func (m Mark) String() string {
 
 var markPattern = regexp.MustCompile(`^(\d{1,18})(?:\+(\d{1,9}):(\w+))?$`)
 
-// UnmarshalText reads what String spells.
+// UnmarshalText reads what String returns.
 func (m *Mark) UnmarshalText(text []byte) error {
 	parts := markPattern.FindStringSubmatch(string(text))
 	if parts == nil {
 		return fmt.Errorf("%.80q is neither a number of writes nor what an earlier run printed", text)
 	}
+	// The pattern lets only numbers through that fit, and a part that is absent gives 0.
 	m.Queued, _ = strconv.Atoi(parts[1])
-	m.InDoubt, _ = strconv.Atoi(parts[2]) // Without that part, none are.
+	m.InDoubt, _ = strconv.Atoi(parts[2])
 	m.Key = parts[3]
 	return nil
 }

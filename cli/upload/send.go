@@ -7,7 +7,6 @@ import (
 	"crypto/tls"
 	"errors"
 	"net/http"
-	"net/url"
 	"regexp"
 	"sync"
 	"time"
@@ -20,7 +19,7 @@ import (
 // requestTimeout is longer than the server lets a body take.
 const requestTimeout = 2 * time.Minute
 
-// byteOffset is a place in a request, which means nothing in the file.
+// byteOffset matches where the server names a place in a request, which means nothing in the file.
 var byteOffset = regexp.MustCompile(` after offset \d+`)
 
 // send queues a batch, or all of it that stands before a bad write, so that the result does not
@@ -29,43 +28,50 @@ func (u *upload) send(ctx context.Context, b batch) error {
 	if b.isEmpty() {
 		return nil
 	}
-	err := u.deliver(ctx, b)
+	err := u.postWithRetries(ctx, b)
 	problem, refused := errors.AsType[*client.Problem](err)
-	switch {
-	case refused && problem.Index != nil:
-		return u.sendUpTo(ctx, b, problem)
-	case refused && problem.Status == http.StatusRequestEntityTooLarge && u.maySplit():
-		u.mark = Mark{Queued: u.mark.Queued} // A try that went unanswered on the same path was too large as well.
+	if !refused {
+		return err
+	}
+	if problem.Index != nil {
+		return u.sendUpToBadWrite(ctx, b, problem)
+	}
+	if problem.Status == http.StatusRequestEntityTooLarge && u.maySplit() {
+		u.mark = Mark{Queued: u.mark.Queued} // Nothing is in doubt: a try that went unanswered was too large as well.
 		return u.sendHalves(ctx, b, problem)
 	}
 	return err
 }
 
-// maySplit reports whether a batch that is too large can go in parts, under new keys, and count
-// nothing twice. It cannot if an earlier try may have met a higher limit.
-func (u *upload) maySplit() bool {
-	if u.mark.InDoubt == 0 {
-		return true
-	}
-	return u.mark != u.Resume && u.mark.Key != u.reachedQueue
-}
-
-func (u *upload) sendUpTo(ctx context.Context, b batch, problem *client.Problem) error {
-	good, bad, _ := b.split(*problem.Index)
+// sendUpToBadWrite queues the writes before the one that the server refused, and returns the error for that one.
+func (u *upload) sendUpToBadWrite(ctx context.Context, b batch, problem *client.Problem) error {
+	good, _, bad := b.split(*problem.Index)
 	// After an unanswered try, only the whole batch is safe to send again.
 	if u.mark.InDoubt == 0 {
 		if err := u.send(ctx, good); err != nil {
 			return err
 		}
 	}
-	return u.input.blame(bad, byteOffset.ReplaceAllString(cmp.Or(problem.Reason, problem.Detail), ""))
+	reason := cmp.Or(problem.Reason, problem.Detail)
+	return u.input.badWrite(bad, byteOffset.ReplaceAllString(reason, ""))
+}
+
+// maySplit reports whether a batch that is too large can go in parts, under new keys, and count
+// nothing twice. It cannot if an earlier try may have met a higher limit, and so be queued.
+func (u *upload) maySplit() bool {
+	if u.mark.InDoubt == 0 {
+		return true
+	}
+	triedByEarlierRun := u.mark == u.options.Resume
+	passedTheLimits := u.mark.Key == u.keyThatReachedQueue
+	return !triedByEarlierRun && !passedTheLimits
 }
 
 // sendHalves gets past a proxy or a Kafka topic with a lower limit than the server's.
 func (u *upload) sendHalves(ctx context.Context, b batch, tooLarge error) error {
-	first, second, count := b.split(b.count() / 2)
+	first, count, second := b.split(b.count() / 2)
 	if count == 0 {
-		return u.input.blame(b, tooLarge.Error())
+		return u.input.badWrite(b, tooLarge.Error()) // One write alone is too large.
 	}
 	if err := u.send(ctx, first); err != nil {
 		return err
@@ -73,76 +79,99 @@ func (u *upload) sendHalves(ctx context.Context, b batch, tooLarge error) error 
 	return u.send(ctx, second)
 }
 
-// deliver sends a batch under one idempotency key until it is answered, and moves the mark.
-func (u *upload) deliver(ctx context.Context, b batch) error {
-	if ctx.Err() != nil {
-		return ctx.Err()
+// postWithRetries sends a batch under one idempotency key until the server takes or refuses it, or RetryFor has passed.
+// It keeps the mark true: past the batch after a success, and with the batch in doubt once a try may have been queued.
+func (u *upload) postWithRetries(ctx context.Context, b batch) error {
+	if err := ctx.Err(); err != nil {
+		return err
 	}
-	request := client.To(http.MethodPost, u.definition.Name, "/writes").Where(u.query()).With(b.text)
-	request.IdempotencyKey = cmp.Or(u.mark.Key, rand.Text())
-	pauses := backoff.NewExponentialBackOff()
-	pauses.InitialInterval, pauses.MaxInterval = 100*time.Millisecond, 5*time.Second
-	accepted, err := backoff.Retry(ctx, func() (int, error) {
-		accepted, err := u.post(ctx, request)
-		if mayBeKept(err) {
-			u.mark.InDoubt, u.mark.Key = max(b.count(), 1), request.IdempotencyKey
+	key := u.mark.Key // A batch that is in doubt already must keep its key.
+	if key == "" {
+		key = rand.Text()
+	}
+	try := func() (client.Receipt, error) {
+		receipt, err := u.post(ctx, b, key)
+		if err == nil {
+			return receipt, nil
 		}
-		if problem, ok := errors.AsType[*client.Problem](err); ok && problem.Queued == "unknown" {
-			u.reachedQueue = request.IdempotencyKey
-		}
-		if err != nil && !mayPass(err) {
+		u.noteFailure(b, key, err)
+		if !isRetryable(err) {
 			err = backoff.Permanent(err)
 		}
-		return accepted, err
-	}, backoff.WithBackOff(pauses), backoff.WithMaxElapsedTime(max(u.RetryFor, 1)), backoff.WithNotify(u.notifyOnce()))
-	if err == nil {
-		u.mark = Mark{Queued: u.mark.Queued + accepted}
+		return client.Receipt{}, err
 	}
-	return err
+	receipt, err := backoff.Retry(ctx, try, u.retryOptions()...)
+	if err != nil {
+		return err
+	}
+
+	u.mark = Mark{Queued: u.mark.Queued + int(receipt.Accepted)}
+	if u.options.OnReceipt != nil {
+		u.options.OnReceipt(receipt)
+	}
+	return nil
 }
 
-// post outlasts an interrupt, since the answer is what tells whether the writes are queued.
-func (u *upload) post(ctx context.Context, request client.Request) (int, error) {
+// retryOptions returns those for one batch.
+func (u *upload) retryOptions() []backoff.RetryOption {
+	pauses := backoff.NewExponentialBackOff()
+	pauses.InitialInterval = 100 * time.Millisecond
+	pauses.MaxInterval = 5 * time.Second
+	var once sync.Once
+	notify := func(err error, _ time.Duration) {
+		once.Do(func() { u.options.OnRetry(err) })
+	}
+	return []backoff.RetryOption{
+		backoff.WithBackOff(pauses),
+		backoff.WithMaxElapsedTime(max(u.options.RetryFor, time.Nanosecond)), // The library takes 0 for no limit.
+		backoff.WithNotify(notify),
+	}
+}
+
+// post makes one request. It outlasts an interrupt, since the answer is what tells whether the writes are queued.
+func (u *upload) post(ctx context.Context, b batch, key string) (client.Receipt, error) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), requestTimeout)
 	defer cancel()
-	var receipt Receipt
-	_, err := u.client.Call(ctx, request, &receipt)
-	if err == nil && u.Accepted != nil {
-		u.Accepted(receipt)
+	options := client.WriteOptions{IdempotencyKey: key, Wait: u.options.Wait}
+	if !u.input.fromCSV {
+		options.DateOrder = string(u.options.DateOrder)
+		options.Decimal = string(u.options.Decimal)
 	}
-	return receipt.Accepted, err
+	answer, err := u.client.Write(ctx, u.definition.Name, b.text, options)
+	if err != nil {
+		return client.Receipt{}, err
+	}
+	return answer.Value, nil
 }
 
-func (u *upload) query() url.Values {
-	query := url.Values{}
-	if u.Wait {
-		query.Set("wait", "true")
+// noteFailure records what a try that failed may have left in the queue.
+func (u *upload) noteFailure(b batch, key string, err error) {
+	if mayBeQueued(err) {
+		u.mark.InDoubt = max(b.count(), 1) // A batch that begins with invalid JSON counts none, but is in doubt all the same.
+		u.mark.Key = key
 	}
-	if !u.input.respelled {
-		query.Set("date_order", string(u.DateOrder))
-		query.Set("decimal", string(u.Decimal))
+	if problem, ok := errors.AsType[*client.Problem](err); ok && problem.Queued == client.ProblemQueuedUnknown {
+		u.keyThatReachedQueue = key
 	}
-	return query
 }
 
-func (u *upload) notifyOnce() backoff.Notify {
-	var once sync.Once
-	return func(err error, _ time.Duration) { once.Do(func() { u.Retrying(err) }) }
-}
-
-func mayBeKept(err error) bool {
+// mayBeQueued reports whether a request's writes could be in the queue although it failed.
+func mayBeQueued(err error) bool {
 	if problem, ok := errors.AsType[*client.Problem](err); ok {
-		return problem.Status >= http.StatusInternalServerError && problem.Queued != "no"
+		return problem.Status >= http.StatusInternalServerError && problem.Queued != client.ProblemQueuedNo
 	}
-	lost, _ := errors.AsType[*client.NoAnswer](err)
-	return err != nil && (lost == nil || !lost.Unsent())
+	if noAnswer, ok := errors.AsType[*client.NoAnswer](err); ok {
+		return !noAnswer.Unsent()
+	}
+	return true
 }
 
-func mayPass(err error) bool {
+// isRetryable reports whether a request that failed may work if it is sent again.
+func isRetryable(err error) bool {
 	if problem, ok := errors.AsType[*client.Problem](err); ok {
 		return problem.Passing()
 	}
-	_, lost := errors.AsType[*client.NoAnswer](err)
+	_, unanswered := errors.AsType[*client.NoAnswer](err)
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
-	return lost && !untrusted
+	return unanswered && !untrusted
 }

@@ -1,13 +1,17 @@
 // Package upload queues the writes of files and pipes of any size: in order, once, and in constant memory.
+//
+// Each input passes through four stages. A decoder turns it into JSON writes (input.go). A readAhead gathers those
+// into chunks (readahead.go), and a batcher cuts the chunks between writes (batch.go), each in a goroutine of its own.
+// The caller's goroutine sends one batch at a time, each under one idempotency key for all its tries (send.go).
+//
+// The Mark (mark.go) is true at every moment: the writes before it are queued, those of at most one request are in
+// doubt, and none after them is queued. So a later upload can resume at it, and neither lose nor repeat a write.
 package upload
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
-	"slices"
 	"time"
 
 	"mergeq/client"
@@ -25,20 +29,12 @@ type Options struct {
 	Resume Mark
 	// RetryFor is how long a request is tried again before the upload stops.
 	RetryFor time.Duration
-	// Retrying hears why a request is first tried again.
-	Retrying func(error)
+	// OnRetry is called with the error when a request is first tried again. It must be set.
+	OnRetry func(error)
 	// Wait asks the server to apply each request before it answers.
 	Wait bool
-	// Accepted, if set, hears the answer to each request that the server took.
-	Accepted func(Receipt)
-}
-
-// A Receipt is the server's answer to one request.
-type Receipt struct {
-	Accepted int `json:"accepted"`
-	// Rejected counts all of the request's rejects, of which the answer lists only the first.
-	// It is nil if the writes are queued and not applied yet.
-	Rejected *int `json:"rejected"`
+	// OnReceipt, if set, is called with the answer to each request that the server took.
+	OnReceipt func(client.Receipt)
 }
 
 // A BadWrite is the place where an input cannot be read, or is refused.
@@ -50,92 +46,144 @@ type BadWrite struct {
 
 func (e *BadWrite) Error() string { return fmt.Sprintf("%s, line %d: %s", e.Input, e.Line, e.Reason) }
 
+// An upload is one call of Run. It belongs to the caller's goroutine.
 type upload struct {
-	Options
+	options    Options
 	client     *client.Client
 	definition table.Definition
-	input      *decoded
+	// input is the one that is being sent.
+	input *decoder
 
 	mark Mark
-	// reachedQueue is the key of the last request that the server said its queue may have kept.
-	reachedQueue string
-	// toSkip and held take the upload to where Resume says.
-	toSkip    int
-	held      batch
-	heldCount int
+	// keyThatReachedQueue is that of the last request which, by the server's word, its queue may have kept.
+	keyThatReachedQueue string
+
+	// toSkip counts the writes that an earlier upload queued, and that this one has yet to read past.
+	toSkip int
+	// inDoubt gathers the writes that the earlier upload left in doubt, and inDoubtCount is how many it has so far.
+	inDoubt      batch
+	inDoubtCount int
 }
 
-// Run sends one request at a time, which keeps the order. When it fails, every write before the
-// Mark is queued, and none after it.
+// Run queues the writes of some inputs for a table. It sends one request at a time, which keeps their order.
+// It returns how far it came, also after an error.
 func Run(ctx context.Context, c *client.Client, name string, inputs []Input, options Options) (Mark, error) {
-	u := &upload{Options: options, client: c, mark: options.Resume, toSkip: options.Resume.Queued}
-	_, err := c.Call(ctx, client.To(http.MethodGet, name, ""), &u.definition)
-	if err == nil {
-		err = u.findArrays(ctx)
+	u := &upload{options: options, client: c, mark: options.Resume, toSkip: options.Resume.Queued}
+	if err := u.loadDefinition(ctx, name); err != nil {
+		return u.mark, err
 	}
-	for i := 0; err == nil && i < len(inputs); i++ {
-		err = u.read(ctx, inputs[i])
+	for _, input := range inputs {
+		if err := u.sendInput(ctx, input); err != nil {
+			return u.mark, err
+		}
 	}
-	if err == nil && (u.toSkip > 0 || u.mark.InDoubt > 0) {
-		err = fmt.Errorf("the input has too few writes to resume at %s: give the same input as before", options.Resume)
+	if u.isResuming() {
+		return u.mark, fmt.Errorf("the input has too few writes to resume at %s: give the same input as before", options.Resume)
 	}
-	return u.mark, err
+	return u.mark, nil
 }
 
-// findArrays asks which json columns are arrays in the database, since their CSV cells may hold {a,b}.
-func (u *upload) findArrays(ctx context.Context) error {
-	if !slices.ContainsFunc(u.definition.Columns, func(c table.ColumnDefinition) bool { return c.Type == table.JSON }) {
+// loadDefinition asks the server for as much of a table's definition as reading CSV needs.
+func (u *upload) loadDefinition(ctx context.Context, name string) error {
+	answer, err := u.client.Table(ctx, name)
+	if err != nil {
+		return err
+	}
+	u.definition = table.Definition{Name: answer.Value.Name, Key: answer.Value.Key}
+	hasJSON := false
+	for _, c := range answer.Value.Columns {
+		column := table.ColumnDefinition{Name: c.Name, Type: table.Type(c.Type), Epoch: string(c.Epoch)}
+		u.definition.Columns = append(u.definition.Columns, column)
+		if column.Type == table.JSON {
+			hasJSON = true
+		}
+	}
+	if !hasJSON {
 		return nil
 	}
-	var answer struct {
-		Arrays map[string]table.Type `json:"arrays"`
-	}
-	_, err := u.client.Call(ctx, client.To(http.MethodGet, u.definition.Name, "/arrays"), &answer)
+	return u.loadArrays(ctx)
+}
+
+// loadArrays asks which json columns are arrays in the database, since their CSV cells may hold {a,b}.
+func (u *upload) loadArrays(ctx context.Context) error {
+	answer, err := u.client.Arrays(ctx, u.definition.Name)
 	if _, refused := errors.AsType[*client.Problem](err); refused {
 		return nil // An older server has no such route. Then cells must hold JSON, and any other is refused.
 	}
-	u.Arrays = answer.Arrays
-	return err
+	if err != nil {
+		return err
+	}
+	u.options.Arrays = map[string]table.Type{}
+	for column, element := range answer.Value.Arrays {
+		u.options.Arrays[column] = table.Type(element)
+	}
+	return nil
 }
 
-func (u *upload) read(ctx context.Context, input Input) error {
+func (u *upload) sendInput(ctx context.Context, input Input) error {
 	raw, err := input.Open()
 	if err != nil {
 		return err
 	}
 	defer raw.Close()
 	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	u.input = &decoded{raw: raw, name: input.Name, definition: &u.definition, options: u.Options}
-	for c := range cut(ctx, u.input) {
-		if err := cmp.Or(u.resume(ctx, c.batch), c.err); err != nil || c.last {
+	defer cancel() // This ends the goroutines that read ahead.
+
+	u.input = &decoder{raw: raw, name: input.Name, definition: &u.definition, options: u.options}
+	for result := range readBatches(ctx, u.input) {
+		rest, err := u.skipToResumeMark(ctx, result.batch)
+		if err != nil {
 			return err
+		}
+		if err := u.send(ctx, rest); err != nil {
+			return err
+		}
+		if result.last {
+			return result.err
 		}
 	}
 	return ctx.Err()
 }
 
-// resume drops the writes that an earlier upload queued, and sends those that it left in doubt
-// as the very same request. Then it sends the rest.
-func (u *upload) resume(ctx context.Context, b batch) error {
-	var count int
+// isResuming reports whether the upload has yet to reach the place where an earlier one stopped. It holds only between batches.
+func (u *upload) isResuming() bool { return u.toSkip > 0 || u.mark.InDoubt > 0 }
+
+// skipToResumeMark returns the part of a batch that no earlier upload has sent.
+// It drops the writes that were queued, and sends those again that were left in doubt.
+func (u *upload) skipToResumeMark(ctx context.Context, b batch) (batch, error) {
 	if u.toSkip > 0 {
-		_, b, count = b.split(u.toSkip)
-		u.toSkip -= count
+		_, skipped, rest := b.split(u.toSkip)
+		u.toSkip -= skipped
+		b = rest
 	}
 	if u.toSkip == 0 && u.mark.InDoubt > 0 {
-		var head batch
-		if head, b, count = b.split(u.mark.InDoubt - u.heldCount); u.heldCount == 0 {
-			u.held = batch{line: head.line}
+		rest, err := u.resendInDoubt(ctx, b)
+		if err != nil {
+			return batch{}, err
 		}
-		if u.held.text, u.heldCount = append(u.held.text, head.text...), u.heldCount+count; u.heldCount == u.mark.InDoubt {
-			if err := u.send(ctx, u.held); err != nil {
-				return err
-			}
-		}
+		b = rest
 	}
-	if !b.isEmpty() && (u.toSkip > 0 || u.mark.InDoubt > 0) {
-		return u.input.blame(b, "not valid JSON, and before the place to resume at: give the same input as before")
+	// If writes are still missing and yet text is left, then splitting stopped at something that is not a write.
+	if u.isResuming() && !b.isEmpty() {
+		return batch{}, u.input.badWrite(b, "not valid JSON, and before the place to resume at: give the same input as before")
 	}
-	return u.send(ctx, b)
+	return b, nil
+}
+
+// resendInDoubt takes the writes that are in doubt from a batch, and returns the rest. This upload may cut the input at
+// other places, so they can span batches. Once it has them all, it sends them as the very same request as before.
+func (u *upload) resendInDoubt(ctx context.Context, b batch) (batch, error) {
+	head, count, rest := b.split(u.mark.InDoubt - u.inDoubtCount)
+	if u.inDoubtCount == 0 {
+		u.inDoubt = batch{line: head.line}
+	}
+	u.inDoubt.text = append(u.inDoubt.text, head.text...)
+	u.inDoubtCount += count
+	if u.inDoubtCount < u.mark.InDoubt {
+		return rest, nil
+	}
+	if err := u.send(ctx, u.inDoubt); err != nil {
+		return batch{}, err
+	}
+	return rest, nil
 }

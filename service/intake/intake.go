@@ -30,7 +30,7 @@ import (
 
 const (
 	// MaxBody is the size of the largest request, unpacked.
-	MaxBody = 16 << 20
+	MaxBody = client.MaxBody
 	// MaxIdempotencyKey is the length of the longest key.
 	MaxIdempotencyKey = 255
 )
