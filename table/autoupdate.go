@@ -1,21 +1,22 @@
 package table
 
 import (
-	"cmp"
-	"fmt"
 	"slices"
-	"strings"
 	"time"
 )
 
 // AutoUpdate says when a table is updated without being asked.
 type AutoUpdate struct {
-	Every   Duration `json:"every,omitzero"`
-	AtDepth int64    `json:"at_depth,omitzero"`
+	// Every is the time between updates, or 0.
+	Every Duration `json:"every,omitzero"`
+	// AtDepth is the number of queued records that starts an update, or 0.
+	AtDepth int64 `json:"at_depth,omitzero"`
 	// MaxRecords caps the rate: at most so many records per Every, or per second without it.
-	MaxRecords int64    `json:"max_records,omitzero"`
-	Windows    []Window `json:"windows,omitempty"`
-	TimeZone   string   `json:"time_zone,omitzero"`
+	MaxRecords int64 `json:"max_records,omitzero"`
+	// Windows, if there are any, are the only times at which their partitions are updated.
+	Windows []Window `json:"windows,omitempty"`
+	// TimeZone is the IANA name of the zone that the windows are in. Empty means UTC.
+	TimeZone string `json:"time_zone,omitzero"`
 }
 
 // A Window is a time of day [From, To) on the zone's wall clock. It may cross midnight.
@@ -29,25 +30,39 @@ type Window struct {
 const clockLayout = "15:04"
 
 func (a *AutoUpdate) check(partitions int) error {
-	if a == nil {
-		return nil
-	}
 	if a.Every == 0 && a.AtDepth == 0 {
 		return Unfit(`auto_update needs "every" or "at_depth"`)
 	}
+	// "Local" is refused because it could mean another zone on each server.
 	if _, err := time.LoadLocation(a.TimeZone); err != nil || a.TimeZone == "Local" {
 		return Unfit(`auto_update.time_zone must be a zone name such as "Europe/Paris", not %.80q`, a.TimeZone)
 	}
-	errs := []error{checkRange("auto_update.at_depth", a.AtDepth, 0, 1<<62), checkRange("auto_update.max_records", a.MaxRecords, 0, 1<<62)}
-	for _, w := range a.Windows {
-		errs = append(errs, w.check(partitions))
+	if err := checkRange("auto_update.at_depth", a.AtDepth, 0, maxCount); err != nil {
+		return err
 	}
-	return cmp.Or(errs...)
+	if err := checkRange("auto_update.max_records", a.MaxRecords, 0, maxCount); err != nil {
+		return err
+	}
+	for _, w := range a.Windows {
+		if err := w.check(partitions); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// isTimeOfDay reports whether text is an hour and a minute of two digits each, up to "24:00".
+func isTimeOfDay(text string) bool {
+	if text == "24:00" {
+		return true
+	}
+	_, err := time.Parse(clockLayout, text)
+	return err == nil && len(text) == len(clockLayout)
 }
 
 func (w Window) check(partitions int) error {
 	for _, clock := range []string{w.From, w.To} {
-		if _, err := time.Parse(clockLayout, clock); (err != nil || len(clock) != len(clockLayout)) && clock != "24:00" {
+		if !isTimeOfDay(clock) {
 			return Unfit(`a window's times must look like "08:00", not %.80q`, clock)
 		}
 	}
@@ -76,7 +91,7 @@ func (a *AutoUpdate) InWindow(partition int, at time.Time) bool {
 	if a == nil {
 		return true
 	}
-	named := false
+	hasWindow := false
 	for _, w := range a.Windows {
 		if len(w.Partitions) > 0 && !slices.Contains(w.Partitions, partition) {
 			continue
@@ -84,35 +99,17 @@ func (a *AutoUpdate) InWindow(partition int, at time.Time) bool {
 		if w.contains(at) {
 			return true
 		}
-		named = true
+		hasWindow = true
 	}
-	return !named
+	return !hasWindow
 }
 
 func (w Window) contains(at time.Time) bool {
 	// Times of day with leading zeros compare correctly as text.
 	clock := at.Format(clockLayout)
-	if crossesMidnight := w.To < w.From; crossesMidnight {
+	crossesMidnight := w.To < w.From
+	if crossesMidnight {
 		return clock >= w.From || clock < w.To
 	}
 	return clock >= w.From && clock < w.To
-}
-
-// A Duration is a length of time that JSON spells like "90s" or "24h".
-type Duration time.Duration
-
-// MarshalText leaves out zero minutes and seconds.
-func (d Duration) MarshalText() ([]byte, error) {
-	text := strings.Replace(time.Duration(d).String(), "m0s", "m", 1)
-	return []byte(strings.Replace(text, "h0m", "h", 1)), nil
-}
-
-// UnmarshalText refuses negative durations.
-func (d *Duration) UnmarshalText(text []byte) error {
-	parsed, err := time.ParseDuration(string(text))
-	if err != nil || parsed < 0 {
-		return fmt.Errorf(`%.80q is not a duration such as "500ms", "90s" or "168h"`, text)
-	}
-	*d = Duration(parsed)
-	return nil
 }

@@ -9,24 +9,76 @@ import (
 // ErrSchemaChanged means that the database's table no longer fits its definition.
 var ErrSchemaChanged = errors.New("the table was changed in the database")
 
-// Rebind binds the table to a later shape of the database's table.
+// Rebind binds the table's definition to a later shape of the database's table.
+// The error wraps ErrSchemaChanged.
 func (t *Table) Rebind(shape *Shape) (*Table, error) {
 	next, err := Bind(t.Definition, shape, t.rules)
 	if err != nil {
-		return nil, fmt.Errorf("%w: %s", ErrSchemaChanged, err.Error())
+		return nil, schemaChanged(err)
 	}
 	// Every insert would be rejected for a reason that is no write's fault.
 	if name := t.NewlyRequired(shape); name != "" {
-		return nil, fmt.Errorf("%w: new rows now need column %q: give it a default, or declare the table again", ErrSchemaChanged, name)
+		return nil, fmt.Errorf("%w: new rows now need column %q: give it a default, or declare the table again",
+			ErrSchemaChanged, name)
 	}
 	return next, nil
 }
 
+// schemaChanged keeps only the text of a DefinitionError, so that no caller takes it for a fault of the request.
+func schemaChanged(cause error) error {
+	return fmt.Errorf("%w: %s", ErrSchemaChanged, cause.Error())
+}
+
+// Earlier returns the table that reads writes as an earlier definition did, with t's settings.
+// shape is the earlier target as it is now. Columns that it has lost are left out, so that only
+// the writes that name them fail. The error wraps ErrSchemaChanged if no write could be read.
+func (t *Table) Earlier(old Definition, shape *Shape) (*Table, error) {
+	d := Definition{
+		Name:           t.Name,
+		Target:         old.Target,
+		Key:            old.Key,
+		Version:        old.Version,
+		Ops:            old.Ops,
+		StreamSettings: t.StreamSettings,
+	}
+	// The writes are queued already, and one partition is valid with or without a key.
+	d.Partitions = 1
+	for _, column := range old.Columns {
+		f := shape.Field(column.Name)
+		if f == nil {
+			continue
+		}
+		if !slices.Contains(f.Holds, column.Type) {
+			column.Type = f.Type
+		}
+		d.Columns = append(d.Columns, column)
+	}
+	earlier, err := Bind(d, shape, t.rules)
+	if err != nil {
+		return nil, schemaChanged(err)
+	}
+	return earlier, nil
+}
+
+// Bare returns the table without the database's defaults and cascades.
+// Folding writes onto it shows what the writes alone say.
+func (t *Table) Bare() (*Table, error) {
+	shape := t.Shape.Clone()
+	shape.SelfCascading = false
+	for i := range shape.Fields {
+		f := &shape.Fields[i]
+		f.Default = ""
+		f.Generated = f.isComputed()
+		f.Identity = false
+	}
+	return Bind(t.Definition, shape, t.rules)
+}
+
 // NewlyRequired returns a column that a later shape needs in the table's inserts, and that
-// its writes cannot give, or "".
+// its writes cannot give, or "". A column that was required before does not count.
 func (t *Table) NewlyRequired(shape *Shape) string {
 	for _, name := range t.unfillable(shape) {
-		if was := t.Shape.Field(name); was == nil || !was.required() {
+		if before := t.Shape.Field(name); before == nil || !before.required() {
 			return name
 		}
 	}
@@ -34,10 +86,12 @@ func (t *Table) NewlyRequired(shape *Shape) string {
 }
 
 // unfillable lists the columns that a shape needs in the table's inserts, and that its writes cannot give.
-func (t *Table) unfillable(shape *Shape) (names []string) {
-	if !slices.ContainsFunc(t.Ops, func(op Op) bool { return op != Update && op != Delete }) {
+func (t *Table) unfillable(shape *Shape) []string {
+	canInsert := slices.ContainsFunc(t.Ops, func(op Op) bool { return op != Update && op != Delete })
+	if !canInsert {
 		return nil
 	}
+	var names []string
 	for _, f := range shape.Fields {
 		if f.required() && t.Lookup(f.Name) == nil {
 			names = append(names, f.Name)
@@ -52,8 +106,9 @@ func (t *Table) Warnings() []string {
 	if len(names) == 0 {
 		return nil
 	}
-	return []string{fmt.Sprintf(`new rows need %q, which no write can fill, so a write to a missing row is a reject unless a trigger fills them: `+
-		`list them in "columns", give them defaults in the database, or set "ops" to ["update"]`, names)}
+	const format = `new rows need %q, which no write can fill, so a write to a missing row is a reject unless a trigger ` +
+		`fills them: list them in "columns", give them defaults in the database, or set "ops" to ["update"]`
+	return []string{fmt.Sprintf(format, names)}
 }
 
 // CheckSuccessor returns a DefinitionError if next cannot replace the definition.
@@ -79,15 +134,4 @@ func (t *Table) ReadsAlike(next *Table) bool {
 	opRemoved := func(op Op) bool { return !slices.Contains(next.Ops, op) }
 	columnChanged := func(c ColumnDefinition) bool { return !slices.Contains(next.Columns, c) }
 	return !slices.ContainsFunc(t.Ops, opRemoved) && !slices.ContainsFunc(t.Columns, columnChanged)
-}
-
-// Bare returns the table without the database's defaults and cascades.
-func (t *Table) Bare() (*Table, error) {
-	shape := *t.Shape
-	shape.SelfCascading, shape.Fields = false, slices.Clone(shape.Fields)
-	for i := range shape.Fields {
-		f := &shape.Fields[i]
-		f.Default, f.Generated, f.Identity = "", f.Generated && !f.Identity, false
-	}
-	return Bind(t.Definition, &shape, t.rules)
 }

@@ -1,20 +1,18 @@
-// Package table holds what a table is: its definition, its typed values and keys,
-// and the decoding of writes to it.
 package table
 
 import (
-	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
 	"strings"
-	"time"
 )
 
 // Limits on definitions.
 const (
 	MaxColumns    = 1000
 	MaxPartitions = 256
+	// maxNameBytes is the length of PostgreSQL's longest identifier.
+	maxNameBytes = 63
 )
 
 // An Op is what a write does to its row.
@@ -22,11 +20,11 @@ type Op string
 
 // The operations.
 const (
-	Merge  Op = "merge"
-	Update Op = "update"
-	Insert Op = "insert"
-	Set    Op = "set"
-	Delete Op = "delete"
+	Merge  Op = "merge"  // Merges each column by its rule, or inserts the row if it is missing.
+	Update Op = "update" // Is like Merge, but does nothing if the row is missing.
+	Insert Op = "insert" // Inserts the row, and does nothing if it exists.
+	Set    Op = "set"    // Is like Merge, but replaces each column whatever its rule.
+	Delete Op = "delete" // Deletes the row.
 )
 
 var ops = []Op{Merge, Update, Insert, Set, Delete}
@@ -39,57 +37,37 @@ func AllowedOps(keyed bool) []Op {
 	return []Op{Merge, Insert, Set}
 }
 
-// A GapPolicy is what an update does when the log has lost the stored offset.
-type GapPolicy string
-
-// The gap policies.
-const (
-	GapFail     GapPolicy = "fail"
-	GapEarliest GapPolicy = "earliest"
-	GapLatest   GapPolicy = "latest"
-)
-
-// A Mode is the way that writes take to the database.
-type Mode string
-
-// The modes.
-const (
-	Queued Mode = "queue"
-	Direct Mode = "direct"
-)
-
-// A Definition is a table as users declare it.
+// A Definition is a table as users declare it. Normalize and then Bind fill in what it leaves out.
 type Definition struct {
-	Name   string `json:"name"`
+	Name string `json:"name"`
+	// Target is the table in the database, as SQL names it. The default is Name.
 	Target string `json:"target"`
 	// Key is nil to take an existing table's primary key, and empty for an append-only table.
-	Key        []string           `json:"key"`
-	Columns    []ColumnDefinition `json:"columns"`
-	AllColumns bool               `json:"all_columns,omitzero"`
-	Version    string             `json:"version,omitzero"`
-	Ops        []Op               `json:"ops"`
+	Key     []string           `json:"key"`
+	Columns []ColumnDefinition `json:"columns"`
+	// AllColumns also opens the target's columns that are not listed.
+	AllColumns bool `json:"all_columns,omitzero"`
+	// Version names the column that every write carries, and by which a write can be late.
+	Version string `json:"version,omitzero"`
+	// Ops are the operations that a write may have. The first is the default.
+	Ops []Op `json:"ops"`
 	StreamSettings
 }
 
-// StreamSettings are the part of a definition that is about the table's queue, and not about its rows.
-type StreamSettings struct {
-	Partitions  int         `json:"partitions"`
-	AutoUpdate  *AutoUpdate `json:"auto_update,omitzero"`
-	MaxDepth    int64       `json:"max_depth"`
-	OnGap       GapPolicy   `json:"on_gap"`
-	KeepApplied *Duration   `json:"keep_applied"`
-	DedupWindow Duration    `json:"dedup_window"`
-	Mode        Mode        `json:"mode"`
-}
-
 // A ColumnDefinition is a column as users declare it.
+// It is part of the hash in Revision, so a new field must have the option omitzero.
 type ColumnDefinition struct {
-	Name    string   `json:"name"`
-	Type    Type     `json:"type"`
-	Merge   RuleName `json:"merge,omitzero"`
-	Version string   `json:"version,omitzero"`
-	Limit   int      `json:"limit,omitzero"`
-	Epoch   string   `json:"epoch,omitzero"`
+	Name string `json:"name"`
+	// Type is empty to take the database's.
+	Type Type `json:"type"`
+	// Merge is empty to take the default rule, and for a key column.
+	Merge RuleName `json:"merge,omitzero"`
+	// Version names a column that decides, in place of the table's version, whether a write to this one is late.
+	Version string `json:"version,omitzero"`
+	// Limit is the most items that the column keeps, for a rule that takes one.
+	Limit int `json:"limit,omitzero"`
+	// Epoch is "s" or "ms" if a timestamp may be written as a count of those since 1970.
+	Epoch string `json:"epoch,omitzero"`
 }
 
 // A DefinitionError says why a table cannot be declared as asked.
@@ -99,7 +77,7 @@ func (e *DefinitionError) Error() string { return e.Reason }
 
 // Unfit returns a DefinitionError.
 func Unfit(format string, args ...any) error {
-	return &DefinitionError{fmt.Sprintf(format, args...)}
+	return &DefinitionError{Reason: fmt.Sprintf(format, args...)}
 }
 
 var namePattern = regexp.MustCompile(`^[a-z][a-z0-9_]{0,62}$`)
@@ -112,37 +90,18 @@ func CheckName(name string) error {
 	return nil
 }
 
-// Normalize fills in the defaults that need no database, and checks the settings.
+// Normalize fills in the defaults that need no database, and checks all that can be checked
+// without one. It returns a DefinitionError. Bind does the rest.
 func (d *Definition) Normalize() error {
+	if err := CheckName(d.Name); err != nil {
+		return err
+	}
 	setDefault(&d.Target, d.Name)
-	setDefault(&d.Partitions, 1)
-	setDefault(&d.MaxDepth, 100_000_000)
-	setDefault(&d.OnGap, GapFail)
-	setDefault(&d.KeepApplied, new(Duration(24*time.Hour)))
-	setDefault(&d.DedupWindow, Duration(24*time.Hour))
-	setDefault(&d.Mode, Queued)
-	return cmp.Or(
-		CheckName(d.Name),
-		checkRange("partitions", int64(d.Partitions), 1, MaxPartitions),
-		checkRange("max_depth", d.MaxDepth, 1, 1<<62),
-		checkRange("the number of columns", int64(len(d.Columns)), 0, MaxColumns),
-		oneOf("on_gap", d.OnGap, GapFail, GapEarliest, GapLatest),
-		oneOf("mode", d.Mode, Queued, Direct),
-		d.checkNames(),
-		d.AutoUpdate.check(d.Partitions),
-	)
-}
-
-func (d *Definition) checkNames() error {
-	for i, c := range d.Columns {
-		switch {
-		case c.Name == "" || c.Name == opField || len(c.Name) > 63 || strings.ContainsRune(c.Name, 0):
-			return Unfit("column %d needs a name of 1 to 63 bytes, other than %q", i+1, opField)
-		case d.columnIndex(c.Name) != i:
-			return Unfit("column %q is listed twice", c.Name)
-		case c.Type != "" && !slices.Contains(types, c.Type):
-			return oneOf(fmt.Sprintf("the type of column %q", c.Name), c.Type, types...)
-		}
+	if err := d.normalizeSettings(); err != nil {
+		return err
+	}
+	if err := d.checkColumns(); err != nil {
+		return err
 	}
 	for i, name := range d.Key {
 		if slices.Index(d.Key, name) != i {
@@ -150,8 +109,27 @@ func (d *Definition) checkNames() error {
 		}
 	}
 	for _, op := range d.Ops {
-		if err := oneOf("each of ops", op, ops...); err != nil {
+		if err := checkOneOf("each of ops", op, ops...); err != nil {
 			return err
+		}
+	}
+	return nil
+}
+
+func (d *Definition) checkColumns() error {
+	if err := checkRange("the number of columns", int64(len(d.Columns)), 0, MaxColumns); err != nil {
+		return err
+	}
+	for i, c := range d.Columns {
+		switch {
+		case c.Name == "" || c.Name == opField || len(c.Name) > maxNameBytes || strings.ContainsRune(c.Name, 0):
+			return Unfit("column %d needs a name of 1 to %d bytes, other than %q", i+1, maxNameBytes, opField)
+		case d.columnIndex(c.Name) != i:
+			return Unfit("column %q is listed twice", c.Name)
+		case c.Type != "":
+			if err := checkOneOf(fmt.Sprintf("the type of column %q", c.Name), c.Type, types...); err != nil {
+				return err
+			}
 		}
 	}
 	return nil
@@ -165,13 +143,15 @@ func (d *Definition) columnIndex(name string) int {
 // Quote spells a name as an SQL identifier.
 func Quote(name string) string { return `"` + strings.ReplaceAll(name, `"`, `""`) + `"` }
 
+// setDefault sets a field that is still zero.
 func setDefault[T comparable](field *T, value T) {
-	if *field == *new(T) {
+	var zero T
+	if *field == zero {
 		*field = value
 	}
 }
 
-func oneOf[T ~string](what string, value T, allowed ...T) error {
+func checkOneOf[T ~string](what string, value T, allowed ...T) error {
 	if !slices.Contains(allowed, value) {
 		return Unfit("%s must be one of %q, not %.80q", what, allowed, value)
 	}

@@ -1,25 +1,20 @@
 package table
 
 import (
-	"cmp"
 	"encoding/base64"
-	"math"
 	"strconv"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/google/uuid"
 )
 
-// Format spells a present value as text that Parse reads back.
+// Format writes a present value as text that Parse reads back.
 func (f *Field) Format(v Value) string {
 	switch f.Type {
 	case Int:
 		return strconv.FormatInt(v.N, 10)
 	case Float:
-		if x := v.Float(); math.IsInf(x, 0) || math.IsNaN(x) {
-			return strconv.FormatFloat(x, 'g', -1, 64)
-		}
-		return string(jsontext.AppendFloat(nil, v.Float(), cmp.Or(f.Bits, 64)))
+		return f.formatFloat(v.Float())
 	case Bool:
 		return strconv.FormatBool(v.N != 0)
 	case Timestamp, Date:
@@ -33,27 +28,41 @@ func (f *Field) Format(v Value) string {
 	}
 }
 
+// formatFloat returns the shortest text that reads back as x at the field's width.
+func (f *Field) formatFloat(x float64) string {
+	if !isFinite(x) {
+		return strconv.FormatFloat(x, 'g', -1, 64)
+	}
+	return string(jsontext.AppendFloat(nil, x, f.floatBits()))
+}
+
 // AppendJSON appends a value as JSON. Decimals are strings, so that no reader rounds them.
 func (f *Field) AppendJSON(out []byte, v Value) []byte {
-	switch {
-	case v.State == Foreign:
+	if v.State == Foreign {
 		return AppendString(out, v.S)
-	case v.State != Present:
-		return append(out, "null"...)
-	case f.Type == Int || f.Type == Bool || f.Type == JSON,
-		f.Type == Float && !math.IsInf(v.Float(), 0) && !math.IsNaN(v.Float()):
-		return append(out, f.Format(v)...)
-	default:
-		return AppendString(out, f.Format(v))
 	}
+	if v.State != Present {
+		return append(out, "null"...)
+	}
+	// JSON has no number for the infinities and NaN that a database may hold.
+	finiteFloat := f.Type == Float && isFinite(v.Float())
+	if finiteFloat || f.Type == Int || f.Type == Bool || f.Type == JSON {
+		return append(out, f.Format(v)...)
+	}
+	return AppendString(out, f.Format(v))
 }
 
 // AppendRow appends a row as a JSON object.
 func (t *Table) AppendRow(out []byte, row Row) []byte {
-	separator := byte('{')
+	out = append(out, '{')
 	for i := range t.Open {
-		out = append(AppendString(append(out, separator), t.Open[i].Name), ':')
-		out, separator = t.Open[i].AppendJSON(out, row[i]), ','
+		if i > 0 {
+			out = append(out, ',')
+		}
+		c := &t.Open[i]
+		out = AppendString(out, c.Name)
+		out = append(out, ':')
+		out = c.AppendJSON(out, row[i])
 	}
 	return append(out, '}')
 }

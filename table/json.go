@@ -23,36 +23,38 @@ const (
 // ErrDocumentSize means that a JSON value would pass MaxDocumentBytes.
 var ErrDocumentSize = fmt.Errorf("would grow past %d MiB", MaxDocumentBytes>>20)
 
-// view returns bytes that will not change as a string, without a copy.
+// view returns bytes as a string, without a copy. They must not change while the string lives.
 func view(data []byte) string { return unsafe.String(unsafe.SliceData(data), len(data)) }
 
 // A scanner reads JSON in place: the values that it returns are parts of its input.
 type scanner struct {
 	jsontext.Decoder
-	// The library reads a bytes.Buffer without copying or changing it.
+	// input is a bytes.Buffer because the library reads one without copying or changing it.
 	input bytes.Buffer
 }
 
 var scanners = sync.Pool{New: func() any { return new(scanner) }}
+
+// newScanner returns a scanner at the start of text. Release it when done.
+func newScanner(text string, options ...jsontext.Options) *scanner {
+	s := scanners.Get().(*scanner)
+	s.start(text, options...)
+	return s
+}
 
 func (s *scanner) start(text string, options ...jsontext.Options) {
 	s.input = *bytes.NewBuffer(unsafe.Slice(unsafe.StringData(text), len(text)))
 	s.Reset(&s.input, options...)
 }
 
+// value reads the next whole value, or the name of a member, as it stands in the text.
 func (s *scanner) value() (string, error) {
 	raw, err := s.ReadValue()
 	return view(raw), err
 }
 
-func scan(text string, options ...jsontext.Options) *scanner {
-	s := scanners.Get().(*scanner)
-	s.start(text, options...)
-	return s
-}
-
 func (s *scanner) release() {
-	s.start("")
+	s.start("") // A pooled scanner must not keep its text alive.
 	scanners.Put(s)
 }
 
@@ -61,30 +63,51 @@ var allowDuplicates = jsontext.AllowDuplicateNames(true)
 // Items yields the items of a well-formed JSON array.
 func Items(array string) iter.Seq[string] {
 	return func(yield func(string) bool) {
-		s := scan(array, allowDuplicates)
+		s := newScanner(array, allowDuplicates)
 		defer s.release()
-		for _, err := s.ReadToken(); err == nil && s.PeekKind() != ']'; {
-			var item string
-			if item, err = s.value(); err == nil && !yield(item) {
+		if _, err := s.ReadToken(); err != nil {
+			return
+		}
+		for s.PeekKind() != ']' {
+			item, err := s.value()
+			if err != nil || !yield(item) {
 				return
 			}
 		}
 	}
 }
 
-// Members yields the names and values of a well-formed JSON object.
+// Members yields the names, without their quotes, and the values of a well-formed JSON object.
 func Members(object string) iter.Seq2[string, string] {
 	return func(yield func(name, value string) bool) {
-		s := scan(object, allowDuplicates)
+		s := newScanner(object, allowDuplicates)
 		defer s.release()
-		for _, err := s.ReadToken(); err == nil && s.PeekKind() == '"'; {
-			name, _ := s.value() // If this fails, so does the next.
-			var value string
-			if value, err = s.value(); err == nil && !yield(Unquote(name), value) {
+		if _, err := s.ReadToken(); err != nil {
+			return
+		}
+		for s.PeekKind() == '"' {
+			name, err := s.value()
+			if err != nil {
+				return
+			}
+			value, err := s.value()
+			if err != nil || !yield(Unquote(name), value) {
 				return
 			}
 		}
 	}
+}
+
+// Unquote returns the text of a well-formed JSON string, and any other JSON value as it is.
+func Unquote(raw string) string {
+	if raw[0] != '"' {
+		return raw
+	}
+	if strings.IndexByte(raw, '\\') < 0 {
+		return raw[1 : len(raw)-1]
+	}
+	text, _ := jsontext.AppendUnquote(nil, raw) // The decoder has validated it.
+	return view(text)
 }
 
 func (f *Field) parseJSON(text string) (Value, error) {
@@ -92,96 +115,127 @@ func (f *Field) parseJSON(text string) (Value, error) {
 		return f.Element.parseArray(text)
 	}
 	compact, err := CompactJSON(text)
-	if err == nil && IsJSONNumber(compact) {
-		err = f.checkSignificant(compact)
+	if err != nil {
+		return Value{}, err
 	}
-	return S(compact), err
+	// A column with numeric affinity keeps a lone number as a float.
+	if IsJSONNumber(compact) {
+		if err := f.checkSignificant(compact); err != nil {
+			return Value{}, err
+		}
+	}
+	return S(compact), nil
 }
 
-// parseArray brings each item of a JSON array to the element's type.
+// parseArray reads a JSON array whose items are of the field's type, and writes each as AppendJSON does.
 func (f *Field) parseArray(text string) (Value, error) {
 	if !strings.HasPrefix(text, "[") {
 		return Value{}, errors.New("is not an array")
 	}
-	var items []byte
+	var items []byte // Each has a comma before it.
 	for item := range Items(text) {
-		value := NullValue
-		if item != "null" {
-			var err error
-			if value, err = f.decodeValue(item); err != nil {
-				return Value{}, fmt.Errorf("has an item that does not fit: %w", err)
-			}
+		value, err := f.decodeItem(item)
+		if err != nil {
+			return Value{}, fmt.Errorf("has an item that does not fit: %w", err)
 		}
-		if items = f.AppendJSON(append(items, ','), value); len(items) > MaxDocumentBytes {
+		items = append(items, ',')
+		items = f.AppendJSON(items, value)
+		if len(items) > MaxDocumentBytes {
 			return Value{}, ErrDocumentSize
 		}
 	}
 	return S("[" + strings.TrimPrefix(view(items), ",") + "]"), nil
 }
 
-// CompactJSON checks a JSON value against the limits, and spells it in the one way that
+func (f *Field) decodeItem(raw string) (Value, error) {
+	if raw == "null" {
+		return NullValue, nil
+	}
+	return f.decodeValue(raw)
+}
+
+// CompactJSON checks a JSON value against the limits, and writes it in the one form that
 // survives a database: no spaces, no exponents and the fewest escapes. Order is kept.
 func CompactJSON(text string) (string, error) {
-	s := scan(text)
+	s := newScanner(text)
 	defer s.release()
 	out := make([]byte, 0, len(text))
 	for {
-		kind := s.PeekKind()
-		if parent, length := s.StackIndex(s.StackDepth()); length > 0 && kind != '}' && kind != ']' {
-			out = append(out, separator(parent, length))
-		}
 		var err error
-		switch out, err = s.appendToken(out, kind); {
-		case err != nil:
+		out, err = s.appendToken(out)
+		if err != nil {
 			return "", err
-		case s.StackDepth() > MaxNesting:
+		}
+		if s.StackDepth() > MaxNesting {
 			return "", fmt.Errorf("is nested more than %d deep", MaxNesting)
-		case len(out) > MaxDocumentBytes:
+		}
+		if len(out) > MaxDocumentBytes {
 			return "", ErrDocumentSize
-		case s.StackDepth() > 0:
-		case strings.Trim(text[s.InputOffset():], " \t\r\n") != "":
-			return "", errors.New("is more than one JSON value")
-		default:
-			return view(out), nil
+		}
+		if s.StackDepth() == 0 {
+			break
 		}
 	}
-}
-
-func separator(parent jsontext.Kind, tokensBefore int64) byte {
-	if parent == '{' && tokensBefore%2 == 1 {
-		return ':'
+	if strings.Trim(text[s.InputOffset():], " \t\r\n") != "" {
+		return "", errors.New("is more than one JSON value")
 	}
-	return ','
+	return view(out), nil
 }
 
-func (s *scanner) appendToken(out []byte, kind jsontext.Kind) ([]byte, error) {
+// appendToken reads a token, and appends it in compact form, after any comma or colon that it needs.
+func (s *scanner) appendToken(out []byte) ([]byte, error) {
+	kind := s.PeekKind()
+	parent, tokensBefore := s.StackIndex(s.StackDepth())
+	switch {
+	case tokensBefore == 0 || kind == '}' || kind == ']':
+		// Nothing separates these from the token before.
+	case parent == '{' && tokensBefore%2 == 1:
+		out = append(out, ':')
+	default:
+		out = append(out, ',')
+	}
+
 	if kind != '"' && kind != '0' {
 		token, err := s.ReadToken()
 		if err != nil {
-			return nil, fmt.Errorf("is not valid JSON: %s", syntaxReason(err))
+			return nil, notJSON(err)
 		}
 		return append(out, token.String()...), nil
 	}
 	raw, err := s.value()
-	switch {
-	case err != nil:
-		return nil, fmt.Errorf("is not valid JSON: %s", syntaxReason(err))
-	case kind == '"' && strings.IndexByte(raw, '\\') >= 0:
-		text := Unquote(raw)
-		if strings.IndexByte(text, 0) >= 0 {
-			return nil, errNUL
-		}
-		return AppendString(out, text), nil
-	case kind == '0' && (len(raw) > MaxDigits || strings.ContainsAny(raw, "eE-")):
-		var d apd.Decimal
-		if parseNumber(&d, raw) != nil {
-			return nil, errTooLong
-		}
-		return append(out, plain(&d)...), nil
-	default:
+	if err != nil {
+		return nil, notJSON(err)
+	}
+	if kind == '"' {
+		return appendCompactString(out, raw)
+	}
+	return appendCompactNumber(out, raw)
+}
+
+func appendCompactString(out []byte, raw string) ([]byte, error) {
+	if strings.IndexByte(raw, '\\') < 0 {
 		return append(out, raw...), nil
 	}
+	text := Unquote(raw)
+	if strings.IndexByte(text, 0) >= 0 {
+		return nil, errNUL
+	}
+	return AppendString(out, text), nil
 }
+
+func appendCompactNumber(out []byte, raw string) ([]byte, error) {
+	// A minus sign takes the long way because the number may be -0.
+	if len(raw) <= MaxDigits && !strings.ContainsAny(raw, "eE-") {
+		return append(out, raw...), nil
+	}
+	var d apd.Decimal
+	if parseNumber(&d, raw) != nil {
+		return nil, errTooLong
+	}
+	return append(out, formatPlain(&d)...), nil
+}
+
+func notJSON(err error) error { return fmt.Errorf("is not valid JSON: %s", syntaxReason(err)) }
 
 // syntaxReason drops the library's prefix from its message.
 func syntaxReason(err error) string { return strings.TrimPrefix(err.Error(), "jsontext: ") }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/zeebo/xxh3"
 )
 
@@ -17,35 +18,45 @@ const MaxKeyBytes = 2048
 func (f *Field) appendKey(key []byte, v Value) []byte {
 	switch f.Type {
 	case Text:
-		return append(append(key, f.fold(v.S)...), 0)
+		key = append(key, f.foldCase(v.S)...)
+		return append(key, 0)
 	case Decimal:
-		return append(append(key, TrimFraction(v.S)...), 0)
+		key = append(key, TrimFraction(v.S)...)
+		return append(key, 0)
 	case UUID:
 		return append(key, v.S...)
 	case Bytes:
-		return append(binary.AppendUvarint(key, uint64(len(v.S))), v.S...)
+		// Bytes can hold a zero, so they go after their length and have no terminator.
+		key = binary.AppendUvarint(key, uint64(len(v.S)))
+		return append(key, v.S...)
 	default:
-		return binary.BigEndian.AppendUint64(key, uint64(v.N)^1<<63)
+		// With the sign bit flipped, negative numbers sort before the others.
+		const signBit = 1 << 63
+		return binary.BigEndian.AppendUint64(key, uint64(v.N)^signBit)
 	}
 }
 
-func (f *Field) fold(text string) string {
+// foldCase returns the same text for all those that the field's collation holds equal.
+func (f *Field) foldCase(text string) string {
 	switch f.Folding {
 	case FoldUnicode:
 		return strings.ToLower(text)
 	case FoldASCII:
-		return strings.Map(func(r rune) rune {
-			if 'A' <= r && r <= 'Z' {
-				return r + 'a' - 'A'
-			}
-			return r
-		}, text)
+		return strings.Map(lowerASCII, text)
 	default:
 		return text
 	}
 }
 
-// asKey picks one spelling of a number, for databases that compare what they were given.
+func lowerASCII(r rune) rune {
+	if 'A' <= r && r <= 'Z' {
+		return r + 'a' - 'A'
+	}
+	return r
+}
+
+// asKey returns the value to store in a key column. It turns 1.50 into 1.5 and -0 into 0,
+// because a database that compares what it was given would hold those apart.
 func (f *Field) asKey(v Value) Value {
 	switch {
 	case f.Type == Decimal && f.Precision == 0:
@@ -71,7 +82,8 @@ func (t *Table) ParseKey(parts []string) (Row, string, error) {
 	if len(parts) != len(t.Key) {
 		return nil, "", fmt.Errorf("the key is %q, so it takes %d values, not %d", t.Key, len(t.Key), len(parts))
 	}
-	row, key := make(Row, len(t.Open)), []byte{}
+	row := make(Row, len(t.Open))
+	var key []byte
 	for i, index := range t.KeyColumns {
 		c := &t.Open[index]
 		value, err := c.Parse(parts[i])
@@ -82,4 +94,81 @@ func (t *Table) ParseKey(parts []string) (Row, string, error) {
 		key = c.appendKey(key, row[index])
 	}
 	return row, string(key), nil
+}
+
+// HasKey reports whether any write in some text has a canonical key, as ParseKey returns one.
+// It is for rejects, so it overlooks all that is wrong with the other fields, and reads
+// text that is not valid JSON as far as it can.
+func (t *Table) HasKey(text, key string) bool {
+	s := newScanner(strings.TrimPrefix(text, byteOrderMark), allowDuplicates, jsontext.AllowInvalidUTF8(true))
+	defer s.release()
+	for {
+		var err error
+		switch s.PeekKind() {
+		case '{':
+			var values []Value
+			values, err = t.readKeyColumns(s)
+			if t.makesKey(values, key) {
+				return true
+			}
+		case '[', ']':
+			_, err = s.ReadToken()
+		default:
+			_, err = s.value()
+		}
+		if err != nil {
+			return false
+		}
+	}
+}
+
+// readKeyColumns reads an object, and returns its values for the key's columns, in the key's order.
+// After an error, it returns those that came before it.
+func (t *Table) readKeyColumns(s *scanner) ([]Value, error) {
+	values := make([]Value, len(t.KeyColumns))
+	if _, err := s.ReadToken(); err != nil {
+		return values, err
+	}
+	for s.PeekKind() == '"' {
+		name, err := s.value()
+		if err != nil {
+			return values, err
+		}
+		raw, err := s.value()
+		if err != nil {
+			return values, err
+		}
+		for i, column := range t.KeyColumns {
+			if t.Open[column].Name == Unquote(name) {
+				values[i] = t.Open[column].decodeLeniently(raw)
+			}
+		}
+	}
+	_, err := s.ReadToken()
+	return values, err
+}
+
+// decodeLeniently also takes a number for text, and a time for an epoch. Anything else that does not fit is absent.
+func (c *Column) decodeLeniently(raw string) Value {
+	value, err := c.decode(raw)
+	if err != nil {
+		value, err = c.Parse(Unquote(raw))
+	}
+	if err != nil {
+		return Value{}
+	}
+	return value
+}
+
+// makesKey reports whether values, one for each of the key's columns, have a canonical key.
+func (t *Table) makesKey(values []Value, key string) bool {
+	var found []byte
+	for i, column := range t.KeyColumns {
+		if values[i].State != Present {
+			return false
+		}
+		c := &t.Open[column]
+		found = c.appendKey(found, c.asKey(values[i]))
+	}
+	return string(found) == key
 }

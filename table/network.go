@@ -19,7 +19,7 @@ const (
 	MACAddr Network = "macaddr"
 )
 
-// parse returns one spelling for all those of an address. Canonical keys hold it, so it never changes.
+// parse returns one text for all the ways to write an address. Canonical keys hold it, so it never changes.
 func (n Network) parse(text string) (Value, error) {
 	if n == MACAddr {
 		return parseMAC(text)

@@ -1,7 +1,6 @@
 package table
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -25,8 +24,11 @@ var (
 	}
 )
 
+// parseNumber reads a finite number of at most MaxDigits into d.
 func parseNumber(d *apd.Decimal, text string) error {
-	if len(text) > 2*MaxDigits+16 {
+	// A huge number is slow to parse, so the length is checked first. It has room for signs, a point and an exponent.
+	const maxLength = 2*MaxDigits + 16
+	if len(text) > maxLength {
 		return errTooLong
 	}
 	if _, _, err := d.SetString(text); err != nil || d.Form != apd.Finite {
@@ -42,10 +44,11 @@ func checkDigits(d *apd.Decimal) error {
 	return nil
 }
 
-// plain spells a number as a database gives it back: no exponent, and no sign on zero.
-func plain(d *apd.Decimal) string {
+// formatPlain writes a number as a database gives it back: no exponent, and no sign on zero. It may change d.
+func formatPlain(d *apd.Decimal) string {
 	if d.IsZero() {
-		d.Negative, d.Exponent = false, min(d.Exponent, 0)
+		d.Negative = false
+		d.Exponent = min(d.Exponent, 0)
 	}
 	return d.Text('f')
 }
@@ -58,6 +61,7 @@ func TrimFraction(number string) string {
 	return strings.TrimSuffix(strings.TrimRight(number, "0"), ".")
 }
 
+// parseInt also takes a whole number that has a fraction or an exponent, such as 1.0 or 1e3.
 func (f *Field) parseInt(text string) (Value, error) {
 	if n, err := strconv.Atoi(text); err == nil {
 		return f.fitInt(int64(n))
@@ -66,7 +70,7 @@ func (f *Field) parseInt(text string) (Value, error) {
 	if err := parseNumber(&d, text); err != nil {
 		return Value{}, err
 	}
-	whole := TrimFraction(plain(&d))
+	whole := TrimFraction(formatPlain(&d))
 	if strings.Contains(whole, ".") {
 		return Value{}, errors.New("is not a whole number")
 	}
@@ -77,30 +81,41 @@ func (f *Field) parseInt(text string) (Value, error) {
 	return f.fitInt(n)
 }
 
+// fitInt returns n as a value, or an error if the field is too narrow for it.
 func (f *Field) fitInt(n int64) (Value, error) {
+	// A number fits if all its bits from the field's sign bit up are copies of its sign.
 	if f.Bits != 0 && n>>(f.Bits-1) != n>>63 {
 		return Value{}, f.outOfRange()
 	}
 	return N(n), nil
 }
 
-func (f *Field) parseFloat(text string) (Value, error) {
-	bits := 64
+// floatBits returns the width of a float field.
+func (f *Field) floatBits() int {
 	if f.Bits == 32 {
-		bits = 32
+		return 32
 	}
-	x, err := strconv.ParseFloat(text, bits)
+	return 64
+}
+
+func isFinite(x float64) bool { return !math.IsInf(x, 0) && !math.IsNaN(x) }
+
+func (f *Field) parseFloat(text string) (Value, error) {
+	// A number that is too large comes back as an infinity, which fitFloat refuses.
+	x, err := strconv.ParseFloat(text, f.floatBits())
+	// ParseFloat also takes "NaN", "Inf", hexadecimal and underscores, which these characters give away.
 	if errors.Is(err, strconv.ErrSyntax) || strings.ContainsAny(text, "nNxX_") {
 		return Value{}, errNotNumber
 	}
 	return f.fitFloat(x)
 }
 
+// fitFloat rounds x to the field's width, or returns an error if it is too large for that.
 func (f *Field) fitFloat(x float64) (Value, error) {
 	if f.Bits == 32 {
 		x = float64(float32(x))
 	}
-	if math.IsInf(x, 0) || math.IsNaN(x) {
+	if !isFinite(x) {
 		return Value{}, f.outOfRange()
 	}
 	return F(x), nil
@@ -114,18 +129,33 @@ func (f *Field) parseDecimal(text string) (Value, error) {
 	return f.fitDecimal(&d)
 }
 
+// fitDecimal rounds d to the field's scale, or returns an error if the field cannot hold it.
 func (f *Field) fitDecimal(d *apd.Decimal) (Value, error) {
 	if f.Precision != 0 {
-		if _, err := exact.Quantize(d, d, int32(-f.Scale)); err != nil || d.NumDigits() > int64(f.Precision) {
+		_, err := exact.Quantize(d, d, int32(-f.Scale))
+		if err != nil || d.NumDigits() > int64(f.Precision) {
 			return Value{}, fmt.Errorf("is out of range for %s(%d,%d)", f.SQL, f.Precision, f.Scale)
 		}
 	}
-	text := plain(d)
-	return S(text), cmp.Or(checkDigits(d), f.checkSignificant(text))
+	text := formatPlain(d)
+	if err := checkDigits(d); err != nil {
+		return Value{}, err
+	}
+	if err := f.checkSignificant(text); err != nil {
+		return Value{}, err
+	}
+	return S(text), nil
 }
 
+// checkSignificant refuses a number without an exponent that the field would round, because it keeps it as a float.
 func (f *Field) checkSignificant(number string) error {
-	if f.Significant != 0 && (len(number) > 300 || len(strings.Trim(strings.Replace(number, ".", "", 1), "-0")) > f.Significant) {
+	if f.Significant == 0 {
+		return nil
+	}
+	// A longer number is near the end of a float's range, even if it is nearly all zeros.
+	const maxLength = 300
+	digits := strings.Trim(strings.Replace(number, ".", "", 1), "-0")
+	if len(number) > maxLength || len(digits) > f.Significant {
 		return fmt.Errorf("has more than the %d digits that a %s column keeps exactly", f.Significant, f.SQL)
 	}
 	return nil
@@ -134,16 +164,16 @@ func (f *Field) checkSignificant(number string) error {
 func (f *Field) outOfRange() error { return fmt.Errorf("is out of range for %s", f.SQL) }
 
 // Add returns the sum of two present numbers, or an error if the field cannot hold it.
-func (f *Field) Add(a, b Value) (sum Value, err error) {
-	switch {
-	case f.Type == Float:
+func (f *Field) Add(a, b Value) (Value, error) {
+	var sum Value
+	var err error
+	switch f.Type {
+	case Int:
+		sum, err = f.addInts(a.N, b.N)
+	case Float:
 		sum, err = f.fitFloat(a.Float() + b.Float())
-	case f.Type != Int:
-		sum, err = f.addDecimals(a.S, b.S)
-	case (a.N+b.N > a.N) != (b.N > 0):
-		err = f.outOfRange()
 	default:
-		sum, err = f.fitInt(a.N + b.N)
+		sum, err = f.addDecimals(a.S, b.S)
 	}
 	if err != nil {
 		return Value{}, fmt.Errorf("the sum of %.40s and %.40s %w", f.Format(a), f.Format(b), err)
@@ -151,12 +181,26 @@ func (f *Field) Add(a, b Value) (sum Value, err error) {
 	return sum, nil
 }
 
+func (f *Field) addInts(a, b int64) (Value, error) {
+	sum := a + b
+	wrapped := (sum > a) != (b > 0)
+	if wrapped {
+		return Value{}, f.outOfRange()
+	}
+	return f.fitInt(sum)
+}
+
 func (f *Field) addDecimals(a, b string) (Value, error) {
-	if sum, ok := addSmall(a, b); ok && f.Precision == 0 && f.Significant == 0 {
-		return S(sum), nil
+	if f.Precision == 0 && f.Significant == 0 {
+		if sum, ok := addSmall(a, b); ok {
+			return S(sum), nil
+		}
 	}
 	var x, y apd.Decimal
-	if err := cmp.Or(parseNumber(&x, a), parseNumber(&y, b)); err != nil {
+	if err := parseNumber(&x, a); err != nil {
+		return Value{}, err
+	}
+	if err := parseNumber(&y, b); err != nil {
 		return Value{}, err
 	}
 	if _, err := exact.Add(&x, &x, &y); err != nil {
@@ -165,7 +209,8 @@ func (f *Field) addDecimals(a, b string) (Value, error) {
 	return f.fitDecimal(&x)
 }
 
-// addSmall adds whole numbers that are too short to overflow, as most counts are.
+// addSmall adds whole numbers that are too short to overflow an int64, as most counts are,
+// without the cost of exact decimals. It reports false for any others.
 func addSmall(a, b string) (sum string, ok bool) {
 	const maxLength = 18
 	if len(a) > maxLength || len(b) > maxLength || strings.Contains(a, ".") || strings.Contains(b, ".") {
@@ -176,7 +221,7 @@ func addSmall(a, b string) (sum string, ok bool) {
 	return strconv.FormatInt(x+y, 10), errX == nil && errY == nil
 }
 
-// compareDecimals also orders the infinities and NaN that a database may hold.
+// compareDecimals compares by value, so that 1.0 equals 1. It also orders the infinities and NaN that a database may hold.
 func compareDecimals(a, b string) int {
 	var x, y apd.Decimal
 	_, _, errX := x.SetString(a)

@@ -9,7 +9,6 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/go-json-experiment/json/jsontext"
 	"github.com/google/uuid"
 )
 
@@ -18,20 +17,21 @@ var errNUL = errors.New("holds a NUL character, which databases cannot store as 
 // Parse reads a value from its text, and brings it to the field's precision.
 func (f *Field) Parse(text string) (Value, error) {
 	value, err := f.parse(text)
-	return value, blame(text, err)
+	if err != nil {
+		return Value{}, aboutValue(text, err)
+	}
+	return value, nil
 }
 
-// blame completes an error of the form "is not …" with the value that it is about.
-func blame(text string, err error) error {
-	if err == nil {
-		return nil
-	}
+// aboutValue completes an error of the form "is not …" with the value that it is about.
+func aboutValue(text string, err error) error {
 	if len(text) > 60 {
 		return fmt.Errorf("%.60q… %w", text, err)
 	}
 	return fmt.Errorf("%q %w", text, err)
 }
 
+// parse is Parse with errors that leave out the value, as do those of the functions that it calls.
 func (f *Field) parse(text string) (Value, error) {
 	switch f.Type {
 	case Int:
@@ -57,53 +57,62 @@ func (f *Field) parse(text string) (Value, error) {
 	}
 }
 
-// decode reads a value from well-formed JSON.
+// decode reads a written value from well-formed JSON, and checks that the column's rule can merge it.
 func (c *Column) decode(raw string) (Value, error) {
-	if raw[0] == 'n' {
+	if raw == "null" {
 		return NullValue, nil
 	}
 	if c.epochUnit != 0 {
 		text := Unquote(raw)
 		value, err := c.parseEpoch(text, c.epochUnit)
-		return value, blame(text, err)
+		if err != nil {
+			return Value{}, aboutValue(text, err)
+		}
+		return value, nil
 	}
 	value, err := c.decodeValue(raw)
-	if err != nil || c.Type != JSON || c.Rule.CheckJSON == nil {
-		return value, err
+	if err != nil {
+		return Value{}, err
 	}
-	if err := c.Rule.CheckJSON(value.S); err != nil {
-		return value, blame(raw, fmt.Errorf("%w, which %q needs", err, c.Rule.Name))
+	if c.Type == JSON && c.Rule.CheckJSON != nil {
+		if err := c.Rule.CheckJSON(value.S); err != nil {
+			// The value is returned so that it counts toward the size of its write.
+			return value, aboutValue(raw, fmt.Errorf("%w, which %q needs", err, c.Rule.Name))
+		}
 	}
 	return value, nil
 }
 
+// decodeValue reads a value of the field's type from well-formed JSON other than null.
 func (f *Field) decodeValue(raw string) (Value, error) {
-	switch {
-	case f.Type == JSON:
-		return f.Parse(raw)
-	case f.NumericAffinity && f.Type == Text && raw[0] == '"' && f.changesText(Unquote(raw)):
-		return Value{}, fmt.Errorf("%.60s would be changed into a number by a column of type %s: make the column TEXT, or send a number", raw, f.SQL)
-	case f.NumericAffinity && f.Spelling.Unhyphenated && numericText.MatchString(strings.ReplaceAll(Unquote(raw), "-", "")):
-		return Value{}, fmt.Errorf("%.60s would be changed into a number without its hyphens: make the column TEXT", raw)
-	case raw[0] == '"':
-		return f.Parse(Unquote(raw))
-	case !f.Opaque && (f.Type == Text || f.Type == Bytes || f.Type == UUID):
-		return Value{}, fmt.Errorf("%.60s is not a string: put it in quotes", raw)
-	default:
+	if f.Type == JSON {
 		return f.Parse(raw)
 	}
+	if f.NumericAffinity {
+		if err := f.checkAffinity(raw); err != nil {
+			return Value{}, err
+		}
+	}
+	if raw[0] == '"' {
+		return f.Parse(Unquote(raw))
+	}
+	needsQuotes := f.Type == Text || f.Type == Bytes || f.Type == UUID
+	if needsQuotes && !f.Opaque {
+		return Value{}, fmt.Errorf("%.60s is not a string: put it in quotes", raw)
+	}
+	return f.Parse(raw)
 }
 
-// Unquote returns the text of a well-formed JSON string, and any other JSON value as it is.
-func Unquote(raw string) string {
-	switch {
-	case raw[0] != '"':
-		return raw
-	case strings.IndexByte(raw, '\\') < 0:
-		return raw[1 : len(raw)-1]
+// checkAffinity refuses a JSON value that a field with NumericAffinity would not give back as it was stored.
+func (f *Field) checkAffinity(raw string) error {
+	if f.Type == Text && raw[0] == '"' && f.changesText(Unquote(raw)) {
+		return fmt.Errorf("%.60s would be changed into a number by a column of type %s: make the column TEXT, or send a number",
+			raw, f.SQL)
 	}
-	text, _ := jsontext.AppendUnquote(nil, raw) // The decoder has validated it.
-	return view(text)
+	if f.Spelling.Unhyphenated && numericText.MatchString(strings.ReplaceAll(Unquote(raw), "-", "")) {
+		return fmt.Errorf("%.60s would be changed into a number without its hyphens: make the column TEXT", raw)
+	}
+	return nil
 }
 
 func (f *Field) parseText(text string) (Value, error) {
@@ -140,13 +149,16 @@ func parseBool(text string) (Value, error) {
 
 func parseUUID(text string) (Value, error) {
 	id, err := uuid.Parse(text)
-	// The library skips whatever stands around a UUID in place of braces.
-	if err != nil || len(text) == 38 && (text[0] != '{' || text[37] != '}') {
+	// The library takes text of this length to be a UUID in braces, without looking at the braces.
+	const bracedLength = 38
+	wrongBraces := len(text) == bracedLength && (text[0] != '{' || text[bracedLength-1] != '}')
+	if err != nil || wrongBraces {
 		return Value{}, errors.New("is not a UUID")
 	}
 	return S(string(id[:])), nil
 }
 
+// parseBytes reads base64 in the standard or the URL alphabet, with or without padding.
 func parseBytes(text string) (Value, error) {
 	encoding := base64.RawStdEncoding
 	if strings.ContainsAny(text, "-_") {

@@ -31,6 +31,13 @@ type Shape struct {
 	Rewritten bool `json:"rewritten,omitzero"`
 }
 
+// Clone returns a shape whose fields can be changed without changing those of s.
+func (s *Shape) Clone() *Shape {
+	clone := *s
+	clone.Fields = slices.Clone(s.Fields)
+	return &clone
+}
+
 // Field returns the field of exactly that name, or nil.
 func (s *Shape) Field(name string) *Field {
 	if i := slices.IndexFunc(s.Fields, func(f Field) bool { return f.Name == name }); i >= 0 {
@@ -111,7 +118,7 @@ type Field struct {
 	Identity bool `json:"identity,omitzero"`
 }
 
-// Stored reads text that the database holds, which may not fit the field.
+// Stored reads text that the database holds. The value is Foreign if the text does not fit the field.
 func (f *Field) Stored(text string) Value {
 	value, err := f.parse(text)
 	if err != nil {
@@ -147,7 +154,9 @@ func (f *Field) required() bool {
 	return f.NotNull && f.Default == "" && !f.Generated && !f.Identity
 }
 
-var literal = regexp.MustCompile(`^(?:'((?:[^'\\]|'')*)'(?:::[a-z ]+)?|(-?[0-9.]+|(?i:true|false)))$`)
+// sqlLiteral matches a constant in SQL. Its first group is the inside of a string, which may have
+// a cast after it. Its second is a number or a boolean without quotes.
+var sqlLiteral = regexp.MustCompile(`^(?:'((?:[^'\\]|'')*)'(?:::[a-z ]+)?|(-?[0-9.]+|(?i:true|false)))$`)
 
 // initial returns what a new row holds in the field, or an absent Value if only the database can tell.
 func (f *Field) initial() Value {
@@ -157,12 +166,23 @@ func (f *Field) initial() Value {
 	if f.Default == "" {
 		return NullValue
 	}
-	match := literal.FindStringSubmatch(f.Default)
-	// Times, bytes and arrays are spelled differently in SQL, and cast text may be converted.
-	if match == nil || f.Element != nil || f.Opaque || f.Type == Timestamp || f.Type == Bytes || f.Type == Text && match[2] != "" {
+	// SQL writes the values of these types in ways of its own.
+	if f.Element != nil || f.Opaque || f.Type == Timestamp || f.Type == Bytes {
 		return Value{}
 	}
-	value, err := f.Parse(strings.ReplaceAll(match[1], "''", "'") + match[2])
+	match := sqlLiteral.FindStringSubmatch(f.Default)
+	if match == nil {
+		return Value{}
+	}
+	quoted, unquoted := match[1], match[2]
+	if f.Type == Text && unquoted != "" {
+		return Value{} // The database decides how a number or a boolean reads as text.
+	}
+	text := unquoted
+	if text == "" {
+		text = strings.ReplaceAll(quoted, "''", "'")
+	}
+	value, err := f.Parse(text)
 	if err != nil {
 		return Value{}
 	}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -36,4 +37,24 @@ func TestSortByKeyOrdersAsBytesDo(t *testing.T) {
 		SortByKey(keys, func(key string) string { return key })
 		require.True(t, slices.Equal(want, keys), "%q", keys)
 	}
+}
+
+// SortByKey is there only to be faster than the standard library on a large batch.
+func BenchmarkSortByKey(b *testing.B) {
+	type row struct{ key string }
+	r := rand.New(rand.NewPCG(3, 3))
+	unsorted := make([]*row, 200_000)
+	for i := range unsorted {
+		unsorted[i] = &row{key: fmt.Sprintf("/pages/%d", r.Uint32())}
+	}
+	b.Run("SortByKey", func(b *testing.B) {
+		for b.Loop() {
+			SortByKey(slices.Clone(unsorted), func(r *row) string { return r.key })
+		}
+	})
+	b.Run("SortFunc", func(b *testing.B) {
+		for b.Loop() {
+			slices.SortFunc(slices.Clone(unsorted), func(x, y *row) int { return strings.Compare(x.key, y.key) })
+		}
+	})
 }

@@ -2,7 +2,6 @@ package table
 
 import (
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 )
@@ -31,13 +30,6 @@ type Spelling struct {
 	Blob         bool `json:"blob,omitzero"`
 }
 
-// Clone returns a shape whose fields can be changed without changing those of s.
-func (s *Shape) Clone() *Shape {
-	clone := *s
-	clone.Fields = slices.Clone(s.Fields)
-	return &clone
-}
-
 // KeepSpellings copies what another shape of the same table knows of its spellings. other may be nil.
 func (s *Shape) KeepSpellings(other *Shape) {
 	if other == nil || other.QuotedName != s.QuotedName {
@@ -46,11 +38,13 @@ func (s *Shape) KeepSpellings(other *Shape) {
 	for _, known := range other.Fields {
 		f := s.Field(known.Name)
 		if f != nil && f.SQL == known.SQL && known.Spelling.Type != "" {
-			f.Spelling, f.Tick = known.Spelling, known.Tick
+			f.Spelling = known.Spelling
+			f.Tick = known.Tick
 		}
 	}
 }
 
+// numericText matches the text that SQLite stores as a number in a column with numeric affinity.
 var numericText = regexp.MustCompile(`^[\s\v]*[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?[\s\v]*$`)
 
 // changesText reports whether text would read back as other text from a field with NumericAffinity.

@@ -1,3 +1,17 @@
+// Package table says what a table is, and turns JSON into typed writes to it. It does no I/O.
+//
+// A Definition is what a user declares (definition.go, settings.go), and a Shape is what the database
+// has (shape.go, spelling.go). Bind checks one against the other and returns a Table (bind.go), which
+// never changes. When either side changes, the table is bound again (change.go). A Table knows of each
+// column's merge rule only what is in rule.go: the rules are in package merger, which hands them in.
+//
+// A Decoder reads JSON objects into Writes (decoder.go, write.go). It parses each Value by its Field, and
+// rounds it to what that column can hold, so a value that was decoded survives a trip through the database
+// unchanged. parse.go and format.go dispatch on the type, to number.go, time.go, network.go and json.go.
+// Decoding does not copy: a Write points into the text that it came from, and must not outlive it.
+//
+// Four things here are stored, so no release may change them: the canonical key and its partition (key.go),
+// the revision of a definition (revision.go), and the JSON of a Definition and of a Shape.
 package table
 
 import "sync"

@@ -13,6 +13,7 @@ import (
 const secondsPerDay = 24 * 60 * 60
 
 var (
+	// minTime and maxTime are the ends of the years 1 to 9999, in Unix microseconds.
 	minTime = time.Date(1, 1, 1, 0, 0, 0, 0, time.UTC).UnixMicro()
 	maxTime = time.Date(10000, 1, 1, 0, 0, 0, 0, time.UTC).UnixMicro() - 1
 
@@ -24,15 +25,16 @@ var (
 		"2006-01-02T15:04:05", time.RFC3339, "2006-01-02T15:04:05Z07", "2006-01-02T15:04:05Z0700",
 		"2006-01-02T15:04:05Z07:00:00", "2006-01-02T15:04", "2006-01-02T15:04Z07:00", time.DateOnly,
 	}
-	timeSpelling = strings.NewReplacer(" UTC", "Z", " +", "+", " -", "-", " Z", "Z", " ", "T")
+	// sqlToRFC3339 removes the spaces that SQL puts before the time of day and before the zone.
+	sqlToRFC3339 = strings.NewReplacer(" UTC", "Z", " +", "+", " -", "-", " Z", "Z", " ", "T")
 )
 
-// ParseTime reads RFC 3339 and its SQL spellings. A time without a zone is UTC.
+// ParseTime reads RFC 3339 and the forms of it that SQL uses. A time without a zone is UTC.
 func ParseTime(text string) (time.Time, error) {
 	if t, err := time.ParseInLocation(time.RFC3339, text, time.UTC); err == nil {
 		return t, nil
 	}
-	text = timeSpelling.Replace(strings.ToUpper(text))
+	text = sqlToRFC3339.Replace(strings.ToUpper(text))
 	for _, layout := range timeLayouts {
 		if t, err := time.ParseInLocation(layout, text, time.UTC); err == nil {
 			return t, nil
@@ -46,7 +48,8 @@ func (f *Field) parseTimestamp(text string) (Value, error) {
 	if err != nil {
 		return f.parseInfinity(text, err)
 	}
-	return f.fitTimestamp(t.Add(time.Microsecond / 2).UnixMicro())
+	rounded := t.Add(time.Microsecond / 2).UnixMicro()
+	return f.fitTimestamp(rounded)
 }
 
 // parseInfinity reads the times before and after all others. For other text it returns notFinite.
@@ -82,7 +85,8 @@ func CheckEpoch(text string) error {
 			continue
 		}
 		if t, err := time.Parse(layout, digits); err == nil {
-			return fmt.Errorf(`could be a date or a count since 1970, as the column has an "epoch": write %s for the date, or %se0 for the count`, t.Format(time.RFC3339), digits)
+			return fmt.Errorf(`could be a date or a count since 1970, as the column has an "epoch": `+
+				`write %s for the date, or %se0 for the count`, t.Format(time.RFC3339), digits)
 		}
 	}
 	return nil
@@ -100,42 +104,56 @@ func epochUnit(epoch string) int64 {
 	}
 }
 
-// parseEpoch reads a number of units, each of so many microseconds, since 1970.
+// parseEpoch reads a number of units, each of so many microseconds, since 1970. Other text is read as a time.
 func (f *Field) parseEpoch(text string, unit int64) (Value, error) {
 	var d apd.Decimal
 	if parseNumber(&d, text) != nil {
 		return f.parseTimestamp(text)
 	}
 	calc := apd.MakeErrDecimal(&exact)
-	micros, err := calc.Quantize(&d, calc.Mul(&d, &d, apd.New(unit, 0)), 0).Int64()
+	calc.Mul(&d, &d, apd.New(unit, 0))
+	calc.Quantize(&d, &d, 0)
+	micros, err := d.Int64()
 	if err != nil || calc.Err() != nil {
 		return Value{}, errTimeRange
 	}
 	return f.fitTimestamp(micros)
 }
 
+// fitTimestamp rounds a time to the field's resolution, or returns an error if it is out of range.
 func (f *Field) fitTimestamp(micros int64) (Value, error) {
-	if f.Tick > 1 && micros >= minTime && micros <= maxTime {
-		micros = minTime + (micros-minTime+f.Tick/2)/f.Tick*f.Tick
-	}
 	if micros < minTime || micros > maxTime {
 		return Value{}, errTimeRange
+	}
+	if f.Tick > 1 {
+		// Counting from minTime keeps the number positive, so that division rounds the same way before 1970.
+		ticks := (micros - minTime + f.Tick/2) / f.Tick
+		micros = minTime + ticks*f.Tick
+		if micros > maxTime {
+			return Value{}, errTimeRange
+		}
 	}
 	return N(micros), nil
 }
 
-// parseDate also takes midnight, which is how many clients spell a date.
+// parseDate also takes midnight in UTC, which is how many clients write a date.
 func (f *Field) parseDate(text string) (Value, error) {
 	t, err := time.Parse(time.DateOnly, text)
 	if err != nil {
 		t, err = ParseTime(text)
 	}
-	if _, zone := t.Zone(); err != nil || zone != 0 || t.Unix()%secondsPerDay != 0 || t.Nanosecond() != 0 || t.Year() < 1 {
+	if err != nil || !isMidnightUTC(t) || t.Year() < 1 {
 		return f.parseInfinity(text, errNotDate)
 	}
 	return N(t.Unix() / secondsPerDay), nil
 }
 
+func isMidnightUTC(t time.Time) bool {
+	_, offset := t.Zone()
+	return offset == 0 && t.Unix()%secondsPerDay == 0 && t.Nanosecond() == 0
+}
+
+// formatTime writes the N of a timestamp or a date.
 func (f *Field) formatTime(n int64) string {
 	switch {
 	case n == math.MaxInt64:

@@ -30,8 +30,11 @@ type State uint8
 
 // The states of a Value.
 const (
+	// Absent is a column that a write left out, or that has not been loaded. The zero Value is absent.
 	Absent State = iota
+	// Null is SQL's NULL.
 	Null
+	// Present is a value of the column's type.
 	Present
 	// Foreign is a stored value that does not fit its column's type. S holds its text.
 	Foreign
@@ -70,7 +73,7 @@ func (v Value) Clone() Value {
 	return v
 }
 
-// A Row holds a Value for each of a table's columns.
+// A Row holds a Value for each of a table's columns, in the order of Table.Open.
 type Row []Value
 
 // Changes are what a batch of writes does to the database, in the order to do it.
@@ -92,12 +95,16 @@ type RowCounts struct {
 // Total returns the number of rows.
 func (c RowCounts) Total() int64 { return c.Inserted + c.Changed + c.Deleted }
 
-// Counts counts the changes, taking the presumed rows to exist.
+// Counts counts the changes, taking the upserted rows to exist.
 func (c *Changes) Counts() RowCounts {
-	return RowCounts{int64(len(c.Inserted)), int64(len(c.Changed) + len(c.Upserted)), int64(len(c.Deleted))}
+	return RowCounts{
+		Inserted: int64(len(c.Inserted)),
+		Changed:  int64(len(c.Changed) + len(c.Upserted)),
+		Deleted:  int64(len(c.Deleted)),
+	}
 }
 
-// Compare orders two present values of an ordered type. Text goes by code point.
+// Compare orders two present values of a field that IsOrdered. Text goes by code point.
 func (f *Field) Compare(a, b Value) int {
 	switch f.Type {
 	case Float:

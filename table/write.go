@@ -5,14 +5,17 @@ import "fmt"
 // A Cell is one column of a write.
 type Cell struct {
 	Value
+	// Column indexes Table.Open.
 	Column int
 }
 
-// A Write is one checked JSON object. It lives in a Memory, and in the decoded text.
+// A Write is one checked JSON object. Its cells and key belong to the Memory that it was decoded into,
+// and its strings point into the decoded text. Whoever keeps a part for longer than those must copy it.
 type Write struct {
 	Op Op
 	// Key is the canonical key, or empty for a table without one.
-	Key   string
+	Key string
+	// Cells are the columns that the write gives, those of the key among them, in the order in which they were sent.
 	Cells []Cell
 	// Text is the object as it was sent.
 	Text string
@@ -57,22 +60,26 @@ type Memory struct {
 	keys  []byte
 }
 
-// reserve makes room for a write of so many columns. Earlier writes stay where they are, uncopied.
+// reserve makes room for a write of so many columns. If that takes a new array, the earlier
+// writes keep the old one, so nothing is copied.
 func (m *Memory) reserve(columns int) {
 	if len(m.cells)+columns > cap(m.cells) {
 		m.cells = make([]Cell, 0, 2*cap(m.cells)+columns)
 	}
 }
 
-// add fills the cell in place, because copying one that was just put together stalls the processor.
+// add appends a cell. It sets the fields in place, because building a Cell and then copying it
+// would make the CPU wait for those stores, once for every value that is decoded.
 func (m *Memory) add(column int, v Value) {
 	m.cells = append(m.cells, Cell{})
 	cell := &m.cells[len(m.cells)-1]
-	cell.S, cell.N, cell.State, cell.Column = v.S, v.N, v.State, column
+	cell.Value = v
+	cell.Column = column
 }
 
 // Reset ends the life of the writes in m, and lets others take their place.
 func (m *Memory) Reset() {
 	clear(m.cells)
-	m.cells, m.keys = m.cells[:0], m.keys[:0]
+	m.cells = m.cells[:0]
+	m.keys = m.keys[:0]
 }
