@@ -1,4 +1,33 @@
-// Package httpapi serves mergeq over HTTP: routes, access and errors.
+// Package httpapi serves mergeq over HTTP. The contract is openapi.yaml, from which the types of the
+// answers in package client are generated.
+//
+// # The life of a request
+//
+// API.ServeHTTP charges the request to its connection, and the router finds its entry in routes.go.
+// API.serve makes a call, which holds all the state of one request, and then checks the token (auth.go),
+// parses the query (query.go) and runs the route's handler. A handler either answers (reply.go), or
+// returns an error, which is sent as a problem document (problem.go). Rows, records and rejects are sent
+// in parts. Once such an answer has begun its status cannot change, so a failure aborts the connection.
+//
+// A write goes from API.write through takeWrites, which reads the body, to writeJSON or writeCSV, which
+// call intake.Service.Write. All of those are in writes.go.
+//
+// # Memory
+//
+// Three budgets bound what clients can make the server hold:
+//
+//   - Connections and headers: package connlimit.
+//   - Request bodies, what they are unpacked or converted to, and the records made of them: bodyMemory
+//     (budget.go). A body is charged as it arrives (body.go, receive.go).
+//   - Reads and their answers: answerMemory, a mempool.Pool. A call's reservation lasts until its answer is sent.
+//
+// A slow client keeps its share only while no other request wants it (stall.go). Apart from memory, only
+// so many requests may read the queue at once (readSlots).
+//
+// # Handlers
+//
+// Each group of routes has a file: tables.go, writes.go, updates.go, offsets.go, rejects.go, rows.go,
+// records.go, monitor.go and pages.go. Those that take a small JSON body decode it with settings.go.
 package httpapi
 
 import (
@@ -6,7 +35,6 @@ import (
 	"errors"
 	"log/slog"
 	"net/http"
-	"strings"
 	"sync/atomic"
 	"time"
 
@@ -19,6 +47,20 @@ import (
 	"mergeq/service"
 	"mergeq/service/fault"
 	"mergeq/service/mempool"
+)
+
+// Limits on slow and idle clients.
+const (
+	headerTimeout = 10 * time.Second
+	readTimeout   = time.Minute
+	idleTimeout   = 2 * time.Minute
+	maxHeader     = 64 << 10
+)
+
+// How many requests may read the queue at once.
+const (
+	maxRecordReads = 32
+	maxMergedReads = 2
 )
 
 // answerMemory is what all reads and their answers may hold together.
@@ -38,51 +80,54 @@ type Config struct {
 // An API is an http.Handler.
 type API struct {
 	Config
-	router  http.Handler
-	tokens  atomic.Pointer[access.Tokens]
+	router http.Handler
+	tokens atomic.Pointer[access.Tokens]
+
+	// bodies and answers are the memory budgets of requests and of their answers.
 	bodies  budget
 	answers *mempool.Pool
 	// lastExhausted is when a request was last refused for lack of memory in answers.
 	lastExhausted atomic.Pointer[time.Time]
+	// recordReads and mergedReads limit the requests to the routes records and merged.
+	recordReads, mergedReads readSlots
+
 	// refusalLog bounds how often a refused write is logged.
 	refusalLog *rate.Limiter
-	// streams and merges hold a slot for each request that reads the queue.
-	streams, merges chan struct{}
 
-	// closing ends the responses that would go on for ever, so that a shutdown can finish.
-	closing  context.Context
-	endTails context.CancelFunc
+	// shuttingDown is canceled by beginShutdown. It ends the answers that would go on for ever.
+	shuttingDown  context.Context
+	beginShutdown context.CancelFunc
 }
 
 // New returns the API.
 func New(config Config) *API {
-	a := &API{Config: config, bodies: budget{limit: bodyMemory}, streams: make(chan struct{}, maxStreams), merges: make(chan struct{}, maxMerges)}
-	a.tokens.Store(&config.Tokens)
-	a.refusalLog = rate.NewLimiter(rate.Every(time.Second), 10)
-	a.answers = mempool.New(answerMemory)
-	a.closing, a.endTails = context.WithCancel(context.Background())
-	router := chi.NewRouter()
-	for _, route := range a.routes() {
-		// An id is digits, or else rejects/retry would have the methods of rejects/{id} too.
-		pattern := strings.Replace(route.path, "{id}", "{id:[0-9]+}", 1)
-		router.Method(route.method, pattern, a.handler(route))
-		if route.method == http.MethodGet {
-			router.Head(pattern, a.handler(route)) // The HTTP server drops the body.
-		}
+	a := &API{
+		Config:      config,
+		bodies:      budget{limit: bodyMemory},
+		answers:     mempool.New(answerMemory),
+		recordReads: make(readSlots, maxRecordReads),
+		mergedReads: make(readSlots, maxMergedReads),
+		refusalLog:  rate.NewLimiter(rate.Every(time.Second), 10),
 	}
-	router.NotFound(func(w http.ResponseWriter, r *http.Request) {
-		a.newCall(w, r).fail(fault.New(fault.NotFound, "there is no route %.200q: /openapi.json lists them", r.URL.Path))
-	})
-	router.MethodNotAllowed(func(w http.ResponseWriter, r *http.Request) {
-		for _, method := range []string{http.MethodGet, http.MethodHead, http.MethodPost, http.MethodPut, http.MethodDelete} {
-			if router.Match(chi.NewRouteContext(), method, r.URL.Path) {
-				w.Header().Add("Allow", method)
-			}
-		}
-		a.newCall(w, r).fail(fault.New(fault.MethodNotAllowed, "this route takes %q", w.Header().Values("Allow")))
-	})
-	a.router = router
+	a.tokens.Store(&config.Tokens)
+	a.shuttingDown, a.beginShutdown = context.WithCancel(context.Background())
+	a.router = a.newRouter()
 	return a
+}
+
+// Server returns an HTTP server for the API, with its limits on clients.
+func (a *API) Server() *http.Server {
+	server := &http.Server{
+		Handler:           a,
+		ReadHeaderTimeout: headerTimeout,
+		ReadTimeout:       readTimeout,
+		IdleTimeout:       idleTimeout,
+		MaxHeaderBytes:    maxHeader,
+		ErrorLog:          slog.NewLogLogger(a.Log.Handler(), slog.LevelWarn),
+	}
+	connlimit.Configure(server)
+	server.RegisterOnShutdown(a.beginShutdown)
+	return server
 }
 
 // ServeHTTP charges the request to its connection, and routes it.
@@ -90,6 +135,7 @@ func (a *API) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	conn := connlimit.Of(r)
 	charge, err := conn.Begin(w, r)
 	if err != nil {
+		// This call has no conn, since the connection is not marked as being served.
 		refusal := &call{api: a, w: w, r: r}
 		refusal.fail(fault.New(fault.Busy, "%w", err))
 		return
@@ -98,34 +144,53 @@ func (a *API) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	a.router.ServeHTTP(w, r)
 }
 
-func (a *API) newCall(w http.ResponseWriter, r *http.Request) *call {
-	return &call{api: a, w: w, r: r, ctx: r.Context(), conn: connlimit.Of(r), claim: claim{budget: &a.bodies}, memory: a.answers.Reserve()}
+// serve answers a request to a route.
+func (a *API) serve(route *route, w http.ResponseWriter, r *http.Request) {
+	c := a.newCall(w, r)
+	c.route = route
+	c.table = chi.URLParam(r, "table")
+	defer c.memory.Release()
+
+	err := a.handle(c)
+	if err == nil {
+		return
+	}
+	if route.path == writesPath {
+		a.countRefusedWrite(c, err)
+		a.logInvalidWrite(c, err)
+	}
+	if errors.Is(err, mempool.ErrExhausted) {
+		a.lastExhausted.Store(new(time.Now()))
+	}
+	c.memory.Release() // The client may be slow to read even an error.
+	c.fail(err)
 }
 
-func (a *API) handler(route route) http.HandlerFunc {
-	takesWrites := strings.HasSuffix(route.path, "/writes")
-	return func(w http.ResponseWriter, r *http.Request) {
-		c := a.newCall(w, r)
-		c.route, c.table = &route, chi.URLParam(r, "table")
-		defer c.memory.Release()
-		err := a.authorize(c)
-		if err == nil {
-			err = c.readQuery(route.parameters)
-		}
-		if err == nil {
-			err = route.handle(c)
-		}
-		if err == nil {
-			return
-		}
-		if takesWrites {
-			a.countRefusal(c, err)
-			a.logInvalidWrite(c, err)
-		}
-		if errors.Is(err, mempool.ErrExhausted) {
-			a.lastExhausted.Store(new(time.Now()))
-		}
-		c.memory.Release()
-		c.fail(err)
+// handle checks a call's token and query, and runs its handler.
+func (a *API) handle(c *call) error {
+	if c.route.isPublic() {
+		return c.route.handler(c) // Its query is ignored, since probes and browsers add their own.
+	}
+	if err := a.authorize(c); err != nil {
+		return err
+	}
+	if err := c.query.parse(c.r.URL.RawQuery, c.route.parameters); err != nil {
+		return err
+	}
+	return c.route.handler(c)
+}
+
+// readSlots holds an item for each request of one kind that is reading the queue.
+type readSlots chan struct{}
+
+// acquire takes a slot, which the caller must release. It refuses the request if all are taken.
+func (s readSlots) acquire() error {
+	select {
+	case s <- struct{}{}:
+		return nil
+	default:
+		return fault.New(fault.Busy, "%d such reads are running, which is the limit", cap(s))
 	}
 }
+
+func (s readSlots) release() { <-s }

@@ -16,7 +16,8 @@ const (
 	// maxMemoryWait is how long one request may wait for memory in all. It outlasts uploadPatience,
 	// so that stalled uploads give way before a healthy one is refused.
 	maxMemoryWait = 3 * time.Second
-	memoryPoll    = 5 * time.Millisecond
+	// memoryPoll is how often a request that waits looks again.
+	memoryPoll = 5 * time.Millisecond
 )
 
 var errNoBodyMemory = fault.New(fault.Busy, "the server is taking all the writes that it has memory for")
@@ -53,6 +54,7 @@ func (b *budget) take(bytes, limit int64) bool {
 type claim struct {
 	budget *budget
 	held   int64
+	// waited is how much of maxMemoryWait the request has spent.
 	waited time.Duration
 }
 
@@ -62,13 +64,18 @@ func (c *claim) grow(bytes int64) error {
 	if c.held+bytes > largeClaim {
 		limit -= smallReserve
 	}
-	if !c.budget.take(bytes, limit) && !c.await(bytes, limit) {
+	granted := c.budget.take(bytes, limit)
+	if !granted {
+		granted = c.await(bytes, limit)
+	}
+	if !granted {
 		return errNoBodyMemory
 	}
 	c.held += bytes
 	return nil
 }
 
+// await takes bytes as soon as they fit under the limit, and reports whether that happened in time.
 func (c *claim) await(bytes, limit int64) bool {
 	b := c.budget
 	heldByWaiters := b.heldByWaiters.Add(c.held)
@@ -89,6 +96,7 @@ func (c *claim) await(bytes, limit int64) bool {
 	return false
 }
 
+// shrink gives some of the claim back.
 func (c *claim) shrink(bytes int64) {
 	if bytes > 0 {
 		c.held -= bytes

@@ -2,98 +2,54 @@ package httpapi
 
 import (
 	"errors"
-	"net/http"
-	"regexp"
-	"time"
 
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
-	"mergeq/httpapi/connlimit"
-	"mergeq/httpapi/metrics"
-	"mergeq/service/fault"
-	"mergeq/table"
+	"mergeq/client"
+	"mergeq/service/catalog"
 )
 
-func (a *API) scrape(c *call) error {
-	gatherer := a.Metrics.Scrape(c.ctx, a.Service, a.visible(c), !c.token.Limited())
+func (a *API) getDepth(c *call) error {
+	stream, err := c.activeStream()
+	if err != nil {
+		return err
+	}
+	depths := a.Service.Inspect.Depths(c.ctx, []*catalog.Stream{stream})
+	return c.ok(depths[0])
+}
+
+func (a *API) listDepths(c *call) error {
+	return c.ok(client.DepthList{Tables: a.Service.Inspect.Depths(c.ctx, c.activeStreams())})
+}
+
+// getActivity gives the dashboard the few counters that it draws, at a fraction of a scrape's cost.
+func (a *API) getActivity(c *call) error {
+	activity := client.Activity{Server: a.Metrics.ServerID}
+	for _, stream := range c.activeStreams() {
+		totals := a.Metrics.Totals(stream.Name)
+		activity.Tables = append(activity.Tables, client.TableActivity{
+			Table:    stream.Name,
+			Accepted: a.Service.Intake.Accepted(stream.Name),
+			Merged:   totals.Merged(),
+			Rows:     totals.Rows.Total(),
+		})
+	}
+	return c.ok(activity)
+}
+
+func (a *API) getMetrics(c *call) error {
+	wholeServer := !c.token.Limited()
+	gatherer := a.Metrics.Scrape(c.ctx, a.Service, c.activeStreams(), wholeServer)
 	return c.delegate(promhttp.HandlerFor(gatherer, promhttp.HandlerOpts{}))
 }
 
-// delegate lets another handler answer, in the time that any answer has.
-func (c *call) delegate(handler http.Handler) error {
-	err := http.NewResponseController(c.w).SetWriteDeadline(time.Now().Add(sendTimeout))
-	if err == nil {
-		handler.ServeHTTP(clientWriter{c.w, c.conn}, c.r)
-	}
-	return err
-}
+func (a *API) checkHealth(c *call) error { return c.ok(client.Health{Status: "ok"}) }
 
-// A clientWriter tells the connection when a write waits for the client.
-type clientWriter struct {
-	http.ResponseWriter
-	conn *connlimit.Conn
-}
-
-func (w clientWriter) Write(p []byte) (int, error) {
-	w.conn.AwaitClient()
-	defer w.conn.Resume()
-	return w.ResponseWriter.Write(p)
-}
-
-// activity gives the dashboard the few counters that it draws, at a fraction of a scrape's cost.
-func (a *API) activity(c *call) error {
-	type entry struct {
-		Table    string `json:"table"`
-		Accepted int64  `json:"accepted"`
-		Merged   int64  `json:"merged"`
-		Rows     int64  `json:"rows"`
+// checkReadiness does not tell the caller why the server is not ready, since it needs no token.
+func (a *API) checkReadiness(c *call) error {
+	if err := a.Service.Ready(c.ctx); err != nil {
+		a.Log.Debug("not ready", "error", err)
+		return errors.New("the queue cannot take writes")
 	}
-	var entries []entry
-	for _, t := range a.visible(c) {
-		tally := a.Metrics.Tally(t.Name)
-		rows := tally.Rows.Inserted + tally.Rows.Changed + tally.Rows.Deleted
-		entries = append(entries, entry{t.Name, a.Service.Intake.Accepted(t.Name), tally.Merged(), rows})
-	}
-	return c.ok(object{"server": a.Metrics.Server, "tables": entries}, nil)
-}
-
-// countRefusal leaves out a client that hung up, which would look like a failing back end.
-func (a *API) countRefusal(c *call, err error) {
-	if c.ctx.Err() != nil {
-		return
-	}
-	name := c.table
-	if a.Service.Catalog.Cached(name) == nil {
-		name = metrics.NoTable
-	}
-	a.Metrics.Refuse(name, fault.Of(err).Code)
-}
-
-// logInvalidWrite tells the operator of a sender whose writes are refused, since many senders
-// never look at the answer. The error's own message is left out, because it quotes values.
-func (a *API) logInvalidWrite(c *call, err error) {
-	f := fault.Of(err)
-	if f.Code != fault.InvalidWrite && f.Code != fault.Malformed || !a.refusalLog.Allow() {
-		return
-	}
-	reason := "the body does not fit its format or the table"
-	if bad, ok := errors.AsType[*table.WriteError](err); ok && bad.Cause != "" {
-		reason = bad.Cause
-	}
-	column := f.Facts.Column
-	a.Log.Warn("write refused", "table", c.table, "column", a.columnForLog(c.table, column), "reason", reason)
-}
-
-var plainName = regexp.MustCompile(`^[$\pL_][\pL\pN_]*$`)
-
-// columnForLog hides a field's name that may be data, as in an object keyed by email address.
-// It keeps the table's columns, and any name that looks like a misspelling of one.
-func (a *API) columnForLog(tableName, field string) string {
-	if field == "" || plainName.MatchString(field) {
-		return field
-	}
-	if t := a.Service.Catalog.Cached(tableName); t != nil && t.Table.Lookup(field) != nil {
-		return field
-	}
-	return "…"
+	return c.ok(client.Health{Status: "ready"})
 }

@@ -1,7 +1,6 @@
 package httpapi
 
 import (
-	"cmp"
 	_ "embed" // For the OpenAPI document.
 	"net/http"
 	"sync"
@@ -18,18 +17,23 @@ var openAPISource []byte
 
 var openAPIDocument = sync.OnceValues(func() ([]byte, error) { return yaml.YAMLToJSON(openAPISource) })
 
-func (a *API) openAPI(c *call) error {
+func (a *API) getOpenAPI(c *call) error {
 	document, err := openAPIDocument()
-	if err == nil {
-		c.send(http.StatusOK, jsonType, document)
+	if err != nil {
+		return err
 	}
-	return err
+	c.send(http.StatusOK, jsonType, document)
+	return nil
 }
 
-func (a *API) dashboard(c *call) error {
-	name := cmp.Or(chi.URLParam(c.r, "file"), dashboard.Index)
-	if file := dashboard.File(name); file != nil {
-		return c.delegate(file)
+func (a *API) getDashboard(c *call) error { return c.sendDashboardFile(dashboard.Index) }
+
+func (a *API) getDashboardFile(c *call) error { return c.sendDashboardFile(chi.URLParam(c.r, "file")) }
+
+func (c *call) sendDashboardFile(name string) error {
+	file := dashboard.File(name)
+	if file == nil {
+		return fault.New(fault.NotFound, "the dashboard has no file %.80q", name)
 	}
-	return fault.New(fault.NotFound, "the dashboard has no file %.80q", name)
+	return c.delegate(file)
 }

@@ -12,161 +12,176 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"mergeq/service/checkpoint"
-	"mergeq/service/fault"
+	"mergeq/client"
 	"mergeq/service/inspect"
 	"mergeq/table"
 )
 
-// How many requests may read the queue at once.
-const (
-	maxStreams = 32
-	maxMerges  = 2
-)
+// errLimitReached ends the read of a queue when as many records have been sent as were asked for.
+var errLimitReached = errors.New("limit reached")
 
-var errEnough = errors.New("limit reached")
-
-func withSlot(slots chan struct{}, fn func() error) error {
-	select {
-	case slots <- struct{}{}:
-		defer func() { <-slots }()
-		return fn()
-	default:
-		return fault.New(fault.Busy, "%d such reads are running, which is the limit", cap(slots))
+// listRecords sends a record on each line. With follow, it goes on until the client or the server leaves.
+func (a *API) listRecords(c *call) error {
+	records := c.query.recordRange()
+	follow := c.query.flag("follow")
+	limit := c.query.number("limit", math.MaxInt64, 1, math.MaxInt64)
+	if c.r.Method == http.MethodHead {
+		c.omitContentLength()
+		follow = false
+		limit = 1
 	}
-}
-
-func (c *call) recordRange() inspect.Range {
-	return inspect.Range{From: c.position("from", checkpoint.Stored), To: c.position("to", checkpoint.Latest), Partitions: c.partitions()}
-}
-
-func (a *API) records(c *call) error {
-	span, follow, left := c.recordRange(), c.flag("follow"), c.number("limit", math.MaxInt64, 1, math.MaxInt64)
-	if c.wantsOnlyHeaders() {
-		follow, left = false, 1
-	}
-	t, err := a.lookUpActive(c)
+	stream, err := c.activeStream()
 	if err != nil {
 		return err
 	}
 	ctx, cancel := context.WithCancel(c.ctx)
 	defer cancel()
 	if follow {
-		defer context.AfterFunc(a.closing, cancel)()
+		stopWatching := context.AfterFunc(a.shuttingDown, cancel)
+		defer stopWatching()
 	}
-	stream := &recordStream{call: c, topic: t.Topic, left: left}
-	send := func(records []inspect.Record) error {
-		// A tail can outlive its token.
-		if err := a.authorize(c); err != nil {
-			return err
-		}
-		return stream.send(records)
-	}
-	err = withSlot(a.streams, func() error { return a.Service.Inspect.Records(ctx, t, span, follow, &c.memory, send) })
-	if !stream.begun {
+
+	sender := &recordSender{call: c, topic: stream.Topic, remaining: limit}
+	if err := a.recordReads.acquire(); err != nil {
 		return err
 	}
-	if err != nil && !errors.Is(err, errEnough) && ctx.Err() == nil {
-		// The status has gone out, so the last line says why, and the missing end of the body shows the break.
-		_, document := problem(err)
-		_ = json.MarshalWrite(c.w, object{"error": document}, replyOptions)
-		_ = stream.flush([]byte("\n"))
-		panic(http.ErrAbortHandler)
+	defer a.recordReads.release()
+	err = a.Service.Inspect.Records(ctx, stream, records, follow, &c.memory, sender.send)
+	if !sender.begun {
+		return err
+	}
+	failed := err != nil && !errors.Is(err, errLimitReached) && ctx.Err() == nil
+	if failed {
+		sender.sendError(err)
+		abort()
 	}
 	return nil
 }
 
-type recordStream struct {
+// A recordSender writes records as lines of client.Record. It appends the fields itself, because a record's
+// writes are copied as they were sent, and can be nested more deeply than the JSON encoder would then allow.
+type recordSender struct {
 	call  *call
 	topic string
-	left  int64
+	// remaining is how many more records may be sent.
+	remaining int64
+	// begun is set once the status has gone out.
 	begun bool
 
+	// These are kept only to be reused. decoder reads from input, which is the value of one record.
 	out     []byte
 	input   bytes.Buffer
 	decoder jsontext.Decoder
 }
 
-func (s *recordStream) send(records []inspect.Record) error {
+// send sends some records at once, and keeps nothing of them. It returns errLimitReached after the last.
+func (s *recordSender) send(records []inspect.Record) error {
+	if err := s.call.api.authorize(s.call); err != nil { // An answer that follows the queue can outlive its token.
+		return err
+	}
 	if !s.begun {
-		begin(s.call.w, http.StatusOK, []string{"application/x-ndjson"})
+		s.call.begin(http.StatusOK, ndjsonType)
 		s.begun = true
 	}
-	records = records[:min(int64(len(records)), s.left)]
+	records = records[:min(int64(len(records)), s.remaining)]
 	for i := range records {
 		var err error
-		s.out, err = s.call.sendFull(s.appendRecord(s.out, &records[i]))
+		s.out, err = s.call.sendIfFull(s.appendRecord(s.out, &records[i]))
 		if err != nil {
 			return err
 		}
 	}
-	if err := s.flush(s.out); err != nil {
+	if err := s.sendNow(s.out); err != nil {
 		return err
 	}
+
 	// The records' memory is about to be given back, so nothing may still point to it.
-	s.out, s.input = reuse(s.out), bytes.Buffer{}
+	s.out = reuse(s.out)
+	s.input = bytes.Buffer{}
 	s.decoder.Reset(&s.input)
-	s.left -= int64(len(records))
-	if s.left == 0 {
-		return errEnough
+
+	s.remaining -= int64(len(records))
+	if s.remaining == 0 {
+		return errLimitReached
 	}
 	return nil
 }
 
-func (s *recordStream) flush(part []byte) error {
+// sendError sends the last line of an answer that failed midway.
+func (s *recordSender) sendError(err error) {
+	line := struct {
+		Error *client.Problem `json:"error"`
+	}{problemOf(err)}
+	text, _ := encodeLine(line) // A Problem is plain data, which always encodes.
+	_ = s.sendNow(text)         // The answer ends either way.
+}
+
+// sendNow sends a part without waiting for the connection's buffer to fill.
+func (s *recordSender) sendNow(part []byte) error {
 	if err := s.call.sendPart(part); err != nil {
 		return err
 	}
 	return s.call.flush()
 }
 
-func (s *recordStream) appendRecord(out []byte, r *inspect.Record) []byte {
-	out = table.AppendString(append(out, `{"topic":`...), s.topic)
-	out = strconv.AppendInt(append(out, `,"partition":`...), int64(r.Partition), 10)
-	out = strconv.AppendInt(append(out, `,"offset":`...), r.Offset, 10)
-	out = r.Time.UTC().AppendFormat(append(out, `,"timestamp":"`...), time.RFC3339Nano)
-	if r.ProducerTime {
-		out = append(out, `","timestamp_type":"create_time","key":`...)
-	} else {
-		out = append(out, `","timestamp_type":"log_append_time","key":`...)
+// appendRecord appends a record's line. It has the record's writes, or else its value as a string.
+func (s *recordSender) appendRecord(out []byte, record *inspect.Record) []byte {
+	timestampType := client.RecordTimestampTypeLogAppendTime
+	if record.ProducerTime {
+		timestampType = client.RecordTimestampTypeCreateTime
 	}
-	if r.Key == nil {
+	out = table.AppendString(append(out, `{"topic":`...), s.topic)
+	out = strconv.AppendInt(append(out, `,"partition":`...), int64(record.Partition), 10)
+	out = strconv.AppendInt(append(out, `,"offset":`...), record.Offset, 10)
+	out = record.Time.UTC().AppendFormat(append(out, `,"timestamp":"`...), time.RFC3339Nano)
+	out = table.AppendString(append(out, `","timestamp_type":`...), string(timestampType))
+	out = append(out, `,"key":`...)
+	if record.Key == nil {
 		out = append(out, "null"...)
 	} else {
-		out = table.AppendString(out, string(r.Key))
+		out = table.AppendString(out, string(record.Key))
 	}
-	if r.IdempotencyKey != "" {
-		out = table.AppendString(append(out, `,"idempotency_key":`...), r.IdempotencyKey)
+	if record.IdempotencyKey != "" {
+		out = table.AppendString(append(out, `,"idempotency_key":`...), record.IdempotencyKey)
 	}
-	if withWrites, ok := s.appendWrites(out, r.Value); ok {
+	if withWrites, ok := s.appendWrites(out, record.Value); ok {
 		return append(withWrites, "}\n"...)
 	}
-	out = table.AppendString(append(out, `,"value":`...), string(r.Value))
-	if !utf8.Valid(r.Value) {
-		out = append(base64.StdEncoding.AppendEncode(append(out, `,"value_base64":"`...), r.Value), '"')
+	out = table.AppendString(append(out, `,"value":`...), string(record.Value))
+	if !utf8.Valid(record.Value) {
+		out = base64.StdEncoding.AppendEncode(append(out, `,"value_base64":"`...), record.Value)
+		out = append(out, '"')
 	}
 	return append(out, "}\n"...)
 }
 
-// appendWrites lists a record's writes on one line, if it is JSON.
-func (s *recordStream) appendWrites(out, value []byte) ([]byte, bool) {
+// appendWrites appends a record's writes as one array on one line. It reports false if the value is not
+// JSON or holds no write. The value is a sequence of writes, and of arrays of them.
+func (s *recordSender) appendWrites(out, value []byte) ([]byte, bool) {
 	s.input = *bytes.NewBuffer(value)
 	s.decoder.Reset(&s.input, jsontext.AllowDuplicateNames(true))
 	out = append(out, `,"writes":[`...)
-	for start := len(out); ; {
-		write, err := s.decoder.ReadValue()
+	hasWrites := false
+	for {
+		writes, err := s.decoder.ReadValue()
+		if errors.Is(err, io.EOF) {
+			return append(out, ']'), hasWrites
+		}
 		if err != nil {
-			return append(out, ']'), errors.Is(err, io.EOF) && len(out) > start
+			return nil, false
 		}
-		if write[0] == '[' {
-			write = bytes.TrimSpace(write[1 : len(write)-1])
+		if writes.Kind() == '[' {
+			writes = bytes.TrimSpace(writes[1 : len(writes)-1])
 		}
-		if len(out) > start && len(write) > 0 {
+		if len(writes) == 0 {
+			continue
+		}
+		if hasWrites {
 			out = append(out, ',')
 		}
-		out = append(out, table.OneLine(string(write))...)
+		out = append(out, table.OneLine(string(writes))...)
+		hasWrites = true
 	}
 }

@@ -2,8 +2,17 @@ package httpapi
 
 import (
 	"net/http"
+	"strings"
+
+	"github.com/go-chi/chi/v5"
 
 	"mergeq/httpapi/access"
+	"mergeq/service/fault"
+)
+
+const (
+	tablePath  = "/v1/tables/{table}"
+	writesPath = tablePath + "/writes"
 )
 
 // A route is one operation of the API.
@@ -13,12 +22,19 @@ type route struct {
 	scopes []access.Scope
 	// parameters lists the query's. Any other is refused, so that a misspelt dry_run changes nothing.
 	parameters []string
-	handle     func(*call) error
+	handler    handler
 }
 
+// A handler answers a call, or returns the error to answer with. It returns none once its answer has begun.
+type handler func(*call) error
+
+func (r *route) isPublic() bool { return r.scopes == nil }
+
+// routes lists the API. A test holds it to openapi.yaml, whose operations have the names of the handlers.
 func (a *API) routes() []route {
-	const get, put, post, del, table = http.MethodGet, http.MethodPut, http.MethodPost, http.MethodDelete, "/v1/tables/{table}"
+	const get, put, post, del = http.MethodGet, http.MethodPut, http.MethodPost, http.MethodDelete
 	var (
+		public     []access.Scope
 		admin      = []access.Scope{access.Admin}
 		write      = []access.Scope{access.Write}
 		read       = []access.Scope{access.Read}
@@ -26,41 +42,82 @@ func (a *API) routes() []route {
 		monitor    = []access.Scope{access.Monitor, access.Read, access.Update}
 		definition = []access.Scope{access.Read, access.Write, access.Update}
 	)
-	return []route{
-		{get, "/healthz", nil, nil, a.healthz},
-		{get, "/readyz", nil, nil, a.readyz},
-		{get, "/", nil, nil, a.dashboard},
-		{get, "/static/{file}", nil, nil, a.dashboard},
-		{get, "/openapi.json", nil, nil, a.openAPI},
-		{get, "/metrics", monitor, nil, a.scrape},
-		{get, "/v1/activity", monitor, nil, a.activity},
-
-		{get, "/v1/tables", definition, nil, a.listTables},
-		{get, table, definition, nil, a.getTable},
-		{get, table + "/arrays", definition, nil, a.getArrays},
-		{put, table, admin, []string{"force"}, a.putTable},
-		{del, table, admin, []string{"purge", "force"}, a.deleteTable},
-
-		{post, table + "/writes", write, []string{"wait", "date_order", "decimal", "null"}, a.postWrites},
-		{post, table + "/update", update, []string{"to", "partition", "max_records", "dry_run"}, a.update},
-		{post, "/v1/update", update, []string{"max_records", "dry_run"}, a.updateAll},
-		{get, table + "/depth", monitor, nil, a.depth},
-		{get, "/v1/depth", monitor, nil, a.depthAll},
-		{get, table + "/rows", read, []string{"limit", "cursor", "key", "pending", "format"}, a.rows},
-
-		{get, table + "/updates", read, []string{"limit"}, a.history},
-		{get, table + "/records", read, []string{"from", "to", "partition", "follow", "limit"}, a.records},
-		{get, table + "/merged", read, []string{"from", "to", "partition", "format"}, a.merged},
-		{get, table + "/offsets", read, []string{"at", "partition"}, a.offsets},
-		{post, table + "/seek", admin, []string{"partition"}, a.seek},
-		{post, table + "/pause", admin, []string{"partition"}, a.setPaused(true)},
-		{post, table + "/resume", admin, []string{"partition"}, a.setPaused(false)},
-		{post, table + "/trim", admin, nil, a.trim},
-
-		{get, table + "/rejects", read, []string{"limit", "cursor", "key"}, a.rejects},
-		{post, table + "/rejects/retry", admin, []string{"through"}, a.retryAll},
-		{post, table + "/rejects/{id}/retry", admin, nil, a.retry},
-		{del, table + "/rejects", admin, []string{"through", "key"}, a.discardAll},
-		{del, table + "/rejects/{id}", admin, nil, a.discard},
+	on := func(method, path string, handler handler, scopes []access.Scope, parameters ...string) route {
+		return route{method: method, path: path, handler: handler, scopes: scopes, parameters: parameters}
 	}
+	return []route{
+		// tables.go
+		on(get, "/v1/tables", a.listTables, definition),
+		on(get, tablePath, a.getTable, definition),
+		on(get, tablePath+"/arrays", a.getArrays, definition),
+		on(put, tablePath, a.declareTable, admin, "force"),
+		on(del, tablePath, a.withdrawTable, admin, "purge", "force"),
+
+		// writes.go
+		on(post, writesPath, a.write, write, "wait", "date_order", "decimal", "null"),
+
+		// updates.go
+		on(post, tablePath+"/update", a.update, update, "to", "partition", "max_records", "dry_run"),
+		on(post, "/v1/update", a.updateAll, update, "max_records", "dry_run"),
+		on(get, tablePath+"/updates", a.listHistory, read, "limit"),
+
+		// offsets.go
+		on(get, tablePath+"/offsets", a.resolvePosition, read, "at", "partition"),
+		on(post, tablePath+"/seek", a.seek, admin, "partition"),
+		on(post, tablePath+"/pause", a.pause, admin, "partition"),
+		on(post, tablePath+"/resume", a.resume, admin, "partition"),
+		on(post, tablePath+"/trim", a.trim, admin),
+
+		// rejects.go
+		on(get, tablePath+"/rejects", a.listRejects, read, "limit", "cursor", "key"),
+		on(post, tablePath+"/rejects/retry", a.retryRejects, admin, "through"),
+		on(post, tablePath+"/rejects/{id}/retry", a.retryReject, admin),
+		on(del, tablePath+"/rejects", a.discardRejects, admin, "through", "key"),
+		on(del, tablePath+"/rejects/{id}", a.discardReject, admin),
+
+		// rows.go
+		on(get, tablePath+"/rows", a.listRows, read, "limit", "cursor", "key", "pending", "format"),
+		on(get, tablePath+"/merged", a.mergeRange, read, "from", "to", "partition", "format"),
+
+		// records.go
+		on(get, tablePath+"/records", a.listRecords, read, "from", "to", "partition", "follow", "limit"),
+
+		// monitor.go
+		on(get, tablePath+"/depth", a.getDepth, monitor),
+		on(get, "/v1/depth", a.listDepths, monitor),
+		on(get, "/v1/activity", a.getActivity, monitor),
+		on(get, "/metrics", a.getMetrics, monitor),
+		on(get, "/healthz", a.checkHealth, public),
+		on(get, "/readyz", a.checkReadiness, public),
+
+		// pages.go
+		on(get, "/", a.getDashboard, public),
+		on(get, "/static/{file}", a.getDashboardFile, public),
+		on(get, "/openapi.json", a.getOpenAPI, public),
+	}
+}
+
+func (a *API) newRouter() http.Handler {
+	router := chi.NewRouter()
+	for _, route := range a.routes() {
+		serve := func(w http.ResponseWriter, r *http.Request) { a.serve(&route, w, r) }
+		// An id is digits, or else rejects/retry would have the methods of rejects/{id} too.
+		pattern := strings.Replace(route.path, "{id}", "{id:[0-9]+}", 1)
+		router.MethodFunc(route.method, pattern, serve)
+		if route.method == http.MethodGet {
+			router.Head(pattern, serve) // The HTTP server drops the body.
+		}
+	}
+	router.NotFound(func(w http.ResponseWriter, r *http.Request) {
+		a.newCall(w, r).fail(fault.New(fault.NotFound, "there is no route %.200q: /openapi.json lists them", r.URL.Path))
+	})
+	router.MethodNotAllowed(func(w http.ResponseWriter, r *http.Request) {
+		for _, method := range []string{http.MethodGet, http.MethodHead, http.MethodPost, http.MethodPut, http.MethodDelete} {
+			if router.Match(chi.NewRouteContext(), method, r.URL.Path) {
+				w.Header().Add("Allow", method)
+			}
+		}
+		a.newCall(w, r).fail(fault.New(fault.MethodNotAllowed, "this route takes %q", w.Header().Values("Allow")))
+	})
+	return router
 }

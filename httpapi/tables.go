@@ -6,91 +6,119 @@ import (
 	"net/http"
 	"time"
 
+	"mergeq/client"
 	"mergeq/service/admin"
 	"mergeq/service/fault"
 	"mergeq/table"
 )
 
-// cacheAfter is how long a list of tables waits for the database.
-const cacheAfter = 2 * time.Second
+// listTimeout is how long a list of tables waits for the database, before the cache answers.
+const listTimeout = 2 * time.Second
+
+// A definition is sent and read as table.Definition, and not as client.Definition, because its types
+// parse and check their own values. A test makes sure that the two have the same fields.
+type (
+	// A tableList is client.TableList.
+	tableList struct {
+		Tables []*table.Definition `json:"tables"`
+	}
+	// A declaration is the answer to a PUT. It is also the request, so that an answer can be sent back.
+	declaration struct {
+		table.Definition
+		Warnings []string `json:"warnings,omitempty"`
+	}
+)
 
 func (a *API) listTables(c *call) error {
-	ctx, cancel := context.WithTimeout(c.ctx, cacheAfter)
+	ctx, cancel := context.WithTimeout(c.ctx, listTimeout)
 	defer cancel()
 	_ = a.Service.Catalog.Refresh(ctx) // If the database is down, the cache answers.
-	var definitions []*table.Definition
-	for _, t := range c.reached(a.Service.Catalog.All()) {
-		definitions = append(definitions, &t.Table.Definition)
+	var list tableList
+	for _, stream := range c.keepAllowed(a.Service.Catalog.All()) {
+		list.Tables = append(list.Tables, &stream.Table.Definition)
 	}
-	return c.ok(object{"tables": definitions}, nil)
+	return c.ok(list)
 }
 
 func (a *API) getTable(c *call) error {
-	t, err := a.Service.Catalog.Fresh(c.ctx, c.table)
+	stream, err := a.Service.Catalog.Fresh(c.ctx, c.table)
 	if err != nil {
-		if t = a.Service.Catalog.Cached(c.table); t == nil {
-			return err
-		}
+		stream = a.Service.Catalog.Cached(c.table) // If the database is down, the cache answers.
 	}
-	return c.ok(&t.Table.Definition, nil)
+	if stream == nil {
+		return err
+	}
+	return c.ok(&stream.Table.Definition)
 }
 
-// A declaration is the answer to a PUT. It is also the request, so that an answer can be sent back.
-type declaration struct {
-	table.Definition
-	Warnings []string `json:"warnings,omitempty"`
+// getArrays tells a client that converts CSV itself what a definition does not: where {a,b} is an array.
+func (a *API) getArrays(c *call) error {
+	stream, err := c.declaredStream()
+	if err != nil {
+		return err
+	}
+	arrays := map[string]string{}
+	for column, itemType := range stream.Table.Arrays() {
+		arrays[column] = string(itemType)
+	}
+	return c.ok(client.ArrayColumns{Arrays: arrays})
 }
 
-func (a *API) putTable(c *call) error {
-	request, force := declaration{Definition: table.Definition{Name: c.table}}, c.flag("force")
+func (a *API) declareTable(c *call) error {
+	options := admin.DeclareOptions{Force: c.query.flag("force"), Limited: c.token.Limited()}
+	request := declaration{Definition: table.Definition{Name: c.table}}
 	if err := c.readSettings(&request, fault.InvalidDefinition); err != nil {
 		return err
 	}
-	d := request.Definition
-	if d.Name != c.table {
+	if request.Name != c.table {
 		return table.Unfit("the name in the body must be the one in the path, or left out")
 	}
-	if err := a.checkTarget(c, &d); err != nil {
+	if err := a.checkTarget(c, &request.Definition); err != nil {
 		return err
 	}
-	t, created, err := a.Service.Admin.Declare(c.ctx, d, admin.DeclareOptions{Force: force, Limited: c.token.Limited()})
+
+	stream, created, err := a.Service.Admin.Declare(c.ctx, request.Definition, options)
 	if err != nil {
 		return err
 	}
-	a.Log.Info("table declared", "table", t.Name)
-	answer := &declaration{t.Table.Definition, t.Table.Warnings()}
+	a.Log.Info("table declared", "table", stream.Name)
+	answer := &declaration{Definition: stream.Table.Definition, Warnings: stream.Table.Warnings()}
 	if created {
 		return c.reply(http.StatusCreated, answer)
 	}
-	return c.ok(answer, nil)
+	return c.ok(answer)
 }
 
 // checkTarget keeps a token that is limited to some tables from pointing one of them at any other.
-func (a *API) checkTarget(c *call, d *table.Definition) error {
+// Such a token may keep the target that the table has, or give a new table the target of its own name.
+func (a *API) checkTarget(c *call, definition *table.Definition) error {
 	if !c.token.Limited() {
 		return nil
 	}
-	allowed := d.Name
-	if t, err := a.Service.Catalog.GetOrWithdrawn(c.ctx, d.Name); err == nil {
-		allowed = t.Table.Target
+	allowed := definition.Name
+	if stream, err := a.Service.Catalog.GetOrWithdrawn(c.ctx, definition.Name); err == nil {
+		allowed = stream.Table.Target
 	}
-	if cmp.Or(d.Target, d.Name) != allowed {
+	if cmp.Or(definition.Target, definition.Name) != allowed {
 		return fault.New(fault.Forbidden, "a token that is limited to some tables cannot choose a target")
 	}
 	return nil
 }
 
-func (a *API) deleteTable(c *call) error {
-	purge, force := c.flag("purge"), c.flag("force")
+func (a *API) withdrawTable(c *call) error {
+	purge := c.query.flag("purge")
+	force := c.query.flag("force")
 	if force && !purge {
-		c.refuse("force=true goes with purge=true, and drops the queued writes")
+		c.query.refuse("force=true goes with purge=true, and drops the queued writes")
 	}
-	err := c.err
-	switch {
-	case err != nil:
-	case purge:
+	if c.query.err != nil {
+		return c.query.err
+	}
+
+	var err error
+	if purge {
 		err = a.Service.Admin.Purge(c.ctx, c.table, force)
-	default:
+	} else {
 		err = a.Service.Admin.Withdraw(c.ctx, c.table)
 	}
 	if err != nil {

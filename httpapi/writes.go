@@ -2,61 +2,271 @@ package httpapi
 
 import (
 	"bytes"
+	"errors"
+	"fmt"
 	"net/http"
-	"strconv"
+	"regexp"
+	"strings"
 
 	"mergeq/client"
+	"mergeq/httpapi/metrics"
+	"mergeq/input/jsonseq"
+	"mergeq/input/sheet"
+	"mergeq/input/spelling"
+	"mergeq/service/catalog"
 	"mergeq/service/fault"
 	"mergeq/service/intake"
+	"mergeq/table"
 )
 
-func (a *API) postWrites(c *call) error {
+// csvRowGrowth is the memory that converting a row of CSV can take, in multiples of its size.
+const csvRowGrowth = 8
+
+// write answers 202 once a request's writes are queued, or 200 if they have been applied too.
+func (a *API) write(c *call) error {
 	receipt, err := a.takeWrites(c)
-	switch {
-	case err != nil:
-		f := fault.Of(err)
-		if statuses[f.Code] == http.StatusServiceUnavailable && f.Facts.Queued == "" {
-			f.Facts.Queued = client.ProblemQueuedNo
-		}
-		return f
-	case receipt.Applied:
-		return c.ok(object{"accepted": receipt.Accepted, "offsets": receipt.Offsets, "rejected": receipt.Rejected, "rejects": showRejects(receipt.Rejects)}, nil)
+	if err != nil {
+		return withQueuedFact(err)
 	}
-	begin(c.w, http.StatusAccepted, jsonType)
-	_, _ = c.w.Write(appendReceipt(make([]byte, 0, 96), &receipt)) // The writes are queued, heard or not.
+	answer := &client.Receipt{Accepted: int64(receipt.Accepted), Offsets: receipt.Offsets}
+	if receipt.Applied {
+		answer.Rejected = new(receipt.Rejected)
+		answer.Rejects = wireRejects(receipt.Rejects)
+		return c.ok(answer)
+	}
+
+	// This answer is too small to block, so it goes without the deadline and the timer that call.send sets.
+	body, _ := encodeLine(answer) // It is only numbers, which always encode.
+	c.begin(http.StatusAccepted, jsonType)
+	_, _ = c.w.Write(body) // The writes are queued, whether the client hears it or not.
 	return nil
 }
 
-func (a *API) takeWrites(c *call) (intake.Receipt, error) {
-	request := intake.Request{IdempotencyKey: c.r.Header.Get("Idempotency-Key"), Wait: c.flag("wait")}
-	options := c.spellingOptions()
-	t, err := a.lookUp(c)
-	if err != nil {
-		return intake.Receipt{}, err
+// withQueuedFact makes every 503 say whether the writes may have been kept. The intake says so if they
+// got as far as the queue, so those of any other failure were not.
+func withQueuedFact(err error) error {
+	f := fault.Of(err)
+	if statuses[f.Code] == http.StatusServiceUnavailable && f.Facts.Queued == "" {
+		f.Facts.Queued = client.ProblemQueuedNo
 	}
-	body, err := a.readText(c)
-	if err != nil {
-		return intake.Receipt{}, err
-	}
-	defer body.release()
-	if request.Body = body.data; len(bytes.TrimSpace(body.data)) == 0 {
-		return intake.Receipt{}, fault.New(fault.Malformed, "the body is empty: send a JSON object, an array of them, NDJSON or CSV")
-	}
-	if c.sendsCSV() {
-		return a.writeCSV(c, t, request, options)
-	}
-	return a.writeJSON(c, t, body, request, options)
+	return f
 }
 
-// appendReceipt spells the answer by hand, because it is on the hottest path.
-func appendReceipt(out []byte, receipt *intake.Receipt) []byte {
-	out = append(strconv.AppendInt(append(out, `{"accepted":`...), int64(receipt.Accepted), 10), `,"offsets":[`...)
-	for i, place := range receipt.Offsets {
-		if i > 0 {
-			out = append(out, ',')
-		}
-		out = strconv.AppendInt(append(out, `{"partition":`...), int64(place.Partition), 10)
-		out = append(strconv.AppendInt(append(out, `,"offset":`...), place.Offset, 10), '}')
+// A writeRequest is a request to write whose body has been read.
+type writeRequest struct {
+	stream *catalog.Stream
+	// body is the writes, as JSON or CSV. It stays valid until takeWrites returns.
+	body           *body
+	spelling       spelling.Options
+	idempotencyKey string
+	wait           bool
+}
+
+// takeWrites reads a request's writes, and passes them to the intake as JSON.
+func (a *API) takeWrites(c *call) (intake.Receipt, error) {
+	request := writeRequest{
+		idempotencyKey: c.r.Header.Get("Idempotency-Key"),
+		wait:           c.query.flag("wait"),
+		spelling:       c.query.spellingOptions(),
 	}
-	return append(out, "]}\n"...)
+	var err error
+	request.stream, err = c.declaredStream()
+	if err != nil {
+		return intake.Receipt{}, err
+	}
+	request.body, err = c.readText()
+	if err != nil {
+		return intake.Receipt{}, err
+	}
+	defer request.body.release()
+
+	if len(bytes.TrimSpace(request.body.data)) == 0 {
+		return intake.Receipt{}, fault.New(fault.Malformed, "the body is empty: send a JSON object, an array of them, NDJSON or CSV")
+	}
+	if isCSV(c.r) {
+		return a.writeCSV(c, request)
+	}
+	return a.writeJSON(c, request)
+}
+
+// withJSON returns the request for the intake, whose writes are the body or what that was converted to.
+func (r *writeRequest) withJSON(writes []byte) intake.Request {
+	return intake.Request{Body: writes, IdempotencyKey: r.idempotencyKey, Wait: r.wait}
+}
+
+// spellingOptions returns how to read dates and numbers that could mean two things.
+func (q *query) spellingOptions() spelling.Options {
+	options := spelling.Options{DateOrder: spelling.DateOrder(q.text("date_order")), Decimal: spelling.Mark(q.text("decimal"))}
+	if err := options.Check(); err != nil {
+		q.refuse("%w", err)
+	}
+	return options
+}
+
+func isCSV(r *http.Request) bool {
+	mediaType, _, _ := strings.Cut(r.Header.Get("Content-Type"), ";")
+	return strings.EqualFold(strings.TrimSpace(mediaType), "text/csv")
+}
+
+// writeJSON first offers the body to the intake as it stands, so that plain JSON is read only once.
+// If a write is refused, it may hold a value as people write it, such as "1,200", so the body is normalized
+// and offered again. With a decimal comma it is normalized at once, since that changes the meaning of "1.234".
+func (a *API) writeJSON(c *call, request writeRequest) (intake.Receipt, error) {
+	if err := request.body.chargeUnlessSmall(intake.RecordMemory(request.stream.Table, len(request.body.data))); err != nil {
+		return intake.Receipt{}, err
+	}
+	if request.spelling.Decimal != spelling.Comma {
+		receipt, err := a.Service.Intake.Write(c.ctx, request.stream, request.withJSON(request.body.data))
+		if _, invalid := errors.AsType[*table.WriteError](err); !invalid {
+			return receipt, err
+		}
+	}
+	return a.writeNormalizedJSON(c, request)
+}
+
+// writeNormalizedJSON converts people's spellings of values to plain JSON, and passes that to the intake.
+func (a *API) writeNormalizedJSON(c *call, request writeRequest) (intake.Receipt, error) {
+	// The zero Charset is UTF-8, unless a byte order mark names another.
+	text, err := c.toUTF8(request.body.data, spelling.Charset{}, spelling.Growth*len(request.body.data))
+	if err != nil {
+		return intake.Receipt{}, err
+	}
+	defer text.release()
+	normalized, err := spelling.JSON(text.data, &request.stream.Table.Definition, request.spelling)
+	if err != nil {
+		return intake.Receipt{}, locateInJSON(text.data, err)
+	}
+	receipt, err := a.Service.Intake.Write(c.ctx, request.stream, request.withJSON(normalized))
+	if err != nil {
+		return intake.Receipt{}, locateInJSON(text.data, err)
+	}
+	return receipt, nil
+}
+
+// writeCSV converts CSV to JSON, and passes that to the intake.
+func (a *API) writeCSV(c *call, request writeRequest) (intake.Receipt, error) {
+	writes, err := c.csvToJSON(request)
+	if invalid, ok := errors.AsType[*sheet.Error](err); ok {
+		// The file may fit a definition that another server has just declared.
+		if later := a.Service.Catalog.Recheck(c.ctx, request.stream); later != nil {
+			request.stream = later
+			return a.writeCSV(c, request)
+		}
+		return intake.Receipt{}, lineFault(invalid.Line, invalid.WriteError())
+	}
+	if err != nil {
+		return intake.Receipt{}, err
+	}
+	defer writes.release()
+
+	if err := writes.chargeUnlessSmall(intake.RecordMemory(request.stream.Table, len(writes.data))); err != nil {
+		return intake.Receipt{}, err
+	}
+	receipt, err := a.Service.Intake.Write(c.ctx, request.stream, request.withJSON(writes.data))
+	if invalid, ok := errors.AsType[*table.WriteError](err); ok {
+		return intake.Receipt{}, lineFault(lineOf(writes.data, invalid), invalid)
+	}
+	return receipt, err
+}
+
+// csvToJSON returns a body, for the caller to release, that has each write on the line where its row was.
+func (c *call) csvToJSON(request writeRequest) (*body, error) {
+	csv, t := request.body.data, request.stream.Table
+	options := sheet.Options{Options: request.spelling, Null: c.query.text("null"), Arrays: t.Arrays()}
+	rows := sheet.NewReader(spelling.Text(bytes.NewReader(csv)), &t.Definition, options)
+	writes := c.newBody()
+	if err := writes.fillConverted(rows, csvRowGrowth*min(len(csv), sheet.MaxRow)); err != nil {
+		writes.release()
+		return nil, err
+	}
+	return writes, nil
+}
+
+// A lineError places a refused write by its line, as suits a file, and not by its index.
+type lineError struct {
+	line    int
+	invalid *table.WriteError
+}
+
+func (e *lineError) Error() string { return fmt.Sprintf("line %d: %s", e.line, e.invalid.Detail()) }
+func (e *lineError) Unwrap() error { return e.invalid }
+
+// lineFault returns the refusal of the write on a line.
+func lineFault(line int, invalid *table.WriteError) error {
+	f := fault.New(fault.InvalidWrite, "%w", &lineError{line, invalid})
+	f.Facts.Line = line
+	f.Facts.Column = invalid.Column
+	return f
+}
+
+// csvHeader matches a first line with a separator, and no JSON before that.
+var csvHeader = regexp.MustCompile(`^[^\s{[][^\r\n{[]*[,;\t|]`)
+
+// locateInJSON adds the line to the refusal of a write, and returns any other error as it is.
+// It also adds the reason alone, for a client that cuts a file into requests and counts the lines itself.
+func locateInJSON(text []byte, err error) error {
+	invalid, ok := errors.AsType[*table.WriteError](err)
+	if !ok {
+		return err
+	}
+	f := fault.Of(invalid)
+	f.Facts.Reason = invalid.Detail()
+	f.Facts.Line = lineOf(text, invalid)
+	switch {
+	case csvHeader.Match(text):
+		f.Err = fmt.Errorf(`%w; if this is CSV, send it with "Content-Type: text/csv"`, invalid)
+	case f.Facts.Line > 1:
+		f.Err = fmt.Errorf("line %d, %w", f.Facts.Line, invalid)
+	}
+	return f
+}
+
+// lineOf returns the line, from 1, on which a refused write begins.
+func lineOf(writes []byte, invalid *table.WriteError) int {
+	offset, _ := jsonseq.Find(writes, invalid.Index)
+	return 1 + jsonseq.LineBreaks(writes[:offset])
+}
+
+// countRefusedWrite counts a refusal in the metrics. It leaves out a client that hung up,
+// which would look like a failing back end.
+func (a *API) countRefusedWrite(c *call, err error) {
+	if c.ctx.Err() != nil {
+		return
+	}
+	name := c.table
+	if a.Service.Catalog.Cached(name) == nil {
+		name = metrics.NoTable
+	}
+	a.Metrics.CountRefusal(name, fault.Of(err).Code)
+}
+
+// logInvalidWrite tells the operator of a sender whose writes are refused, since many senders
+// never look at the answer. The error's own message is left out, because it quotes values.
+func (a *API) logInvalidWrite(c *call, err error) {
+	f := fault.Of(err)
+	if f.Code != fault.InvalidWrite && f.Code != fault.Malformed {
+		return
+	}
+	if !a.refusalLog.Allow() {
+		return
+	}
+	reason := "the body does not fit its format or the table"
+	if invalid, ok := errors.AsType[*table.WriteError](err); ok && invalid.Cause != "" {
+		reason = invalid.Cause
+	}
+	a.Log.Warn("write refused", "table", c.table, "column", a.columnForLog(c.table, f.Facts.Column), "reason", reason)
+}
+
+var plainName = regexp.MustCompile(`^[$\pL_][\pL\pN_]*$`)
+
+// columnForLog hides a field's name that may be data, as in an object keyed by email address.
+// It keeps the table's columns, and any name that looks like a misspelling of one.
+func (a *API) columnForLog(tableName, field string) string {
+	if field == "" || plainName.MatchString(field) {
+		return field
+	}
+	if stream := a.Service.Catalog.Cached(tableName); stream != nil && stream.Table.Lookup(field) != nil {
+		return field
+	}
+	return "…"
 }

@@ -1,4 +1,8 @@
 // Package access holds bearer tokens and what each may do.
+//
+// A token has scopes, which say what kinds of request it may make, and may be limited to some tables.
+// Operators keep tokens in a file, one on each line: NewLine makes a line, and Parse reads the file.
+// A server keeps only the hash of each secret. Tokens never change once parsed, so they need no lock.
 package access
 
 import (
@@ -26,8 +30,9 @@ const (
 	Admin   Scope = "admin"
 )
 
-var scopes = []Scope{Write, Read, Update, Monitor, Admin}
+var allScopes = []Scope{Write, Read, Update, Monitor, Admin}
 
+// minSecret is the length of the shortest secret.
 const minSecret = 32
 
 var lineEnd = regexp.MustCompile(`\r\n?|\n`)
@@ -58,7 +63,8 @@ func (t *Token) Reaches(name string) bool { return !t.Limited() || slices.Contai
 type Tokens []Token
 
 // Find returns the token with a secret, or nil, in a time that does not depend on how much of it is right.
-func (ts Tokens) Find(secret string) (found *Token) {
+func (ts Tokens) Find(secret string) *Token {
+	var found *Token
 	hash := sha256.Sum256([]byte(secret))
 	for i := range ts {
 		if subtle.ConstantTimeCompare(hash[:], ts[i].hash[:]) == 1 {
@@ -73,19 +79,16 @@ func (ts Tokens) Find(secret string) (found *Token) {
 func Parse(text string) (Tokens, error) {
 	var tokens Tokens
 	for i, line := range lineEnd.Split(strings.TrimPrefix(text, "\ufeff"), -1) {
-		fields := strings.Fields(strings.ReplaceAll(line, ", ", ","))
-		if comment := slices.IndexFunc(fields, func(f string) bool { return f[0] == '#' }); comment >= 0 {
-			fields = fields[:comment]
-		}
+		fields := splitLine(line)
 		if len(fields) == 0 {
 			continue
 		}
 		token, err := parseFields(fields)
-		if err == nil && tokens.Find(fields[0]) != nil {
-			err = errors.New("an earlier line has the same secret")
-		}
 		if err != nil {
 			return nil, fmt.Errorf("line %d: %w", i+1, err)
+		}
+		if tokens.Find(fields[0]) != nil {
+			return nil, fmt.Errorf("line %d: an earlier line has the same secret", i+1)
 		}
 		tokens = append(tokens, token)
 	}
@@ -95,31 +98,49 @@ func Parse(text string) (Tokens, error) {
 	return tokens, nil
 }
 
-func parseFields(fields []string) (t Token, err error) {
+// splitLine returns the fields of a line, up to any comment. A list stays one field even with a space after each comma.
+func splitLine(line string) []string {
+	fields := strings.Fields(strings.ReplaceAll(line, ", ", ","))
+	comment := slices.IndexFunc(fields, func(field string) bool { return strings.HasPrefix(field, "#") })
+	if comment >= 0 {
+		return fields[:comment]
+	}
+	return fields
+}
+
+// parseFields reads a secret, its scopes and perhaps its tables.
+func parseFields(fields []string) (Token, error) {
 	if len(fields) < 2 || len(fields) > 3 {
-		return t, errors.New(`a token is "SECRET SCOPES" or "SECRET SCOPES TABLES", as "mergeq token" prints it`)
+		return Token{}, errors.New(`a token is "SECRET SCOPES" or "SECRET SCOPES TABLES", as "mergeq token" prints it`)
 	}
-	if len(fields[0]) < minSecret {
-		return t, fmt.Errorf("the secret is shorter than %d characters", minSecret)
+	secret := fields[0]
+	if len(secret) < minSecret {
+		return Token{}, fmt.Errorf("the secret is shorter than %d characters", minSecret)
 	}
-	t.hash = sha256.Sum256([]byte(fields[0]))
-	for scope := range strings.SplitSeq(strings.ToLower(fields[1]), ",") {
-		if t.scopes = append(t.scopes, Scope(scope)); !slices.Contains(scopes, Scope(scope)) {
-			return t, fmt.Errorf("the scopes must be among %q", scopes)
+	token := Token{hash: sha256.Sum256([]byte(secret))}
+	for name := range strings.SplitSeq(strings.ToLower(fields[1]), ",") {
+		if !slices.Contains(allScopes, Scope(name)) {
+			return Token{}, fmt.Errorf("the scopes must be among %q", allScopes)
 		}
+		token.scopes = append(token.scopes, Scope(name))
 	}
 	if len(fields) == 3 {
-		t.tables = strings.Split(fields[2], ",")
+		token.tables = strings.Split(fields[2], ",")
 	}
-	if slices.ContainsFunc(t.tables, func(name string) bool { return table.CheckName(name) != nil }) {
-		return t, errors.New("the tables must be names of lower-case letters, digits and underscores")
+	for _, name := range token.tables {
+		if table.CheckName(name) != nil {
+			return Token{}, errors.New("the tables must be names of lower-case letters, digits and underscores")
+		}
 	}
-	return t, nil
+	return token, nil
 }
 
 // NewLine returns a new token, as a line for Parse.
 func NewLine(scopes, tables []string) (string, error) {
-	line := strings.TrimSpace("mq_" + rand.Text() + rand.Text()[:6] + " " + strings.Join(scopes, ",") + " " + strings.Join(tables, ","))
-	_, err := parseFields(strings.Fields(line))
-	return line, err
+	secret := "mq_" + (rand.Text() + rand.Text())[:minSecret]
+	line := strings.TrimSpace(secret + " " + strings.Join(scopes, ",") + " " + strings.Join(tables, ","))
+	if _, err := parseFields(strings.Fields(line)); err != nil {
+		return "", err
+	}
+	return line, nil
 }

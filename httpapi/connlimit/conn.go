@@ -53,11 +53,10 @@ type Conn struct {
 	// headerCharge is the part of charged that is for the current header, whether arriving or parsed.
 	headerCharge atomic.Int64
 
-	// These are guarded by listener.mu.
+	// charged is all that the connection holds of the listener's memory. It and windows are guarded by listener.mu.
 	charged int
-	// windows is the sum of the open streams' windows. No more than connWindow of it is charged.
+	// windows is the sum of the open HTTP/2 streams' windows. No more than connWindow of it is charged.
 	windows int
-	sortKey int64
 }
 
 var processStart = time.Now()
@@ -85,6 +84,7 @@ func Configure(server *http.Server) {
 	}
 }
 
+// unwrap returns the Conn under a connection, or nil if there is none.
 func unwrap(conn net.Conn) *Conn {
 	if secured, ok := conn.(*tls.Conn); ok {
 		conn = secured.NetConn()
@@ -100,10 +100,12 @@ func Of(r *http.Request) *Conn {
 }
 
 // changeState runs when a header has been parsed, and when the connection turns idle.
+// Either way, what was charged for the header until then is refunded.
 func (c *Conn) changeState(state http.ConnState) {
 	c.inHeader.Store(state != http.StateActive)
 	c.headerBytes.Store(0)
-	c.listener.refund(c, Charge{bytes: int(c.headerCharge.Swap(0))})
+	headerCharge := c.headerCharge.Swap(0)
+	c.listener.refund(c, Charge{bytes: int(headerCharge)})
 	if state == http.StateActive {
 		c.noteProgress()
 	}
@@ -184,7 +186,10 @@ func requestCost(r *http.Request) Charge {
 func (c *Conn) Read(p []byte) (int, error) {
 	n, err := c.Conn.Read(p)
 	c.countTransfer(n)
-	if c.inHeader.Load() && !c.chargeHeader(n) {
+	if !c.inHeader.Load() {
+		return n, err
+	}
+	if !c.chargeHeader(n) {
 		return 0, net.ErrClosed
 	}
 	return n, err
@@ -209,6 +214,7 @@ func (c *Conn) chargeHeader(arrived int) bool {
 	return true
 }
 
+// Write notes when it started, so that CloseIfBlocked can tell how long it has been blocked.
 func (c *Conn) Write(p []byte) (int, error) {
 	c.writeStart.Store(clock())
 	n, err := c.Conn.Write(p)
@@ -224,7 +230,7 @@ func (c *Conn) CloseIfBlocked() {
 		return
 	}
 	start := c.writeStart.Load()
-	if start != 0 && start <= clock()-int64(patience) {
+	if start != 0 && time.Duration(clock()-start) >= patience {
 		_ = c.Close() // The blocked write reports it.
 	}
 }

@@ -8,7 +8,8 @@
 // A server needs three things: Listener, the hooks that Configure sets, and calls of Conn.Begin and
 // Conn.End around each request. A small HTTP/1 request takes no lock and allocates nothing here.
 //
-// Listener.mu guards every connection's charges.
+// listener.go keeps the accounts and closes stalled connections, and conn.go works out what each connection
+// and request costs. The only lock is Listener.mu, which guards every connection's charges.
 package connlimit
 
 import (
@@ -40,6 +41,7 @@ type Listener struct {
 	crowded atomic.Bool
 	closed  atomic.Bool
 
+	// mu guards used and conns. used is the sum of what the open connections are charged.
 	mu    sync.Mutex
 	used  int
 	conns map[*Conn]struct{}
@@ -80,6 +82,7 @@ func (l *Listener) Close() error {
 	return l.Listener.Close()
 }
 
+// admit charges a new connection and counts it as open, if there is room.
 func (l *Listener) admit(c *Conn) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -99,7 +102,10 @@ func (l *Listener) charge(c *Conn, charge Charge) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	bytes := charge.bytes + windowCost(c.windows, charge.window)
-	if c.closed.Load() || !l.makeRoom(bytes, c) {
+	if c.closed.Load() {
+		return false
+	}
+	if !l.makeRoom(bytes, c) {
 		return false
 	}
 	c.windows += charge.window
@@ -138,17 +144,19 @@ func (l *Listener) forget(c *Conn) {
 }
 
 // makeRoom closes stalled connections until so many bytes are free, and reports whether they are.
-// The caller holds l.mu.
+// It never closes the connection that asks. The caller holds l.mu.
 func (l *Listener) makeRoom(bytes int, asker *Conn) bool {
 	if l.used+bytes <= l.memory {
 		return true
 	}
 	// Closing a hundredth more spares a flood of new connections a search for each of them.
 	goal := l.memory - bytes - len(l.conns)/100*l.connCost
-	for _, c := range l.stalled() {
+	for _, stalled := range l.stalled() {
+		c := stalled.conn
 		if l.used <= goal {
 			break
 		}
+		// The connection may have got a request since it was listed.
 		if c != asker && c.serving.Load() == 0 {
 			l.forget(c)
 			_ = c.Conn.Close() // Its goroutine sees the error, and ends.
@@ -157,16 +165,23 @@ func (l *Listener) makeRoom(bytes int, asker *Conn) bool {
 	return l.used+bytes <= l.memory
 }
 
+// A stalledConn has a copy of its connection's lastProgress, which could change during a sort.
+type stalledConn struct {
+	conn         *Conn
+	lastProgress int64
+}
+
 // stalled returns the connections that have run out of patience, those that have waited longest first.
-func (l *Listener) stalled() []*Conn {
+// The caller holds l.mu.
+func (l *Listener) stalled() []stalledConn {
 	cutoff := clock() - int64(patience)
-	var stalled []*Conn
+	var stalled []stalledConn
 	for c := range l.conns {
-		c.sortKey = c.lastProgress.Load()
-		if c.serving.Load() == 0 && c.sortKey <= cutoff {
-			stalled = append(stalled, c)
+		lastProgress := c.lastProgress.Load()
+		if c.serving.Load() == 0 && lastProgress <= cutoff {
+			stalled = append(stalled, stalledConn{conn: c, lastProgress: lastProgress})
 		}
 	}
-	slices.SortFunc(stalled, func(a, b *Conn) int { return cmp.Compare(a.sortKey, b.sortKey) })
+	slices.SortFunc(stalled, func(a, b stalledConn) int { return cmp.Compare(a.lastProgress, b.lastProgress) })
 	return stalled
 }

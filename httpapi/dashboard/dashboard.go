@@ -1,5 +1,9 @@
 // Package dashboard holds the web page at the server's root: plain ES modules and CSS,
 // served as they are written. The files hold no data, which the page gets from the API.
+//
+// In the folder static, main.js polls the server and shows either overview.js or table.js, whose tabs are
+// partitions.js, history.js, records.js, rows.js and rejects.js. live.js turns each poll into figures, which
+// series.js keeps and charts.js draws. Each file begins with a line that says its job.
 package dashboard
 
 import (

@@ -41,36 +41,41 @@ var (
 	rows      = counter("rows_total", "Rows that this server stored.", "table", "change")
 )
 
-var runtimeCollectors = []prometheus.Collector{collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{})}
+var runtimeCollectors = []prometheus.Collector{
+	collectors.NewGoCollector(),
+	collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
+}
 
-// Scrape measures some tables and the back ends. With wholeServer, it adds what belongs to no table.
+// Scrape measures some streams and the back ends. With wholeServer, it adds what belongs to no table.
 // Nothing is registered for longer than a scrape, so a withdrawn table and an unknown depth leave no series.
-func (m *Metrics) Scrape(ctx context.Context, svc *service.Service, tables []*catalog.Stream, wholeServer bool) prometheus.Gatherer {
-	depths, health := measure(ctx, svc, tables)
+func (m *Metrics) Scrape(ctx context.Context, svc *service.Service, streams []*catalog.Stream, wholeServer bool) prometheus.Gatherer {
+	depths, health := measure(ctx, svc, streams)
 	var s samples
 	for backend, err := range health {
 		s.add(backendUp, oneIf(err == nil), backend)
 	}
 	for _, d := range depths {
 		s.addDepth(&d)
-		s.addTally(d.Table, m.Tally(d.Table))
+		s.addTotals(d.Table, m.Totals(d.Table))
 		s.add(accepted, svc.Intake.Accepted(d.Table), d.Table)
 	}
 	registry := prometheus.NewRegistry()
 	if wholeServer {
-		s.addRefused(NoTable, m.Tally(NoTable))
+		s.addRefused(NoTable, m.Totals(NoTable))
 		registry.MustRegister(runtimeCollectors...)
 	}
 	registry.MustRegister(s)
 	return registry
 }
 
-func measure(ctx context.Context, svc *service.Service, tables []*catalog.Stream) (depths []client.Depth, health map[string]error) {
+// measure returns the depths, and the error of each back end by its name. It gets both at once, since either may hang.
+func measure(ctx context.Context, svc *service.Service, streams []*catalog.Stream) ([]client.Depth, map[string]error) {
 	ctx, cancel := context.WithTimeout(ctx, scrapeTimeout)
 	defer cancel()
+	var health map[string]error
 	var check sync.WaitGroup
 	check.Go(func() { health = svc.Health(ctx) })
-	depths = svc.Inspect.Depths(ctx, tables)
+	depths := svc.Inspect.Depths(ctx, streams)
 	check.Wait()
 	return depths, health
 }
@@ -98,7 +103,7 @@ func (s *samples) addDepth(d *client.Depth) {
 	}
 }
 
-func (s *samples) addTally(table string, t Tally) {
+func (s *samples) addTotals(table string, t Totals) {
 	s.add(updates, t.Succeeded, table, "ok")
 	s.add(updates, t.Failed, table, "failed")
 	s.add(records, t.Records, table)
@@ -113,8 +118,49 @@ func (s *samples) addTally(table string, t Tally) {
 	*s = append(*s, t.durations)
 }
 
-func (s *samples) addRefused(table string, t Tally) {
+func (s *samples) addRefused(table string, t Totals) {
 	for code, count := range t.Refused {
 		s.add(refused, count, table, string(code))
 	}
+}
+
+// A family is a metric's name, labels and type.
+type family struct {
+	desc *prometheus.Desc
+	kind prometheus.ValueType
+}
+
+func gauge(name, help string, labels ...string) family {
+	return family{prometheus.NewDesc("mergeq_"+name, help, labels, nil), prometheus.GaugeValue}
+}
+
+func counter(name, help string, labels ...string) family {
+	return family{prometheus.NewDesc("mergeq_"+name, help, labels, nil), prometheus.CounterValue}
+}
+
+// samples is a prometheus.Collector of values that are already measured.
+type samples []prometheus.Metric
+
+func (s *samples) add(f family, value int64, labels ...string) {
+	s.addFloat(f, float64(value), labels...)
+}
+
+func (s *samples) addFloat(f family, value float64, labels ...string) {
+	*s = append(*s, prometheus.MustNewConstMetric(f.desc, f.kind, value, labels...))
+}
+
+// Describe announces no series, because they depend on the tables. The registry then takes whatever is collected.
+func (samples) Describe(chan<- *prometheus.Desc) {}
+
+func (s samples) Collect(to chan<- prometheus.Metric) {
+	for _, sample := range s {
+		to <- sample
+	}
+}
+
+func oneIf(condition bool) int64 {
+	if condition {
+		return 1
+	}
+	return 0
 }
