@@ -12,8 +12,9 @@ import (
 // drains it into a new database.
 type backlog struct {
 	workload.Workload
-	// A record holds size writes; if keyed, one write and an idempotency key.
-	size  int
+	// size is the number of writes in a record.
+	size int
+	// keyed gives each record an idempotency key. It needs a size of 1.
 	keyed bool
 	// full starts the table with other values for each of the distinct keys.
 	full bool
@@ -50,6 +51,7 @@ func (b *backlog) server(ctx context.Context, r *rig.Rig) (*rig.Server, error) {
 	return r.Mergeq(ctx, rig.Options{Stack: rig.Kafka, Namespace: b.namespace}, b.Workload)
 }
 
+// prepare fills the table beforehand, if the backlog is for a full one.
 func (b *backlog) prepare(ctx context.Context, db rig.Database) error {
 	if !b.full {
 		return nil
@@ -76,8 +78,11 @@ func (b *backlog) update(ctx context.Context, r *rig.Rig) (sample, error) {
 	if err != nil {
 		return nil, err
 	}
-	peak, err := server.PeakMemory()
-	return sample{updateRate: rate(b.Writes, took), elapsed: took.Seconds(), peakMemory: float64(peak)}, err
+	usage, err := server.Usage()
+	if err != nil {
+		return nil, err
+	}
+	return sample{updateRate: rate(b.Writes, took), elapsed: took.Seconds(), peakMemory: float64(usage.PeakResident)}, nil
 }
 
 // A sink is a peer that drains a topic into a table.
@@ -99,6 +104,9 @@ func (b *backlog) drainedBy(peer sink) trial {
 		if err != nil {
 			return nil, err
 		}
-		return sample{updateRate: rate(b.Writes, took)}, b.Verify(ctx, db.DB)
+		if err := b.Verify(ctx, db.DB); err != nil {
+			return nil, err
+		}
+		return sample{updateRate: rate(b.Writes, took)}, nil
 	}
 }

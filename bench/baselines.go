@@ -15,6 +15,7 @@ import (
 	"mergeq/bench/load"
 	"mergeq/bench/rig"
 	"mergeq/bench/workload"
+	"mergeq/test/harness"
 )
 
 // The settings at which the handlers ran fastest on two cores. More only queue
@@ -34,7 +35,8 @@ func (c *baselineCommand) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	config.MinConns, config.MaxConns = poolSize, poolSize
+	config.MinConns = poolSize
+	config.MaxConns = poolSize
 	pool, err := pgxpool.NewWithConfig(ctx, config)
 	if err != nil {
 		return err
@@ -48,23 +50,34 @@ func (c *baselineCommand) Run(ctx context.Context) error {
 // upsertHandler commits each request to PostgreSQL.
 func upsertHandler(ctx context.Context, r *rig.Rig, w workload.Workload) (endpoint, error) {
 	url, db, err := startBaseline(ctx, r, w)
-	return endpoint{load.Plan{URL: url + "/upsert"}, func(sent workload.Workload) (time.Duration, error) {
-		return 0, sent.Verify(ctx, db.DB)
-	}}, err
+	if err != nil {
+		return endpoint{}, err
+	}
+	return endpoint{
+		plan:   load.Plan{URL: url + "/upsert"},
+		settle: func(sent workload.Workload) (time.Duration, error) { return 0, sent.Verify(ctx, db.DB) },
+	}, nil
 }
 
 // emptyHandler only reads the body: no server on chi can be faster.
 func emptyHandler(ctx context.Context, r *rig.Rig, w workload.Workload) (endpoint, error) {
 	url, _, err := startBaseline(ctx, r, w)
-	return endpoint{load.Plan{URL: url + "/empty"}, func(workload.Workload) (time.Duration, error) { return 0, nil }}, err
+	if err != nil {
+		return endpoint{}, err
+	}
+	return endpoint{
+		plan:   load.Plan{URL: url + "/empty"},
+		settle: func(workload.Workload) (time.Duration, error) { return 0, nil },
+	}, nil
 }
 
 // startBaseline runs the handlers in a process of their own, as mergeq is.
 func startBaseline(ctx context.Context, r *rig.Rig, w workload.Workload) (url string, db rig.Database, err error) {
-	if db, err = r.Postgres(ctx, w); err != nil {
+	db, err = r.Postgres(ctx, w)
+	if err != nil {
 		return "", db, err
 	}
-	address, err := rig.FreeAddress(ctx)
+	address, err := harness.FreeAddr()
 	if err != nil {
 		return "", db, err
 	}
@@ -75,7 +88,7 @@ func startBaseline(ctx context.Context, r *rig.Rig, w workload.Workload) (url st
 		return "", db, err
 	}
 	url = "http://" + address
-	return url, db, process.Await(ctx, url+"/readyz")
+	return url, db, process.AwaitHTTP(ctx, url+"/readyz")
 }
 
 // bareCopy is the fastest way into an empty table.
@@ -89,7 +102,10 @@ func bareCopy(w workload.Workload) trial {
 		if err != nil {
 			return nil, err
 		}
-		return sample{updateRate: rate(w.Writes, took)}, w.Verify(ctx, db.DB)
+		if err := w.Verify(ctx, db.DB); err != nil {
+			return nil, err
+		}
+		return sample{updateRate: rate(w.Writes, took)}, nil
 	}
 }
 

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -14,6 +13,7 @@ import (
 
 	"mergeq/bench/report"
 	"mergeq/bench/rig"
+	"mergeq/test/harness"
 )
 
 type runCommand struct {
@@ -68,14 +68,16 @@ func (c *runCommand) run(ctx context.Context, results report.File, cases []bench
 	})
 }
 
+// build compiles mergeq into dir, unless the user has named a binary.
 func (c *runCommand) build(ctx context.Context, dir string) error {
 	if c.Binary != "" {
 		return nil
 	}
-	c.Binary = filepath.Join(dir, "mergeq")
-	if output, err := exec.CommandContext(ctx, "go", "build", "-tags", "sqlite_fts5,sqlite_math_functions", "-trimpath", "-o", c.Binary, "./cmd/mergeq").CombinedOutput(); err != nil {
-		return fmt.Errorf("build mergeq: %w\n%s", err, output)
+	binary, err := harness.ReleaseBuild.Compile(ctx, dir)
+	if err != nil {
+		return err
 	}
+	c.Binary = binary
 	return nil
 }
 
@@ -85,12 +87,14 @@ func (c *runCommand) runCase(ctx context.Context, results report.File, b benchma
 	}
 	l := lab{runs: c.Runs, scale: c.Scale, timeout: c.Timeout, log: slog.With("case", b.name)}
 	if b.long {
-		l.runs, l.timeout = c.LongRuns, 5*c.Timeout
+		l.runs = c.LongRuns
+		l.timeout = 5 * c.Timeout
 	}
 	if c.Profiles != "" {
 		l.profiles = filepath.Join(c.Profiles, b.name)
 	}
-	start, result := time.Now(), report.Result{Case: b.name, Scale: c.Scale}
+	start := time.Now()
+	result := report.Result{Case: b.name, Scale: c.Scale}
 	err := rig.Config{Services: c.Services, Binary: c.Binary}.With(ctx, func(r *rig.Rig) (err error) {
 		l.rig = r
 		result.Rows, err = b.measure(ctx, &l)
@@ -121,7 +125,8 @@ func (c *reportCommand) Run(file report.File) error {
 			slog.Warn("not measured yet", "case", b.name)
 		}
 	}
-	if fmt.Print(report.Table(results...)); c.Chart == "" {
+	fmt.Print(report.Table(results...))
+	if c.Chart == "" {
 		return nil
 	}
 	chart, err := report.Chart(results...)

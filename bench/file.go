@@ -12,6 +12,7 @@ import (
 	"mergeq/bench/report"
 	"mergeq/bench/rig"
 	"mergeq/bench/workload"
+	"mergeq/test/harness"
 )
 
 func fileLoad(ctx context.Context, l *lab) ([]report.Row, error) {
@@ -22,13 +23,15 @@ func fileLoad(ctx context.Context, l *lab) ([]report.Row, error) {
 	if err := save(file, t.requests); err != nil {
 		return nil, err
 	}
-	command := enter("embedded, mergeq write", writeCommand(t.workload, file))
-	api := enter(batchPath, t.to(embeddedStack))
-	err := l.inTurn(ctx, command, api)
+	command := newContender("embedded, mergeq write", writeCommand(t.workload, file))
+	api := newContender(batchPath, t.trial(embeddedStack))
+	if err := l.runInTurn(ctx, command, api); err != nil {
+		return nil, err
+	}
 	return []report.Row{
 		compare(path, intakeRate, command, api),
 		figure(path+": the command's peak memory", peakMemory, command),
-	}, err
+	}, nil
 }
 
 // save syncs the file, so that no trial shares the disk with its write-back.
@@ -37,12 +40,15 @@ func save(path string, requests []load.Request) error {
 	if err != nil {
 		return err
 	}
-	for i := 0; i < len(requests) && err == nil; i++ {
-		_, err = file.Write(requests[i].Body)
+	for _, request := range requests {
+		if _, err := file.Write(request.Body); err != nil {
+			return errors.Join(err, file.Close())
+		}
 	}
-	return errors.Join(err, file.Sync(), file.Close())
+	return errors.Join(file.Sync(), file.Close())
 }
 
+// writeCommand returns the trial in which "mergeq write" uploads a file that holds the workload.
 func writeCommand(w workload.Workload, file string) trial {
 	return func(ctx context.Context, r *rig.Rig) (sample, error) {
 		server, err := r.Mergeq(ctx, rig.Options{Stack: rig.Embedded}, w)
@@ -54,17 +60,24 @@ func writeCommand(w workload.Workload, file string) trial {
 		if err != nil {
 			return nil, err
 		}
-		var peak int64
-		err = rig.Poll(ctx, 10*time.Millisecond, func() (bool, error) {
-			now, _ := command.PeakMemory() // Fails once the command has ended.
-			peak = max(peak, now)
-			return command.Exited()
-		})
+		peak, err := watchMemory(command)
 		if err != nil {
 			return nil, err
 		}
-		s := sample{intakeRate: rate(w.Writes, time.Since(start)), peakMemory: float64(peak)}
-		_, err = server.Drain(ctx, w)
-		return s, err
+		took := time.Since(start)
+		if _, err := server.Drain(ctx, w); err != nil {
+			return nil, err
+		}
+		return sample{intakeRate: rate(w.Writes, took), peakMemory: float64(peak)}, nil
 	}
+}
+
+// watchMemory waits until a process has ended, and returns the last peak of its memory that could be read.
+func watchMemory(process *harness.Process) (peak uint64, err error) {
+	for process.Alive() {
+		usage, _ := process.Usage() // It fails only if the process has just ended.
+		peak = max(peak, usage.PeakResident)
+		time.Sleep(10 * time.Millisecond)
+	}
+	return peak, process.Wait()
 }

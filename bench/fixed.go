@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"fmt"
-	"net/http"
 	"time"
 
 	"mergeq/bench/report"
@@ -19,9 +18,12 @@ var (
 )
 
 func fixedCosts(ctx context.Context, l *lab) ([]report.Row, error) {
-	embedded, kafka := enter("embedded", l.smallCalls(rig.Embedded)), enter("Kafka", l.smallCalls(rig.Kafka))
-	upsert := enter("one upsert request", l.singles(1, time.Second/2).to(upsertHandler))
-	err := l.inTurn(ctx, embedded, upsert, kafka)
+	embedded := newContender("embedded", l.smallCalls(rig.Embedded))
+	kafka := newContender("Kafka", l.smallCalls(rig.Kafka))
+	upsert := newContender("one upsert request", l.singles(1, time.Second/2).trial(upsertHandler))
+	if err := l.runInTurn(ctx, embedded, upsert, kafka); err != nil {
+		return nil, err
+	}
 	var rows []report.Row
 	for _, c := range []*contender{embedded, kafka} {
 		small := report.Row{Path: smallUpdate.name, Ours: c.series(smallUpdate), Theirs: upsert.series(medianLatency)}
@@ -30,11 +32,16 @@ func fixedCosts(ctx context.Context, l *lab) ([]report.Row, error) {
 			rows = append(rows, figure(m.name, m, c))
 		}
 	}
-	return rows, err
+	return rows, nil
 }
 
+// smallCalls returns the trial that times a start, and calls that have little or nothing to do.
 func (l *lab) smallCalls(stack rig.Stack) trial {
-	const calls, size, page = 100, 10, 1_000
+	const (
+		calls = 100   // Of each kind.
+		size  = 10    // Writes in a request.
+		page  = 1_000 // Rows in a page.
+	)
 	// Enough distinct writes for the page, and then for the small updates.
 	w := workload.Distinct(workload.Plain(), page+l.calls(calls)*size)
 	table := "/v1/tables/" + w.Table
@@ -45,28 +52,37 @@ func (l *lab) smallCalls(stack rig.Stack) trial {
 			return nil, err
 		}
 		pending := rig.Requests(w, size)
+		// update queues the next so many requests, and times only their update.
 		update := func(requests int) (time.Duration, error) {
 			if _, err := server.Plan(1).Run(ctx, pending[:requests]); err != nil {
 				return 0, err
 			}
 			pending = pending[requests:]
-			return step{http.MethodPost, table + "/update", nil, wrote(requests * size)}.take(ctx, server)
+			return post(table+"/update", nil, wantWrites(requests*size)).run(ctx, server)
 		}
 		if _, err := update(page / size); err != nil {
 			return nil, err
 		}
 		s := sample{startUp: server.StartUp.Seconds()}
-		rows := step{http.MethodGet, fmt.Sprint(table, "/rows?limit=", page), nil, holds(page)}
-		for m, call := range map[metric]func() (time.Duration, error){
-			emptyUpdate: func() (time.Duration, error) { return update(0) },
-			smallUpdate: func() (time.Duration, error) { return update(1) },
-			pageOfRows:  func() (time.Duration, error) { return rows.take(ctx, server) },
+		rows := get(fmt.Sprint(table, "/rows?limit=", page), wantRows(page))
+		for _, timed := range []struct {
+			metric metric
+			call   func() (time.Duration, error)
+		}{
+			{emptyUpdate, func() (time.Duration, error) { return update(0) }},
+			{smallUpdate, func() (time.Duration, error) { return update(1) }},
+			{pageOfRows, func() (time.Duration, error) { return rows.run(ctx, server) }},
 		} {
-			if s[m], err = l.typical(calls, call); err != nil {
+			seconds, err := l.medianSeconds(calls, timed.call)
+			if err != nil {
 				return nil, err
 			}
+			s[timed.metric] = seconds
 		}
-		return s, w.Verify(ctx, server.Database.DB)
+		if err := w.Verify(ctx, server.Database.DB); err != nil {
+			return nil, err
+		}
+		return s, nil
 	}
 }
 
@@ -80,16 +96,19 @@ func manyDepths(stack rig.Stack) measure {
 		if _, err := server.Plan(batchConnections).Run(ctx, variant{}.requests(tables, 1)); err != nil {
 			return nil, err
 		}
-		all := enter(string(stack), l.repeat(server, 10, step{http.MethodGet, "/v1/depth", nil, queued(len(tables))}))
-		one := enter("depth of one table", l.repeat(server, 100, step{http.MethodGet, "/v1/tables/" + tables[0].Table + "/depth", nil, queued(1)}))
-		err = l.inTurn(ctx, all, one)
-		return []report.Row{compare("Depth of 1,000 tables, each with a write queued", elapsed, all, one).AtMost(50)}, err
+		all := newContender(string(stack), l.repeat(server, 10, get("/v1/depth", wantDepth(len(tables)))))
+		one := newContender("depth of one table", l.repeat(server, 100, get("/v1/tables/"+tables[0].Table+"/depth", wantDepth(1))))
+		if err := l.runInTurn(ctx, all, one); err != nil {
+			return nil, err
+		}
+		return []report.Row{compare("Depth of 1,000 tables, each with a write queued", elapsed, all, one).AtMost(50)}, nil
 	}
 }
 
+// repeat returns a trial that runs one step many times, on a server that all trials share.
 func (l *lab) repeat(server *rig.Server, calls int, s step) trial {
 	return func(ctx context.Context, _ *rig.Rig) (sample, error) {
-		seconds, err := l.typical(calls, func() (time.Duration, error) { return s.take(ctx, server) })
+		seconds, err := l.medianSeconds(calls, func() (time.Duration, error) { return s.run(ctx, server) })
 		return sample{elapsed: seconds}, err
 	}
 }

@@ -17,10 +17,12 @@ const (
 	batchConnections = 8
 )
 
+// singles returns hot traffic of one write a request, which lasts for a limited time.
 func (l *lab) singles(connections int, limit time.Duration) traffic {
 	return newTraffic(l.hot(workload.Plain(), hotWrites).First(l.size(500_000)), 1, connections).lasting(l.limit(limit))
 }
 
+// batches returns hot traffic of batchSize writes a request.
 func (l *lab) batches() traffic {
 	return newTraffic(l.hot(workload.Plain(), hotWrites), batchSize, batchConnections)
 }
@@ -28,12 +30,14 @@ func (l *lab) batches() traffic {
 func singleWrites(ctx context.Context, l *lab) ([]report.Row, error) {
 	t := l.singles(256, 2*time.Second)
 	guarded := mergeq(rig.Options{Stack: rig.Embedded, Token: rand.Text() + rand.Text()})
-	tokens := enter("embedded, tokens on", t.to(guarded))
-	embedded := enter("embedded", t.to(embeddedStack))
-	kafka := enter("Kafka", t.to(kafkaStack))
-	upsert := enter("an upsert a request", t.to(upsertHandler))
-	empty := enter("an empty handler", t.to(emptyHandler))
-	err := l.inTurn(ctx, tokens, embedded, empty, upsert, kafka)
+	tokens := newContender("embedded, tokens on", t.trial(guarded))
+	embedded := newContender("embedded", t.trial(embeddedStack))
+	kafka := newContender("Kafka", t.trial(kafkaStack))
+	upsert := newContender("an upsert a request", t.trial(upsertHandler))
+	empty := newContender("an empty handler", t.trial(emptyHandler))
+	if err := l.runInTurn(ctx, tokens, embedded, empty, upsert, kafka); err != nil {
+		return nil, err
+	}
 	return []report.Row{
 		compare(singlePath, intakeRate, embedded, upsert).AtLeast(4).Charted(),
 		compare(singlePath, intakeRate, kafka, upsert).AtLeast(3).Charted(),
@@ -41,31 +45,36 @@ func singleWrites(ctx context.Context, l *lab) ([]report.Row, error) {
 		compare(singlePath+": p99", p99Latency, kafka, upsert).Below(1),
 		compare(singlePath, intakeRate, embedded, empty).AtLeast(0.7),
 		compare(singlePath, intakeRate, tokens, embedded),
-	}, err
+	}, nil
 }
 
 func oneConnection(ctx context.Context, l *lab) ([]report.Row, error) {
 	const path = "One write a request, 1 connection: median"
 	t := l.singles(1, time.Second)
-	embedded := enter("embedded", t.to(embeddedStack))
-	kafka := enter("Kafka", t.to(kafkaStack))
-	upsert := enter("an upsert a request", t.to(upsertHandler))
-	err := l.inTurn(ctx, embedded, upsert, kafka)
+	embedded := newContender("embedded", t.trial(embeddedStack))
+	kafka := newContender("Kafka", t.trial(kafkaStack))
+	upsert := newContender("an upsert a request", t.trial(upsertHandler))
+	if err := l.runInTurn(ctx, embedded, upsert, kafka); err != nil {
+		return nil, err
+	}
 	return []report.Row{
 		compare(path, medianLatency, embedded, upsert).Below(1),
 		compare(path, medianLatency, kafka, upsert).Below(1),
-	}, err
+	}, nil
 }
 
 func wholePath(ctx context.Context, l *lab) ([]report.Row, error) {
 	const path = "First POST to last row committed"
 	t := l.batches()
-	embedded := enter("embedded", t.to(embeddedStack))
-	kafka := enter("Kafka", t.to(kafkaStack))
+	embedded := newContender("embedded", t.trial(embeddedStack))
+	kafka := newContender("Kafka", t.trial(kafkaStack))
 	// The handler would need half a minute for all the writes.
-	t.connections, t.limit = batchedUpsertConnections, l.limit(3*time.Second)
-	upsert := enter("a batch of upserts a request", t.to(upsertHandler))
-	err := l.inTurn(ctx, embedded, upsert, kafka)
+	t.connections = batchedUpsertConnections
+	t.limit = l.limit(3 * time.Second)
+	upsert := newContender("a batch of upserts a request", t.trial(upsertHandler))
+	if err := l.runInTurn(ctx, embedded, upsert, kafka); err != nil {
+		return nil, err
+	}
 	return []report.Row{
 		compare(batchPath, intakeRate, embedded, upsert).AtLeast(10),
 		compare(batchPath, intakeRate, kafka, upsert).AtLeast(10),
@@ -73,5 +82,5 @@ func wholePath(ctx context.Context, l *lab) ([]report.Row, error) {
 		report.Row{Path: hotPath, Ours: kafka.series(updateRate), Theirs: upsert.series(wholeRate)}.AtLeast(10),
 		compare(path, wholeRate, embedded, upsert),
 		compare(path, wholeRate, kafka, upsert).Charted(),
-	}, err
+	}, nil
 }

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
@@ -17,6 +16,7 @@ import (
 	"mergeq/bench/workload"
 )
 
+// A metric is something that a trial measures.
 type metric struct {
 	name string
 	unit report.Unit
@@ -47,13 +47,14 @@ func (s sample) String() string {
 // A trial is one run, on a rig of its own. It fails if it leaves a wrong table.
 type trial func(context.Context, *rig.Rig) (sample, error)
 
+// A contender is one side of a comparison, with a sample from each run of its trial.
 type contender struct {
 	name    string
 	trial   trial
 	samples []sample
 }
 
-func enter(name string, trial trial) *contender { return &contender{name: name, trial: trial} }
+func newContender(name string, trial trial) *contender { return &contender{name: name, trial: trial} }
 
 func (c *contender) series(m metric) report.Series {
 	series := report.Series{Name: c.name, Unit: m.unit}
@@ -63,6 +64,7 @@ func (c *contender) series(m metric) report.Series {
 	return series
 }
 
+// figure returns a row that shows one contender alone, and compare a row that sets it against another.
 func figure(path string, m metric, ours *contender) report.Row {
 	return report.Row{Path: path, Ours: ours.series(m)}
 }
@@ -81,8 +83,8 @@ type lab struct {
 	log      *slog.Logger
 }
 
-// inTurn alternates the contenders, so that a slow spell of the machine hits them all.
-func (l *lab) inTurn(ctx context.Context, contenders ...*contender) error {
+// runInTurn alternates the contenders, so that a slow period of the machine hits them all.
+func (l *lab) runInTurn(ctx context.Context, contenders ...*contender) error {
 	for range l.runs {
 		for _, c := range contenders {
 			sample, err := l.run(ctx, c.name, c.trial)
@@ -107,6 +109,7 @@ func (l *lab) warmUp(ctx context.Context, trials ...trial) error {
 
 var punctuation = regexp.MustCompile(`\W+`)
 
+// run runs a trial once, on a new rig and within the time limit.
 func (l *lab) run(ctx context.Context, name string, trial trial) (result sample, err error) {
 	config := l.rig.Config
 	if l.profiles != "" {
@@ -120,12 +123,16 @@ func (l *lab) run(ctx context.Context, name string, trial trial) (result sample,
 		return err
 	})
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", name, cmp.Or(context.Cause(ctx), err))
+		if ctx.Err() != nil {
+			err = context.Cause(ctx) // The trial's own error would only say that it was cut off.
+		}
+		return nil, fmt.Errorf("%s: %w", name, err)
 	}
 	l.log.Info(name + ": " + result.String())
 	return result, nil
 }
 
+// size, calls and limit scale a full-size count, number of calls and time limit by --scale.
 func (l *lab) size(full int) int { return max(1, int(float64(full)*l.scale)) }
 
 func (l *lab) calls(full int) int { return max(3, l.size(full)) }
@@ -149,8 +156,8 @@ const (
 
 func rate(writes int, took time.Duration) float64 { return float64(writes) / took.Seconds() }
 
-// typical returns the median seconds of many calls.
-func (l *lab) typical(calls int, call func() (time.Duration, error)) (float64, error) {
+// medianSeconds returns the median seconds of many calls.
+func (l *lab) medianSeconds(calls int, call func() (time.Duration, error)) (float64, error) {
 	seconds := make([]float64, l.calls(calls))
 	for i := range seconds {
 		took, err := call()

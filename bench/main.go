@@ -1,6 +1,12 @@
 // Bench times mergeq beside baselines and peers, in turn and on the same data,
 // and verifies every table that a run leaves. It needs Linux, the services of
 // scripts/services, and to be run from the repository's root.
+//
+// A case (cases.go) is a function that names some contenders, has a lab run their
+// trials in turn (lab.go), and returns the rows that compare them. Each trial gets
+// new processes and stores from package rig, and its writes from package workload.
+// Trials that send writes over HTTP are built from traffic.go, those that drain a
+// filled topic from backlog.go, and those that time single calls from step.go.
 package main
 
 import (

@@ -14,9 +14,9 @@ import (
 type variant struct {
 	name   string
 	shape  workload.Shape
-	tables int // Zero is one.
-	single bool
-	keyed  bool
+	tables int  // Zero is one.
+	single bool // One write a request.
+	keyed  bool // With idempotency keys.
 }
 
 // The first of each family is what the others are compared with.
@@ -41,9 +41,9 @@ func shapes(stack rig.Stack) measure {
 		for _, family := range families {
 			var contenders []*contender
 			for _, v := range family {
-				contenders = append(contenders, enter(fmt.Sprintf("%s, %s", stack, v.name), v.trial(l, stack)))
+				contenders = append(contenders, newContender(fmt.Sprintf("%s, %s", stack, v.name), v.trial(l, stack)))
 			}
-			if err := l.inTurn(ctx, contenders...); err != nil {
+			if err := l.runInTurn(ctx, contenders...); err != nil {
 				return nil, err
 			}
 			for _, c := range contenders[1:] {
@@ -55,9 +55,13 @@ func shapes(stack rig.Stack) measure {
 }
 
 func (v variant) trial(l *lab, stack rig.Stack) trial {
-	writes, size, connections := 200_000, batchSize, batchConnections
+	writes := 200_000
+	size := batchSize
+	connections := batchConnections
 	if v.single {
-		writes, size, connections = 20_000, 1, 256
+		writes = 20_000
+		size = 1
+		connections = 256
 	}
 	tables := v.workloads(l, writes)
 	requests := v.requests(tables, size)
@@ -73,7 +77,10 @@ func (v variant) trial(l *lab, stack rig.Stack) trial {
 			return nil, err
 		}
 		update, err := server.Drain(ctx, tables...)
-		return sample{intakeRate: rate(writes, intake.Elapsed), updateRate: rate(writes, update)}, err
+		if err != nil {
+			return nil, err
+		}
+		return sample{intakeRate: rate(writes, intake.Elapsed), updateRate: rate(writes, update)}, nil
 	}
 }
 

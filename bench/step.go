@@ -5,9 +5,11 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"net/http"
 	"time"
 
 	"mergeq/bench/rig"
+	"mergeq/client"
 )
 
 // A step is a call to mergeq that counts only if its reply is right.
@@ -17,16 +19,31 @@ type step struct {
 	check        check
 }
 
+// A check returns an error unless the body of a reply is right.
 type check func(reply []byte) error
 
-func (s step) take(ctx context.Context, server *rig.Server) (time.Duration, error) {
+// get returns a step that reads a path. The check may be nil.
+func get(path string, check check) step {
+	return step{method: http.MethodGet, path: path, check: check}
+}
+
+// post returns a step that sends a body as JSON. The body and the check may be nil.
+func post(path string, body any, check check) step {
+	return step{method: http.MethodPost, path: path, body: body, check: check}
+}
+
+// run makes the call, and returns its time without that of the check.
+func (s step) run(ctx context.Context, server *rig.Server) (time.Duration, error) {
 	reply, err := server.Call(ctx, s.method, s.path, s.body)
-	if err == nil && s.check != nil {
-		if err = s.check(reply.Body); err != nil {
-			err = fmt.Errorf("%s %s: %w, in %.300s", s.method, s.path, err, reply.Body)
+	if err != nil {
+		return 0, err
+	}
+	if s.check != nil {
+		if err := s.check([]byte(reply.Body)); err != nil {
+			return 0, fmt.Errorf("%s %s: %w, in %.300s", s.method, s.path, err, reply.Body)
 		}
 	}
-	return reply.Took, err
+	return reply.Took, nil
 }
 
 // expect decodes the reply as a T, and compares a number in it with want.
@@ -47,14 +64,14 @@ func equal(what string, want, got int) error {
 	return nil
 }
 
-// wrote checks an update's report.
-func wrote(writes int) check {
-	return expect("writes", writes, func(update rig.Update) int { return update.Writes })
+// wantWrites checks an update's report.
+func wantWrites(writes int) check {
+	return expect("writes", writes, func(update client.Report) int { return int(update.Writes) })
 }
 
-// recalls checks the total of past updates.
-func recalls(writes int) check {
-	return expect("writes", writes, func(reply struct{ Updates []rig.Update }) (total int) {
+// wantPastWrites checks the total of past updates.
+func wantPastWrites(writes int) check {
+	return expect("writes", writes, func(reply struct{ Updates []struct{ Writes int } }) (total int) {
 		for _, update := range reply.Updates {
 			total += update.Writes
 		}
@@ -62,13 +79,13 @@ func recalls(writes int) check {
 	})
 }
 
-// holds checks the number of rows in the reply.
-func holds(rows int) check {
+// wantRows checks the number of rows in the reply.
+func wantRows(rows int) check {
 	return expect("rows", rows, func(reply struct{ Rows []struct{} }) int { return len(reply.Rows) })
 }
 
-// queued checks the depth of one table, or the total of many.
-func queued(records int) check {
+// wantDepth checks the depth of one table, or the total of many.
+func wantDepth(records int) check {
 	type depths struct {
 		Depth  int
 		Tables []struct{ Depth int }
@@ -81,8 +98,8 @@ func queued(records int) check {
 	})
 }
 
-// at checks a field of the reply's only partition.
-func at(field string, offset int) check {
+// wantOffset checks a field of the reply's only partition.
+func wantOffset(field string, offset int) check {
 	return expect("as the "+field, offset, func(reply struct{ Partitions []map[string]any }) int {
 		for _, partition := range reply.Partitions {
 			if value, ok := partition[field].(float64); ok {
@@ -93,6 +110,6 @@ func at(field string, offset int) check {
 	})
 }
 
-func lines(count int) check {
+func wantLines(count int) check {
 	return func(reply []byte) error { return equal("lines", count, bytes.Count(reply, []byte("\n"))) }
 }

@@ -25,9 +25,10 @@ func mergeq(options rig.Options) opener {
 		if err != nil {
 			return endpoint{}, err
 		}
-		return endpoint{server.Plan(1), func(sent workload.Workload) (time.Duration, error) {
-			return server.Drain(ctx, sent)
-		}}, nil
+		return endpoint{
+			plan:   server.Plan(1),
+			settle: func(sent workload.Workload) (time.Duration, error) { return server.Drain(ctx, sent) },
+		}, nil
 	}
 }
 
@@ -53,11 +54,13 @@ func newTraffic(w workload.Workload, size, connections int) traffic {
 
 // lasting limits the measured time, and puts a fifth as much of warm-up before it.
 func (t traffic) lasting(limit time.Duration) traffic {
-	t.warmUp, t.limit = limit/5, limit
+	t.warmUp = limit / 5
+	t.limit = limit
 	return t
 }
 
-func (t traffic) to(open opener) trial {
+// trial returns the trial that sends the traffic to a new endpoint.
+func (t traffic) trial(open opener) trial {
 	return func(ctx context.Context, r *rig.Rig) (sample, error) {
 		endpoint, err := open(ctx, r, t.workload)
 		if err != nil {
@@ -69,6 +72,9 @@ func (t traffic) to(open opener) trial {
 		}
 		sent := t.workload.First((warm + result.Sent) * t.size)
 		settling, err := endpoint.settle(sent)
+		if err != nil {
+			return nil, err
+		}
 		measured := sent.Writes - warm*t.size
 		s := sample{
 			intakeRate:    rate(measured, result.Elapsed),
@@ -81,7 +87,7 @@ func (t traffic) to(open opener) trial {
 		if settling > 0 {
 			s[updateRate] = rate(sent.Writes, settling)
 		}
-		return s, err
+		return s, nil
 	}
 }
 
@@ -90,11 +96,13 @@ func (t traffic) send(ctx context.Context, plan load.Plan) (warm int, result loa
 	plan.Connections = t.connections
 	if t.warmUp > 0 {
 		plan.Limit = t.warmUp
-		if result, err = plan.Run(ctx, t.requests[:len(t.requests)/5]); err != nil {
-			return 0, result, err
+		warmUp, err := plan.Run(ctx, t.requests[:len(t.requests)/5])
+		if err != nil {
+			return 0, load.Result{}, err
 		}
+		warm = warmUp.Sent
 	}
-	warm, plan.Limit = result.Sent, t.limit
+	plan.Limit = t.limit
 	result, err = plan.Run(ctx, t.requests[warm:])
 	return warm, result, err
 }

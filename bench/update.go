@@ -20,20 +20,27 @@ func distinctUpdate(ctx context.Context, l *lab) ([]report.Row, error) {
 	if err := l.queue(ctx, b); err != nil {
 		return nil, err
 	}
-	kafka, limit := enter("Kafka", b.update), enter("a bare COPY", bareCopy(b.Workload))
-	err := l.inTurn(ctx, kafka, limit)
-	return []report.Row{compare(emptyPath, updateRate, kafka, limit).AtLeast(0.6)}, err
+	kafka := newContender("Kafka", b.update)
+	limit := newContender("a bare COPY", bareCopy(b.Workload))
+	if err := l.runInTurn(ctx, kafka, limit); err != nil {
+		return nil, err
+	}
+	return []report.Row{compare(emptyPath, updateRate, kafka, limit).AtLeast(0.6)}, nil
 }
 
 func keyedUpdate(ctx context.Context, l *lab) ([]report.Row, error) {
 	w := l.hot(workload.Plain(), hotWrites/4)
-	with, without := &backlog{Workload: w, size: 1, keyed: true}, &backlog{Workload: w, size: 1}
+	with := &backlog{Workload: w, size: 1, keyed: true}
+	without := &backlog{Workload: w, size: 1}
 	if err := l.queue(ctx, with, without); err != nil {
 		return nil, err
 	}
-	keyed, plain := enter("Kafka, idempotency keys", with.update), enter("no keys", without.update)
-	err := l.inTurn(ctx, keyed, plain)
-	return []report.Row{compare(hotSinglePath, updateRate, keyed, plain).AtLeast(0.4)}, err
+	keyed := newContender("Kafka, idempotency keys", with.update)
+	plain := newContender("no keys", without.update)
+	if err := l.runInTurn(ctx, keyed, plain); err != nil {
+		return nil, err
+	}
+	return []report.Row{compare(hotSinglePath, updateRate, keyed, plain).AtLeast(0.4)}, nil
 }
 
 // rejectingUpdate has one bad write in every so many, and may take limit times as long.
@@ -46,10 +53,12 @@ func rejectingUpdate(every int, limit float64) measure {
 		if err := l.queue(ctx, good, &bad); err != nil {
 			return nil, err
 		}
-		clean := enter("no bad writes", good.update)
-		rejecting := enter(fmt.Sprintf("Kafka, 1 bad write in %d", bad.BadEvery), bad.update)
-		err := l.inTurn(ctx, clean, rejecting)
-		return []report.Row{compare(hotPath, elapsed, rejecting, clean).AtMost(limit)}, err
+		clean := newContender("no bad writes", good.update)
+		rejecting := newContender(fmt.Sprintf("Kafka, 1 bad write in %d", bad.BadEvery), bad.update)
+		if err := l.runInTurn(ctx, clean, rejecting); err != nil {
+			return nil, err
+		}
+		return []report.Row{compare(hotPath, elapsed, rejecting, clean).AtMost(limit)}, nil
 	}
 }
 
@@ -63,11 +72,14 @@ func flatMemory(ctx context.Context, l *lab) ([]report.Row, error) {
 	if err := l.queue(ctx, small, large); err != nil {
 		return nil, err
 	}
-	usual, tenfold := enter("the usual backlog", small.update), enter("Kafka, 10 times the backlog", large.update)
-	err := l.inTurn(ctx, usual, tenfold)
+	usual := newContender("the usual backlog", small.update)
+	tenfold := newContender("Kafka, 10 times the backlog", large.update)
+	if err := l.runInTurn(ctx, usual, tenfold); err != nil {
+		return nil, err
+	}
 	return []report.Row{
 		compare(path, peakMemory, tenfold, usual).AtMost(flat),
 		figure(path, peakMemory, tenfold).Below(512 << 20),
 		compare(emptyPath, updateRate, tenfold, usual),
-	}, err
+	}, nil
 }

@@ -11,6 +11,7 @@ import (
 	"strconv"
 )
 
+// A connection sends one request at a time, and builds each in the same buffer.
 type connection struct {
 	net.Conn
 	replies *bufio.Reader
@@ -68,19 +69,24 @@ func (c *connection) readReply() error {
 }
 
 // readLength consumes the headers, and returns the length of the body.
-func (c *connection) readLength() (length int, err error) {
-	for err == nil {
-		var line []byte
-		line, err = c.replies.ReadSlice('\n')
-		name, value, ok := bytes.Cut(line, []byte(":"))
+func (c *connection) readLength() (int, error) {
+	length := 0
+	for {
+		line, err := c.replies.ReadSlice('\n')
+		if err != nil {
+			return 0, err
+		}
+		name, value, isHeader := bytes.Cut(line, []byte(":"))
 		switch {
-		case !ok:
-			return length, err
+		case !isHeader:
+			return length, nil
 		case bytes.EqualFold(name, []byte("Content-Length")):
 			length, err = strconv.Atoi(string(bytes.TrimSpace(value)))
+			if err != nil {
+				return 0, err
+			}
 		case bytes.EqualFold(name, []byte("Transfer-Encoding")):
-			err = errors.New("cannot read a chunked reply")
+			return 0, errors.New("cannot read a chunked reply")
 		}
 	}
-	return 0, err
 }

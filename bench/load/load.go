@@ -43,7 +43,8 @@ type Result struct {
 // starts once all connections are open.
 func (p Plan) Run(ctx context.Context, requests []Request) (Result, error) {
 	// Half of the cores are plenty; on more, idle threads spin at the server's cost.
-	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(max(1, runtime.NumCPU()/2)))
+	previous := runtime.GOMAXPROCS(max(1, runtime.NumCPU()/2))
+	defer runtime.GOMAXPROCS(previous)
 	group, ctx := errgroup.WithContext(ctx)
 	connections, err := p.connect(ctx)
 	defer closeAll(connections)
@@ -84,6 +85,8 @@ func closeAll(connections []*connection) {
 	}
 }
 
+// A run is shared by all connections. Each takes the index of its next request from taken, and alone writes
+// the latency at that index.
 type run struct {
 	requests  []Request
 	latencies []time.Duration
@@ -112,9 +115,11 @@ func (r *run) feed(conn *connection) error {
 
 func (r *run) result() Result {
 	result := Result{Sent: min(int(r.taken.Load()), len(r.requests)), Elapsed: time.Since(r.start)}
-	if latencies := r.latencies[:result.Sent]; result.Sent > 0 {
+	if result.Sent > 0 {
+		latencies := r.latencies[:result.Sent]
 		slices.Sort(latencies)
-		result.Median, result.P99 = latencies[result.Sent/2], latencies[result.Sent*99/100]
+		result.Median = latencies[result.Sent/2]
+		result.P99 = latencies[result.Sent*99/100]
 	}
 	return result
 }

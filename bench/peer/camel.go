@@ -5,6 +5,7 @@ import (
 	"net"
 
 	"mergeq/bench/rig"
+	"mergeq/test/harness"
 )
 
 // StartCamel runs an HTTP bridge to Kafka until the rig is taken apart, and
@@ -14,7 +15,7 @@ import (
 // name. Both put Vert.x in front of Kafka's Java producer and make a record of
 // each write; Camel is spared parsing the JSON.
 func StartCamel(ctx context.Context, r *rig.Rig) (string, error) {
-	address, err := rig.FreeAddress(ctx)
+	address, err := harness.FreeAddr()
 	if err != nil {
 		return "", err
 	}
@@ -28,5 +29,5 @@ func StartCamel(ctx context.Context, r *rig.Rig) (string, error) {
 		return "", err
 	}
 	url := "http://" + address
-	return url, bridge.Await(ctx, url+"/readyz")
+	return url, bridge.AwaitHTTP(ctx, url+"/readyz")
 }

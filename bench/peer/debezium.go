@@ -14,13 +14,15 @@ import (
 
 	"mergeq/bench/rig"
 	"mergeq/bench/workload"
+	"mergeq/test/harness"
+	"mergeq/test/harness/kafkaadmin"
 )
 
 const workerProperties = `
 bootstrap.servers=%s
 listeners=%s
 offset.storage.file.filename=%s
-# Offsets are how the harness sees that the sink is done.
+# Offsets are how the benchmark sees that the sink is done.
 offset.flush.interval.ms=50
 plugin.discovery=service_load
 key.converter=org.apache.kafka.connect.storage.StringConverter
@@ -40,15 +42,16 @@ const valueSchema = `{"type": "struct", "name": "write", "fields": [
 const sinkBatch = "10000"
 
 // Debezium is a Kafka Connect worker that runs the Debezium JDBC sink.
-type Debezium struct{ connect rig.Client }
+type Debezium struct{ connect harness.API }
 
 // StartDebezium runs the worker until the rig is taken apart.
 func StartDebezium(ctx context.Context, r *rig.Rig) (*Debezium, error) {
-	address, err := rig.FreeAddress(ctx)
+	address, err := harness.FreeAddr()
 	if err != nil {
 		return nil, err
 	}
-	url, path := "http://"+address, filepath.Join(r.Dir, "worker.properties")
+	url := "http://" + address
+	path := filepath.Join(r.Dir, "worker.properties")
 	properties := fmt.Appendf(nil, workerProperties, r.Kafka, url, filepath.Join(r.Dir, "offsets"))
 	if err := os.WriteFile(path, properties, 0o600); err != nil {
 		return nil, err
@@ -62,7 +65,10 @@ func StartDebezium(ctx context.Context, r *rig.Rig) (*Debezium, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Debezium{rig.Client{URL: url}}, worker.Await(ctx, url+"/health")
+	if err := worker.AwaitHTTP(ctx, url+"/health"); err != nil {
+		return nil, err
+	}
+	return &Debezium{connect: harness.API{URL: url}}, nil
 }
 
 // Drain times the sink over a topic that holds the workload, a write a record.
@@ -70,12 +76,12 @@ func StartDebezium(ctx context.Context, r *rig.Rig) (*Debezium, error) {
 // To leave out start-up, the table is locked until the sink waits to store
 // its first batch. The sink thus reads and decodes that batch off the clock.
 func (d *Debezium) Drain(ctx context.Context, r *rig.Rig, topic string, w workload.Workload, db rig.Database) (time.Duration, error) {
-	gate, err := db.BeginTx(ctx, nil)
+	lock, err := db.BeginTx(ctx, nil)
 	if err != nil {
 		return 0, err
 	}
-	defer func() { _ = gate.Rollback() }()
-	if _, err := gate.ExecContext(ctx, "LOCK TABLE "+w.Table+" IN SHARE MODE"); err != nil {
+	defer func() { _ = lock.Rollback() }()
+	if _, err := lock.ExecContext(ctx, "LOCK TABLE "+w.Table+" IN SHARE MODE"); err != nil {
 		return 0, err
 	}
 	sink, err := d.startSink(ctx, r, topic, w, db)
@@ -86,10 +92,10 @@ func (d *Debezium) Drain(ctx context.Context, r *rig.Rig, topic string, w worklo
 		return 0, err
 	}
 	start := time.Now()
-	if err := gate.Commit(); err != nil {
+	if err := lock.Commit(); err != nil {
 		return 0, err
 	}
-	err = r.WithKafka(func(admin *kafka.AdminClient) error {
+	err = kafkaadmin.With(r.Kafka, func(admin *kafka.AdminClient) error {
 		return sink.await(ctx, func() (bool, error) { return sink.committed(ctx, admin, w.Writes) })
 	})
 	return time.Since(start), err
@@ -101,8 +107,8 @@ func (d *Debezium) startSink(ctx context.Context, r *rig.Rig, topic string, w wo
 		return sink{}, err
 	}
 	name := rig.Name()
-	s := sink{rig.Client{URL: d.connect.URL + "/connectors/" + name}, "connect-" + name}
-	r.Defer(func(ctx context.Context) error { return s.remove(ctx, r.Services) })
+	s := sink{harness.API{URL: d.connect.URL + "/connectors/" + name}, "connect-" + name}
+	r.Defer(func(ctx context.Context) error { return s.remove(ctx, r.Kafka) })
 	_, err = s.Call(ctx, http.MethodPut, "/config", map[string]string{
 		"connector.class":                "io.debezium.connector.jdbc.JdbcSinkConnector",
 		"topics":                         topic,
@@ -134,50 +140,55 @@ func blocked(ctx context.Context, db rig.Database) (waits bool, err error) {
 	return waits, err
 }
 
+// A sink is one connector of the worker. Its API is rooted at that connector.
 type sink struct {
-	rig.Client
+	harness.API
 	group string
 }
 
 // await polls done, and gives up if a task fails.
 func (s sink) await(ctx context.Context, done func() (bool, error)) error {
 	polls := 0
-	return rig.Poll(ctx, 25*time.Millisecond, func() (bool, error) {
-		if polls++; polls%100 == 0 {
+	return harness.Poll(ctx, 25*time.Millisecond, func() (bool, error) {
+		polls++
+		if polls%100 == 0 {
 			return false, s.failure(ctx)
 		}
 		return done()
 	})
 }
 
+// failure returns the stack trace of a task that has failed, if one has.
 func (s sink) failure(ctx context.Context) error {
-	var status struct{ Tasks []struct{ Trace string } }
-	_, err := s.Decode(ctx, http.MethodGet, "/status", &status)
-	for _, task := range status.Tasks {
-		if task.Trace != "" {
-			return errors.New(task.Trace)
+	reply, err := s.Call(ctx, http.MethodGet, "/status", nil)
+	if err != nil {
+		return err
+	}
+	for _, trace := range reply.Get("tasks.#.trace").Array() {
+		if trace.String() != "" {
+			return errors.New(trace.String())
 		}
 	}
-	return err
+	return nil
 }
 
 // committed reports whether the sink has stored so many records.
 func (s sink) committed(ctx context.Context, admin *kafka.AdminClient, records int) (bool, error) {
 	result, err := admin.ListConsumerGroupOffsets(ctx, []kafka.ConsumerGroupTopicPartitions{{Group: s.group}})
+	if err != nil {
+		return false, err
+	}
 	for _, group := range result.ConsumerGroupsTopicPartitions {
 		for _, partition := range group.Partitions {
 			records -= int(partition.Offset)
 		}
 	}
-	return records == 0, err
+	return records == 0, nil
 }
 
-func (s sink) remove(ctx context.Context, services rig.Services) error {
+func (s sink) remove(ctx context.Context, brokers string) error {
 	if _, err := s.Call(ctx, http.MethodDelete, "", nil); err != nil {
 		return err
 	}
-	return services.WithKafka(func(admin *kafka.AdminClient) error {
-		_, err := admin.DeleteConsumerGroups(ctx, []string{s.group})
-		return err
-	})
+	return kafkaadmin.DeleteGroup(ctx, brokers, s.group)
 }

@@ -15,6 +15,7 @@ import (
 	"path/filepath"
 
 	"mergeq/bench/rig"
+	"mergeq/test/harness"
 )
 
 //go:embed camel debezium spark
@@ -77,10 +78,8 @@ func install(ctx context.Context, name, dir string) error {
 func build(ctx context.Context, dir, tool string, args ...string) error {
 	cmd := exec.CommandContext(ctx, tool, args...)
 	cmd.Dir = dir
-	if output, err := cmd.CombinedOutput(); err != nil {
-		return fmt.Errorf("%s: %w\n%s", tool, err, output)
-	}
-	return nil
+	_, err := harness.Run(cmd)
+	return err
 }
 
 func classPath(dir string) string {

@@ -2,8 +2,8 @@ package peer
 
 import (
 	"bufio"
-	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"path/filepath"
@@ -26,14 +26,17 @@ func StartSpark(ctx context.Context, r *rig.Rig) (*Spark, error) {
 	if err != nil {
 		return nil, err
 	}
-	cmd.Dir, cmd.Env = r.Dir, []string{"SPARK_LOCAL_IP=127.0.0.1"}
+	cmd.Dir = r.Dir
+	cmd.Env = []string{"SPARK_LOCAL_IP=127.0.0.1"}
 	jobs, jobsErr := cmd.StdinPipe()
 	results, resultsErr := cmd.StdoutPipe()
-	if err := cmp.Or(jobsErr, resultsErr); err != nil {
+	if err := errors.Join(jobsErr, resultsErr); err != nil {
 		return nil, err
 	}
-	_, err = r.Start(cmd)
-	return &Spark{jobs, bufio.NewReader(results)}, err
+	if _, err := r.Start(cmd); err != nil {
+		return nil, err
+	}
+	return &Spark{jobs: jobs, results: bufio.NewReader(results)}, nil
 }
 
 // Drain times a query over a topic that holds the workload. Only reading,

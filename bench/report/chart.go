@@ -33,7 +33,7 @@ func Chart(results ...Result) (string, error) {
 	width := func(ratio float64) int { return int(ratio / highest * longestBar) }
 	bars := make([]bar, len(rows))
 	for i, row := range rows {
-		ratios := row.judged()
+		ratios := row.compared()
 		bars[i] = bar{
 			Title:   fmt.Sprintf("%s (%s)", row.Path, row.Ours.Name),
 			Against: fmt.Sprintf("%s against %s for %s", row.Ours.median(), row.Theirs.median(), row.Theirs.Name),
@@ -55,7 +55,8 @@ func headlines(results []Result) (rows []Row, highest float64) {
 	for _, result := range results {
 		for _, row := range result.Rows {
 			if row.Headline && result.Scale == 1 {
-				rows, highest = append(rows, row), max(highest, Median(row.judged().Values))
+				rows = append(rows, row)
+				highest = max(highest, Median(row.compared().Values))
 			}
 		}
 	}

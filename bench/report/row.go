@@ -31,15 +31,15 @@ type Target struct {
 }
 
 // AtLeast returns the row with a target that the bound or more meets.
-func (r Row) AtLeast(bound float64) Row { return r.aim("≥", bound) }
+func (r Row) AtLeast(bound float64) Row { return r.withTarget("≥", bound) }
 
 // AtMost returns the row with a target that the bound or less meets.
-func (r Row) AtMost(bound float64) Row { return r.aim("≤", bound) }
+func (r Row) AtMost(bound float64) Row { return r.withTarget("≤", bound) }
 
 // Below returns the row with a target that less than the bound meets.
-func (r Row) Below(bound float64) Row { return r.aim("<", bound) }
+func (r Row) Below(bound float64) Row { return r.withTarget("<", bound) }
 
-func (r Row) aim(relation string, bound float64) Row {
+func (r Row) withTarget(relation string, bound float64) Row {
 	r.Target = Target{relation, bound}
 	return r
 }
@@ -61,9 +61,9 @@ func (t Target) metBy(value float64) bool {
 	}
 }
 
-// judged returns what the target applies to. Ratios are taken run by run, as
+// compared returns what the target applies to. Ratios are taken run by run, as
 // neighbouring runs share whatever else the machine was doing.
-func (r Row) judged() Series {
+func (r Row) compared() Series {
 	if len(r.Theirs.Values) == 0 {
 		return r.Ours
 	}

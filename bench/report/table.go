@@ -29,15 +29,17 @@ func (r Result) label() string {
 
 func (r Row) cells() []string {
 	var theirs, ratio, target, verdict string
-	judged := r.judged()
-	if judged.Unit == times {
-		theirs, ratio = r.Theirs.median(), judged.median()
+	compared := r.compared()
+	if compared.Unit == times {
+		theirs = r.Theirs.median()
+		ratio = compared.median()
 	}
 	if r.Target != (Target{}) {
-		target, verdict = r.Target.Relation+" "+judged.Unit.Format(r.Target.Bound), "**short**"
-		if r.Target.metBy(Median(judged.Values)) {
+		target = r.Target.Relation + " " + compared.Unit.Format(r.Target.Bound)
+		verdict = "**short**"
+		if r.Target.metBy(Median(compared.Values)) {
 			verdict = "met"
 		}
 	}
-	return []string{r.Path, r.Ours.Name, r.Ours.median(), r.Theirs.Name, theirs, ratio, judged.spread(), target, verdict}
+	return []string{r.Path, r.Ours.Name, r.Ours.median(), r.Theirs.Name, theirs, ratio, compared.spread(), target, verdict}
 }

@@ -17,7 +17,7 @@ const (
 	times Unit = "x"
 )
 
-// Format spells the value to three digits, at a scale that suits it.
+// Format gives the value to three digits, at a scale that suits it.
 func (u Unit) Format(value float64) string {
 	switch {
 	case u == WritesPerSecond && value >= 1e6:

@@ -1,16 +1,28 @@
-// Package rig sets up what a measurement needs (processes, databases, topics
-// and folders) and removes it afterwards.
+// Package rig sets up what one measurement needs, and removes it afterwards.
+//
+// Config.With lends out a Rig. Whatever is made through it, with the help of package harness, is undone in reverse
+// order when that call ends: processes (rig.go), databases and namespaces (stores.go), and mergeq servers
+// (server.go). send.go puts a workload into a server or a topic, and times its update. A Rig belongs to one goroutine.
 package rig
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"os"
+	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
+
+	"mergeq/test/harness"
+)
+
+const (
+	// stopGrace is how long a process has to end by itself, and undoTimeout bounds taking a whole rig apart.
+	stopGrace   = 10 * time.Second
+	undoTimeout = 2 * time.Minute
 )
 
 // Services are the shared back ends.
@@ -23,7 +35,7 @@ type Services struct {
 // Config is what all rigs share.
 type Config struct {
 	Services
-	// Binary is the path of mergeq.
+	// Binary is the absolute path of mergeq.
 	Binary string
 	// Profiles, if set, is a folder for the CPU profiles of the rig's servers.
 	Profiles string
@@ -33,45 +45,71 @@ type Config struct {
 type Rig struct {
 	Config
 	// Dir is an empty folder for the rig's files.
-	Dir  string
-	undo []func(context.Context) error
+	Dir string
+
+	processes []*harness.Process
+	undo      []func(context.Context) error
 }
 
-// With lends use a new rig and then takes it apart, even if ctx has ended.
+// With calls use with a new rig and then takes it apart, even if ctx has ended.
+// An error of use gets the end of each process's log.
 func (c Config) With(ctx context.Context, use func(*Rig) error) error {
 	dir, err := os.MkdirTemp("", "mergeq-bench-")
 	if err != nil {
 		return err
 	}
 	r := &Rig{Config: c, Dir: dir}
-	if err = use(r); err != nil && ctx.Err() == nil {
-		err = fmt.Errorf("%w%s", err, r.logs())
+	err = use(r)
+	if err != nil && ctx.Err() == nil {
+		err = fmt.Errorf("%w%s", err, r.logTails())
 	}
-
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*time.Minute)
-	defer cancel()
-	for _, undo := range slices.Backward(r.undo) {
-		err = errors.Join(err, undo(ctx))
-	}
-	return errors.Join(err, os.RemoveAll(dir))
+	return errors.Join(err, r.takeApart(ctx))
 }
 
 // Defer adds a step to taking the rig apart. The last added runs first.
 func (r *Rig) Defer(undo func(context.Context) error) { r.undo = append(r.undo, undo) }
 
-// Name returns a name that nothing else has, fit for a database or a namespace.
-func Name() string { return "bench_" + strings.ToLower(rand.Text()[:10]) }
+func (r *Rig) takeApart(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), undoTimeout)
+	defer cancel()
+	var errs []error
+	for _, undo := range slices.Backward(r.undo) {
+		errs = append(errs, undo(ctx))
+	}
+	errs = append(errs, os.RemoveAll(r.Dir))
+	return errors.Join(errs...)
+}
 
-// Poll calls done at the interval until it reports true or fails.
-func Poll(ctx context.Context, interval time.Duration, done func() (bool, error)) error {
-	for {
-		if ok, err := done(); ok || err != nil {
-			return err
-		}
-		select {
-		case <-ctx.Done():
-			return context.Cause(ctx)
-		case <-time.After(interval):
+// Name returns a name that nothing else has, fit for a database or a namespace.
+func Name() string { return harness.UniqueName("bench") }
+
+// Start runs cmd until the rig is taken apart. cmd.Env is added to what harness.Environ passes on,
+// so it alone decides the back ends.
+func (r *Rig) Start(cmd *exec.Cmd) (*harness.Process, error) {
+	cmd.Env = harness.Environ(cmd.Env...)
+	process, err := harness.StartProcess(cmd, filepath.Join(r.Dir, Name()+".log"))
+	if err != nil {
+		return nil, err
+	}
+	r.own(process)
+	return process, nil
+}
+
+// own makes a process end with the rig.
+func (r *Rig) own(process *harness.Process) {
+	r.processes = append(r.processes, process)
+	r.Defer(func(context.Context) error {
+		_ = process.Stop(stopGrace) // How it ends has no bearing on what was measured.
+		return nil
+	})
+}
+
+func (r *Rig) logTails() string {
+	var tails strings.Builder
+	for _, process := range r.processes {
+		if tail := process.LogTail(); tail != "" {
+			fmt.Fprintf(&tails, "\n--- %s\n%s", process.Name(), tail)
 		}
 	}
+	return tails.String()
 }

@@ -1,14 +1,18 @@
 package rig
 
 import (
-	"cmp"
 	"context"
-	"fmt"
+	"net/http"
+	"os"
 	"os/exec"
 	"path/filepath"
+	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"mergeq/bench/workload"
+	"mergeq/test/harness"
 )
 
 // A Stack is a choice of mergeq's back ends.
@@ -31,18 +35,15 @@ type Options struct {
 
 // A Server is a running mergeq with a database of its own.
 type Server struct {
-	Client
-	*Process
-	Namespace string
-	Database  Database
+	*harness.Server
+	Database Database
 	// StartUp is the time from starting the process until it was ready.
 	StartUp time.Duration
 }
 
 // Mergeq starts a server, warms it up, and declares a table for each workload.
 func (r *Rig) Mergeq(ctx context.Context, options Options, tables ...workload.Workload) (*Server, error) {
-	server := &Server{Client: Client{Token: options.Token}, Namespace: options.Namespace}
-	env, err := r.provide(ctx, server, options.Stack, tables)
+	db, env, err := r.makeStores(ctx, options, tables)
 	if err != nil {
 		return nil, err
 	}
@@ -54,69 +55,144 @@ func (r *Rig) Mergeq(ctx context.Context, options Options, tables ...workload.Wo
 			return nil, err
 		}
 	}
-	if err := r.launch(ctx, server, env); err != nil {
+	server, err := r.serve(ctx, env)
+	if err != nil {
 		return nil, err
 	}
+	server.Token = options.Token
+	server.Database = db
 	if err := server.warmUp(ctx); err != nil {
 		return nil, err
 	}
-	return server, server.declare(ctx, tables...)
+	if err := server.declare(ctx, tables...); err != nil {
+		return nil, err
+	}
+	return server, nil
 }
 
-// provide makes the stack's stores, and returns the variables that name them.
-func (r *Rig) provide(ctx context.Context, s *Server, stack Stack, tables []workload.Workload) (env []string, err error) {
-	if stack == Embedded {
-		s.Database, err = r.sqlite()
-		return []string{"MERGEQ_DATABASE=" + s.Database.URL}, err
+// makeStores returns a new database, and the variables that name it and the stack's other stores.
+func (r *Rig) makeStores(ctx context.Context, options Options, tables []workload.Workload) (Database, []string, error) {
+	if options.Stack == Embedded {
+		db, err := r.sqlite()
+		if err != nil {
+			return Database{}, nil, err
+		}
+		return db, []string{"MERGEQ_DATABASE=" + db.URL}, nil
 	}
-	if s.Namespace == "" {
-		s.Namespace = r.Namespace()
+
+	namespace := options.Namespace
+	if namespace == "" {
+		namespace = r.Namespace()
 	}
-	r.Defer(func(ctx context.Context) error { return r.deleteKeys(ctx, s.Namespace) })
-	s.Database, err = r.Postgres(ctx, tables...)
-	return []string{
-		"MERGEQ_DATABASE=" + s.Database.URL,
+	r.Defer(func(ctx context.Context) error { return harness.DeleteRedisKeys(ctx, r.Redis, namespace) })
+	db, err := r.Postgres(ctx, tables...)
+	if err != nil {
+		return Database{}, nil, err
+	}
+	return db, []string{
+		"MERGEQ_DATABASE=" + db.URL,
 		"MERGEQ_KAFKA=" + r.Kafka,
 		"MERGEQ_REDIS=" + r.Redis,
-		"MERGEQ_NAMESPACE=" + s.Namespace,
-	}, err
+		"MERGEQ_NAMESPACE=" + namespace,
+	}, nil
 }
 
 // adopt gives topics that an earlier server filled to the new database.
 func (r *Rig) adopt(ctx context.Context, env []string) error {
 	cmd := exec.CommandContext(ctx, r.Binary, "adopt")
-	cmd.Env = env
-	process, err := r.Start(cmd)
+	cmd.Env = harness.Environ(env...)
+	_, err := harness.Run(cmd)
+	return err
+}
+
+// serve starts mergeq, and times how long it takes to be ready.
+func (r *Rig) serve(ctx context.Context, env []string) (*Server, error) {
+	dir := filepath.Join(r.Dir, Name())
+	flags := []string{"--data-dir", filepath.Join(dir, "data")}
+	profiler, err := harness.FreeAddr()
+	if err != nil {
+		return nil, err
+	}
+	if r.Profiles != "" {
+		flags = append(flags, "--pprof", profiler)
+	}
+	server, err := harness.NewServer(harness.ServerOptions{Program: r.Binary, Dir: dir, Flags: flags, Env: harness.Environ(env...)})
+	if err != nil {
+		return nil, err
+	}
+
+	start := time.Now()
+	if err := server.Start(ctx); err != nil {
+		server.Kill()
+		return nil, err
+	}
+	r.own(server.Process)
+	if err := server.AwaitHTTP(ctx, server.URL+"/readyz"); err != nil {
+		return nil, err
+	}
+	startUp := time.Since(start)
+
+	if r.Profiles != "" {
+		r.profile(ctx, harness.API{URL: "http://" + profiler})
+	}
+	return &Server{Server: server, StartUp: startUp}, nil
+}
+
+func (s *Server) declare(ctx context.Context, tables ...workload.Workload) error {
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(16)
+	for _, w := range tables {
+		group.Go(func() error {
+			_, err := s.Call(ctx, http.MethodPut, "/v1/tables/"+w.Table, w.Definition())
+			return err
+		})
+	}
+	return group.Wait()
+}
+
+// warmUp opens the server's connections, by way of a table that it then withdraws.
+func (s *Server) warmUp(ctx context.Context) error {
+	w := workload.Distinct(workload.Plain(), 100)
+	w.Table = Name()
+	if err := s.declare(ctx, w); err != nil {
+		return err
+	}
+	if err := s.Fill(ctx, w, w.Writes); err != nil {
+		return err
+	}
+	if _, err := s.Drain(ctx, w); err != nil {
+		return err
+	}
+	_, err := s.Call(ctx, http.MethodDelete, "/v1/tables/"+w.Table, nil)
+	return err
+}
+
+// profile saves a server's CPU profile until the rig is taken apart. The length of a profile is fixed
+// beforehand, so it takes one a second, and go tool pprof adds up the files.
+func (r *Rig) profile(ctx context.Context, profiler harness.API) {
+	var stopped atomic.Bool
+	var group errgroup.Group
+	group.Go(func() error {
+		for !stopped.Load() {
+			if err := saveProfile(ctx, profiler, r.Profiles); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	r.Defer(func(context.Context) error {
+		stopped.Store(true)
+		return group.Wait()
+	})
+}
+
+func saveProfile(ctx context.Context, profiler harness.API, dir string) error {
+	reply, err := profiler.Call(ctx, http.MethodGet, "/debug/pprof/profile?seconds=1", nil)
 	if err != nil {
 		return err
 	}
-	<-process.exited
-	if process.err != nil {
-		return fmt.Errorf("mergeq adopt: %w", process.err)
-	}
-	return nil
-}
-
-func (r *Rig) launch(ctx context.Context, s *Server, env []string) error {
-	address, err := FreeAddress(ctx)
-	profiler, profilerErr := FreeAddress(ctx)
-	if err := cmp.Or(err, profilerErr); err != nil {
+	if err := os.MkdirAll(dir, 0o750); err != nil {
 		return err
 	}
-	cmd := exec.CommandContext(ctx, r.Binary, "serve", "--listen", address, "--data-dir", filepath.Join(r.Dir, Name()))
-	if cmd.Env = env; r.Profiles != "" {
-		cmd.Args = append(cmd.Args, "--pprof", profiler)
-	}
-	start := time.Now()
-	if s.Process, err = r.Start(cmd); err != nil {
-		return err
-	}
-	s.URL = "http://" + address
-	if err := s.Await(ctx, s.URL+"/readyz"); err != nil {
-		return err
-	}
-	if s.StartUp = time.Since(start); r.Profiles != "" {
-		r.profile(ctx, profiler)
-	}
-	return nil
+	return os.WriteFile(filepath.Join(dir, Name()+".prof"), []byte(reply.Body), 0o600)
 }

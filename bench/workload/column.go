@@ -34,13 +34,13 @@ func (c Column) fold(stored, written int64) int64 {
 }
 
 func number(name, merge string, limit uint64) Column {
-	return Column{name, "int", merge, upTo(limit), func(out []byte, n int64) []byte {
+	return Column{Name: name, Type: "int", Merge: merge, draw: upTo(limit), format: func(out []byte, n int64) []byte {
 		return strconv.AppendInt(out, n, 10)
 	}}
 }
 
 func text(name, merge, prefix string) Column {
-	return Column{name, "text", merge, upTo(1 << 31), func(out []byte, n int64) []byte {
+	return Column{Name: name, Type: "text", Merge: merge, draw: upTo(1 << 31), format: func(out []byte, n int64) []byte {
 		// An odd multiplier scatters keys without collisions, so that none arrive sorted.
 		scattered := uint64(n) * 2654435761 % (1 << 32)
 		out = append(append(out, '"'), prefix...)
@@ -50,14 +50,14 @@ func text(name, merge, prefix string) Column {
 
 func timestamp(name, merge string) Column {
 	start := time.Date(2025, time.January, 1, 0, 0, 0, 0, time.UTC)
-	return Column{name, "timestamp", merge, upTo(365 * 24 * 3600), func(out []byte, n int64) []byte {
+	return Column{Name: name, Type: "timestamp", Merge: merge, draw: upTo(365 * 24 * 3600), format: func(out []byte, n int64) []byte {
 		return appendTime(out, start.Add(time.Duration(n)*time.Second))
 	}}
 }
 
 // counters is a JSON object whose fields add up.
 func counters(name string) Column {
-	return Column{name, "json", "sum", upTo(9), func(out []byte, n int64) []byte {
+	return Column{Name: name, Type: "json", Merge: "sum", draw: upTo(9), format: func(out []byte, n int64) []byte {
 		return fmt.Appendf(out, `{"clicks":%d,"scrolls":%d}`, n, 3*n)
 	}}
 }
@@ -67,7 +67,7 @@ func counters(name string) Column {
 func collection(name, merge, brackets, member string) Column {
 	const members = 8
 	draw := func(random uint64) int64 { return 1 << (random % members) }
-	return Column{name, "json", merge, draw, func(out []byte, set int64) []byte {
+	return Column{Name: name, Type: "json", Merge: merge, draw: draw, format: func(out []byte, set int64) []byte {
 		separator := brackets[0]
 		for i := range members {
 			if set>>i&1 == 1 {

@@ -53,7 +53,8 @@ func (w Workload) expected() map[uint64]struct{} {
 
 // merge returns the final values by key, and nil for a key without a row.
 func (w Workload) merge() [][]int64 {
-	rows, values := make([][]int64, w.keySpace), make([]int64, len(w.Values))
+	rows := make([][]int64, w.keySpace)
+	values := make([]int64, len(w.Values))
 	for write := range w.Writes {
 		if w.isBad(write) {
 			continue
@@ -72,7 +73,7 @@ func (w Workload) merge() [][]int64 {
 	return rows
 }
 
-// scan visits each stored row, spelled as appendRow spells it.
+// scan visits each stored row, formatted as appendRow formats it.
 func (w Workload) scan(ctx context.Context, db *sql.DB, visit func(row []byte) error) error {
 	columns := w.columns()
 	rows, err := db.QueryContext(ctx, "SELECT "+strings.Join(names(columns), ", ")+" FROM "+w.Table)

@@ -1,4 +1,8 @@
 // Package workload makes seeded streams of writes, and knows the table that each must leave.
+//
+// A Shape (shape.go) is a list of Columns (column.go), and a Workload says how many writes there are and which keys
+// they go to. Each value is derived from the write's number, so Verify (verify.go) can work out the final rows
+// without keeping the writes, and without mergeq's own merge rules.
 package workload
 
 import (
@@ -10,7 +14,9 @@ import (
 )
 
 const (
-	absent       = math.MinInt64
+	// absent is the value of a column that a write leaves out, or that is null.
+	absent = math.MinInt64
+	// checkedValue is the index of the value that a Checked shape constrains.
 	checkedValue = 1
 	// badValue outweighs any sum, so no merging can hide it from the constraint.
 	badValue = -1 << 45
@@ -40,7 +46,8 @@ func Hot(shape Shape, writes, keys int) Workload {
 		drawn[i] = uint32(zipf.Uint64())
 	}
 	w := Distinct(shape, writes)
-	w.keySpace, w.keyOf = keys, func(write int) int { return int(drawn[write]) }
+	w.keySpace = keys
+	w.keyOf = func(write int) int { return int(drawn[write]) }
 	return w
 }
 
@@ -63,7 +70,8 @@ func (w Workload) Copies(n int) []Workload {
 	copies := make([]Workload, n)
 	for i := range copies {
 		copies[i] = w
-		copies[i].Table, copies[i].Seed = fmt.Sprint(w.Table, "_", i), w.Seed+uint64(i)
+		copies[i].Table = fmt.Sprint(w.Table, "_", i)
+		copies[i].Seed = w.Seed + uint64(i)
 	}
 	return copies
 }
@@ -88,7 +96,8 @@ func (w Workload) Bad() (count int) {
 // number of its first write. The caller may keep the bytes.
 func (w Workload) Batches(size int) iter.Seq2[int, []byte] {
 	return func(yield func(int, []byte) bool) {
-		values, capacity := make([]int64, len(w.Values)), 0
+		values := make([]int64, len(w.Values))
+		capacity := 0
 		for first := 0; first < w.Writes; first += size {
 			batch := make([]byte, 0, capacity)
 			for write := first; write < min(first+size, w.Writes); write++ {
@@ -108,7 +117,8 @@ func (w Workload) isBad(write int) bool { return w.BadEvery > 0 && write%w.BadEv
 // draw fills values with what the write carries.
 func (w Workload) draw(write int, values []int64) {
 	for i := range w.Values {
-		column, source := &w.Values[i], write
+		column := &w.Values[i]
+		source := write
 		if w.Racing && column.Merge == "last" {
 			source = w.keyOf(write)
 		}

@@ -1,4 +1,8 @@
 // Package apptest runs mergeq inside a test, on real back ends, and calls it over HTTP.
+//
+// An Install is one queue, offset store and database (install.go). Any number of Servers can start on it, each
+// with its own service and connections, as separate processes would have (server.go). A Table is a short way to
+// call one table's routes (table.go). Their methods fail the test on an error, and all is removed after the test.
 package apptest
 
 import (
@@ -6,12 +10,9 @@ import (
 	"database/sql"
 	"io"
 	"path/filepath"
-	"strings"
 	"testing"
 	"time"
 
-	confluent "github.com/confluentinc/confluent-kafka-go/v2/kafka"
-	goredis "github.com/redis/go-redis/v9"
 	"github.com/stretchr/testify/require"
 
 	"mergeq/database"
@@ -24,6 +25,8 @@ import (
 	"mergeq/queue/embedded"
 	"mergeq/queue/kafka"
 	"mergeq/service/pairing"
+	"mergeq/test/harness"
+	"mergeq/test/harness/kafkaadmin"
 	"mergeq/test/testenv"
 )
 
@@ -80,8 +83,8 @@ func New(t *testing.T, stack Stack) *Install {
 	return in
 }
 
-func (in *Install) closeLater(c io.Closer, err error) {
-	require.NoError(in.t, err)
+// closeLater closes c after the test.
+func (in *Install) closeLater(c io.Closer) {
 	in.t.Cleanup(func() { require.NoError(in.t, c.Close()) })
 }
 
@@ -92,9 +95,11 @@ func (in *Install) openDatabase() {
 		in.SQL, err = sql.Open("pgx", in.Database)
 	} else {
 		in.Database = filepath.Join(in.t.TempDir(), "tables.db")
-		in.SQL, err = sql.Open("sqlite3", "file:"+in.Database+"?_journal_mode=WAL&_foreign_keys=on&_busy_timeout=10000&_txlock=immediate")
+		const options = "?_journal_mode=WAL&_foreign_keys=on&_busy_timeout=10000&_txlock=immediate"
+		in.SQL, err = sql.Open("sqlite3", "file:"+in.Database+options)
 	}
-	in.closeLater(in.SQL, err)
+	require.NoError(in.t, err)
+	in.closeLater(in.SQL)
 }
 
 // OpenDB returns a new pool of connections, as a server has. The caller closes it.
@@ -116,7 +121,8 @@ func (in *Install) openOffsets() {
 		return
 	}
 	store, err := redis.Open(testenv.Redis(in.t), in.Namespace)
-	in.closeLater(store, err)
+	require.NoError(in.t, err)
+	in.closeLater(store)
 	in.Offsets = store
 	in.t.Cleanup(in.WipeRedis)
 }
@@ -129,7 +135,8 @@ func (in *Install) openQueue() {
 	} else {
 		in.Queue, err = embedded.Open(in.t.TempDir())
 	}
-	in.closeLater(in.Queue, err)
+	require.NoError(in.t, err)
+	in.closeLater(in.Queue)
 }
 
 // Exec runs statements as the application.
@@ -149,33 +156,11 @@ func (in *Install) Own(name string) string {
 
 // WipeRedis deletes the installation's keys.
 func (in *Install) WipeRedis() {
-	options, err := goredis.ParseURL(testenv.Redis(in.t))
-	require.NoError(in.t, err)
-	client, ctx := goredis.NewClient(options), context.Background()
-	keys, err := client.Keys(ctx, in.Namespace+"*").Result()
-	require.NoError(in.t, err)
-	for _, key := range keys {
-		require.NoError(in.t, client.Del(ctx, key).Err())
-	}
-	require.NoError(in.t, client.Close())
+	require.NoError(in.t, harness.DeleteRedisKeys(context.Background(), testenv.Redis(in.t), in.Namespace))
 }
 
 func (in *Install) deleteTopics() {
-	admin, err := confluent.NewAdminClient(&confluent.ConfigMap{"bootstrap.servers": testenv.Kafka(in.t), "log_level": 0})
-	require.NoError(in.t, err)
-	defer admin.Close()
-	metadata, err := admin.GetMetadata(nil, true, 30_000)
-	require.NoError(in.t, err)
-	var topics []string
-	for topic := range metadata.Topics {
-		if strings.HasPrefix(topic, in.Namespace+".") {
-			topics = append(topics, topic)
-		}
-	}
-	if len(topics) > 0 {
-		ctx, cancel := context.WithTimeout(context.Background(), 30*time.Second)
-		defer cancel()
-		_, err = admin.DeleteTopics(ctx, topics)
-		require.NoError(in.t, err)
-	}
+	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
+	defer cancel()
+	require.NoError(in.t, kafkaadmin.DeleteTopics(ctx, testenv.Kafka(in.t), in.Namespace))
 }

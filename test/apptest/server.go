@@ -1,22 +1,20 @@
 package apptest
 
 import (
-	"io"
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
-	"strings"
 	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/require"
-	"github.com/tidwall/gjson"
 
 	"mergeq/database"
 	"mergeq/httpapi"
 	"mergeq/httpapi/metrics"
 	"mergeq/service"
 	"mergeq/service/pairing"
+	"mergeq/test/harness"
 )
 
 // Options are a server's settings, for a test to change before it starts.
@@ -55,8 +53,10 @@ func (in *Install) Start(changes ...func(*Options)) *Server {
 // TryStart is Start for a server that may refuse to.
 func (in *Install) TryStart(changes ...func(*Options)) (*Server, error) {
 	in.t.Helper()
-	db, log, measured := in.OpenDB(), logger(in.t), metrics.New()
-	in.closeLater(db, nil)
+	db := in.OpenDB()
+	in.closeLater(db)
+	log := logger(in.t)
+	measured := metrics.New()
 	options := Options{
 		Service: service.Config{
 			Namespace: in.Namespace, Site: in.Site, Queue: in.Queue, Offsets: in.Offsets, DB: db, Log: log, Observe: measured.Observe,
@@ -86,37 +86,12 @@ func (in *Install) TryStart(changes ...func(*Options)) (*Server, error) {
 }
 
 // A Reply is an answer. Get reads its JSON by a gjson path.
-type Reply struct {
-	Status int
-	Header http.Header
-	Body   string
-}
-
-// Get returns a part of the body.
-func (r Reply) Get(path string) gjson.Result { return gjson.Get(r.Body, path) }
+type Reply = harness.Reply
 
 // Try sends a request, with headers as names and values in turn. It is safe in any goroutine.
 func (s *Server) Try(method, path, body string, headers ...string) (Reply, error) {
-	request, err := http.NewRequestWithContext(s.t.Context(), method, s.URL+path, strings.NewReader(body))
-	if err != nil {
-		return Reply{}, err
-	}
-	if s.Token != "" {
-		request.Header.Set("Authorization", "Bearer "+s.Token)
-	}
-	for i := 0; i < len(headers); i += 2 {
-		request.Header.Set(headers[i], headers[i+1])
-	}
-	if host := request.Header.Get("Host"); host != "" {
-		request.Host = host
-	}
-	response, err := s.client.Do(request)
-	if err != nil {
-		return Reply{}, err
-	}
-	defer response.Body.Close()
-	text, err := io.ReadAll(response.Body)
-	return Reply{response.StatusCode, response.Header, string(text)}, err
+	api := harness.API{URL: s.URL, Token: s.Token, HTTP: s.client}
+	return api.Do(s.t.Context(), method, path, body, headers...)
 }
 
 // Do sends a request, and requires a status.

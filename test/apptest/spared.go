@@ -8,7 +8,7 @@ import (
 )
 
 // A sparedQueue keeps one topic away from the faults that a test puts around the queue.
-// The pairing uses its topic every second, and would spring traps that are meant for a table.
+// The pairing uses its topic every second, and would trigger faults that are meant for a table.
 type sparedQueue struct {
 	queue.Queue
 	plain queue.Queue

@@ -27,7 +27,7 @@ func (s *Server) Declare(name, definition string) Table {
 }
 
 // Table returns a table that may have been declared elsewhere.
-func (s *Server) Table(name string) Table { return Table{name, s} }
+func (s *Server) Table(name string) Table { return Table{Name: name, Server: s} }
 
 // Path returns the URL path of one of the table's routes.
 func (t Table) Path(route string) string { return "/v1/tables/" + t.Name + route }
@@ -56,16 +56,18 @@ func (t Table) Update() Reply {
 	return t.Do(http.StatusOK, http.MethodPost, "/update", "")
 }
 
-// Rows returns every row as the server spells it, in key order, as one JSON array.
+// Rows returns every row as the server formats it, in key order, as one JSON array.
 func (t Table) Rows() string {
 	t.Server.t.Helper()
 	var rows []string
-	for cursor := ""; ; {
+	cursor := ""
+	for {
 		page := t.Get("/rows?limit=10000&cursor=" + cursor)
 		for _, row := range page.Get("rows").Array() {
 			rows = append(rows, row.Raw)
 		}
-		if cursor = page.Get("next").String(); cursor == "" {
+		cursor = page.Get("next").String()
+		if cursor == "" {
 			return "[" + strings.Join(rows, ",") + "]"
 		}
 	}

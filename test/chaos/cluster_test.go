@@ -8,14 +8,16 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"mergeq/client"
 	"mergeq/internal/crashpoint"
 	"mergeq/test/chaos/stack"
+	"mergeq/test/harness"
 )
 
 // TestCluster's cases take turns on one stack, since Kafka is slow to start.
 func TestCluster(t *testing.T) {
 	t.Parallel()
-	on := start(t, stack.Cluster)
+	st := start(t, stack.Cluster)
 	for _, c := range []struct {
 		name string
 		run  func(*trial)
@@ -29,15 +31,15 @@ func TestCluster(t *testing.T) {
 		{"brokers down", brokersDown},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			trial := newTrial(t, on)
+			trial := newTrial(t, st)
 			c.run(trial)
 			trial.requireExact()
 		})
 	}
 	t.Run("seeded run", func(t *testing.T) {
-		require.NoError(t, on.Revive(t.Context()))
+		require.NoError(t, st.Revive(t.Context()))
 		// These are slow, and have tests of their own.
-		shortRun(t, on, without(faultsFor(on), "evicted", "all brokers"))
+		shortRun(t, st, without(faultsFor(st), "evicted", "all brokers"))
 	})
 }
 
@@ -59,7 +61,7 @@ func crashInSecondUpdate(t *trial, point string) {
 	t.write(victim)
 	require.NoError(t, victim.KillAt(point))
 	require.Error(t, <-t.updateInBackground(victim))
-	require.NoError(t, stack.Until(t.Context(), "the crash", func() bool { return !victim.Alive() }))
+	require.NoError(t, harness.Until(t.Context(), "the crash", func() bool { return !victim.Alive() }))
 }
 
 func wipedRedis(t *trial) {
@@ -78,7 +80,7 @@ func racingServers(t *trial) {
 	firstEnded := freezeInUpdate(t, first, crashpoint.AfterLoad)
 	t.write(second)
 	secondEnded := t.updateInBackground(second)
-	require.NoError(t, t.Postgres.AwaitLockWaiter(t.Context()))
+	require.NoError(t, t.AwaitLockWaiter(t.Context()))
 	require.NoError(t, first.Thaw())
 	require.NoError(t, <-firstEnded)
 	require.NoError(t, <-secondEnded)
@@ -87,7 +89,7 @@ func racingServers(t *trial) {
 func freezeInUpdate(t *trial, server *stack.Server, point string) <-chan error {
 	require.NoError(t, server.FreezeAt(point))
 	ended := t.updateInBackground(server)
-	require.NoError(t, stack.Until(t.Context(), point, server.Frozen))
+	require.NoError(t, harness.Until(t.Context(), point, server.Frozen))
 	return ended
 }
 
@@ -124,18 +126,18 @@ func brokersDown(t *trial) {
 	// The first server has written to the topic, and the second has not.
 	for _, server := range t.Servers[:2] {
 		started := time.Now()
-		var problem *stack.Problem
+		var problem *client.Problem
 		require.ErrorAs(t, writeWithKey(t, server), &problem)
 		require.Equal(t, http.StatusServiceUnavailable, problem.Status)
-		require.Contains(t, []string{"no", "unknown"}, problem.Queued)
+		require.Contains(t, []string{"no", "unknown"}, string(problem.Queued))
 		require.Less(t, time.Since(started), 30*time.Second)
 	}
 	t.revive()
-	require.NoError(t, stack.Await(t.Context(), "a retry", func(context.Context) error { return writeWithKey(t, t.Servers[0]) }))
+	require.NoError(t, harness.Await(t.Context(), "a retry", func(context.Context) error { return writeWithKey(t, t.Servers[0]) }))
 	t.want++
 }
 
 func writeWithKey(t *trial, server *stack.Server) error {
-	_, err := server.Write(t.Context(), string(t.table), "the-key", increments(rows, 1))
+	_, err := server.Client().Write(t.Context(), string(t.table), increments(rows, 1), client.WriteOptions{IdempotencyKey: "the-key"})
 	return err
 }

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"net/http"
 	"testing"
@@ -15,22 +16,22 @@ import (
 )
 
 // shortRun injects each fault once.
-func shortRun(t *testing.T, on *stack.Stack, faults []fault) {
+func shortRun(t *testing.T, st *stack.Stack, faults []fault) {
 	t.Helper()
 	run := runCommand{Seed: 1, Faults: len(faults), Writes: 20_000, Rate: 3000, Limit: 15 * time.Minute}
-	require.NoError(t, run.run(t.Context(), on, faults, t.Output()))
+	require.NoError(t, run.run(t.Context(), st, faults, t.Output()))
 }
 
 func TestEmbeddedSurvivesKills(t *testing.T) {
 	t.Parallel()
-	on := start(t, stack.Embedded)
-	shortRun(t, on, faultsFor(on))
+	st := start(t, stack.Embedded)
+	shortRun(t, st, faultsFor(st))
 }
 
 func TestEmbeddedSurvivesAFullDisk(t *testing.T) {
 	t.Parallel()
-	on := start(t, stack.Layout{Servers: 1, Tmpfs: true})
-	shortRun(t, on, diskFaults)
+	st := start(t, stack.Layout{Servers: 1, Tmpfs: true})
+	shortRun(t, st, diskFaults)
 }
 
 func TestServerStartsFromTheCatalogInItsFolder(t *testing.T) {
@@ -56,9 +57,10 @@ func TestOverloadIsRefused(t *testing.T) {
 // The planted bug is an offset that moves without its records being applied.
 func TestAuditCatchesSkippedRecordsInARealRun(t *testing.T) {
 	t.Parallel()
-	skip := fault{"skip records", 1, func(ctx context.Context, s *scene) error {
+	skip := fault{name: "skip records", weight: 1, inject: func(ctx context.Context, s *testbed) error {
 		post := func(route, body string) error {
-			return s.Servers[0].Call(ctx, http.MethodPost, "/v1/tables/"+traffic.Tables[0]+route, []byte(body), nil)
+			_, err := s.Servers[0].Call(ctx, http.MethodPost, "/v1/tables/"+traffic.Tables[0]+route, json.RawMessage(body))
+			return err
 		}
 		return errors.Join(
 			post("/pause", `{}`),

@@ -2,14 +2,14 @@ package main
 
 import (
 	"context"
-	"errors"
 
 	"mergeq/test/chaos/stack"
 	"mergeq/test/chaos/traffic"
+	"mergeq/test/harness"
 )
 
 // killLeader requires the other two brokers to carry on alone.
-func killLeader(ctx context.Context, s *scene) error {
+func killLeader(ctx context.Context, s *testbed) error {
 	leader, err := s.Leader(ctx, s.anyTable())
 	if err != nil {
 		return err
@@ -18,52 +18,62 @@ func killLeader(ctx context.Context, s *scene) error {
 	return s.traffic.AwaitService(ctx)
 }
 
-func killBrokers(_ context.Context, s *scene) error {
+func killBrokers(_ context.Context, s *testbed) error {
 	s.Kafka.Kill()
 	return nil
 }
 
-func wipeRedis(ctx context.Context, s *scene) error { return s.Redis.Wipe(ctx) }
+func wipeRedis(ctx context.Context, s *testbed) error { return s.Redis.Wipe(ctx) }
 
 // killRedis requires writes and updates to carry on without it.
-func killRedis(ctx context.Context, s *scene) error {
+func killRedis(ctx context.Context, s *testbed) error {
 	s.Redis.Kill()
 	return s.traffic.AwaitService(ctx)
 }
 
-func rollBackRedis(ctx context.Context, s *scene) error {
+func rollBackRedis(ctx context.Context, s *testbed) error {
 	snapshot, err := s.Redis.Snapshot(ctx)
 	if err != nil {
 		return err
 	}
-	return errors.Join(s.traffic.AwaitService(ctx), s.Redis.RollBack(ctx, snapshot))
-}
-
-func crashPostgres(ctx context.Context, s *scene) error {
-	s.Postgres.Crash()
-	return s.linger(ctx)
-}
-
-func cutAt(moment stack.Moment) func(context.Context, *scene) error {
-	return func(ctx context.Context, s *scene) error {
-		catch, err := s.Wire.Arm(moment).Wait(ctx)
-		if err == nil {
-			catch.Cut()
-		}
+	if err := s.traffic.AwaitService(ctx); err != nil {
 		return err
+	}
+	return s.Redis.RollBack(ctx, snapshot)
+}
+
+func crashPostgres(ctx context.Context, s *testbed) error {
+	s.Postgres.Crash()
+	return s.waitAWhile(ctx)
+}
+
+func cutAt(marker stack.Marker) func(context.Context, *testbed) error {
+	return func(ctx context.Context, s *testbed) error {
+		held, err := s.Proxy.BreakAt(marker).Wait(ctx)
+		if err != nil {
+			return err
+		}
+		held.Cut()
+		return nil
 	}
 }
 
 // restoreBackup loses committed updates, and leaves Redis ahead of the database.
-func restoreBackup(ctx context.Context, s *scene) error {
+func restoreBackup(ctx context.Context, s *testbed) error {
 	if err := s.Postgres.Backup(ctx); err != nil {
 		return err
 	}
-	return errors.Join(s.traffic.AwaitService(ctx), s.linger(ctx), s.Postgres.Restore(ctx))
+	if err := s.traffic.AwaitService(ctx); err != nil {
+		return err
+	}
+	if err := s.waitAWhile(ctx); err != nil {
+		return err
+	}
+	return s.Postgres.Restore(ctx)
 }
 
 // restartInOutage requires every server, the restarted one too, to take writes without the database.
-func restartInOutage(ctx context.Context, s *scene) error {
+func restartInOutage(ctx context.Context, s *testbed) error {
 	if err := s.AwaitCatalogCopy(ctx, traffic.Tables[len(traffic.Tables)-1]); err != nil {
 		return err
 	}
@@ -74,20 +84,28 @@ func restartInOutage(ctx context.Context, s *scene) error {
 	return s.traffic.AwaitIntake(ctx)
 }
 
-func fillDisk(ctx context.Context, s *scene) error {
-	return errors.Join(s.fillUntilRefusal(ctx), s.linger(ctx), s.Disk.Free())
+func fillDisk(ctx context.Context, s *testbed) error {
+	if err := s.fillUntilRefusal(ctx); err != nil {
+		return err
+	}
+	if err := s.waitAWhile(ctx); err != nil {
+		return err
+	}
+	return s.Disk.Free()
 }
 
-func killOnFullDisk(ctx context.Context, s *scene) error {
-	err := s.fillUntilRefusal(ctx)
+func killOnFullDisk(ctx context.Context, s *testbed) error {
+	if err := s.fillUntilRefusal(ctx); err != nil {
+		return err
+	}
 	s.Servers[0].Kill()
-	return errors.Join(err, s.Disk.Free())
+	return s.Disk.Free()
 }
 
 // fillUntilRefusal keeps taking the room that the server makes by trimming.
-func (s *scene) fillUntilRefusal(ctx context.Context) error {
+func (s *testbed) fillUntilRefusal(ctx context.Context) error {
 	before := s.traffic.DiskFull.Load()
-	return stack.Until(ctx, "a disk_full answer", func() bool {
+	return harness.Until(ctx, "a disk_full answer", func() bool {
 		return s.Disk.Fill() == nil && s.traffic.DiskFull.Load() > before
 	})
 }

@@ -7,21 +7,22 @@ import (
 
 	"mergeq/test/chaos/stack"
 	"mergeq/test/chaos/traffic"
+	"mergeq/test/harness"
 )
 
 // These faults run a second deployment against the stack's back ends, as an operator might by mistake.
 var (
 	secondOnCluster = []fault{
-		{"second deployment, new database", 2, secondOnNewDatabase},
-		{"second deployment, copied database", 1, secondOnCopiedPostgres},
+		{name: "second deployment, new database", weight: 2, inject: secondOnNewDatabase},
+		{name: "second deployment, copied database", weight: 1, inject: secondOnCopiedPostgres},
 	}
 	secondOnEmbedded = []fault{
-		{"second deployment, new queue", 2, secondOnNewQueue},
-		{"second deployment, copied database", 1, secondOnCopiedSQLite},
+		{name: "second deployment, new queue", weight: 2, inject: secondOnNewQueue},
+		{name: "second deployment, copied database", weight: 1, inject: secondOnCopiedSQLite},
 	}
 )
 
-func secondOnNewDatabase(ctx context.Context, s *scene) error {
+func secondOnNewDatabase(ctx context.Context, s *testbed) error {
 	second, err := s.SecondOnSQLite()
 	if err != nil {
 		return err
@@ -29,7 +30,7 @@ func secondOnNewDatabase(ctx context.Context, s *scene) error {
 	return errors.Join(s.startRefused(ctx, second), second.Close())
 }
 
-func secondOnNewQueue(ctx context.Context, s *scene) error {
+func secondOnNewQueue(ctx context.Context, s *testbed) error {
 	second, err := s.SecondOnOwnQueue()
 	if err != nil {
 		return err
@@ -38,7 +39,7 @@ func secondOnNewQueue(ctx context.Context, s *scene) error {
 }
 
 // secondOnCopiedSQLite kills the owner first, since an embedded queue serves one process.
-func secondOnCopiedSQLite(ctx context.Context, s *scene) error {
+func secondOnCopiedSQLite(ctx context.Context, s *testbed) error {
 	second, err := s.SecondOnSQLiteCopy(ctx)
 	if err != nil {
 		return err
@@ -49,7 +50,7 @@ func secondOnCopiedSQLite(ctx context.Context, s *scene) error {
 
 // secondOnCopiedPostgres starts the second server before its database. It then cannot be refused
 // at its start, and runs beside the owner with the owner's own copy of the catalog.
-func secondOnCopiedPostgres(ctx context.Context, s *scene) (err error) {
+func secondOnCopiedPostgres(ctx context.Context, s *testbed) (err error) {
 	if err := s.AwaitCatalogCopy(ctx, traffic.Tables[len(traffic.Tables)-1]); err != nil {
 		return err
 	}
@@ -61,12 +62,12 @@ func secondOnCopiedPostgres(ctx context.Context, s *scene) (err error) {
 	if err := second.Start(ctx); err != nil {
 		return err
 	}
-	_ = s.traffic.Intrude(ctx, second.API) // The audit judges it.
+	_ = s.traffic.Intrude(ctx, second.Client()) // The audit checks what it did.
 	if err := second.Postgres.Start(ctx); err != nil {
 		return err
 	}
-	err = stack.Until(ctx, "the second deployment's refusal", func() bool {
-		answer := s.traffic.Intrude(ctx, second.API)
+	err = harness.Until(ctx, "the second deployment's refusal", func() bool {
+		answer := s.traffic.Intrude(ctx, second.Client())
 		return answer == nil || strings.Contains(answer.Error(), stack.Refusal)
 	})
 	if err != nil {
@@ -77,11 +78,11 @@ func secondOnCopiedPostgres(ctx context.Context, s *scene) (err error) {
 }
 
 // startRefused expects a deployment not to start. If it does, it is put to work, and the audit fails.
-func (s *scene) startRefused(ctx context.Context, second *stack.Second) error {
+func (s *testbed) startRefused(ctx context.Context, second *stack.Second) error {
 	running, err := second.TryStart(ctx)
 	if !running {
 		return err
 	}
-	_ = s.traffic.Intrude(ctx, second.API) // The audit judges it.
+	_ = s.traffic.Intrude(ctx, second.Client()) // The audit checks what it did.
 	return errors.New("the second deployment was allowed to start")
 }

@@ -4,94 +4,115 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"slices"
 	"time"
 
+	"mergeq/client"
 	"mergeq/internal/crashpoint"
+	"mergeq/internal/ctxtime"
 	"mergeq/test/chaos/stack"
 	"mergeq/test/chaos/traffic"
+	"mergeq/test/harness"
 )
 
 // takeoverBound is how long a frozen server may hold up the others: 15 s to count as frozen,
 // up to 5 s until a waiter looks, and the rest for the backlog on a busy machine.
 const takeoverBound = 90 * time.Second
 
-func (s *scene) anyServer() *stack.Server { return s.Servers[s.random.IntN(len(s.Servers))] }
-func (s *scene) anyTable() string         { return traffic.Tables[s.random.IntN(len(traffic.Tables))] }
+func (s *testbed) anyServer() *stack.Server { return s.Servers[s.random.IntN(len(s.Servers))] }
+func (s *testbed) anyTable() string         { return traffic.Tables[s.random.IntN(len(traffic.Tables))] }
 
-// linger lets the traffic run on for a while.
-func (s *scene) linger(ctx context.Context) error {
-	return stack.Sleep(ctx, time.Duration(100+s.random.IntN(1500))*time.Millisecond)
+// waitAWhile lets the traffic run on for a random time.
+func (s *testbed) waitAWhile(ctx context.Context) error {
+	return ctxtime.Sleep(ctx, time.Duration(100+s.random.IntN(1500))*time.Millisecond)
 }
 
-func kill(ctx context.Context, s *scene) error {
-	err := s.linger(ctx)
+func kill(ctx context.Context, s *testbed) error {
+	if err := s.waitAWhile(ctx); err != nil {
+		return err
+	}
 	s.anyServer().Kill()
-	return err
+	return nil
 }
 
-func killAt(point string) func(context.Context, *scene) error {
-	return func(ctx context.Context, s *scene) error {
+func killAt(point string) func(context.Context, *testbed) error {
+	return func(ctx context.Context, s *testbed) error {
 		server := s.anyServer()
 		if err := server.KillAt(point); err != nil {
 			return err
 		}
-		return s.reach(ctx, server, point, func() bool { return !server.Alive() })
+		return s.awaitCrashPoint(ctx, server, point, func() bool { return !server.Alive() })
 	}
 }
 
-func freeze(ctx context.Context, s *scene) error {
+func freeze(ctx context.Context, s *testbed) error {
 	server := s.anyServer()
-	return errors.Join(server.Freeze(), s.linger(ctx), s.linger(ctx), server.Thaw())
+	if err := server.Freeze(); err != nil {
+		return err
+	}
+	// It stays frozen for twice as long as at a crash point.
+	err := errors.Join(s.waitAWhile(ctx), s.waitAWhile(ctx))
+	return errors.Join(err, server.Thaw())
 }
 
-func freezeAt(point string) func(context.Context, *scene) error {
-	return func(ctx context.Context, s *scene) error {
-		server, err := s.freezeAt(ctx, point)
-		return errors.Join(err, s.linger(ctx), server.Thaw())
+func freezeAt(point string) func(context.Context, *testbed) error {
+	return func(ctx context.Context, s *testbed) error {
+		server, err := s.freezeAnyServerAt(ctx, point)
+		if err != nil {
+			return err
+		}
+		err = s.waitAWhile(ctx)
+		return errors.Join(err, server.Thaw())
 	}
 }
 
-func (s *scene) freezeAt(ctx context.Context, point string) (*stack.Server, error) {
+func (s *testbed) freezeAnyServerAt(ctx context.Context, point string) (*stack.Server, error) {
 	server := s.anyServer()
 	if err := server.FreezeAt(point); err != nil {
-		return server, err
+		return nil, err
 	}
-	return server, s.reach(ctx, server, point, server.Frozen)
+	if err := s.awaitCrashPoint(ctx, server, point, server.Frozen); err != nil {
+		return nil, err
+	}
+	return server, nil
 }
 
-// reach waits for an armed crash point to fire. The traffic comes to all of them but the one in a trim.
-func (s *scene) reach(ctx context.Context, server *stack.Server, point string, fired func() bool) error {
+// awaitCrashPoint waits for an armed crash point to fire. The traffic comes to all of them but the one in a trim.
+func (s *testbed) awaitCrashPoint(ctx context.Context, server *stack.Server, point string, fired func() bool) error {
 	if point == crashpoint.BeforeTrim {
-		path := "/v1/tables/" + s.anyTable() + "/trim"
-		go func() { _ = server.Call(ctx, http.MethodPost, path, nil, nil) }() // The server is meant to stop in it.
+		table := s.anyTable()
+		go func() { _, _ = server.Client().Trim(ctx, table) }() // The server is meant to stop in it.
 	}
-	return stack.Until(ctx, point, fired)
+	return harness.Until(ctx, point, fired)
 }
 
-func freezeUntilEvicted(ctx context.Context, s *scene) error {
-	server, err := s.freezeAt(ctx, crashpoint.BeforeCommit)
+func freezeUntilEvicted(ctx context.Context, s *testbed) error {
+	server, err := s.freezeAnyServerAt(ctx, crashpoint.BeforeCommit)
 	if err != nil {
 		return err
 	}
-	return errors.Join(takeOver(ctx, s.after(server), traffic.Tables...), server.Thaw())
+	err = takeOver(ctx, s.nextServer(server), traffic.Tables...)
+	return errors.Join(err, server.Thaw())
 }
 
-func freezeInsideCopy(ctx context.Context, s *scene) error {
-	catch, err := s.Wire.Arm(stack.InsideCopy).Wait(ctx)
+func freezeInsideCopy(ctx context.Context, s *testbed) error {
+	held, err := s.Proxy.BreakAt(stack.InsideCopy).Wait(ctx)
 	if err != nil {
 		return err
 	}
-	defer catch.Release()
-	server := s.Servers[catch.Server]
-	if err := errors.Join(server.Freeze(), s.Postgres.AwaitStalledCopy(ctx)); err != nil {
+	defer held.Release()
+	server := s.Servers[held.Server]
+	if err := server.Freeze(); err != nil {
 		return err
 	}
-	return errors.Join(takeOver(ctx, s.after(server), traffic.Tables...), server.Thaw())
+	if err := s.AwaitStalledCopy(ctx); err != nil {
+		return err
+	}
+	err = takeOver(ctx, s.nextServer(server), traffic.Tables...)
+	return errors.Join(err, server.Thaw())
 }
 
-func (s *scene) after(server *stack.Server) *stack.Server {
+func (s *testbed) nextServer(server *stack.Server) *stack.Server {
 	return s.Servers[(slices.Index(s.Servers, server)+1)%len(s.Servers)]
 }
 
@@ -100,7 +121,7 @@ func takeOver(ctx context.Context, server *stack.Server, tables ...string) error
 	ctx, cancel := context.WithTimeout(ctx, takeoverBound)
 	defer cancel()
 	for _, table := range tables {
-		if _, err := server.Update(ctx, table); err != nil {
+		if _, err := server.Client().Update(ctx, table, client.UpdateOptions{}); err != nil {
 			return fmt.Errorf("take %s over from a frozen server: %w", table, err)
 		}
 	}

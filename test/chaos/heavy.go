@@ -15,7 +15,9 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"mergeq/client"
 	"mergeq/test/chaos/stack"
+	"mergeq/test/harness"
 )
 
 const (
@@ -40,24 +42,24 @@ var heavyInputs = []struct {
 }
 
 // sendHeavyInputs requires the server to stay within its memory, and to take other clients' writes meanwhile.
-func (c *overloadCommand) sendHeavyInputs(ctx context.Context, on *stack.Stack, out io.Writer) error {
-	if err := bystander.declare(ctx, on); err != nil {
+func (c *overloadCommand) sendHeavyInputs(ctx context.Context, st *stack.Stack, out io.Writer) error {
+	if err := bystander.declare(ctx, st); err != nil {
 		return err
 	}
-	server := on.Servers[0]
+	server := st.Servers[0]
 	for _, input := range heavyInputs {
-		if err := on.Declare(ctx, input.table, documentsTable); err != nil {
+		if err := st.Declare(ctx, input.table, documentsTable); err != nil {
 			return err
 		}
-		client := &heavyClient{api: server.API, table: input.table, clients: c.Clients}
-		if err := withBystander(ctx, server.API, func() error { return input.send(ctx, client) }); err != nil {
+		heavy := &heavyClient{api: server.API, table: input.table, clients: c.Clients}
+		if err := withBystander(ctx, server.Client(), func() error { return input.send(ctx, heavy) }); err != nil {
 			return fmt.Errorf("%s: %w", input.table, err)
 		}
 		usage, err := server.Usage(ctx)
 		if err != nil {
 			return err
 		}
-		say(out, "after %s: peak resident memory %d MiB", input.table, usage.PeakMiB)
+		printLine(out, "after %s: peak resident memory %d MiB", input.table, usage.PeakMiB)
 		if usage.PeakMiB > c.MaxMemory {
 			return fmt.Errorf("%s: the server used more than %d MiB", input.table, c.MaxMemory)
 		}
@@ -66,11 +68,11 @@ func (c *overloadCommand) sendHeavyInputs(ctx context.Context, on *stack.Stack, 
 }
 
 // withBystander sends small writes while fn runs, and requires that each is accepted.
-func withBystander(ctx context.Context, api stack.API, fn func() error) error {
+func withBystander(ctx context.Context, api *client.Client, fn func() error) error {
 	done := make(chan error, 1)
 	go func() { done <- fn() }()
 	for {
-		if _, err := api.Write(ctx, string(bystander), "", increments(1, 1)); err != nil {
+		if err := bystander.write(ctx, api, increments(1, 1)); err != nil {
 			return errors.Join(fmt.Errorf("a small write: %w", err), <-done)
 		}
 		select {
@@ -83,34 +85,40 @@ func withBystander(ctx context.Context, api stack.API, fn func() error) error {
 
 // A heavyClient sends requests about one table.
 type heavyClient struct {
-	api     stack.API
+	api     harness.API
 	table   string
 	clients int
 }
 
-// together sends a request from so many clients at once. Each must get the status, or else a 429.
-func (h *heavyClient) together(ctx context.Context, clients, status int, method, route string, header http.Header, body []byte) error {
+// A heavyRequest is a call of one of the table's routes, and the status that it must get unless it gets a 429.
+type heavyRequest struct {
+	method, route, body string
+	// headers are names and values in turn.
+	headers []string
+	status  int
+}
+
+// together sends a request from so many clients at once.
+func (h *heavyClient) together(ctx context.Context, clients int, r heavyRequest) error {
 	var group errgroup.Group
 	for range clients {
-		group.Go(func() error {
-			request, err := http.NewRequestWithContext(ctx, method, h.api.URL+"/v1/tables/"+h.table+route, bytes.NewReader(body))
-			if err != nil {
-				return err
-			}
-			request.Header = header.Clone()
-			response, err := http.DefaultClient.Do(request)
-			if err != nil {
-				return err
-			}
-			defer response.Body.Close()
-			if response.StatusCode != status && response.StatusCode != http.StatusTooManyRequests {
-				return fmt.Errorf("%s %s: %s", method, route, response.Status)
-			}
-			_, err = io.Copy(io.Discard, response.Body)
-			return err
-		})
+		group.Go(func() error { return h.send(ctx, r) })
 	}
 	return group.Wait()
+}
+
+// send reads the answer without keeping it, since many large ones arrive at once.
+func (h *heavyClient) send(ctx context.Context, r heavyRequest) error {
+	response, err := h.api.Open(ctx, r.method, "/v1/tables/"+h.table+r.route, r.body, r.headers...)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	if response.StatusCode != r.status && response.StatusCode != http.StatusTooManyRequests {
+		return fmt.Errorf("%s %s: %s", r.method, r.route, response.Status)
+	}
+	_, err = io.Copy(io.Discard, response.Body)
+	return err
 }
 
 // postPacked posts a body with gzip, so that it has all arrived before the server can refuse it.
@@ -121,12 +129,23 @@ func (h *heavyClient) postPacked(ctx context.Context, clients, status int, conte
 	if err := errors.Join(err, packer.Close()); err != nil {
 		return err
 	}
-	header := http.Header{"Content-Encoding": {"gzip"}, "Content-Type": {contentType}}
-	return h.together(ctx, clients, status, http.MethodPost, "/writes", header, packed.Bytes())
+	return h.together(ctx, clients, heavyRequest{
+		method:  http.MethodPost,
+		route:   "/writes",
+		body:    packed.String(),
+		headers: []string{"Content-Encoding", "gzip", "Content-Type", contentType},
+		status:  status,
+	})
+}
+
+// write queues a body. The idempotency key may be empty.
+func (h *heavyClient) write(ctx context.Context, key string, body []byte) error {
+	_, err := h.api.Client().Write(ctx, h.table, body, client.WriteOptions{IdempotencyKey: key})
+	return err
 }
 
 func (h *heavyClient) update(ctx context.Context) error {
-	_, err := h.api.Update(ctx, h.table)
+	_, err := h.api.Client().Update(ctx, h.table, client.UpdateOptions{})
 	return err
 }
 
@@ -150,8 +169,7 @@ func stallClients(ctx context.Context, h *heavyClient) error {
 		defer conn.Close()                //nolint:errcheck // The server may have closed it.
 		_, _ = io.WriteString(conn, text) // Likewise.
 	}
-	_, err := h.api.Write(ctx, h.table, "", []byte(`{"k":1}`+strings.Repeat(" ", 15<<20)))
-	return err
+	return h.write(ctx, "", []byte(`{"k":1}`+strings.Repeat(" ", 15<<20)))
 }
 
 // sendExponents sends bodies of a few kilobytes whose numbers take a thousand digits each.
@@ -182,7 +200,7 @@ func sendCSV(ctx context.Context, h *heavyClient) error {
 func readLargeRows(ctx context.Context, h *heavyClient) error {
 	for _, item := range []string{strings.Repeat("x", largeRowSize), "small"} {
 		for k := range largeRows {
-			if _, err := h.api.Write(ctx, h.table, "", fmt.Appendf(nil, `{"k":%d,"j":["%s"]}`, k, item)); err != nil {
+			if err := h.write(ctx, "", fmt.Appendf(nil, `{"k":%d,"j":["%s"]}`, k, item)); err != nil {
 				return err
 			}
 		}
@@ -194,7 +212,7 @@ func readLargeRows(ctx context.Context, h *heavyClient) error {
 	routes := []string{"/rows", "/rows?key=1", "/rows?format=csv", "/records?from=earliest", "/merged?from=earliest&to=32"}
 	for _, route := range routes {
 		readers.Go(func() error {
-			return h.together(ctx, h.clients/len(routes), http.StatusOK, http.MethodGet, route, http.Header{}, nil)
+			return h.together(ctx, h.clients/len(routes), heavyRequest{method: http.MethodGet, route: route, status: http.StatusOK})
 		})
 	}
 	return readers.Wait()
@@ -203,7 +221,7 @@ func readLargeRows(ctx context.Context, h *heavyClient) error {
 // sendRejects uses an idempotency key again for another body, which rejects each of that body's writes.
 func sendRejects(ctx context.Context, h *heavyClient) error {
 	for _, writes := range []int{1, 1_500_000} {
-		if _, err := h.api.Write(ctx, h.table, "used twice", bytes.Repeat([]byte(`{"k":1}`+"\n"), writes)); err != nil {
+		if err := h.write(ctx, "used twice", bytes.Repeat([]byte(`{"k":1}`+"\n"), writes)); err != nil {
 			return err
 		}
 	}

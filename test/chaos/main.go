@@ -1,4 +1,8 @@
 // Chaos runs mergeq on private back ends, breaks them under load, and audits the result.
+//
+// Each command is an experiment on a new stack. run.go injects the faults that schedule.go lists and faults_*.go
+// carry out, soak.go looks for leaks, and overload.go and heavy.go test the bound on memory. Package stack runs and
+// breaks the processes, package traffic sends the load, and package audit checks the rows against what was promised.
 package main
 
 import (
@@ -13,6 +17,7 @@ import (
 	"github.com/alecthomas/kong"
 
 	"mergeq/test/chaos/stack"
+	"mergeq/test/harness"
 )
 
 type commands struct {
@@ -25,7 +30,7 @@ type commands struct {
 }
 
 // An experiment is what a command does with a running stack.
-type experiment func(ctx context.Context, on *stack.Stack, out io.Writer) error
+type experiment func(ctx context.Context, st *stack.Stack, out io.Writer) error
 
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
@@ -45,28 +50,36 @@ func (c *commands) layout() stack.Layout {
 	return stack.Cluster
 }
 
-// conduct runs an experiment on a new stack, whose folder it keeps after a failure.
-func (c *commands) conduct(ctx context.Context, layout stack.Layout, do experiment) error {
+// runOnNewStack runs an experiment on a new stack, whose folder it keeps after a failure.
+func (c *commands) runOnNewStack(ctx context.Context, layout stack.Layout, do experiment) error {
 	dir, err := os.MkdirTemp("", "mergeq-chaos-")
 	if err != nil {
 		return err
 	}
-	if err := c.conductIn(ctx, dir, layout, do); err != nil {
+	if err := c.runIn(ctx, dir, layout, do); err != nil {
 		return fmt.Errorf("%w\nthe logs are in %s", err, dir)
 	}
 	return os.RemoveAll(dir)
 }
 
-func (c *commands) conductIn(ctx context.Context, dir string, layout stack.Layout, do experiment) (err error) {
+func (c *commands) runIn(ctx context.Context, dir string, layout stack.Layout, do experiment) error {
 	program := c.Program
 	if program == "" {
-		if program, err = stack.Build(ctx, dir); err != nil {
+		built, err := harness.CrashPointBuild.Compile(ctx, dir)
+		if err != nil {
 			return err
 		}
+		program = built
 	}
-	on, err := stack.Start(ctx, program, dir, layout)
+	st, err := stack.Start(ctx, program, dir, layout)
 	if err != nil {
 		return err
 	}
-	return errors.Join(do(ctx, on, os.Stdout), on.Close())
+	err = do(ctx, st, os.Stdout)
+	return errors.Join(err, st.Close())
+}
+
+// printLine ignores a failure to print, since the exit status carries the result.
+func printLine(out io.Writer, format string, args ...any) {
+	_, _ = fmt.Fprintf(out, format+"\n", args...)
 }

@@ -3,8 +3,7 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
-	"os"
+	"log"
 	"slices"
 	"strings"
 	"testing"
@@ -12,29 +11,14 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"mergeq/test/chaos/stack"
+	"mergeq/test/harness"
 	"mergeq/test/testenv"
 )
 
-// program is mergeq with its crash points.
-var program string
-
 func TestMain(m *testing.M) {
-	if err := buildAndRun(m); err != nil {
-		fmt.Fprintln(os.Stderr, err)
-		os.Exit(1)
+	if err := testenv.RunWithMergeq(m, harness.CrashPointBuild); err != nil {
+		log.Fatal(err)
 	}
-}
-
-func buildAndRun(m *testing.M) error {
-	dir, err := os.MkdirTemp("", "mergeq-chaos-")
-	if err != nil {
-		return err
-	}
-	if program, err = stack.Build(context.Background(), dir); err != nil {
-		return err
-	}
-	m.Run()
-	return os.RemoveAll(dir)
 }
 
 // start runs a stack for the length of a test. Where the shared services are not
@@ -44,13 +28,13 @@ func start(t *testing.T, layout stack.Layout) *stack.Stack {
 	if layout.Postgres {
 		testenv.Kafka(t)
 	}
-	on, err := stack.Start(t.Context(), program, t.TempDir(), layout)
+	st, err := stack.Start(t.Context(), testenv.Mergeq(t), t.TempDir(), layout)
 	if errors.Is(err, stack.ErrNoMount) {
 		t.Skipf("a full disk is NOT tested: %v", err)
 	}
 	require.NoError(t, err)
-	t.Cleanup(func() { require.NoError(t, on.Close()) })
-	return on
+	t.Cleanup(func() { require.NoError(t, st.Close()) })
+	return st
 }
 
 // rows are enough for an update to insert them with COPY.
@@ -64,11 +48,11 @@ type trial struct {
 	want  int
 }
 
-func newTrial(t *testing.T, on *stack.Stack) *trial {
+func newTrial(t *testing.T, st *stack.Stack) *trial {
 	t.Helper()
-	tr := &trial{T: t, Stack: on, table: counter(testenv.Name())}
+	tr := &trial{T: t, Stack: st, table: counter(testenv.Name())}
 	tr.revive()
-	require.NoError(t, tr.table.declare(t.Context(), on))
+	require.NoError(t, tr.table.declare(t.Context(), st))
 	return tr
 }
 
@@ -80,15 +64,14 @@ func (t *trial) revive() {
 // write queues one record. It has no idempotency key, which would hide its being applied twice.
 func (t *trial) write(server *stack.Server) {
 	t.Helper()
-	_, err := server.Write(t.Context(), string(t.table), "", increments(rows, 1))
-	require.NoError(t, err)
+	require.NoError(t, t.table.write(t.Context(), server.Client(), increments(rows, 1)))
 	t.want++
 }
 
 // update returns the number of records applied.
 func (t *trial) update(server *stack.Server) int {
 	t.Helper()
-	report, err := server.Update(t.Context(), string(t.table))
+	report, err := t.table.update(t.Context(), server.Client())
 	require.NoError(t, err)
 	return int(report.Writes / rows)
 }
@@ -97,7 +80,7 @@ func (t *trial) update(server *stack.Server) int {
 func (t *trial) updateInBackground(server *stack.Server) <-chan error {
 	ended := make(chan error, 1)
 	go func() {
-		_, err := server.Update(t.Context(), string(t.table))
+		_, err := t.table.update(t.Context(), server.Client())
 		ended <- err
 	}()
 	return ended
@@ -105,17 +88,17 @@ func (t *trial) updateInBackground(server *stack.Server) <-chan error {
 
 func (t *trial) requireDepth(server *stack.Server, want int64) {
 	t.Helper()
-	depth, err := server.Depth(t.Context(), string(t.table))
+	depth, err := server.Client().Depth(t.Context(), string(t.table))
 	require.NoError(t, err)
-	require.Equal(t, &want, depth.Depth, "the state is %s", depth.State)
+	require.Equal(t, &want, depth.Value.Depth, "the state is %s", depth.Value.State)
 }
 
 func (t *trial) requireUnknownDepth(server *stack.Server) {
 	t.Helper()
-	depth, err := server.Depth(t.Context(), string(t.table))
+	depth, err := server.Client().Depth(t.Context(), string(t.table))
 	require.NoError(t, err)
-	require.Equal(t, "unknown", depth.State)
-	require.Nil(t, depth.Depth)
+	require.EqualValues(t, "unknown", depth.Value.State)
+	require.Nil(t, depth.Value.Depth)
 }
 
 // requireExact repairs the stack, has every server update, and checks every sum.
@@ -123,9 +106,9 @@ func (t *trial) requireExact() {
 	t.Helper()
 	t.revive()
 	for _, server := range t.Servers {
-		require.NoError(t, stack.Await(t.Context(), "an update", func(context.Context) error { return <-t.updateInBackground(server) }))
+		require.NoError(t, harness.Await(t.Context(), "an update", func(context.Context) error { return <-t.updateInBackground(server) }))
 	}
-	sums, err := t.table.sums(t.Context(), t.Servers[0].API)
+	sums, err := t.table.sums(t.Context(), t.Servers[0].Client())
 	require.NoError(t, err)
 	require.Equal(t, slices.Repeat([]int{t.want}, rows), sums)
 }

@@ -5,9 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/http"
 	"sync"
 	"time"
 
+	"mergeq/client"
 	"mergeq/test/chaos/stack"
 )
 
@@ -25,25 +27,25 @@ type overloadCommand struct {
 }
 
 func (c *overloadCommand) Run(ctx context.Context, all *commands) error {
-	return all.conduct(ctx, all.layout(), func(ctx context.Context, on *stack.Stack, out io.Writer) error {
-		if err := c.overload(ctx, on, out); err != nil {
+	return all.runOnNewStack(ctx, all.layout(), func(ctx context.Context, st *stack.Stack, out io.Writer) error {
+		if err := c.overload(ctx, st, out); err != nil {
 			return err
 		}
-		return c.sendHeavyInputs(ctx, on, out)
+		return c.sendHeavyInputs(ctx, st, out)
 	})
 }
 
-func (c *overloadCommand) overload(ctx context.Context, on *stack.Stack, out io.Writer) error {
-	if err := flooded.declare(ctx, on); err != nil {
+func (c *overloadCommand) overload(ctx context.Context, st *stack.Stack, out io.Writer) error {
+	if err := flooded.declare(ctx, st); err != nil {
 		return err
 	}
-	server := on.Servers[0]
-	f := c.flood(ctx, server.API)
+	server := st.Servers[0]
+	f := c.flood(ctx, server.Client())
 	usage, err := server.Usage(ctx)
-	say(out, "%d accepted, %d refused (the slowest in %s), %d unknown; peak resident memory %d MiB",
+	printLine(out, "%d accepted, %d refused (the slowest in %s), %d unknown; peak resident memory %d MiB",
 		f.accepted, f.refused, f.slowestRefusal.Round(time.Millisecond), f.unknown, usage.PeakMiB)
 	if f.unknown > 0 {
-		say(out, "the last unknown: %v", f.lastUnknown)
+		printLine(out, "the last unknown: %v", f.lastUnknown)
 	}
 	switch {
 	case err != nil || f.err != nil:
@@ -55,10 +57,10 @@ func (c *overloadCommand) overload(ctx context.Context, on *stack.Stack, out io.
 	case usage.PeakMiB > c.MaxMemory:
 		return fmt.Errorf("the server used more than %d MiB", c.MaxMemory)
 	}
-	return f.checkAftermath(ctx, server.API)
+	return f.checkAftermath(ctx, server.Client())
 }
 
-// A flood counts requests by their answers.
+// A flood counts requests by their answers. mu guards it while the clients run.
 type flood struct {
 	mu                         sync.Mutex
 	accepted, refused, unknown int
@@ -66,14 +68,15 @@ type flood struct {
 	err, lastUnknown           error
 }
 
-func (c *overloadCommand) flood(ctx context.Context, api stack.API) *flood {
-	f, body := &flood{}, increments(1, floodWrites)
+func (c *overloadCommand) flood(ctx context.Context, api *client.Client) *flood {
+	f := &flood{}
+	body := increments(1, floodWrites)
 	var clients sync.WaitGroup
 	for range c.Clients {
 		clients.Go(func() {
 			for range c.Rounds {
 				started := time.Now()
-				_, err := api.Write(ctx, string(flooded), "", body)
+				err := flooded.write(ctx, api, body)
 				f.count(err, time.Since(started))
 			}
 		})
@@ -85,31 +88,35 @@ func (c *overloadCommand) flood(ctx context.Context, api stack.API) *flood {
 func (f *flood) count(err error, took time.Duration) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	switch problem, answered := errors.AsType[*stack.Problem](err); {
+	problem, answered := stack.AsProblem(err)
+	switch {
 	case err == nil:
 		f.accepted++
-	case answered && problem.Status != 429 && problem.Status != 503:
+	case answered && problem.Status != http.StatusTooManyRequests && problem.Status != http.StatusServiceUnavailable:
 		f.err = problem
-	case answered && problem.Refusal():
-		f.refused, f.slowestRefusal = f.refused+1, max(f.slowestRefusal, took)
+	case answered && stack.QueuedNothing(problem):
+		f.refused++
+		f.slowestRefusal = max(f.slowestRefusal, took)
 	default:
-		f.unknown, f.lastUnknown = f.unknown+1, err
+		f.unknown++
+		f.lastUnknown = err
 	}
 }
 
 // checkAftermath requires the server to take a large body again, and to have kept just what it took.
-func (f *flood) checkAftermath(ctx context.Context, api stack.API) error {
-	if _, err := api.Write(ctx, string(flooded), "", increments(1, floodWrites)); err != nil {
+func (f *flood) checkAftermath(ctx context.Context, api *client.Client) error {
+	if err := flooded.write(ctx, api, increments(1, floodWrites)); err != nil {
 		return fmt.Errorf("write after the flood: %w", err)
 	}
-	if _, err := api.Update(ctx, string(flooded)); err != nil {
+	if _, err := flooded.update(ctx, api); err != nil {
 		return err
 	}
 	sums, err := flooded.sums(ctx, api)
 	if err != nil {
 		return err
 	}
-	least, most := (f.accepted+1)*floodWrites, (f.accepted+1+f.unknown)*floodWrites
+	least := (f.accepted + 1) * floodWrites
+	most := least + f.unknown*floodWrites
 	if len(sums) != 1 || sums[0] < least || sums[0] > most || sums[0]%floodWrites != 0 {
 		return fmt.Errorf("the sums are %v, and not one multiple of %d from %d to %d", sums, floodWrites, least, most)
 	}

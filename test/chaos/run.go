@@ -25,58 +25,61 @@ type runCommand struct {
 func (c *runCommand) Run(ctx context.Context, all *commands) error {
 	layout := all.layout()
 	layout.Tmpfs = layout == stack.Embedded
-	err := all.conduct(ctx, layout, c.withEveryFault)
+	err := all.runOnNewStack(ctx, layout, c.withEveryFault)
 	if errors.Is(err, stack.ErrNoMount) {
 		fmt.Printf("a full disk is NOT tested: %v\n", stack.ErrNoMount)
-		return all.conduct(ctx, all.layout(), c.withEveryFault)
+		return all.runOnNewStack(ctx, all.layout(), c.withEveryFault)
 	}
 	return err
 }
 
-func (c *runCommand) withEveryFault(ctx context.Context, on *stack.Stack, out io.Writer) error {
-	return c.run(ctx, on, faultsFor(on), out)
+func (c *runCommand) withEveryFault(ctx context.Context, st *stack.Stack, out io.Writer) error {
+	return c.run(ctx, st, faultsFor(st), out)
 }
 
-func (c *runCommand) run(ctx context.Context, on *stack.Stack, faults []fault, out io.Writer) error {
-	load, err := traffic.Start(ctx, on, traffic.Options{Seed: c.Seed, Rate: c.Rate, Retention: 24 * time.Hour})
+func (c *runCommand) run(ctx context.Context, st *stack.Stack, faults []fault, out io.Writer) error {
+	load, err := traffic.Start(ctx, st, traffic.Options{Seed: c.Seed, Rate: c.Rate, Retention: 24 * time.Hour})
 	if err != nil {
 		return err
 	}
 	defer load.Stop()
-	s, started := &scene{on, load, rand.New(rand.NewPCG(c.Seed, 0))}, time.Now()
+	s := &testbed{Stack: st, traffic: load, random: rand.New(rand.NewPCG(c.Seed, 0))}
+	started := time.Now()
 	times := timings{}
 	err = c.injectAll(ctx, s, schedule(faults, c.Faults, s.random), times, out)
 	times.print(out)
 	if err != nil && !errors.Is(err, errOutOfTime) {
 		return err
 	}
-	say(out, "seed %d ran for %s; updates reported %d duplicates", c.Seed, time.Since(started).Round(time.Second), load.Duplicates.Load())
+	took := time.Since(started).Round(time.Second)
+	printLine(out, "seed %d ran for %s; updates reported %d duplicates", c.Seed, took, load.Duplicates.Load())
 	verdict, auditErr := load.Audit(ctx, c.Writes)
-	say(out, "%s", verdict)
+	printLine(out, "%s", verdict)
 	return errors.Join(err, auditErr)
 }
 
 var errOutOfTime = errors.New("the run reached its time limit")
 
 // injectAll spreads the faults over the writes.
-func (c *runCommand) injectAll(ctx context.Context, s *scene, faults []fault, times timings, out io.Writer) error {
+func (c *runCommand) injectAll(ctx context.Context, s *testbed, faults []fault, times timings, out io.Writer) error {
 	// The limit ends only the waits between faults, so that the stack is whole for the audit.
 	limited, cancel := context.WithTimeoutCause(ctx, c.Limit, errOutOfTime)
 	defer cancel()
 	awaitShare := func(i int) error {
-		return errors.Join(s.traffic.AwaitWrites(limited, c.Writes*int64(i+1)/int64(len(faults)+1)), context.Cause(limited))
+		err := s.traffic.AwaitWrites(limited, c.Writes*int64(i+1)/int64(len(faults)+1))
+		return errors.Join(err, context.Cause(limited))
 	}
 	for i, f := range faults {
 		if err := awaitShare(i); err != nil {
 			return err
 		}
 		started := time.Now()
-		if err := s.suffer(ctx, f); err != nil {
+		if err := s.injectAndRecover(ctx, f); err != nil {
 			return fmt.Errorf("fault %d, %s: %w", i+1, f.name, err)
 		}
 		took := time.Since(started).Round(100 * time.Millisecond)
 		times[f.name] = append(times[f.name], took)
-		say(out, "%s %3d  %-34s %6s %9d writes", started.Format(time.TimeOnly), i+1, f.name, took, s.traffic.Acknowledged.Load())
+		printLine(out, "%s %3d  %-34s %6s %9d writes", started.Format(time.TimeOnly), i+1, f.name, took, s.traffic.Acknowledged.Load())
 	}
 	return awaitShare(len(faults))
 }
@@ -87,12 +90,13 @@ type timings map[string][]time.Duration
 func (t timings) print(out io.Writer) {
 	for _, name := range slices.Sorted(maps.Keys(t)) {
 		all := slices.Sorted(slices.Values(t[name]))
-		say(out, "%-34s %3d times, median %6s, longest %6s", name, len(all), all[len(all)/2], all[len(all)-1])
+		printLine(out, "%-34s %3d times, median %6s, longest %6s", name, len(all), all[len(all)/2], all[len(all)-1])
 	}
 }
 
-// suffer injects a fault and waits for full service. The only aid is what a supervisor gives: dead processes are started.
-func (s *scene) suffer(ctx context.Context, f fault) error {
+// injectAndRecover injects a fault and waits for full service. The only aid is what a supervisor gives:
+// dead processes are started.
+func (s *testbed) injectAndRecover(ctx context.Context, f fault) error {
 	if err := f.inject(ctx, s); err != nil {
 		return err
 	}

@@ -10,68 +10,75 @@ import (
 	"mergeq/test/chaos/traffic"
 )
 
-// A fault breaks something, and returns once that has happened. What it leaves dead is started again for it.
+// A fault breaks something, and returns once that has happened. The run starts again what it leaves dead.
 type fault struct {
 	name string
-	// weight is how many of it a deck holds. Slow faults have few.
+	// weight is how often it comes in one round of the schedule. Slow faults have a low one.
 	weight int
-	inject func(context.Context, *scene) error
+	inject func(context.Context, *testbed) error
 }
 
-// A scene is what a fault acts on.
-type scene struct {
+// A testbed is what a fault acts on.
+type testbed struct {
 	*stack.Stack
 	traffic *traffic.Traffic
 	random  *rand.Rand
 }
 
 // faultsFor returns every fault that a stack can suffer.
-func faultsFor(on *stack.Stack) []fault {
-	faults := []fault{{"kill", 6, kill}}
+func faultsFor(st *stack.Stack) []fault {
+	faults := []fault{{name: "kill", weight: 6, inject: kill}}
 	for _, point := range crashpoint.All {
-		faults = append(faults, fault{"kill " + point, 6, killAt(point)})
+		faults = append(faults, fault{name: "kill " + point, weight: 6, inject: killAt(point)})
 	}
-	if on.Disk != nil {
+	if st.Disk != nil {
 		faults = append(faults, diskFaults...)
 	}
-	if on.Kafka != nil {
+	if st.Kafka != nil {
 		return slices.Concat(faults, clusterFaults(), secondOnCluster)
 	}
 	return append(faults, secondOnEmbedded...)
 }
 
-var diskFaults = []fault{{"full disk", 4, fillDisk}, {"kill on a full disk", 2, killOnFullDisk}}
+var diskFaults = []fault{
+	{name: "full disk", weight: 4, inject: fillDisk},
+	{name: "kill on a full disk", weight: 2, inject: killOnFullDisk},
+}
 
 func clusterFaults() []fault {
-	faults := []fault{{"freeze", 4, freeze}}
+	faults := []fault{{name: "freeze", weight: 4, inject: freeze}}
 	for _, point := range crashpoint.All {
-		faults = append(faults, fault{"freeze " + point, 3, freezeAt(point)})
+		faults = append(faults, fault{name: "freeze " + point, weight: 3, inject: freezeAt(point)})
 	}
 	return append(faults,
-		fault{"freeze before-commit until evicted", 1, freezeUntilEvicted},
-		fault{"freeze inside COPY until evicted", 1, freezeInsideCopy},
-		fault{"kill the partition leader", 2, killLeader},
-		fault{"restart all brokers", 1, killBrokers},
-		fault{"wipe Redis", 6, wipeRedis},
-		fault{"restart Redis empty", 4, killRedis},
-		fault{"roll back Redis", 6, rollBackRedis},
-		fault{"crash PostgreSQL", 4, crashPostgres},
-		fault{"cut before COMMIT", 8, cutAt(stack.BeforeCommit)},
-		fault{"cut after COMMIT", 8, cutAt(stack.AfterCommit)},
-		fault{"restore an older backup", 2, restoreBackup},
-		fault{"restart in a database outage", 2, restartInOutage},
+		fault{name: "freeze before-commit until evicted", weight: 1, inject: freezeUntilEvicted},
+		fault{name: "freeze inside COPY until evicted", weight: 1, inject: freezeInsideCopy},
+		fault{name: "kill the partition leader", weight: 2, inject: killLeader},
+		fault{name: "restart all brokers", weight: 1, inject: killBrokers},
+		fault{name: "wipe Redis", weight: 6, inject: wipeRedis},
+		fault{name: "restart Redis empty", weight: 4, inject: killRedis},
+		fault{name: "roll back Redis", weight: 6, inject: rollBackRedis},
+		fault{name: "crash PostgreSQL", weight: 4, inject: crashPostgres},
+		fault{name: "cut before COMMIT", weight: 8, inject: cutAt(stack.BeforeCommit)},
+		fault{name: "cut after COMMIT", weight: 8, inject: cutAt(stack.AfterCommit)},
+		fault{name: "restore an older backup", weight: 2, inject: restoreBackup},
+		fault{name: "restart in a database outage", weight: 2, inject: restartInOutage},
 	)
 }
 
-// schedule deals count faults: first one of each, so that a short run misses as few as it can, then by weight.
+// schedule returns count faults, in shuffled rounds. The first round has each fault once, so that a short run
+// misses as few as it can. The later rounds have each by its weight.
 func schedule(faults []fault, count int, random *rand.Rand) []fault {
-	var dealt, deck []fault
+	var weighted []fault
 	for _, f := range faults {
-		deck = append(deck, slices.Repeat([]fault{f}, f.weight)...)
+		weighted = append(weighted, slices.Repeat([]fault{f}, f.weight)...)
 	}
-	for hand := slices.Clone(faults); len(dealt) < count; hand = deck {
-		random.Shuffle(len(hand), func(i, j int) { hand[i], hand[j] = hand[j], hand[i] })
-		dealt = append(dealt, hand...)
+	var scheduled []fault
+	round := slices.Clone(faults)
+	for len(scheduled) < count {
+		random.Shuffle(len(round), func(i, j int) { round[i], round[j] = round[j], round[i] })
+		scheduled = append(scheduled, round...)
+		round = weighted
 	}
-	return dealt[:count]
+	return scheduled[:count]
 }

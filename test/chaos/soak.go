@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"mergeq/internal/ctxtime"
 	"mergeq/test/chaos/stack"
 	"mergeq/test/chaos/traffic"
 )
@@ -25,35 +26,36 @@ type soakCommand struct {
 }
 
 func (c *soakCommand) Run(ctx context.Context, all *commands) error {
-	return all.conduct(ctx, all.layout(), c.soak)
+	return all.runOnNewStack(ctx, all.layout(), c.soak)
 }
 
-func (c *soakCommand) soak(ctx context.Context, on *stack.Stack, out io.Writer) error {
-	load, err := traffic.Start(ctx, on, traffic.Options{Rate: c.Rate, Retention: soakRetention})
+func (c *soakCommand) soak(ctx context.Context, st *stack.Stack, out io.Writer) error {
+	load, err := traffic.Start(ctx, st, traffic.Options{Rate: c.Rate, Retention: soakRetention})
 	if err != nil {
 		return err
 	}
 	defer load.Stop()
-	samples, err := c.sample(ctx, on.Servers, out)
+	samples, err := c.sample(ctx, st.Servers, out)
 	if err != nil {
 		return err
 	}
 	var growth error
 	for i := range samples {
-		growth = errors.Join(growth, judgeGrowth(fmt.Sprint("server ", i), samples[i], out))
+		growth = errors.Join(growth, checkGrowth(fmt.Sprint("server ", i), samples[i], out))
 	}
 	verdict, err := load.Audit(ctx, int64(c.Duration.Seconds())*int64(c.Rate)/2)
-	say(out, "%s", verdict)
+	printLine(out, "%s", verdict)
 	return errors.Join(growth, err)
 }
 
 // sample returns each server's usage over time.
 func (c *soakCommand) sample(ctx context.Context, servers []*stack.Server, out io.Writer) ([][]stack.Usage, error) {
-	samples, started := make([][]stack.Usage, len(servers)), time.Now()
+	samples := make([][]stack.Usage, len(servers))
+	started := time.Now()
 	due := started
 	for range soakSamples {
 		due = due.Add(c.Duration / soakSamples)
-		if err := stack.Sleep(ctx, time.Until(due)); err != nil {
+		if err := ctxtime.Sleep(ctx, time.Until(due)); err != nil {
 			return nil, err
 		}
 		for i, server := range servers {
@@ -63,7 +65,7 @@ func (c *soakCommand) sample(ctx context.Context, servers []*stack.Server, out i
 				return nil, fmt.Errorf("measure server %d: %w", i, err)
 			}
 			samples[i] = append(samples[i], usage)
-			say(out, "%s server %d: %+v", time.Since(started).Round(time.Second), i, usage)
+			printLine(out, "%s server %d: %+v", time.Since(started).Round(time.Second), i, usage)
 		}
 	}
 	return samples, nil
@@ -72,9 +74,12 @@ func (c *soakCommand) sample(ctx context.Context, servers []*stack.Server, out i
 // browse reads as a dashboard does, and hangs up on a tail. Only what the calls leave behind matters.
 func browse(ctx context.Context, server *stack.Server) {
 	table := "/v1/tables/" + traffic.Tables[1]
-	for _, path := range []string{"/v1/depth", "/metrics", table + "/rows?limit=100", table + "/updates", table + "/records?from=latest&follow=true"} {
+	paths := []string{
+		"/v1/depth", "/metrics", table + "/rows?limit=100", table + "/updates", table + "/records?from=latest&follow=true",
+	}
+	for _, path := range paths {
 		ctx, cancel := context.WithTimeout(ctx, 500*time.Millisecond)
-		_ = server.Call(ctx, http.MethodGet, path, nil, nil)
+		_, _ = server.Do(ctx, http.MethodGet, path, "")
 		cancel()
 	}
 }
@@ -85,17 +90,18 @@ var gauges = []struct {
 	slack int
 	read  func(stack.Usage) int
 }{
-	{"resident MiB", 8, func(u stack.Usage) int { return u.ResidentMiB }},
-	{"goroutines", 5, func(u stack.Usage) int { return u.Goroutines }},
-	{"open files", 5, func(u stack.Usage) int { return u.Files }},
+	{name: "resident MiB", slack: 8, read: func(u stack.Usage) int { return u.ResidentMiB }},
+	{name: "goroutines", slack: 5, read: func(u stack.Usage) int { return u.Goroutines }},
+	{name: "open files", slack: 5, read: func(u stack.Usage) int { return u.Files }},
 }
 
-// judgeGrowth compares the medians of the second and the last quarter. The first is for warming up.
-func judgeGrowth(server string, samples []stack.Usage, out io.Writer) (err error) {
+// checkGrowth compares the medians of the second and the last quarter. The first is for warming up.
+func checkGrowth(server string, samples []stack.Usage, out io.Writer) (err error) {
 	quarter := len(samples) / 4
 	for _, g := range gauges {
-		early, late := median(samples[quarter:2*quarter], g.read), median(samples[3*quarter:], g.read)
-		say(out, "%s, %s: %d, then %d", server, g.name, early, late)
+		early := median(samples[quarter:2*quarter], g.read)
+		late := median(samples[3*quarter:], g.read)
+		printLine(out, "%s, %s: %d, then %d", server, g.name, early, late)
 		if late > early+early/10+g.slack {
 			err = errors.Join(err, fmt.Errorf("%s: %s grew from %d to %d", server, g.name, early, late))
 		}
@@ -110,8 +116,4 @@ func median(samples []stack.Usage, read func(stack.Usage) int) int {
 	}
 	slices.Sort(values)
 	return values[len(values)/2]
-}
-
-func say(out io.Writer, format string, args ...any) {
-	_, _ = fmt.Fprintf(out, format+"\n", args...) // The exit status carries the result.
 }

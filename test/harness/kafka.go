@@ -3,6 +3,7 @@ package harness
 import (
 	"context"
 	"crypto/rand"
+	_ "embed" // For the policy's source.
 	"errors"
 	"fmt"
 	"os"
@@ -29,38 +30,36 @@ type KafkaOptions struct {
 	HostedPolicy bool
 }
 
-// A KafkaCluster is a running cluster in KRaft mode.
+// A KafkaCluster is a private cluster in KRaft mode.
 type KafkaCluster struct {
 	// Brokers are indexed by node id.
-	Brokers []*Process
+	Brokers []*Daemon
 	// SecureAddrs are the brokers' SECURE listeners, if they have them.
 	SecureAddrs []string
 
+	dir         string
+	options     KafkaOptions
 	controllers []string
 }
 
 // StartKafka starts a cluster that keeps its files under dir.
 func StartKafka(ctx context.Context, dir string, options KafkaOptions) (*KafkaCluster, error) {
-	script, err := kafkaScript()
+	dir, err := filepath.Abs(dir)
 	if err != nil {
 		return nil, err
 	}
-	if dir, err = filepath.Abs(dir); err != nil {
-		return nil, err
-	}
-	c := &KafkaCluster{}
-	for id := range max(1, options.Brokers) {
-		if err := c.add(script, filepath.Join(dir, fmt.Sprint("kafka-", id)), options); err != nil {
+	c := &KafkaCluster{dir: dir, options: options}
+	for range max(1, options.Brokers) {
+		if err := c.addBroker(); err != nil {
 			return nil, err
 		}
 	}
 	if options.HostedPolicy {
-		if err := c.installPolicy(ctx, filepath.Join(dir, "policy")); err != nil {
+		if err := c.compilePolicy(ctx); err != nil {
 			return nil, err
 		}
-		options.Properties = slices.Concat(policyProperties, options.Properties)
 	}
-	if err := c.format(ctx, options); err != nil {
+	if err := c.formatStorage(ctx); err != nil {
 		return nil, err
 	}
 	if err := c.Start(ctx); err != nil {
@@ -79,46 +78,96 @@ func (c *KafkaCluster) Start(ctx context.Context) error { return startAll(ctx, c
 // Kill kills every broker.
 func (c *KafkaCluster) Kill() { killAll(c.Brokers) }
 
-func (c *KafkaCluster) add(script, dir string, options KafkaOptions) error {
+func (c *KafkaCluster) brokerDir(id int) string {
+	return filepath.Join(c.dir, fmt.Sprint("kafka-", id))
+}
+
+func (c *KafkaCluster) configPath(id int) string {
+	return filepath.Join(c.brokerDir(id), "server.properties")
+}
+
+func (c *KafkaCluster) policyDir() string { return filepath.Join(c.dir, "policy") }
+
+// env returns the variables that the brokers need.
+func (c *KafkaCluster) env() []string {
+	if c.options.HostedPolicy {
+		return []string{smallJVM, "CLASSPATH=" + c.policyDir()}
+	}
+	return []string{smallJVM}
+}
+
+// addBroker chooses the next broker's addresses. It is configured later, when those of all are known.
+func (c *KafkaCluster) addBroker() error {
+	script, err := kafkaScript()
+	if err != nil {
+		return err
+	}
 	addr, addrErr := FreeAddr()
 	controller, controllerErr := FreeAddr()
 	secure, secureErr := FreeAddr()
-	broker := &Process{Addr: addr, dir: dir, command: []string{script, "kafka.Kafka", kafkaConfig(dir)}, env: []string{smallJVM}}
-	broker.ready = func(context.Context) bool { return strings.Contains(broker.log(), "Kafka Server started") }
-	c.Brokers, c.controllers = append(c.Brokers, broker), append(c.controllers, controller)
-	if options.SecureProtocol != "" {
+	if err := errors.Join(addrErr, controllerErr, secureErr); err != nil {
+		return err
+	}
+
+	id := len(c.Brokers)
+	c.Brokers = append(c.Brokers, &Daemon{
+		Addr:    addr,
+		logPath: filepath.Join(c.brokerDir(id), "server.log"),
+		command: func() *exec.Cmd {
+			cmd := exec.Command(script, "kafka.Kafka", c.configPath(id))
+			cmd.Dir = c.brokerDir(id)
+			cmd.Env = append(os.Environ(), c.env()...)
+			return cmd
+		},
+		awaitReady: readyWhenLogged("Kafka Server started"),
+	})
+	c.controllers = append(c.controllers, controller)
+	if c.options.SecureProtocol != "" {
 		c.SecureAddrs = append(c.SecureAddrs, secure)
 	}
-	return errors.Join(addrErr, controllerErr, secureErr)
+	return nil
 }
 
-func (c *KafkaCluster) format(ctx context.Context, options KafkaOptions) error {
+//go:embed HostedPolicy.java
+var policySource string
+
+func (c *KafkaCluster) compilePolicy(ctx context.Context) error {
+	source := filepath.Join(c.policyDir(), "HostedPolicy.java")
+	if err := writeConfig(source, policySource); err != nil {
+		return err
+	}
+	// Run as one of Kafka's tools, the compiler finds Kafka's jars.
+	_, err := RunKafkaTool(ctx, "com.sun.tools.javac.Main", "-proc:none", source)
+	return err
+}
+
+func (c *KafkaCluster) formatStorage(ctx context.Context) error {
 	clusterID := rand.Text()[:21] + "A" // 16 bytes in base64.
-	for id, broker := range c.Brokers {
-		config := kafkaConfig(broker.dir)
-		if err := writeConfig(config, strings.Join(c.properties(id, options), "\n")); err != nil {
+	for id := range c.Brokers {
+		if err := writeConfig(c.configPath(id), strings.Join(c.properties(id), "\n")); err != nil {
 			return err
 		}
-		args := append([]string{"format", "--cluster-id", clusterID, "--config", config}, options.FormatArgs...)
-		if _, err := runKafkaTool(ctx, broker.env, "kafka.tools.StorageTool", args...); err != nil {
+		args := append([]string{"format", "--cluster-id", clusterID, "--config", c.configPath(id)}, c.options.FormatArgs...)
+		if _, err := runKafkaTool(ctx, c.env(), "kafka.tools.StorageTool", args...); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (c *KafkaCluster) properties(id int, options KafkaOptions) []string {
-	listeners, protocols := "PLAINTEXT://"+c.Brokers[id].Addr, "PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT"
-	if options.SecureProtocol != "" {
+func (c *KafkaCluster) properties(id int) []string {
+	listeners := "PLAINTEXT://" + c.Brokers[id].Addr
+	protocols := "PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT"
+	if c.options.SecureProtocol != "" {
 		listeners += ",SECURE://" + c.SecureAddrs[id]
-		protocols += ",SECURE:" + options.SecureProtocol
+		protocols += ",SECURE:" + c.options.SecureProtocol
 	}
 	var voters []string
 	for id, addr := range c.controllers {
 		voters = append(voters, fmt.Sprintf("%d@%s", id, addr))
 	}
 	replicas := min(len(c.Brokers), 3)
-	return slices.Concat([]string{
+	properties := []string{
 		"process.roles=broker,controller",
 		fmt.Sprint("node.id=", id),
 		"controller.quorum.voters=" + strings.Join(voters, ","),
@@ -126,7 +175,7 @@ func (c *KafkaCluster) properties(id int, options KafkaOptions) []string {
 		"listeners=" + listeners + ",CONTROLLER://" + c.controllers[id],
 		"advertised.listeners=" + listeners,
 		"listener.security.protocol.map=" + protocols,
-		"log.dirs=" + filepath.Join(c.Brokers[id].dir, "data"),
+		"log.dirs=" + filepath.Join(c.brokerDir(id), "data"),
 		"auto.create.topics.enable=false",
 		"offsets.topic.num.partitions=1",
 		fmt.Sprint("offsets.topic.replication.factor=", replicas),
@@ -137,10 +186,12 @@ func (c *KafkaCluster) properties(id int, options KafkaOptions) []string {
 		// A killed broker is noticed, and may come back, in half the usual time.
 		"broker.heartbeat.interval.ms=500",
 		"broker.session.timeout.ms=4500",
-	}, options.Properties)
+	}
+	if c.options.HostedPolicy {
+		properties = append(properties, "create.topic.policy.class.name=HostedPolicy", "alter.config.policy.class.name=HostedPolicy")
+	}
+	return slices.Concat(properties, c.options.Properties)
 }
-
-func kafkaConfig(dir string) string { return filepath.Join(dir, "server.properties") }
 
 // RunKafkaTool runs one of Kafka's command-line classes, and returns what it printed.
 func RunKafkaTool(ctx context.Context, class string, args ...string) (string, error) {
@@ -152,23 +203,24 @@ func runKafkaTool(ctx context.Context, env []string, class string, args ...strin
 	if err != nil {
 		return "", err
 	}
-	command := exec.CommandContext(ctx, script, append([]string{class}, args...)...)
-	command.Env = append(os.Environ(), env...)
-	output, err := command.CombinedOutput()
+	cmd := exec.CommandContext(ctx, script, append([]string{class}, args...)...)
+	cmd.Env = append(os.Environ(), env...)
+	output, err := Run(cmd)
 	if err != nil {
-		return "", fmt.Errorf("run %s: %w\n%s", class, err, output)
+		return "", fmt.Errorf("%s: %w", class, err)
 	}
-	return string(output), nil
+	return output, nil
 }
 
-// kafkaScript looks upwards from the working folder, which for a test is its package's.
+// kafkaScript looks for scripts/kafka upwards from the working folder, which for a test is its package's.
 func kafkaScript() (string, error) {
-	dir, err := os.Getwd()
+	workDir, err := os.Getwd()
 	if err != nil {
 		return "", err
 	}
-	for ; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
-		if script, err := exec.LookPath(filepath.Join(dir, "scripts", "kafka")); err == nil {
+	for dir := workDir; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		script, err := exec.LookPath(filepath.Join(dir, "scripts", "kafka"))
+		if err == nil {
 			return script, nil
 		}
 	}

@@ -2,5 +2,7 @@ package harness
 
 import "syscall"
 
-// dieWithParent keeps a test that panics or times out from leaving servers behind.
-func dieWithParent() *syscall.SysProcAttr { return &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL} }
+// signalOnParentDeath keeps a test that panics or times out from leaving servers behind.
+func signalOnParentDeath(signal syscall.Signal) *syscall.SysProcAttr {
+	return &syscall.SysProcAttr{Pdeathsig: signal}
+}

@@ -4,4 +4,5 @@ package harness
 
 import "syscall"
 
-func dieWithParent() *syscall.SysProcAttr { return nil }
+// signalOnParentDeath does nothing here, since only Linux has such a signal.
+func signalOnParentDeath(syscall.Signal) *syscall.SysProcAttr { return &syscall.SysProcAttr{} }

@@ -13,14 +13,14 @@ import (
 
 const masterName = "main"
 
-// A RedisGroup is one or more running Redis servers that act as one. None keeps data over a restart.
+// A RedisGroup is one or more private Redis servers that act as one. None keeps data over a restart.
 type RedisGroup struct {
 	// URL reaches the group, in the form that offsetstore/redis takes.
 	URL string
 	// Servers hold the data. Under Sentinel, the first starts as the master.
-	Servers []*Process
+	Servers []*Daemon
 	// Sentinels is empty in the other modes.
-	Sentinels []*Process
+	Sentinels []*Daemon
 }
 
 // StartRedis starts one server. The password may be empty, and must need no escaping.
@@ -79,6 +79,7 @@ func (g *RedisGroup) Kill() {
 	killAll(g.Servers)
 }
 
+// startRedisGroup has build start the servers, and kills those that it started if it fails.
 func startRedisGroup(build func(*RedisGroup) error) (*RedisGroup, error) {
 	g := &RedisGroup{}
 	if err := build(g); err != nil {
@@ -88,8 +89,9 @@ func startRedisGroup(build func(*RedisGroup) error) (*RedisGroup, error) {
 	return g, nil
 }
 
-func (g *RedisGroup) add(ctx context.Context, dir string, config ...string) (*Process, error) {
-	server, err := newRedis(filepath.Join(dir, fmt.Sprint("redis-", len(g.Servers))), append(config, `save ""`)...)
+// add starts one more server that holds data.
+func (g *RedisGroup) add(ctx context.Context, dir string, config ...string) (*Daemon, error) {
+	server, err := newRedis(filepath.Join(dir, fmt.Sprint("redis-", len(g.Servers))), nil, append(config, `save ""`))
 	if err != nil {
 		return nil, err
 	}
@@ -97,15 +99,15 @@ func (g *RedisGroup) add(ctx context.Context, dir string, config ...string) (*Pr
 	return server, server.Start(ctx)
 }
 
-func (g *RedisGroup) addSentinel(ctx context.Context, dir string, master *Process) error {
-	sentinel, err := newRedis(filepath.Join(dir, "sentinel"),
-		"sentinel monitor "+masterName+" 127.0.0.1 "+port(master.Addr)+" 1",
-		"sentinel down-after-milliseconds "+masterName+" 2000",
-		"sentinel failover-timeout "+masterName+" 5000")
+func (g *RedisGroup) addSentinel(ctx context.Context, dir string, master *Daemon) error {
+	sentinel, err := newRedis(filepath.Join(dir, "sentinel"), []string{"--sentinel"}, []string{
+		"sentinel monitor " + masterName + " 127.0.0.1 " + port(master.Addr) + " 1",
+		"sentinel down-after-milliseconds " + masterName + " 2000",
+		"sentinel failover-timeout " + masterName + " 5000",
+	})
 	if err != nil {
 		return err
 	}
-	sentinel.command = append(sentinel.command, "--sentinel")
 	g.Sentinels = append(g.Sentinels, sentinel)
 	g.URL = "redis://" + sentinel.Addr + "?mode=sentinel&master_name=" + masterName
 	if err := sentinel.Start(ctx); err != nil {
@@ -116,8 +118,8 @@ func (g *RedisGroup) addSentinel(ctx context.Context, dir string, master *Proces
 
 func (g *RedisGroup) formCluster(ctx context.Context) error {
 	args := append([]string{"--cluster-yes", "--cluster", "create"}, addrs(g.Servers)...)
-	if output, err := exec.CommandContext(ctx, "redis-cli", args...).CombinedOutput(); err != nil {
-		return fmt.Errorf("form a Redis cluster: %w\n%s", err, output)
+	if _, err := Run(exec.CommandContext(ctx, "redis-cli", args...)); err != nil {
+		return fmt.Errorf("form a Redis cluster: %w", err)
 	}
 	for _, server := range g.Servers {
 		if err := awaitReply(ctx, server, "cluster_state:ok", "cluster", "info"); err != nil {
@@ -127,26 +129,33 @@ func (g *RedisGroup) formCluster(ctx context.Context) error {
 	return nil
 }
 
-func newRedis(dir string, config ...string) (*Process, error) {
+// newRedis writes the configuration of a server that is not running yet.
+func newRedis(dir string, flags, config []string) (*Daemon, error) {
 	addr, err := FreeAddr()
 	if err != nil {
 		return nil, err
 	}
-	server := &Process{Addr: addr, dir: dir, command: []string{"redis-server", "./redis.conf"}}
-	server.ready = func(context.Context) bool {
-		log := server.log()
-		return strings.Contains(log, "Ready to accept connections") || strings.Contains(log, "+monitor master")
-	}
 	config = append(config, "bind 127.0.0.1", "port "+port(addr))
-	return server, writeConfig(filepath.Join(dir, "redis.conf"), strings.Join(config, "\n"))
+	if err := writeConfig(filepath.Join(dir, "redis.conf"), strings.Join(config, "\n")); err != nil {
+		return nil, err
+	}
+	return &Daemon{
+		Addr:    addr,
+		logPath: filepath.Join(dir, "server.log"),
+		command: func() *exec.Cmd {
+			cmd := exec.Command("redis-server", append([]string{"./redis.conf"}, flags...)...)
+			cmd.Dir = dir
+			return cmd
+		},
+		awaitReady: readyWhenLogged(`Ready to accept connections|\+monitor master`),
+	}, nil
 }
 
 // awaitReply repeats a command until its reply, as text, contains want.
-func awaitReply(ctx context.Context, server *Process, want string, command ...any) error {
-	client := redis.NewClient(&redis.Options{Addr: server.Addr, Protocol: 2})
-	err := poll(ctx, func() bool { return strings.Contains(fmt.Sprint(client.Do(ctx, command...).Val()), want) })
-	if err != nil {
-		err = fmt.Errorf("wait for %s from Redis at %s: %w", want, server.Addr, err)
-	}
-	return errors.Join(err, client.Close())
+func awaitReply(ctx context.Context, server *Daemon, want string, command ...any) error {
+	conn := redis.NewClient(&redis.Options{Addr: server.Addr, Protocol: 2})
+	err := Until(ctx, want+" from Redis at "+server.Addr, func() bool {
+		return strings.Contains(fmt.Sprint(conn.Do(ctx, command...).Val()), want)
+	})
+	return errors.Join(err, conn.Close())
 }

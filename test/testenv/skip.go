@@ -2,7 +2,6 @@ package testenv
 
 import (
 	"os"
-	"os/exec"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -14,14 +13,6 @@ func Slow(t testing.TB) {
 	if testing.Short() {
 		t.Skip("-short leaves out slow tests")
 	}
-}
-
-// Program returns the path of an installed program that the test needs.
-func Program(t testing.TB, name string) string {
-	t.Helper()
-	path, err := exec.LookPath(name)
-	needs(t, "the program "+name, err == nil)
-	return path
 }
 
 // service returns the address of a shared service, from the variable that scripts/services sets.

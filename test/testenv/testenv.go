@@ -1,48 +1,48 @@
-// Package testenv hands tests the real back ends that scripts/services starts.
+// Package testenv gives a test what it needs from outside its own process, and removes that after the test.
+// It is a thin layer over package harness.
 //
-// A test whose back end is not configured is skipped, except in CI and under
-// make test, where it fails.
+// This file hands out the shared services that scripts/services starts, and private.go starts servers that a test
+// may break. program.go builds mergeq and runs programs. Each of them skips a test whose needs are not met, by the
+// rules in skip.go: always under -short, and never in CI or under make test, where the test fails instead.
 package testenv
 
 import (
 	"context"
-	"crypto/rand"
-	"net/url"
-	"strings"
 	"testing"
 
-	"github.com/jackc/pgx/v5"
 	"github.com/stretchr/testify/require"
+
+	"mergeq/test/harness"
 )
 
 // Kafka returns the brokers' addresses.
-func Kafka(t testing.TB) string { return service(t, "MERGEQ_KAFKA") }
+func Kafka(t testing.TB) string {
+	t.Helper()
+	return service(t, "MERGEQ_KAFKA")
+}
 
 // Redis returns the server's URL.
-func Redis(t testing.TB) string { return service(t, "MERGEQ_REDIS") }
+func Redis(t testing.TB) string {
+	t.Helper()
+	return service(t, "MERGEQ_REDIS")
+}
+
+// PostgresServer returns the URL of the shared database, for a test that creates or drops others.
+func PostgresServer(t testing.TB) string {
+	t.Helper()
+	return service(t, "MERGEQ_DATABASE")
+}
 
 // Postgres returns the URL of a new database, which is dropped after the test.
 func Postgres(t testing.TB) string {
 	t.Helper()
-	server, name := service(t, "MERGEQ_DATABASE"), Name()
-	administer(t, server, "CREATE DATABASE "+name)
-	t.Cleanup(func() { administer(t, server, "DROP DATABASE "+name+" WITH (FORCE)") })
-
-	address, err := url.Parse(server)
+	server := PostgresServer(t)
+	name := Name()
+	address, err := harness.CreateDatabase(context.Background(), server, name)
 	require.NoError(t, err)
-	address.Path = name
-	return address.String()
+	t.Cleanup(func() { require.NoError(t, harness.DropDatabase(context.Background(), server, name)) })
+	return address
 }
 
 // Name returns a name that no other test uses, fit for a namespace, topic or table.
-func Name() string { return "test_" + strings.ToLower(rand.Text()[:12]) }
-
-func administer(t testing.TB, server, statement string) {
-	t.Helper()
-	ctx := context.Background()
-	conn, err := pgx.Connect(ctx, server)
-	require.NoError(t, err)
-	defer func() { require.NoError(t, conn.Close(ctx)) }()
-	_, err = conn.Exec(ctx, statement)
-	require.NoError(t, err)
-}
+func Name() string { return harness.UniqueName("test") }

@@ -1,6 +1,7 @@
 package merging_test
 
 import (
+	"context"
 	"fmt"
 	"net"
 	"net/url"
@@ -13,6 +14,7 @@ import (
 
 	"mergeq/test/apptest"
 	"mergeq/test/harness"
+	"mergeq/test/testenv"
 )
 
 func TestThroughPgBouncer(t *testing.T) {
@@ -37,7 +39,7 @@ func TestThroughPgBouncer(t *testing.T) {
 func startPgBouncer(t *testing.T, database string) string {
 	program, err := exec.LookPath("pgbouncer")
 	if err != nil {
-		program = "/usr/sbin/pgbouncer"
+		program = testenv.Program(t, "/usr/sbin/pgbouncer") // Debian keeps it off most users' PATH.
 	}
 	address, err := url.Parse(database)
 	require.NoError(t, err)
@@ -48,12 +50,13 @@ func startPgBouncer(t *testing.T, database string) string {
 	if os.Getuid() == 0 { // It refuses to run as root.
 		command.Args = append(command.Args, "--user", "nobody")
 	}
-	require.NoError(t, command.Start(), "install the pgbouncer package")
-	t.Cleanup(func() { _ = command.Wait() }) // The end of the test kills it.
-	require.Eventually(t, func() bool {
-		conn, err := net.Dial("tcp", listen)
-		return err == nil && conn.Close() == nil
-	}, patience, pollEvery)
+	require.NoError(t, testenv.Start(t, command).AwaitReady(t.Context(), func(ctx context.Context) error {
+		conn, err := new(net.Dialer).DialContext(ctx, "tcp", listen)
+		if err != nil {
+			return err
+		}
+		return conn.Close()
+	}))
 	address.Host = listen
 	return address.String()
 }

@@ -40,8 +40,8 @@ func TestWalkThroughs(t *testing.T) {
 	testenv.Program(t, "curl")
 	for _, page := range []string{"README.md", "docs/offsets.md"} {
 		t.Run(page, func(t *testing.T) {
-			t.Run("defaults", func(t *testing.T) { walk(t, page, serve(t, nil).url) })
-			t.Run(apptest.Full.Name, func(t *testing.T) { walk(t, page, serve(t, fullStack(t)).url) })
+			t.Run("defaults", func(t *testing.T) { walk(t, page, serve(t, nil).URL) })
+			t.Run(apptest.Full.Name, func(t *testing.T) { walk(t, page, serve(t, fullStack(t)).URL) })
 		})
 	}
 }

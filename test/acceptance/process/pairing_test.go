@@ -1,8 +1,6 @@
 package process
 
 import (
-	"context"
-	"database/sql"
 	"net/http"
 	"net/url"
 	"os"
@@ -16,6 +14,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"mergeq/test/apptest"
+	"mergeq/test/harness"
 	"mergeq/test/testenv"
 )
 
@@ -40,12 +39,9 @@ func (s *server) requireCount(t *testing.T, want int) {
 func (s *server) awaitStatus(t *testing.T, status int, method, path, body string) {
 	t.Helper()
 	require.EventuallyWithT(t, func(c *assert.CollectT) {
-		request, err := http.NewRequestWithContext(t.Context(), method, s.url+path, strings.NewReader(body))
+		reply, err := s.Do(t.Context(), method, path, body)
 		require.NoError(c, err)
-		response, err := http.DefaultClient.Do(request)
-		require.NoError(c, err)
-		require.NoError(c, response.Body.Close())
-		require.Equal(c, status, response.StatusCode)
+		require.Equal(c, status, reply.Status)
 	}, time.Minute, 50*time.Millisecond)
 }
 
@@ -62,24 +58,22 @@ func startCounting(t *testing.T, flags ...string) *server {
 // requireRefusal returns what a server says as it refuses to start.
 func requireRefusal(t *testing.T, flags ...string) string {
 	t.Helper()
-	cmd := command(t, nil, append([]string{"serve"}, flags...)...)
-	var output strings.Builder
-	cmd.Stderr = &output
-	require.NoError(t, cmd.Start())
-	limit := time.AfterFunc(time.Minute, func() { _ = cmd.Process.Kill() }) // It was not refused.
-	defer limit.Stop()
-	require.Error(t, cmd.Wait())
+	refused, err := harness.NewServer(harness.ServerOptions{Program: program(t), Dir: t.TempDir(), Flags: flags})
+	require.NoError(t, err)
+	t.Cleanup(func() { refused.Kill() })
+	require.ErrorIs(t, refused.Start(t.Context()), harness.ErrExited)
+	require.Error(t, refused.Wait())
 	for _, part := range []string{"do not belong together", "--namespace", "mergeq adopt"} {
-		require.Contains(t, output.String(), part)
+		require.Contains(t, refused.Log(), part)
 	}
-	return output.String()
+	return refused.Log()
 }
 
 func adopt(t *testing.T, flags ...string) string {
 	t.Helper()
-	output, err := command(t, nil, append([]string{"adopt"}, flags...)...).CombinedOutput()
-	require.NoError(t, err, string(output))
-	return string(output)
+	output, err := harness.Run(command(t, append([]string{"adopt"}, flags...)...))
+	require.NoError(t, err)
+	return output
 }
 
 // onKafka returns the flags of a deployment on an installation's Kafka and Redis.
@@ -95,16 +89,10 @@ func databaseName(t *testing.T, address string) string {
 
 // overwritePostgres makes one database a copy of another, which nobody may be using.
 func overwritePostgres(t *testing.T, to, from string) {
-	admin, err := sql.Open("pgx", os.Getenv("MERGEQ_DATABASE"))
-	require.NoError(t, err)
-	for _, statement := range []string{
-		"DROP DATABASE " + databaseName(t, to) + " WITH (FORCE)",
-		"CREATE DATABASE " + databaseName(t, to) + " TEMPLATE " + databaseName(t, from),
-	} {
-		_, err := admin.ExecContext(context.WithoutCancel(t.Context()), statement)
-		require.NoError(t, err)
-	}
-	require.NoError(t, admin.Close())
+	server := testenv.PostgresServer(t)
+	require.NoError(t, harness.DropDatabase(t.Context(), server, databaseName(t, to)))
+	create := "CREATE DATABASE " + databaseName(t, to) + " TEMPLATE " + databaseName(t, from)
+	require.NoError(t, harness.ExecPostgres(t.Context(), server, create))
 }
 
 // copyPostgres returns the URL of a new copy of a database.

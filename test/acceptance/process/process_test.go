@@ -1,112 +1,88 @@
 package process
 
 import (
-	"bufio"
-	"context"
-	"fmt"
-	"io"
-	"net/http"
+	"cmp"
+	"log"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
-	"strings"
-	"sync"
-	"syscall"
 	"testing"
+
+	"mergeq/test/harness"
+	"mergeq/test/testenv"
 
 	"github.com/stretchr/testify/require"
 )
 
-var binary string
-
 func TestMain(m *testing.M) {
-	dir, err := os.MkdirTemp("", "mergeq")
-	if err != nil {
-		panic(err)
+	if err := testenv.RunWithMergeq(m, harness.TestBuild); err != nil {
+		log.Fatal(err)
 	}
-	binary = filepath.Join(dir, "mergeq")
-	if output, err := exec.CommandContext(context.Background(), "go", "build", "-tags", "sqlite_fts5,sqlite_math_functions", "-pgo=off", "-o", binary, "mergeq/cmd/mergeq").CombinedOutput(); err != nil {
-		panic(fmt.Sprintf("%v: %s", err, output))
-	}
-	defer os.RemoveAll(dir) //nolint:errcheck // It is only a temporary folder.
-	m.Run()
 }
 
-// command runs in a folder of its own, and sees none of the test's MERGEQ_ variables.
-func command(t *testing.T, env []string, args ...string) *exec.Cmd {
-	cmd := exec.CommandContext(context.WithoutCancel(t.Context()), binary, args...)
-	cmd.Dir, cmd.Env = t.TempDir(), append([]string{"MERGEQ_LISTEN=127.0.0.1:0"}, env...)
+// binary, while it is set, is run in place of today's mergeq.
+var binary string
+
+func program(t *testing.T) string { return cmp.Or(binary, testenv.Mergeq(t)) }
+
+// command runs in a folder of its own, and sees none of the test's variables.
+func command(t *testing.T, args ...string) *exec.Cmd {
+	cmd := exec.CommandContext(t.Context(), program(t), args...)
+	cmd.Dir = t.TempDir()
+	cmd.Env = []string{"MERGEQ_LISTEN=127.0.0.1:0"}
 	return cmd
 }
 
-// A server is a running mergeq serve.
+// A server is a running mergeq serve, which must end cleanly.
 type server struct {
-	url string
-	cmd *exec.Cmd
-	// log yields the lines after "listening".
-	log *bufio.Scanner
-	// wait returns the whole log, once the process has ended cleanly.
-	wait func() string
+	*harness.Server
+	t *testing.T
+	// dir is its working folder.
+	dir string
 }
 
-var listening = regexp.MustCompile(`listening url=(\S+)`)
-
-func serve(t *testing.T, env []string, args ...string) *server {
+func serve(t *testing.T, env []string, flags ...string) *server {
 	t.Helper()
-	s := &server{cmd: command(t, env, append([]string{"serve"}, args...)...)}
-	stderr, err := s.cmd.StderrPipe()
+	dir := t.TempDir()
+	started, err := harness.NewServer(harness.ServerOptions{Program: program(t), Dir: dir, Flags: flags, Env: env})
 	require.NoError(t, err)
-	require.NoError(t, s.cmd.Start())
-	var whole strings.Builder
-	s.log = bufio.NewScanner(io.TeeReader(stderr, &whole))
-	s.wait = sync.OnceValue(func() string {
-		_, _ = io.Copy(&whole, stderr)
-		require.NoError(t, s.cmd.Wait(), whole.String())
-		return whole.String()
-	})
+	t.Cleanup(func() { started.Kill() })
+	require.NoError(t, started.Start(t.Context()))
+	s := &server{Server: started, t: t, dir: dir}
 	t.Cleanup(func() { s.stop() })
-	s.url = s.await(t, listening)[1]
 	return s
 }
 
+// stop shuts the server down unless it has ended, and returns its whole log.
 func (s *server) stop() string {
-	_ = s.cmd.Process.Signal(syscall.SIGTERM) // It may have ended.
-	return s.wait()
+	require.NoError(s.t, s.Stop(harness.Patience), s.Log())
+	return s.Log()
 }
 
-func (s *server) await(t *testing.T, line *regexp.Regexp) []string {
+// wait returns the whole log, once the server has ended by itself.
+func (s *server) wait() string {
+	require.NoError(s.t, s.Wait(), s.Log())
+	return s.Log()
+}
+
+// awaitLog waits for the next line of the log that matches.
+func (s *server) awaitLog(t *testing.T, pattern string) {
 	t.Helper()
-	for s.log.Scan() {
-		if match := line.FindStringSubmatch(s.log.Text()); match != nil {
-			return match
-		}
-	}
-	require.FailNow(t, "the server ended", s.stop())
-	return nil
+	_, err := s.AwaitLog(t.Context(), regexp.MustCompile(pattern))
+	require.NoError(t, err)
 }
 
-func call(t *testing.T, client *http.Client, status int, method, url, body string, headers ...string) string {
-	t.Helper()
-	request, err := http.NewRequestWithContext(t.Context(), method, url, strings.NewReader(body))
-	require.NoError(t, err)
-	for i := 0; i < len(headers); i += 2 {
-		request.Header.Set(headers[i], headers[i+1])
-	}
-	response, err := client.Do(request)
-	require.NoError(t, err)
-	defer response.Body.Close()
-	text, err := io.ReadAll(response.Body)
-	require.NoError(t, err)
-	require.Equal(t, status, response.StatusCode, string(text))
-	return string(text)
-}
-
+// call sends a request, requires a status, and returns the body.
 func (s *server) call(t *testing.T, status int, method, path, body string, headers ...string) string {
 	t.Helper()
-	return call(t, http.DefaultClient, status, method, s.url+path, body, headers...)
+	reply, err := s.Do(t.Context(), method, path, body, headers...)
+	require.NoError(t, err)
+	require.Equal(t, status, reply.Status, reply.Body)
+	return reply.Body
 }
 
+// write returns the path of a new file.
 func write(t *testing.T, name, text string) string {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), name)

@@ -10,7 +10,6 @@ import (
 	"net"
 	"net/http"
 	"os"
-	"regexp"
 	"strings"
 	"syscall"
 	"testing"
@@ -25,8 +24,8 @@ import (
 // hangUp sends SIGHUP, and waits for a line of the log.
 func (s *server) hangUp(t *testing.T, line string) {
 	t.Helper()
-	require.NoError(t, s.cmd.Process.Signal(syscall.SIGHUP))
-	s.await(t, regexp.MustCompile(line))
+	require.NoError(t, s.Signal(syscall.SIGHUP))
+	s.awaitLog(t, line)
 }
 
 func overwrite(t *testing.T, path, text string) {
@@ -45,10 +44,7 @@ func TestHangupReloadsTokens(t *testing.T) {
 	path := write(t, "tokens", first+" admin\n")
 	s := serve(t, nil, "--tokens-file", path)
 	s.call(t, 201, put, "/v1/tables/t", apptest.Counter, "Authorization", "Bearer "+first)
-	request, err := http.NewRequestWithContext(t.Context(), get, s.url+"/v1/tables/t/records?follow", nil)
-	require.NoError(t, err)
-	request.Header.Set("Authorization", "Bearer "+first)
-	tail, err := http.DefaultClient.Do(request)
+	tail, err := s.Open(t.Context(), get, "/v1/tables/t/records?follow", "", "Authorization", "Bearer "+first)
 	require.NoError(t, err)
 	defer tail.Body.Close()
 
@@ -104,9 +100,11 @@ func TestHangupReloadsTheCertificate(t *testing.T) {
 
 	overwrite(t, certificatePath, newCertificate)
 	s.hangUp(t, "keeping the old certificate.*does not match")
-	call(t, trustsOld, 200, get, s.url+"/healthz", "")
+	s.HTTP = trustsOld
+	s.call(t, 200, get, "/healthz", "")
 
 	overwrite(t, keyPath, newKey)
 	s.hangUp(t, "reloaded the certificate")
-	call(t, trustsNew, 200, get, s.url+"/healthz", "")
+	s.HTTP = trustsNew
+	s.call(t, 200, get, "/healthz", "")
 }

@@ -11,7 +11,6 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"syscall"
 	"testing"
@@ -35,7 +34,7 @@ func fullStack(t *testing.T) []string {
 }
 
 func (s *server) dial(t *testing.T) net.Conn {
-	conn, err := new(net.Dialer).DialContext(t.Context(), "tcp", strings.TrimPrefix(s.url, "http://"))
+	conn, err := new(net.Dialer).DialContext(t.Context(), "tcp", strings.TrimPrefix(s.URL, "http://"))
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = conn.Close() })
 	return conn
@@ -59,8 +58,8 @@ func TestShutdownAnswersTheRequestsInFlight(t *testing.T) {
 				require.NoError(t, err)
 			}
 
-			require.NoError(t, s.cmd.Process.Signal(syscall.SIGTERM))
-			s.await(t, regexp.MustCompile("shutting down"))
+			require.NoError(t, s.Signal(syscall.SIGTERM))
+			s.awaitLog(t, "shutting down")
 			_, _ = fmt.Fprint(writer, body)
 			answer, err := io.ReadAll(answers)
 			require.NoError(t, err)
@@ -102,7 +101,7 @@ func TestRefusalsToStartSayWhyAndKeepSecrets(t *testing.T) {
 		"another|in use":                        {"--data-dir", taken},
 		`table "t": there is no field "colums"`: {"--tables", write(t, "tables.yaml", "tables: [{name: t, colums: []}]")},
 	} {
-		output, err := command(t, nil, append([]string{"serve"}, args...)...).CombinedOutput()
+		output, err := command(t, append([]string{"serve"}, args...)...).CombinedOutput()
 		require.Error(t, err, args)
 		assert.Regexp(t, want, string(output))
 		assert.NotContains(t, string(output), password)
@@ -118,15 +117,16 @@ func TestTokensOverTLS(t *testing.T) {
 	asPEM := func(kind string, data []byte) string {
 		return write(t, "file.pem", string(pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: data})))
 	}
-	line, err := command(t, nil, "token", "--scopes", "admin").Output()
+	line, err := command(t, "token", "--scopes", "admin").Output()
 	require.NoError(t, err)
 	secret := strings.Fields(string(line))[0]
 
 	s := serve(t, nil, "--tokens-file", write(t, "tokens", string(line)), "--log-level", "debug",
 		"--tls-cert", asPEM("CERTIFICATE", donor.Certificate().Raw), "--tls-key", asPEM("PRIVATE KEY", key))
-	require.True(t, strings.HasPrefix(s.url, "https://"))
-	call(t, donor.Client(), 401, put, s.url+"/v1/tables/t", apptest.Counter)
-	call(t, donor.Client(), 201, put, s.url+"/v1/tables/t", apptest.Counter, "Authorization", "Bearer "+secret)
+	require.True(t, strings.HasPrefix(s.URL, "https://"))
+	s.HTTP = donor.Client()
+	s.call(t, 401, put, "/v1/tables/t", apptest.Counter)
+	s.call(t, 201, put, "/v1/tables/t", apptest.Counter, "Authorization", "Bearer "+secret)
 	assert.NotContains(t, s.stop(), secret)
 }
 
@@ -135,7 +135,7 @@ func TestTheDataFolderIsPrivate(t *testing.T) {
 	s.call(t, 201, put, "/v1/tables/t", apptest.Counter)
 	s.call(t, 200, post, "/v1/tables/t/writes?wait=true", `{"k":"a"}`)
 	var names []string
-	require.NoError(t, filepath.WalkDir(filepath.Join(s.cmd.Dir, "mergeq-data"), func(path string, entry fs.DirEntry, err error) error {
+	require.NoError(t, filepath.WalkDir(filepath.Join(s.dir, "mergeq-data"), func(path string, entry fs.DirEntry, err error) error {
 		require.NoError(t, err)
 		info, err := entry.Info()
 		require.NoError(t, err)

@@ -5,14 +5,14 @@ import "slices"
 // Check adds to the verdict what a table's rows show of its history.
 func (v *Verdict) Check(history *History, rows map[int64]Row) {
 	c := checker{Verdict: v, landed: map[*Request]bool{}, absent: map[*Request]bool{}}
-	writes := history.byKey()
+	byKey := history.byKey()
 	for key, row := range rows {
-		if writes[key] == nil {
+		if byKey[key] == nil {
 			v.violate(Invented, "row %d has no writes, yet holds %v", key, row.IDs)
 		}
 	}
-	for key, sents := range writes {
-		c.checkRow(key, rows[key], sents)
+	for key, writes := range byKey {
+		c.checkRow(key, rows[key], writes)
 	}
 	for _, r := range history.Requests {
 		v.Writes[r.Outcome] += r.Count
@@ -24,17 +24,18 @@ func (v *Verdict) Check(history *History, rows map[int64]Row) {
 
 type checker struct {
 	*Verdict
-	// landed and absent hold the requests of unknown outcome with a write that is known to be so.
+	// landed and absent hold the requests of unknown outcome that have a write which is in the rows, and one which
+	// is missing from them. A request in both was torn.
 	landed, absent map[*Request]bool
 }
 
-func (c checker) checkRow(key int64, row Row, sents []sent) {
-	present := c.identify(row, sents)
-	deletes := slices.DeleteFunc(slices.Clone(sents), func(s sent) bool { return s.Outcome == Refused || !WriteOf(s.id).Delete })
+func (c checker) checkRow(key int64, row Row, writes []sentWrite) {
+	present := c.identify(row, writes)
+	deletes := slices.DeleteFunc(slices.Clone(writes), func(s sentWrite) bool { return s.Outcome == Refused || !WriteOf(s.id).Delete })
 	for i, s := range present {
 		c.checkPresent(key, s, present[:i], deletes)
 	}
-	for _, s := range sents {
+	for _, s := range writes {
 		if !WriteOf(s.id).Delete && !slices.Contains(present, s) {
 			c.checkAbsent(key, s, present, deletes)
 		}
@@ -42,17 +43,18 @@ func (c checker) checkRow(key int64, row Row, sents []sent) {
 }
 
 // identify returns the writes that a row lists, in its order, and checks its sum against them.
-func (c checker) identify(row Row, sents []sent) (present []sent) {
+func (c checker) identify(row Row, writes []sentWrite) (present []sentWrite) {
 	var sum int64
 	for _, id := range row.IDs {
 		sum += WriteOf(id).Amount
-		switch i := slices.IndexFunc(sents, func(s sent) bool { return s.id == id }); {
+		i := slices.IndexFunc(writes, func(s sentWrite) bool { return s.id == id })
+		switch {
 		case i < 0 || WriteOf(id).Delete:
 			c.violate(Invented, "row %d holds write %d, which was not sent to it", row.Key, id)
-		case slices.Contains(present, sents[i]):
+		case slices.Contains(present, writes[i]):
 			c.violate(Repeated, "row %d holds write %d more than once", row.Key, id)
 		default:
-			present = append(present, sents[i])
+			present = append(present, writes[i])
 		}
 	}
 	if sum != row.Sum {
@@ -61,7 +63,8 @@ func (c checker) identify(row Row, sents []sent) (present []sent) {
 	return present
 }
 
-func (c checker) checkPresent(key int64, s sent, earlier, deletes []sent) {
+// checkPresent checks that a write may be in its row: it was not refused, is in order, and was not deleted since.
+func (c checker) checkPresent(key int64, s sentWrite, earlier, deletes []sentWrite) {
 	switch s.Outcome {
 	case Refused:
 		c.violate(RefusedLanded, "row %d holds write %d, which was refused", key, s.id)
@@ -79,12 +82,14 @@ func (c checker) checkPresent(key int64, s sent, earlier, deletes []sent) {
 	}
 }
 
-func (c checker) checkAbsent(key int64, s sent, present, deletes []sent) {
+// checkAbsent checks that a write may be missing from its row: it was not acknowledged, or a delete removed it.
+func (c checker) checkAbsent(key int64, s sentWrite, present, deletes []sentWrite) {
 	// A delete explains the absence if it can have come after s, and before all that is present.
-	erases := func(d sent) bool {
-		return !d.precedes(s) && !slices.ContainsFunc(present, func(p sent) bool { return p.precedes(d) || p.precedes(s) })
+	erases := func(d sentWrite) bool {
+		return !d.precedes(s) && !slices.ContainsFunc(present, func(p sentWrite) bool { return p.precedes(d) || p.precedes(s) })
 	}
-	switch erased := slices.ContainsFunc(deletes, erases); {
+	erased := slices.ContainsFunc(deletes, erases)
+	switch {
 	case s.Outcome == Acknowledged && erased:
 		c.Erased++
 	case s.Outcome == Acknowledged:

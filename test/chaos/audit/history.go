@@ -1,4 +1,7 @@
 // Package audit holds what clients sent and were told, and checks a table's rows against that.
+//
+// Each write adds to a sum and appends its own id to a list, so a row shows which writes reached it, how often and
+// in what order. history.go has the writes and their outcomes, audit.go the checks, and verdict.go the result.
 package audit
 
 import (
@@ -34,7 +37,7 @@ func deletable(key int64) bool { return key%deletableEvery == 0 }
 // An Outcome is what a client knows of a request when it stops trying.
 type Outcome int
 
-// The outcomes.
+// The outcomes, in rising order: that of several attempts is the highest of theirs.
 const (
 	Refused Outcome = iota
 	Unknown
@@ -81,26 +84,26 @@ type Row struct {
 	IDs      []int64
 }
 
-// A sent is a write with its request.
-type sent struct {
+// A sentWrite is a write with its request.
+type sentWrite struct {
 	id int64
 	*Request
 }
 
 // precedes reports whether mergeq promises to apply s before other. Concurrent requests may go either way.
-func (s sent) precedes(other sent) bool {
+func (s sentWrite) precedes(other sentWrite) bool {
 	if s.Request == other.Request {
 		return s.id < other.id
 	}
 	return s.Outcome == Acknowledged && s.Answered.Before(other.Sent)
 }
 
-func (h *History) byKey() map[int64][]sent {
-	writes := map[int64][]sent{}
+func (h *History) byKey() map[int64][]sentWrite {
+	writes := map[int64][]sentWrite{}
 	for _, r := range h.Requests {
 		for id := r.First; id < r.First+r.Count; id++ {
 			key := WriteOf(id).Key
-			writes[key] = append(writes[key], sent{id, r})
+			writes[key] = append(writes[key], sentWrite{id, r})
 		}
 	}
 	return writes

@@ -42,7 +42,8 @@ func (v *Verdict) violate(kind Violation, format string, args ...any) {
 	if v.violations == nil {
 		v.violations = map[Violation]int{}
 	}
-	if v.violations[kind]++; v.violations[kind] <= examplesOfEach {
+	v.violations[kind]++
+	if v.violations[kind] <= examplesOfEach {
 		v.examples = append(v.examples, fmt.Errorf("%w: %s", kind, fmt.Sprintf(format, args...)))
 	}
 }
@@ -53,7 +54,8 @@ func (v *Verdict) Err(minimum int64) error {
 	if len(v.violations) > 0 {
 		return fmt.Errorf("the audit found %v, such as:\n%w", v.violations, errors.Join(v.examples...))
 	}
-	if minimum = max(minimum, 1); v.Writes[Acknowledged] < minimum {
+	minimum = max(minimum, 1)
+	if v.Writes[Acknowledged] < minimum {
 		return fmt.Errorf("%w: %d writes were acknowledged, of at least %d", ErrTooLittleTraffic, v.Writes[Acknowledged], minimum)
 	}
 	return nil

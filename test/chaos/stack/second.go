@@ -1,13 +1,13 @@
 package stack
 
 import (
-	"bytes"
 	"context"
 	"database/sql"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 
 	_ "github.com/mattn/go-sqlite3" // The driver that copies an embedded server's database.
 
@@ -18,70 +18,62 @@ import (
 const Refusal = "do not belong together"
 
 // A Second is a second deployment: a server that shares the stack's queue or its database, but not both.
+// The functions that make one do not start it.
 type Second struct {
 	*Server
 	// Postgres is its own, or nil.
-	Postgres *Postgres
+	Postgres *harness.Postgres
 }
 
-// newSecond returns a deployment that is not running. flags gets its folder, to put files in.
-func (s *Stack) newSecond(flags func(dir string) ([]string, error)) (*Second, error) {
-	first := s.Servers[0]
-	dir, err := os.MkdirTemp(filepath.Dir(first.dir), "second-")
+func (s *Stack) newSecondDir() string { return filepath.Join(s.dir, harness.UniqueName("second")) }
+
+func (s *Stack) newSecond(dir string, flags ...string) (*Second, error) {
+	server, err := newServer(s.program, dir, flags...)
 	if err != nil {
 		return nil, err
 	}
-	args, err := flags(dir)
-	if err != nil {
-		return nil, err
-	}
-	server, err := newServer(first.program, dir, args...)
-	return &Second{Server: server}, err
+	return &Second{Server: server}, nil
 }
 
 // SecondOnSQLite returns a deployment on the stack's Kafka and Redis, with a new database.
 func (s *Stack) SecondOnSQLite() (*Second, error) {
-	return s.newSecond(func(string) ([]string, error) { return s.sharedFlags(), nil })
+	return s.newSecond(s.newSecondDir(), s.kafkaAndRedisFlags()...)
 }
 
-// SecondOnPostgresCopy returns a deployment on the stack's Kafka and Redis, with a physical copy
-// of its database. That has the original's name and system identifier, and is not started.
+// SecondOnPostgresCopy returns a deployment on the stack's Kafka and Redis, with a physical copy of its database.
 func (s *Stack) SecondOnPostgresCopy(ctx context.Context) (*Second, error) {
-	clone := &Postgres{password: s.Postgres.password, programs: s.Postgres.programs, owner: s.Postgres.owner}
-	second, err := s.newSecond(func(dir string) (flags []string, err error) {
-		clone.logPath = filepath.Join(dir, "postgres.log")
-		clone.addr, err = harness.FreeAddr()
-		return append(s.sharedFlags(), "--database", clone.url(clone.addr)), err
-	})
+	dir := s.newSecondDir()
+	clone, err := s.Postgres.Clone(ctx, filepath.Join(dir, "postgres.log"))
 	if err != nil {
 		return nil, err
 	}
-	if err := s.Postgres.Backup(ctx); err != nil {
-		return nil, err
+	second, err := s.newSecond(dir, append(s.kafkaAndRedisFlags(), "--database", clone.URL(clone.Addr))...)
+	if err != nil {
+		return nil, errors.Join(err, clone.Close())
 	}
-	clone.dir = filepath.Join(s.Postgres.dir, "clone")
 	second.Postgres = clone
-	if err := os.Mkdir(clone.dir, 0o755); err != nil { // The original's folder keeps other users out.
-		return nil, err
-	}
-	return second, os.Rename(filepath.Join(s.Postgres.dir, "backup"), filepath.Join(clone.dir, "data"))
+	return second, nil
 }
 
 // SecondOnOwnQueue returns a deployment on an embedded server's database, with a new queue.
 func (s *Stack) SecondOnOwnQueue() (*Second, error) {
-	return s.newSecond(func(string) ([]string, error) {
-		return []string{"--database", "sqlite:" + s.Servers[0].databaseFile()}, nil
-	})
+	return s.newSecond(s.newSecondDir(), "--database", "sqlite:"+s.Servers[0].databaseFile())
 }
 
 // SecondOnSQLiteCopy returns a deployment on an embedded server's queue, with a copy of its
 // database that has fallen behind. It can start only while that server is down.
 func (s *Stack) SecondOnSQLiteCopy(ctx context.Context) (*Second, error) {
 	first := s.Servers[0]
-	return s.newSecond(func(dir string) ([]string, error) {
-		file := filepath.Join(dir, "tables.db")
-		return []string{"--data-dir", first.dataDir(), "--database", "sqlite:" + file}, copySQLite(ctx, first.databaseFile(), file)
-	})
+	dir := s.newSecondDir()
+	file := filepath.Join(dir, "tables.db")
+	second, err := s.newSecond(dir, "--data-dir", first.dataDir(), "--database", "sqlite:"+file)
+	if err != nil {
+		return nil, err
+	}
+	if err := copySQLite(ctx, first.databaseFile(), file); err != nil {
+		return nil, err
+	}
+	return second, nil
 }
 
 func (s *Server) databaseFile() string { return filepath.Join(s.dataDir(), "tables.db") }
@@ -98,7 +90,7 @@ func copySQLite(ctx context.Context, from, to string) (err error) {
 		return err
 	}
 	seen := map[string]bool{}
-	return Until(ctx, "the copy to fall behind", func() bool {
+	return harness.Until(ctx, "the copy to fall behind", func() bool {
 		var state string
 		if db.QueryRowContext(ctx, "SELECT state FROM _mergeq_pairing").Scan(&state) == nil {
 			seen[state] = true
@@ -107,21 +99,19 @@ func copySQLite(ctx context.Context, from, to string) (err error) {
 	})
 }
 
-// TryStart starts the server, and reports whether it runs. Only a refusal may keep it from that.
+// TryStart starts the server, and reports whether it runs. It is an error if anything but a refusal stops it.
 func (s *Second) TryStart(ctx context.Context) (running bool, err error) {
-	earlier, _ := os.ReadFile(s.logPath()) // There is none before the first start.
-	startErr := s.Start(ctx)
-	if !errors.Is(startErr, errExited) {
-		return startErr == nil, startErr
-	}
-	log, err := os.ReadFile(s.logPath())
-	if err != nil {
+	err = s.Start(ctx)
+	switch {
+	case err == nil:
+		return true, nil
+	case !errors.Is(err, harness.ErrExited):
 		return false, err
+	case !strings.Contains(s.Log(), Refusal):
+		return false, fmt.Errorf("the second deployment ended, but was not refused: %w", err)
+	default:
+		return false, nil
 	}
-	if !bytes.Contains(log[len(earlier):], []byte(Refusal)) {
-		return false, fmt.Errorf("the second deployment ended, but was not refused: %w", startErr)
-	}
-	return false, nil
 }
 
 // Close kills the deployment and removes its databases. Its logs stay.
@@ -129,7 +119,7 @@ func (s *Second) Close() error {
 	s.Kill()
 	err := errors.Join(os.RemoveAll(s.dataDir()), os.RemoveAll(filepath.Join(s.dir, "tables.db")))
 	if s.Postgres != nil {
-		err = errors.Join(err, s.Postgres.close())
+		err = errors.Join(err, s.Postgres.Close())
 	}
 	return err
 }

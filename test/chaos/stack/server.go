@@ -6,58 +6,59 @@ import (
 	"fmt"
 	"net/http"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"syscall"
 
-	"github.com/prometheus/procfs"
-
+	"mergeq/client"
 	"mergeq/test/harness"
 )
 
-// Build compiles mergeq with its crash points into dir, and returns the program's path.
-func Build(ctx context.Context, dir string) (string, error) {
-	program := filepath.Join(dir, "mergeq")
-	return program, run(exec.CommandContext(ctx, "go", "build", "-pgo=off", "-tags", "crashpoints,sqlite_fts5,sqlite_math_functions", "-o", program, "mergeq/cmd/mergeq"))
-}
-
-// A Server is a mergeq process that keeps its address and data over restarts.
-// Its API may be called concurrently; the rest belongs to one goroutine.
+// A Server is a mergeq with crash points, which keeps its address and data over restarts.
+// Its API may be called concurrently, and the rest belongs to one goroutine.
 type Server struct {
-	API
+	*harness.Server
 
-	program, dir, profiler string
-	args                   []string
-	life                   *process
-	// doomed is set once the death of this life has been asked for.
-	doomed bool
+	dir      string
+	profiler harness.API
+	// deathExpected is set once the running process has been killed, or told to die at a crash point.
+	deathExpected bool
 }
 
-func newServer(program, dir string, args ...string) (*Server, error) {
+func newServer(program, dir string, flags ...string) (*Server, error) {
 	addr, addrErr := harness.FreeAddr()
 	profiler, profilerErr := harness.FreeAddr()
-	s := &Server{API: API{"http://" + addr}, program: program, dir: dir, profiler: profiler}
-	s.args = append([]string{"serve", "--listen", addr, "--pprof", profiler, "--data-dir", s.dataDir()}, args...)
-	return s, errors.Join(addrErr, profilerErr, os.MkdirAll(dir, 0o700))
+	if err := errors.Join(addrErr, profilerErr); err != nil {
+		return nil, err
+	}
+	s := &Server{dir: dir, profiler: harness.API{URL: "http://" + profiler}}
+	server, err := harness.NewServer(harness.ServerOptions{
+		Program: program,
+		Dir:     dir,
+		Addr:    addr,
+		Flags:   append([]string{"--pprof", profiler, "--data-dir", s.dataDir()}, flags...),
+		Env:     []string{"MERGEQ_CRASH_POINTS=" + dir},
+	})
+	if err != nil {
+		return nil, err
+	}
+	server.HTTP = httpClient
+	s.Server = server
+	return s, nil
 }
 
 func (s *Server) dataDir() string { return filepath.Join(s.dir, "data") }
-func (s *Server) logPath() string { return filepath.Join(s.dir, "server.log") }
 
-// Start starts the server unless it is running, and waits until it answers. It does not cover up a crash.
-func (s *Server) Start(ctx context.Context) (err error) {
-	if err := s.crash(); err != nil || s.Alive() {
+// Start starts the server unless it is running, and waits until it listens.
+// It fails if the last process died by itself, so that a restart never covers up a crash.
+func (s *Server) Start(ctx context.Context) error {
+	if s.Alive() {
+		return nil
+	}
+	if err := s.unexpectedDeath(); err != nil {
 		return err
 	}
-	s.doomed = false
-	command := exec.Command(s.program, s.args...)
-	// Nothing is inherited, so that no MERGEQ_ variable can point it at a shared service.
-	command.Env = []string{"MERGEQ_CRASH_POINTS=" + s.dir}
-	command.SysProcAttr = child(nil, syscall.SIGKILL)
-	s.life, err = launch(ctx, command, s.logPath(), func(ctx context.Context) error {
-		return s.Call(ctx, http.MethodGet, "/healthz", nil, nil)
-	})
-	return err
+	s.deathExpected = false
+	return s.Server.Start(ctx)
 }
 
 // Restart kills the server and starts it again.
@@ -68,40 +69,32 @@ func (s *Server) Restart(ctx context.Context) error {
 
 // Kill ends the server, and waits until it is gone.
 func (s *Server) Kill() {
-	s.doomed = s.doomed || s.Alive()
-	s.life.end(syscall.SIGKILL)
+	if s.Alive() {
+		s.deathExpected = true
+		s.Server.Kill()
+	}
 }
 
-func (s *Server) crash() error {
-	if s.life == nil || s.doomed || s.Alive() {
+func (s *Server) unexpectedDeath() error {
+	if s.Process == nil || s.Alive() || s.deathExpected {
 		return nil
 	}
 	return fmt.Errorf("the server in %s died by itself", s.dir)
 }
 
-func (s *Server) Freeze() error { return s.life.Signal(syscall.SIGSTOP) }
-func (s *Server) Thaw() error   { return s.life.Signal(syscall.SIGCONT) }
-func (s *Server) Alive() bool   { return s.life.alive() }
-
-// Frozen reports whether the process is stopped.
-func (s *Server) Frozen() bool {
-	proc, err := procfs.NewProc(s.life.Pid)
-	if err != nil {
-		return false
-	}
-	stat, err := proc.Stat()
-	return err == nil && stat.State == "T"
-}
+func (s *Server) Freeze() error { return s.Signal(syscall.SIGSTOP) }
+func (s *Server) Thaw() error   { return s.Signal(syscall.SIGCONT) }
 
 // KillAt makes the server die when it next reaches a crash point.
 func (s *Server) KillAt(point string) error {
-	s.doomed = true
+	s.deathExpected = true
 	return s.arm(point + ".kill")
 }
 
 // FreezeAt makes the server stop when it next reaches a crash point.
 func (s *Server) FreezeAt(point string) error { return s.arm(point + ".freeze") }
 
+// arm creates the file that package crashpoint looks for.
 func (s *Server) arm(file string) error { return os.WriteFile(filepath.Join(s.dir, file), nil, 0o600) }
 
 // Usage is what a server holds.
@@ -111,20 +104,41 @@ type Usage struct {
 
 // Usage measures the running server.
 func (s *Server) Usage(ctx context.Context) (Usage, error) {
-	proc, err := procfs.NewProc(s.life.Pid)
+	held, err := s.Process.Usage()
 	if err != nil {
 		return Usage{}, err
 	}
-	status, statusErr := proc.NewStatus()
-	files, filesErr := proc.FileDescriptorsLen()
-	goroutines, err := s.goroutines(ctx)
-	return Usage{int(status.VmRSS >> 20), int(status.VmHWM >> 20), goroutines, files}, errors.Join(statusErr, filesErr, err)
+	profile, err := s.profiler.Call(ctx, http.MethodGet, "/debug/pprof/goroutine?debug=1", nil)
+	if err != nil {
+		return Usage{}, err
+	}
+	usage := Usage{ResidentMiB: int(held.Resident >> 20), PeakMiB: int(held.PeakResident >> 20), Files: held.Files}
+	if _, err := fmt.Sscanf(profile.Body, "goroutine profile: total %d", &usage.Goroutines); err != nil {
+		return Usage{}, err
+	}
+	return usage, nil
 }
 
-func (s *Server) goroutines(ctx context.Context) (count int, err error) {
-	profile, err := API{"http://" + s.profiler}.send(ctx, http.MethodGet, "/debug/pprof/goroutine?debug=1", "", nil)
-	if err == nil {
-		_, err = fmt.Sscanf(string(profile), "goroutine profile: total %d", &count)
-	}
-	return count, err
+var httpClient = &http.Client{Timeout: harness.Patience, Transport: sendOnce{&http.Transport{MaxIdleConnsPerHost: 32}}}
+
+// sendOnce keeps net/http from sending a body again when a connection breaks. It would do that for a request
+// with an idempotency key, and so hide an attempt from the audit's history.
+type sendOnce struct{ http.RoundTripper }
+
+func (t sendOnce) RoundTrip(request *http.Request) (*http.Response, error) {
+	once := *request
+	once.GetBody = nil
+	return t.RoundTripper.RoundTrip(&once)
+}
+
+// AsProblem returns the problem document that a call failed with. It returns false if none arrived whole,
+// as when the server died while it answered.
+func AsProblem(err error) (*client.Problem, bool) {
+	problem, ok := errors.AsType[*client.Problem](err)
+	return problem, ok && problem.Code != ""
+}
+
+// QueuedNothing reports whether a problem promises that the request was not queued.
+func QueuedNothing(problem *client.Problem) bool {
+	return problem.Status/100 == 4 || problem.Queued == "no"
 }

@@ -1,4 +1,10 @@
-// Package stack runs mergeq and its back ends as private processes on loopback, and has the means to break them.
+// Package stack is mergeq and its back ends as private processes, with the means to break them.
+//
+// Package harness runs the processes. This package adds what only faults need: crash points and freezing
+// (server.go), changing and watching the back ends (backends.go), holding a connection to PostgreSQL (proxy.go),
+// a disk that can be made full (disk.go), and a second deployment that must be refused (second.go).
+//
+// A Stack lives from Start to Close, and belongs to one goroutine. Only the servers' APIs may be called from others.
 package stack
 
 import (
@@ -6,7 +12,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
@@ -33,73 +38,94 @@ type Stack struct {
 	Servers  []*Server
 	Kafka    *harness.KafkaCluster
 	Redis    *Redis
-	Postgres *Postgres
-	Wire     *Wire
+	Postgres *harness.Postgres
+	Proxy    *Proxy
 	Disk     *Disk
 
+	program, dir string
+	// closers undo what was started, and run in reverse order.
 	closers []func() error
 }
 
 // Start runs program on a layout, with logs and data under dir.
 func Start(ctx context.Context, program, dir string, layout Layout) (*Stack, error) {
-	s := &Stack{}
-	err := s.startBackEnds(ctx, dir, layout)
-	for i := 0; err == nil && i < layout.Servers; i++ {
-		err = s.addServer(program, filepath.Join(dir, fmt.Sprint("mergeq-", i)), layout.Tmpfs && i == 0)
-	}
-	if err == nil {
-		err = s.Revive(ctx)
-	}
-	if err != nil {
+	s := &Stack{program: program, dir: dir}
+	if err := s.start(ctx, layout); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
 	return s, nil
 }
 
-func (s *Stack) startBackEnds(ctx context.Context, dir string, layout Layout) (err error) {
-	if layout.Postgres {
-		s.Postgres, s.Wire = &Postgres{logPath: filepath.Join(dir, "postgres.log")}, &Wire{}
-		s.closers = append(s.closers, s.Postgres.close, s.Wire.close)
-		if err := s.Postgres.start(ctx); err != nil {
+func (s *Stack) start(ctx context.Context, layout Layout) error {
+	if err := s.startBackEnds(ctx, layout); err != nil {
+		return err
+	}
+	for range layout.Servers {
+		if err := s.addServer(); err != nil {
 			return err
 		}
 	}
+	if layout.Tmpfs {
+		disk, err := mountDisk(s.Servers[0].dataDir())
+		if err != nil {
+			return err
+		}
+		s.Disk = disk
+		s.closers = append(s.closers, disk.unmount)
+	}
+	return s.Revive(ctx)
+}
+
+func (s *Stack) startBackEnds(ctx context.Context, layout Layout) error {
+	var err error
+	if layout.Postgres {
+		s.Postgres, err = harness.StartPostgres(ctx, filepath.Join(s.dir, "postgres.log"))
+		if err != nil {
+			return err
+		}
+		s.Proxy = &Proxy{}
+		s.closers = append(s.closers, s.Postgres.Close, s.Proxy.close)
+	}
 	if layout.Redis {
-		if s.Redis, err = startRedis(ctx, dir); err != nil {
+		s.Redis, err = startRedis(ctx, s.dir)
+		if err != nil {
 			return err
 		}
 		s.closers = append(s.closers, s.Redis.close)
 	}
 	if layout.Brokers > 0 {
-		if s.Kafka, err = harness.StartKafka(ctx, dir, harness.KafkaOptions{Brokers: layout.Brokers}); err != nil {
+		s.Kafka, err = harness.StartKafka(ctx, s.dir, harness.KafkaOptions{Brokers: layout.Brokers})
+		if err != nil {
 			return err
 		}
-		s.closers = append(s.closers, func() error { s.Kafka.Kill(); return nil })
+		s.closers = append(s.closers, func() error {
+			s.Kafka.Kill()
+			return nil
+		})
 	}
 	return nil
 }
 
-func (s *Stack) addServer(program, dir string, tmpfs bool) error {
-	flags, err := s.connect()
-	if err != nil {
-		return err
-	}
-	server, err := newServer(program, dir, flags...)
-	if err != nil {
-		return err
-	}
-	if tmpfs {
-		if s.Disk, err = mountDisk(server.dataDir()); err != nil {
+// addServer adds a server that is not running yet, with its own way through the proxy.
+func (s *Stack) addServer() error {
+	flags := s.kafkaAndRedisFlags()
+	if s.Postgres != nil {
+		addr, err := s.Proxy.add(s.Postgres.Addr)
+		if err != nil {
 			return err
 		}
-		s.closers = append(s.closers, s.Disk.unmount)
+		flags = append(flags, "--database", s.Postgres.URL(addr))
+	}
+	server, err := newServer(s.program, filepath.Join(s.dir, fmt.Sprint("mergeq-", len(s.Servers))), flags...)
+	if err != nil {
+		return err
 	}
 	s.Servers = append(s.Servers, server)
 	return nil
 }
 
-// sharedFlags join a server to Kafka and Redis.
-func (s *Stack) sharedFlags() (flags []string) {
+func (s *Stack) kafkaAndRedisFlags() []string {
+	var flags []string
 	if s.Kafka != nil {
 		flags = append(flags, "--kafka", s.Kafka.Addrs())
 	}
@@ -109,51 +135,42 @@ func (s *Stack) sharedFlags() (flags []string) {
 	return flags
 }
 
-// connect returns the flags that join one more server to the back ends.
-func (s *Stack) connect() ([]string, error) {
-	flags := s.sharedFlags()
-	if s.Postgres == nil {
-		return flags, nil
-	}
-	proxy, err := harness.FreeAddr()
-	if err != nil {
-		return nil, err
-	}
-	return append(flags, "--database", s.Postgres.url(proxy)), s.Wire.add(proxy, s.Postgres.addr)
-}
-
 // Revive starts every process that is not running.
-func (s *Stack) Revive(ctx context.Context) (err error) {
+func (s *Stack) Revive(ctx context.Context) error {
+	var errs []error
 	if s.Postgres != nil {
-		err = errors.Join(err, s.Postgres.Start(ctx))
+		errs = append(errs, s.Postgres.Start(ctx))
 	}
 	if s.Redis != nil {
-		err = errors.Join(err, s.Redis.Start(ctx))
+		errs = append(errs, s.Redis.Start(ctx))
 	}
 	if s.Kafka != nil {
-		err = errors.Join(err, s.Kafka.Start(ctx))
+		errs = append(errs, s.Kafka.Start(ctx))
 	}
 	for _, server := range s.Servers {
-		err = errors.Join(err, server.Start(ctx))
+		errs = append(errs, server.Start(ctx))
 	}
-	return err
+	return errors.Join(errs...)
 }
 
 // Declare declares a table, and waits until every server knows it.
 func (s *Stack) Declare(ctx context.Context, table, definition string) error {
-	path := "/v1/tables/" + table
-	return Await(ctx, "the declaration of "+table, func(ctx context.Context) error {
-		err := s.Servers[0].Call(ctx, http.MethodPut, path, []byte(definition), nil)
-		for _, server := range s.Servers {
-			err = errors.Join(err, server.Call(ctx, http.MethodGet, path, nil, nil))
+	return harness.Await(ctx, "the declaration of "+table, func(ctx context.Context) error {
+		if _, err := s.Servers[0].Client().Declare(ctx, table, []byte(definition), false); err != nil {
+			return err
 		}
-		return err
+		for _, server := range s.Servers {
+			if _, err := server.Client().Table(ctx, table); err != nil {
+				return err
+			}
+		}
+		return nil
 	})
 }
 
 // AwaitCatalogCopy waits until a server could start without the database, and know a table.
 func (s *Stack) AwaitCatalogCopy(ctx context.Context, table string) error {
-	return Until(ctx, "a copy of the catalog", func() bool {
+	return harness.Until(ctx, "a copy of the catalog", func() bool {
 		saved, err := s.catalogCopy(ctx)
 		return err == nil && bytes.Contains(saved, []byte(table))
 	})
@@ -161,19 +178,20 @@ func (s *Stack) AwaitCatalogCopy(ctx context.Context, table string) error {
 
 func (s *Stack) catalogCopy(ctx context.Context) ([]byte, error) {
 	if s.Redis != nil {
-		return s.Redis.catalogCopy(ctx)
+		return s.Redis.conn.Get(ctx, "mergeq:catalog").Bytes()
 	}
 	return os.ReadFile(filepath.Join(s.Servers[0].dataDir(), "catalog.json"))
 }
 
 // Close kills every process. It fails if a server had died by itself.
-func (s *Stack) Close() (err error) {
+func (s *Stack) Close() error {
+	var errs []error
 	for _, server := range s.Servers {
-		err = errors.Join(err, server.crash())
+		errs = append(errs, server.unexpectedDeath())
 		server.Kill()
 	}
 	for _, closer := range slices.Backward(s.closers) {
-		err = errors.Join(err, closer())
+		errs = append(errs, closer())
 	}
-	return err
+	return errors.Join(errs...)
 }

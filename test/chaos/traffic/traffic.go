@@ -1,20 +1,26 @@
 // Package traffic keeps a stack busy with writes and racing updates, and has the result audited.
+//
+// Writers send requests and note each outcome in the table's history (writer.go), while every server updates the
+// tables again and again (update.go). Audit stops both, drains the queue, and checks the rows (audit.go).
 package traffic
 
 import (
 	"context"
 	"math/rand/v2"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"golang.org/x/time/rate"
 
+	"mergeq/client"
 	"mergeq/test/chaos/audit"
 	"mergeq/test/chaos/stack"
+	"mergeq/test/harness"
 )
 
-const clients = 12
+const writers = 12
 
 // Tables have one partition and several.
 var Tables = []string{"single", "spread"}
@@ -35,36 +41,37 @@ type Traffic struct {
 
 	servers []*server
 	tables  []*table
-	pace    *rate.Limiter
+	limiter *rate.Limiter
 	stop    context.CancelFunc
 	running sync.WaitGroup
 	// broken is the first answer that broke a promise by itself.
 	broken atomic.Pointer[error]
 }
 
-// A server notes the start of its latest successes.
+// A server is one of the stack's, as the traffic sees it.
 type server struct {
-	stack.API
-	wrote, updated atomic.Pointer[time.Time]
+	*client.Client
+	// lastWrite and lastUpdate are when the latest successful call of each kind started.
+	lastWrite, lastUpdate atomic.Pointer[time.Time]
 }
 
-// Start declares the tables and starts the clients.
-func Start(ctx context.Context, on *stack.Stack, options Options) (*Traffic, error) {
-	t := &Traffic{pace: rate.NewLimiter(rate.Limit(options.Rate), max(options.Rate, largeRequest))}
+// Start declares the tables and starts the writers.
+func Start(ctx context.Context, st *stack.Stack, options Options) (*Traffic, error) {
+	t := &Traffic{limiter: rate.NewLimiter(rate.Limit(options.Rate), max(options.Rate, largeRequest))}
 	for i, name := range Tables {
 		table := newTable(name, 1+3*i)
-		if err := on.Declare(ctx, name, table.history.Definition(options.Retention)); err != nil {
+		if err := st.Declare(ctx, name, table.history.Definition(options.Retention)); err != nil {
 			return nil, err
 		}
 		t.tables = append(t.tables, table)
 	}
-	for _, s := range on.Servers {
-		t.servers = append(t.servers, &server{API: s.API})
+	for _, s := range st.Servers {
+		t.servers = append(t.servers, &server{Client: s.Client()})
 	}
 	ctx, t.stop = context.WithCancel(ctx)
-	for i := range clients {
-		c := &client{Traffic: t, home: i, random: rand.New(rand.NewPCG(options.Seed, uint64(i)))}
-		t.running.Go(func() { c.run(ctx) })
+	for i := range writers {
+		w := &writer{Traffic: t, home: i, random: rand.New(rand.NewPCG(options.Seed, uint64(i)))}
+		t.running.Go(func() { w.run(ctx) })
 	}
 	for _, s := range t.servers {
 		t.running.Go(func() { t.keepUpdating(ctx, s) })
@@ -72,7 +79,7 @@ func Start(ctx context.Context, on *stack.Stack, options Options) (*Traffic, err
 	return t, nil
 }
 
-// Stop waits for the clients to end.
+// Stop waits for the writers to end.
 func (t *Traffic) Stop() {
 	t.stop()
 	t.running.Wait()
@@ -80,7 +87,7 @@ func (t *Traffic) Stop() {
 
 // AwaitIntake waits until every server has taken a write that was sent after the call.
 func (t *Traffic) AwaitIntake(ctx context.Context) error {
-	return t.awaitEach(ctx, "take a write", time.Now(), func(s *server) *time.Time { return s.wrote.Load() })
+	return t.awaitEach(ctx, "take a write", time.Now(), func(s *server) *time.Time { return s.lastWrite.Load() })
 }
 
 // AwaitService is AwaitIntake, and also waits until every server has completed an update.
@@ -89,12 +96,17 @@ func (t *Traffic) AwaitService(ctx context.Context) error {
 	if err := t.AwaitIntake(ctx); err != nil {
 		return err
 	}
-	return t.awaitEach(ctx, "update", now, func(s *server) *time.Time { return s.updated.Load() })
+	return t.awaitEach(ctx, "update", now, func(s *server) *time.Time { return s.lastUpdate.Load() })
 }
 
-func (t *Traffic) awaitEach(ctx context.Context, deed string, since time.Time, latest func(*server) *time.Time) error {
+// awaitEach waits until every server's latest success at an action started after a time.
+func (t *Traffic) awaitEach(ctx context.Context, action string, since time.Time, latest func(*server) *time.Time) error {
 	for _, s := range t.servers {
-		if err := stack.Until(ctx, s.URL+" to "+deed, func() bool { return latest(s) != nil && latest(s).After(since) }); err != nil {
+		err := harness.Until(ctx, s.URL+" to "+action, func() bool {
+			started := latest(s)
+			return started != nil && started.After(since)
+		})
+		if err != nil {
 			return err
 		}
 	}
@@ -102,19 +114,27 @@ func (t *Traffic) awaitEach(ctx context.Context, deed string, since time.Time, l
 }
 
 // AwaitWrites waits until so many writes have been acknowledged in all. It fails if they stop coming.
-func (t *Traffic) AwaitWrites(ctx context.Context, total int64) (err error) {
-	for seen := t.Acknowledged.Load(); err == nil && seen < total; seen = t.Acknowledged.Load() {
-		err = stack.Until(ctx, "a write to be acknowledged", func() bool { return t.Acknowledged.Load() > seen })
+func (t *Traffic) AwaitWrites(ctx context.Context, total int64) error {
+	for {
+		seen := t.Acknowledged.Load()
+		if seen >= total {
+			return nil
+		}
+		err := harness.Until(ctx, "a write to be acknowledged", func() bool { return t.Acknowledged.Load() > seen })
+		if err != nil {
+			return err
+		}
 	}
-	return err
 }
 
+// fail makes the audit fail, for an answer that broke a promise by itself.
 func (t *Traffic) fail(err error) { t.broken.CompareAndSwap(nil, &err) }
 
 // A table is the record of what was sent to one.
 type table struct {
 	name string
 
+	// mu guards the fields below.
 	mu      sync.Mutex
 	history audit.History
 	nextID  int64
@@ -126,11 +146,27 @@ func newTable(name string, partitions int) *table {
 	return &table{name: name, history: audit.History{Partitions: partitions}, ends: make([]int64, partitions)}
 }
 
-// newRequest returns a request that belongs to the caller until the traffic stops.
-func (t *table) newRequest(count int64) *audit.Request {
+// newRequest adds a request to the history, as refused until its sender learns more.
+// Its entry there belongs to the caller until the traffic stops.
+func (t *table) newRequest(count int64) request {
+	t.mu.Lock()
+	entry := &audit.Request{First: t.nextID, Count: count, Sent: time.Now()}
+	t.history.Requests = append(t.history.Requests, entry)
+	t.nextID += count
+	t.mu.Unlock()
+	return request{Request: entry, table: t, body: entry.Body()}
+}
+
+func (t *table) acknowledge(receipt client.Receipt) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	r := &audit.Request{First: t.nextID, Count: count, Sent: time.Now()}
-	t.history.Requests, t.nextID = append(t.history.Requests, r), t.nextID+count
-	return r
+	for _, place := range receipt.Offsets {
+		t.ends[place.Partition] = max(t.ends[place.Partition], place.Offset+1)
+	}
+}
+
+func (t *table) acknowledgedEnds() []int64 {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return slices.Clone(t.ends)
 }

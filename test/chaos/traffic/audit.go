@@ -2,25 +2,26 @@ package traffic
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
-	"net/http"
-	"net/url"
 
+	"mergeq/client"
 	"mergeq/test/chaos/audit"
-	"mergeq/test/chaos/stack"
+	"mergeq/test/harness"
 )
 
-// Audit stops the traffic, drains the queue, and checks the rows against what the clients were told.
+// Audit stops the traffic, drains the queue, and checks the rows against what the writers were told.
 // The error is nil if all is well, over at least minimum acknowledged writes.
 func (t *Traffic) Audit(ctx context.Context, minimum int64) (*audit.Verdict, error) {
 	t.Stop()
 	verdict := &audit.Verdict{}
 	for _, table := range t.tables {
-		if err := stack.Await(ctx, table.name+" to drain", func(ctx context.Context) error { return t.drain(ctx, table) }); err != nil {
+		err := harness.Await(ctx, table.name+" to drain", func(ctx context.Context) error { return t.drain(ctx, table) })
+		if err != nil {
 			return verdict, err
 		}
-		rows, err := readRows(ctx, t.servers[0].API, table.name)
+		rows, err := readRows(ctx, t.servers[0].Client, table.name)
 		if err != nil {
 			return verdict, err
 		}
@@ -38,26 +39,35 @@ func (t *Traffic) drain(ctx context.Context, table *table) error {
 		if err := t.update(ctx, s, table); err != nil {
 			return err
 		}
-		switch d, err := s.Depth(ctx, table.name); {
-		case err != nil:
+		answer, err := s.Depth(ctx, table.name)
+		if err != nil {
 			return err
-		case d.State != "ok":
-			return fmt.Errorf("its state is %s", d.State)
-		case *d.Depth != 0 || *d.Rejects != 0:
-			return fmt.Errorf("it has a depth of %d and %d rejects", *d.Depth, *d.Rejects)
+		}
+		depth := answer.Value
+		if depth.State != "ok" {
+			return fmt.Errorf("its state is %s", depth.State)
+		}
+		if *depth.Depth != 0 || *depth.Rejects != 0 {
+			return fmt.Errorf("it has a depth of %d and %d rejects", *depth.Depth, *depth.Rejects)
 		}
 	}
 	return nil
 }
 
-func readRows(ctx context.Context, api stack.API, table string) (map[int64]audit.Row, error) {
+// readRows returns every row of a table, by key.
+func readRows(ctx context.Context, api *client.Client, table string) (map[int64]audit.Row, error) {
 	rows := map[int64]audit.Row{}
-	for query := (url.Values{"limit": {"10000"}}); ; {
+	query := client.RowQuery{Limit: 10_000}
+	for {
+		answer, err := api.Rows(ctx, table, query)
+		if err != nil {
+			return nil, err
+		}
 		var page struct {
 			Rows []audit.Row
 			Next string
 		}
-		if err := api.Call(ctx, http.MethodGet, "/v1/tables/"+table+"/rows?"+query.Encode(), nil, &page); err != nil {
+		if err := json.Unmarshal(answer.JSON, &page); err != nil {
 			return nil, err
 		}
 		for _, row := range page.Rows {
@@ -66,6 +76,6 @@ func readRows(ctx context.Context, api stack.API, table string) (map[int64]audit
 		if page.Next == "" {
 			return rows, nil
 		}
-		query.Set("cursor", page.Next)
+		query.Cursor = page.Next
 	}
 }

@@ -1,0 +1,74 @@
+package rig
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"path/filepath"
+
+	_ "github.com/jackc/pgx/v5/stdlib" // Registers the pgx driver.
+	_ "github.com/mattn/go-sqlite3"    // Registers the sqlite3 driver.
+
+	"mergeq/bench/workload"
+	"mergeq/test/harness"
+	"mergeq/test/harness/kafkaadmin"
+)
+
+// A Database is the benchmark's own way into a contender's tables.
+type Database struct {
+	*sql.DB
+	// URL is what the contender is given.
+	URL string
+}
+
+// Postgres creates a database with an empty table for each workload, so that
+// every contender writes to the same schema.
+func (r *Rig) Postgres(ctx context.Context, tables ...workload.Workload) (Database, error) {
+	name := Name()
+	// This comes first, since a creation that is cancelled may still succeed.
+	r.Defer(func(ctx context.Context) error { return harness.DropDatabase(ctx, r.Database, name) })
+	url, err := harness.CreateDatabase(ctx, r.Database, name)
+	if err != nil {
+		return Database{}, err
+	}
+	db, err := r.open("pgx", url)
+	if err != nil {
+		return Database{}, err
+	}
+	for _, w := range tables {
+		if _, err := db.ExecContext(ctx, "CREATE TABLE "+w.Table+" "+w.Schema()); err != nil {
+			return Database{}, err
+		}
+	}
+	return Database{DB: db, URL: url}, nil
+}
+
+// sqlite names a file that mergeq will create.
+func (r *Rig) sqlite() (Database, error) {
+	path := filepath.Join(r.Dir, Name()+".db")
+	db, err := r.open("sqlite3", "file:"+path+"?mode=ro")
+	if err != nil {
+		return Database{}, err
+	}
+	return Database{DB: db, URL: "sqlite:" + path}, nil
+}
+
+func (r *Rig) open(driver, source string) (*sql.DB, error) {
+	db, err := sql.Open(driver, source)
+	if err != nil {
+		return nil, err
+	}
+	r.Defer(func(context.Context) error { return db.Close() })
+	return db, nil
+}
+
+// Namespace returns a new prefix for topics, which are deleted with the rig.
+func (r *Rig) Namespace() string {
+	namespace := Name()
+	r.Defer(func(ctx context.Context) error {
+		// mergeq shows its offsets to lag tools as a consumer group of this name.
+		err := kafkaadmin.DeleteGroup(ctx, r.Kafka, namespace)
+		return errors.Join(err, kafkaadmin.DeleteTopics(ctx, r.Kafka, namespace))
+	})
+	return namespace
+}
