@@ -28,7 +28,8 @@ type seekCommand struct {
 }
 
 func (*seekCommand) Help() string {
-	return `Without --force, it only says how many records would be skipped or repeated, and prints the --expect that agrees to exactly that.
+	return `Without --force, it only says how many records would be skipped or repeated, ` +
+		`and prints the --expect that agrees to exactly that.
 
 Example:
 

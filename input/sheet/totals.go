@@ -30,7 +30,8 @@ func (t *runningTotals) add(columns []*table.ColumnDefinition, cells []cell) err
 		}
 		n, _ := strconv.ParseFloat(cells[i].text, 64) // Package table refuses what is not a number.
 		if mayBeTotal && math.Abs(n-t.sums[i]) < totalTolerance*math.Abs(n) {
-			return spelling.Refuse("the row %q sums up those above it: delete it, or if it is data, put that word in quotes", label.text)
+			return spelling.Refuse("the row %q sums up those above it: delete it, or if it is data, put that word in quotes",
+				label.text)
 		}
 		t.sums[i] += n
 	}
