@@ -38,26 +38,6 @@ type Request struct {
 	IdempotencyKey string
 }
 
-// To returns a request to one of a table's routes, or to the route for all tables if table is empty.
-func To(method, table, route string) Request {
-	if table == "" {
-		return Request{Method: method, Path: "/v1" + route}
-	}
-	return Request{Method: method, Path: "/v1/tables/" + url.PathEscape(table) + route}
-}
-
-// With returns the request with a body.
-func (r Request) With(body []byte) Request {
-	r.Body = body
-	return r
-}
-
-// Where returns the request with a query.
-func (r Request) Where(query url.Values) Request {
-	r.Query = query
-	return r
-}
-
 // Open returns the body of a successful answer, for the caller to close. Any other answer is a *Problem.
 func (c *Client) Open(ctx context.Context, r Request) (io.ReadCloser, error) {
 	request, err := http.NewRequestWithContext(ctx, r.Method, strings.TrimSuffix(c.URL, "/")+r.Path, bytes.NewReader(r.Body))
