@@ -28,7 +28,7 @@ type Batch struct {
 	// snapshotBytes is the memory of the batch's snapshots. It stands apart so that they can outlive the batch.
 	snapshotBytes *int
 
-	keys, values texts
+	keys, values textArena
 	// replaced is how much of the text in values' blocks is no longer used.
 	replaced int
 

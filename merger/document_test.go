@@ -42,8 +42,8 @@ func randomItems(r *rand.Rand, depth int) []any {
 	return items
 }
 
-// spell sorts members by name, as the patch rule does.
-func spell(t *testing.T, value any) string {
+// encode returns JSON that sorts members by name, as the patch rule does.
+func encode(t *testing.T, value any) string {
 	text, err := json.Marshal(value)
 	require.NoError(t, err)
 	return string(text)
@@ -72,11 +72,11 @@ func mergePatch(target, patch any) any {
 func requireMerges(t *testing.T, d document, operand, want any) {
 	t.Helper()
 	before := textOf(d)
-	edit, size, err := d.plan(spell(t, operand))
+	apply, size, err := d.plan(encode(t, operand))
 	require.NoError(t, err)
 	require.Equal(t, before, textOf(d), "a plan changes nothing")
-	edit()
-	require.Equal(t, spell(t, want), textOf(d), "%s merged with %s", before, spell(t, operand))
+	apply()
+	require.Equal(t, encode(t, want), textOf(d), "%s merged with %s", before, encode(t, operand))
 	require.Len(t, textOf(d), size)
 	require.Equal(t, size, d.size())
 }
@@ -85,7 +85,7 @@ func TestPatchesAgreeWithTheStandard(t *testing.T) {
 	for seed := range uint64(100) {
 		r := rand.New(rand.NewPCG(seed, 0))
 		want := randomValue(r, 3)
-		d := newObject(spell(t, want))
+		d := newObject(encode(t, want))
 		for range 100 {
 			patch := randomValue(r, 4)
 			want = mergePatch(want, patch)
@@ -100,7 +100,7 @@ func TestListsAgreeWithSlices(t *testing.T) {
 		limit := 1 + r.IntN(8)
 		appended := randomItems(r, 1)
 		united := slices.Clone(appended)
-		l, u := newList(spell(t, appended), limit), newUnion(spell(t, united), nil)
+		l, u := newList(encode(t, appended), limit), newUnion(encode(t, united), nil)
 		for range 20 {
 			operand := randomItems(r, 1)
 			appended = append(appended, operand...)
@@ -108,7 +108,7 @@ func TestListsAgreeWithSlices(t *testing.T) {
 			requireMerges(t, l, operand, appended)
 
 			for _, item := range operand {
-				if !slices.ContainsFunc(united, func(held any) bool { return spell(t, held) == spell(t, item) }) {
+				if !slices.ContainsFunc(united, func(held any) bool { return encode(t, held) == encode(t, item) }) {
 					united = append(united, item)
 				}
 			}

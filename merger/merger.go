@@ -1,8 +1,18 @@
-// Package merger folds writes onto rows. It holds every merge rule, and does no I/O.
+// Package merger folds writes onto rows. It holds every merge rule, does no I/O and reads no clock.
 //
-// A Batch holds the rows that some writes touch. Each write is first planned, which can reject it,
-// and then committed, which cannot fail. JSON values that rules merge into are held as documents
-// until the batch ends. Bytes follows all that the batch holds, so that its caller can bound it.
+// Each rule is one descriptor in a file of its own, such as rule_max.go. rule.go says what a descriptor
+// holds, and lists them all. What the rules share is in Batch.Fold, which handles operations and remembered
+// deletes, and in planWrite, which handles nulls and late writes. The cases in testdata show all of it by example.
+//
+// A Batch holds the rows that some writes touch (batch.go, row.go). Its caller loads those rows, folds each write
+// in queue order, and stores Batch.Changes. Three things hold throughout:
+//
+//   - A write changes all of its columns or none. It is first planned, which can reject it,
+//     and then committed, which cannot fail (plan.go). A Snapshot undoes whole writes (snapshot.go).
+//   - Merging a write costs the size of the write, and not that of the stored value. So a JSON value that
+//     a rule merges into is held as a document until the batch ends (document.go, object.go).
+//   - Batch.Bytes follows all the memory that the batch holds, so that its caller can bound it. The batch copies
+//     what it keeps of a write (text.go), and no row can outgrow a batch (rowsize.go).
 package merger
 
 import (
@@ -17,16 +27,17 @@ import (
 // compute. The row must be stored and loaded again before it takes this write or a later one.
 var ErrNeedsDefault = errors.New("the row needs its defaults")
 
-// A Tombstone is a remembered delete.
+// A Tombstone is a remembered delete in a table with a version. It keeps an older write from bringing the row back.
 type Tombstone struct {
-	// Version is absent if no delete is remembered.
+	// Version is that of the delete.
 	Version table.Value
-	At      time.Time
+	// At is when the delete was appended to the queue.
+	At time.Time
 	// fresh is set if the delete is among the batch's writes.
 	fresh bool
 }
 
-// footprint returns the memory of a tombstone that the batch made. Whoever recalled any other counts that.
+// footprint returns the memory of a tombstone that the batch made. Any other is counted by whoever loaded it.
 func (t *Tombstone) footprint() int {
 	if t == nil || !t.fresh {
 		return 0
@@ -37,16 +48,10 @@ func (t *Tombstone) footprint() int {
 // Fold applies a write that was appended at the given time. It reports whether the write
 // had an effect. After an error the row is unchanged, and any but ErrNeedsDefault rejects the write.
 func (b *Batch) Fold(row *Row, w *table.Write, at time.Time) (bool, error) {
-	if b.predatesDelete(row, w, at) {
+	if b.ignores(row, w, at) {
 		return false, nil
 	}
-	late := isLate(b.table, row, w, b.table.VersionColumn)
-	switch {
-	case late && (w.Op == table.Set || w.Op == table.Delete),
-		row.Exists() && w.Op == table.Insert,
-		!row.Exists() && w.Op == table.Update:
-		return false, nil
-	case w.Op == table.Delete:
+	if w.Op == table.Delete {
 		return b.delete(row, w, at), nil
 	}
 	if err := b.planWrite(row, w); err != nil {
@@ -54,25 +59,29 @@ func (b *Batch) Fold(row *Row, w *table.Write, at time.Time) (bool, error) {
 		return false, err
 	}
 	b.commit(row)
-	b.compact()
+	b.freeReplacedText()
 	return true, nil
 }
 
-// Overwrites reports whether a write sets the same columns to the same values whatever the
-// database holds, so that its row need not be loaded first.
-func Overwrites(t *table.Table, w *table.Write) bool {
-	if w.Op != table.Merge && w.Op != table.Set || len(w.Cells) == len(t.Key) {
+// ignores reports whether a write does nothing at all. A late merge or update is not ignored
+// as a whole, because some rules still take it.
+func (b *Batch) ignores(row *Row, w *table.Write, at time.Time) bool {
+	if b.predatesDelete(row, w, at) {
+		return true
+	}
+	switch w.Op {
+	case table.Insert:
+		return row.Exists()
+	case table.Update:
+		return !row.Exists()
+	case table.Set, table.Delete:
+		return b.isLate(row, w, b.table.VersionColumn)
+	default:
 		return false
 	}
-	for i := range w.Cells {
-		c := &t.Open[w.Cells[i].Column]
-		if c.IsVersion || c.NeedsStored() || !c.Rule.StoresNull && w.Cells[i].State != table.Present {
-			return false
-		}
-	}
-	return true
 }
 
+// predatesDelete reports whether the write's version is below that of a delete that is still remembered.
 func (b *Batch) predatesDelete(row *Row, w *table.Write, at time.Time) bool {
 	if row.Tombstone == nil || at.Sub(row.Tombstone.At) > time.Duration(b.table.DedupWindow) {
 		return false
@@ -81,20 +90,43 @@ func (b *Batch) predatesDelete(row *Row, w *table.Write, at time.Time) bool {
 	return b.table.Open[column].Compare(w.Value(column), row.Tombstone.Version) < 0
 }
 
-// isLate reports whether the write's value of a version column is below the row's.
-func isLate(t *table.Table, row *Row, w *table.Write, column int) bool {
-	return column != table.None && row.Exists() && row.Values[column].State == table.Present &&
-		t.Open[column].Compare(w.Value(column), row.Values[column]) < 0
+// isLate reports whether the write's value of a version column is below the row's. The column may be table.None.
+func (b *Batch) isLate(row *Row, w *table.Write, column int) bool {
+	if column == table.None || !row.Exists() || row.Values[column].State != table.Present {
+		return false
+	}
+	return b.table.Open[column].Compare(w.Value(column), row.Values[column]) < 0
 }
 
+// delete removes the row, and reports whether it existed. Even if it did not, the delete's version is remembered.
 func (b *Batch) delete(row *Row, w *table.Write, at time.Time) bool {
 	if column := b.table.VersionColumn; column != table.None {
 		b.bytes -= row.Tombstone.footprint()
-		row.Tombstone = &Tombstone{w.Value(column).Clone(), at, true}
+		row.Tombstone = &Tombstone{Version: w.Value(column).Clone(), At: at, fresh: true}
 		b.bytes += row.Tombstone.footprint()
 	}
 	b.dropDocuments(row)
 	existed := row.Exists()
 	row.markDeleted()
 	return existed
+}
+
+// Overwrites reports whether a write sets the same columns to the same values whatever the
+// database holds, so that its row need not be loaded first. It is false if the write has only a key.
+func Overwrites(t *table.Table, w *table.Write) bool {
+	if w.Op != table.Merge && w.Op != table.Set {
+		return false
+	}
+	if len(w.Cells) == len(t.Key) {
+		return false
+	}
+	for i := range w.Cells {
+		cell := &w.Cells[i]
+		c := &t.Open[cell.Column]
+		ignoredNull := cell.State != table.Present && !c.Rule.StoresNull
+		if c.IsVersion || c.NeedsStored() || ignoredNull {
+			return false
+		}
+	}
+	return true
 }

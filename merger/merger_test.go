@@ -11,8 +11,6 @@ import (
 	"mergeq/table"
 )
 
-// The rules themselves are checked on real databases, by the cases in test/acceptance/merging.
-
 func TestFoldingNumbersAllocatesNothing(t *testing.T) {
 	shape := &table.Shape{PrimaryKey: []string{"k"}, Unique: [][]string{{"k"}}, Fields: []table.Field{
 		{Name: "k", Type: table.Text}, {Name: "n", Type: table.Int}, {Name: "at", Type: table.Timestamp},
@@ -90,10 +88,10 @@ func TestPlannedSizesAreExact(t *testing.T) {
 		require.NoError(t, err)
 		for _, operand := range operands {
 			before := string(doc.appendTo(nil))
-			edit, size, err := doc.plan(operand)
+			apply, size, err := doc.plan(operand)
 			require.NoError(t, err)
 			require.Equal(t, before, string(doc.appendTo(nil)), "a plan changes nothing")
-			edit()
+			apply()
 			require.Len(t, doc.appendTo(nil), size, "%s %s", rule, operand)
 		}
 	}

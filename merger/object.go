@@ -13,7 +13,8 @@ import (
 	"mergeq/table"
 )
 
-// An object is a JSON value under the patch rule, which merges by RFC 7396.
+// An object is a document that takes merge patches (RFC 7396). It is the state of the patch rule, and a tally is
+// built on it. Its value is mostly a JSON object, but may be any. A member's id is its index in members.
 //
 // Its members, at every depth, lie in one slice, and their names and values in one text. A map
 // for each nested object would take 60 times the text. What a patch replaces stays behind as
@@ -23,15 +24,16 @@ type object struct {
 	// text holds each member's quoted name, followed by its value unless that is an object.
 	text []byte
 	// byName finds the latest member with a parent and a name, which may have been removed.
-	byName lookup
+	byName hashIndex
 	// root is the member that holds the whole value. It has no parent, and an empty name.
 	root uint32
 	// garbage is the length of the JSON that has been removed or replaced.
 	garbage int
 }
 
+// A member is one name and its value, at any depth.
 type member struct {
-	// parent is the index of the member whose value has this one in it.
+	// parent is the id of the member whose value has this one in it.
 	parent uint32
 	// start is where the name is in the text.
 	start uint32
@@ -52,9 +54,18 @@ const (
 const (
 	// noMember stands for a member that does not exist.
 	noMember = math.MaxUint32
+	// rootName is the quoted name of the root member.
 	rootName = `""`
 	// minGarbage keeps a small object from being built again at every write.
 	minGarbage = 128
+)
+
+// A nullMode says what merge does with a member whose value is null.
+type nullMode bool
+
+const (
+	removeNulls nullMode = false // A null removes the member, as it does in a patch.
+	keepNulls   nullMode = true  // A null is a value like any other, as it is in what was stored.
 )
 
 func newObject(value string) *object {
@@ -66,17 +77,17 @@ func newObject(value string) *object {
 // load replaces the whole value. Unlike a patch, it keeps the members that are null.
 func (o *object) load(value string) {
 	*o = object{text: make([]byte, 0, len(rootName)+len(value))}
-	o.root = o.set(noMember, rootName, noMember, value, true)
+	o.root = o.merge(noMember, rootName, noMember, value, keepNulls)
 }
 
 func (o *object) plan(patch string) (func(), int, error) {
-	edit := func() {
-		o.root = o.set(noMember, rootName, o.root, patch, false)
+	apply := func() {
+		o.root = o.merge(noMember, rootName, o.root, patch, removeNulls)
 		if o.garbage > o.size()/4+minGarbage {
 			o.load(textOf(o))
 		}
 	}
-	return edit, o.sizeAfter(o.root, patch), nil
+	return apply, o.sizeAfter(o.root, patch), nil
 }
 
 // sizeAfter returns the length that a member's value would have under a patch. The member may be noMember.
@@ -84,8 +95,9 @@ func (o *object) sizeAfter(id uint32, patch string) int {
 	if !isObject(patch) {
 		return len(patch)
 	}
-	parts := 0
+	// A patch that is an object merges into a branch, and replaces anything else.
 	merges := o.is(id, branch)
+	parts := 0
 	if merges {
 		parts = int(o.members[id].length)
 	}
@@ -101,11 +113,12 @@ func (o *object) sizeAfter(id uint32, patch string) int {
 			parts += len(name) + len(":,") + o.sizeAfter(child, value)
 		}
 	}
-	return enclosed(parts)
+	return enclosedSize(parts)
 }
 
-// set merges a patch into a member, which find returned for the parent and name. It returns the member that holds the result.
-func (o *object) set(parent uint32, name string, id uint32, patch string, keepNulls bool) uint32 {
+// merge applies a patch to the member id, which is what find returned for the parent and name. It returns
+// the member that holds the result, which is a new one unless the old one could be changed in place.
+func (o *object) merge(parent uint32, name string, id uint32, patch string, nulls nullMode) uint32 {
 	if !isObject(patch) {
 		return o.setLeaf(parent, name, id, patch)
 	}
@@ -118,11 +131,11 @@ func (o *object) set(parent uint32, name string, id uint32, patch string, keepNu
 		childName, value, rest = cutMember(rest)
 		child := o.find(id, childName)
 		parts -= o.partSize(child, childName)
-		if value == "null" && !keepNulls {
+		if value == "null" && nulls == removeNulls {
 			o.remove(child, childName)
 			continue
 		}
-		child = o.set(id, childName, child, value, keepNulls)
+		child = o.merge(id, childName, child, value, nulls)
 		parts += o.partSize(child, childName)
 	}
 	o.members[id].length = uint32(parts)
@@ -144,7 +157,8 @@ func (o *object) setLeaf(parent uint32, name string, id uint32, value string) ui
 // add appends a member that takes the place of old, which find returned for the parent and name.
 func (o *object) add(parent uint32, name string, old uint32, kind memberKind, value string) uint32 {
 	id := uint32(len(o.members))
-	o.members = append(o.members, member{parent: parent, start: uint32(len(o.text)), length: uint32(len(value)), kind: kind})
+	added := member{parent: parent, start: uint32(len(o.text)), length: uint32(len(value)), kind: kind}
+	o.members = append(o.members, added)
 	o.text = append(o.text, name...)
 	o.text = append(o.text, value...)
 	if old == noMember {
@@ -156,6 +170,7 @@ func (o *object) add(parent uint32, name string, old uint32, kind memberKind, va
 	return id
 }
 
+// remove marks a member as gone. The member may be noMember, or gone already.
 func (o *object) remove(id uint32, name string) {
 	if id != noMember {
 		o.garbage += o.partSize(id, name)
@@ -166,9 +181,10 @@ func (o *object) remove(id uint32, name string) {
 // find returns a branch's member with a quoted name, which may have been removed, or noMember.
 func (o *object) find(parent uint32, name string) uint32 {
 	id, found := o.byName.find(hashName(parent, name), func(id uint32) bool {
+		m := &o.members[id]
 		// The closing quote is compared too, so a longer name cannot match.
-		text := o.text[o.members[id].start:]
-		return o.members[id].parent == parent && len(text) >= len(name) && string(text[:len(name)]) == name
+		text := o.text[m.start:]
+		return m.parent == parent && len(text) >= len(name) && string(text[:len(name)]) == name
 	})
 	if !found {
 		return noMember
@@ -177,23 +193,27 @@ func (o *object) find(parent uint32, name string) uint32 {
 }
 
 func hashName(parent uint32, name string) uint32 {
-	// The parent is mixed in, so that the same name in neighbouring objects does not fill neighbouring entries.
+	// The parent is mixed in, so that the same name in neighbouring objects does not fill neighbouring slots.
 	const goldenRatio = 0x9e3779b97f4a7c15
-	return uint32((maphash.String(partSeed, name) + uint64(parent)) * goldenRatio >> 32)
+	return uint32((maphash.String(hashSeed, name) + uint64(parent)) * goldenRatio >> 32)
 }
 
+// is reports whether a member exists and is of a kind.
 func (o *object) is(id uint32, kind memberKind) bool {
 	return id != noMember && o.members[id].kind == kind
 }
 
 // leafValue returns the value of a leaf with a name. It lasts until the next edit.
 func (o *object) leafValue(id uint32, name string) []byte {
-	return o.text[int(o.members[id].start)+len(name):][:o.members[id].length]
+	m := &o.members[id]
+	start := int(m.start) + len(name)
+	return o.text[start : start+int(m.length)]
 }
 
+// valueSize returns the length of a member's value as JSON.
 func (o *object) valueSize(id uint32) int {
 	if o.members[id].kind == branch {
-		return enclosed(int(o.members[id].length))
+		return enclosedSize(int(o.members[id].length))
 	}
 	return int(o.members[id].length)
 }
@@ -236,12 +256,13 @@ func (o *object) compare(a, b uint32) int {
 	return bytes.Compare(x[1:len(x)-1], y[1:len(y)-1])
 }
 
+// name returns a member's name, with its quotes.
 func (o *object) name(id uint32) []byte {
 	text := o.text[o.members[id].start:]
 	return text[:stringEnd(text)]
 }
 
-// appendValue writes a member's value. Order lists the members as compare sorts them.
+// appendValue writes a member's value. order lists all the members as compare sorts them, so those of one parent are together.
 func (o *object) appendValue(out []byte, id uint32, order []uint32) []byte {
 	m := o.members[id]
 	if m.kind == leaf {

@@ -6,10 +6,11 @@ import (
 	"mergeq/table"
 )
 
-// A plan is every change that a write will make. None is made until all are known,
-// so that a rejected write changes no column.
+// A plan is every change that a write will make. None is made until all are known, so that
+// a rejected write changes no column. A batch has one plan, whose memory each write reuses.
 type plan struct {
 	steps []step
+	// edits are the changes to documents. Each has a step too, which sets its column to superseded.
 	edits []edit
 	// rules holds each column's rule, or nil for a key column.
 	rules []*rule
@@ -28,10 +29,13 @@ func newPlan(t *table.Table) plan {
 // A step gives a column a value.
 type step struct {
 	column int
-	value  *table.Value
+	// value points into the write or the plan, and is copied by commit.
+	value *table.Value
 }
 
-func (p *plan) set(column int, value *table.Value) { p.steps = append(p.steps, step{column, value}) }
+func (p *plan) set(column int, value *table.Value) {
+	p.steps = append(p.steps, step{column: column, value: value})
+}
 
 // dropEdits frees what the edits hold, which can be as large as the write.
 func (p *plan) dropEdits() {
@@ -41,16 +45,28 @@ func (p *plan) dropEdits() {
 	}
 }
 
+// planWrite fills b.plan with what a write does to a row, or returns why it cannot be applied.
 func (b *Batch) planWrite(row *Row, w *table.Write) error {
 	b.plan.steps = b.plan.steps[:0]
 	for i := range w.Cells {
 		cell := &w.Cells[i]
-		switch c := &b.table.Open[cell.Column]; {
-		case c.IsKey && row.Exists(), c.Guard != table.None && isLate(b.table, row, w, c.Guard):
-		case c.IsKey, c.Rule.StoresNull, w.Op == table.Set && !keepsHighest(row, c, cell.Column):
+		c := &b.table.Open[cell.Column]
+		switch {
+		case c.IsKey:
+			// A row that exists keeps its key as it was first written, which may differ in case.
+			if !row.Exists() {
+				b.plan.set(cell.Column, &cell.Value)
+			}
+		case c.Guard != table.None && b.isLate(row, w, c.Guard):
+			// The column keeps its newer value.
+		case w.Op == table.Set && !keepsHighest(row, c, cell.Column):
 			b.plan.set(cell.Column, &cell.Value)
-		case cell.State == table.Present:
-			if err := b.planRule(row, c, cell); err != nil {
+		case cell.State != table.Present && !c.Rule.StoresNull:
+			// The rule ignores a null.
+		case !c.Rule.NeedsStored:
+			b.plan.set(cell.Column, &cell.Value)
+		default:
+			if err := b.planMerge(row, c, cell); err != nil {
 				return fmt.Errorf("column %q: %w", c.Name, err)
 			}
 		}
@@ -61,17 +77,14 @@ func (b *Batch) planWrite(row *Row, w *table.Write) error {
 	return nil
 }
 
-// keepsHighest reports whether even a set must not lower the column. It can replace a version that is unreadable.
+// keepsHighest reports whether even a set must not lower the column, because it is a version.
+// A set can still replace a version that is unreadable, since nothing else could repair it.
 func keepsHighest(row *Row, c *table.Column, column int) bool {
 	return c.IsVersion && row.Values[column].State != table.Foreign
 }
 
-// planRule plans to merge a present value by its column's rule.
-func (b *Batch) planRule(row *Row, c *table.Column, cell *table.Cell) error {
-	if !c.Rule.NeedsStored {
-		b.plan.set(cell.Column, &cell.Value)
-		return nil
-	}
+// planMerge plans to merge a written value into the stored one, by the column's rule.
+func (b *Batch) planMerge(row *Row, c *table.Column, cell *table.Cell) error {
 	stored := table.NullValue
 	if row.Exists() {
 		stored = row.Values[cell.Column]
@@ -85,6 +98,7 @@ func (b *Batch) planRule(row *Row, c *table.Column, cell *table.Cell) error {
 	case rule.newDocument != nil && c.Type == table.JSON:
 		return b.planEdit(row, c, cell, stored)
 	case stored.State == table.Null:
+		// The column starts from the written value.
 		b.plan.set(cell.Column, &cell.Value)
 		return nil
 	}
@@ -100,6 +114,12 @@ func (b *Batch) planRule(row *Row, c *table.Column, cell *table.Cell) error {
 	return nil
 }
 
+// unmergeable is the error for a stored value that the column's rule cannot read.
+func unmergeable(c *table.Column, stored string) error {
+	return fmt.Errorf(`the stored value %.60q cannot merge by %q: replace it with "$op": "set"`, stored, c.Rule.Name)
+}
+
+// commit carries out b.plan. A new row first gets the defaults that are known.
 func (b *Batch) commit(row *Row) {
 	if !row.Exists() {
 		row.markCreated()
@@ -115,9 +135,10 @@ func (b *Batch) commit(row *Row) {
 			b.dropDocument(row, s.column)
 		}
 	}
+	// The steps have dropped these documents, so holding them again counts them at their new size.
 	for i := range b.plan.edits {
 		e := &b.plan.edits[i]
-		e.make()
+		e.apply()
 		b.holdDocument(row, e.column, e.document)
 	}
 	b.plan.dropEdits()

@@ -29,6 +29,7 @@ func (b *Batch) checkRowSize(row *Row) error {
 	if _, after := b.rowSizes(row); after <= maxRowBytes {
 		return nil
 	}
+	// The row may only seem too large, because of the spaces in what was loaded.
 	b.compactStored(row)
 	if before, after := b.rowSizes(row); after > maxRowBytes && after > before {
 		return errRowSize
@@ -37,7 +38,8 @@ func (b *Batch) checkRowSize(row *Row) error {
 }
 
 // plannedBytes returns the length of the values that the planned write leaves in the columns that it changes.
-func (b *Batch) plannedBytes() (total int) {
+func (b *Batch) plannedBytes() int {
+	total := 0
 	for _, s := range b.plan.steps {
 		if accumulates(&b.table.Open[s.column]) {
 			total += len(s.value.S)
@@ -61,6 +63,7 @@ func (b *Batch) rowSizes(row *Row) (before, after int) {
 	return before, after
 }
 
+// mergedSize returns what a column now counts toward maxRowBytes.
 func (b *Batch) mergedSize(row *Row, column int) int {
 	if !row.Exists() || !accumulates(&b.table.Open[column]) {
 		return 0
@@ -80,10 +83,12 @@ func (b *Batch) compactStored(row *Row) {
 	row.documents.compacted = true
 	for column, stored := range row.Values {
 		c := &b.table.Open[column]
-		if c.Type != table.JSON || !accumulates(c) || stored.State != table.Present || row.document(column) != nil {
+		isMergedJSON := c.Type == table.JSON && accumulates(c)
+		isStillText := stored.State == table.Present && row.document(column) == nil
+		if !isMergedJSON || !isStillText {
 			continue
 		}
-		// A value that cannot be respelled counts as it is.
+		// A value that cannot be compacted counts as it is.
 		text, err := storedText(c, stored)
 		if err == nil && len(text) < len(stored.S) {
 			b.put(row, column, new(table.S(text)))

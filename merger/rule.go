@@ -18,7 +18,9 @@ var rules = []*rule{
 	patchRule,
 }
 
-// A rule is all that mergeq knows of one way to merge a write into a column.
+// A rule is all that mergeq knows of one way to merge a write into a column. Its input is a written value of
+// the column's type, which CheckJSON may narrow. Its state is the column's value, or during a batch a document.
+// Its result is the column's value.
 //
 // Whatever the rules share is left to planWrite: null, late writes, "set", and a column with no
 // value yet. A rule that does not need the stored value therefore has no fold at all. One that

@@ -45,20 +45,22 @@ func (l *list) plan(operand string) (func(), int, error) {
 	count := l.count + addedCount
 	droppedBytes := 0
 	if l.limit > 0 && count > l.limit {
+		// The oldest items go: first those of the list, and then, if the write alone passes the limit, its own.
 		excess := count - l.limit
 		droppedBytes = l.items().skip(min(excess, l.count))
 		added = added[added.skip(max(excess-l.count, 0)):]
 		count = l.limit
 	}
-	edit := func() {
+	apply := func() {
 		l.drop(droppedBytes)
 		l.text = append(l.text, added...)
 		l.count = count
 	}
-	return edit, enclosed(len(l.items()) - droppedBytes + len(added)), nil
+	return apply, enclosedSize(len(l.items()) - droppedBytes + len(added)), nil
 }
 
-// drop removes items from the front, and frees their memory once they are half of the text.
+// drop removes so many bytes of items from the front. It frees their memory
+// once they are half of the text, so that the copying costs little for each write.
 func (l *list) drop(length int) {
 	l.start += length
 	if l.start > len(l.text)/2 {
@@ -67,7 +69,7 @@ func (l *list) drop(length int) {
 	}
 }
 
-func (l *list) size() int { return enclosed(len(l.items())) }
+func (l *list) size() int { return enclosedSize(len(l.items())) }
 
 func (l *list) appendTo(out []byte) []byte { return l.items().appendTo(out) }
 

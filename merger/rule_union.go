@@ -27,7 +27,7 @@ type union struct {
 	element *table.Field
 	items   itemText
 	// starts finds where an item begins by the hash of its identity.
-	starts lookup
+	starts hashIndex
 }
 
 func newUnion(stored string, element *table.Field) *union {
@@ -48,6 +48,7 @@ func newUnion(stored string, element *table.Field) *union {
 	return u
 }
 
+// plan collects the new items in a union of their own, which also drops the repeats among them.
 func (u *union) plan(operand string) (func(), int, error) {
 	added := union{element: u.element}
 	for item := range table.Items(operand) {
@@ -58,13 +59,14 @@ func (u *union) plan(operand string) (func(), int, error) {
 			added.items = added.items.with(item)
 		}
 	}
-	edit := func() {
+	apply := func() {
 		u.starts.addAll(&added.starts, uint32(len(u.items)))
 		u.items = append(u.items, added.items...)
 	}
-	return edit, enclosed(len(u.items) + len(added.items)), nil
+	return apply, enclosedSize(len(u.items) + len(added.items)), nil
 }
 
+// has reports whether the union holds an item, given the identity and its hash.
 func (u *union) has(item, identity string, hash uint32) bool {
 	_, found := u.starts.find(hash, func(start uint32) bool {
 		held := []byte(u.items[start:])
@@ -74,9 +76,9 @@ func (u *union) has(item, identity string, hash uint32) bool {
 	return found
 }
 
-func hashIdentity(identity string) uint32 { return uint32(maphash.String(partSeed, identity)) }
+func hashIdentity(identity string) uint32 { return uint32(maphash.String(hashSeed, identity)) }
 
-// identity is equal for the items that the union holds equal.
+// identity returns a text that is the same for all the items that the union holds equal.
 func (u *union) identity(item string) string {
 	switch {
 	case u.element == nil, u.element.Type == table.JSON:
@@ -88,7 +90,8 @@ func (u *union) identity(item string) string {
 	}
 }
 
-// jsonIdentity is equal for compact JSON values that differ only in the order of members or in trailing zeros.
+// jsonIdentity returns a text that is the same for compact JSON values that differ only
+// in the order of members, or in the zeros that end a fraction.
 func jsonIdentity(value string) string {
 	switch value[0] {
 	case '"':
@@ -121,6 +124,8 @@ func appendIdentity(out []byte, value string) []byte {
 	}
 }
 
+// appendObjectIdentity appends the members in the order of their names. It sorts their
+// positions, so that it holds only four bytes for each.
 func appendObjectIdentity(out []byte, value string) []byte {
 	members := inside(value)
 	var starts []uint32
@@ -142,7 +147,7 @@ func appendObjectIdentity(out []byte, value string) []byte {
 	return append(out, '}')
 }
 
-func (u *union) size() int { return enclosed(len(u.items)) }
+func (u *union) size() int { return enclosedSize(len(u.items)) }
 
 func (u *union) appendTo(out []byte) []byte { return u.items.appendTo(out) }
 

@@ -17,7 +17,8 @@ type Rule struct {
 	// NeedsStored is set if the result depends on the stored value, which must then be loaded.
 	// A rule without it replaces the stored value with the written one.
 	NeedsStored bool
-	// StoresNull is set if a written null replaces the stored value. Other rules ignore a null.
+	// StoresNull is set if a written null replaces the stored value, which only a rule
+	// without NeedsStored can do. Other rules ignore a null.
 	StoresNull bool
 	// YieldsWhenLate is set if a write with an old version leaves the column alone.
 	YieldsWhenLate bool

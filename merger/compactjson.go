@@ -6,8 +6,9 @@ import (
 	"mergeq/table"
 )
 
-// The functions here take apart compact JSON that has been checked already. They
-// hold nothing for each part, so a value of millions of parts costs no memory to walk.
+// The functions here take apart compact JSON that table.CompactJSON has checked already. They hold nothing
+// for each part, so a value of millions of parts costs no memory to walk. A JSON library would check the text
+// again, need a decoder for each level of nesting, and not start in the middle of a text, as a document must.
 
 func isObject(value string) bool { return value[0] == '{' }
 
@@ -15,7 +16,7 @@ func isObject(value string) bool { return value[0] == '{' }
 func inside(value string) string { return value[1 : len(value)-1] }
 
 // cutMember splits the first of some members from the rest. The name keeps its quotes:
-// compact JSON spells each string in one way, so names can be compared as they stand.
+// compact JSON writes each string in one way, so names can be compared as they stand.
 func cutMember(members string) (name, value, rest string) {
 	nameEnd := stringEnd(members)
 	value, rest = cutItem(members[nameEnd+len(":"):])
@@ -60,8 +61,13 @@ func stringEnd[T string | []byte](text T) int {
 	return i + 1
 }
 
-// enclosed returns the length of an array or object whose parts, each with a comma, take so many bytes.
-func enclosed(parts int) int { return max(parts+1, 2) }
+// enclosedSize returns the length of an array or object whose parts, each with a comma, take so many bytes.
+func enclosedSize(parts int) int {
+	if parts == 0 {
+		return len("[]")
+	}
+	return parts - len(",") + len("[]")
+}
 
 var errNotArray = errors.New("is not an array")
 
@@ -76,7 +82,11 @@ func checkArray(value string) error {
 // An itemText is the items of an array as one text, with a comma after each.
 type itemText []byte
 
-func (t itemText) with(item string) itemText { return append(append(t, item...), ',') }
+// with appends an item, in the manner of the built-in append.
+func (t itemText) with(item string) itemText {
+	t = append(t, item...)
+	return append(t, ',')
+}
 
 // skip returns the length of the first count items.
 func (t itemText) skip(count int) int {
@@ -87,6 +97,7 @@ func (t itemText) skip(count int) int {
 	return length
 }
 
+// appendTo appends the items as a JSON array.
 func (t itemText) appendTo(out []byte) []byte {
 	out = append(out, '[')
 	if len(t) > 0 {
