@@ -3,8 +3,6 @@ package merging_test
 import (
 	"fmt"
 	"net/http"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -12,38 +10,32 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"mergeq/test/apptest"
+	"mergeq/test/casefile"
 )
 
-// TestCases runs the text files in testdata, whose README gives their commands.
+// TestCases runs the text files in testdata, whose README gives their commands, and those of package merger.
 func TestCases(t *testing.T) {
 	apptest.EachDatabase(t, func(t *testing.T, in *apptest.Install) {
 		if in.Postgres {
 			in.Exec("CREATE EXTENSION citext; ALTER DATABASE " + query(t, in, "SELECT current_database()") + " SET timezone = 'America/Los_Angeles'")
 		}
 		server, played := in.Start(), 0
-		play := func(s scenario, name string, stepwise bool) {
+		play := func(c casefile.Case, name string, stepwise bool) {
 			played++
 			t.Run(name, func(t *testing.T) {
 				p := player{t: t, in: in, server: server, prefix: fmt.Sprintf("c%d_", played), stepwise: stepwise}
-				p.play(s)
+				p.play(c)
 			})
 		}
-		for _, s := range readScenarios(t, "merge", in) {
-			play(s, s.name+"/at once", false)
-			play(s, s.name+"/one by one", true)
+		for _, c := range readCases(t, in, "../../../merger/testdata", "testdata/merge") {
+			play(c, c.Name+"/at once", false)
+			play(c, c.Name+"/one by one", true)
 		}
-		for _, s := range readScenarios(t, "tables", in) {
-			play(s, s.name, false)
+		for _, c := range readCases(t, in, "testdata/tables") {
+			play(c, c.Name, false)
 		}
 	})
 }
-
-type scenario struct {
-	name  string
-	steps []step
-}
-
-type step struct{ place, command, text string }
 
 func databaseOf(in *apptest.Install) string {
 	if in.Postgres {
@@ -52,43 +44,23 @@ func databaseOf(in *apptest.Install) string {
 	return "sqlite"
 }
 
-// readScenarios returns those in a folder that apply to the installation's database.
-func readScenarios(t *testing.T, folder string, in *apptest.Install) (all []scenario) {
-	paths, err := filepath.Glob(filepath.Join("testdata", folder, "*.txt"))
-	require.NoError(t, err)
-	require.NotEmpty(t, paths)
-	for _, path := range paths {
-		all = append(all, readFile(t, path)...)
+// readCases returns those in some folders that apply to the installation's database.
+func readCases(t *testing.T, in *apptest.Install, folders ...string) []casefile.Case {
+	var cases []casefile.Case
+	for _, folder := range folders {
+		cases = append(cases, casefile.Read(t, folder)...)
 	}
-	return slices.DeleteFunc(all, func(s scenario) bool { return s.steps[0].command == "only" && s.steps[0].text != databaseOf(in) })
+	return slices.DeleteFunc(cases, func(c casefile.Case) bool {
+		return c.Steps[0].Command == "only" && c.Steps[0].Text != databaseOf(in)
+	})
 }
 
-func readFile(t *testing.T, path string) (all []scenario) {
-	text, err := os.ReadFile(path)
-	require.NoError(t, err)
-	for i, line := range strings.Split(string(text), "\n") {
-		switch command, rest, _ := strings.Cut(line, " "); {
-		case line == "", command == "#":
-		case command == "==":
-			all = append(all, scenario{name: strings.TrimSuffix(filepath.Base(path), ".txt") + "/" + rest})
-		case command == "":
-			steps := all[len(all)-1].steps
-			last := &steps[len(steps)-1]
-			last.text = strings.TrimSpace(last.text + "\n" + strings.TrimSpace(rest))
-		default:
-			s := &all[len(all)-1]
-			s.steps = append(s.steps, step{fmt.Sprintf("%s:%d", path, i+1), command, rest})
-		}
-	}
-	return all
-}
-
-// A player runs one scenario.
+// A player runs one case.
 type player struct {
 	t      *testing.T
 	in     *apptest.Install
 	server *apptest.Server
-	// prefix stands for @, so that scenarios can share a database.
+	// prefix stands for @, so that cases can share a database.
 	prefix string
 	// stepwise applies each line of a write alone.
 	stepwise bool
@@ -99,11 +71,12 @@ type player struct {
 	reply   apptest.Reply
 }
 
-func (p *player) play(s scenario) {
+func (p *player) play(c casefile.Case) {
 	p.table = p.prefix + "t"
-	for i, step := range s.steps {
-		p.place, p.mayFail = step.place, i+1 < len(s.steps) && s.steps[i+1].command == "fails"
-		p.do(step.command, strings.ReplaceAll(step.text, "@", p.prefix))
+	for i, step := range c.Steps {
+		p.place = step.Place
+		p.mayFail = c.MustFail(i)
+		p.do(step.Command, strings.ReplaceAll(step.Text, "@", p.prefix))
 	}
 }
 
