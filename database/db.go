@@ -1,12 +1,24 @@
+// Package database holds users' rows, and mergeq's own ledger of declarations, checkpoints,
+// rejects, history and dedup entries. It knows no merge rule, and has no SQL: an [Engine] supplies
+// that, under the contract in package backend.
+//
+// A stream and its rows change only in a [Tx], which locks the stream's entry before anything else.
+// That lock is the only fence between servers. A Tx has two halves that commit together: its
+// [Ledger] and its [Rows]. The methods of [DB] itself take no lock, and a [View] makes several such
+// reads see one moment.
+//
+// The ledger is in ledger.go (entries, history, revisions), checkpoint.go, rejects.go and dedup.go.
+// The rows are in rows.go (reading), schema.go, store.go and triggers.go.
 package database
 
 import (
-	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"sync/atomic"
 	"time"
 
+	"mergeq/database/backend"
 	"mergeq/table"
 )
 
@@ -15,15 +27,20 @@ const (
 	migrateTimeout = time.Minute
 )
 
+// An Engine is one kind of database, such as postgres.Engine.
+type Engine = backend.Engine
+
 // A DB is a database with mergeq's own tables in it. Its methods are safe for concurrent use.
 type DB struct {
-	engine    Engine
-	own       atomic.Pointer[ownTables]
+	engine Engine
+	// own is nil until the migrations have run.
+	own atomic.Pointer[ownTables]
+	// migrating is a lock that a waiter can give up on. It is held while the migrations run.
 	migrating chan struct{}
 }
 
 // ownTables are those of mergeq's tables that are read and written in bulk, like users' tables.
-type ownTables struct{ memos, rejects *table.Table }
+type ownTables struct{ dedupEntries, rejects *table.Table }
 
 // New returns a DB that migrates on first use, so that a server can start during an outage.
 func New(engine Engine) *DB { return &DB{engine: engine, migrating: make(chan struct{}, 1)} }
@@ -31,6 +48,7 @@ func New(engine Engine) *DB { return &DB{engine: engine, migrating: make(chan st
 // Close closes the engine.
 func (db *DB) Close() error { return db.engine.Close() }
 
+// migrate runs the migrations, unless they have already succeeded.
 func (db *DB) migrate(ctx context.Context) error {
 	if db.own.Load() != nil {
 		return nil
@@ -49,133 +67,150 @@ func (db *DB) migrate(ctx context.Context) error {
 	if err := db.engine.Migrate(ctx); err != nil {
 		return err
 	}
-	return db.bindOwn(ctx)
+	return db.bindOwnTables(ctx)
 }
 
-func (db *DB) bindOwn(ctx context.Context) error {
+func (db *DB) bindOwnTables(ctx context.Context) error {
 	s, err := db.engine.Connect(ctx)
 	if err != nil {
 		return err
 	}
 	defer s.Release()
-	var own ownTables
-	for name, bound := range map[string]**table.Table{"memos": &own.memos, "rejects": &own.rejects} {
-		shape, err := s.DescribeOwn(ctx, name)
-		if err != nil {
-			return err
-		}
-		d := table.Definition{Name: name}
-		for _, f := range shape.Fields {
-			d.Columns = append(d.Columns, table.ColumnDefinition{Name: f.Name})
-		}
-		if *bound, err = table.Bind(d, shape, table.NoRules); err != nil {
-			return err
-		}
+	dedupEntries, err := bindOwnTable(ctx, s, backend.DedupEntries)
+	if err != nil {
+		return err
 	}
-	db.own.Store(&own)
+	rejects, err := bindOwnTable(ctx, s, backend.Rejects)
+	if err != nil {
+		return err
+	}
+	db.own.Store(&ownTables{dedupEntries: dedupEntries, rejects: rejects})
 	return nil
 }
 
-// read runs fn outside any transaction.
-func (db *DB) read(ctx context.Context, fn func(context.Context, Session) error) error {
-	return db.readIn(ctx, db.engine.Connect, fn)
+// bindOwnTable opens every column of one of mergeq's tables, in the database's order.
+func bindOwnTable(ctx context.Context, s backend.Schema, name backend.OwnTable) (*table.Table, error) {
+	shape, err := s.DescribeOwn(ctx, string(name))
+	if err != nil {
+		return nil, err
+	}
+	d := table.Definition{Name: string(name)}
+	for _, f := range shape.Fields {
+		d.Columns = append(d.Columns, table.ColumnDefinition{Name: f.Name})
+	}
+	return table.Bind(d, shape, table.NoRules)
 }
 
-// readIn runs fn in a session that open returns.
-func (db *DB) readIn(ctx context.Context, open func(context.Context) (Session, error), fn func(context.Context, Session) error) error {
+// A session is a connection to a migrated database, with the dialect to speak to it in.
+type session struct {
+	backend.Session
+	sql backend.Dialect
+	own *ownTables
+}
+
+func (db *DB) newSession(s backend.Session) *session {
+	return &session{Session: s, sql: db.engine.Dialect(), own: db.own.Load()}
+}
+
+// exec runs statements in order, until one fails.
+func (s *session) exec(ctx context.Context, statements ...backend.Statement) error {
+	for _, statement := range statements {
+		if _, err := s.ExecContext(ctx, statement.SQL, statement.Args...); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// execCount runs a statement, and returns how many rows it changed.
+func (s *session) execCount(ctx context.Context, statement backend.Statement) (int64, error) {
+	result, err := s.ExecContext(ctx, statement.SQL, statement.Args...)
+	if err != nil {
+		return 0, err
+	}
+	return result.RowsAffected()
+}
+
+// scanRow runs a query that gives one row.
+func (s *session) scanRow(ctx context.Context, query backend.Statement, dest ...any) error {
+	return s.QueryRowContext(ctx, query.SQL, query.Args...).Scan(dest...)
+}
+
+// A readFunc reads from a session, which it must not keep.
+type readFunc[T any] func(context.Context, *session) (T, error)
+
+// read runs fn in a session that open returns, for at most readTimeout. open is the engine's
+// Connect, or its Snapshot, which costs two more round trips.
+func read[T any](ctx context.Context, db *DB, open func(context.Context) (backend.Session, error), fn readFunc[T]) (T, error) {
+	var none T
 	if err := db.migrate(ctx); err != nil {
-		return fmt.Errorf("database: %w", err)
+		return none, fmt.Errorf("database: %w", err)
 	}
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
 	s, err := open(ctx)
 	if err != nil {
-		return fmt.Errorf("database: %w", err)
+		return none, fmt.Errorf("database: %w", err)
 	}
 	defer s.Release()
-	return fn(ctx, s)
+	return fn(ctx, db.newSession(s))
 }
 
-// list runs a query on mergeq's own tables.
-func list[T any](ctx context.Context, db *DB, scan func(func(...any) error) (T, error), query string, args ...any) (items []T, err error) {
-	err = db.read(ctx, func(ctx context.Context, s Session) error {
-		items, err = Collect(ctx, s, scan, db.engine.Spell(query), args...)
-		return err
+// readColumn runs a query of one column, outside any transaction.
+func readColumn[T any](ctx context.Context, db *DB, query backend.Statement) ([]T, error) {
+	return read(ctx, db, db.engine.Connect, func(ctx context.Context, s *session) ([]T, error) {
+		return backend.Collect(ctx, s, backend.ScanValue[T], query.SQL, query.Args...)
 	})
-	return items, err
 }
 
-// Collect runs a query and scans each of its rows.
-func Collect[T any](ctx context.Context, s Session, scan func(func(...any) error) (T, error), query string, args ...any) ([]T, error) {
-	rows, err := s.QueryContext(ctx, query, args...)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	var items []T
-	for rows.Next() {
-		item, err := scan(rows.Scan)
+// A View reads one stream's ledger and rows as they were at one moment.
+type View struct {
+	LedgerReader
+}
+
+// Snapshot runs fn with a View of a stream. It takes no lock that a writer could
+// wait for. It returns ErrNoTable if the name was never declared.
+func (db *DB) Snapshot(ctx context.Context, name string, fn func(context.Context, *View) error) error {
+	_, err := read(ctx, db, db.engine.Snapshot, func(ctx context.Context, s *session) (struct{}, error) {
+		ledger, err := openLedger(ctx, s, name)
 		if err != nil {
-			return nil, err
+			return struct{}{}, err
 		}
-		items = append(items, item)
-	}
-	return items, rows.Err()
-}
-
-// One scans a row of one column.
-func One[T any](scan func(...any) error) (value T, err error) {
-	err = scan(&value)
-	return value, err
-}
-
-// Entries returns every entry. Like all of DB's methods, it takes no lock.
-func (db *DB) Entries(ctx context.Context) ([]Entry, error) {
-	return list(ctx, db, scanEntry, selectEntries)
-}
-
-// Entry returns one table's entry, or ErrNoTable.
-func (db *DB) Entry(ctx context.Context, name string) (Entry, error) {
-	entries, err := list(ctx, db, scanEntry, selectEntries+" WHERE name = $1", name)
-	if len(entries) == 0 {
-		return Entry{}, cmp.Or(err, ErrNoTable)
-	}
-	return entries[0], nil
-}
-
-// Checkpoints returns the checkpoints of at least the named tables that have one.
-func (db *DB) Checkpoints(ctx context.Context, names ...string) (map[string]*Checkpoint, error) {
-	query, args := "SELECT name, revision, '', progress FROM own.tables", []any{}
-	if len(names) == 1 {
-		query, args = query+" WHERE name = $1", append(args, names[0])
-	}
-	entries, err := list(ctx, db, scanEntry, query, args...)
-	checkpoints := make(map[string]*Checkpoint, len(entries))
-	for i := range entries {
-		checkpoints[entries[i].Name] = &entries[i].Checkpoint
-	}
-	return checkpoints, err
-}
-
-// Generation returns a number that changes whenever a declaration does.
-func (db *DB) Generation(ctx context.Context) (int64, error) {
-	sums, err := list(ctx, db, One[int64], "SELECT coalesce(sum(revision), 0) FROM own.tables")
-	if err != nil {
-		return 0, err
-	}
-	return sums[0], nil
-}
-
-// Links returns the foreign keys from a table and to it.
-func (db *DB) Links(ctx context.Context, shape *table.Shape) (links []Link, err error) {
-	err = db.read(ctx, func(ctx context.Context, s Session) error {
-		links, err = s.Links(ctx, shape)
-		return err
+		return struct{}{}, fn(ctx, &View{ledger})
 	})
-	return links, err
+	return err
 }
 
-// Blocker describes whom a table's running transaction is waiting for, or returns "".
+// Blocker describes whom a stream's running transaction is waiting for, or returns "".
 func (db *DB) Blocker(ctx context.Context, name string) (string, error) {
 	return db.engine.Blocker(ctx, name)
+}
+
+// Pairing returns the database's name, and the text that says which queue it belongs with.
+// The text is empty until SwapPairing first replaces it.
+func (db *DB) Pairing(ctx context.Context) (name, text string, err error) {
+	texts, err := readColumn[string](ctx, db, db.engine.Dialect().SelectPairing())
+	if err != nil {
+		return "", "", err
+	}
+	if len(texts) != 1 {
+		return "", "", errors.New("database: mergeq's table \"pairing\" must have one row, whose state may be ''")
+	}
+	name, err = db.engine.Name(ctx)
+	if err != nil {
+		return "", "", fmt.Errorf("database: read its name: %w", err)
+	}
+	return name, texts[0], nil
+}
+
+// SwapPairing replaces the text if it is still old, and reports whether it was. It may return ErrLocked.
+func (db *DB) SwapPairing(ctx context.Context, old, text string) (bool, error) {
+	if err := db.migrate(ctx); err != nil {
+		return false, fmt.Errorf("database: %w", err)
+	}
+	changed, err := db.engine.Write(ctx, db.engine.Dialect().SwapPairing(old, text))
+	if err != nil {
+		return false, fmt.Errorf("database: store the pairing: %w", err)
+	}
+	return changed == 1, nil
 }

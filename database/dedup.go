@@ -9,41 +9,45 @@ import (
 	"mergeq/table"
 )
 
-// A DedupEntry is something that a table remembers for a while: an idempotency key or a delete.
+// A DedupEntry is something that a stream remembers for a while: an idempotency key or a delete.
 type DedupEntry struct {
 	// ID comes from DedupID.
 	ID string
-	// At is the append time that the memo's age counts from.
-	At   time.Time
+	// At is the append time that the entry's age counts from.
+	At time.Time
+	// Data is any bytes, which only the entry's user reads.
 	Data string
-	// Stored is set if the database has a memo with this ID.
+	// Stored is set if the database has an entry with this ID.
 	Stored bool
 }
 
-// DedupID hashes what a table's memo is about. The text itself is never stored.
-func DedupID(tableName string, kind byte, subject string) string {
-	text := append(append(append(make([]byte, 0, 128), tableName...), 0, kind), subject...)
+// DedupID hashes what a stream's entry is about, into 16 bytes. The subject itself is never stored.
+func DedupID(stream string, kind byte, subject string) string {
+	text := make([]byte, 0, 128) // Most fit in this, which stays on the stack.
+	text = append(text, stream...)
+	text = append(text, 0, kind)
+	text = append(text, subject...)
 	sum := sha256.Sum256(text)
 	return string(sum[:16])
 }
 
-// The columns of own.memos.
+// A row of dedup entries is an ID, a stream, a time and the data.
 const (
-	memoID = iota
-	memoTable
-	memoAt
-	memoData
-	memoWidth
+	dedupAtColumn   = 2
+	dedupDataColumn = 3
+	dedupWidth      = 4
 )
 
-// Recall fills in the memos that are stored. It reorders the slice.
-func (v *View) LoadDedupEntries(ctx context.Context, memos []*DedupEntry) error {
-	if len(memos) == 0 {
+// LoadDedupEntries fills in the entries that are stored, given their IDs. It reorders the slice.
+func (r *LedgerReader) LoadDedupEntries(ctx context.Context, entries []*DedupEntry) error {
+	if len(entries) == 0 {
 		return nil
 	}
-	rows := v.memoRows(memos)
-	err := v.session.Load(ctx, v.db.own.Load().memos, []int{memoAt, memoData}, rows, false, func(i int) {
-		memos[i].At, memos[i].Data, memos[i].Stored = time.UnixMicro(rows[i][memoAt].N), rows[i][memoData].S, true
+	rows := sortedDedupRows(r.Name, entries)
+	err := r.session.Load(ctx, r.session.own.dedupEntries, []int{dedupAtColumn, dedupDataColumn}, rows, false, func(i int) {
+		entries[i].At = time.UnixMicro(rows[i][dedupAtColumn].N)
+		entries[i].Data = rows[i][dedupDataColumn].S
+		entries[i].Stored = true
 	})
 	if err != nil {
 		return fmt.Errorf("database: look up idempotency keys and deletes: %w", err)
@@ -51,45 +55,43 @@ func (v *View) LoadDedupEntries(ctx context.Context, memos []*DedupEntry) error 
 	return nil
 }
 
-// Remember stores memos that were recalled in this transaction. It reorders the slice.
-func (tx *Tx) StoreDedupEntries(ctx context.Context, memos []*DedupEntry) error {
+// StoreDedupEntries stores entries that were looked up in this transaction. It reorders the slice.
+func (l *Ledger) StoreDedupEntries(ctx context.Context, entries []*DedupEntry) error {
 	var changes table.Changes
-	for i, row := range tx.memoRows(memos) {
-		if memos[i].Stored {
+	for i, row := range sortedDedupRows(l.Name, entries) {
+		if entries[i].Stored {
 			changes.Changed = append(changes.Changed, row)
 		} else {
 			changes.Inserted = append(changes.Inserted, row)
 		}
 	}
-	return tx.storeOwn(ctx, tx.db.own.Load().memos, changes)
+	_, err := l.rows.Store(ctx, l.session.own.dedupEntries, changes)
+	return err
 }
 
-func (v *View) memoRows(memos []*DedupEntry) []table.Row {
-	table.SortByKey(memos, func(m *DedupEntry) string { return m.ID })
-	rows, values := make([]table.Row, len(memos)), make([]table.Value, 0, len(memos)*memoWidth)
-	for i, m := range memos {
-		values = append(values, table.S(m.ID), table.S(v.Name), table.N(m.At.UnixMicro()), table.S(m.Data))
-		rows[i] = values[i*memoWidth:]
+// sortedDedupRows sorts the entries by ID, so that the index is read in order, and returns a row for each.
+func sortedDedupRows(stream string, entries []*DedupEntry) []table.Row {
+	table.SortByKey(entries, func(e *DedupEntry) string { return e.ID })
+	rows := make([]table.Row, len(entries))
+	values := make([]table.Value, 0, len(entries)*dedupWidth)
+	for i, e := range entries {
+		values = append(values, table.S(e.ID), table.S(stream), table.N(e.At.UnixMicro()), table.S(e.Data))
+		rows[i] = values[i*dedupWidth:]
 	}
 	return rows
 }
 
-// memoIsOld uses the index by age. That counts in steps of about a minute, so that the
-// memos of one batch share an entry, which is far cheaper to add to.
-const memoIsOld = "table_name = $1 AND at >> 26 <= CAST($2 AS bigint) >> 26 AND at < $2"
-
-// ExpireDedupEntries deletes up to limit of the memos from before a time, and returns how many.
-func (tx *Tx) ExpireDedupEntries(ctx context.Context, before time.Time, limit int) (int64, error) {
-	query := "DELETE FROM own.memos WHERE id IN (SELECT id FROM own.memos WHERE " + memoIsOld + " LIMIT $3)"
-	result, err := tx.session.ExecContext(ctx, tx.db.engine.Spell(query), tx.Name, before.UnixMicro(), limit)
+// ExpireDedupEntries deletes up to limit of the entries from before a time, and returns how many.
+func (l *Ledger) ExpireDedupEntries(ctx context.Context, before time.Time, limit int) (int64, error) {
+	count, err := l.session.execCount(ctx, l.session.sql.DeleteOldDedupEntries(l.Name, before.UnixMicro(), limit))
 	if err != nil {
 		return 0, fmt.Errorf("database: expire idempotency keys and deletes: %w", err)
 	}
-	return result.RowsAffected()
+	return count, nil
 }
 
-// Remembers reports whether a table has a memo from before a time.
+// HasDedupEntries reports whether a stream has an entry from before a time.
 func (db *DB) HasDedupEntries(ctx context.Context, name string, before time.Time) (bool, error) {
-	found, err := list(ctx, db, One[int], "SELECT 1 FROM own.memos WHERE "+memoIsOld+" LIMIT 1", name, before.UnixMicro())
+	found, err := readColumn[int](ctx, db, db.engine.Dialect().FindOldDedupEntry(name, before.UnixMicro()))
 	return len(found) > 0, err
 }

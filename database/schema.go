@@ -2,152 +2,199 @@ package database
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
+	"mergeq/database/backend"
 	"mergeq/table"
 )
 
-// Describe reads a table's shape. See Schema.
-func (tx *Tx) Describe(ctx context.Context, name string) (*table.Shape, error) {
-	return tx.session.Describe(ctx, name)
+// A Link is a foreign key between two tables, each named by its Shape.QuotedName.
+type Link = backend.Link
+
+// Links returns the foreign keys from a table and to it.
+func (db *DB) Links(ctx context.Context, shape *table.Shape) ([]Link, error) {
+	return read(ctx, db, db.engine.Connect, func(ctx context.Context, s *session) ([]Link, error) {
+		return s.Links(ctx, shape)
+	})
 }
 
-// Describe is Tx.Describe for a moment only. It needs a transaction, because only there does the
-// database spell defaults and conditions the same whatever its settings.
-func (db *DB) Describe(ctx context.Context, name string) (shape *table.Shape, err error) {
-	err = db.readIn(ctx, db.engine.Snapshot, func(ctx context.Context, s Session) error {
-		shape, err = s.Describe(ctx, name)
-		return err
+// Describe reads the shape of a table, named as users write it in SQL. It returns
+// ErrNoTable, or a table.DefinitionError for something that cannot be a target.
+func (r *Rows) Describe(ctx context.Context, name string) (*table.Shape, error) {
+	return r.session.Describe(ctx, name)
+}
+
+// Describe is Rows.Describe without a lock. It takes a snapshot, because only in a transaction
+// does the database format defaults and conditions the same whatever its settings.
+func (db *DB) Describe(ctx context.Context, name string) (*table.Shape, error) {
+	return read(ctx, db, db.engine.Snapshot, func(ctx context.Context, s *session) (*table.Shape, error) {
+		return s.Describe(ctx, name)
 	})
-	return shape, err
 }
 
 // Current returns t, bound again if the database's table has changed. The result holds
 // until the transaction ends. It wraps table.ErrSchemaChanged if the two no longer fit.
-func (tx *Tx) Current(ctx context.Context, t *table.Table) (*table.Table, error) {
-	return current(ctx, tx.session, t)
+func (r *Rows) Current(ctx context.Context, t *table.Table) (*table.Table, error) {
+	return r.session.current(ctx, t)
 }
 
-// Current is Tx.Current for a moment only. Every read of rows calls it, so it compares the stamp
-// outside a transaction. Only a table that has changed needs one, to be described again.
-func (db *DB) Current(ctx context.Context, t *table.Table) (bound *table.Table, err error) {
-	err = db.read(ctx, func(ctx context.Context, s Session) error {
-		bound, err = ifUnchanged(ctx, s, t)
-		return err
+// Current is Rows.Current without a lock. Every read of rows calls it, so it compares the schema
+// version outside a transaction. Only a table that has changed needs one, to be described again.
+func (db *DB) Current(ctx context.Context, t *table.Table) (*table.Table, error) {
+	unchanged, err := read(ctx, db, db.engine.Connect, func(ctx context.Context, s *session) (*table.Table, error) {
+		return s.ifUnchanged(ctx, t)
 	})
-	if bound != nil || err != nil {
-		return bound, err
+	if err != nil || unchanged != nil {
+		return unchanged, err
 	}
-	err = db.readIn(ctx, db.engine.Snapshot, func(ctx context.Context, s Session) error {
-		bound, err = current(ctx, s, t)
-		return err
+	return read(ctx, db, db.engine.Snapshot, func(ctx context.Context, s *session) (*table.Table, error) {
+		return s.current(ctx, t)
 	})
-	return bound, err
 }
 
-func current(ctx context.Context, s Session, t *table.Table) (*table.Table, error) {
-	if bound, err := ifUnchanged(ctx, s, t); bound != nil || err != nil {
-		return bound, err
+func (s *session) current(ctx context.Context, t *table.Table) (*table.Table, error) {
+	unchanged, err := s.ifUnchanged(ctx, t)
+	if err != nil || unchanged != nil {
+		return unchanged, err
 	}
 	shape, err := s.Describe(ctx, t.Shape.QuotedName)
 	if err != nil {
-		return nil, checkFailed(t, err)
+		return nil, schemaError(t, err)
 	}
 	shape.KeepSpellings(t.Shape)
-	t, err = t.Rebind(shape)
+	rebound, err := t.Rebind(shape)
 	if err != nil {
 		return nil, err
 	}
-	return respell(ctx, s, t, true)
+	return s.resample(ctx, rebound, true)
 }
 
 // ifUnchanged returns t with its current spellings, or nil if the table's schema has changed.
-func ifUnchanged(ctx context.Context, s Session, t *table.Table) (*table.Table, error) {
-	stamp, err := s.SchemaVersion(ctx, t.Shape)
+func (s *session) ifUnchanged(ctx context.Context, t *table.Table) (*table.Table, error) {
+	version, err := s.SchemaVersion(ctx, t.Shape)
 	if err != nil {
-		return nil, checkFailed(t, err)
+		return nil, schemaError(t, err)
 	}
-	if stamp != t.Shape.SchemaVersion {
+	if version != t.Shape.SchemaVersion {
 		return nil, nil
 	}
-	return respell(ctx, s, t, false)
+	return s.resample(ctx, t, false)
 }
 
-// checkFailed wraps an error from reading t's schema. A table that is gone counts as a change.
-func checkFailed(t *table.Table, err error) error {
+// schemaError wraps an error from reading t's schema. A table that is gone counts as a change.
+func schemaError(t *table.Table, err error) error {
 	if IsGone(err) {
 		return fmt.Errorf("%w: %s: %s", table.ErrSchemaChanged, t.Shape.QuotedName, err.Error())
 	}
 	return fmt.Errorf("database: check %s: %w", t.Shape.QuotedName, err)
 }
 
-// IsGone reports whether an error of Describe means that the name is no longer a table's.
-func IsGone(err error) bool {
-	_, unfit := errors.AsType[*table.DefinitionError](err)
-	return unfit || errors.Is(err, ErrNoTable)
+// resample returns t, bound again if a sample of its rows shows other spellings than it knows. See backend.Surveyor.
+func (s *session) resample(ctx context.Context, t *table.Table, allColumns bool) (*table.Table, error) {
+	surveyor, ok := s.Session.(backend.Surveyor)
+	if !ok {
+		return t, nil
+	}
+	shape, err := surveyor.Sample(ctx, t, allColumns)
+	if err != nil {
+		return nil, err
+	}
+	if shape == t.Shape {
+		return t, nil
+	}
+	return t.Rebind(shape)
+}
+
+// Survey reads the rows of a definition's target to learn how they spell times and UUIDs, and
+// returns its shape with those spellings. It returns nil if the database's types settle that, or if the
+// target does not fit yet. It takes no lock and has no time limit of its own, since the table may be huge.
+func (db *DB) Survey(ctx context.Context, d table.Definition, rules table.RuleSet) (*table.Shape, error) {
+	if err := db.migrate(ctx); err != nil {
+		return nil, fmt.Errorf("database: %w", err)
+	}
+	s, err := db.engine.Connect(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("database: %w", err)
+	}
+	defer s.Release()
+	surveyor, ok := s.(backend.Surveyor)
+	if !ok {
+		return nil, nil
+	}
+	t, err := bindTarget(ctx, s, d, rules)
+	if IsGone(err) {
+		return nil, nil // The declaration creates what is missing, or says why it cannot.
+	}
+	if err != nil {
+		return nil, fmt.Errorf("database: check %s: %w", d.Target, err)
+	}
+	return surveyor.Survey(ctx, t)
+}
+
+func bindTarget(ctx context.Context, s backend.Schema, d table.Definition, rules table.RuleSet) (*table.Table, error) {
+	shape, err := s.Describe(ctx, d.Target)
+	if err != nil {
+		return nil, err
+	}
+	return table.Bind(d, shape, rules)
 }
 
 // CreateTable creates the table that a definition targets, and returns its shape.
-func (tx *Tx) CreateTable(ctx context.Context, d *table.Definition) (*table.Shape, error) {
-	name, err := tx.session.FullName(ctx, d.Target)
+func (r *Rows) CreateTable(ctx context.Context, d *table.Definition) (*table.Shape, error) {
+	name, err := r.session.QuotedName(ctx, d.Target)
 	if err != nil {
 		return nil, err
 	}
-	parts, err := tx.columnClauses(d, d.Columns)
+	columns, err := newColumns(d, d.Columns)
 	if err != nil {
 		return nil, err
 	}
-	var key []string
-	for _, column := range d.Key {
-		if !slices.ContainsFunc(d.Columns, func(c table.ColumnDefinition) bool { return c.Name == column }) {
-			return nil, table.Unfit(`the database has no table %s; to create it, list the key's %q in "columns" with its type`, name, column)
+	for _, key := range d.Key {
+		if !slices.ContainsFunc(columns, func(c backend.NewColumn) bool { return c.Name == key }) {
+			return nil, table.Unfit(`the database has no table %s; to create it, list the key's %q in "columns" with its type`, name, key)
 		}
-		key = append(key, table.Quote(column))
 	}
-	if len(parts) == 0 {
+	if len(columns) == 0 {
 		return nil, table.Unfit(`the database has no table %s; to create it, list its "columns"`, name)
 	}
-	if len(key) > 0 {
-		parts = append(parts, "PRIMARY KEY ("+strings.Join(key, ", ")+")")
-	}
-	if err := tx.session.Define(ctx, "CREATE TABLE "+name+" ("+strings.Join(parts, ", ")+")"); err != nil {
+	if err := r.session.Define(ctx, r.session.sql.CreateTable(name, columns, d.Key)); err != nil {
 		return nil, fmt.Errorf("database: create %s: %w", name, err)
 	}
-	return tx.Describe(ctx, name)
+	return r.Describe(ctx, name)
 }
 
 // AddColumns adds the definition's columns that the table lacks, and returns its new shape.
-func (tx *Tx) AddColumns(ctx context.Context, d *table.Definition, shape *table.Shape) (*table.Shape, error) {
-	missing := slices.DeleteFunc(slices.Clone(d.Columns), func(c table.ColumnDefinition) bool { return shape.Field(c.Name) != nil })
-	clauses, err := tx.columnClauses(d, missing)
-	if err != nil || len(clauses) == 0 {
+func (r *Rows) AddColumns(ctx context.Context, d *table.Definition, shape *table.Shape) (*table.Shape, error) {
+	exists := func(c table.ColumnDefinition) bool { return shape.Field(c.Name) != nil }
+	columns, err := newColumns(d, slices.DeleteFunc(slices.Clone(d.Columns), exists))
+	if err != nil || len(columns) == 0 {
 		return shape, err
 	}
-	for _, clause := range clauses {
-		if err := tx.session.Define(ctx, "ALTER TABLE "+shape.QuotedName+" ADD COLUMN "+clause); err != nil {
+	for _, column := range columns {
+		if err := r.session.Define(ctx, r.session.sql.AddColumn(shape.QuotedName, column)); err != nil {
 			return nil, fmt.Errorf("database: add a column to %s: %w", shape.QuotedName, err)
 		}
 	}
-	return tx.Describe(ctx, shape.QuotedName)
+	return r.Describe(ctx, shape.QuotedName)
 }
 
-func (tx *Tx) columnClauses(d *table.Definition, columns []table.ColumnDefinition) (clauses []string, err error) {
-	for _, c := range columns {
+// newColumns checks that some of a definition's columns can be created.
+func newColumns(d *table.Definition, wanted []table.ColumnDefinition) ([]backend.NewColumn, error) {
+	var columns []backend.NewColumn
+	for _, c := range wanted {
 		if c.Type == "" {
 			return nil, table.Unfit("the database has no column %q in %s; to create it, give it a type", c.Name, d.Target)
 		}
 		// Some databases hold such names equal.
-		if slices.ContainsFunc(d.Columns, func(o table.ColumnDefinition) bool { return o.Name != c.Name && strings.EqualFold(o.Name, c.Name) }) {
+		differsInCase := func(other table.ColumnDefinition) bool {
+			return other.Name != c.Name && strings.EqualFold(other.Name, c.Name)
+		}
+		if slices.ContainsFunc(d.Columns, differsInCase) {
 			return nil, table.Unfit("column %q differs from another only in letter case", c.Name)
 		}
-		clause := table.Quote(c.Name) + " " + tx.session.ColumnType(c.Type)
-		if slices.Contains(d.Key, c.Name) {
-			clause += " NOT NULL"
-		}
-		clauses = append(clauses, clause)
+		columns = append(columns, backend.NewColumn{Name: c.Name, Type: c.Type, IsKey: slices.Contains(d.Key, c.Name)})
 	}
-	return clauses, nil
+	return columns, nil
 }

@@ -4,77 +4,60 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"iter"
 	"slices"
 
+	"mergeq/database/backend"
 	"mergeq/table"
 )
-
-// maxStatementBytes bounds the values in one statement, and so the memory on both sides.
-const maxStatementBytes = 4 << 20
-
-// Load locks the rows that exist, and fills in the given columns. See Rows.
-func (tx *Tx) Load(ctx context.Context, t *table.Table, columns []int, rows []table.Row, found func(i int)) error {
-	for first, part := range bySize(rows) {
-		if err := tx.session.Load(ctx, t, columns, part, true, func(i int) { found(first + i) }); err != nil {
-			return fmt.Errorf("database: load from %s: %w", t.Shape.QuotedName, err)
-		}
-	}
-	return nil
-}
 
 // Store makes the changes. It returns ErrMismatch if they did not go as planned: a statement touched
 // another number of rows than it named, or a trigger changed a row before its turn. If triggers only
 // skipped rows, the error is ErrSkipped and the other rows are stored. The counts say what was done.
-func (tx *Tx) Store(ctx context.Context, t *table.Table, changes table.Changes) (table.RowCounts, error) {
-	s := storing{session: tx.session, table: t}
-	timing := NoTriggers
-	var err error
-	if triggersMatter(t, changes) {
-		if timing, err = tx.triggers(ctx, t); err != nil {
-			return s.counts, err
-		}
+func (r *Rows) Store(ctx context.Context, t *table.Table, changes table.Changes) (table.RowCounts, error) {
+	timing, err := r.triggersDuring(ctx, t, changes)
+	if err != nil {
+		return table.RowCounts{}, err
 	}
-	if timing == NoTriggers {
-		err = s.store(ctx, changes)
+	w := rowWriter{session: r.session, table: t}
+	if timing == backend.NoTriggers {
+		err = w.write(ctx, changes)
 	} else {
-		err = s.storeWatching(ctx, changes, timing)
+		err = w.writeAroundTriggers(ctx, changes, timing)
 	}
-	if err == nil && s.mismatch {
-		err = tx.explainMismatch(ctx, t, s.counts.Deleted < int64(len(changes.Deleted)))
+	if err == nil && w.mismatch {
+		deletesFellShort := w.counts.Deleted < int64(len(changes.Deleted))
+		err = r.explainMismatch(ctx, t, deletesFellShort)
 	}
 	if err != nil && !errors.Is(err, ErrMismatch) {
-		err = fmt.Errorf("database: store in %s: %w", t.Shape.QuotedName, hideOtherTable(t, err))
+		err = fmt.Errorf("database: store in %s: %w", t.Shape.QuotedName, r.hideOtherTable(t, err))
 	}
-	return s.counts, err
+	return w.counts, err
 }
 
-// triggersMatter reports whether triggers would change how the changes are stored. Where they would
-// not, Store saves the query for them. New rows only have to stay in order, as those without a key always do.
-func triggersMatter(t *table.Table, changes table.Changes) bool {
-	if len(changes.Deleted)+len(changes.Changed)+len(changes.Upserted) > 0 {
-		return true
+// explainMismatch returns the error of a store whose statements passed over some rows.
+func (r *Rows) explainMismatch(ctx context.Context, t *table.Table, deletesFellShort bool) error {
+	policies, err := r.policies(ctx, t)
+	if err != nil {
+		return err
 	}
-	return len(t.Key) > 0 && len(changes.Inserted) > 1
-}
-
-// storeOwn is Store for mergeq's own tables, which have no triggers or policies.
-func (tx *Tx) storeOwn(ctx context.Context, t *table.Table, changes table.Changes) error {
-	s := storing{session: tx.session, table: t}
-	if err := s.store(ctx, changes); err != nil {
-		return fmt.Errorf("database: store in %s: %w", t.Shape.QuotedName, err)
+	if deletesFellShort && policies.HideFromDelete {
+		return &Refusal{Fault: Trigger, Reason: "row-level security does not let the database user delete the row"}
 	}
-	if s.mismatch {
+	timing, err := r.triggers(ctx, t)
+	if err != nil {
+		return err
+	}
+	if timing == backend.NoTriggers {
 		return ErrMismatch
 	}
-	return nil
+	return ErrSkipped // writeAroundTriggers saw each row in place just before its statement.
 }
 
 // hideOtherTable rewords a refusal that comes from another table. The database's words name that
 // table's columns and constraints, and rejects are read by tokens that are limited to this one.
-func hideOtherTable(t *table.Table, err error) error {
+func (r *Rows) hideOtherTable(t *table.Table, err error) error {
 	refusal, ok := errors.AsType[*Refusal](err)
-	if !ok || refusal.Table == "" || t.Shape.Named(refusal.Table) {
+	if !ok || refusal.Table == "" || r.session.sql.IsNamed(t.Shape, refusal.Table) {
 		return err
 	}
 	kind := "a constraint"
@@ -84,122 +67,115 @@ func hideOtherTable(t *table.Table, err error) error {
 	return &Refusal{Fault: refusal.Fault, Reason: fmt.Sprintf("the write breaks %s of the table %q", kind, refusal.Table)}
 }
 
-// A storing is one call of Store.
-type storing struct {
-	session Session
+// A rowWriter runs the statements of one call of Store.
+type rowWriter struct {
+	session backend.Rows
 	table   *table.Table
-	// missing are the presumed rows that the table turned out not to have.
+	// missing are the upserted rows that the table turned out not to have.
 	missing []table.Row
-	// counts is what the statements did, and mismatch is set if that is less than they named.
+	// counts is what the statements did, and mismatch is set if that is not what they named.
 	counts   table.RowCounts
 	mismatch bool
 }
 
-// A statement stores rows, and returns how many it has dealt with.
-type statement func(context.Context, []table.Row) (int64, error)
+// A writeFunc stores rows with one statement, and returns how many it has dealt with.
+type writeFunc func(context.Context, []table.Row) (int64, error)
 
-func (s *storing) store(ctx context.Context, changes table.Changes) error {
-	if err := s.run(ctx, s.delete, changes.Deleted); err != nil {
+// write stores changes in a table without triggers. Deletes come first, since a key may be deleted and inserted again.
+func (w *rowWriter) write(ctx context.Context, changes table.Changes) error {
+	if err := w.inParts(ctx, w.delete, changes.Deleted); err != nil {
 		return err
 	}
-	if err := s.run(ctx, s.update, changes.Changed); err != nil {
+	if err := w.inParts(ctx, w.update, changes.Changed); err != nil {
 		return err
 	}
-	if err := s.run(ctx, s.updatePresumed, changes.Upserted); err != nil {
+	if err := w.inParts(ctx, w.updateExisting, changes.Upserted); err != nil {
 		return err
 	}
-	return s.insertAll(ctx, append(changes.Inserted, s.missing...))
+	inserted := changes.Inserted
+	inserted = append(inserted, w.missing...)
+	if len(w.table.Key) == 0 {
+		return w.insertGroups(ctx, splitByColumns(inserted)) // The database may be numbering the rows.
+	}
+	return w.insertGroups(ctx, groupByColumns(inserted))
 }
 
-func (s *storing) insertAll(ctx context.Context, rows []table.Row) error {
-	for _, group := range byColumns(s.table, rows) {
-		if err := s.run(ctx, s.insert, group); err != nil {
+// insertGroups inserts groups of rows. The rows of a group must have the same columns.
+func (w *rowWriter) insertGroups(ctx context.Context, groups [][]table.Row) error {
+	for _, group := range groups {
+		if err := w.inParts(ctx, w.insert, group); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (s *storing) run(ctx context.Context, st statement, rows []table.Row) error {
-	for _, part := range bySize(rows) {
-		count, err := st(ctx, part)
+// inParts writes rows with as many statements as their size needs.
+func (w *rowWriter) inParts(ctx context.Context, write writeFunc, rows []table.Row) error {
+	for _, part := range splitBySize(rows) {
+		count, err := write(ctx, part)
 		if err != nil {
 			return err
 		}
-		s.mismatch = s.mismatch || count != int64(len(part))
+		if count != int64(len(part)) {
+			w.mismatch = true
+		}
 	}
 	return nil
 }
 
-func (s *storing) delete(ctx context.Context, rows []table.Row) (int64, error) {
-	count, err := s.session.Delete(ctx, s.table, rows)
-	s.counts.Deleted += count
+func (w *rowWriter) delete(ctx context.Context, rows []table.Row) (int64, error) {
+	count, err := w.session.Delete(ctx, w.table, rows)
+	w.counts.Deleted += count
 	return count, err
 }
 
-func (s *storing) update(ctx context.Context, rows []table.Row) (int64, error) {
-	count, err := s.session.Update(ctx, s.table, writtenColumns(s.table, rows), rows)
-	s.counts.Changed += count
+func (w *rowWriter) update(ctx context.Context, rows []table.Row) (int64, error) {
+	count, err := w.session.Update(ctx, w.table, writtenColumns(w.table, rows), rows)
+	w.counts.Changed += count
 	return count, err
 }
 
-func (s *storing) insert(ctx context.Context, rows []table.Row) (int64, error) {
-	count, err := s.session.Insert(ctx, s.table, presentColumns(rows[0]), rows)
-	s.counts.Inserted += count
+func (w *rowWriter) insert(ctx context.Context, rows []table.Row) (int64, error) {
+	count, err := w.session.Insert(ctx, w.table, presentColumns(rows[0]), rows)
+	w.counts.Inserted += count
 	return count, err
 }
 
-// updatePresumed sets aside the rows that are missing. Those that it changed are locked, so a
-// row that the application adds before the look for them can only show as a mismatch.
-func (s *storing) updatePresumed(ctx context.Context, rows []table.Row) (int64, error) {
-	count, err := s.update(ctx, rows)
+// updateExisting updates rows that were never loaded, and sets aside those that are missing. The rows that
+// it changed are locked, so one that the application adds before the look-up can only show as a mismatch.
+func (w *rowWriter) updateExisting(ctx context.Context, rows []table.Row) (int64, error) {
+	count, err := w.update(ctx, rows)
 	if err != nil || count == int64(len(rows)) {
 		return count, err
 	}
 	found := make([]bool, len(rows))
-	err = s.session.Load(ctx, s.table, nil, rows, false, func(i int) { found[i] = true })
+	if err := w.session.Load(ctx, w.table, nil, rows, false, func(i int) { found[i] = true }); err != nil {
+		return 0, err
+	}
 	for i, row := range rows {
 		if !found[i] {
-			s.missing, count = append(s.missing, s.table.WithInitial(row)), count+1
+			w.missing = append(w.missing, w.table.WithInitial(row))
+			count++
 		}
 	}
-	return count, err
-}
-
-// bySize yields the rows in parts, each with the index of its first.
-func bySize(rows []table.Row) iter.Seq2[int, []table.Row] {
-	return func(yield func(int, []table.Row) bool) {
-		start, size := 0, 0
-		for i, row := range rows {
-			for _, value := range row {
-				size += 12 + len(value.S)
-			}
-			if size >= maxStatementBytes || i == len(rows)-1 {
-				if !yield(start, rows[start:i+1]) {
-					return
-				}
-				start, size = i+1, 0
-			}
-		}
-	}
+	return count, nil
 }
 
 // writtenColumns returns the columns outside the key that any of the rows has.
-func writtenColumns(t *table.Table, rows []table.Row) (columns []int) {
+func writtenColumns(t *table.Table, rows []table.Row) []int {
+	var columns []int
 	for i := range t.Open {
-		if !t.Open[i].IsKey && slices.ContainsFunc(rows, func(row table.Row) bool { return row[i].State != table.Absent }) {
+		hasColumn := func(row table.Row) bool { return row[i].State != table.Absent }
+		if !t.Open[i].IsKey && slices.ContainsFunc(rows, hasColumn) {
 			columns = append(columns, i)
 		}
 	}
 	return columns
 }
 
-// Sparse reports whether any of the rows leaves the column alone.
-func Sparse(rows []table.Row, column int) bool {
-	return slices.ContainsFunc(rows, func(row table.Row) bool { return row[column].State == table.Absent })
-}
-
-func presentColumns(row table.Row) (columns []int) {
+func presentColumns(row table.Row) []int {
+	var columns []int
 	for i, value := range row {
 		if value.State != table.Absent {
 			columns = append(columns, i)
@@ -208,26 +184,48 @@ func presentColumns(row table.Row) (columns []int) {
 	return columns
 }
 
-// sameColumns reports whether two rows leave the same columns to the database.
-func sameColumns(a, b table.Row) bool {
-	return slices.EqualFunc(a, b, func(x, y table.Value) bool { return (x.State == table.Absent) == (y.State == table.Absent) })
+// sameColumnsPrefix returns how many of the first rows leave the same columns to the database.
+func sameColumnsPrefix(rows []table.Row) int {
+	sameAbsence := func(a, b table.Value) bool { return (a.State == table.Absent) == (b.State == table.Absent) }
+	for i, row := range rows {
+		if !slices.EqualFunc(row, rows[0], sameAbsence) {
+			return i
+		}
+	}
+	return len(rows)
 }
 
-// byColumns groups new rows by the columns that they leave to the database.
-// Rows without a key stay in order, since the database may be numbering them.
-func byColumns(t *table.Table, rows []table.Row) (groups [][]table.Row) {
-	if !slices.ContainsFunc(rows, func(row table.Row) bool { return !sameColumns(row, rows[0]) }) {
+// splitByColumns cuts new rows wherever their columns change, and so keeps their order.
+func splitByColumns(rows []table.Row) [][]table.Row {
+	var groups [][]table.Row
+	for len(rows) > 0 {
+		end := sameColumnsPrefix(rows)
+		groups = append(groups, rows[:end])
+		rows = rows[end:]
+	}
+	return groups
+}
+
+// groupByColumns gathers the new rows that have the same columns, into as few groups as can be.
+func groupByColumns(rows []table.Row) [][]table.Row {
+	if sameColumnsPrefix(rows) == len(rows) {
 		return [][]table.Row{rows}
 	}
-	index, absent := map[string]int{}, make([]byte, len(t.Open))
+	var groups [][]table.Row
+	groupOf := map[string]int{}
+	present := make([]byte, len(rows[0]))
 	for _, row := range rows {
-		for i := range row {
-			absent[i] = min(byte(row[i].State), 1)
+		clear(present)
+		for i, value := range row {
+			if value.State != table.Absent {
+				present[i] = 1
+			}
 		}
-		group, ok := index[string(absent)]
-		if !ok || len(t.Key) == 0 && group != len(groups)-1 {
-			group, groups = len(groups), append(groups, nil)
-			index[string(absent)] = group
+		group, ok := groupOf[string(present)]
+		if !ok {
+			group = len(groups)
+			groupOf[string(present)] = group
+			groups = append(groups, nil)
 		}
 		groups[group] = append(groups[group], row)
 	}

@@ -1,71 +1,78 @@
 package database
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
-	"github.com/go-json-experiment/json"
-
+	"mergeq/database/backend"
 	"mergeq/internal/crashpoint"
 )
 
-// A Tx is a transaction that holds one table's entry locked. That lock is the only fence
-// between servers. Changes to Entry are stored by Commit.
+const (
+	// LockWait is how long a transaction waits for a lock of the application's, before it fails with ErrLocked.
+	LockWait = backend.LockWait
+	// stallTimeout is how long a transaction may go without progress. Batches aim at a few seconds.
+	stallTimeout = 2 * time.Minute
+)
+
+// A Tx is a transaction that holds one stream's entry locked. It belongs to one goroutine.
+// Code that needs only one of its halves should be given only that.
 type Tx struct {
-	View
-	declared bool
-	// timings and policies hold what the database has said of each target during this transaction.
-	timings  map[string]TriggerTiming
-	policies map[string]Policies
+	*Ledger
+	*Rows
+	session  *session
+	watchdog *watchdog
 }
 
-// Begin locks a table's entry. The caller must Release the Tx.
+// Begin locks a stream's entry, and creates it if the name is new. The caller must Release the Tx.
 func (db *DB) Begin(ctx context.Context, name string) (*Tx, error) {
-	if err := db.migrate(ctx); err != nil {
-		return nil, fmt.Errorf("database: %w", err)
-	}
-	session, err := db.engine.Begin(ctx, name)
+	dog := startWatchdog(ctx)
+	reader, err := db.lock(dog.ctx, name)
 	if err != nil {
-		return nil, fmt.Errorf("database: lock the checkpoint: %w", err)
-	}
-	view, err := db.view(ctx, session, name)
-	if err != nil {
-		session.Release()
+		dog.stop()
 		return nil, err
 	}
-	return &Tx{View: view, timings: map[string]TriggerTiming{}, policies: map[string]Policies{}}, nil
+	rows := newRows(reader.session, dog)
+	ledger := &Ledger{LedgerReader: reader, rows: rows, watchdog: dog}
+	return &Tx{Ledger: ledger, Rows: rows, session: reader.session, watchdog: dog}, nil
 }
 
-// Release rolls back, unless Commit succeeded.
-func (tx *Tx) Release() { tx.session.Release() }
+// lock starts a transaction, and reads the entry that it has locked.
+func (db *DB) lock(ctx context.Context, name string) (LedgerReader, error) {
+	if err := db.migrate(ctx); err != nil {
+		return LedgerReader{}, fmt.Errorf("database: %w", err)
+	}
+	s, err := db.engine.Begin(ctx, name)
+	if err != nil {
+		return LedgerReader{}, fmt.Errorf("database: lock the checkpoint: %w", err)
+	}
+	reader, err := openLedger(ctx, db.newSession(s), name)
+	if err != nil {
+		s.Release()
+		return LedgerReader{}, err
+	}
+	return reader, nil
+}
 
-// Declare replaces the table's declaration.
-func (tx *Tx) Declare(d Declaration) error {
-	text, err := json.Marshal(d)
-	tx.declaration, tx.declared = string(text), true
-	// A count alone would repeat after a restore, and a server could keep the definition that was lost.
-	tx.Generation = max(tx.Generation+1, time.Now().UnixMilli())
-	return err
+// Context returns the context for the transaction's work. It ends with that of Begin,
+// at Release, or when the transaction has made no progress for two minutes.
+func (tx *Tx) Context() context.Context { return tx.watchdog.ctx }
+
+// Release rolls back, unless Commit succeeded.
+func (tx *Tx) Release() {
+	tx.session.Release()
+	tx.watchdog.stop()
 }
 
 // Commit stores the entry and commits. It wraps ErrCommitUnknown if that may have happened despite the error.
 func (tx *Tx) Commit(ctx context.Context) error {
 	tx.Checkpoint.Serial++
-	checkpoint, err := json.Marshal(tx.Checkpoint)
-	if err == nil && tx.declared {
-		err = tx.exec(ctx, "UPDATE own.tables SET revision = $1, declaration = $2 WHERE name = $3", tx.Generation, tx.declaration, tx.Name)
-	}
-	if err == nil {
-		err = tx.exec(ctx, "UPDATE own.tables SET progress = $1 WHERE name = $2", string(checkpoint), tx.Name)
-	}
-	if err != nil {
+	if err := tx.saveEntry(ctx); err != nil {
 		return fmt.Errorf("database: store the checkpoint: %w", err)
 	}
 	crashpoint.Reach(crashpoint.BeforeCommit)
-	if err := tx.exec(ctx, "COMMIT"); err != nil {
+	if err := tx.session.exec(ctx, tx.session.sql.Commit()); err != nil {
 		return fmt.Errorf("database: %w: %w", ErrCommitUnknown, err)
 	}
 	crashpoint.Reach(crashpoint.AfterCommit)
@@ -75,29 +82,47 @@ func (tx *Tx) Commit(ctx context.Context) error {
 // Try runs fn, and undoes its changes to the database if it returns a *Refusal or
 // ErrMismatch. After any other error the transaction is lost.
 func (tx *Tx) Try(ctx context.Context, fn func() error) error {
-	progress(ctx)
-	if err := tx.exec(ctx, "SAVEPOINT attempt"); err != nil {
+	tx.watchdog.noteProgress()
+	s := tx.session
+	if err := s.exec(ctx, s.sql.Savepoint()); err != nil {
 		return err
 	}
-	rejects, lastRejectID := tx.Checkpoint.Rejects, tx.Checkpoint.LastRejectID
-	err := fn()
-	if err == nil {
-		return tx.exec(ctx, "RELEASE attempt")
+	before := tx.Checkpoint
+	failure := fn()
+	if failure == nil {
+		return s.exec(ctx, s.sql.ReleaseSavepoint())
 	}
-	if IsRowFault(err) {
-		tx.Checkpoint.Rejects, tx.Checkpoint.LastRejectID = rejects, lastRejectID
-		return cmp.Or(tx.exec(ctx, "ROLLBACK TO attempt; RELEASE attempt"), err)
+	if !IsRowFault(failure) {
+		return failure
 	}
-	return err
+	// The checkpoint counts the rejects, so it goes back with them.
+	tx.Checkpoint.Rejects = before.Rejects
+	tx.Checkpoint.LastRejectID = before.LastRejectID
+	if err := s.exec(ctx, s.sql.RollBackSavepoint()); err != nil {
+		return err
+	}
+	return failure
 }
 
-// IsRowFault reports whether err is about the rows that were stored, and not about the database.
-func IsRowFault(err error) bool {
-	_, refused := errors.AsType[*Refusal](err)
-	return refused || errors.Is(err, ErrMismatch)
+// A watchdog cancels a transaction's context once stallTimeout has passed without progress.
+// A fixed deadline would never let a direct request of many refused writes be applied,
+// since each is tried alone and such a request cannot be split.
+type watchdog struct {
+	ctx    context.Context
+	cancel context.CancelCauseFunc
+	timer  *time.Timer
 }
 
-func (tx *Tx) exec(ctx context.Context, query string, args ...any) error {
-	_, err := tx.session.ExecContext(ctx, tx.db.engine.Spell(query), args...)
-	return err
+func startWatchdog(ctx context.Context) *watchdog {
+	ctx, cancel := context.WithCancelCause(ctx)
+	timer := time.AfterFunc(stallTimeout, func() { cancel(context.DeadlineExceeded) })
+	return &watchdog{ctx: ctx, cancel: cancel, timer: timer}
+}
+
+// noteProgress is for each step that a long transaction repeats: a Try, a constraint check or a page of rejects.
+func (w *watchdog) noteProgress() { w.timer.Reset(stallTimeout) }
+
+func (w *watchdog) stop() {
+	w.timer.Stop()
+	w.cancel(nil)
 }

@@ -1,5 +1,7 @@
-// Package migrations holds the numbered SQL that creates mergeq's own tables.
-// In it, "own." stands for their schema or prefix.
+// Package migrations holds the numbered SQL that creates mergeq's own tables, in a folder for
+// each kind of database. In it, "own." stands for their schema or prefix.
+//
+// Each file runs once, in a transaction, in the order of the names. A file that has been released never changes.
 package migrations
 
 import (
@@ -22,27 +24,32 @@ var files embed.FS
 // ErrNewerFormat means that the database has had migrations that this release lacks.
 var ErrNewerFormat = errors.New("a later release of mergeq has set up this database")
 
-// A Dialect is a folder of migrations.
-type Dialect string
-
-// The dialects.
-const (
-	Postgres Dialect = "postgres"
-	SQLite   Dialect = "sqlite"
-)
+// Config says which migrations to run, and where.
+type Config struct {
+	// Folder is the one in this package that has the database's SQL.
+	Folder string
+	// Dialect is how the migration library keeps its own table, "migrations".
+	Dialect goose.Dialect
+	// Prefix replaces "own.".
+	Prefix string
+}
 
 // Run applies the migrations that the database lacks. The caller keeps other servers out.
-func Run(ctx context.Context, db *sql.DB, dialect Dialect, prefix string) error {
-	steps, err := load(dialect, prefix)
+func Run(ctx context.Context, db *sql.DB, config Config) error {
+	steps, err := load(config.Folder, config.Prefix)
 	if err != nil {
 		return err
 	}
-	name := map[Dialect]goose.Dialect{Postgres: goose.DialectPostgres, SQLite: goose.DialectSQLite3}[dialect]
-	versions, err := database.NewStore(name, prefix+"migrations")
+	return apply(ctx, db, config, steps)
+}
+
+func apply(ctx context.Context, db *sql.DB, config Config, steps []*goose.Migration) error {
+	versions, err := database.NewStore(config.Dialect, config.Prefix+"migrations")
 	if err != nil {
 		return err
 	}
-	provider, err := goose.NewProvider(goose.DialectCustom, db, nil, goose.WithGoMigrations(steps...), goose.WithStore(quotedStore{versions}))
+	options := []goose.ProviderOption{goose.WithGoMigrations(steps...), goose.WithStore(quotedStore{versions})}
+	provider, err := goose.NewProvider(goose.DialectCustom, db, nil, options...)
 	if err != nil {
 		return err
 	}
@@ -50,17 +57,20 @@ func Run(ctx context.Context, db *sql.DB, dialect Dialect, prefix string) error 
 		return fmt.Errorf("migrate: %w", err)
 	}
 	version, err := provider.GetDBVersion(ctx)
-	if err == nil && version > int64(len(steps)) {
-		err = fmt.Errorf("%w (format %d): upgrade this server", ErrNewerFormat, version)
+	if err != nil {
+		return err
 	}
-	return err
+	if version > int64(len(steps)) {
+		return fmt.Errorf("%w (format %d): upgrade this server", ErrNewerFormat, version)
+	}
+	return nil
 }
 
 // quotedStore hides the library's look-up of its table in the catalog, which cannot read a quoted name.
 type quotedStore struct{ database.Store }
 
-func load(dialect Dialect, prefix string) ([]*goose.Migration, error) {
-	names, err := fs.Glob(files, path.Join(string(dialect), "*.sql"))
+func load(folder, prefix string) ([]*goose.Migration, error) {
+	names, err := fs.Glob(files, path.Join(folder, "*.sql"))
 	if err != nil {
 		return nil, err
 	}

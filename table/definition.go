@@ -140,9 +140,6 @@ func (d *Definition) columnIndex(name string) int {
 	return slices.IndexFunc(d.Columns, func(c ColumnDefinition) bool { return c.Name == name })
 }
 
-// Quote spells a name as an SQL identifier.
-func Quote(name string) string { return `"` + strings.ReplaceAll(name, `"`, `""`) + `"` }
-
 // setDefault sets a field that is still zero.
 func setDefault[T comparable](field *T, value T) {
 	var zero T

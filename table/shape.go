@@ -46,11 +46,6 @@ func (s *Shape) Field(name string) *Field {
 	return nil
 }
 
-// Named reports whether the table has a name, which is given without schema or quotes.
-func (s *Shape) Named(name string) bool {
-	return s.QuotedName == Quote(name) || strings.HasSuffix(s.QuotedName, "."+Quote(name))
-}
-
 // A PartialIndex is a unique index that covers only the rows that meet a condition.
 type PartialIndex struct {
 	Columns []string `json:"columns"`

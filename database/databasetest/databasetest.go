@@ -23,17 +23,26 @@ func Run(t *testing.T, open Opener) {
 		{"a later format is refused", laterFormatIsRefused},
 		{"one swap of the pairing wins", oneSwapOfThePairingWins},
 		{"only a commit lasts", onlyACommitLasts},
+		{"each partition has a checkpoint of its own", partitionsAreStoredApart},
+		{"a checkpoint is read whole while it changes", checkpointIsReadWhole},
+		{"a snapshot sees one moment", snapshotSeesOneMoment},
+		{"declarations and their revisions are kept", declarationsAreKept},
 		{"the entry's lock fences other servers", lockFences},
 		{"shapes are described", shapesAreDescribed},
+		{"tables are created and extended", tablesAreCreated},
 		{"a changed table is bound again", changedTableIsBound},
 		{"every type comes back as it was stored", typesRoundTrip},
 		{"changes leave absent columns alone", absentColumnsStay},
-		{"presumed rows are changed, or else inserted", presumedRowsMayBeMissing},
+		{"upserted rows are changed, or else inserted", upsertedRowsMayBeMissing},
 		{"refusals name their fault and can be undone", refusalsAreUndone},
+		{"savepoints nest", savepointsNest},
+		{"a constraint check agrees with the table", constraintCheckAgrees},
 		{"pages follow the key", pagesFollowTheKey},
-		{"memos are recalled and forgotten", memosAreRecalled},
+		{"dedup entries are stored and expire", dedupEntriesExpire},
 		{"rejects keep any bytes", rejectsKeepBytes},
+		{"rejects come in pages", rejectsComeInPages},
 		{"history is a ring", historyIsARing},
+		{"erasing leaves other streams alone", erasingLeavesOtherStreams},
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			f := &fixture{T: t, opener: open}
@@ -59,20 +68,34 @@ func (f *fixture) engine(namespace string) database.Engine {
 
 func (f *fixture) open(namespace string) *database.DB { return database.New(f.engine(namespace)) }
 
-// exec commits SQL, in which "own." stands before the tables of a namespace.
-func (f *fixture) exec(namespace, statements string) {
+// ownTable returns the quoted name of one of mergeq's tables in a namespace.
+func (f *fixture) ownTable(namespace, name string) string {
 	engine := f.engine(namespace)
+	require.NoError(f, engine.Migrate(f.Context()))
+	session, err := engine.Connect(f.Context())
+	require.NoError(f, err)
+	defer session.Release()
+	shape, err := session.DescribeOwn(f.Context(), name)
+	require.NoError(f, err)
+	return shape.QuotedName
+}
+
+// exec commits SQL.
+func (f *fixture) exec(statements string) {
+	engine := f.engine("suite")
 	require.NoError(f, engine.Migrate(f.Context()))
 	session, err := engine.Begin(f.Context(), "exec")
 	require.NoError(f, err)
 	defer session.Release()
-	_, err = session.ExecContext(f.Context(), engine.Spell(statements)+"; COMMIT")
+	_, err = session.ExecContext(f.Context(), statements+"; COMMIT")
 	require.NoError(f, err)
 }
 
 // commit runs fn in a transaction on an entry that is named after the test.
-func (f *fixture) commit(fn func(*database.Tx)) {
-	tx, err := f.db.Begin(f.Context(), f.Name())
+func (f *fixture) commit(fn func(*database.Tx)) { f.commitOn(f.Name(), fn) }
+
+func (f *fixture) commitOn(stream string, fn func(*database.Tx)) {
+	tx, err := f.db.Begin(f.Context(), stream)
 	require.NoError(f, err)
 	defer tx.Release()
 	fn(tx)
@@ -100,14 +123,19 @@ func (f *fixture) store(t *table.Table, changes table.Changes) (counts table.Row
 }
 
 // rows reads a table in pages of a given size.
-func (f *fixture) rows(t *table.Table, limit int) (rows []table.Row) {
-	for last, before := (database.Bookmark{}), -1; len(rows) > before; {
-		before = len(rows)
+func (f *fixture) rows(t *table.Table, limit int) []table.Row {
+	var rows []table.Row
+	var last database.Bookmark
+	for {
+		before := len(rows)
 		require.NoError(f, f.db.Page(f.Context(), t, last, limit, func(b database.Bookmark) bool {
-			last, rows = b, append(rows, b.Row)
+			last = b
+			rows = append(rows, b.Row)
 			return true
 		}))
 		require.LessOrEqual(f, len(rows)-before, limit)
+		if len(rows) == before {
+			return rows
+		}
 	}
-	return rows
 }

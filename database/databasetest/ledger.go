@@ -2,9 +2,14 @@ package databasetest
 
 import (
 	"context"
-	"math"
+	"errors"
+	"slices"
 	"strconv"
+	"strings"
+	"sync/atomic"
 	"time"
+
+	"mergeq/table"
 
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sync/errgroup"
@@ -26,66 +31,27 @@ func serversMigrateTogether(f *fixture) {
 }
 
 func laterFormatIsRefused(f *fixture) {
-	f.exec("later", "INSERT INTO own.migrations (version_id, is_applied) VALUES (9999, true)")
+	f.exec("INSERT INTO " + f.ownTable("later", "migrations") + " (version_id, is_applied) VALUES (9999, true)")
 	_, err := f.open("later").Entries(f.Context())
 	require.ErrorIs(f, err, migrations.ErrNewerFormat)
 }
 
-func onlyACommitLasts(f *fixture) {
-	_, err := f.db.Entry(f.Context(), f.Name())
-	require.ErrorIs(f, err, database.ErrNoTable)
-	kept := []database.PartitionCheckpoint{{Offset: 1<<53 + 1, Last: &database.Mark{Hash: math.MaxUint64}}}
-	f.commit(func(tx *database.Tx) { tx.Checkpoint.Partitions = kept })
-
-	tx, err := f.db.Begin(f.Context(), f.Name())
-	require.NoError(f, err)
-	require.NoError(f, tx.AddEvent(f.Context(), "lost"))
-	tx.Release()
-
-	entry, err := f.db.Entry(f.Context(), f.Name())
-	require.NoError(f, err)
-	require.Equal(f, database.Checkpoint{Serial: 1, Partitions: kept}, entry.Checkpoint)
-	events, err := f.db.History(f.Context(), f.Name(), 1)
-	require.NoError(f, err)
-	require.Empty(f, events)
-}
-
-func lockFences(f *fixture) {
-	const servers, turns = 3, 10
-	var group errgroup.Group
-	for range servers {
-		db := f.open("suite")
-		for range turns {
-			group.Go(func() error {
-				tx, err := db.Begin(f.Context(), f.Name())
-				if err != nil {
-					return err
-				}
-				defer tx.Release()
-				return tx.Commit(f.Context())
-			})
-		}
+func dedupEntriesExpire(f *fixture) {
+	load := func(tx *database.Tx, subject string) *database.DedupEntry {
+		entry := &database.DedupEntry{ID: database.DedupID(tx.Name, 'x', subject)}
+		require.NoError(f, tx.LoadDedupEntries(f.Context(), []*database.DedupEntry{entry}))
+		return entry
 	}
-	require.NoError(f, group.Wait())
-	f.commit(func(tx *database.Tx) { require.EqualValues(f, servers*turns, tx.Checkpoint.Serial) })
-}
-
-func memosAreRecalled(f *fixture) {
-	recall := func(tx *database.Tx, subject string) *database.DedupEntry {
-		memo := &database.DedupEntry{ID: database.DedupID(tx.Name, 'x', subject)}
-		require.NoError(f, tx.LoadDedupEntries(f.Context(), []*database.DedupEntry{memo}))
-		return memo
-	}
-	remember := func(subject string, second int64, data string) {
+	store := func(subject string, second int64, data string) {
 		f.commit(func(tx *database.Tx) {
-			memo := recall(tx, subject)
-			memo.At, memo.Data = time.Unix(second, 0), data
-			require.NoError(f, tx.StoreDedupEntries(f.Context(), []*database.DedupEntry{memo}))
+			entry := load(tx, subject)
+			entry.At, entry.Data = time.Unix(second, 0), data
+			require.NoError(f, tx.StoreDedupEntries(f.Context(), []*database.DedupEntry{entry}))
 		})
 	}
-	remember("old", 1, "")
-	remember("renewed", 2, "first")
-	remember("renewed", 3, "\x00\xff")
+	store("old", 1, "")
+	store("renewed", 2, "first")
+	store("renewed", 3, "\x00\xff")
 
 	due, err := f.db.HasDedupEntries(f.Context(), f.Name(), time.Unix(3, 0))
 	require.NoError(f, err)
@@ -94,8 +60,8 @@ func memosAreRecalled(f *fixture) {
 		count, err := tx.ExpireDedupEntries(f.Context(), time.Unix(3, 0), 10)
 		require.NoError(f, err)
 		require.EqualValues(f, 1, count)
-		require.False(f, recall(tx, "old").Stored)
-		require.Equal(f, "\x00\xff", recall(tx, "renewed").Data)
+		require.False(f, load(tx, "old").Stored)
+		require.Equal(f, "\x00\xff", load(tx, "renewed").Data)
 	})
 }
 
@@ -139,4 +105,150 @@ func historyIsARing(f *fixture) {
 	require.Len(f, events, database.HistoryLength)
 	require.Equal(f, strconv.Itoa(database.HistoryLength), string(events[0]))
 	require.Equal(f, "1", string(events[len(events)-1]))
+}
+
+func declarationsAreKept(f *fixture) {
+	ctx := f.Context()
+	before, err := f.db.Generation(ctx)
+	require.NoError(f, err)
+	old := database.Declaration{Definition: table.Definition{Name: "old", Key: []string{"a"}}}
+	today := database.Declaration{Definition: table.Definition{Name: "today", Key: []string{"b"}}, Created: true}
+	f.commit(func(tx *database.Tx) {
+		require.NoError(f, tx.KeepRevision(ctx, old))
+		old.Created = true
+		require.NoError(f, tx.KeepRevision(ctx, old), "a revision may come again")
+		require.NoError(f, tx.Declare(today))
+	})
+
+	after, err := f.db.Generation(ctx)
+	require.NoError(f, err)
+	require.Greater(f, after, before)
+	entries, err := f.db.Entries(ctx)
+	require.NoError(f, err)
+	i := slices.IndexFunc(entries, func(e database.Entry) bool { return e.Name == f.Name() })
+	require.GreaterOrEqual(f, i, 0)
+	declared, err := entries[i].Declaration()
+	require.NoError(f, err)
+	require.Equal(f, "today", declared.Definition.Name)
+
+	kept, err := f.db.Revision(ctx, f.Name(), old.Definition.Revision())
+	require.NoError(f, err)
+	require.Equal(f, "old", kept.Definition.Name)
+	require.True(f, kept.Created)
+	_, err = f.db.Revision(ctx, f.Name(), old.Definition.Revision()+1)
+	require.ErrorIs(f, err, database.ErrNoRevision)
+}
+
+func rejectsComeInPages(f *fixture) {
+	ctx := f.Context()
+	large := database.Reject{QueuedAt: time.Unix(1, 0), Write: strings.Repeat("x", database.RejectPageBytes/2)}
+	f.commit(func(tx *database.Tx) {
+		require.NoError(f, tx.AddRejects(ctx, slices.Repeat([]database.Reject{large}, 5)))
+		removed, err := tx.RemoveRejectsByID(ctx, []int64{2, 5, 9})
+		require.NoError(f, err)
+		require.EqualValues(f, 2, removed)
+
+		for limit, want := range map[int][]int64{1: {1}, 10: {1, 3}} {
+			page, err := tx.Rejects(ctx, 1, 9, limit)
+			require.NoError(f, err)
+			require.Equal(f, want, rejectIDs(page))
+		}
+		for first, want := range map[int64]int64{1: 3, 4: 4, 5: 9} {
+			end, err := tx.RejectPageEnd(ctx, database.RejectRange{First: first, Last: 9})
+			require.NoError(f, err)
+			require.Equal(f, want, end)
+		}
+	})
+
+	tally, err := f.db.TallyRejects(ctx, f.Name())
+	require.NoError(f, err)
+	require.Equal(f, database.RejectTally{Count: 3, LastID: 4}, tally)
+	var sizes []int
+	var pages [][]int64
+	reserve := func(bytes int) error {
+		sizes = append(sizes, bytes)
+		return nil
+	}
+	require.NoError(f, f.db.ScanRejects(ctx, f.Name(), tally.LastID, reserve, func(page []database.Reject) error {
+		pages = append(pages, rejectIDs(page))
+		return nil
+	}))
+	require.Equal(f, [][]int64{{1, 3}, {4}}, pages)
+	require.Equal(f, []int{2 * large.Size(), large.Size()}, sizes)
+}
+
+func rejectIDs(rejects []database.Reject) []int64 {
+	var ids []int64
+	for _, reject := range rejects {
+		ids = append(ids, reject.ID)
+	}
+	return ids
+}
+
+func erasingLeavesOtherStreams(f *fixture) {
+	ctx := f.Context()
+	var revision database.Declaration
+	other := f.Name() + " too"
+	at := time.Unix(1, 0)
+	for _, stream := range []string{f.Name(), other} {
+		f.commitOn(stream, func(tx *database.Tx) {
+			require.NoError(f, tx.KeepRevision(ctx, revision))
+			for i := range 3 {
+				entry := &database.DedupEntry{ID: database.DedupID(stream, 'x', strconv.Itoa(i)), At: at}
+				require.NoError(f, tx.StoreDedupEntries(ctx, []*database.DedupEntry{entry}))
+				require.NoError(f, tx.AddRejects(ctx, []database.Reject{{QueuedAt: at}}))
+				require.NoError(f, tx.AddEvent(ctx, i))
+			}
+		})
+	}
+	for _, want := range []bool{false, true} {
+		f.commit(func(tx *database.Tx) {
+			done, err := tx.Erase(ctx, 2)
+			require.NoError(f, err)
+			require.Equal(f, want, done)
+		})
+	}
+
+	for stream, left := range map[string]int64{f.Name(): 0, other: 3} {
+		tally, err := f.db.TallyRejects(ctx, stream)
+		require.NoError(f, err)
+		require.Equal(f, database.RejectTally{Count: left, LastID: left}, tally)
+		events, err := f.db.History(ctx, stream, 10)
+		require.NoError(f, err)
+		require.Len(f, events, int(left))
+		hasEntries, err := f.db.HasDedupEntries(ctx, stream, at.Add(time.Hour))
+		require.NoError(f, err)
+		require.Equal(f, left > 0, hasEntries)
+		_, err = f.db.Revision(ctx, stream, revision.Definition.Revision())
+		require.Equal(f, left == 0, errors.Is(err, database.ErrNoRevision))
+	}
+}
+
+func oneSwapOfThePairingWins(f *fixture) {
+	name, text, err := f.db.Pairing(f.Context())
+	require.NoError(f, err)
+	require.NotEmpty(f, name)
+	require.Empty(f, text)
+
+	var servers errgroup.Group
+	var wins, winner atomic.Int64
+	for i := range 4 {
+		db := f.open("suite")
+		servers.Go(func() error {
+			swapped, err := db.SwapPairing(f.Context(), "", strconv.Itoa(i))
+			for errors.Is(err, database.ErrLocked) {
+				swapped, err = db.SwapPairing(f.Context(), "", strconv.Itoa(i))
+			}
+			if swapped {
+				wins.Add(1)
+				winner.Store(int64(i))
+			}
+			return err
+		})
+	}
+	require.NoError(f, servers.Wait())
+	require.EqualValues(f, 1, wins.Load())
+	_, text, err = f.db.Pairing(f.Context())
+	require.NoError(f, err)
+	require.Equal(f, strconv.FormatInt(winner.Load(), 10), text)
 }

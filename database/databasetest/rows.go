@@ -2,6 +2,7 @@ package databasetest
 
 import (
 	"slices"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -42,7 +43,7 @@ func typesRoundTrip(f *fixture) {
 }
 
 func absentColumnsStay(f *fixture) {
-	f.exec("suite", "CREATE TABLE sparse (k integer PRIMARY KEY, a text DEFAULT 'a', b text DEFAULT 'b')")
+	f.exec("CREATE TABLE sparse (k integer PRIMARY KEY, a text DEFAULT 'a', b text DEFAULT 'b')")
 	t := f.bind("sparse")
 	f.store(t, table.Changes{Inserted: []table.Row{{n(1), absent, s("1")}, {n(2), s("2"), absent}, {n(3), null, null}}})
 	f.store(t, table.Changes{
@@ -61,10 +62,10 @@ func absentColumnsStay(f *fixture) {
 	})
 }
 
-func presumedRowsMayBeMissing(f *fixture) {
-	f.exec("suite", `CREATE TABLE presumed (k integer PRIMARY KEY, a text DEFAULT 'a', b text DEFAULT (lower('B')));
-		INSERT INTO presumed VALUES (1, 'old', 'old'), (3, 'old', 'old')`)
-	t := f.bind("presumed")
+func upsertedRowsMayBeMissing(f *fixture) {
+	f.exec(`CREATE TABLE upserted (k integer PRIMARY KEY, a text DEFAULT 'a', b text DEFAULT (lower('B')));
+		INSERT INTO upserted VALUES (1, 'old', 'old'), (3, 'old', 'old')`)
+	t := f.bind("upserted")
 	counts := f.store(t, table.Changes{
 		Upserted: []table.Row{{n(1), s("x"), absent}, {n(2), s("x"), absent}, {n(3), absent, null}, {n(4), absent, null}, {n(5), null, null}},
 		Inserted: []table.Row{{n(6), s("x"), s("y")}},
@@ -76,7 +77,7 @@ func presumedRowsMayBeMissing(f *fixture) {
 }
 
 func refusalsAreUndone(f *fixture) {
-	f.exec("suite", `CREATE TABLE strict_rows (k integer PRIMARY KEY CHECK (k > 0),
+	f.exec(`CREATE TABLE strict_rows (k integer PRIMARY KEY CHECK (k > 0),
 		now integer REFERENCES strict_rows, later integer REFERENCES strict_rows DEFERRABLE INITIALLY DEFERRED)`)
 	t, good := f.bind("strict_rows"), table.Row{n(1), null, null}
 	f.commit(func(tx *database.Tx) {
@@ -108,7 +109,7 @@ func refusalsAreUndone(f *fixture) {
 }
 
 func pagesFollowTheKey(f *fixture) {
-	f.exec("suite", "CREATE TABLE keyed (a text, b integer, PRIMARY KEY (a, b)); CREATE TABLE keyless (a text, b integer)")
+	f.exec("CREATE TABLE keyed (a text, b integer, PRIMARY KEY (a, b)); CREATE TABLE keyless (a text, b integer)")
 	sorted := []table.Row{{s(""), n(0)}, {s("a"), n(-1)}, {s("a"), n(2)}, {s("a"), n(10)}, {s("b"), n(1)}}
 	reversed := slices.Clone(sorted)
 	slices.Reverse(reversed)
@@ -119,4 +120,47 @@ func pagesFollowTheKey(f *fixture) {
 		require.Equal(f, sorted, f.rows(keyed, limit))
 		require.Equal(f, reversed, f.rows(keyless, limit))
 	}
+}
+
+func savepointsNest(f *fixture) {
+	ctx := f.Context()
+	f.exec("CREATE TABLE nested (k integer PRIMARY KEY)")
+	t := f.bind("nested")
+	f.commit(func(tx *database.Tx) {
+		hasTriggers, err := tx.HasTriggers(ctx, t)
+		require.NoError(f, err)
+		require.False(f, hasTriggers)
+		insert := func(k int64) error {
+			_, err := tx.Store(ctx, t, table.Changes{Inserted: []table.Row{{n(k)}}})
+			return err
+		}
+		require.NoError(f, insert(1))
+		err = tx.Try(ctx, func() error {
+			require.NoError(f, insert(2))
+			require.NoError(f, tx.AddRejects(ctx, []database.Reject{{QueuedAt: time.Unix(1, 0)}}))
+			require.NoError(f, tx.Try(ctx, func() error { return insert(3) }))
+			return tx.Try(ctx, func() error { return insert(1) })
+		})
+		require.True(f, database.IsRowFault(err), err)
+	})
+	require.Equal(f, []table.Row{{n(1)}}, f.rows(t, 10))
+	tally, err := f.db.TallyRejects(ctx, f.Name())
+	require.NoError(f, err)
+	require.Zero(f, tally)
+}
+
+func constraintCheckAgrees(f *fixture) {
+	f.exec("CREATE TABLE checked (k integer PRIMARY KEY, v integer CHECK (v > 0))")
+	t := f.bind("checked")
+	f.commit(func(tx *database.Tx) {
+		check, err := tx.ConstraintCheck(f.Context(), t)
+		require.NoError(f, err)
+		if check == nil {
+			return // The ability is optional.
+		}
+		var refused []int
+		rows := []table.Row{{n(1), n(1)}, {n(2), n(0)}, {n(3), null}}
+		require.NoError(f, check.Ask(f.Context(), rows, func(i int, _ string) { refused = append(refused, i) }))
+		require.Equal(f, []int{1}, refused)
+	})
 }

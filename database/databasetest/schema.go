@@ -8,7 +8,7 @@ import (
 )
 
 func shapesAreDescribed(f *fixture) {
-	f.exec("suite", `CREATE TABLE folder (id integer PRIMARY KEY, parent integer REFERENCES folder ON DELETE CASCADE);
+	f.exec(`CREATE TABLE folder (id integer PRIMARY KEY, parent integer REFERENCES folder ON DELETE CASCADE);
 		CREATE TABLE file (folder integer REFERENCES FOLDER, name varchar(9) NOT NULL DEFAULT 'new', hash text UNIQUE, size numeric(5,2), PRIMARY KEY (name, folder));
 		CREATE UNIQUE INDEX partial ON file (size) WHERE size > 0;
 		CREATE UNIQUE INDEX computed ON file (folder, lower(name))`)
@@ -26,30 +26,57 @@ func shapesAreDescribed(f *fixture) {
 	require.NoError(f, err)
 	require.ElementsMatch(f, []database.Link{{Child: folder.Shape.QuotedName, Parent: folder.Shape.QuotedName}, {Child: file.Shape.QuotedName, Parent: folder.Shape.QuotedName}}, links)
 
+	ownTable := f.ownTable("suite", "tables")
 	f.commit(func(tx *database.Tx) {
 		_, err := tx.Describe(f.Context(), "missing")
 		require.ErrorIs(f, err, database.ErrNoTable)
-		_, err = tx.Describe(f.Context(), f.engine("suite").Spell("own.tables"))
+		_, err = tx.Describe(f.Context(), ownTable)
 		require.ErrorAs(f, err, new(*table.DefinitionError))
 	})
 }
 
 func changedTableIsBound(f *fixture) {
-	f.exec("suite", "CREATE TABLE changing (k integer PRIMARY KEY, a text)")
+	f.exec("CREATE TABLE changing (k integer PRIMARY KEY, a text)")
 	t := f.bind("changing")
 	current, err := f.db.Current(f.Context(), t)
 	require.NoError(f, err)
 	require.Same(f, t, current)
 
-	f.exec("suite", "ALTER TABLE changing ADD COLUMN b text")
+	f.exec("ALTER TABLE changing ADD COLUMN b text")
 	current, err = f.db.Current(f.Context(), t)
 	require.NoError(f, err)
 	require.NotNil(f, current.Shape.Field("b"))
 	require.Nil(f, current.Lookup("b"))
 
 	for _, change := range []string{"ALTER TABLE changing DROP COLUMN a", "DROP TABLE changing"} {
-		f.exec("suite", change)
+		f.exec(change)
 		_, err = f.db.Current(f.Context(), current)
 		require.ErrorIs(f, err, table.ErrSchemaChanged, change)
 	}
+}
+
+func tablesAreCreated(f *fixture) {
+	const odd = "a \"b\" `c` $1 own.d"
+	d := table.Definition{Target: "created", Key: []string{"order"}, Columns: []table.ColumnDefinition{{Name: "order", Type: table.Text}}}
+	f.commit(func(tx *database.Tx) {
+		shape, err := tx.CreateTable(f.Context(), &d)
+		require.NoError(f, err)
+		require.Equal(f, d.Key, shape.PrimaryKey)
+		require.True(f, shape.Field("order").NotNull)
+
+		d.Columns = append(d.Columns, table.ColumnDefinition{Name: odd, Type: table.Int})
+		shape, err = tx.AddColumns(f.Context(), &d, shape)
+		require.NoError(f, err)
+		require.Equal(f, table.Int, shape.Field(odd).Type)
+
+		dialect := f.engine("suite").Dialect()
+		require.True(f, dialect.IsNamed(shape, "created"))
+		require.False(f, dialect.IsNamed(shape, "eated"))
+	})
+	t := f.bind("created")
+	f.store(t, table.Changes{Inserted: []table.Row{{s("k"), n(1)}}})
+	f.store(t, table.Changes{Changed: []table.Row{{s("k"), n(2)}}})
+	unchanged := f.store(t, table.Changes{Changed: []table.Row{{s("k"), n(2)}}})
+	require.EqualValues(f, 1, unchanged.Changed, "a row counts though no value differs")
+	require.Equal(f, []table.Row{{s("k"), n(2)}}, f.rows(t, 10))
 }

@@ -5,6 +5,8 @@ import (
 	"math"
 	"strings"
 
+	"mergeq/database/standardsql"
+
 	"github.com/jackc/pgx/v5/pgtype"
 
 	"mergeq/table"
@@ -142,7 +144,7 @@ func (c *codec) read(data []byte) table.Value {
 
 // selectColumn is the expression that gives a column of the table "t" in its codec's form.
 func selectColumn(f *table.Field) string {
-	name := "t." + table.Quote(f.Name)
+	name := "t." + standardsql.Quote(f.Name)
 	switch {
 	case f.Element != nil && f.Element.Opaque:
 		return "to_json(" + name + "::text::text[])" // Casting each item may spell it differently.

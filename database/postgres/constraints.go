@@ -6,9 +6,11 @@ import (
 	"slices"
 	"strings"
 
+	"mergeq/database/backend"
+	"mergeq/database/standardsql"
+
 	"github.com/go-json-experiment/json"
 
-	"mergeq/database"
 	"mergeq/table"
 )
 
@@ -39,16 +41,16 @@ type constraint struct {
 	columns            []string
 }
 
-func scanConstraint(scan func(...any) error) (c constraint, err error) {
+func scanConstraint(row backend.Scanner) (c constraint, err error) {
 	var columns []byte
-	if err = scan(&c.expression, &columns, &c.reason); err == nil {
+	if err = row.Scan(&c.expression, &columns, &c.reason); err == nil {
 		err = json.Unmarshal(columns, &c.columns)
 	}
 	return c, err
 }
 
-func (s *session) ConstraintCheck(ctx context.Context, t *table.Table) (*database.ConstraintCheck, error) {
-	constraints, err := database.Collect(ctx, s, scanConstraint, rowConstraints, t.Shape.QuotedName)
+func (s *session) ConstraintCheck(ctx context.Context, t *table.Table) (*backend.ConstraintCheck, error) {
+	constraints, err := backend.Collect(ctx, s, scanConstraint, rowConstraints, t.Shape.QuotedName)
 	if err != nil {
 		return nil, err
 	}
@@ -57,25 +59,25 @@ func (s *session) ConstraintCheck(ctx context.Context, t *table.Table) (*databas
 		return t.Lookup(name) == nil || t.Lookup(name).Opaque || t.Lookup(name).Element != nil
 	}
 	constraints = slices.DeleteFunc(constraints, func(c constraint) bool { return slices.ContainsFunc(c.columns, unknown) })
-	screen := new(database.ConstraintCheck)
+	check := new(backend.ConstraintCheck)
 	for i := range t.Open {
 		if slices.ContainsFunc(constraints, func(c constraint) bool { return slices.Contains(c.columns, t.Open[i].Name) }) {
-			screen.Columns = append(screen.Columns, i)
+			check.Columns = append(check.Columns, i)
 		}
 	}
-	if len(screen.Columns) == 0 {
+	if len(check.Columns) == 0 {
 		return nil, nil
 	}
-	screen.Ask = func(ctx context.Context, rows []table.Row, refused func(int, string)) error {
-		return s.ask(ctx, &statement{table: t, rows: rows}, screen.Columns, constraints, refused)
+	check.Ask = func(ctx context.Context, rows []table.Row, refused func(int, string)) error {
+		return s.ask(ctx, &statement{table: t, rows: rows}, check.Columns, constraints, refused)
 	}
-	return screen, nil
+	return check, nil
 }
 
 func (s *session) ask(ctx context.Context, st *statement, columns []int, constraints []constraint, refused func(int, string)) error {
 	var values, cases []string
 	for _, index := range columns {
-		values = append(values, st.column(index)+" AS "+table.Quote(st.table.Open[index].Name))
+		values = append(values, st.column(index)+" AS "+standardsql.Quote(st.table.Open[index].Name))
 	}
 	for i, c := range constraints {
 		cases = append(cases, fmt.Sprintf("WHEN NOT (%s) THEN %d", c.expression, i))

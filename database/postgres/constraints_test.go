@@ -10,7 +10,7 @@ import (
 	"mergeq/test/apptest"
 )
 
-func TestAScreenAsksOnlyWhatARowAloneDecides(t *testing.T) {
+func TestAConstraintCheckAsksOnlyWhatARowAloneDecides(t *testing.T) {
 	in := apptest.New(t, apptest.Postgres)
 	in.Exec(`CREATE TABLE plain (k int PRIMARY KEY, i int NOT NULL, "p1" text CHECK ("p1" <> 'no'), hidden int,
 			CONSTRAINT "100%" CHECK (i < 100), CHECK (i < hidden));
@@ -28,14 +28,14 @@ func TestAScreenAsksOnlyWhatARowAloneDecides(t *testing.T) {
 	require.NoError(t, err)
 	defer tx.Release()
 
-	screen, err := tx.ConstraintCheck(t.Context(), server.Service.Catalog.Cached("mended").Table)
+	check, err := tx.ConstraintCheck(t.Context(), server.Service.Catalog.Cached("mended").Table)
 	require.NoError(t, err)
-	assert.Nil(t, screen, "a trigger may mend the row")
+	assert.Nil(t, check, "a trigger may mend the row")
 
-	screen, err = tx.ConstraintCheck(t.Context(), server.Service.Catalog.Cached("plain").Table)
+	check, err = tx.ConstraintCheck(t.Context(), server.Service.Catalog.Cached("plain").Table)
 	require.NoError(t, err)
 	reasons := make([]string, 4)
-	require.NoError(t, screen.Ask(t.Context(), []table.Row{
+	require.NoError(t, check.Ask(t.Context(), []table.Row{
 		{table.N(1), table.N(1), table.NullValue},
 		{table.N(2), table.N(100), table.S("yes")},
 		{table.N(3), table.NullValue, table.S("no")},

@@ -8,9 +8,11 @@ import (
 	"slices"
 	"strings"
 
+	"mergeq/database/backend"
+	"mergeq/database/standardsql"
+
 	"github.com/go-json-experiment/json"
 
-	"mergeq/database"
 	"mergeq/table"
 )
 
@@ -25,7 +27,7 @@ const resolveName = `
 	ORDER BY NOT EXISTS (SELECT FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE nspname = s.schema AND relname = given.name), place
 	LIMIT 1`
 
-func (s *session) FullName(ctx context.Context, name string) (string, error) {
+func (s *session) QuotedName(ctx context.Context, name string) (string, error) {
 	var schema, relation string
 	err := s.QueryRowContext(ctx, resolveName, name, s.engine.schema).Scan(&schema, &relation)
 	switch {
@@ -42,7 +44,7 @@ func (s *session) FullName(ctx context.Context, name string) (string, error) {
 }
 
 // ownTables are the names that the migrations give to tables in mergeq's schema.
-var ownTables = []string{"migrations", "tables", "rejects", "history", "memos", "revisions", "pairing"}
+var ownTables = []string{"migrations", "tables", "partition_checkpoints", "rejects", "history", "memos", "revisions", "pairing"}
 
 // checkShadow refuses a name that the database resolves to a user's table in mergeq's own
 // schema. mergeq would otherwise fill another table than the one that the user sees.
@@ -56,11 +58,11 @@ func (s *session) checkShadow(ctx context.Context, name, relation string) error 
 		return err
 	}
 	return table.Unfit("the table %[1]s is in mergeq's own schema %[2]s, which this database user has first in its search path: "+
-		"move it with ALTER TABLE %[2]s.%[1]s SET SCHEMA public, or name the target with its schema", table.Quote(relation), table.Quote(s.engine.schema))
+		"move it with ALTER TABLE %[2]s.%[1]s SET SCHEMA public, or name the target with its schema", standardsql.Quote(relation), standardsql.Quote(s.engine.schema))
 }
 
 func (s *session) Describe(ctx context.Context, name string) (*table.Shape, error) {
-	full, err := s.FullName(ctx, name)
+	full, err := s.QuotedName(ctx, name)
 	if err != nil {
 		return nil, err
 	}
@@ -68,7 +70,7 @@ func (s *session) Describe(ctx context.Context, name string) (*table.Shape, erro
 }
 
 func (s *session) DescribeOwn(ctx context.Context, name string) (*table.Shape, error) {
-	return s.describe(ctx, s.engine.Spell("own."+name))
+	return s.describe(ctx, s.engine.dialect.Expand("own."+name))
 }
 
 // routingTriggers selects the INSERT triggers that may put a new row in another table instead.
@@ -122,7 +124,7 @@ func (s *session) describe(ctx context.Context, name string) (*table.Shape, erro
 	var facts []byte
 	switch err := s.QueryRowContext(ctx, describeTable, name).Scan(&isTable, &facts); {
 	case errors.Is(err, sql.ErrNoRows):
-		return nil, database.ErrNoTable
+		return nil, backend.ErrNoTable
 	case err != nil:
 		return nil, fmt.Errorf("database: describe %s: %w", name, err)
 	case !isTable:
@@ -135,7 +137,7 @@ func (s *session) describe(ctx context.Context, name string) (*table.Shape, erro
 		shape.SchemaVersion, err = s.SchemaVersion(ctx, shape)
 	}
 	if err == nil {
-		shape.Fields, err = database.Collect(ctx, s, scanField, describeFields, name)
+		shape.Fields, err = backend.Collect(ctx, s, scanField, describeFields, name)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("database: describe %s: %w", name, err)
@@ -149,10 +151,10 @@ const shapeFormat = "2:"
 
 // SchemaVersion names the table in a subquery, which locks out ALTER TABLE.
 func (s *session) SchemaVersion(ctx context.Context, shape *table.Shape) (stamp string, err error) {
-	query := s.engine.Spell("SELECT own.stamp($1::regclass)") + " WHERE NOT EXISTS (SELECT FROM " + shape.QuotedName + " WHERE false)"
+	query := s.engine.dialect.Expand("SELECT own.stamp($1::regclass)") + " WHERE NOT EXISTS (SELECT FROM " + shape.QuotedName + " WHERE false)"
 	err = s.QueryRowContext(ctx, query, shape.QuotedName).Scan(&stamp)
 	if code(err) == undefinedTable || code(err) == invalidSchema {
-		return "", database.ErrNoTable
+		return "", backend.ErrNoTable
 	}
 	return shapeFormat + stamp, classify(err)
 }
@@ -168,17 +170,19 @@ func (s *session) Define(ctx context.Context, statement string) error {
 	return classify(err)
 }
 
-func (s *session) Links(ctx context.Context, shape *table.Shape) ([]database.Link, error) {
-	scan := func(scan func(...any) error) (database.Link, error) {
+func (s *session) Links(ctx context.Context, shape *table.Shape) ([]backend.Link, error) {
+	scan := func(row backend.Scanner) (backend.Link, error) {
 		var childSchema, child, parentSchema, parent string
-		err := scan(&childSchema, &child, &parentSchema, &parent)
-		return database.Link{Child: qualify(childSchema, child), Parent: qualify(parentSchema, parent)}, err
+		err := row.Scan(&childSchema, &child, &parentSchema, &parent)
+		return backend.Link{Child: qualify(childSchema, child), Parent: qualify(parentSchema, parent)}, err
 	}
-	return database.Collect(ctx, s, scan, `
+	return backend.Collect(ctx, s, scan, `
 		SELECT DISTINCT cn.nspname, c.relname, pn.nspname, p.relname FROM pg_constraint
 		JOIN pg_class c ON c.oid = conrelid JOIN pg_namespace cn ON cn.oid = c.relnamespace
 		JOIN pg_class p ON p.oid = confrelid JOIN pg_namespace pn ON pn.oid = p.relnamespace
 		WHERE contype = 'f' AND to_regclass($1) IN (conrelid, confrelid)`, shape.QuotedName)
 }
 
-func qualify(schema, name string) string { return table.Quote(schema) + "." + table.Quote(name) }
+func qualify(schema, name string) string {
+	return standardsql.Quote(schema) + "." + standardsql.Quote(name)
+}

@@ -4,6 +4,8 @@ import (
 	"context"
 	"testing"
 
+	"mergeq/database/backend"
+
 	"github.com/stretchr/testify/require"
 
 	"mergeq/database"
@@ -18,7 +20,7 @@ type snapshotCounter struct {
 	snapshots int
 }
 
-func (c *snapshotCounter) Snapshot(ctx context.Context) (database.Session, error) {
+func (c *snapshotCounter) Snapshot(ctx context.Context) (backend.Session, error) {
 	c.snapshots++
 	return c.Engine.Snapshot(ctx)
 }

@@ -6,9 +6,10 @@ import (
 	"slices"
 	"strings"
 
+	"mergeq/database/backend"
+
 	"github.com/jackc/pgx/v5/pgconn"
 
-	"mergeq/database"
 	"mergeq/table"
 )
 
@@ -41,26 +42,26 @@ func classify(err error) error {
 	switch code := e.Code; {
 	// A RAISE is the row's fault. One with a constraint's code goes on to that constraint's case.
 	case raised(e) && !strings.HasPrefix(code, "23"):
-		return refusal(database.Trigger, e)
+		return refusal(backend.Trigger, e)
 	case code == lockNotAvailable:
-		return fmt.Errorf("%w: %w", database.ErrLocked, err)
+		return fmt.Errorf("%w: %w", backend.ErrLocked, err)
 	case code == "40001", code == "40P01":
-		return fmt.Errorf("%w: %w", database.ErrConflict, err)
+		return fmt.Errorf("%w: %w", backend.ErrConflict, err)
 	case code == undefinedTable, code == undefinedColumn:
 		return fmt.Errorf("%w: %w", table.ErrSchemaChanged, err)
 	case code == "23503", code == "23001":
-		return refusal(database.ForeignKey, e)
+		return refusal(backend.ForeignKey, e)
 	case code == "23505", code == "23P01":
-		return refusal(database.Uniqueness, e)
+		return refusal(backend.Uniqueness, e)
 	case code == "22P03", code == "22P04", // Binary data that does not parse is mergeq's fault.
 		code == sequenceSpent:
 		return err
 	case strings.HasPrefix(code, "P0"), code == "27000": // 27000: a trigger changed a row before the statement reached it.
-		return refusal(database.Trigger, e)
+		return refusal(backend.Trigger, e)
 	case strings.HasPrefix(code, "22"), strings.HasPrefix(code, "23"), code == "44000",
 		code == "54000" && e.Routine != "GetNewTransactionId" && e.Routine != "GetNewMultiXactId",
 		code == noRight && e.Routine == "ExecWithCheckOptions": // A policy refused this row, and no right is missing.
-		return refusal(database.OwnValues, e)
+		return refusal(backend.OwnValues, e)
 	}
 	return err
 }
@@ -80,10 +81,10 @@ func objection(err error) *pgconn.PgError {
 }
 
 // refusal leaves out the error's detail, which can show columns that are not declared.
-func refusal(fault database.Fault, e *pgconn.PgError) error {
-	refusal := &database.Refusal{Fault: fault, Reason: fmt.Sprintf("%s (SQLSTATE %s)", e.Message, e.Code)}
+func refusal(fault backend.Fault, e *pgconn.PgError) error {
+	refusal := &backend.Refusal{Fault: fault, Reason: fmt.Sprintf("%s (SQLSTATE %s)", e.Message, e.Code)}
 	// Where is set inside a trigger or a cascade. Outside those, another name is only a partition's.
-	if fault == database.ForeignKey || e.Where != "" {
+	if fault == backend.ForeignKey || e.Where != "" {
 		refusal.Table = e.TableName
 	}
 	return refusal

@@ -6,21 +6,23 @@ import (
 	"net"
 	"strconv"
 
+	"mergeq/database/backend"
+
 	"github.com/jackc/pgx/v5/pgconn"
 )
 
-// Name implements database.Identity. It asks the server, since a pooler may know the database by another name.
+// Name implements backend.Pairable. It asks the server, since a pooler may know the database by another name.
 func (e *Engine) Name(ctx context.Context) (string, error) {
 	var name string
 	err := e.db.QueryRowContext(ctx, "SELECT current_database()").Scan(&name)
 	return name, err
 }
 
-// Write implements database.Identity. The pool may hold connections from a read-only spell. Each is
+// Write implements backend.Pairable. The pool may hold connections from a read-only spell. Each is
 // closed when it fails, so Write tries once for every idle connection and once for a new one.
-func (e *Engine) Write(ctx context.Context, query string, args ...any) (int64, error) {
+func (e *Engine) Write(ctx context.Context, statement backend.Statement) (int64, error) {
 	for pooled := e.db.Stats().Idle; ; pooled-- {
-		count, err := e.write(ctx, query, args)
+		count, err := e.write(ctx, statement.SQL, statement.Args)
 		if code(err) != readOnly || pooled == 0 {
 			return count, err
 		}

@@ -3,7 +3,8 @@ package postgres
 import (
 	"context"
 
-	"mergeq/database"
+	"mergeq/database/backend"
+
 	"mergeq/table"
 )
 
@@ -23,14 +24,14 @@ const hasTriggers = `
 
 // Triggers never answers BetweenRows: an AFTER trigger runs at the end of the statement, and
 // the statement fails if a BEFORE trigger changes a row that it has yet to reach.
-func (s *session) Triggers(ctx context.Context, shape *table.Shape) (database.TriggerTiming, error) {
+func (s *session) Triggers(ctx context.Context, shape *table.Shape) (backend.TriggerTiming, error) {
 	for _, query := range []string{mayHaveTriggers, hasTriggers} {
 		var yes bool
 		if err := s.QueryRowContext(ctx, query, shape.QuotedName).Scan(&yes); err != nil || !yes {
-			return database.NoTriggers, err
+			return backend.NoTriggers, err
 		}
 	}
-	return database.BetweenStatements, nil
+	return backend.BetweenStatements, nil
 }
 
 // hidingPolicies takes a command to reach every row only if a permissive policy says plainly
@@ -49,7 +50,7 @@ const hidingPolicies = `
 		row_security_active($1::regclass) AND bool_or(hides AND command = 'd')
 	FROM commands`
 
-func (s *session) Policies(ctx context.Context, shape *table.Shape) (p database.Policies, err error) {
+func (s *session) Policies(ctx context.Context, shape *table.Shape) (p backend.Policies, err error) {
 	err = s.QueryRowContext(ctx, hidingPolicies, shape.QuotedName).Scan(&p.HideFromLoad, &p.HideFromDelete)
 	return p, err
 }

@@ -6,11 +6,13 @@ import (
 	"math"
 	"strings"
 
-	"mergeq/database"
+	"mergeq/database/backend"
+	"mergeq/database/standardsql"
+
 	"mergeq/table"
 )
 
-func (s *session) Page(ctx context.Context, t *table.Table, after database.Bookmark, limit int, visit func(database.Bookmark) bool) error {
+func (s *session) Page(ctx context.Context, t *table.Table, after backend.Bookmark, limit int, visit func(backend.Bookmark) bool) error {
 	p := &pager{session: s, table: t, last: after, left: limit, visit: visit}
 	if len(t.Key) > 0 {
 		return p.byKey(ctx)
@@ -27,14 +29,14 @@ func (s *session) Page(ctx context.Context, t *table.Table, after database.Bookm
 type pager struct {
 	session *session
 	table   *table.Table
-	last    database.Bookmark
+	last    backend.Bookmark
 	left    int
-	visit   func(database.Bookmark) bool
+	visit   func(backend.Bookmark) bool
 }
 
 func (p *pager) byKey(ctx context.Context) error {
-	st, key := &statement{table: p.table}, database.Names(p.table, "t.", p.table.KeyColumns)
-	condition := "(" + key + ") IS NOT NULL" + database.AndFilter(p.table)
+	st, key := &statement{table: p.table}, standardsql.ColumnList(p.table, "t.", p.table.KeyColumns)
+	condition := "(" + key + ") IS NOT NULL" + standardsql.AndFilter(p.table)
 	if p.last.Row != nil {
 		st.rows = []table.Row{p.last.Row}
 		var bounds []string
@@ -63,7 +65,7 @@ func (p *pager) byPlace(ctx context.Context, blocks int64) error {
 }
 
 func (p *pager) read(ctx context.Context, st *statement, condition, orderBy string) error {
-	r := newReader(p.table, database.AllColumns(p.table))
+	r := newReader(p.table, backend.AllColumns(p.table))
 	place := "t.ctid, t.tableoid"
 	if len(p.table.Key) > 0 {
 		place = "NULL, NULL" // System columns need a right on the whole table.
@@ -73,7 +75,7 @@ func (p *pager) read(ctx context.Context, st *statement, condition, orderBy stri
 		if p.left == 0 {
 			return
 		}
-		p.last = database.Bookmark{Row: make(table.Row, len(p.table.Open))}
+		p.last = backend.Bookmark{Row: make(table.Row, len(p.table.Open))}
 		if tid := values[0]; tid != nil {
 			p.last.Place = []int64{int64(order.Uint32(tid)), int64(order.Uint16(tid[4:])), int64(order.Uint32(values[1]))}
 		}

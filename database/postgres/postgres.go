@@ -12,13 +12,16 @@ import (
 	"strings"
 	"time"
 
+	"github.com/pressly/goose/v3"
+
+	"mergeq/database/backend"
+	"mergeq/database/standardsql"
+
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/stdlib"
 
-	"mergeq/database"
 	"mergeq/migrations"
-	"mergeq/table"
 )
 
 const (
@@ -38,11 +41,12 @@ const (
 		SET CONSTRAINTS ALL IMMEDIATE;`
 )
 
-// Engine implements database.Engine.
+// Engine implements backend.Engine.
 type Engine struct {
-	db     *sql.DB
-	config *pgx.ConnConfig
-	schema string
+	db      *sql.DB
+	config  *pgx.ConnConfig
+	schema  string
+	dialect *dialect
 }
 
 // Open returns an engine that keeps mergeq's own tables in the schema named namespace. It does not connect.
@@ -71,18 +75,16 @@ func Open(url, namespace string) (*Engine, error) {
 	db.SetMaxOpenConns(maxConnections)
 	db.SetMaxIdleConns(maxConnections)
 	db.SetConnMaxIdleTime(time.Minute)
-	return &Engine{db: db, config: config, schema: namespace}, nil
+	return &Engine{db: db, config: config, schema: namespace, dialect: newDialect(namespace)}, nil
 }
 
-// Close implements database.Engine.
+// Close implements backend.Engine.
 func (e *Engine) Close() error { return e.db.Close() }
 
-// Spell implements database.Engine.
-func (e *Engine) Spell(query string) string {
-	return strings.ReplaceAll(query, "own.", table.Quote(e.schema)+".")
-}
+// Dialect implements backend.Engine.
+func (e *Engine) Dialect() backend.Dialect { return e.dialect }
 
-// Migrate implements database.Engine. An open transaction holds the lock while other connections migrate.
+// Migrate implements backend.Engine. An open transaction holds the lock while other connections migrate.
 func (e *Engine) Migrate(ctx context.Context) error {
 	s, err := e.connect(ctx)
 	if err != nil {
@@ -99,13 +101,13 @@ func (e *Engine) Migrate(ctx context.Context) error {
 		return err
 	}
 	if missing {
-		if _, err := e.db.ExecContext(ctx, "CREATE SCHEMA "+table.Quote(e.schema)); err != nil {
+		if _, err := e.db.ExecContext(ctx, "CREATE SCHEMA "+standardsql.Quote(e.schema)); err != nil {
 			return fmt.Errorf("create the schema %s for mergeq's own tables: %w", e.schema, err)
 		}
 	}
 	db := e.openForMigrations()
 	defer func() { _ = db.Close() }() // The migrations have committed or failed by then.
-	return migrations.Run(ctx, db, migrations.Postgres, e.Spell("own."))
+	return migrations.Run(ctx, db, migrations.Config{Folder: "postgres", Dialect: goose.DialectPostgres, Prefix: e.dialect.Prefix})
 }
 
 // openForMigrations returns a pool whose connections start with the ISO DateStyle, because the
@@ -118,16 +120,16 @@ func (e *Engine) openForMigrations() *sql.DB {
 	return stdlib.OpenDB(*config)
 }
 
-// Connect implements database.Engine.
-func (e *Engine) Connect(ctx context.Context) (database.Session, error) { return e.connect(ctx) }
+// Connect implements backend.Engine.
+func (e *Engine) Connect(ctx context.Context) (backend.Session, error) { return e.connect(ctx) }
 
 func (e *Engine) connect(ctx context.Context) (*session, error) {
 	conn, err := e.db.Conn(ctx)
 	return &session{Conn: conn, engine: e}, err
 }
 
-// Snapshot implements database.Engine.
-func (e *Engine) Snapshot(ctx context.Context) (database.Session, error) {
+// Snapshot implements backend.Engine.
+func (e *Engine) Snapshot(ctx context.Context) (backend.Session, error) {
 	s, err := e.connect(ctx)
 	if err != nil {
 		return nil, err
@@ -139,12 +141,12 @@ func (e *Engine) Snapshot(ctx context.Context) (database.Session, error) {
 	return s, nil
 }
 
-// Begin implements database.Engine. It waits long for the checkpoint, while it holds nothing,
+// Begin implements backend.Engine. It waits long for the checkpoint, while it holds nothing,
 // and only briefly for any lock after that.
-func (e *Engine) Begin(ctx context.Context, name string) (database.Session, error) {
-	lock := begin + fmt.Sprintf(e.Spell(`INSERT INTO own.tables (name) VALUES (%[1]s) ON CONFLICT DO NOTHING;
+func (e *Engine) Begin(ctx context.Context, name string) (backend.Session, error) {
+	lock := begin + fmt.Sprintf(e.dialect.Expand(`INSERT INTO own.tables (name) VALUES (%[1]s) ON CONFLICT DO NOTHING;
 		SELECT FROM own.tables WHERE name = %[1]s FOR UPDATE;
-		SET LOCAL lock_timeout = %[2]d`), quoteLiteral(name), database.LockWait.Milliseconds())
+		SET LOCAL lock_timeout = %[2]d`), quoteLiteral(name), backend.LockWait.Milliseconds())
 	pooled := e.db.Stats().Idle
 	for stale := 0; ; {
 		s, err := e.connect(ctx)
@@ -173,15 +175,15 @@ func (e *Engine) Begin(ctx context.Context, name string) (database.Session, erro
 // evictFrozen ends a transaction that holds a table's lock while its client does nothing.
 // No timeout covers a client that froze in the middle of sending or receiving.
 func (e *Engine) evictFrozen(ctx context.Context, name string) error {
-	_, err := e.db.ExecContext(ctx, e.Spell(`SELECT pg_terminate_backend(pid) FROM pg_stat_activity
+	_, err := e.db.ExecContext(ctx, e.dialect.Expand(`SELECT pg_terminate_backend(pid) FROM pg_stat_activity
 		WHERE backend_xid = (SELECT xmax FROM own.tables WHERE name = $1)
 			AND wait_event_type = 'Client' AND state_change < now() - $2::interval`), name, frozenAfter)
 	return err
 }
 
-// Blocker implements database.Engine. It leaves out the blocker's query, which may hold users' data.
+// Blocker implements backend.Engine. It leaves out the blocker's query, which may hold users' data.
 func (e *Engine) Blocker(ctx context.Context, name string) (blocker string, err error) {
-	err = e.db.QueryRowContext(ctx, e.Spell(`
+	err = e.db.QueryRowContext(ctx, e.dialect.Expand(`
 		SELECT coalesce(string_agg(format('process %s (user %L, application %L)', b.pid, b.usename, b.application_name), ' and '), '')
 		FROM pg_stat_activity waiter, pg_stat_activity b
 		WHERE waiter.backend_xid = (SELECT xmax FROM own.tables WHERE name = $1) AND b.pid = ANY (pg_blocking_pids(waiter.pid))`), name).Scan(&blocker)

@@ -6,7 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"mergeq/database"
+	"mergeq/database/backend"
+	"mergeq/database/standardsql"
+
 	"mergeq/table"
 )
 
@@ -43,8 +45,8 @@ func (s *session) Update(ctx context.Context, t *table.Table, columns []int, row
 	st := &statement{table: t, rows: rows}
 	var sets []string
 	for _, index := range columns {
-		name, value := table.Quote(t.Open[index].Name), st.column(index)
-		if database.Sparse(rows, index) {
+		name, value := standardsql.Quote(t.Open[index].Name), st.column(index)
+		if backend.AnyAbsent(rows, index) {
 			value = fmt.Sprintf("CASE WHEN %s THEN %s ELSE t.%s END", st.has(index), value, name)
 		}
 		sets = append(sets, name+" = "+value)
@@ -54,14 +56,14 @@ func (s *session) Update(ctx context.Context, t *table.Table, columns []int, row
 }
 
 func (s *session) Insert(ctx context.Context, t *table.Table, columns []int, rows []table.Row) (int64, error) {
-	if t.Shape.QuotedName == s.engine.Spell("own.rejects") {
+	if t.Shape.QuotedName == s.engine.dialect.Expand("own.rejects") {
 		s.encoding().escapeRows(t, rows) // A reason may quote the very character that the database lacks.
 	}
 	count, err := s.insert(ctx, t, columns, rows)
 	if err != nil {
 		return count, err
 	}
-	return count, database.CheckFilter(ctx, s, t, rows, count)
+	return count, backend.CheckFilter(ctx, s, t, rows, count)
 }
 
 func (s *session) insert(ctx context.Context, t *table.Table, columns []int, rows []table.Row) (int64, error) {
@@ -72,7 +74,7 @@ func (s *session) insert(ctx context.Context, t *table.Table, columns []int, row
 	if len(columns) == 0 {
 		return s.run(ctx, st, fmt.Sprintf("INSERT INTO %s SELECT FROM generate_series(1, %d)", t.Shape.QuotedName, len(rows)), nil)
 	}
-	into := fmt.Sprintf("%s (%s)", t.Shape.QuotedName, database.Names(t, "", columns))
+	into := fmt.Sprintf("%s (%s)", t.Shape.QuotedName, standardsql.ColumnList(t, "", columns))
 	needsCast := func(index int) bool { return codecFor(&t.Open[index].Field).cast }
 	if len(rows) >= copyFrom && !t.Shape.Rewritten && !slices.ContainsFunc(columns, needsCast) {
 		return s.copy(ctx, into, newCopyData(t, columns, rows))
@@ -99,7 +101,7 @@ func (s *session) checkOpaque(ctx context.Context, t *table.Table, columns []int
 	}
 	_, err := s.run(ctx, st, "SELECT "+strings.Join(counts, ", ")+" FROM "+st.source(), func([][]byte) {})
 	if e := objection(err); e != nil && e.Code != noRight {
-		return refusal(database.OwnValues, e)
+		return refusal(backend.OwnValues, e)
 	}
 	return err
 }

@@ -4,9 +4,9 @@ import (
 	"context"
 	"strings"
 
-	"github.com/jackc/pgx/v5/pgconn"
+	"mergeq/database/standardsql"
 
-	"mergeq/table"
+	"github.com/jackc/pgx/v5/pgconn"
 )
 
 // pinFormats fixes how values are spelled as text, until the transaction ends. It leaves alone
@@ -54,7 +54,7 @@ func extendSearchPath(schemas []string) string {
 	}
 	path := []string{"nullif(current_setting('search_path'), '')"}
 	for _, schema := range schemas {
-		path = append(path, quoteLiteral(table.Quote(schema)))
+		path = append(path, quoteLiteral(standardsql.Quote(schema)))
 	}
 	return ", set_config('search_path', concat_ws(',', " + strings.Join(path, ", ") + "), true)"
 }

@@ -6,9 +6,10 @@ import (
 	"slices"
 	"strings"
 
+	"mergeq/database/standardsql"
+
 	"github.com/jackc/pgx/v5/pgconn"
 
-	"mergeq/database"
 	"mergeq/table"
 )
 
@@ -98,9 +99,9 @@ func (st *statement) matchKey() string {
 	var conditions []string
 	for _, index := range st.table.KeyColumns {
 		f := &st.table.Open[index].Field
-		conditions = append(conditions, "t."+table.Quote(f.Name)+" "+equals(f)+" "+st.column(index))
+		conditions = append(conditions, "t."+standardsql.Quote(f.Name)+" "+equals(f)+" "+st.column(index))
 	}
-	return strings.Join(conditions, " AND ") + database.AndFilter(st.table)
+	return strings.Join(conditions, " AND ") + standardsql.AndFilter(st.table)
 }
 
 // equals returns the type's own operator. Outside the search path, a bare one would silently compare as text.
@@ -108,7 +109,7 @@ func equals(f *table.Field) string {
 	if f.OperatorSchema == "" {
 		return "="
 	}
-	return "OPERATOR(" + table.Quote(f.OperatorSchema) + ".=)"
+	return "OPERATOR(" + standardsql.Quote(f.OperatorSchema) + ".=)"
 }
 
 // relation names the rows among which the key is unique. Those of tables that inherit are not among them.

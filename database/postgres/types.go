@@ -3,6 +3,8 @@ package postgres
 import (
 	"math"
 
+	"mergeq/database/backend"
+
 	"github.com/go-json-experiment/json"
 
 	"mergeq/table"
@@ -46,14 +48,13 @@ var baseTypes = map[string]table.Field{
 
 var networks = map[string]table.Network{"inet": table.Inet, "cidr": table.CIDR, "macaddr": table.MACAddr}
 
-func (s *session) ColumnType(t table.Type) string {
-	return map[table.Type]string{
-		table.Text: "text", table.Int: "bigint", table.Float: "double precision", table.Decimal: "numeric", table.Bool: "boolean",
-		table.Timestamp: "timestamptz", table.Date: "date", table.UUID: "uuid", table.JSON: "jsonb", table.Bytes: "bytea",
-	}[t]
+// columnTypes are the types of the columns that mergeq creates.
+var columnTypes = map[table.Type]string{
+	table.Text: "text", table.Int: "bigint", table.Float: "double precision", table.Decimal: "numeric", table.Bool: "boolean",
+	table.Timestamp: "timestamptz", table.Date: "date", table.UUID: "uuid", table.JSON: "jsonb", table.Bytes: "bytea",
 }
 
-func scanField(scan func(...any) error) (table.Field, error) {
+func scanField(row backend.Scanner) (table.Field, error) {
 	var (
 		column        table.Field
 		sqlName, name string
@@ -63,7 +64,7 @@ func scanField(scan func(...any) error) (table.Field, error) {
 		folding       table.Folding
 		operators     string
 	)
-	err := scan(&column.Name, &sqlName, &name, &modifier, &isArray, &labels, &folding, &operators,
+	err := row.Scan(&column.Name, &sqlName, &name, &modifier, &isArray, &labels, &folding, &operators,
 		&column.NotNull, &column.Default, &column.Generated, &column.Identity)
 	f, known := baseTypes[name]
 	if !known {

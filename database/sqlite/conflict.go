@@ -5,9 +5,11 @@ import (
 	"errors"
 	"strings"
 
+	"mergeq/database/backend"
+	"mergeq/database/standardsql"
+
 	"github.com/mattn/go-sqlite3"
 
-	"mergeq/database"
 	"mergeq/table"
 )
 
@@ -49,7 +51,7 @@ func (s *session) retryForTriggers(ctx context.Context, triggers []string, run c
 	// The trial passes over foreign keys, since a trigger may add the row that one refers to.
 	setup := []string{undo, "PRAGMA defer_foreign_keys = ON"}
 	for _, name := range triggers {
-		setup = append(setup, "DROP TRIGGER "+table.Quote(name))
+		setup = append(setup, "DROP TRIGGER "+standardsql.Quote(name))
 	}
 	_, trialErr := s.ExecContext(ctx, strings.Join(setup, "; "))
 	if trialErr == nil {
@@ -74,24 +76,24 @@ func isConflict(err error) bool {
 // readConflictFacts finds the tables that have triggers, and those that may have an ON CONFLICT clause.
 func (f *schemaFacts) readConflictFacts(ctx context.Context, s *session) error {
 	type trigger struct{ name, table string }
-	scan := func(scan func(...any) error) (t trigger, err error) {
-		err = scan(&t.name, &t.table)
+	scan := func(row backend.Scanner) (t trigger, err error) {
+		err = row.Scan(&t.name, &t.table)
 		return t, err
 	}
-	triggers, err := database.Collect(ctx, s, scan, `SELECT g.name, t.name FROM sqlite_schema g
+	triggers, err := backend.Collect(ctx, s, scan, `SELECT g.name, t.name FROM sqlite_schema g
 		JOIN sqlite_schema t ON t.type = 'table' AND t.name = g.tbl_name COLLATE NOCASE WHERE g.type = 'trigger'`)
 	if err != nil {
 		return err
 	}
 	f.triggers = map[string][]string{}
 	for _, t := range triggers {
-		f.triggers[table.Quote(t.table)] = append(f.triggers[table.Quote(t.table)], t.name)
+		f.triggers[standardsql.Quote(t.table)] = append(f.triggers[standardsql.Quote(t.table)], t.name)
 	}
 	// The word in a name or a comment only costs a savepoint.
-	names, err := database.Collect(ctx, s, database.One[string], "SELECT name FROM sqlite_schema WHERE type = 'table' AND sql LIKE '%conflict%'")
+	names, err := backend.Collect(ctx, s, backend.ScanValue[string], "SELECT name FROM sqlite_schema WHERE type = 'table' AND sql LIKE '%conflict%'")
 	f.resolvesConflicts = map[string]bool{}
 	for _, name := range names {
-		f.resolvesConflicts[table.Quote(name)] = true
+		f.resolvesConflicts[standardsql.Quote(name)] = true
 	}
 	return err
 }

@@ -4,7 +4,9 @@ import (
 	"context"
 	"slices"
 
-	"mergeq/database"
+	"mergeq/database/backend"
+	"mergeq/database/standardsql"
+
 	"mergeq/table"
 )
 
@@ -36,7 +38,7 @@ func (s *session) watchDeferred(ctx context.Context, e effect, statement func() 
 	after, err := s.countOrphans(ctx, children)
 	for i := range after {
 		if after[i] > before[i] {
-			return 0, &database.Refusal{Fault: database.ForeignKey, Reason: "FOREIGN KEY constraint failed in " + table.Quote(children[i])}
+			return 0, &backend.Refusal{Fault: backend.ForeignKey, Reason: "FOREIGN KEY constraint failed in " + standardsql.Quote(children[i])}
 		}
 	}
 	return count, err

@@ -8,9 +8,11 @@ import (
 	"slices"
 	"strings"
 
+	"mergeq/database/backend"
+	"mergeq/database/standardsql"
+
 	"github.com/mattn/go-sqlite3"
 
-	"mergeq/database"
 	"mergeq/table"
 )
 
@@ -23,15 +25,15 @@ func (s *session) bareName(name string) (string, error) {
 		return "", table.Unfit(`the target %.200q is not a table's name as SQL spells it, such as orders or "Order Lines"`, name)
 	}
 	bare := match[1] + strings.ReplaceAll(match[2], `""`, `"`) + match[3] + match[4]
-	if lower := strings.ToLower(bare); strings.HasPrefix(lower, "sqlite_") || strings.HasPrefix(lower, s.engine.prefix) {
+	if lower := strings.ToLower(bare); strings.HasPrefix(lower, "sqlite_") || strings.HasPrefix(lower, s.engine.dialect.Prefix) {
 		return "", table.Unfit("names like %q belong to mergeq or to the database, and cannot be a target", bare)
 	}
 	return bare, nil
 }
 
-func (s *session) FullName(_ context.Context, name string) (string, error) {
+func (s *session) QuotedName(_ context.Context, name string) (string, error) {
 	bare, err := s.bareName(name)
-	return table.Quote(bare), err
+	return standardsql.Quote(bare), err
 }
 
 func (s *session) Describe(ctx context.Context, name string) (*table.Shape, error) {
@@ -43,7 +45,7 @@ func (s *session) Describe(ctx context.Context, name string) (*table.Shape, erro
 }
 
 func (s *session) DescribeOwn(ctx context.Context, name string) (*table.Shape, error) {
-	return s.describe(ctx, s.engine.prefix+name)
+	return s.describe(ctx, s.engine.dialect.Prefix+name)
 }
 
 func (s *session) describe(ctx context.Context, name string) (*table.Shape, error) {
@@ -51,19 +53,19 @@ func (s *session) describe(ctx context.Context, name string) (*table.Shape, erro
 	var withoutRowID, strict bool
 	switch err := s.QueryRowContext(ctx, "SELECT name, type, wr, strict FROM pragma_table_list(?) WHERE schema = 'main'", name).Scan(&name, &kind, &withoutRowID, &strict); {
 	case errors.Is(err, sql.ErrNoRows):
-		return nil, database.ErrNoTable
+		return nil, backend.ErrNoTable
 	case err != nil:
 		return nil, err
 	case kind != "table":
 		return nil, table.Unfit("%q is of the kind %q, not an ordinary table", name, kind)
 	}
-	shape := &table.Shape{QuotedName: table.Quote(name), WithoutRowID: withoutRowID}
+	shape := &table.Shape{QuotedName: standardsql.Quote(name), WithoutRowID: withoutRowID}
 	var err error
 	if shape.SchemaVersion, err = s.SchemaVersion(ctx, shape); err != nil {
 		return nil, err
 	}
 	const fields = `SELECT name, type, "notnull", coalesce(dflt_value, ''), hidden > 1 FROM pragma_table_xinfo(?) ORDER BY cid`
-	if shape.Fields, err = database.Collect(ctx, s, scanField, fields, name); err != nil {
+	if shape.Fields, err = backend.Collect(ctx, s, scanField, fields, name); err != nil {
 		return nil, err
 	}
 	for i := range shape.Fields {
@@ -86,15 +88,15 @@ func (s *session) describe(ctx context.Context, name string) (*table.Shape, erro
 type indexPart struct{ index, column, collation string }
 
 func (s *session) describeKeys(ctx context.Context, name string, shape *table.Shape) (err error) {
-	shape.PrimaryKey, err = database.Collect(ctx, s, database.One[string], "SELECT name FROM pragma_table_info(?) WHERE pk > 0 ORDER BY pk", name)
+	shape.PrimaryKey, err = backend.Collect(ctx, s, backend.ScanValue[string], "SELECT name FROM pragma_table_info(?) WHERE pk > 0 ORDER BY pk", name)
 	if err != nil {
 		return err
 	}
-	scan := func(scan func(...any) error) (p indexPart, err error) {
-		err = scan(&p.index, &p.column, &p.collation)
+	scan := func(row backend.Scanner) (p indexPart, err error) {
+		err = row.Scan(&p.index, &p.column, &p.collation)
 		return p, err
 	}
-	parts, err := database.Collect(ctx, s, scan, `SELECT i.name, c.name, upper(c.coll) FROM pragma_index_list(?) i, pragma_index_xinfo(i.name) c
+	parts, err := backend.Collect(ctx, s, scan, `SELECT i.name, c.name, upper(c.coll) FROM pragma_index_list(?) i, pragma_index_xinfo(i.name) c
 		WHERE i."unique" AND NOT i.partial AND c.key AND NOT EXISTS (SELECT 1 FROM pragma_index_info(i.name) WHERE cid < 0)
 		ORDER BY i.name, c.seqno`, name)
 	for i, part := range parts {

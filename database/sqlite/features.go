@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"mergeq/database/standardsql"
+
 	"mergeq/table"
 )
 
@@ -42,7 +44,7 @@ func trialStatements(t *table.Table) []string {
 	var statements, sets []string
 	for _, c := range t.Open {
 		if !c.IsKey && !c.Generated {
-			sets = append(sets, table.Quote(c.Name)+" = ?")
+			sets = append(sets, standardsql.Quote(c.Name)+" = ?")
 		}
 	}
 	if allowsOtherThan(table.Update, table.Delete) {

@@ -3,7 +3,9 @@ package sqlite
 import (
 	"context"
 
-	"mergeq/database"
+	"mergeq/database/backend"
+	"mergeq/database/standardsql"
+
 	"mergeq/table"
 )
 
@@ -19,17 +21,17 @@ const selfCascading = `WITH RECURSIVE ` + links + `, reached (name) AS (
 		UNION SELECT child FROM links, reached WHERE parent = name AND cascades
 	) SELECT EXISTS (SELECT 1 FROM reached WHERE name = ?1)`
 
-func (s *session) Links(ctx context.Context, shape *table.Shape) ([]database.Link, error) {
+func (s *session) Links(ctx context.Context, shape *table.Shape) ([]backend.Link, error) {
 	name, err := s.bareName(shape.QuotedName)
 	if err != nil {
 		return nil, err
 	}
-	scan := func(scan func(...any) error) (database.Link, error) {
+	scan := func(row backend.Scanner) (backend.Link, error) {
 		var child, parent string
-		err := scan(&child, &parent)
-		return database.Link{Child: table.Quote(child), Parent: table.Quote(parent)}, err
+		err := row.Scan(&child, &parent)
+		return backend.Link{Child: standardsql.Quote(child), Parent: standardsql.Quote(parent)}, err
 	}
 	// A foreign key may spell its parent's name in another case.
-	return database.Collect(ctx, s, scan, `WITH `+links+`
+	return backend.Collect(ctx, s, scan, `WITH `+links+`
 		SELECT DISTINCT child, name FROM links, sqlite_schema WHERE type = 'table' AND parent = name AND (child = ?1 OR parent = ?1)`, name)
 }

@@ -3,7 +3,8 @@ package sqlite
 import (
 	"context"
 
-	"mergeq/database"
+	"mergeq/database/backend"
+
 	"mergeq/table"
 )
 
@@ -17,23 +18,18 @@ const hasTriggers = `WITH RECURSIVE ` + links + `, reached (name) AS (
 
 // Triggers answers BetweenRows, since a statement works out all its new values first, and
 // then runs the triggers after each row.
-func (s *session) Triggers(ctx context.Context, shape *table.Shape) (database.TriggerTiming, error) {
+func (s *session) Triggers(ctx context.Context, shape *table.Shape) (backend.TriggerTiming, error) {
 	ctx = context.WithoutCancel(ctx) // The driver spends a goroutine on each call that can be cancelled.
 	var yes bool
 	if err := s.QueryRowContext(ctx, anyTrigger).Scan(&yes); err != nil || !yes {
-		return database.NoTriggers, err
+		return backend.NoTriggers, err
 	}
 	name, err := s.bareName(shape.QuotedName)
 	if err != nil {
-		return database.NoTriggers, err
+		return backend.NoTriggers, err
 	}
 	if err := s.QueryRowContext(ctx, hasTriggers, name).Scan(&yes); err != nil || !yes {
-		return database.NoTriggers, err
+		return backend.NoTriggers, err
 	}
-	return database.BetweenRows, nil
-}
-
-// Policies hide nothing, since SQLite has no row security.
-func (s *session) Policies(context.Context, *table.Shape) (database.Policies, error) {
-	return database.Policies{}, nil
+	return backend.BetweenRows, nil
 }

@@ -6,15 +6,16 @@ import (
 	"testing"
 	"time"
 
+	"mergeq/database/backend"
+
 	"github.com/stretchr/testify/require"
 
-	"mergeq/database"
 	"mergeq/database/sqlite"
 	"mergeq/table"
 )
 
 // begin returns a transaction on a new database, and its table t, which the statements make.
-func begin(t *testing.T, statements string) (database.Session, *table.Table) {
+func begin(t *testing.T, statements string) (backend.Session, *table.Table) {
 	engine, err := sqlite.Open(filepath.Join(t.TempDir(), "app.db"), "mergeq")
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, engine.Close()) })

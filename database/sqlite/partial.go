@@ -6,7 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"mergeq/database"
+	"mergeq/database/backend"
+
 	"mergeq/table"
 )
 
@@ -17,11 +18,11 @@ const partialIndexParts = `
 
 // describePartialIndexes adds the partial unique indexes to a shape that has its other keys.
 func (s *session) describePartialIndexes(ctx context.Context, name string, shape *table.Shape) error {
-	scan := func(scan func(...any) error) (p indexPart, err error) {
-		err = scan(&p.index, &p.column, &p.collation)
+	scan := func(row backend.Scanner) (p indexPart, err error) {
+		err = row.Scan(&p.index, &p.column, &p.collation)
 		return p, err
 	}
-	parts, err := database.Collect(ctx, s, scan, partialIndexParts, name)
+	parts, err := backend.Collect(ctx, s, scan, partialIndexParts, name)
 	if err != nil {
 		return err
 	}

@@ -7,7 +7,9 @@ import (
 	"fmt"
 	"strings"
 
-	"mergeq/database"
+	"mergeq/database/backend"
+	"mergeq/database/standardsql"
+
 	"mergeq/table"
 )
 
@@ -16,7 +18,7 @@ func selectColumns(t *table.Table, columns []int) string {
 	if len(columns) == 0 {
 		return ""
 	}
-	return ", " + database.Names(t, "+t.", columns)
+	return ", " + standardsql.ColumnList(t, "+t.", columns)
 }
 
 func readRow(t *table.Table, columns []int, row table.Row, values []driver.Value) {
@@ -40,11 +42,6 @@ func (s *session) Load(ctx context.Context, t *table.Table, columns []int, rows 
 	}))
 }
 
-// ConstraintCheck returns nil, because SQLite does not give out a constraint's expression.
-func (s *session) ConstraintCheck(context.Context, *table.Table) (*database.ConstraintCheck, error) {
-	return nil, nil
-}
-
 func (s *session) Delete(ctx context.Context, t *table.Table, rows []table.Row) (int64, error) {
 	st := &statement{table: t, rows: rows}
 	var values []string
@@ -53,15 +50,15 @@ func (s *session) Delete(ctx context.Context, t *table.Table, rows []table.Row) 
 	}
 	before := fmt.Sprintf("DELETE FROM %s AS t WHERE (%s) IN (SELECT %s FROM (", t.Shape.QuotedName, keyColumns(t), strings.Join(values, ", "))
 	e := effect{table: t, deletes: true}
-	return s.watchDeferred(ctx, e, func() (int64, error) { return s.execute(ctx, e, st, before, ") v)"+database.AndFilter(t)) })
+	return s.watchDeferred(ctx, e, func() (int64, error) { return s.execute(ctx, e, st, before, ") v)"+standardsql.AndFilter(t)) })
 }
 
 func (s *session) Update(ctx context.Context, t *table.Table, columns []int, rows []table.Row) (int64, error) {
 	st := &statement{table: t, rows: rows}
 	var sets []string
 	for _, index := range columns {
-		name, value := table.Quote(t.Open[index].Name), st.column(index)
-		if database.Sparse(rows, index) {
+		name, value := standardsql.Quote(t.Open[index].Name), st.column(index)
+		if backend.AnyAbsent(rows, index) {
 			value = fmt.Sprintf("iif(%s, %s, t.%s)", st.pass(func(i int) any { return rows[i][index].State != table.Absent }), value, name)
 		}
 		sets = append(sets, name+" = "+value)
@@ -75,7 +72,7 @@ func (s *session) Insert(ctx context.Context, t *table.Table, columns []int, row
 	if err != nil {
 		return count, err
 	}
-	return count, database.CheckFilter(ctx, s, t, rows, count)
+	return count, backend.CheckFilter(ctx, s, t, rows, count)
 }
 
 func (s *session) insert(ctx context.Context, t *table.Table, columns []int, rows []table.Row) (int64, error) {
@@ -89,7 +86,7 @@ func (s *session) insert(ctx context.Context, t *table.Table, columns []int, row
 	for _, index := range columns {
 		st.column(index)
 	}
-	return s.change(ctx, inserts, st, "INSERT ", fmt.Sprintf("INTO %s (%s) ", t.Shape.QuotedName, database.Names(t, "", columns)), "")
+	return s.change(ctx, inserts, st, "INSERT ", fmt.Sprintf("INTO %s (%s) ", t.Shape.QuotedName, standardsql.ColumnList(t, "", columns)), "")
 }
 
 func (s *session) insertDefaults(ctx context.Context, t *table.Table, clause string, count int) (int64, error) {
@@ -109,8 +106,8 @@ func keyColumns(t *table.Table) string {
 	return strings.Join(names, ", ")
 }
 
-func (s *session) Page(ctx context.Context, t *table.Table, after database.Bookmark, limit int, visit func(database.Bookmark) bool) error {
-	columns := database.AllColumns(t)
+func (s *session) Page(ctx context.Context, t *table.Table, after backend.Bookmark, limit int, visit func(backend.Bookmark) bool) error {
+	columns := backend.AllColumns(t)
 	place, orderBy, conditions := "t._rowid_", "t._rowid_", []string{"true"}
 	var args []driver.NamedValue
 	pass := func(value any) { args = append(args, driver.NamedValue{Ordinal: len(args) + 1, Value: value}) }
@@ -120,7 +117,7 @@ func (s *session) Page(ctx context.Context, t *table.Table, after database.Bookm
 		pass(after.Place[0])
 	}
 	for i, index := range t.KeyColumns {
-		conditions = append(conditions, "t."+table.Quote(t.Open[index].Name)+" IS NOT NULL")
+		conditions = append(conditions, "t."+standardsql.Quote(t.Open[index].Name)+" IS NOT NULL")
 		if after.StoredKey != nil {
 			pass(after.StoredKey[i])
 		} else if after.Row != nil {
@@ -131,7 +128,7 @@ func (s *session) Page(ctx context.Context, t *table.Table, after database.Bookm
 		conditions = append(conditions, "("+orderBy+") > ("+strings.Repeat("?, ", len(args)-1)+"?)")
 	}
 	sql := fmt.Sprintf("SELECT %s%s FROM %s t WHERE %s ORDER BY %s LIMIT %d",
-		place, selectColumns(t, columns), t.Shape.QuotedName, strings.Join(conditions, " AND ")+database.AndFilter(t), orderBy, limit)
+		place, selectColumns(t, columns), t.Shape.QuotedName, strings.Join(conditions, " AND ")+standardsql.AndFilter(t), orderBy, limit)
 	return classify(s.Raw(func(conn any) error {
 		prepared, err := conn.(driver.Conn).Prepare(sql)
 		if err != nil {
@@ -140,7 +137,7 @@ func (s *session) Page(ctx context.Context, t *table.Table, after database.Bookm
 		err = query(prepared, args, func(values []driver.Value) bool {
 			row := make(table.Row, len(columns))
 			readRow(t, columns, row, values[1:])
-			bookmark := database.Bookmark{Row: row, Place: []int64{values[0].(int64)}}
+			bookmark := backend.Bookmark{Row: row, Place: []int64{values[0].(int64)}}
 			// The next page starts after what is stored, which a key spelled anew may sort before or after.
 			for _, index := range t.KeyColumns {
 				bookmark.StoredKey = append(bookmark.StoredKey, values[1+index])

@@ -3,7 +3,7 @@ package sqlite
 import (
 	"context"
 
-	"mergeq/database"
+	"mergeq/database/backend"
 )
 
 // schemaFacts is what a statement that changes rows needs to know of the whole file's schema.
@@ -25,7 +25,7 @@ func (f *schemaFacts) refresh(ctx context.Context, s *session) error {
 		return err
 	}
 	fresh := schemaFacts{stamp: stamp}
-	fresh.deferredChildren, err = database.Collect(ctx, s, database.One[string],
+	fresh.deferredChildren, err = backend.Collect(ctx, s, backend.ScanValue[string],
 		"SELECT name FROM sqlite_schema WHERE type = 'table' AND sql LIKE '%initially%deferred%'")
 	if err != nil {
 		return err

@@ -14,6 +14,11 @@ import (
 	"strings"
 	"time"
 
+	"github.com/pressly/goose/v3"
+
+	"mergeq/database/backend"
+	"mergeq/database/standardsql"
+
 	"github.com/gofrs/flock"
 	"github.com/mattn/go-sqlite3"
 
@@ -29,12 +34,12 @@ const settings = "_journal_mode=WAL&_synchronous=FULL&_foreign_keys=on&_busy_tim
 // tables until it is full, in memory that Go's limit does not see.
 const writerCache = "&_cache_size=-8192"
 
-// Engine implements database.Engine.
+// Engine implements backend.Engine.
 type Engine struct {
-	db     *sql.DB
-	path   string
-	prefix string
-	writer *writeLock
+	db      *sql.DB
+	path    string
+	dialect *standardsql.Dialect
+	writer  *writeLock
 	// writeDB is one connection, so that every transaction finds the pages of the last in its cache.
 	writeDB *sql.DB
 
@@ -60,7 +65,8 @@ func Open(path, namespace string) (*Engine, error) {
 		return nil, fmt.Errorf("create the database: %w", err)
 	}
 	source := (&url.URL{Scheme: "file", Path: path, RawQuery: settings}).String()
-	e := &Engine{path: path, prefix: "_" + namespace + "_", writer: newWriteLock()}
+	dialect := &standardsql.Dialect{Prefix: "_" + namespace + "_", ParameterMark: "?", ColumnTypes: columnTypes}
+	e := &Engine{path: path, dialect: dialect, writer: newWriteLock()}
 	if e.db, err = sql.Open("sqlite3", source+"&_query_only=on"); err != nil {
 		return nil, err
 	}
@@ -69,34 +75,32 @@ func Open(path, namespace string) (*Engine, error) {
 	return e, err
 }
 
-// Close implements database.Engine.
+// Close implements backend.Engine.
 func (e *Engine) Close() error { return errors.Join(e.db.Close(), e.writeDB.Close()) }
 
-// Spell implements database.Engine.
-func (e *Engine) Spell(query string) string {
-	return strings.ReplaceAll(strings.ReplaceAll(query, "own.", e.prefix), "$", "?")
-}
+// Dialect implements backend.Engine.
+func (e *Engine) Dialect() backend.Dialect { return e.dialect }
 
-// Migrate implements database.Engine.
+// Migrate implements backend.Engine.
 func (e *Engine) Migrate(ctx context.Context) (err error) {
 	lock := flock.New(e.path + "-migrate")
 	if _, err := lock.TryLockContext(ctx, 10*time.Millisecond); err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, lock.Close()) }()
-	err = migrations.Run(ctx, e.writeDB, migrations.SQLite, e.prefix)
+	err = migrations.Run(ctx, e.writeDB, migrations.Config{Folder: "sqlite", Dialect: goose.DialectSQLite3, Prefix: e.dialect.Prefix})
 	e.writeDB.SetMaxOpenConns(1)
 	return err
 }
 
-// Connect implements database.Engine.
-func (e *Engine) Connect(ctx context.Context) (database.Session, error) {
+// Connect implements backend.Engine.
+func (e *Engine) Connect(ctx context.Context) (backend.Session, error) {
 	conn, err := e.db.Conn(ctx)
 	return &session{Conn: conn, engine: e}, err
 }
 
-// Snapshot implements database.Engine.
-func (e *Engine) Snapshot(ctx context.Context) (database.Session, error) {
+// Snapshot implements backend.Engine.
+func (e *Engine) Snapshot(ctx context.Context) (backend.Session, error) {
 	s, err := e.Connect(ctx)
 	if err != nil {
 		return nil, err
@@ -109,12 +113,12 @@ func (e *Engine) Snapshot(ctx context.Context) (database.Session, error) {
 }
 
 var (
-	limitLockWait = fmt.Sprintf("PRAGMA busy_timeout = %d; ", database.LockWait.Milliseconds())
+	limitLockWait = fmt.Sprintf("PRAGMA busy_timeout = %d; ", backend.LockWait.Milliseconds())
 	begin         = limitLockWait + "BEGIN IMMEDIATE; INSERT OR IGNORE INTO own.tables (name) VALUES ($1)"
 )
 
-// Begin implements database.Engine. SQLite has one lock for all writers.
-func (e *Engine) Begin(ctx context.Context, name string) (database.Session, error) {
+// Begin implements backend.Engine. SQLite has one lock for all writers.
+func (e *Engine) Begin(ctx context.Context, name string) (backend.Session, error) {
 	if err := e.writer.acquire(ctx); err != nil {
 		return nil, err
 	}
@@ -124,14 +128,14 @@ func (e *Engine) Begin(ctx context.Context, name string) (database.Session, erro
 		return nil, err
 	}
 	s := &session{Conn: conn, engine: e, writing: true}
-	if _, err := s.ExecContext(ctx, e.Spell(begin), name); err != nil {
+	if _, err := s.ExecContext(ctx, e.dialect.Expand(begin), name); err != nil {
 		s.Release()
 		return nil, classify(err)
 	}
 	return s, nil
 }
 
-// Blocker implements database.Engine. SQLite does not say who holds its lock.
+// Blocker implements backend.Engine. SQLite does not say who holds its lock.
 func (e *Engine) Blocker(context.Context, string) (string, error) {
 	return "another connection that is writing to the database file", nil
 }
@@ -182,7 +186,7 @@ func (s *session) refuse(err error) error {
 // hideOtherCheck rewords the refusal of a CHECK that is not t's own, which a trigger has met.
 // SQLite quotes the constraint, and so another table's columns, without saying whose it is.
 func (s *session) hideOtherCheck(ctx context.Context, t *table.Table, err error) error {
-	refusal, ok := errors.AsType[*database.Refusal](err)
+	refusal, ok := errors.AsType[*backend.Refusal](err)
 	if !ok {
 		return err
 	}
@@ -211,20 +215,20 @@ func classify(err error) error {
 	if !ok {
 		return err
 	}
-	refusal := &database.Refusal{Reason: e.Error()}
+	refusal := &backend.Refusal{Reason: e.Error()}
 	if match := namesTable.FindStringSubmatch(refusal.Reason); match != nil {
 		refusal.Table = match[1]
 	}
 	switch {
 	case e.Code == sqlite3.ErrBusy:
-		return fmt.Errorf("%w: %w", database.ErrLocked, err)
+		return fmt.Errorf("%w: %w", backend.ErrLocked, err)
 	// ON DELETE RESTRICT is reported as a trigger's.
 	case e.ExtendedCode == sqlite3.ErrConstraintForeignKey, strings.HasPrefix(refusal.Reason, "FOREIGN KEY"):
-		refusal.Fault = database.ForeignKey
+		refusal.Fault = backend.ForeignKey
 	case e.ExtendedCode == sqlite3.ErrConstraintUnique, e.ExtendedCode == sqlite3.ErrConstraintPrimaryKey, e.ExtendedCode == sqlite3.ErrConstraintRowID:
-		refusal.Fault = database.Uniqueness
+		refusal.Fault = backend.Uniqueness
 	case e.ExtendedCode == sqlite3.ErrConstraintTrigger:
-		refusal.Fault = database.Trigger
+		refusal.Fault = backend.Trigger
 	case e.Code == sqlite3.ErrConstraint, e.Code == sqlite3.ErrMismatch, e.Code == sqlite3.ErrTooBig:
 	// The rest have no code of their own. These two come from a function in a constraint, index or generated column.
 	case refusal.Reason == "malformed JSON", refusal.Reason == "integer overflow":

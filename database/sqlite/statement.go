@@ -9,7 +9,8 @@ import (
 	"strconv"
 	"strings"
 
-	"mergeq/database"
+	"mergeq/database/standardsql"
+
 	"mergeq/table"
 )
 
@@ -41,7 +42,7 @@ func (st *statement) matchKey() string {
 	for _, index := range st.table.KeyColumns {
 		conditions = append(conditions, keyColumn(&st.table.Open[index].Field)+" = "+st.column(index))
 	}
-	return strings.Join(conditions, " AND ") + database.AndFilter(st.table)
+	return strings.Join(conditions, " AND ") + standardsql.AndFilter(st.table)
 }
 
 // each prepares before + VALUES + after for as many rows at a time as pays, and calls run

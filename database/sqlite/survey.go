@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 
+	"mergeq/database/standardsql"
+
 	"mergeq/table"
 )
 
@@ -21,7 +23,7 @@ const (
 	sampleValues = 16
 )
 
-// Survey implements database.Surveyor.
+// Survey implements backend.Surveyor.
 func (s *session) Survey(ctx context.Context, t *table.Table) (*table.Shape, error) {
 	if err := s.checkFeatures(ctx, t); err != nil {
 		return nil, err
@@ -33,7 +35,7 @@ func (s *session) Survey(ctx context.Context, t *table.Table) (*table.Shape, err
 			continue
 		}
 		guess := newGuess(t, i)
-		sql := fmt.Sprintf("SELECT +t.%[1]s FROM %[2]s t WHERE t.%[1]s IS NOT NULL", table.Quote(c.Name), t.Shape.QuotedName)
+		sql := fmt.Sprintf("SELECT +t.%[1]s FROM %[2]s t WHERE t.%[1]s IS NOT NULL", standardsql.Quote(c.Name), t.Shape.QuotedName)
 		if err := s.observe(ctx, sql, guess); err != nil {
 			return nil, err
 		}
@@ -45,7 +47,7 @@ func (s *session) Survey(ctx context.Context, t *table.Table) (*table.Shape, err
 	return shape, nil
 }
 
-// Sample implements database.Surveyor.
+// Sample implements backend.Surveyor.
 func (s *session) Sample(ctx context.Context, t *table.Table, all bool) (*table.Shape, error) {
 	var columns []int
 	for i := range t.Open {
@@ -108,10 +110,10 @@ func (s *session) sampleColumns(ctx context.Context, t *table.Table, columns []i
 func sampleQuery(shape *table.Shape, column string) string {
 	order := "_rowid_"
 	if shape.WithoutRowID {
-		order = table.Quote(shape.PrimaryKey[0])
+		order = standardsql.Quote(shape.PrimaryKey[0])
 	}
 	end := func(direction string) string {
-		rows := fmt.Sprintf("SELECT +t.%s AS v FROM %s t ORDER BY t.%s %s LIMIT %d", table.Quote(column), shape.QuotedName, order, direction, sampleRows)
+		rows := fmt.Sprintf("SELECT +t.%s AS v FROM %s t ORDER BY t.%s %s LIMIT %d", standardsql.Quote(column), shape.QuotedName, order, direction, sampleRows)
 		return fmt.Sprintf("SELECT * FROM (SELECT v FROM (%s) WHERE v IS NOT NULL LIMIT %d)", rows, sampleValues)
 	}
 	return end("ASC") + " UNION ALL " + end("DESC")
@@ -120,7 +122,7 @@ func sampleQuery(shape *table.Shape, column string) string {
 // fractionQuery selects some of a column's times that have a fraction of a second, wherever they are.
 // It may read the whole table.
 func fractionQuery(shape *table.Shape, column string) string {
-	return fmt.Sprintf("SELECT +t.%[1]s FROM %[2]s t WHERE instr(t.%[1]s, '.') LIMIT %[3]d", table.Quote(column), shape.QuotedName, sampleRows)
+	return fmt.Sprintf("SELECT +t.%[1]s FROM %[2]s t WHERE instr(t.%[1]s, '.') LIMIT %[3]d", standardsql.Quote(column), shape.QuotedName, sampleRows)
 }
 
 // observe shows the values that a query selects to a guess, until that has a problem.

@@ -5,22 +5,24 @@ import (
 	"strconv"
 	"strings"
 
+	"mergeq/database/backend"
+	"mergeq/database/standardsql"
+
 	"mergeq/table"
 )
 
 // floatDigits is how many decimal digits survive where SQLite turns text into a float.
 const floatDigits = 15
 
-// ColumnType puts TEXT in the names of the types whose text SQLite must not take for a number.
-func (s *session) ColumnType(t table.Type) string {
-	return map[table.Type]string{
-		table.Text: "TEXT", table.Int: "INTEGER", table.Float: "REAL", table.Decimal: "DECIMAL_TEXT", table.Bool: "BOOLEAN",
-		table.Timestamp: "TIMESTAMP", table.Date: "DATE", table.UUID: "UUID_TEXT", table.JSON: "JSON_TEXT", table.Bytes: "BLOB",
-	}[t]
+// columnTypes are the types of the columns that mergeq creates. TEXT is in
+// the names of those whose text SQLite must not take for a number.
+var columnTypes = map[table.Type]string{
+	table.Text: "TEXT", table.Int: "INTEGER", table.Float: "REAL", table.Decimal: "DECIMAL_TEXT", table.Bool: "BOOLEAN",
+	table.Timestamp: "TIMESTAMP", table.Date: "DATE", table.UUID: "UUID_TEXT", table.JSON: "JSON_TEXT", table.Bytes: "BLOB",
 }
 
-func scanField(scan func(...any) error) (f table.Field, err error) {
-	err = scan(&f.Name, &f.SQL, &f.NotNull, &f.Default, &f.Generated)
+func scanField(row backend.Scanner) (f table.Field, err error) {
+	err = row.Scan(&f.Name, &f.SQL, &f.NotNull, &f.Default, &f.Generated)
 	if strings.EqualFold(f.Default, "NULL") {
 		f.Default = ""
 	}
@@ -99,7 +101,7 @@ func keyColumn(f *table.Field) string {
 	} else if f.Padded {
 		collation = "RTRIM"
 	}
-	return "t." + table.Quote(f.Name) + " COLLATE " + collation
+	return "t." + standardsql.Quote(f.Name) + " COLLATE " + collation
 }
 
 // encode returns a value as SQLite stores it. Absent is sent as null.

@@ -1,6 +1,24 @@
--- A checkpoint can now stand inside a record. A server of format 1 would miss that and apply
--- the record's first part again, so the column's new name stops it from updating at all.
+-- This waits for the batches of any server of format 1. It comes first so that the statements
+-- below see what those committed, whatever the database's default isolation level.
+LOCK TABLE own.tables;
+
+-- A server of format 1 would find no partitions in the checkpoint and apply every record again.
+-- The column's new name stops it from updating at all.
 ALTER TABLE own.tables RENAME COLUMN checkpoint TO progress;
+
+-- Each partition's part of a checkpoint, as JSON. The rest stays in the table's row, which is still the lock.
+CREATE TABLE own.partition_checkpoints (
+    table_name       text,
+    partition_number integer,
+    progress         text NOT NULL,
+    PRIMARY KEY (table_name, partition_number)
+) WITH (fillfactor = 50);
+
+INSERT INTO own.partition_checkpoints
+SELECT t.name, p.place - 1, p.progress::text
+FROM own.tables t, jsonb_array_elements(t.progress::jsonb -> 'partitions') WITH ORDINALITY p (progress, place);
+
+UPDATE own.tables SET progress = (progress::jsonb - 'partitions' - 'senders')::text;
 
 -- The definitions that each table has had before its present one, for the records that name them.
 CREATE TABLE own.revisions (

@@ -98,15 +98,13 @@ func (l *Locker) lock(ctx context.Context, name string, tx *Tx) (context.Context
 		tx.onRelease(tx.retry.findBlocker(ctx, askWho))
 	}
 
-	txCtx, stopWatchdog := database.Watch(ctx)
-	tx.onRelease(stopWatchdog)
-	locked, err := l.db.Begin(txCtx, name)
+	locked, err := l.db.Begin(ctx, name)
 	if err != nil {
 		return nil, err
 	}
 	tx.Tx = locked
 	tx.onRelease(locked.Release)
-	return txCtx, nil
+	return locked.Context(), nil
 }
 
 func (l *Locker) turn(name string) *semaphore.Weighted {

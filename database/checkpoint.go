@@ -1,53 +1,24 @@
 package database
 
 import (
-	"fmt"
+	"context"
 	"time"
 
 	"github.com/go-json-experiment/json"
 
-	"mergeq/table"
+	"mergeq/database/backend"
 )
 
-// An Entry is what the ledger holds for one table name.
-type Entry struct {
-	Name string
-	// Generation grows with each change to the declaration.
-	Generation int64
-	Checkpoint Checkpoint
-
-	declaration string
-}
-
-// A Declaration is a resolved definition, with the shape that it was resolved against.
-type Declaration struct {
-	Definition table.Definition `json:"definition"`
-	Shape      *table.Shape     `json:"shape"`
-	// Created is set if mergeq created the database's table, and so may add columns to it.
-	Created   bool `json:"created,omitzero"`
-	Withdrawn bool `json:"withdrawn,omitzero"`
-	// Purged is set on a withdrawn table whose topic, rejects, memos and history are gone.
-	Purged bool `json:"purged,omitzero"`
-}
-
-// Declaration returns the table's declaration. A name that was never declared counts as
-// withdrawn and purged, and has no Shape.
-func (e *Entry) Declaration() (d Declaration, err error) {
-	if e.declaration == "" {
-		return Declaration{Withdrawn: true, Purged: true}, nil
-	}
-	if err = json.Unmarshal([]byte(e.declaration), &d); err != nil {
-		err = fmt.Errorf("read the definition of %s: %w", e.Name, err)
-	}
-	return d, err
-}
-
-// A Checkpoint is how far a table's log has been applied. It commits with the rows.
+// A Checkpoint is how far a stream's log has been applied. It commits with the rows.
+//
+// It is stored as JSON: each of its Partitions in a row of its own, and the rest in the stream's row.
 type Checkpoint struct {
 	// Serial counts the commits.
-	Serial     int64                 `json:"serial"`
-	LogID      string                `json:"log_id"`
-	Partitions []PartitionCheckpoint `json:"partitions"`
+	Serial int64 `json:"serial"`
+	// LogID names the topic that the offsets are in, so that one that replaced it cannot pass for it.
+	LogID string `json:"log_id"`
+	// Partitions is indexed by the partition's number.
+	Partitions []PartitionCheckpoint `json:"-"`
 	// Seeks counts the moves that applied nothing, so that a running update notices one.
 	Seeks int64 `json:"seeks,omitzero"`
 	// Newest is the latest append time that has been applied.
@@ -61,6 +32,7 @@ type Checkpoint struct {
 	// Failure is why the last update failed. It is kept here to outlast the offset store.
 	Failure Failure `json:"failure,omitzero"`
 
+	// The Ledger keeps these: how many rejects there are, the last ID given to one, and how many events there have been.
 	Rejects      int64 `json:"rejects,omitzero"`
 	LastRejectID int64 `json:"last_reject_id,omitzero"`
 	Events       int64 `json:"events,omitzero"`
@@ -144,12 +116,50 @@ func (c *Checkpoint) Cover(partitions int) {
 	}
 }
 
-const selectEntries = "SELECT name, revision, declaration, progress FROM own.tables"
-
-func scanEntry(scan func(...any) error) (e Entry, err error) {
-	var checkpoint []byte
-	if err = scan(&e.Name, &e.Generation, &e.declaration, &checkpoint); err == nil {
-		err = json.Unmarshal(checkpoint, &e.Checkpoint)
+// Checkpoints returns the checkpoints of at least the named streams that have one, with one query.
+func (db *DB) Checkpoints(ctx context.Context, names ...string) (map[string]*Checkpoint, error) {
+	query := backend.EntryQuery{SkipDeclarations: true}
+	if len(names) == 1 {
+		query.Stream = &names[0]
 	}
-	return e, err
+	entries, err := db.readEntries(ctx, query)
+	if err != nil {
+		return nil, err
+	}
+	checkpoints := make(map[string]*Checkpoint, len(entries))
+	for i := range entries {
+		checkpoints[entries[i].Name] = &entries[i].Checkpoint
+	}
+	return checkpoints, nil
+}
+
+// saveCheckpoint stores the stream's row, and the rows of just those partitions that have changed.
+func (l *Ledger) saveCheckpoint(ctx context.Context) error {
+	progress, err := json.Marshal(&l.Checkpoint)
+	if err != nil {
+		return err
+	}
+	changed, err := l.changedPartitions()
+	if err != nil {
+		return err
+	}
+	statements := l.session.sql.SaveCheckpoint(l.Name, string(progress), changed)
+	if count := len(l.Checkpoint.Partitions); count < len(l.storedPartitions) {
+		statements = append(statements, l.session.sql.DeletePartitions(l.Name, count))
+	}
+	return l.session.exec(ctx, statements...)
+}
+
+func (l *Ledger) changedPartitions() ([]backend.PartitionRow, error) {
+	var changed []backend.PartitionRow
+	for p := range l.Checkpoint.Partitions {
+		progress, err := json.Marshal(&l.Checkpoint.Partitions[p])
+		if err != nil {
+			return nil, err
+		}
+		if p >= len(l.storedPartitions) || string(progress) != l.storedPartitions[p] {
+			changed = append(changed, backend.PartitionRow{Partition: p, Progress: string(progress)})
+		}
+	}
+	return changed, nil
 }

@@ -1,0 +1,178 @@
+// Package backend is the contract between package database and one kind of database, as
+// database/sql/driver is for database/sql. Services have no need of it.
+//
+// An [Engine] opens sessions. A [Session] is one connection: it runs statements, describes the
+// users' tables ([Schema]) and moves sets of their rows ([Rows]). The engine's [Dialect] supplies
+// the text of every other statement, so package database has no SQL of its own. What only some
+// databases can do is in optional interfaces of a Session: [ConstraintChecker], [RowSecurity]
+// and [Surveyor].
+//
+// To add a database, implement Engine in a folder beside this one, give it a folder in migrations,
+// pass databasetest.Run, and open it in cmd/mergeq. Package standardsql has a Dialect to start from.
+package backend
+
+import (
+	"context"
+	"database/sql"
+	"time"
+
+	"mergeq/table"
+)
+
+// LockWait is how long a transaction waits for a lock of the application's. It is short
+// because the transaction holds other rows meanwhile, which the application may want.
+const LockWait = 250 * time.Millisecond
+
+// An Engine is one database. Its methods are safe for concurrent use.
+type Engine interface {
+	Connector
+	Pairable
+	// Dialect returns the engine's SQL.
+	Dialect() Dialect
+	// Migrate creates or upgrades mergeq's own tables, safely when servers start together.
+	Migrate(ctx context.Context) error
+	Close() error
+}
+
+// A Connector opens sessions. The caller must Release each.
+type Connector interface {
+	// Connect returns a session outside any transaction. Each of its statements sees one moment.
+	Connect(ctx context.Context) (Session, error)
+	// Snapshot returns a session whose reads all see one moment. It cannot write, and blocks no writer.
+	Snapshot(ctx context.Context) (Session, error)
+	// Begin returns a session in a transaction that has locked the stream's row of mergeq's table
+	// "tables", creating it if need be. A frozen holder of that lock delays Begin for a bounded time.
+	// The session sees all that the previous holder committed, and waits only LockWait for further locks.
+	Begin(ctx context.Context, stream string) (Session, error)
+	// Blocker describes whom the transaction that holds the stream's lock is waiting for, or returns "".
+	Blocker(ctx context.Context, stream string) (string, error)
+}
+
+// Pairable is what it takes to pair a database with a queue.
+type Pairable interface {
+	// Name returns the database's name, which a copy beside it cannot share.
+	Name(ctx context.Context) (string, error)
+	// Write runs one statement as a transaction of its own, and returns how many rows it changed.
+	// If the application can lock the whole database, Write waits only LockWait, and then returns ErrLocked.
+	Write(ctx context.Context, statement Statement) (int64, error)
+}
+
+// A Session is one connection, for one goroutine. Nothing that it sets outlives its transaction.
+type Session interface {
+	Querier
+	Schema
+	Dependencies
+	Rows
+	// Release rolls back what was not committed, and gives the connection back.
+	Release()
+}
+
+// A Querier runs the statements of the engine's Dialect. *sql.Conn is one.
+type Querier interface {
+	ExecContext(ctx context.Context, query string, args ...any) (sql.Result, error)
+	QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error)
+	QueryRowContext(ctx context.Context, query string, args ...any) *sql.Row
+}
+
+// Schema reads and changes the shapes of tables.
+type Schema interface {
+	// Describe reads a table, named as users write it in SQL. It returns ErrNoTable, or a
+	// table.DefinitionError for something that cannot be a target, such as one of mergeq's own tables.
+	Describe(ctx context.Context, name string) (*table.Shape, error)
+	// DescribeOwn reads one of mergeq's own tables, named without schema or prefix.
+	DescribeOwn(ctx context.Context, name string) (*table.Shape, error)
+	// SchemaVersion returns the table's current Shape.SchemaVersion, which then holds until the transaction ends.
+	SchemaVersion(ctx context.Context, shape *table.Shape) (string, error)
+	// QuotedName returns the Shape.QuotedName that a table created under this name would have.
+	QuotedName(ctx context.Context, name string) (string, error)
+	// Define runs a statement of TableSQL, or returns a table.DefinitionError if the database will not
+	// have such a table. The transaction and its lock must outlast it, so a database whose DDL commits
+	// needs another connection. There, a rollback may leave the empty table or column behind.
+	Define(ctx context.Context, statement string) error
+}
+
+// Dependencies tells how a table's statements can reach other rows than they name.
+type Dependencies interface {
+	// Triggers says when users' triggers can run during the table's statements, also through a cascade.
+	Triggers(ctx context.Context, shape *table.Shape) (TriggerTiming, error)
+	// Links returns the foreign keys from the table and to it.
+	Links(ctx context.Context, shape *table.Shape) ([]Link, error)
+}
+
+// A TriggerTiming is when triggers can change rows without the database noticing a conflict.
+type TriggerTiming int
+
+// The timings.
+const (
+	NoTriggers TriggerTiming = iota
+	BetweenStatements
+	BetweenRows
+)
+
+// A Link is a foreign key between two tables, each named by its Shape.QuotedName.
+type Link struct{ Child, Parent string }
+
+// Rows moves sets of rows. Rows are found by their key columns, and columns index t.Open.
+//
+// The methods that write return how many rows they found, whether or not a value differed, or
+// a *Refusal. They check every constraint at once, deferred ones too. After a Refusal the caller
+// rolls back to a savepoint, and the transaction must then be able to go on.
+type Rows interface {
+	// Load fills in the columns of each row that exists, and passes its index to found.
+	// With lock, no other transaction changes those rows until this one ends.
+	Load(ctx context.Context, t *table.Table, columns []int, rows []table.Row, lock bool, found func(i int)) error
+	// Page visits up to limit rows after a bookmark, in key order or else in a stable one, until visit returns false.
+	Page(ctx context.Context, t *table.Table, after Bookmark, limit int, visit func(Bookmark) bool) error
+	// Delete removes the rows.
+	Delete(ctx context.Context, t *table.Table, rows []table.Row) (int64, error)
+	// Update sets the columns, except in the rows where they are absent.
+	Update(ctx context.Context, t *table.Table, columns []int, rows []table.Row) (int64, error)
+	// Insert adds rows, in order, with just those columns.
+	Insert(ctx context.Context, t *table.Table, columns []int, rows []table.Row) (int64, error)
+}
+
+// A Bookmark is a row and its place in a table. The zero Bookmark is before the first row.
+type Bookmark struct {
+	Row table.Row
+	// Place locates a row of a table without a key.
+	Place []int64
+	// StoredKey is the key exactly as it is stored, where Row may not give that back.
+	// Each part is an int64, float64, string or []byte.
+	StoredKey []any
+}
+
+// A ConstraintChecker is a Session that can evaluate constraints as expressions. Without it,
+// the write that breaks one is found by storing ever smaller sets of rows.
+type ConstraintChecker interface {
+	// ConstraintCheck returns a check that lasts until the transaction ends, or nil if no constraint can be evaluated.
+	ConstraintCheck(ctx context.Context, t *table.Table) (*ConstraintCheck, error)
+}
+
+// A ConstraintCheck asks the database which rows some of a table's constraints would refuse, without
+// storing them. It never refuses a row that could be stored, and may pass one that cannot.
+type ConstraintCheck struct {
+	// Columns are those that the rows must have.
+	Columns []int
+	// Ask passes the index of each refused row to refused.
+	Ask func(ctx context.Context, rows []table.Row, refused func(i int, reason string)) error
+}
+
+// RowSecurity is a Session whose database can hide rows from its user, with no error.
+type RowSecurity interface {
+	// Policies says what may be hidden from this session. It is asked only if shape.Rewritten is set.
+	Policies(ctx context.Context, shape *table.Shape) (Policies, error)
+}
+
+// Policies says which statements row security may keep from a row.
+type Policies struct{ HideFromLoad, HideFromDelete bool }
+
+// A Surveyor is a Session whose schema does not say how times and UUIDs are spelled, so that it
+// has to look at the rows. Its methods return t.Shape itself if they learn nothing new.
+type Surveyor interface {
+	// Survey reads every row, and returns t's shape with the spellings of its open columns.
+	// It returns a table.DefinitionError if mergeq could not write to the table correctly.
+	Survey(ctx context.Context, t *table.Table) (*table.Shape, error)
+	// Sample is a Survey of a few rows. Unless all is set, it looks only at the key and at
+	// columns of no known spelling. A transaction that writes gets table.ErrSchemaChanged for a mixed key.
+	Sample(ctx context.Context, t *table.Table, all bool) (*table.Shape, error)
+}

@@ -1,0 +1,160 @@
+package backend
+
+import "mergeq/table"
+
+// A Statement is SQL with its arguments, ready for the engine's Querier.
+type Statement struct {
+	SQL  string
+	Args []any
+}
+
+// A Dialect builds every statement that package database runs. It does no I/O.
+// The tables and columns that it names are those of the engine's migrations.
+//
+// Rejects and dedup entries come in bulk, so they are stored through Rows, like users' rows.
+// Their tables, "rejects" and "memos", must have their columns in the same order in every database.
+type Dialect interface {
+	TransactionSQL
+	TableSQL
+	EntrySQL
+	HistorySQL
+	RejectSQL
+	CleanupSQL
+	PairingSQL
+}
+
+// TransactionSQL ends a transaction, or a part of one. Savepoints nest.
+type TransactionSQL interface {
+	Commit() Statement
+	Savepoint() Statement
+	// ReleaseSavepoint keeps the changes since the latest savepoint, and ends it.
+	ReleaseSavepoint() Statement
+	// RollBackSavepoint undoes the changes since the latest savepoint, and ends it.
+	RollBackSavepoint() Statement
+}
+
+// TableSQL names and defines users' tables.
+type TableSQL interface {
+	// CreateTable has a primary key unless key is empty.
+	CreateTable(quotedName string, columns []NewColumn, key []string) string
+	AddColumn(quotedName string, column NewColumn) string
+	// IsNamed reports whether a table has a name, which is given as in Refusal.Table.
+	IsNamed(shape *table.Shape, name string) bool
+}
+
+// A NewColumn is a column to create.
+type NewColumn struct {
+	Name string
+	Type table.Type
+	// IsKey makes the column NOT NULL.
+	IsKey bool
+}
+
+// EntrySQL reads and writes each stream's own row, and the rows of its partitions.
+type EntrySQL interface {
+	// SelectEntries gives the name, partition, generation, declaration and progress of both kinds
+	// of row, in any order. The stream's own has the partition StreamRow, and a partition's has
+	// the generation 0 and the declaration "". It is one statement so that it sees one moment.
+	SelectEntries(query EntryQuery) Statement
+	// SumGenerations gives the sum of all streams' generations, or 0.
+	SumGenerations() Statement
+	SaveDeclaration(stream string, generation int64, declaration string) Statement
+	// SaveCheckpoint sets the progress in the stream's row, and inserts or replaces the rows of
+	// the changed partitions. Every batch runs these statements, so there should be few.
+	SaveCheckpoint(stream, progress string, changed []PartitionRow) []Statement
+	// DeletePartitions deletes the rows of the partitions from first on.
+	DeletePartitions(stream string, first int) Statement
+}
+
+// StreamRow is the partition that SelectEntries gives for a stream's own row.
+const StreamRow = -1
+
+// An EntryQuery chooses what SelectEntries reads.
+type EntryQuery struct {
+	// Stream is nil for all streams.
+	Stream *string
+	// SkipDeclarations gives "" for each declaration, which is most of an entry's size.
+	SkipDeclarations bool
+}
+
+// A PartitionRow is the checkpoint of one partition, as JSON.
+type PartitionRow struct {
+	Partition int
+	Progress  string
+}
+
+// HistorySQL keeps a stream's past: its events and its earlier declarations.
+type HistorySQL interface {
+	// SaveEvent inserts an event, or replaces the one in its slot.
+	SaveEvent(stream string, slot, number int64, event string) Statement
+	// SelectEvents gives the text of up to limit events, highest number first.
+	SelectEvents(stream string, limit int) Statement
+	// SaveRevision inserts or replaces a declaration.
+	SaveRevision(stream string, revision int64, declaration string) Statement
+	// SelectRevision gives that declaration, or no row.
+	SelectRevision(stream string, revision int64) Statement
+}
+
+// RejectSQL reads and deletes rejects.
+type RejectSQL interface {
+	// SelectRejects gives each reject's columns after table_name, in the order of their IDs.
+	SelectRejects(filter RejectFilter) Statement
+	// SelectRejectPage is SelectRejects for the first page only.
+	SelectRejectPage(filter RejectFilter, page RejectPage) Statement
+	// MeasureRejectPage gives the last ID and the size of that page, or two zeros. It loads no write.
+	MeasureRejectPage(filter RejectFilter, page RejectPage) Statement
+	CountRejects(filter RejectFilter) Statement
+	// TallyRejects gives the progress in the stream's row, and the highest ID of its rejects or 0.
+	TallyRejects(stream string) Statement
+	DeleteRejects(filter RejectFilter) Statement
+}
+
+// A RejectFilter chooses some of a stream's rejects. Exactly one of Range, IDs and Origin is set.
+type RejectFilter struct {
+	Stream string
+	Range  *RejectRange
+	IDs    []int64
+	Origin *Origin
+}
+
+// A RejectRange is the IDs [First, Last].
+type RejectRange struct{ First, Last int64 }
+
+// An Origin is a record, as its rejects name it.
+type Origin struct {
+	LogID     string
+	Partition int
+	Offset    int64
+}
+
+// A RejectPage bounds a page to Limit rejects. The reject that brings its size to Bytes is its last.
+// The size of a reject is Overhead plus the lengths of its write and its error.
+type RejectPage struct{ Limit, Bytes, Overhead int }
+
+// CleanupSQL deletes what a stream no longer needs, a bounded number of rows at a time.
+type CleanupSQL interface {
+	// FindOldDedupEntry gives the number 1 if an entry is from before a time in Unix microseconds, or else no row.
+	FindOldDedupEntry(stream string, before int64) Statement
+	// DeleteOldDedupEntries deletes up to limit such entries.
+	DeleteOldDedupEntries(stream string, before int64, limit int) Statement
+	// Erase deletes up to limit of the stream's rows from one of mergeq's tables.
+	Erase(from OwnTable, stream string, limit int) Statement
+}
+
+// An OwnTable is one of mergeq's tables, named without schema or prefix.
+type OwnTable string
+
+// The tables in which a stream has any number of rows.
+const (
+	Rejects      OwnTable = "rejects"
+	DedupEntries OwnTable = "memos"
+	History      OwnTable = "history"
+	Revisions    OwnTable = "revisions"
+)
+
+// PairingSQL reads and writes the one row that says which queue the database belongs with.
+type PairingSQL interface {
+	SelectPairing() Statement
+	// SwapPairing sets the row's text if that is exactly old.
+	SwapPairing(old, text string) Statement
+}

@@ -1,0 +1,71 @@
+package backend
+
+import (
+	"context"
+	"slices"
+
+	"mergeq/table"
+)
+
+// This file has the steps that engines share, whatever their SQL.
+
+// A Scanner is a row of a result, such as *sql.Row.
+type Scanner interface {
+	Scan(dest ...any) error
+}
+
+// Collect runs a query and scans each of its rows.
+func Collect[T any](ctx context.Context, q Querier, scan func(Scanner) (T, error), query string, args ...any) ([]T, error) {
+	rows, err := q.QueryContext(ctx, query, args...)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []T
+	for rows.Next() {
+		item, err := scan(rows)
+		if err != nil {
+			return nil, err
+		}
+		items = append(items, item)
+	}
+	return items, rows.Err()
+}
+
+// ScanValue scans a row of one column.
+func ScanValue[T any](row Scanner) (T, error) {
+	var value T
+	err := row.Scan(&value)
+	return value, err
+}
+
+// AllColumns returns the index of each open column.
+func AllColumns(t *table.Table) []int {
+	columns := make([]int, len(t.Open))
+	for i := range columns {
+		columns[i] = i
+	}
+	return columns
+}
+
+// AnyAbsent reports whether any of the rows leaves the column alone.
+func AnyAbsent(rows []table.Row, column int) bool {
+	return slices.ContainsFunc(rows, func(row table.Row) bool { return row[column].State == table.Absent })
+}
+
+// CheckFilter refuses rows that were just inserted if their keys or defaults put any outside the
+// table's filter. No key would find such a row, so each later write would add another.
+// An engine that describes partial indexes calls it at the end of Insert.
+func CheckFilter(ctx context.Context, s Rows, t *table.Table, rows []table.Row, inserted int64) error {
+	if t.Filter == "" {
+		return nil
+	}
+	var found int64
+	if err := s.Load(ctx, t, nil, rows, false, func(int) { found++ }); err != nil {
+		return err
+	}
+	if found < inserted {
+		return &Refusal{Fault: OwnValues, Reason: "the new row would not meet the condition of the key's partial unique index"}
+	}
+	return nil
+}
