@@ -14,8 +14,13 @@ CREATE TABLE own.partition_checkpoints (
     PRIMARY KEY (table_name, partition_number)
 ) WITH (fillfactor = 50);
 
+-- Format 1 has one list of "senders", each naming its partition. They become that partition's "producers".
 INSERT INTO own.partition_checkpoints
-SELECT t.name, p.place - 1, p.progress::text
+SELECT t.name, p.place - 1, (p.progress || jsonb_build_object('producers', (
+    SELECT coalesce(jsonb_agg(s.sender - 'partition' ORDER BY s.place), '[]')
+    FROM jsonb_array_elements(t.progress::jsonb -> 'senders') WITH ORDINALITY s (sender, place)
+    WHERE (s.sender ->> 'partition')::integer = p.place - 1
+)))::text
 FROM own.tables t, jsonb_array_elements(t.progress::jsonb -> 'partitions') WITH ORDINALITY p (progress, place);
 
 UPDATE own.tables SET progress = (progress::jsonb - 'partitions' - 'senders')::text;

@@ -14,8 +14,13 @@ CREATE TABLE own.partition_checkpoints (
     PRIMARY KEY (table_name, partition_number)
 ) WITHOUT ROWID;
 
+-- Format 1 has one list of "senders", each naming its partition. They become that partition's "producers".
 INSERT INTO own.partition_checkpoints
-SELECT t.name, p.key, p.value
+SELECT t.name, p.key, json_set(p.value, '$.producers', json((
+    SELECT json_group_array(json_remove(s.value, '$.partition'))
+    FROM json_each(t.progress, '$.senders') s
+    WHERE json_extract(s.value, '$.partition') = p.key
+)))
 FROM own.tables t, json_each(t.progress, '$.partitions') p;
 
 UPDATE own.tables SET progress = json_remove(progress, '$.partitions', '$.senders');
