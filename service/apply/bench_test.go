@@ -1,35 +1,16 @@
 package apply
 
 import (
-	"context"
 	"fmt"
 	"math/rand/v2"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 
-	"mergeq/database"
 	"mergeq/merger"
 	"mergeq/queue"
 	"mergeq/table"
 )
-
-// nowhere is a Store with no rows, which takes no time.
-type nowhere struct{}
-
-func (nowhere) Load(context.Context, *table.Table, []int, []table.Row, func(int)) error { return nil }
-func (nowhere) ConstraintCheck(context.Context, *table.Table) (*database.ConstraintCheck, error) {
-	return nil, nil
-}
-func (nowhere) LoadDedupEntries(context.Context, []*database.DedupEntry) error  { return nil }
-func (nowhere) StoreDedupEntries(context.Context, []*database.DedupEntry) error { return nil }
-func (nowhere) AddRejects(context.Context, []database.Reject) error             { return nil }
-func (nowhere) HidesRows(context.Context, *table.Table) (bool, error)           { return false, nil }
-func (nowhere) Try(_ context.Context, fn func() error) error                    { return fn() }
-
-func (nowhere) Store(_ context.Context, _ *table.Table, changes table.Changes) (table.RowCounts, error) {
-	return changes.Counts(), nil
-}
 
 // BenchmarkMerge times decoding and folding alone, for a million writes to hot keys.
 func BenchmarkMerge(b *testing.B) {
@@ -49,16 +30,8 @@ func BenchmarkMerge(b *testing.B) {
 			uint32(keys.Uint64())*2654435761, r.IntN(10), r.IntN(100_000), 1+r.IntN(12), 1+r.IntN(28), r.IntN(60), r.Uint32())
 	}
 	for b.Loop() {
-		result, err := Run(b.Context(), asDatabase(nowhere{}), Job{Table: t, Source: Records(records), Budget: Budget{Bytes: 48 << 20}})
+		result, err := Run(b.Context(), rowsOnly(nowhere{}), Job{Table: t, Source: Records(records), Budget: Budget{Bytes: 48 << 20}})
 		require.NoError(b, err)
 		require.EqualValues(b, writes, result.Writes-result.Rejected)
 	}
-}
-
-func asDatabase(store interface {
-	Rows
-	Ledger
-	Savepoints
-}) Database {
-	return Database{Rows: store, Ledger: store, Savepoints: store}
 }

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
-	"github.com/zeebo/xxh3"
 
 	"mergeq/database"
 	"mergeq/merger"
@@ -71,7 +70,7 @@ func TestShortWritesToLargeValuesKeepToTheBudget(t *testing.T) {
 	const documentBytes, budget = 10_000, 4 << 20
 	// The small values come first, so that the portions have grown when the large ones are met.
 	store := &fullStore{small: 3000, document: `{"text":"` + strings.Repeat("x", documentBytes) + `"}`}
-	result, err := Run(t.Context(), asDatabase(store), Job{Table: patchedTable(t), Source: Records(patches(1, 5000)), Budget: Budget{Bytes: budget, StoreWhenFull: true}})
+	result, err := Run(t.Context(), rowsOnly(store), Job{Table: patchedTable(t), Source: Records(patches(1, 5000)), Budget: Budget{Bytes: budget, StoreWhenFull: true}})
 	require.NoError(t, err)
 	require.EqualValues(t, 5000, result.Rows.Changed)
 	require.Less(t, store.mostHeld, budget)
@@ -91,7 +90,7 @@ func TestABudgetEndsAJobAtAnyWrite(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			store := &fullStore{document: "{}"}
-			result, err := Run(t.Context(), asDatabase(store), Job{Table: patchedTable(t), Source: Records(patches(3, 50)), Budget: test.budget})
+			result, err := Run(t.Context(), rowsOnly(store), Job{Table: patchedTable(t), Source: Records(patches(3, 50)), Budget: test.budget})
 			require.NoError(t, err)
 			require.Equal(t, test.writes, store.changed)
 			require.EqualValues(t, test.writes/50, result.Records)
@@ -128,20 +127,20 @@ func TestAJobKeepsToItsTimeInsideOneRecord(t *testing.T) {
 	job := Job{Table: patchedTable(t), Source: Records(patches(1, 2000)), Budget: Budget{Bytes: 48 << 20, Time: limit}}
 	synctest.Test(t, func(t *testing.T) {
 		started := time.Now()
-		result, err := Run(t.Context(), asDatabase(slowStore{perRow: 10 * time.Millisecond, refuses: true}), job)
+		result, err := Run(t.Context(), rowsOnly(slowStore{perRow: 10 * time.Millisecond, refuses: true}), job)
 		require.NoError(t, err)
 		require.Less(t, time.Since(started), limit)
 		require.Positive(t, result.Rejected)
 		require.EqualValues(t, result.Rejected, result.Last[0].Partial.Writes)
 
 		started = time.Now()
-		result, err = Run(t.Context(), asDatabase(slowStore{perRow: 10 * time.Millisecond}), job)
+		result, err = Run(t.Context(), rowsOnly(slowStore{perRow: 10 * time.Millisecond}), job)
 		require.ErrorIs(t, err, ErrTooLong)
 		require.Equal(t, limit, time.Since(started))
 		require.Equal(t, 2000, result.Attempted)
 
 		job.Budget.Writes = 1
-		_, err = Run(t.Context(), asDatabase(slowStore{perRow: time.Minute}), job)
+		_, err = Run(t.Context(), rowsOnly(slowStore{perRow: time.Minute}), job)
 		require.NoError(t, err, "one write cannot be made smaller")
 	})
 }
@@ -155,7 +154,7 @@ func TestAJobWaitsForMemoryOnlyWhenItHoldsNothing(t *testing.T) {
 
 		var errs []error
 		err := RetryWithMemory(t.Context(), &memory, func() error {
-			_, err := Run(t.Context(), asDatabase(nowhere{}), Job{Table: patchedTable(t), Source: Records(patches(1, 10)), Budget: Budget{Bytes: 1 << 20}, Memory: &memory})
+			_, err := Run(t.Context(), rowsOnly(nowhere{}), Job{Table: patchedTable(t), Source: Records(patches(1, 10)), Budget: Budget{Bytes: 1 << 20}, Memory: &memory})
 			errs = append(errs, err)
 			return err
 		})
@@ -163,57 +162,4 @@ func TestAJobWaitsForMemoryOnlyWhenItHoldsNothing(t *testing.T) {
 		require.Len(t, errs, 2)
 		require.ErrorIs(t, errs[0], mempool.ErrExhausted)
 	})
-}
-
-// memoStore keeps memos, and no rows.
-type memoStore struct {
-	nowhere
-	memos map[string]database.DedupEntry
-}
-
-func (s memoStore) LoadDedupEntries(_ context.Context, memos []*database.DedupEntry) error {
-	for _, memo := range memos {
-		if stored, ok := s.memos[memo.ID]; ok {
-			*memo = stored
-		}
-	}
-	return nil
-}
-
-func (s memoStore) StoreDedupEntries(_ context.Context, memos []*database.DedupEntry) error {
-	for _, memo := range memos {
-		s.memos[memo.ID] = database.DedupEntry{ID: memo.ID, At: memo.At, Data: memo.Data, Stored: true}
-	}
-	return nil
-}
-
-func TestIdempotencyKeysAloneDoNotEndAJob(t *testing.T) {
-	const keys = 1000
-	records := make([]queue.Record, 2*keys)
-	for i := range records {
-		records[i] = queue.Record{Offset: int64(i), IdempotencyKey: fmt.Sprint(i % keys), Value: []byte(`{"k":1,"doc":{"a":1}}`)}
-	}
-	job := Job{Table: patchedTable(t), Source: Records(records), Budget: Budget{Bytes: 32 * keys}}
-	result, err := Run(t.Context(), asDatabase(memoStore{memos: map[string]database.DedupEntry{}}), job)
-	require.NoError(t, err)
-	require.Equal(t, Counts{Records: 2 * keys, Writes: 2 * keys, Duplicates: keys, Rows: table.RowCounts{Inserted: 1}}, result.Counts)
-}
-
-func TestAQuotedKeyIsTheBareOne(t *testing.T) {
-	const value = `{"k":1,"doc":{"a":1}}`
-	bound, store := patchedTable(t), memoStore{memos: map[string]database.DedupEntry{}}
-	// Format 1 stored a key with its quotes.
-	old := database.DedupID(bound.Name, 'r', `"old"`)
-	data := encodeArrivals([]arrival{{offset: 99, micros: time.Time{}.UnixMicro(), digest: xxh3.HashString(Digest([]byte(value)))}})
-	store.memos[old] = database.DedupEntry{ID: old, Data: data, Stored: true}
-
-	for offset, sent := range []struct {
-		key        string
-		duplicates int64
-	}{{`a`, 0}, {`"a"`, 1}, {`"b\"c"`, 0}, {`b"c`, 1}, {`"old"`, 1}, {`"`, 0}, {`""`, 0}} {
-		record := queue.Record{Offset: int64(offset), IdempotencyKey: sent.key, Value: []byte(value)}
-		result, err := Run(t.Context(), asDatabase(store), Job{Table: bound, Source: Records([]queue.Record{record}), Budget: Budget{Bytes: 1 << 20}})
-		require.NoError(t, err)
-		require.Equal(t, sent.duplicates, result.Duplicates, sent.key)
-	}
 }

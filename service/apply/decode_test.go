@@ -9,10 +9,12 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"mergeq/database"
 	"mergeq/queue"
+	"mergeq/table"
 )
 
 // stall is a queue that does not answer.
@@ -40,7 +42,7 @@ func TestAJobDoesNotHoldItsRowsWhileTheQueueStalls(t *testing.T) {
 				job.From = []database.PartitionCheckpoint{{Partial: database.Partial{Writes: 1999}}}
 			}
 			started := time.Now()
-			result, err := Run(t.Context(), asDatabase(nowhere{}), job)
+			result, err := Run(t.Context(), rowsOnly(nowhere{}), job)
 			require.NoError(t, err)
 			require.Less(t, time.Since(started), limit)
 			require.EqualValues(t, 1, result.Records, "what has arrived is applied")
@@ -60,7 +62,7 @@ func TestAJobThatRunsOutOfTimeInItsSecondReadingCanBeMadeSmaller(t *testing.T) {
 			return Records(patches(1, 100))(ctx, visit)
 		}
 		job := Job{Table: patchedTable(t), Source: source, Budget: Budget{Bytes: 1 << 20, Time: 5 * time.Second}}
-		result, err := Run(t.Context(), asDatabase(slowStore{refuses: true}), job)
+		result, err := Run(t.Context(), rowsOnly(slowStore{refuses: true}), job)
 		require.ErrorIs(t, err, ErrTooLong)
 		require.Equal(t, 100, result.Attempted)
 	})
@@ -77,7 +79,7 @@ func TestAResultHoldsLittleOfLargeRecords(t *testing.T) {
 				return err
 			}
 			before := liveBytes()
-			result, err := Run(t.Context(), asDatabase(nowhere{}), Job{Table: patchedTable(t), Source: source, Budget: Budget{Bytes: 8 << 20, StoreWhenFull: true}})
+			result, err := Run(t.Context(), rowsOnly(nowhere{}), Job{Table: patchedTable(t), Source: source, Budget: Budget{Bytes: 8 << 20, StoreWhenFull: true}})
 			require.NoError(t, err)
 			require.Less(t, liveBytes()-before, partitions*recordBytes/2)
 			require.Len(t, result.Last, partitions)
@@ -91,4 +93,59 @@ func liveBytes() int {
 	var stats runtime.MemStats
 	runtime.ReadMemStats(&stats)
 	return int(stats.HeapAlloc)
+}
+
+func TestARecordThatIsNotJSONIsRejectedWhole(t *testing.T) {
+	const good = `{"k":1,"n":1}`
+	for name, bad := range map[string]string{
+		"empty":                     ``,
+		"cut short":                 `{"k":2,"n":1} {"k":`,
+		"cut short in a late chunk": strings.Repeat(`{"k":2,"n":1}`, 5000) + `{"k":`,
+	} {
+		t.Run(name, func(t *testing.T) {
+			db := newFakeDatabase()
+			result := db.mustRun(t, jobOf(counterTable(t), recordsOf(good, bad, good)))
+			assert.Equal(t, map[int64]int64{1: 2}, db.column(columnN))
+			assert.Equal(t, []string{bad}, db.rejectedWrites)
+			assert.EqualValues(t, 3, result.Writes)
+		})
+	}
+}
+
+func TestChunksComeInOrderAndKeepToTheirSize(t *testing.T) {
+	const records, writes = 20, 100
+	job := Job{Table: patchedTable(t), Source: Records(patches(records, writes)), Budget: Budget{Bytes: 32 << 10}}
+	chunks := startDecoding(t.Context(), &job, new(clock))
+	defer chunks.stop()
+
+	var seen int64
+	for {
+		c, err := chunks.next(t.Context(), time.Time{})
+		require.NoError(t, err)
+		if c == nil {
+			break
+		}
+		require.LessOrEqual(t, len(c.writes), 2*job.Budget.chunkWrites())
+		for _, w := range c.writes {
+			require.Equal(t, seen, w.record.Offset*writes+int64(w.index))
+			seen++
+		}
+		require.Equal(t, seen%writes != 0, c.endsInsideRecord)
+	}
+	require.EqualValues(t, records*writes, seen)
+}
+
+func TestEachRecordIsReadUnderItsOwnDefinition(t *testing.T) {
+	summed := counterTable(t)
+	overwritten := counterTable(t, func(d *table.Definition, _ *table.Shape) { d.Columns[columnN].Merge = "last" })
+	job := jobOf(summed, recordsOf(`{"k":1,"n":1} {"k":1,"n":2}`, `{"k":1,"n":10} {"k":1,"n":20}`))
+	job.TableFor = func(_ context.Context, r *queue.Record) (*table.Table, error) {
+		if r.Offset == 0 {
+			return overwritten, nil
+		}
+		return summed, nil
+	}
+	db := newFakeDatabase()
+	db.mustRun(t, job)
+	assert.Equal(t, map[int64]int64{1: 32}, db.column(columnN))
 }

@@ -1,14 +1,20 @@
 package apply
 
 import (
+	"encoding/hex"
+	"fmt"
+	"maps"
+	"slices"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"github.com/zeebo/xxh3"
 
 	"mergeq/database"
 	"mergeq/queue"
+	"mergeq/table"
 )
 
 func TestVerdictsOnAnIdempotencyKey(t *testing.T) {
@@ -69,4 +75,80 @@ func TestOnlyANumberThatHasComeIsACopy(t *testing.T) {
 	}
 	assert.Len(t, sender.Holes, maxHoles)
 	assert.True(t, claimSequence(&sender, 997))
+}
+
+func TestRecordsThatCameBeforeAreDropped(t *testing.T) {
+	records := recordsOf(`{"k":1,"n":1}`, `{"k":1,"n":1}`, `{"k":1,"n":1}`, `{"k":1,"n":20}`, `{"k":1,"n":300}`)
+	for i, sent := range []struct {
+		sequence uint64
+		key      string
+	}{
+		{1, "a"},
+		{1, "a"}, // The queue stored it twice.
+		{2, "a"}, // The client sent it twice.
+		{3, "a"}, // The client used the key again for other writes.
+		{4, ""},
+	} {
+		records[i].Sequence = sent.sequence
+		records[i].IdempotencyKey = sent.key
+	}
+	db := newFakeDatabase()
+	result := db.mustRun(t, jobOf(counterTable(t), records))
+	assert.Equal(t, map[int64]int64{1: 301}, db.column(columnN))
+	assert.EqualValues(t, 2, result.Duplicates)
+	assert.Equal(t, []string{"3.0 its Idempotency-Key came earlier with other writes"}, db.rejects)
+	assert.Equal(t, []database.Producer{{Highest: 4, At: records[4].Time}}, result.Last[0].Producers)
+}
+
+func TestFollowingOneRowClaimsOnlyTheKeysOfItsRecords(t *testing.T) {
+	bound := counterTable(t)
+	records := recordsOf(`{"k":1,"n":1} {"k":2,"n":1}`, `{"k":2,"n":1}`)
+	records[0].IdempotencyKey = "a"
+	records[1].IdempotencyKey = "b"
+	_, key, err := bound.ParseKey([]string{"1"})
+	require.NoError(t, err)
+	job := jobOf(bound, records)
+	job.OnlyKey = key
+
+	db := newFakeDatabase()
+	db.mustRun(t, job)
+	assert.Equal(t, map[int64]int64{1: 1}, db.column(columnN))
+	assert.Equal(t, []string{idempotencyKeyID(bound.Name, "a")}, slices.Collect(maps.Keys(db.entries)))
+}
+
+func TestTheStoredFormOfAnArrival(t *testing.T) {
+	data := encodeArrivals([]arrival{{partition: 1, offset: DirectOffset, micros: 3, digest: 4}})
+	assert.Equal(t, "0000000000000001"+"ffffffffffffffff"+"0000000000000003"+"0000000000000004", hex.EncodeToString([]byte(data)))
+}
+
+func TestIdempotencyKeysAloneDoNotEndAJob(t *testing.T) {
+	const keys = 1000
+	records := make([]queue.Record, 2*keys)
+	for i := range records {
+		records[i] = queue.Record{Offset: int64(i), IdempotencyKey: fmt.Sprint(i % keys), Value: []byte(`{"k":1,"doc":{"a":1}}`)}
+	}
+	job := Job{Table: patchedTable(t), Source: Records(records), Budget: Budget{Bytes: 32 * keys}}
+	result, err := Run(t.Context(), Database{Rows: nowhere{}, Ledger: newFakeDatabase()}, job)
+	require.NoError(t, err)
+	require.Equal(t, Counts{Records: 2 * keys, Writes: 2 * keys, Duplicates: keys, Rows: table.RowCounts{Inserted: 1}}, result.Counts)
+}
+
+func TestAQuotedKeyIsTheBareOne(t *testing.T) {
+	const value = `{"k":1,"doc":{"a":1}}`
+	bound := patchedTable(t)
+	ledger := newFakeDatabase()
+	// Format 1 stored a key with its quotes.
+	old := database.DedupID(bound.Name, 'r', `"old"`)
+	data := encodeArrivals([]arrival{{offset: 99, micros: time.Time{}.UnixMicro(), digest: xxh3.HashString(Digest([]byte(value)))}})
+	ledger.entries[old] = database.DedupEntry{ID: old, Data: data, Stored: true}
+
+	for offset, sent := range []struct {
+		key        string
+		duplicates int64
+	}{{`a`, 0}, {`"a"`, 1}, {`"b\"c"`, 0}, {`b"c`, 1}, {`"old"`, 1}, {`"`, 0}, {`""`, 0}} {
+		record := queue.Record{Offset: int64(offset), IdempotencyKey: sent.key, Value: []byte(value)}
+		result, err := Run(t.Context(), Database{Rows: nowhere{}, Ledger: ledger}, jobOf(bound, []queue.Record{record}))
+		require.NoError(t, err)
+		require.Equal(t, sent.duplicates, result.Duplicates, sent.key)
+	}
 }

@@ -1,77 +1,17 @@
 package apply
 
 import (
-	"context"
 	"fmt"
-	"maps"
 	"math/rand/v2"
-	"slices"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
 
 	"mergeq/database"
-	"mergeq/merger"
 	"mergeq/queue"
 	"mergeq/table"
 )
-
-// A ledger is a database of counters in memory. It refuses the key 13.
-type ledger struct {
-	sums    map[int64]int64
-	memos   map[string]database.DedupEntry
-	rejects []string
-}
-
-func (l *ledger) Load(_ context.Context, _ *table.Table, _ []int, rows []table.Row, found func(int)) error {
-	for i, row := range rows {
-		if sum, ok := l.sums[row[0].N]; ok {
-			row[1] = table.N(sum)
-			found(i)
-		}
-	}
-	return nil
-}
-
-func (l *ledger) Store(_ context.Context, _ *table.Table, changes table.Changes) (table.RowCounts, error) {
-	for _, row := range slices.Concat(changes.Changed, changes.Inserted) {
-		if row[0].N == 13 {
-			return table.RowCounts{}, &database.Refusal{Fault: database.Trigger}
-		}
-		l.sums[row[0].N] = row[1].N
-	}
-	return table.RowCounts{}, nil
-}
-
-func (l *ledger) LoadDedupEntries(ctx context.Context, memos []*database.DedupEntry) error {
-	return memoStore{memos: l.memos}.LoadDedupEntries(ctx, memos)
-}
-
-func (l *ledger) StoreDedupEntries(ctx context.Context, memos []*database.DedupEntry) error {
-	return memoStore{memos: l.memos}.StoreDedupEntries(ctx, memos)
-}
-
-func (l *ledger) AddRejects(_ context.Context, rejects []database.Reject) error {
-	for _, r := range rejects {
-		l.rejects = append(l.rejects, fmt.Sprint(r.Offset, r.Index, r.Write))
-	}
-	return nil
-}
-
-func (*ledger) HidesRows(context.Context, *table.Table) (bool, error) { return false, nil }
-func (*ledger) ConstraintCheck(context.Context, *table.Table) (*database.ConstraintCheck, error) {
-	return nil, nil
-}
-
-func (l *ledger) Try(_ context.Context, fn func() error) error {
-	before := ledger{maps.Clone(l.sums), maps.Clone(l.memos), l.rejects}
-	err := fn()
-	if err != nil {
-		*l = before
-	}
-	return err
-}
 
 // mixedRecords returns records with repeated and reused keys, copies by the queue, and bad writes.
 func mixedRecords(r *rand.Rand) (records []queue.Record) {
@@ -98,17 +38,20 @@ func mixedRecords(r *rand.Rand) (records []queue.Record) {
 	return records
 }
 
-// applyAll runs jobs, each from where the last one ended, until the records are applied.
-func applyAll(t *testing.T, records []queue.Record, budget func() Budget) (*ledger, Counts) {
-	counter, err := merger.Bind(
-		table.Definition{StreamSettings: table.StreamSettings{DedupWindow: table.Duration(time.Hour)}, Columns: []table.ColumnDefinition{{Name: "n", Merge: "sum"}}},
-		&table.Shape{PrimaryKey: []string{"k"}, Unique: [][]string{{"k"}}, Fields: []table.Field{{Name: "k", Type: table.Int}, {Name: "n", Type: table.Int}}})
-	require.NoError(t, err)
-	store := &ledger{sums: map[int64]int64{}, memos: map[string]database.DedupEntry{}}
+// applyAll runs jobs, each from where the last one ended, until the records are applied. The key 13 is refused.
+func applyAll(t *testing.T, records []queue.Record, budget func() Budget) (fakeContents, Counts) {
+	counter := counterTable(t)
+	db := newFakeDatabase()
+	db.refuse = func(row table.Row) error {
+		if row[columnK].N == 13 {
+			return &database.Refusal{Fault: database.Trigger}
+		}
+		return nil
+	}
 	var total Counts
 	var at database.PartitionCheckpoint
 	for at.Offset < int64(len(records)) {
-		result, err := Run(t.Context(), asDatabase(store), Job{
+		result, err := Run(t.Context(), db.database(), Job{
 			Table: counter, Source: Records(records[at.Offset:]), From: []database.PartitionCheckpoint{at}, Budget: budget(),
 		})
 		require.NoError(t, err)
@@ -120,7 +63,8 @@ func applyAll(t *testing.T, records []queue.Record, budget func() Budget) (*ledg
 			at.Offset++
 		}
 	}
-	return store, total
+	total.Rows = table.RowCounts{} // Each job that stores a row counts it.
+	return db.fakeContents, total
 }
 
 func TestWhereBatchesEndMakesNoDifference(t *testing.T) {
