@@ -142,7 +142,8 @@ func (b *Batch) Loaded(row *Row) {
 // put sets a column. It copies the value's text, which may be part of a record.
 func (b *Batch) put(row *Row, column int, value *table.Value) {
 	old := &row.Values[column]
-	old.N, old.State = value.N, value.State
+	old.N = value.N
+	old.State = value.State
 	if value.S != "" || old.S != "" {
 		b.bytes += len(value.S) - len(old.S)
 		if len(old.S) <= maxSharedText {

@@ -11,9 +11,9 @@ type Snapshot struct {
 	row     Row
 	values  table.Row
 	written []bool
-	// bytes is what the snapshot added to total, which belongs to the batch that saved it.
-	bytes int
-	total *int
+	// bytes is the snapshot's memory. It is counted in batchTotal, the snapshotBytes of the batch that saved it last.
+	bytes      int
+	batchTotal *int
 }
 
 // Save puts the row in a snapshot, whose memory it reuses. The snapshot counts toward Bytes until it is used again.
@@ -23,19 +23,19 @@ func (b *Batch) Save(row *Row, to *Snapshot) {
 	to.values = append(to.values[:0], row.Values...)
 	to.written = append(to.written[:0], b.writtenOf(row)...)
 
-	if to.total != nil {
-		*to.total -= to.bytes
+	if to.batchTotal != nil {
+		*to.batchTotal -= to.bytes
 	}
 	to.bytes = int(unsafe.Sizeof(*to)) + cap(to.written) + cap(to.values)*int(unsafe.Sizeof(table.Value{}))
 	// The texts are the row's too, but the snapshot keeps them when the folds that follow replace them.
 	for i := range to.values {
 		to.bytes += len(to.values[i].S)
 	}
-	to.total = b.snapshotBytes
-	*to.total += to.bytes
+	to.batchTotal = b.snapshotBytes
+	*to.batchTotal += to.bytes
 }
 
-// Restore undoes the folds since the row was saved.
+// Restore undoes the folds since the row was saved, and with them its changes of state.
 func (b *Batch) Restore(row *Row, from *Snapshot) {
 	b.dropDocuments(row)
 	b.bytes += from.row.Tombstone.footprint() - row.Tombstone.footprint()
