@@ -13,6 +13,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/stretchr/testify/require"
 
+	"mergeq/client"
 	"mergeq/database"
 	"mergeq/database/sqlite"
 	"mergeq/offsetstore"
@@ -22,6 +23,7 @@ import (
 	"mergeq/service"
 	"mergeq/service/admin"
 	"mergeq/service/catalog"
+	"mergeq/service/fault"
 	"mergeq/service/intake"
 	"mergeq/service/pairing"
 	"mergeq/service/update"
@@ -32,6 +34,9 @@ const namespace = "test"
 
 // Counter is the fields of a definition with the text key k and the sum n.
 const Counter = `"key": ["k"], "columns": [{"name": "k", "type": "text"}, {"name": "n", "type": "int", "merge": "sum"}]`
+
+// CheckedCounter creates the table t that Counter describes, with a constraint that rejects a negative sum.
+const CheckedCounter = "CREATE TABLE t (k TEXT PRIMARY KEY, n INTEGER CHECK (n >= 0))"
 
 // An Install is one set of back ends, which any number of servers can share. It is removed after the test.
 type Install struct {
@@ -104,12 +109,19 @@ func (in *Install) Start(changes ...func(*service.Config)) *Server {
 	return &Server{Service: services, DB: db, t: in.t}
 }
 
-// Declare declares or changes a table, given its definition as JSON without the braces.
-func (s *Server) Declare(name, fields string) *catalog.Stream {
+// TryDeclare declares or changes a table, given its definition as JSON without the braces.
+func (s *Server) TryDeclare(name, fields string, options admin.DeclareOptions) (*catalog.Stream, error) {
 	s.t.Helper()
 	definition := table.Definition{Name: name}
 	require.NoError(s.t, json.Unmarshal([]byte("{"+fields+"}"), &definition, json.RejectUnknownMembers(true)))
-	stream, _, err := s.Admin.Declare(s.t.Context(), definition, admin.DeclareOptions{})
+	stream, _, err := s.Admin.Declare(s.t.Context(), definition, options)
+	return stream, err
+}
+
+// Declare is TryDeclare with no options, for a definition that must be accepted.
+func (s *Server) Declare(name, fields string) *catalog.Stream {
+	s.t.Helper()
+	stream, err := s.TryDeclare(name, fields, admin.DeclareOptions{})
 	require.NoError(s.t, err)
 	return stream
 }
@@ -137,4 +149,35 @@ func (s *Server) Update(name string) update.Report {
 	report, err := s.Updater.Update(s.t.Context(), name, update.Options{})
 	require.NoError(s.t, err)
 	return report
+}
+
+// Pause pauses some of a table's partitions, or all.
+func (s *Server) Pause(name string, partitions ...int) {
+	s.t.Helper()
+	_, err := s.Admin.SetPaused(s.t.Context(), name, partitions, true)
+	require.NoError(s.t, err)
+}
+
+// Resume resumes some of a table's partitions, or all.
+func (s *Server) Resume(name string, partitions ...int) {
+	s.t.Helper()
+	_, err := s.Admin.SetPaused(s.t.Context(), name, partitions, false)
+	require.NoError(s.t, err)
+}
+
+// Depth returns the depth of a table, which may be withdrawn.
+func (s *Server) Depth(name string) client.Depth {
+	s.t.Helper()
+	stream, err := s.Catalog.GetOrWithdrawn(s.t.Context(), name)
+	require.NoError(s.t, err)
+	return s.Inspect.Depths(s.t.Context(), []*catalog.Stream{stream})[0]
+}
+
+// RequireFault stops the test unless err has the code, and returns the error's facts.
+func RequireFault(t *testing.T, err error, code fault.Code) client.Problem {
+	t.Helper()
+	require.Error(t, err)
+	classified := fault.Of(err)
+	require.Equal(t, code, classified.Code, err)
+	return classified.Facts
 }

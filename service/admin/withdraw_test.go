@@ -1,0 +1,91 @@
+package admin_test
+
+import (
+	"testing"
+	"testing/synctest"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"mergeq/queue"
+	"mergeq/service/fault"
+	"mergeq/service/intake"
+	"mergeq/service/servicetest"
+)
+
+// writeOnce queues a record that adds one, always under the same idempotency key.
+func (f fixture) writeOnce() {
+	f.t.Helper()
+	_, err := f.Intake.Write(f.t.Context(), f.Catalog.Cached("t"), intake.Request{Body: []byte(addOne), IdempotencyKey: "once"})
+	require.NoError(f.t, err)
+}
+
+// startPurge begins a purge, and returns while that waits for other servers to notice the withdrawal.
+func (f fixture) startPurge() <-chan error {
+	done := make(chan error, 1)
+	go func() { done <- f.Admin.Purge(f.t.Context(), "t", false) }()
+	synctest.Wait()
+	return done
+}
+
+func TestABacklogKeepsATableDeclared(t *testing.T) {
+	withCounter(t, func(t *testing.T, f fixture) {
+		f.queue(1)
+		servicetest.RequireFault(t, f.Admin.Withdraw(t.Context(), "t"), fault.Backlog)
+		servicetest.RequireFault(t, f.Admin.Purge(t.Context(), "t", false), fault.Backlog)
+		assert.NotNil(t, f.Catalog.Cached("t"))
+	})
+}
+
+func TestAWithdrawalKeepsTheCheckpointKeysAndRejects(t *testing.T) {
+	withCounter(t, func(t *testing.T, f fixture) {
+		f.writeOnce()
+		f.reject("x")
+		require.NoError(t, f.Admin.Withdraw(t.Context(), "t"))
+		_, err := f.TryWrite("t", addOne)
+		servicetest.RequireFault(t, err, fault.NotFound)
+
+		f.Declare("t", servicetest.Counter)
+		f.writeOnce()
+		f.Update("t")
+		assert.EqualValues(t, 1, f.sum())
+		assert.Equal(t, []int64{1}, f.rejectIDs())
+	})
+}
+
+func TestAPurgeLeavesOnlyTheRows(t *testing.T) {
+	withCounter(t, func(t *testing.T, f fixture) {
+		f.writeOnce()
+		f.reject("x")
+		require.NoError(t, f.Admin.Purge(t.Context(), "t", false))
+		assert.ErrorIs(t, f.in.Queue.Describe(t.Context(), "test.t")[0].Err, queue.ErrNoTopic)
+		assert.EqualValues(t, 1, f.sum())
+
+		f.Declare("t", servicetest.Counter)
+		f.writeOnce()
+		f.reject("y")
+		assert.EqualValues(t, 2, f.sum(), "the idempotency key is forgotten")
+		assert.Equal(t, []int64{2}, f.rejectIDs(), "no ID is used again")
+	})
+}
+
+func TestAPurgeAppliesWhatAnotherServerAcceptsMeanwhile(t *testing.T) {
+	withCounter(t, func(t *testing.T, f fixture) {
+		other := f.in.Start()
+		purged := f.startPurge()
+		other.Write("t", addOne)
+		require.NoError(t, <-purged)
+		assert.EqualValues(t, 1, f.sum())
+	})
+}
+
+func TestAPurgeSparesATableThatIsDeclaredAgain(t *testing.T) {
+	withCounter(t, func(t *testing.T, f fixture) {
+		purged := f.startPurge()
+		f.Declare("t", servicetest.Counter)
+		assert.ErrorContains(t, <-purged, "declared again")
+		f.queue(1)
+		f.Update("t")
+		assert.EqualValues(t, 1, f.sum())
+	})
+}
