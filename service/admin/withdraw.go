@@ -62,12 +62,21 @@ func (s *Service) Purge(ctx context.Context, name string, force bool) error {
 	return nil
 }
 
-func (s *Service) markWithdrawn(ctx context.Context, name string, force bool) error {
+// markWithdrawn withdraws a stream, if it is not already. A backlog is an error, unless it is to be dropped.
+func (s *Service) markWithdrawn(ctx context.Context, name string, dropBacklog bool) error {
 	return s.alter(ctx, name, func(ctx context.Context, tx *database.Tx, declaration database.Declaration) error {
-		if declaration.Withdrawn {
-			return checkpoint.ErrRollBack
+		if dropBacklog {
+			// A withdrawn stream is updated automatically, which would apply the backlog before the topic is deleted.
+			for p := range tx.Checkpoint.Partitions {
+				tx.Checkpoint.Partitions[p].Paused = true
+			}
 		}
-		if !force {
+		switch {
+		case declaration.Withdrawn && dropBacklog:
+			return nil // Only the pause is new.
+		case declaration.Withdrawn:
+			return checkpoint.ErrRollBack
+		case !dropBacklog:
 			if err := s.checkNoBacklog(ctx, tx); err != nil {
 				return err
 			}

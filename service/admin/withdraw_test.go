@@ -69,6 +69,19 @@ func TestAPurgeLeavesOnlyTheRows(t *testing.T) {
 	})
 }
 
+func TestAForcedPurgeDropsTheBacklog(t *testing.T) {
+	withCounter(t, func(t *testing.T, f fixture) {
+		f.queue(10)
+		require.NoError(t, f.Admin.Purge(t.Context(), "t", true))
+		assert.Zero(t, f.sum())
+
+		f.Declare("t", servicetest.Counter)
+		f.queue(1)
+		f.Update("t")
+		assert.EqualValues(t, 1, f.sum(), "the next table of that name is not paused")
+	})
+}
+
 func TestAPurgeAppliesWhatAnotherServerAcceptsMeanwhile(t *testing.T) {
 	withCounter(t, func(t *testing.T, f fixture) {
 		other := f.in.Start()
