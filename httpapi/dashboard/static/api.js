@@ -30,6 +30,7 @@ export function isProblem(error, ...codes) {
 }
 
 /**
+ * Sends a request with the token. It throws unless the answer is a success.
  * @param {string} path
  * @param {RequestInit} [options]
  */
@@ -64,11 +65,15 @@ export async function call(method, table, route, body) {
  */
 export async function readLines(table, route, maxLength) {
   const { body } = await request(`v1/tables/${table}${route}`);
-  const reader = body?.pipeThrough(new TextDecoderStream()).getReader();
+  if (!body) return [];
+  const reader = body.pipeThrough(new TextDecoderStream()).getReader();
   let text = "";
-  for (let part = await reader?.read(); part?.value; part = await reader?.read()) {
-    text += part.value;
-    if (text.length > maxLength && part.value.includes("\n")) await reader?.cancel();
+  while (true) {
+    const { value: part } = await reader.read();
+    if (!part) break;
+    text += part;
+    if (text.length > maxLength && part.includes("\n")) await reader.cancel();
   }
+  // What follows the last newline is empty, or a line that was cut off.
   return text.split("\n").slice(0, -1).map(parseExactly);
 }

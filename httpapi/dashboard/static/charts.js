@@ -47,7 +47,9 @@ function describeBacklog(statuses) {
  * @param {string[]} [legend] The names of the lines, if there are several.
  */
 function chart(title, unit, legend = []) {
-  const [value, remark, top] = [h("strong"), h("p", { className: "remark" }), h("span", { className: "top" })];
+  const value = h("strong");
+  const remark = h("p", { className: "remark" });
+  const top = h("span", { className: "top" });
   const lines = plot("plot", legend.length || 1);
   const keys = legend.map((name, i) => h("span", { className: `key line-${i}` }, name));
   const element = h(

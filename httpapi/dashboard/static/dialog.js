@@ -11,11 +11,9 @@ import { reason } from "./format.js";
  * @param {() => Promise<unknown>} submit
  */
 export function ask(title, action, content, submit) {
-  const [failure, confirm, cancel] = [
-    h("p", { className: "error", role: "alert" }),
-    h("button", { className: "primary" }, action),
-    button("Cancel", () => dialog.close()),
-  ];
+  const failure = h("p", { className: "error", role: "alert" });
+  const confirm = h("button", { className: "primary" }, action);
+  const cancel = button("Cancel", () => dialog.close());
   let busy = false;
 
   async function run() {

@@ -3,6 +3,7 @@
 /** @typedef {Node | string | null | false | undefined} Child */
 
 /**
+ * Makes an element with some properties and children. A child that is false, null or undefined is left out.
  * @template {keyof HTMLElementTagNameMap} Tag
  * @param {Tag} tag
  * @param {Partial<HTMLElementTagNameMap[Tag]>} [properties]

@@ -1,4 +1,4 @@
-// Spelling figures. What is not known is a dash, never 0.
+// Formatting figures. What is not known is a dash, never 0.
 
 /** @import { Counts, Span } from "./types.js" */
 
@@ -42,7 +42,10 @@ export const time = (at) => at.slice(0, 19).replace("T", " ");
 /** @param {Span} span */
 export const move = (span) => `partition ${span.partition}: ${span.from} → ${span.to}`;
 
-/** @param {Counts} counts */
+/**
+ * Says what became of some writes.
+ * @param {Counts} counts
+ */
 export function outcome({ writes, duplicates, ignored, rejected, rows }) {
   const others = Object.entries({ duplicate: duplicates, ignored, rejected }).filter(([, n]) => n > 0);
   const stored = plural(rows.inserted + rows.changed + rows.deleted, "row");
@@ -57,7 +60,10 @@ export function outcome({ writes, duplicates, ignored, rejected, rows }) {
 export const clip = (text, length) =>
   text.length > length ? `${text.slice(0, length)}… (${count(text.length)} characters)` : text;
 
-/** @param {unknown} error */
+/**
+ * Returns an error's message, with a capital first letter.
+ * @param {unknown} error
+ */
 export function reason(error) {
   const text = error instanceof Error ? error.message : String(error);
   return text.charAt(0).toUpperCase() + text.slice(1);

@@ -30,7 +30,9 @@ export function row(headings, cells) {
 
 /** @param {(by: number) => void} turn */
 export function pager(turn) {
-  const [previous, next, place] = [button("Previous", () => turn(-1)), button("Next", () => turn(1)), h("span")];
+  const previous = button("Previous", () => turn(-1));
+  const next = button("Next", () => turn(1));
+  const place = h("span");
   const element = h("nav", { className: "pager", ariaLabel: "Pages", hidden: true }, place, previous, next);
 
   /**
@@ -40,7 +42,9 @@ export function pager(turn) {
    */
   function set(page, more, text = `Page ${page + 1}`) {
     const focused = document.activeElement;
-    [previous.disabled, next.disabled, element.hidden] = [page === 0, !more, page === 0 && !more];
+    previous.disabled = page === 0;
+    next.disabled = !more;
+    element.hidden = previous.disabled && next.disabled;
     // A disabled button would drop the focus.
     if (focused === next && next.disabled) previous.focus();
     if (focused === previous && previous.disabled) next.focus();

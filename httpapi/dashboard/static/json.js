@@ -6,21 +6,22 @@ const raw = /** @type {{rawJSON(text: string): object}} */ (/** @type {unknown} 
 export const supported = "rawJSON" in JSON;
 
 /**
- * Parses text. A number that would not be spelt the same again stays as its
+ * Parses text. A number that would not be written the same again stays as its
  * source, which JSON.stringify writes back unchanged.
  * @param {string} text
  */
 export function parseExactly(text) {
-  return JSON.parse(text, (_key, value, /** @type {{source: string} | undefined} */ context = undefined) =>
-    context && typeof value === "number" && String(value) !== context.source ? raw.rawJSON(context.source) : value,
-  );
+  return JSON.parse(text, (_key, value, /** @type {{source: string} | undefined} */ context = undefined) => {
+    if (typeof value !== "number" || !context) return value;
+    return String(value) === context.source ? value : raw.rawJSON(context.source);
+  });
 }
 
 /**
- * Spells a value for people: text as it is, and anything else as JSON.
+ * Formats a value for people: text as it is, and anything else as JSON.
  * @param {unknown} value
  * @param {number} [indent]
  */
-export function spell(value, indent) {
+export function display(value, indent) {
   return typeof value === "string" ? value : JSON.stringify(value, null, indent);
 }

@@ -36,7 +36,7 @@ const columns = [
   { title: "Updated", className: "number wide", text: (t) => ago(t.status.last_success_at) },
 ];
 
-/** The choices outlast a visit to a table. Trouble comes first until another order is chosen. */
+/** The choices outlast a visit to a table. The order is the index of a column: at first the state, so trouble is on top. */
 const chosen = { filter: "", order: 1, page: 0 };
 
 /** @param {Live} live */
@@ -57,11 +57,9 @@ export function tableList(live) {
     ...column,
     title: column.rank ? button(column.title, () => choose({ order })) : column.title,
   }));
-  const [table, pages, nothing] = [
-    grid("Tables", headings),
-    pager((by) => choose({ page: chosen.page + by })),
-    note("No table matches."),
-  ];
+  const table = grid("Tables", headings);
+  const pages = pager((by) => choose({ page: chosen.page + by }));
+  const nothing = note("No table matches.");
   /** @type {Map<string, ReturnType<typeof tableRow>>} */
   let rows = new Map();
 
@@ -76,9 +74,13 @@ export function tableList(live) {
       `${count(start + 1)}–${count(start + names.length)} of ${count(matches.length)}`,
     );
     nothing.hidden = names.length > 0;
-    for (const [i, th] of table.head.entries()) th.ariaSort = i === chosen.order ? (i === 0 ? "ascending" : "descending") : null;
+    // Only the first column, the name, sorts upward.
+    const direction = chosen.order === 0 ? "ascending" : "descending";
+    for (const [i, th] of table.head.entries()) th.ariaSort = i === chosen.order ? direction : null;
     // Rows stay put while the focus is among them, since moving one would drop it.
-    if (!table.body.contains(document.activeElement) && String(names) !== String([...rows.keys()])) {
+    const hasFocus = table.body.contains(document.activeElement);
+    const reordered = String(names) !== String([...rows.keys()]);
+    if (reordered && !hasFocus) {
       rows = new Map(names.map((name) => [name, rows.get(name) ?? tableRow(name)]));
       fill(table.body, ...[...rows.values()].map(({ element }) => element));
     }
@@ -107,7 +109,8 @@ function select(live) {
 
 /** @param {string} name */
 function tableRow(name) {
-  const [state, trend] = [h("span"), plot("trend", 1)];
+  const state = h("span");
+  const trend = plot("trend", 1);
   const element = row(columns, [h("a", { href: `#/tables/${name}` }, name), state, trend.element]);
 
   /** @param {LiveTable} [table] */

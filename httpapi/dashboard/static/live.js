@@ -1,4 +1,4 @@
-// The figures that the page shows, and how each look at the server adds to them.
+// The figures that the page shows, and how each poll of the server adds to them.
 
 import { request } from "./api.js";
 import { maxStep, Series } from "./series.js";
@@ -6,7 +6,7 @@ import { maxStep, Series } from "./series.js";
 /** @import { Step } from "./series.js" */
 /** @import { Activity, Depth } from "./types.js" */
 
-/** @typedef {{status: Depth, series: Series, high: number | null}} LiveTable */
+/** @typedef {{status: Depth, series: Series, high: number | null}} LiveTable high is the sum of its high watermarks. */
 
 const timeoutMs = 20_000;
 
@@ -33,7 +33,7 @@ export class Live {
   servers = new Map();
 
   /** Asks the server, and adds a step to each series. */
-  async look() {
+  async poll() {
     const [depths, activity] = await Promise.all([get("v1/depth"), get("v1/activity")]);
     this.record(Date.now() / 1000, depths.tables, activity);
   }
@@ -49,6 +49,7 @@ export class Live {
     const counts = new Map(activity.tables.map((entry) => [entry.table, entry]));
     this.servers.set(activity.server, { at, counts });
 
+    // A table that was seen before keeps its series and its last high watermark.
     this.tables = new Map(
       depths.map((status) => [status.table, { series: new Series(), high: null, ...this.tables.get(status.table), status }]),
     );

@@ -13,7 +13,8 @@ export function loader(load) {
   let latest = 0;
 
   async function reload() {
-    const turn = ++latest;
+    latest++;
+    const turn = latest;
     const isLatest = () => turn === latest;
     const content = await load(isLatest).catch((error) => h("p", { className: "error", role: "alert" }, reason(error)));
     if (!isLatest()) return;
@@ -30,6 +31,7 @@ export function loader(load) {
  * @param {(cursor: string) => Promise<{content: Node, next: string | null, onShown?: () => void}>} load
  */
 export function pagedLoader(load) {
+  /** The cursor of each page so far, and of the next if there is one. */
   const cursors = [""];
   let page = 0;
   const pages = pager((by) => {
@@ -41,7 +43,8 @@ export function pagedLoader(load) {
     const { content, next, onShown } = await load(cursors[asked]);
     if (isLatest()) onShown?.();
     if (asked === page) {
-      cursors.splice(page + 1, cursors.length, ...(next ? [next] : []));
+      cursors.length = page + 1;
+      if (next) cursors.push(next);
       pages.set(page, next != null);
     }
     return content;

@@ -17,7 +17,7 @@ const [main, connection, signOut] = ["view", "connection", "sign-out"].map(
 
 const live = new Live();
 let signedOut = false;
-let looking = Promise.resolve();
+let lastPoll = Promise.resolve();
 
 /** @type {{key: string, tab?: string, view?: View & {open?: (tab: string) => void}}} */
 let shown = { key: "" };
@@ -41,17 +41,22 @@ function show(key, make, tab = "") {
   shown.view?.refresh?.();
 }
 
+/** Shows the view that the address asks for, which is #/ or #/tables/NAME/TAB. */
 function render() {
   if (signedOut) return;
   const [, , name, tab] = location.hash.split("/");
   const table = live.tables.get(name);
-  if (table) show(`table ${name}`, () => tablePage(live, table, look), tab);
-  else if (name)
+  if (table) {
+    show(`table ${name}`, () => tablePage(live, table, poll), tab);
+  } else if (name) {
     show(`missing ${name}`, () =>
       notice("No such table", `${name} is not declared, or this token is not for it. `, h("a", { href: "#/" }, "All tables")),
     );
-  else if (live.tables.size > 0) show("overview", () => overview(live));
-  else show("welcome", () => welcome(token.get() != null));
+  } else if (live.tables.size > 0) {
+    show("overview", () => overview(live));
+  } else {
+    show("welcome", () => welcome(token.get() != null));
+  }
 }
 
 /**
@@ -63,13 +68,13 @@ function notice(title, ...text) {
   return { element: h("section", { className: "card notice" }, h("h1", { tabIndex: -1 }, title), h("p", {}, ...text)) };
 }
 
-/** Gets new figures. Looks take turns, so that an older answer never lands on a newer one. */
-function look() {
-  looking = looking
-    .then(() => live.look())
+/** Gets new figures. Polls take turns, so that an older answer never lands on a newer one. */
+function poll() {
+  lastPoll = lastPoll
+    .then(() => live.poll())
     .then(succeed)
     .catch(fail);
-  return looking;
+  return lastPoll;
 }
 
 function succeed() {
@@ -80,8 +85,10 @@ function succeed() {
 
 /** @param {unknown} error */
 function fail(error) {
-  const tried = token.get() != null;
-  if (!isProblem(error, "unauthorized") && !(tried && isProblem(error, "forbidden"))) {
+  const sentToken = token.get() != null;
+  // Without a token, "forbidden" comes from a server that has none, and signing in would not help.
+  const tokenRefusals = sentToken ? ["unauthorized", "forbidden"] : ["unauthorized"];
+  if (!isProblem(error, ...tokenRefusals)) {
     setConnection("stale", `Not live. ${reason(error)}`);
     return;
   }
@@ -90,7 +97,7 @@ function fail(error) {
   setConnection("", "");
   const refusal = error.code === "forbidden" ? reason(error) : "The server does not know that token.";
   shown = { key: "" };
-  show("sign in", () => signIn(tried ? refusal : "", look));
+  show("sign in", () => signIn(sentToken ? refusal : "", poll));
 }
 
 /**
@@ -103,12 +110,12 @@ function setConnection(state, text) {
   signOut.hidden = token.get() == null;
 }
 
-/** Looks every second, or less often if the server is slow, and not while no one is watching. */
-async function poll() {
+/** Polls every second, or less often if the server is slow, and not while no one is watching. */
+async function keepPolling() {
   const started = performance.now();
-  if (!document.hidden && !signedOut) await look();
+  if (!document.hidden && !signedOut) await poll();
   const took = performance.now() - started;
-  setTimeout(poll, Math.min(Math.max(1000 - took, 4 * took), 5000));
+  setTimeout(keepPolling, Math.min(Math.max(1000 - took, 4 * took), 5000));
 }
 
 signOut.addEventListener("click", () => {
@@ -116,8 +123,10 @@ signOut.addEventListener("click", () => {
   location.reload();
 });
 addEventListener("hashchange", render);
-if (supported) poll();
-else
+if (supported) {
+  keepPolling();
+} else {
   show("unsupported", () =>
     notice("This browser is too old", "It lacks JSON.rawJSON, without which 64-bit integers would be shown and retried wrongly."),
   );
+}

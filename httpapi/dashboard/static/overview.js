@@ -13,7 +13,9 @@ import { tableList } from "./list.js";
  * @returns {View}
  */
 export function overview(live) {
-  const [summary, totals, list] = [h("p", { className: "remark" }), charts(live), tableList(live)];
+  const summary = h("p", { className: "remark" });
+  const totals = charts(live);
+  const list = tableList(live);
   const heading = h("div", { className: "heading" }, h("h1", { tabIndex: -1 }, "Tables"), summary);
 
   function refresh() {

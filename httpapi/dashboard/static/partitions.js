@@ -23,7 +23,8 @@ const headings = [
  * @returns {Tab}
  */
 export function partitions(page) {
-  const [table, unknown] = [grid("Partitions", headings), note("The partitions cannot be read.")];
+  const table = grid("Partitions", headings);
+  const unknown = note("The partitions cannot be read.");
   /** @type {ReturnType<typeof partitionRow>[]} */
   let rows = [];
 
@@ -49,16 +50,23 @@ function partitionRow(page, current) {
     await call("POST", page.name, `/${paused ? "resume" : "pause"}?partition=${partition}`);
     return `Partition ${partition} is ${paused ? "resumed" : "paused"}.`;
   }
-  const [state, pause] = [h("span"), button("", () => page.act(toggle))];
+  const state = h("span");
+  const pause = button("", () => page.act(toggle));
   const element = row(headings, [String(current.partition), state, "", "", "", "", pause]);
 
   /** @param {Partition} p */
   function show(p) {
     current = p;
-    showState(state, p.depth == null ? "gap" : p.paused ? "paused" : "ok");
+    showState(state, stateOf(p));
     for (const [i, n] of [p.low, p.offset, p.high, p.depth].entries()) setText(element.cells[i + 2], count(n));
     setText(pause, p.paused ? "Resume" : "Pause");
     pause.ariaLabel = `${pause.textContent} partition ${p.partition}`;
   }
   return { element, show };
+}
+
+/** @param {Partition} partition */
+function stateOf({ depth, paused }) {
+  if (depth == null) return "gap";
+  return paused ? "paused" : "ok";
 }

@@ -4,7 +4,7 @@ import { readLines } from "./api.js";
 import { field, form, h, note } from "./dom.js";
 import { clip, count, time } from "./format.js";
 import { grid, row } from "./grid.js";
-import { spell } from "./json.js";
+import { display } from "./json.js";
 import { loader } from "./loader.js";
 import { partitionChoice } from "./seek.js";
 
@@ -12,7 +12,9 @@ import { partitionChoice } from "./seek.js";
 /** @import { QueueRecord } from "./types.js" */
 
 // A record may hold 16 MiB of writes, so the count alone is no bound.
-const [maxRecords, maxLength, maxWrites] = [50, 1 << 20, 3];
+const maxRecords = 50;
+const maxLength = 1 << 20;
+const maxWrites = 3;
 
 const headings = [{ title: "Partition" }, { title: "Offset" }, { title: "Queued (UTC)" }, { title: "Writes", className: "data" }];
 
@@ -21,7 +23,8 @@ const headings = [{ title: "Partition" }, { title: "Offset" }, { title: "Queued 
  * @returns {Tab}
  */
 export function records(page) {
-  const [from, partition] = [h("input", { value: "stored", required: true }), partitionChoice(page)];
+  const from = h("input", { value: "stored", required: true });
+  const partition = partitionChoice(page);
   const { element, reload } = loader(async () => {
     const query = new URLSearchParams({ from: from.value, limit: String(maxRecords) });
     if (partition.value) query.set("partition", partition.value);
@@ -43,7 +46,7 @@ export function records(page) {
 /** @param {QueueRecord} record */
 function recordRow({ partition, offset, timestamp, writes, value }) {
   const all = writes ?? [value];
-  const lines = all.slice(0, maxWrites).map((write) => h("div", {}, clip(spell(write), 400)));
+  const lines = all.slice(0, maxWrites).map((write) => h("div", {}, clip(display(write), 400)));
   const rest = all.length > maxWrites && h("div", { className: "remark" }, `and ${count(all.length - maxWrites)} more`);
   return row(headings, [String(partition), String(offset), time(timestamp), h("div", {}, ...lines, rest)]);
 }

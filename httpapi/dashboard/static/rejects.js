@@ -5,7 +5,7 @@ import { ask } from "./dialog.js";
 import { button, field, h, note, setText } from "./dom.js";
 import { clip, count, outcome, plural, reason, time } from "./format.js";
 import { grid, row } from "./grid.js";
-import { spell } from "./json.js";
+import { display } from "./json.js";
 import { pagedLoader } from "./loader.js";
 
 /** @import { Page, Tab } from "./table.js" */
@@ -26,10 +26,8 @@ const headings = [
 export function rejects(page) {
   /** The rejects that the list stands for. Retrying or discarding all of them leaves later ones alone. */
   let shown = { count: 0, through: 0 };
-  const [retryButton, discardButton] = [
-    button("Retry all", () => page.act(() => retryAll(page, shown.through))),
-    button("Discard all…", () => discardAll(page, shown.count, shown.through)),
-  ];
+  const retryButton = button("Retry all", () => page.act(() => retryAll(page, shown.through)));
+  const discardButton = button("Discard all…", () => discardAll(page, shown.count, shown.through));
   const summary = h("p", { className: "remark" });
 
   /** @param {typeof shown} tally */
@@ -61,7 +59,7 @@ function rejectRow(page, reject) {
   return row(headings, [
     String(reject.id),
     time(reject.queued_at),
-    clip(spell(reject.write), 400),
+    clip(display(reject.write), 400),
     clip(reject.error, 400),
     h("div", { className: "actions" }, ...buttons),
   ]);
@@ -73,7 +71,7 @@ function rejectRow(page, reject) {
  * @param {Reject} reject
  */
 function edit(page, reject) {
-  const editor = h("textarea", { value: spell(reject.write, 2), rows: 12, required: true, spellcheck: false });
+  const editor = h("textarea", { value: display(reject.write, 2), rows: 12, required: true, spellcheck: false });
   const original = editor.value;
   ask(`Reject ${reject.id}`, "Retry", [h("p", {}, reason(reject.error)), field("Write", editor)], async () => {
     if (!editor.value.trim()) throw new Error("the write is empty: to drop it, discard the reject");

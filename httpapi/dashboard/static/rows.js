@@ -4,7 +4,7 @@ import { call } from "./api.js";
 import { code, field, fill, form, h, note } from "./dom.js";
 import { clip } from "./format.js";
 import { grid, row } from "./grid.js";
-import { spell } from "./json.js";
+import { display } from "./json.js";
 import { loader, pagedLoader } from "./loader.js";
 
 /** @import { Page, Tab } from "./table.js" */
@@ -60,7 +60,7 @@ function rowGrid(key, columns, found) {
     className: ["int", "float", "decimal"].includes(type) ? "value number" : "value",
   }));
   const cell = (/** @type {unknown} */ value) =>
-    value == null ? h("i", { className: "remark" }, "null") : h("div", {}, clip(spell(value), 400));
+    value == null ? h("i", { className: "remark" }, "null") : h("div", {}, clip(display(value), 400));
   const cells = found.map((values) => columns.map(({ name }) => cell(values[name])));
   return grid(
     "Rows",
@@ -74,5 +74,5 @@ function rowGrid(key, columns, found) {
  * @returns {Tab}
  */
 export function definition(page) {
-  return loader(async () => code(spell(await call("GET", page.name, ""), 2)));
+  return loader(async () => code(display(await call("GET", page.name, ""), 2)));
 }

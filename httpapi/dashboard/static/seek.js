@@ -7,11 +7,13 @@ import { field, fill, h } from "./dom.js";
 import { move, plural } from "./format.js";
 
 /** @import { Page } from "./table.js" */
-/** @import { Expectation, Sought } from "./types.js" */
+/** @import { Expectation, SeekResult } from "./types.js" */
 
 /** @param {Page} page */
 export function seek(page) {
-  const [to, partition, remark] = [h("input", { required: true }), partitionChoice(page), h("input", { maxLength: 1000 })];
+  const to = h("input", { required: true });
+  const partition = partitionChoice(page);
+  const remark = h("input", { maxLength: 1000 });
   const hint = h("p", { className: "remark" }, "earliest, latest, an offset, a time such as 2024-03-10T08:00:00Z, or -30m");
   const warning = h("div", { role: "alert" });
   const consent = h("input", { type: "checkbox", required: true });
@@ -39,15 +41,16 @@ export function seek(page) {
     }
   }
 
-  /** @param {Node} [content] */
+  /**
+   * Shows a warning that needs consent, or removes it.
+   * @param {Node} [content]
+   */
   function warn(content) {
     fill(warning, content);
     consent.checked = false;
     shown = undefined;
-    Object.assign(
-      dialog.confirm,
-      content ? { textContent: "Force seek", className: "danger" } : { textContent: "Seek", className: "primary" },
-    );
+    dialog.confirm.textContent = content ? "Force seek" : "Seek";
+    dialog.confirm.className = content ? "danger" : "primary";
   }
 
   const intro = h(
@@ -66,7 +69,7 @@ export function seek(page) {
 }
 
 /**
- * @param {Sought & {expect: Expectation}} refusal
+ * @param {SeekResult & {expect: Expectation}} refusal
  * @param {boolean} moved Whether it answers a forced seek, whose figures no longer held.
  */
 function consequences({ partitions, skipped, repeated, counts_twice: twice, expect }, moved) {

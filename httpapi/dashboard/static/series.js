@@ -6,7 +6,7 @@ export const span = 120;
 /** Rates are averaged over so many seconds, since updates come in bursts. */
 const smoothing = 10;
 
-/** After so many seconds without a look, nothing is known of the time between. */
+/** After so many seconds without a poll, nothing is known of the time between. */
 export const maxStep = 30;
 
 /** @typedef {"records" | "accepted" | "merged" | "rows"} Flow */
@@ -24,8 +24,10 @@ export class Series {
 
   /** @param {Step} step */
   add(step) {
-    const continues = step.at - (this.#steps.at(-1)?.at ?? 0) <= maxStep;
-    this.#steps = [...(continues ? this.#steps.filter(({ at }) => at >= step.at - span - smoothing) : []), step];
+    const last = this.#steps.at(-1);
+    if (last && step.at - last.at > maxStep) this.#steps = [];
+    this.#steps = this.#steps.filter(({ at }) => at >= step.at - span - smoothing);
+    this.#steps.push(step);
   }
 
   /** @returns {Point[]} */
@@ -50,7 +52,10 @@ export class Series {
     const steps = this.#steps;
     let start = end;
     let sum = 0;
-    while (start > 0 && steps[end].at - steps[start].at < smoothing) sum += steps[start--][flow];
+    while (start > 0 && steps[end].at - steps[start].at < smoothing) {
+      sum += steps[start][flow];
+      start--;
+    }
     return sum / (steps[end].at - steps[start].at);
   }
 

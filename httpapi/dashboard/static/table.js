@@ -32,17 +32,15 @@ const tabs = { partitions, history, records, rows, rejects, definition };
 /**
  * @param {Live} live
  * @param {LiveTable} table
- * @param {() => Promise<void>} look Gets new figures now.
+ * @param {() => Promise<void>} poll Gets new figures now.
  * @returns {View & {open: (tab: string) => void}}
  */
-export function tablePage(live, table, look) {
+export function tablePage(live, table, poll) {
   const name = table.status.table;
-  const [state, message, failure, panel] = [
-    h("span"),
-    h("p", { role: "status" }),
-    h("p", { className: "error", role: "alert" }),
-    h("div"),
-  ];
+  const state = h("span");
+  const message = h("p", { role: "status" });
+  const failure = h("p", { className: "error", role: "alert" });
+  const panel = h("div");
   const withdrawal = h(
     "p",
     { className: "remark" },
@@ -54,11 +52,12 @@ export function tablePage(live, table, look) {
     message,
     () => table.status,
     async () => {
-      await look();
+      await poll();
       tab?.reload?.();
     },
   );
-  const [buttons, bar] = [actions(page), tabBar(name)];
+  const buttons = actions(page);
+  const bar = tabBar(name);
   /** @type {Tab | undefined} */
   let tab;
 
@@ -112,17 +111,20 @@ export function tablePage(live, table, look) {
 function pageOf(name, message, status, reload) {
   let busy = false;
 
-  /** @param {string} textContent */
-  async function changed(textContent, className = "done") {
+  /** @param {string} text */
+  async function changed(text, className = "done") {
     await reload();
-    Object.assign(message, { textContent, className }).scrollIntoView({ block: "nearest" });
+    message.textContent = text;
+    message.className = className;
+    message.scrollIntoView({ block: "nearest" });
   }
 
   /** @param {() => Promise<string>} work */
   async function act(work) {
     if (busy) return;
     busy = true;
-    Object.assign(message, { textContent: "Working…", className: "done" });
+    message.textContent = "Working…";
+    message.className = "done";
     await work().then(changed, (error) => changed(reason(error), "error"));
     busy = false;
   }
