@@ -15,6 +15,7 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"strconv"
 	"strings"
 
 	"github.com/go-json-experiment/json"
@@ -23,43 +24,12 @@ import (
 
 // A Client is safe for concurrent use.
 type Client struct {
-	URL   string
+	// URL is that of the server, such as http://127.0.0.1:8080.
+	URL string
+	// Token is empty for a server without tokens.
 	Token string
 	// HTTP is nil for the default client.
 	HTTP *http.Client
-}
-
-// A Request is one call of a route.
-type Request struct {
-	Method, Path string
-	Query        url.Values
-	Body         []byte
-	// IdempotencyKey makes writes safe to send again.
-	IdempotencyKey string
-}
-
-// Open returns the body of a successful answer, for the caller to close. Any other answer is a *Problem.
-func (c *Client) Open(ctx context.Context, r Request) (io.ReadCloser, error) {
-	request, err := http.NewRequestWithContext(ctx, r.Method, strings.TrimSuffix(c.URL, "/")+r.Path, bytes.NewReader(r.Body))
-	if err != nil {
-		return nil, err
-	}
-	request.URL.RawQuery = r.Query.Encode()
-	if c.Token != "" {
-		request.Header.Set("Authorization", "Bearer "+c.Token)
-	}
-	if r.IdempotencyKey != "" {
-		request.Header.Set("Idempotency-Key", r.IdempotencyKey)
-	}
-	response, err := cmp.Or(c.HTTP, http.DefaultClient).Do(request)
-	if err != nil {
-		return nil, &NoAnswer{Server: c.URL, Err: err}
-	}
-	if response.StatusCode/100 != 2 {
-		defer response.Body.Close()
-		return nil, readProblem(response)
-	}
-	return response.Body, nil
 }
 
 // An Answer is the server's answer to a request that succeeded.
@@ -70,34 +40,25 @@ type Answer[T any] struct {
 }
 
 // call sends a request and decodes the answer.
-func call[T any](ctx context.Context, c *Client, r Request) (Answer[T], error) {
-	var answer Answer[T]
-	text, err := c.Call(ctx, r, &answer.Value)
+func call[T any](ctx context.Context, c *Client, r request) (Answer[T], error) {
+	text, err := c.read(ctx, r)
 	if err != nil {
 		return Answer[T]{}, err
 	}
-	answer.JSON = text
+	answer := Answer[T]{JSON: text}
+	if len(text) == 0 {
+		return answer, nil
+	}
+	// A write is shown as it was sent, so it may name a field twice.
+	if err := json.Unmarshal(text, &answer.Value, jsontext.AllowDuplicateNames(true)); err != nil {
+		return Answer[T]{}, fmt.Errorf("%s does not answer as mergeq does: %w", c.URL, err)
+	}
 	return answer, nil
 }
 
-// Call returns the JSON of a successful answer, and decodes it into a value unless that is nil.
-func (c *Client) Call(ctx context.Context, r Request, into any) ([]byte, error) {
-	text, err := c.read(ctx, r)
-	if err != nil {
-		return nil, err
-	}
-	if into != nil && len(text) > 0 {
-		// A rejected write is shown as it was sent, so it may name a field twice.
-		if err := json.Unmarshal(text, into, jsontext.AllowDuplicateNames(true)); err != nil {
-			return nil, fmt.Errorf("%s does not answer as mergeq does: %w", c.URL, err)
-		}
-	}
-	return text, nil
-}
-
 // read returns the whole body of a successful answer.
-func (c *Client) read(ctx context.Context, r Request) ([]byte, error) {
-	body, err := c.Open(ctx, r)
+func (c *Client) read(ctx context.Context, r request) ([]byte, error) {
+	body, err := c.open(ctx, r)
 	if err != nil {
 		return nil, err
 	}
@@ -107,4 +68,86 @@ func (c *Client) read(ctx context.Context, r Request) ([]byte, error) {
 		return nil, &NoAnswer{Server: c.URL, Err: err}
 	}
 	return text, nil
+}
+
+// open returns the body of a successful answer, for the caller to close. Any other answer is a *Problem.
+func (c *Client) open(ctx context.Context, r request) (io.ReadCloser, error) {
+	outgoing, err := http.NewRequestWithContext(ctx, r.method, strings.TrimSuffix(c.URL, "/")+r.path, bytes.NewReader(r.body))
+	if err != nil {
+		return nil, err
+	}
+	outgoing.URL.RawQuery = r.query.Encode()
+	if c.Token != "" {
+		outgoing.Header.Set("Authorization", "Bearer "+c.Token)
+	}
+	if r.idempotencyKey != "" {
+		outgoing.Header.Set("Idempotency-Key", r.idempotencyKey)
+	}
+	response, err := cmp.Or(c.HTTP, http.DefaultClient).Do(outgoing)
+	if err != nil {
+		return nil, &NoAnswer{Server: c.URL, Err: err}
+	}
+	if response.StatusCode/100 != 2 {
+		defer response.Body.Close()
+		return nil, readProblem(response)
+	}
+	return response.Body, nil
+}
+
+// A request is one call of a route.
+type request struct {
+	method, path   string
+	query          url.Values
+	body           []byte
+	idempotencyKey string
+}
+
+// tableRequest returns a request to a route under a table.
+func tableRequest(method, table, route string) request {
+	return request{method: method, path: "/v1/tables/" + url.PathEscape(table) + route}
+}
+
+// The setters below leave a parameter out if its value is zero, so that the server's default holds.
+
+func (r *request) setText(name, value string) {
+	if value != "" {
+		r.addParameter(name, value)
+	}
+}
+
+func (r *request) setFlag(name string, value bool) {
+	if value {
+		r.addParameter(name, "true")
+	}
+}
+
+func (r *request) setNumber(name string, value int64) {
+	if value != 0 {
+		r.addParameter(name, strconv.FormatInt(value, 10))
+	}
+}
+
+func (r *request) setThrough(id *int64) {
+	if id != nil {
+		r.addParameter("through", strconv.FormatInt(*id, 10))
+	}
+}
+
+func (r *request) setPartitions(partitions []int) {
+	for _, partition := range partitions {
+		r.addParameter("partition", strconv.Itoa(partition))
+	}
+}
+
+func (r *request) setKey(key []string) {
+	for _, value := range key {
+		r.addParameter("key", value)
+	}
+}
+
+func (r *request) addParameter(name, value string) {
+	if r.query == nil {
+		r.query = url.Values{}
+	}
+	r.query.Add(name, value)
 }

@@ -19,7 +19,8 @@ func (p *Problem) Error() string { return p.Detail }
 
 // Passing reports whether the same request may work later.
 func (p *Problem) Passing() bool {
-	return p.Status >= http.StatusInternalServerError || p.Status == http.StatusTooManyRequests || p.Status == http.StatusRequestTimeout
+	return p.Status >= http.StatusInternalServerError || p.Status == http.StatusTooManyRequests ||
+		p.Status == http.StatusRequestTimeout
 }
 
 // readProblem returns the reason for a refusal. A proxy's answer is no problem document, so it gets a plain one.

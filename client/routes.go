@@ -4,7 +4,6 @@ import (
 	"context"
 	"io"
 	"net/http"
-	"net/url"
 	"strconv"
 
 	"github.com/go-json-experiment/json"
@@ -12,7 +11,7 @@ import (
 
 // Tables lists the definitions of the tables that the token is for.
 func (c *Client) Tables(ctx context.Context) (Answer[TableList], error) {
-	return call[TableList](ctx, c, Request{Method: http.MethodGet, Path: "/v1/tables"})
+	return call[TableList](ctx, c, request{method: http.MethodGet, path: "/v1/tables"})
 }
 
 // Table returns a table's definition.
@@ -29,7 +28,7 @@ func (c *Client) Arrays(ctx context.Context, table string) (Answer[ArrayColumns]
 // a change is made even if the queued writes that it affects cannot be applied first.
 func (c *Client) Declare(ctx context.Context, table string, definition []byte, force bool) (Answer[Definition], error) {
 	r := tableRequest(http.MethodPut, table, "")
-	r.Body = definition
+	r.body = definition
 	r.setFlag("force", force)
 	return call[Definition](ctx, c, r)
 }
@@ -69,8 +68,8 @@ type WriteOptions struct {
 // Write queues writes: a JSON object, an array of them, or NDJSON.
 func (c *Client) Write(ctx context.Context, table string, writes []byte, options WriteOptions) (Answer[Receipt], error) {
 	r := tableRequest(http.MethodPost, table, "/writes")
-	r.Body = writes
-	r.IdempotencyKey = options.IdempotencyKey
+	r.body = writes
+	r.idempotencyKey = options.IdempotencyKey
 	r.setFlag("wait", options.Wait)
 	r.setText("date_order", options.DateOrder)
 	r.setText("decimal", options.Decimal)
@@ -87,7 +86,7 @@ type UpdateOptions struct {
 	DryRun bool
 }
 
-func (o UpdateOptions) addTo(r *Request) {
+func (o UpdateOptions) addTo(r *request) {
 	r.setText("to", o.To)
 	r.setPartitions(o.Partitions)
 	r.setNumber("max_records", o.MaxRecords)
@@ -103,7 +102,7 @@ func (c *Client) Update(ctx context.Context, table string, options UpdateOptions
 
 // UpdateAll updates every table. A table that fails has an Error in its report, and does not stop the others.
 func (c *Client) UpdateAll(ctx context.Context, options UpdateOptions) (Answer[ReportList], error) {
-	r := Request{Method: http.MethodPost, Path: "/v1/update"}
+	r := request{method: http.MethodPost, path: "/v1/update"}
 	options.addTo(&r)
 	return call[ReportList](ctx, c, r)
 }
@@ -115,7 +114,7 @@ func (c *Client) Depth(ctx context.Context, table string) (Answer[Depth], error)
 
 // Depths returns the state and depth of every table that the token is for.
 func (c *Client) Depths(ctx context.Context) (Answer[DepthList], error) {
-	return call[DepthList](ctx, c, Request{Method: http.MethodGet, Path: "/v1/depth"})
+	return call[DepthList](ctx, c, request{method: http.MethodGet, path: "/v1/depth"})
 }
 
 // A RowQuery chooses rows. The zero value asks for the first page, or for a whole export.
@@ -129,7 +128,7 @@ type RowQuery struct {
 	Cursor string
 }
 
-func (q RowQuery) request(table string) Request {
+func (q RowQuery) request(table string) request {
 	r := tableRequest(http.MethodGet, table, "/rows")
 	r.setKey(q.Key)
 	r.setFlag("pending", q.Pending)
@@ -148,7 +147,7 @@ func (c *Client) Rows(ctx context.Context, table string, query RowQuery) (Answer
 func (c *Client) ExportRows(ctx context.Context, table string, query RowQuery, format string) (io.ReadCloser, error) {
 	r := query.request(table)
 	r.setText("format", format)
-	return c.Open(ctx, r)
+	return c.open(ctx, r)
 }
 
 // A RecordQuery chooses records. The zero value asks for those that are not applied yet.
@@ -174,7 +173,7 @@ func (c *Client) Records(ctx context.Context, table string, query RecordQuery) (
 	r.setPartitions(query.Partitions)
 	r.setNumber("limit", query.Limit)
 	r.setFlag("follow", query.Follow)
-	return c.Open(ctx, r)
+	return c.open(ctx, r)
 }
 
 // Seek moves a table's offset without applying anything. The request's To is JSON: a position in quotes, or an offset.
@@ -185,7 +184,7 @@ func (c *Client) Seek(ctx context.Context, table string, seek SeekRequest) (Answ
 		return Answer[SeekResult]{}, err
 	}
 	r := tableRequest(http.MethodPost, table, "/seek")
-	r.Body = body
+	r.body = body
 	return call[SeekResult](ctx, c, r)
 }
 
@@ -229,7 +228,7 @@ func (c *Client) Rejects(ctx context.Context, table string, query RejectQuery) (
 // RetryReject applies one reject again, or a correction in its place if that is not empty.
 func (c *Client) RetryReject(ctx context.Context, table string, id int64, correction []byte) (Answer[RetryResult], error) {
 	r := tableRequest(http.MethodPost, table, rejectRoute(id)+"/retry")
-	r.Body = correction
+	r.body = correction
 	return call[RetryResult](ctx, c, r)
 }
 
@@ -256,53 +255,3 @@ func (c *Client) DiscardRejects(ctx context.Context, table string, through *int6
 }
 
 func rejectRoute(id int64) string { return "/rejects/" + strconv.FormatInt(id, 10) }
-
-// tableRequest returns a request to a route under a table.
-func tableRequest(method, table, route string) Request {
-	return Request{Method: method, Path: "/v1/tables/" + url.PathEscape(table) + route}
-}
-
-// The setters below leave a parameter out if its value is zero, so that the server's default holds.
-
-func (r *Request) setText(name, value string) {
-	if value != "" {
-		r.addParameter(name, value)
-	}
-}
-
-func (r *Request) setFlag(name string, value bool) {
-	if value {
-		r.addParameter(name, "true")
-	}
-}
-
-func (r *Request) setNumber(name string, value int64) {
-	if value != 0 {
-		r.addParameter(name, strconv.FormatInt(value, 10))
-	}
-}
-
-func (r *Request) setThrough(id *int64) {
-	if id != nil {
-		r.addParameter("through", strconv.FormatInt(*id, 10))
-	}
-}
-
-func (r *Request) setPartitions(partitions []int) {
-	for _, partition := range partitions {
-		r.addParameter("partition", strconv.Itoa(partition))
-	}
-}
-
-func (r *Request) setKey(key []string) {
-	for _, value := range key {
-		r.addParameter("key", value)
-	}
-}
-
-func (r *Request) addParameter(name, value string) {
-	if r.Query == nil {
-		r.Query = url.Values{}
-	}
-	r.Query.Add(name, value)
-}

@@ -17,6 +17,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"mergeq/httpapi"
+	"mergeq/merger"
 	"mergeq/service/fault"
 	"mergeq/test/apptest"
 )
@@ -39,6 +40,18 @@ func TestOpenAPIListsTheErrorCodes(t *testing.T) {
 		listed[fault.Code(code.Get("const").Str)], _ = strconv.Atoi(code.Get("description").Str[:3])
 	}
 	require.Equal(t, httpapi.Statuses, listed)
+}
+
+func TestOpenAPIListsTheMergeRules(t *testing.T) {
+	var rules, listed []string
+	for _, rule := range merger.Rules.All {
+		rules = append(rules, string(rule.Name))
+	}
+	spec := fetchSpec(t, apptest.New(t, apptest.Embedded).Start())
+	for _, name := range spec.at("/components/schemas/Column/properties/merge/enum").Array() {
+		listed = append(listed, name.Str)
+	}
+	require.ElementsMatch(t, rules, listed)
 }
 
 func TestAllowListsTheMethodsOfOpenAPI(t *testing.T) {

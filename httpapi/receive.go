@@ -246,7 +246,8 @@ func readFault(err error) error {
 		return err
 	case errors.Is(err, zstd.ErrWindowSizeExceeded), errors.Is(err, zstd.ErrDecoderSizeExceeded):
 		return fault.New(fault.TooLarge,
-			"the zstd window is larger than %d MiB: send fewer writes at a time, or compress without --long or --ultra", maxZstdWindow>>20)
+			"the zstd window is larger than %d MiB: send fewer writes at a time, or compress without --long or --ultra",
+			maxZstdWindow>>20)
 	case errors.Is(err, os.ErrDeadlineExceeded):
 		return fault.New(fault.TooSlow, "the body took longer than %s to arrive", readTimeout)
 	default:
