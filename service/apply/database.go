@@ -17,7 +17,7 @@ type Database struct {
 
 // InTx returns the Database of a real transaction.
 func InTx(tx *database.Tx) Database {
-	return Database{Rows: tx, Ledger: tx, Savepoints: tx}
+	return Database{Rows: tx.Rows, Ledger: tx.Ledger, Savepoints: tx}
 }
 
 // Rows are the users' tables.
@@ -58,12 +58,12 @@ type (
 	}
 )
 
-// A real transaction must not lose one of the abilities unnoticed.
+// The real rows must not lose one of the abilities unnoticed.
 var _ interface {
 	constraintChecker
 	triggerReporter
 	rowHider
-} = (*database.Tx)(nil)
+} = (*database.Rows)(nil)
 
 func (db Database) try(ctx context.Context, fn func() error) error {
 	if db.Savepoints == nil {

@@ -102,7 +102,7 @@ func (rows overwritten) json(keys int) string {
 	return encode(sorted)
 }
 
-func TestTheApplicationMeetsPresumedRows(t *testing.T) {
+func TestTheApplicationMeetsRowsUpdatedBlind(t *testing.T) {
 	in := onPostgres(t)
 	server := in.Start()
 	// The sample takes every tenth key or so, from the first.
@@ -127,7 +127,7 @@ func TestTheApplicationMeetsPresumedRows(t *testing.T) {
 	}
 }
 
-func TestATriggerSkipsAPresumedRow(t *testing.T) {
+func TestATriggerSkipsARowUpdatedBlind(t *testing.T) {
 	in := onPostgres(t)
 	in.Exec(`CREATE TABLE t (k integer PRIMARY KEY, a text);
 		INSERT INTO t SELECT k, CASE k WHEN 3 THEN 'new' ELSE 'old' END FROM generate_series(0, 319) k WHERE k <> 5;
