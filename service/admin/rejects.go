@@ -277,7 +277,9 @@ func (s *Service) discardIDs(ctx context.Context, name string, ids []int64) (int
 }
 
 // discard runs remove in a transaction, and notes in the history how many rejects that removed.
-func (s *Service) discard(ctx context.Context, name string, remove func(context.Context, *database.Tx) (int64, error)) (int64, error) {
+func (s *Service) discard(
+	ctx context.Context, name string, remove func(context.Context, *database.Tx) (int64, error),
+) (int64, error) {
 	var count int64
 	err := s.locker.TransactOn(ctx, name, func(ctx context.Context, tx *database.Tx, _ *catalog.Stream) (err error) {
 		count, err = remove(ctx, tx)

@@ -80,7 +80,8 @@ func (p *seekPlanner) plan(ctx context.Context, seek Seek) (client.SeekResult, e
 		return client.SeekResult{}, err
 	}
 	if p.topicReplaced() && len(chosen) < len(p.log.Partitions) {
-		return client.SeekResult{}, fault.New(fault.InvalidParameter, "the topic was replaced, so the seek must cover every partition")
+		return client.SeekResult{}, fault.New(fault.InvalidParameter,
+			"the topic was replaced, so the seek must cover every partition")
 	}
 	conditional := seek.Force && seek.Expect != nil
 	if conditional && p.stillHolds(seek.Expect, chosen) {
