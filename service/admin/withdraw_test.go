@@ -85,8 +85,10 @@ func TestAForcedPurgeDropsTheBacklog(t *testing.T) {
 func TestAPurgeAppliesWhatAnotherServerAcceptsMeanwhile(t *testing.T) {
 	withCounter(t, func(t *testing.T, f fixture) {
 		other := f.in.Start()
+		stale := other.Catalog.Cached("t")
 		purged := f.startPurge()
-		other.Write("t", addOne)
+		_, err := other.Intake.Write(t.Context(), stale, intake.Request{Body: []byte(addOne)})
+		require.NoError(t, err)
 		require.NoError(t, <-purged)
 		assert.EqualValues(t, 1, f.sum())
 	})
