@@ -8,31 +8,40 @@ import (
 	"slices"
 	"strings"
 
-	"mergeq/database/backend"
-	"mergeq/database/standardsql"
-
 	"github.com/go-json-experiment/json"
 
+	"mergeq/database/backend"
+	"mergeq/database/standardsql"
 	"mergeq/table"
 )
 
-// resolveName skips mergeq's own schema, which a role of the same name has first in its search path.
+// resolveName gives the schema and the table that a name means: the first schema of the search path
+// that has such a table, or else the one where it would be created. It skips mergeq's own schema,
+// which a role of the same name has first in its search path.
 const resolveName = `
-	WITH given AS (SELECT p[cardinality(p)] AS name, p[cardinality(p) - 1] AS schema, cardinality(p) AS parts FROM parse_ident($1) p),
-	schemas AS (
-		SELECT s::text AS schema, place FROM given, unnest(current_schemas(false)) WITH ORDINALITY u (s, place) WHERE parts = 1 AND s <> $2
+	WITH given AS (
+		SELECT p[cardinality(p)] AS name, p[cardinality(p) - 1] AS schema, cardinality(p) AS parts FROM parse_ident($1) p
+	), schemas AS (
+		SELECT s::text AS schema, place FROM given, unnest(current_schemas(false)) WITH ORDINALITY u (s, place)
+		WHERE parts = 1 AND s <> $2
 		UNION ALL SELECT nspname, 0 FROM given, pg_namespace WHERE parts = 2 AND nspname = schema AND length(schema) < 64
 	)
 	SELECT s.schema, given.name FROM given, schemas s
-	ORDER BY NOT EXISTS (SELECT FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE nspname = s.schema AND relname = given.name), place
+	ORDER BY NOT EXISTS (
+		SELECT FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE nspname = s.schema AND relname = given.name
+	), place
 	LIMIT 1`
+
+// maxNameBytes is where the database would cut a name short, with no error.
+const maxNameBytes = 63
 
 func (s *session) QuotedName(ctx context.Context, name string) (string, error) {
 	var schema, relation string
 	err := s.QueryRowContext(ctx, resolveName, name, s.engine.schema).Scan(&schema, &relation)
 	switch {
-	case strings.HasPrefix(code(err), "22") || strings.ContainsRune(name, 0) || len(relation) > 63:
-		return "", table.Unfit(`the target %.200q is not a table's name as SQL spells it, such as sales.orders or "Order Lines"`, name)
+	case strings.HasPrefix(sqlState(err), classDataException) || strings.ContainsRune(name, 0) || len(relation) > maxNameBytes:
+		return "", table.Unfit(
+			`the target %.200q is not a table's name as SQL spells it, such as sales.orders or "Order Lines"`, name)
 	case errors.Is(err, sql.ErrNoRows):
 		return "", table.Unfit("the database has no schema for the target %.200q", name)
 	case err != nil:
@@ -40,7 +49,10 @@ func (s *session) QuotedName(ctx context.Context, name string) (string, error) {
 	case schema == s.engine.schema || schema == "information_schema" || strings.HasPrefix(schema, "pg_"):
 		return "", table.Unfit("the schema %s belongs to mergeq or to the database, and cannot hold a target", schema)
 	}
-	return qualify(schema, relation), s.checkShadow(ctx, name, relation)
+	if err := s.checkShadow(ctx, name, relation); err != nil {
+		return "", err
+	}
+	return qualify(schema, relation), nil
 }
 
 // ownTables are the names that the migrations give to tables in mergeq's schema.
@@ -52,13 +64,14 @@ func (s *session) checkShadow(ctx context.Context, name, relation string) error 
 	if slices.Contains(ownTables, relation) {
 		return nil
 	}
-	var shadowed bool
-	err := s.QueryRowContext(ctx, "SELECT coalesce(to_regclass($1) = to_regclass($2), false)", name, qualify(s.engine.schema, relation)).Scan(&shadowed)
+	const query = "SELECT coalesce(to_regclass($1) = to_regclass($2), false)"
+	shadowed, err := backend.ScanValue[bool](s.QueryRowContext(ctx, query, name, qualify(s.engine.schema, relation)))
 	if err != nil || !shadowed {
 		return err
 	}
 	return table.Unfit("the table %[1]s is in mergeq's own schema %[2]s, which this database user has first in its search path: "+
-		"move it with ALTER TABLE %[2]s.%[1]s SET SCHEMA public, or name the target with its schema", standardsql.Quote(relation), standardsql.Quote(s.engine.schema))
+		"move it with ALTER TABLE %[2]s.%[1]s SET SCHEMA public, or name the target with its schema",
+		standardsql.Quote(relation), standardsql.Quote(s.engine.schema))
 }
 
 func (s *session) Describe(ctx context.Context, name string) (*table.Shape, error) {
@@ -70,7 +83,7 @@ func (s *session) Describe(ctx context.Context, name string) (*table.Shape, erro
 }
 
 func (s *session) DescribeOwn(ctx context.Context, name string) (*table.Shape, error) {
-	return s.describe(ctx, s.engine.dialect.Expand("own."+name))
+	return s.describe(ctx, s.engine.dialect.Prefix+name)
 }
 
 // routingTriggers selects the INSERT triggers that may put a new row in another table instead.
@@ -80,7 +93,8 @@ func (s *session) DescribeOwn(ctx context.Context, name string) (*table.Shape, e
 const routingTriggers = `
 	SELECT FROM pg_trigger JOIN pg_proc f ON f.oid = tgfoid JOIN pg_language l ON l.oid = prolang
 	WHERE tgrelid = to_regclass($1) AND tgtype & 4 = 4 AND CASE tgtype & 3
-		WHEN 3 THEN lanname <> 'plpgsql' OR prosrc ~* E'\\m(return\\M(?!\\s+new\\s*;)|(insert|merge)\\s+into\\M|(execute|perform|call)\\M)'
+		WHEN 3 THEN lanname <> 'plpgsql'
+			OR prosrc ~* E'\\m(return\\M(?!\\s+new\\s*;)|(insert|merge)\\s+into\\M|(execute|perform|call)\\M)'
 		ELSE prosrc ~* E'\\mdelete\\s+from\\s+only\\M' END`
 
 // describeTable says whether a relation is a table, and gives its table.Shape as JSON, without the
@@ -95,10 +109,12 @@ const describeTable = `
 			SELECT json_agg(attname ORDER BY place) FROM unnest(indkey) WITH ORDINALITY k (attnum, place)
 			JOIN pg_attribute USING (attnum) WHERE attrelid = indrelid AND place <= indnkeyatts
 		) AS names, pg_get_expr(indpred, indrelid) AS condition, (
-			SELECT json_agg(attname) FROM pg_attribute WHERE attrelid = indrelid AND indpred::text LIKE '%:varattno ' || attnum || ' %'
+			SELECT json_agg(attname) FROM pg_attribute
+			WHERE attrelid = indrelid AND indpred::text LIKE '%:varattno ' || attnum || ' %'
 		) AS reads
 		FROM pg_index WHERE indrelid = to_regclass($1) AND indisunique AND indisvalid AND indexprs IS NULL
-			AND coalesce(indpred::text, '') NOT LIKE '%:varattno 0 %' -- A condition on the whole row would not work under an alias.
+			-- A condition on the whole row would not work under an alias.
+			AND coalesce(indpred::text, '') NOT LIKE '%:varattno 0 %'
 	), children AS (
 		SELECT relnamespace FROM pg_inherits JOIN pg_class ON oid = inhrelid WHERE inhparent = to_regclass($1)
 	), inheritance AS (
@@ -112,7 +128,8 @@ const describeTable = `
 	SELECT relkind IN ('r', 'p'), json_strip_nulls(json_build_object(
 		'primary_key', (SELECT names FROM keys WHERE indisprimary),
 		'unique', (SELECT json_agg(names) FROM keys WHERE condition IS NULL),
-		'partial', (SELECT json_agg(json_build_object('columns', names, 'condition', condition, 'reads', reads)) FROM keys WHERE condition IS NOT NULL),
+		'partial', (SELECT json_agg(json_build_object('columns', names, 'condition', condition, 'reads', reads))
+			FROM keys WHERE condition IS NOT NULL),
 		'inheritable', (SELECT inheritable FROM inheritance),
 		'routed', (SELECT inheritable AND intercepted AND EXISTS (SELECT FROM children) FROM inheritance),
 		'self_cascading', oid IN (SELECT oid FROM cascades),
@@ -122,7 +139,8 @@ const describeTable = `
 func (s *session) describe(ctx context.Context, name string) (*table.Shape, error) {
 	var isTable bool
 	var facts []byte
-	switch err := s.QueryRowContext(ctx, describeTable, name).Scan(&isTable, &facts); {
+	err := s.QueryRowContext(ctx, describeTable, name).Scan(&isTable, &facts)
+	switch {
 	case errors.Is(err, sql.ErrNoRows):
 		return nil, backend.ErrNoTable
 	case err != nil:
@@ -130,33 +148,49 @@ func (s *session) describe(ctx context.Context, name string) (*table.Shape, erro
 	case !isTable:
 		return nil, table.Unfit("%s is a view or another thing whose rows cannot be locked, not a table", name)
 	}
-	shape := &table.Shape{QuotedName: name}
-	err := json.Unmarshal(facts, shape)
-	if err == nil {
-		// Stamped first: a change in between then shows as a stale stamp.
-		shape.SchemaVersion, err = s.SchemaVersion(ctx, shape)
-	}
-	if err == nil {
-		shape.Fields, err = backend.Collect(ctx, s, scanField, describeFields, name)
-	}
+	shape, err := s.completeShape(ctx, name, facts)
 	if err != nil {
 		return nil, fmt.Errorf("database: describe %s: %w", name, err)
 	}
 	return shape, nil
 }
 
-// shapeFormat starts each stamp. Raise it when describe learns a new fact: the shapes that earlier
-// releases stored then look stale, and their tables are described again.
+// completeShape adds the schema version and the fields to the JSON of describeTable.
+func (s *session) completeShape(ctx context.Context, name string, facts []byte) (*table.Shape, error) {
+	shape := &table.Shape{QuotedName: name}
+	if err := json.Unmarshal(facts, shape); err != nil {
+		return nil, err
+	}
+	// The version is read before the fields, so that a change in between shows as a stale version.
+	version, err := s.SchemaVersion(ctx, shape)
+	if err != nil {
+		return nil, err
+	}
+	fields, err := backend.Collect(ctx, s, scanField, describeFields, name)
+	if err != nil {
+		return nil, err
+	}
+	shape.SchemaVersion = version
+	shape.Fields = fields
+	return shape, nil
+}
+
+// shapeFormat starts each schema version. Raise it when describe learns a new fact: the shapes
+// that earlier releases stored then look stale, and their tables are described again.
 const shapeFormat = "2:"
 
-// SchemaVersion names the table in a subquery, which locks out ALTER TABLE.
-func (s *session) SchemaVersion(ctx context.Context, shape *table.Shape) (stamp string, err error) {
-	query := s.engine.dialect.Expand("SELECT own.stamp($1::regclass)") + " WHERE NOT EXISTS (SELECT FROM " + shape.QuotedName + " WHERE false)"
-	err = s.QueryRowContext(ctx, query, shape.QuotedName).Scan(&stamp)
-	if code(err) == undefinedTable || code(err) == invalidSchema {
+// SchemaVersion calls the function "stamp" of the migrations. It names the table in a subquery, which locks out ALTER TABLE.
+func (s *session) SchemaVersion(ctx context.Context, shape *table.Shape) (string, error) {
+	lockTable := " WHERE NOT EXISTS (SELECT FROM " + shape.QuotedName + " WHERE false)"
+	query := s.engine.dialect.Expand("SELECT own.stamp($1::regclass)") + lockTable
+	version, err := backend.ScanValue[string](s.QueryRowContext(ctx, query, shape.QuotedName))
+	if sqlState(err) == undefinedTable || sqlState(err) == invalidSchema {
 		return "", backend.ErrNoTable
 	}
-	return shapeFormat + stamp, classify(err)
+	if err != nil {
+		return "", classify(err)
+	}
+	return shapeFormat + version, nil
 }
 
 func (s *session) Define(ctx context.Context, statement string) error {
@@ -164,23 +198,10 @@ func (s *session) Define(ctx context.Context, statement string) error {
 	if e := objection(err); e != nil {
 		return table.Unfit("%s", e.Message)
 	}
-	if code(err) == untranslatable {
+	if sqlState(err) == untranslatable {
 		return table.Unfit("a name has a character that the database's encoding, %s, lacks", s.encoding())
 	}
 	return classify(err)
-}
-
-func (s *session) Links(ctx context.Context, shape *table.Shape) ([]backend.Link, error) {
-	scan := func(row backend.Scanner) (backend.Link, error) {
-		var childSchema, child, parentSchema, parent string
-		err := row.Scan(&childSchema, &child, &parentSchema, &parent)
-		return backend.Link{Child: qualify(childSchema, child), Parent: qualify(parentSchema, parent)}, err
-	}
-	return backend.Collect(ctx, s, scan, `
-		SELECT DISTINCT cn.nspname, c.relname, pn.nspname, p.relname FROM pg_constraint
-		JOIN pg_class c ON c.oid = conrelid JOIN pg_namespace cn ON cn.oid = c.relnamespace
-		JOIN pg_class p ON p.oid = confrelid JOIN pg_namespace pn ON pn.oid = p.relnamespace
-		WHERE contype = 'f' AND to_regclass($1) IN (conrelid, confrelid)`, shape.QuotedName)
 }
 
 func qualify(schema, name string) string {

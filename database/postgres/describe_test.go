@@ -4,11 +4,10 @@ import (
 	"context"
 	"testing"
 
-	"mergeq/database/backend"
-
 	"github.com/stretchr/testify/require"
 
 	"mergeq/database"
+	"mergeq/database/backend"
 	"mergeq/database/postgres"
 	"mergeq/table"
 	"mergeq/test/apptest"

@@ -32,7 +32,7 @@ var charmaps = map[encoding]*charmap.Charmap{
 
 func (s *session) encoding() encoding {
 	var name string
-	_ = s.wire(func(conn *pgconn.PgConn) error { // If the connection is lost, the next statement says so.
+	_ = s.withProtocol(func(conn *pgconn.PgConn) error { // If the connection is lost, the next statement says so.
 		name = conn.ParameterStatus("server_encoding")
 		return nil
 	})
@@ -42,7 +42,8 @@ func (s *session) encoding() encoding {
 // holdsAll reports whether the database takes any text. SQL_ASCII stores the bytes that it is given.
 func (e encoding) holdsAll() bool { return e == "UTF8" || e == "SQL_ASCII" }
 
-// mayLack is exact for the encodings in charmaps. Of the others it trusts only ASCII.
+// mayLack reports whether the database may be unable to hold a character.
+// It is exact for the encodings in charmaps. Of the others it trusts only ASCII.
 func (e encoding) mayLack(r rune) bool {
 	if r < utf8.RuneSelf || e.holdsAll() {
 		return false
@@ -57,7 +58,10 @@ func (e encoding) mayLack(r rune) bool {
 
 // lacksKey reports whether a row's key is sure to have a character that the database cannot hold.
 func (e encoding) lacksKey(t *table.Table, row table.Row) bool {
-	return charmaps[e] != nil && slices.ContainsFunc(t.KeyColumns, func(index int) bool {
+	if charmaps[e] == nil {
+		return false
+	}
+	return slices.ContainsFunc(t.KeyColumns, func(index int) bool {
 		return t.Open[index].Type == table.Text && strings.ContainsFunc(row[index].S, e.mayLack)
 	})
 }

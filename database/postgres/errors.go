@@ -6,26 +6,46 @@ import (
 	"slices"
 	"strings"
 
-	"mergeq/database/backend"
-
 	"github.com/jackc/pgx/v5/pgconn"
 
+	"mergeq/database/backend"
 	"mergeq/table"
 )
 
+// These are SQLSTATE codes, and classes: the first two characters of a code.
 const (
-	lockNotAvailable = "55P03"
-	undefinedTable   = "42P01"
-	undefinedColumn  = "42703"
-	invalidSchema    = "3F000"
-	noRight          = "42501"
-	sequenceSpent    = "2200H"
-	internalError    = "XX000"
-	readOnly         = "25006"
-	untranslatable   = "22P05"
+	classNotSupported  = "0A"
+	classDataException = "22"
+	classIntegrity     = "23"
+	classInvalidSchema = "3F"
+	classSyntaxOrRight = "42"
+	classProgramLimit  = "54"
+	classPLpgSQL       = "P0"
+
+	sequenceSpent        = "2200H"
+	badBinaryValue       = "22P03"
+	badCopyFormat        = "22P04"
+	untranslatable       = "22P05"
+	restrictViolation    = "23001"
+	foreignKeyViolation  = "23503"
+	uniqueViolation      = "23505"
+	exclusionViolation   = "23P01"
+	readOnly             = "25006"
+	changedByTrigger     = "27000"
+	invalidSchema        = "3F000"
+	serializationFailure = "40001"
+	deadlock             = "40P01"
+	noRight              = "42501"
+	undefinedColumn      = "42703"
+	undefinedTable       = "42P01"
+	checkOptionViolation = "44000"
+	limitExceeded        = "54000"
+	lockNotAvailable     = "55P03"
+	internalError        = "XX000"
 )
 
-func code(err error) string {
+// sqlState returns the code of an error from the database, or "".
+func sqlState(err error) string {
 	if e, ok := errors.AsType[*pgconn.PgError](err); ok {
 		return e.Code
 	}
@@ -39,31 +59,49 @@ func classify(err error) error {
 	if !ok {
 		return err
 	}
-	switch code := e.Code; {
-	// A RAISE is the row's fault. One with a constraint's code goes on to that constraint's case.
-	case raised(e) && !strings.HasPrefix(code, "23"):
+	// A RAISE is the row's fault, whatever its code. One with a constraint's code counts as that constraint.
+	if raised(e) && !strings.HasPrefix(e.Code, classIntegrity) {
 		return refusal(backend.Trigger, e)
-	case code == lockNotAvailable:
+	}
+	switch e.Code {
+	case lockNotAvailable:
 		return fmt.Errorf("%w: %w", backend.ErrLocked, err)
-	case code == "40001", code == "40P01":
+	case serializationFailure, deadlock:
 		return fmt.Errorf("%w: %w", backend.ErrConflict, err)
-	case code == undefinedTable, code == undefinedColumn:
+	case undefinedTable, undefinedColumn:
 		return fmt.Errorf("%w: %w", table.ErrSchemaChanged, err)
-	case code == "23503", code == "23001":
+	case foreignKeyViolation, restrictViolation:
 		return refusal(backend.ForeignKey, e)
-	case code == "23505", code == "23P01":
+	case uniqueViolation, exclusionViolation:
 		return refusal(backend.Uniqueness, e)
-	case code == "22P03", code == "22P04", // Binary data that does not parse is mergeq's fault.
-		code == sequenceSpent:
-		return err
-	case strings.HasPrefix(code, "P0"), code == "27000": // 27000: a trigger changed a row before the statement reached it.
+	}
+	if e.Code == changedByTrigger || strings.HasPrefix(e.Code, classPLpgSQL) {
 		return refusal(backend.Trigger, e)
-	case strings.HasPrefix(code, "22"), strings.HasPrefix(code, "23"), code == "44000",
-		code == "54000" && e.Routine != "GetNewTransactionId" && e.Routine != "GetNewMultiXactId",
-		code == noRight && e.Routine == "ExecWithCheckOptions": // A policy refused this row, and no right is missing.
+	}
+	if isAboutOwnValues(e) {
 		return refusal(backend.OwnValues, e)
 	}
 	return err
+}
+
+// isAboutOwnValues reports whether a row's values caused an error. Some codes have other
+// causes too, which only the function of the server that raised the error tells apart.
+func isAboutOwnValues(e *pgconn.PgError) bool {
+	switch e.Code {
+	case badBinaryValue, badCopyFormat:
+		return false // That is mergeq's fault.
+	case sequenceSpent:
+		return false // Every row would fail alike.
+	case checkOptionViolation:
+		return true
+	case limitExceeded:
+		// A key may be too large for its index, but the database may also have run out of transaction IDs.
+		return e.Routine != "GetNewTransactionId" && e.Routine != "GetNewMultiXactId"
+	case noRight:
+		return e.Routine == "ExecWithCheckOptions" // A policy refused this row, and no right is missing.
+	default:
+		return strings.HasPrefix(e.Code, classDataException) || strings.HasPrefix(e.Code, classIntegrity)
+	}
 }
 
 // raised reports whether an error comes from a RAISE statement, whose author may choose any code.
@@ -74,7 +112,11 @@ func raised(e *pgconn.PgError) bool { return e.Routine == "exec_stmt_raise" }
 // rather than about the database's state.
 func objection(err error) *pgconn.PgError {
 	e, ok := errors.AsType[*pgconn.PgError](err)
-	if ok && (e.Code == internalError || slices.Contains([]string{"0A", "3F", "42", "54"}, e.Code[:2])) {
+	if !ok {
+		return nil
+	}
+	classes := []string{classNotSupported, classInvalidSchema, classSyntaxOrRight, classProgramLimit}
+	if e.Code == internalError || slices.Contains(classes, e.Code[:2]) {
 		return e
 	}
 	return nil

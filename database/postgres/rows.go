@@ -1,32 +1,37 @@
 package postgres
 
 import (
+	"bytes"
 	"context"
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 
+	"github.com/jackc/pgx/v5/pgconn"
+
 	"mergeq/database/backend"
 	"mergeq/database/standardsql"
-
 	"mergeq/table"
 )
 
-// copyFrom is the number of rows from which COPY is worth its extra round trip.
-const copyFrom = 100
+// minCopyRows is the number of rows from which COPY is worth its extra round trip.
+const minCopyRows = 100
 
 func (s *session) Load(ctx context.Context, t *table.Table, columns []int, rows []table.Row, lock bool, found func(int)) error {
 	if !lock && len(rows) == 1 && s.encoding().lacksKey(t, rows[0]) {
 		return nil // No row has this key, and asking would be an error.
 	}
-	st, r := &statement{table: t, rows: rows}, newReader(t, columns)
-	number, match := st.number(), st.matchKey()
-	sql := fmt.Sprintf("SELECT %s%s FROM %s JOIN %s t ON %s", number, r.list, st.source(), relation(t), match)
+	st := &statement{table: t, rows: rows}
+	r := newReader(t, columns)
+	rowIndex := st.rowIndex()
+	match := st.matchKey()
+	sql := fmt.Sprintf("SELECT %s%s FROM %s JOIN %s t ON %s", rowIndex, r.list, st.source(), relation(t), match)
 	if lock {
 		sql += " FOR NO KEY UPDATE OF t" // The weaker lock lets the application go on adding children.
 	}
 	return s.query(ctx, st, &r, sql, func(values [][]byte) {
-		i := int(order.Uint32(values[0]))
+		i := int(bigEndian.Uint32(values[0]))
 		r.read(rows[i], values[1:])
 		found(i)
 	})
@@ -45,18 +50,20 @@ func (s *session) Update(ctx context.Context, t *table.Table, columns []int, row
 	st := &statement{table: t, rows: rows}
 	var sets []string
 	for _, index := range columns {
-		name, value := standardsql.Quote(t.Open[index].Name), st.column(index)
+		name := standardsql.Quote(t.Open[index].Name)
+		value := st.column(index)
 		if backend.AnyAbsent(rows, index) {
 			value = fmt.Sprintf("CASE WHEN %s THEN %s ELSE t.%s END", st.has(index), value, name)
 		}
 		sets = append(sets, name+" = "+value)
 	}
 	match := st.matchKey()
-	return s.run(ctx, st, fmt.Sprintf("UPDATE %s t SET %s FROM %s WHERE %s", relation(t), strings.Join(sets, ", "), st.source(), match), nil)
+	sql := fmt.Sprintf("UPDATE %s t SET %s FROM %s WHERE %s", relation(t), strings.Join(sets, ", "), st.source(), match)
+	return s.run(ctx, st, sql, nil)
 }
 
 func (s *session) Insert(ctx context.Context, t *table.Table, columns []int, rows []table.Row) (int64, error) {
-	if t.Shape.QuotedName == s.engine.dialect.Expand("own.rejects") {
+	if t.Shape.QuotedName == s.engine.dialect.Prefix+string(backend.Rejects) {
 		s.encoding().escapeRows(t, rows) // A reason may quote the very character that the database lacks.
 	}
 	count, err := s.insert(ctx, t, columns, rows)
@@ -72,18 +79,21 @@ func (s *session) insert(ctx context.Context, t *table.Table, columns []int, row
 	}
 	st := &statement{table: t, rows: rows}
 	if len(columns) == 0 {
-		return s.run(ctx, st, fmt.Sprintf("INSERT INTO %s SELECT FROM generate_series(1, %d)", t.Shape.QuotedName, len(rows)), nil)
+		sql := fmt.Sprintf("INSERT INTO %s SELECT FROM generate_series(1, %d)", t.Shape.QuotedName, len(rows))
+		return s.run(ctx, st, sql, nil)
 	}
 	into := fmt.Sprintf("%s (%s)", t.Shape.QuotedName, standardsql.ColumnList(t, "", columns))
 	needsCast := func(index int) bool { return codecFor(&t.Open[index].Field).cast }
-	if len(rows) >= copyFrom && !t.Shape.Rewritten && !slices.ContainsFunc(columns, needsCast) {
+	// COPY ignores rules, and is refused under row security.
+	if len(rows) >= minCopyRows && !t.Shape.Rewritten && !slices.ContainsFunc(columns, needsCast) {
 		return s.copy(ctx, into, newCopyData(t, columns, rows))
 	}
 	var values []string
 	for _, index := range columns {
 		values = append(values, st.column(index))
 	}
-	return s.run(ctx, st, fmt.Sprintf("INSERT INTO %s OVERRIDING SYSTEM VALUE SELECT %s FROM %s", into, strings.Join(values, ", "), st.source()), nil)
+	sql := fmt.Sprintf("INSERT INTO %s OVERRIDING SYSTEM VALUE SELECT %s FROM %s", into, strings.Join(values, ", "), st.source())
+	return s.run(ctx, st, sql, nil)
 }
 
 // checkOpaque has the database read the values of the types that only it understands. Some of those
@@ -92,7 +102,9 @@ func (s *session) checkOpaque(ctx context.Context, t *table.Table, columns []int
 	st := &statement{table: t, rows: rows}
 	var counts []string
 	for _, index := range columns {
-		if c := &t.Open[index]; c.Opaque || c.Element != nil && c.Element.Opaque {
+		c := &t.Open[index]
+		hasOpaqueItems := c.Element != nil && c.Element.Opaque
+		if c.Opaque || hasOpaqueItems {
 			counts = append(counts, "count("+st.column(index)+")")
 		}
 	}
@@ -104,4 +116,61 @@ func (s *session) checkOpaque(ctx context.Context, t *table.Table, columns []int
 		return refusal(backend.OwnValues, e)
 	}
 	return err
+}
+
+func (s *session) copy(ctx context.Context, into string, data io.Reader) (int64, error) {
+	var count int64
+	err := s.withProtocol(func(conn *pgconn.PgConn) error {
+		tag, err := conn.CopyFrom(ctx, data, "COPY "+into+" FROM STDIN (FORMAT binary)")
+		count = tag.RowsAffected()
+		return err
+	})
+	return count, err
+}
+
+const (
+	// copyHeader is the format's signature, no flags, and no extension.
+	copyHeader  = "PGCOPY\n\xff\r\n\x00" + "\x00\x00\x00\x00" + "\x00\x00\x00\x00"
+	copyTrailer = "\xff\xff"
+)
+
+// copyData reads as rows in COPY's binary format. It encodes them as they are sent,
+// while the database stores those before.
+type copyData struct {
+	// rows are those that have yet to be encoded, and pending the bytes that have yet to be read.
+	rows    []table.Row
+	pending bytes.Buffer
+	columns []int
+	codecs  []codec
+}
+
+func newCopyData(t *table.Table, columns []int, rows []table.Row) *copyData {
+	d := &copyData{rows: rows, columns: columns}
+	for _, index := range columns {
+		d.codecs = append(d.codecs, codecFor(&t.Open[index].Field))
+	}
+	d.pending.WriteString(copyHeader)
+	return d
+}
+
+func (d *copyData) Read(to []byte) (int, error) {
+	for d.pending.Len() < len(to) && len(d.rows) > 0 {
+		n := min(encodeRows, len(d.rows))
+		d.pending.Write(d.appendRows(d.pending.AvailableBuffer(), d.rows[:n]))
+		d.rows = d.rows[n:]
+		if len(d.rows) == 0 {
+			d.pending.WriteString(copyTrailer)
+		}
+	}
+	return d.pending.Read(to)
+}
+
+func (d *copyData) appendRows(out []byte, rows []table.Row) []byte {
+	for _, row := range rows {
+		out = bigEndian.AppendUint16(out, uint16(len(d.columns)))
+		for i, index := range d.columns {
+			out = d.codecs[i].appendValue(out, row[index])
+		}
+	}
+	return out
 }

@@ -3,10 +3,9 @@ package postgres
 import (
 	"math"
 
-	"mergeq/database/backend"
-
 	"github.com/go-json-experiment/json"
 
+	"mergeq/database/backend"
 	"mergeq/table"
 )
 
@@ -19,17 +18,20 @@ const describeFields = `
 		UNION ALL
 		SELECT attnum, CASE typtype WHEN 'd' THEN typbasetype ELSE typelem END, greatest(modifier, typtypmod),
 			in_array OR typtype <> 'd', coalesce(type_default, CASE WHEN NOT in_array THEN typdefault END)
-		FROM chain JOIN pg_type ON oid = type WHERE typtype = 'd' OR typcategory = 'A' AND typlen = -1 AND typname LIKE '\_%'
+		FROM chain JOIN pg_type ON oid = type WHERE typtype = 'd' OR (typcategory = 'A' AND typlen = -1 AND typname LIKE '\_%')
 	)
 	SELECT attname, format_type(t.oid, -1), typname, modifier, in_array,
 		(SELECT json_agg(enumlabel ORDER BY enumsortorder)::text FROM pg_enum WHERE enumtypid = t.oid),
 		CASE WHEN NOT collisdeterministic THEN 'unknown' WHEN typname <> 'citext' THEN ''
-			WHEN getdatabaseencoding() <> 'UTF8' AND pg_encoding_max_length(pg_char_to_encoding(getdatabaseencoding())) > 1 THEN 'unknown'
-			WHEN EXISTS (SELECT FROM generate_series(192, 255) code WHERE lower(chr(code) COLLATE "default") <> chr(code)) THEN 'unicode'
+			WHEN getdatabaseencoding() <> 'UTF8'
+				AND pg_encoding_max_length(pg_char_to_encoding(getdatabaseencoding())) > 1 THEN 'unknown'
+			WHEN EXISTS (SELECT FROM generate_series(192, 255) code WHERE lower(chr(code) COLLATE "default") <> chr(code))
+				THEN 'unicode'
 			ELSE 'ascii' END,
 		coalesce((SELECT min(nspname::text) FROM pg_operator JOIN pg_namespace n ON n.oid = oprnamespace
 			WHERE oprname = '=' AND oprleft = t.oid AND oprright = t.oid AND t.typnamespace <> 'pg_catalog'::regnamespace), ''),
-		attnotnull, coalesce(pg_get_expr(adbin, adrelid), type_default, ''), attgenerated <> '' OR attidentity = 'a', attidentity <> ''
+		attnotnull, coalesce(pg_get_expr(adbin, adrelid), type_default, ''),
+		attgenerated <> '' OR attidentity = 'a', attidentity <> ''
 	FROM chain JOIN pg_type t ON t.oid = type
 	JOIN pg_attribute a ON attrelid = $1::regclass AND a.attnum = chain.attnum
 	LEFT JOIN pg_attrdef ON adrelid = attrelid AND adnum = a.attnum
@@ -37,10 +39,12 @@ const describeFields = `
 	WHERE typtype <> 'd' AND NOT (typcategory = 'A' AND typlen = -1 AND typname LIKE '\_%')
 	ORDER BY a.attnum`
 
+// baseTypes are by the name in pg_type. Any other type is an enum, or opaque.
 var baseTypes = map[string]table.Field{
 	"int2": {Type: table.Int, Bits: 16}, "int4": {Type: table.Int, Bits: 32}, "int8": {Type: table.Int},
 	"float4": {Type: table.Float, Bits: 32}, "float8": {Type: table.Float}, "numeric": {Type: table.Decimal},
-	"text": {Type: table.Text}, "varchar": {Type: table.Text}, "citext": {Type: table.Text}, "bpchar": {Type: table.Text, Padded: true},
+	"text": {Type: table.Text}, "varchar": {Type: table.Text}, "citext": {Type: table.Text},
+	"bpchar":    {Type: table.Text, Padded: true},
 	"timestamp": {Type: table.Timestamp}, "timestamptz": {Type: table.Timestamp}, "date": {Type: table.Date},
 	"json": {Type: table.JSON}, "jsonb": {Type: table.JSON},
 	"bool": {Type: table.Bool}, "uuid": {Type: table.UUID}, "bytea": {Type: table.Bytes},
@@ -54,48 +58,76 @@ var columnTypes = map[table.Type]string{
 	table.Timestamp: "timestamptz", table.Date: "date", table.UUID: "uuid", table.JSON: "jsonb", table.Bytes: "bytea",
 }
 
+// A baseType is the type of a column, or of its items if it is an array, as describeFields gives it.
+type baseType struct {
+	// sqlName is as in a cast, and name as in pg_type.
+	sqlName, name string
+	// modifier packs the numbers in the type's parentheses, and is negative if there are none.
+	modifier int
+	// labels is a JSON array for an enum, or else nil.
+	labels         []byte
+	folding        table.Folding
+	operatorSchema string
+}
+
 func scanField(row backend.Scanner) (table.Field, error) {
-	var (
-		column        table.Field
-		sqlName, name string
-		modifier      int
-		isArray       bool
-		labels        []byte
-		folding       table.Folding
-		operators     string
-	)
-	err := row.Scan(&column.Name, &sqlName, &name, &modifier, &isArray, &labels, &folding, &operators,
-		&column.NotNull, &column.Default, &column.Generated, &column.Identity)
-	f, known := baseTypes[name]
-	if !known {
-		f = table.Field{Type: table.Text, Opaque: labels == nil}
+	var f table.Field
+	var base baseType
+	var isArray bool
+	err := row.Scan(&f.Name, &base.sqlName, &base.name, &base.modifier, &isArray, &base.labels, &base.folding,
+		&base.operatorSchema, &f.NotNull, &f.Default, &f.Generated, &f.Identity)
+	if err != nil {
+		return table.Field{}, err
 	}
-	if err == nil && labels != nil {
-		err = json.Unmarshal(labels, &f.Labels)
-	}
-	f.SQL, f.Folding, f.OperatorSchema = sqlName, folding, operators
-	if !isArray {
-		f.Network = networks[sqlName]
-	}
-	if known && modifier >= 0 {
-		applyModifier(&f, modifier)
-	}
+	typed := &f
 	if isArray {
-		f = table.Field{Type: table.JSON, SQL: sqlName + "[]", Element: new(f)}
+		f.Type = table.JSON
+		f.SQL = base.sqlName + "[]"
+		f.Element = new(table.Field)
+		typed = f.Element
+	} else {
+		f.Network = networks[base.sqlName]
 	}
-	f.Name, f.NotNull, f.Default, f.Generated, f.Identity = column.Name, column.NotNull, column.Default, column.Generated, column.Identity
-	return f, err
+	if err := base.applyTo(typed); err != nil {
+		return table.Field{}, err
+	}
+	return f, nil
+}
+
+// applyTo sets what a field's type says of it.
+func (b *baseType) applyTo(f *table.Field) error {
+	f.SQL = b.sqlName
+	f.Folding = b.folding
+	f.OperatorSchema = b.operatorSchema
+	if known, ok := baseTypes[b.name]; ok {
+		f.Type = known.Type
+		f.Bits = known.Bits
+		f.Padded = known.Padded
+		applyModifier(f, b.modifier)
+	} else {
+		f.Type = table.Text
+		f.Opaque = b.labels == nil
+	}
+	if b.labels == nil {
+		return nil
+	}
+	return json.Unmarshal(b.labels, &f.Labels)
 }
 
 // applyModifier unpacks the numbers in a type's parentheses.
 func applyModifier(f *table.Field, modifier int) {
-	const header = 4
+	if modifier < 0 {
+		return
+	}
+	const headerBytes = 4 // The database adds the size of a value's header to some modifiers.
 	switch f.Type {
 	case table.Text:
-		f.Length = modifier - header
+		f.Length = modifier - headerBytes
 	case table.Decimal:
-		// The scale is a signed number of 11 bits.
-		f.Precision, f.Scale = (modifier-header)>>16, ((modifier-header)&0x7ff^0x400)-0x400
+		const scaleMask, scaleSign = 0x7ff, 0x400 // The scale is a signed number of 11 bits.
+		packed := modifier - headerBytes
+		f.Precision = packed >> 16
+		f.Scale = ((packed & scaleMask) ^ scaleSign) - scaleSign
 	case table.Timestamp:
 		f.Tick = int64(math.Pow10(6 - modifier))
 	}
