@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"mergeq/database/standardsql"
-
 	"mergeq/table"
 )
 
@@ -22,7 +21,8 @@ func (s *session) checkFeatures(ctx context.Context, t *table.Table) error {
 		if err != nil && missingFeature.MatchString(err.Error()) {
 			return table.Unfit("%s needs something that this build's SQLite lacks (%s): for FTS5 and the maths functions, "+
 				"build mergeq with `make build` or -tags sqlite_fts5,sqlite_math_functions; "+
-				"take an application's own functions out of the table's triggers, indexes and columns", t.Shape.QuotedName, err.Error())
+				"take an application's own functions out of the table's triggers, indexes and columns",
+				t.Shape.QuotedName, err.Error())
 		}
 	}
 	return ctx.Err()

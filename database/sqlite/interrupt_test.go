@@ -6,10 +6,9 @@ import (
 	"testing"
 	"time"
 
-	"mergeq/database/backend"
-
 	"github.com/stretchr/testify/require"
 
+	"mergeq/database/backend"
 	"mergeq/database/sqlite"
 	"mergeq/table"
 )

@@ -1,4 +1,13 @@
-// Package sqlite is the SQLite engine.
+// Package sqlite is the SQLite engine. The file may be the application's own, so mergeq holds its
+// write lock only briefly, and stores values the way that the application does.
+//
+// SQLite has one lock for all writers. A transaction first takes this process's writeLock, and then
+// the file's. Readers have connections of their own, and wait for neither.
+//
+// describe.go and keys.go read a table's shape, and dependencies.go its triggers and foreign keys.
+// rows.go moves rows as VALUES lists (statement.go, values.go), and constraints.go sees to it that a
+// broken constraint fails its own statement. SQLite has no types for times and UUIDs, so survey.go
+// reads each column's values, guess.go works out their spelling, and spelling.go writes in it.
 package sqlite
 
 import (
@@ -10,40 +19,37 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
-	"regexp"
-	"strings"
 	"time"
 
+	"github.com/gofrs/flock"
+	"github.com/mattn/go-sqlite3"
 	"github.com/pressly/goose/v3"
 
 	"mergeq/database/backend"
 	"mergeq/database/standardsql"
-
-	"github.com/gofrs/flock"
-	"github.com/mattn/go-sqlite3"
-
-	"mergeq/database"
 	"mergeq/migrations"
-	"mergeq/table"
 )
 
-// The driver's defaults can lose a commit on power loss, and leave foreign keys unchecked.
+// settings apply to every connection. The driver's defaults can lose a commit on power loss, and leave foreign keys unchecked.
 const settings = "_journal_mode=WAL&_synchronous=FULL&_foreign_keys=on&_busy_timeout=5000"
 
 // writerCache is 8 MiB of pages, and readers keep SQLite's 2 MiB. A cache grows with the
 // tables until it is full, in memory that Go's limit does not see.
 const writerCache = "&_cache_size=-8192"
 
+const maxReaders = 4
+
 // Engine implements backend.Engine.
 type Engine struct {
-	db      *sql.DB
 	path    string
 	dialect *standardsql.Dialect
-	writer  *writeLock
+	// readDB has the connections that cannot write.
+	readDB *sql.DB
 	// writeDB is one connection, so that every transaction finds the pages of the last in its cache.
 	writeDB *sql.DB
 
-	// schema belongs to the writer.
+	// writer guards writeDB and schema.
+	writer *writeLock
 	schema schemaFacts
 
 	samples sampleCache
@@ -55,33 +61,42 @@ func Open(path, namespace string) (*Engine, error) {
 	if err != nil {
 		return nil, err
 	}
-	// SQLite would let everyone read a file that it creates.
-	if file, err := os.OpenFile(path, os.O_CREATE|os.O_EXCL, 0o600); err == nil {
-		err = file.Close()
-		if err != nil {
-			return nil, err
-		}
-	} else if !errors.Is(err, os.ErrExist) {
-		return nil, fmt.Errorf("create the database: %w", err)
-	}
-	source := (&url.URL{Scheme: "file", Path: path, RawQuery: settings}).String()
-	dialect := &standardsql.Dialect{Prefix: "_" + namespace + "_", ParameterMark: "?", ColumnTypes: columnTypes}
-	e := &Engine{path: path, dialect: dialect, writer: newWriteLock()}
-	if e.db, err = sql.Open("sqlite3", source+"&_query_only=on"); err != nil {
+	if err := createPrivate(path); err != nil {
 		return nil, err
 	}
-	e.db.SetMaxOpenConns(4)
-	e.writeDB, err = sql.Open("sqlite3", source+writerCache)
-	return e, err
+	source := (&url.URL{Scheme: "file", Path: path, RawQuery: settings}).String()
+	readDB, err := sql.Open("sqlite3", source+"&_query_only=on")
+	if err != nil {
+		return nil, err
+	}
+	readDB.SetMaxOpenConns(maxReaders)
+	writeDB, err := sql.Open("sqlite3", source+writerCache)
+	if err != nil {
+		return nil, errors.Join(err, readDB.Close())
+	}
+	dialect := &standardsql.Dialect{Prefix: "_" + namespace + "_", ParameterMark: "?", ColumnTypes: columnTypes}
+	return &Engine{path: path, dialect: dialect, readDB: readDB, writeDB: writeDB, writer: newWriteLock()}, nil
+}
+
+// createPrivate creates the file unless it exists. SQLite would let everyone read one that it creates.
+func createPrivate(path string) error {
+	file, err := os.OpenFile(path, os.O_CREATE|os.O_EXCL, 0o600)
+	if errors.Is(err, os.ErrExist) {
+		return nil
+	}
+	if err != nil {
+		return fmt.Errorf("create the database: %w", err)
+	}
+	return file.Close()
 }
 
 // Close implements backend.Engine.
-func (e *Engine) Close() error { return errors.Join(e.db.Close(), e.writeDB.Close()) }
+func (e *Engine) Close() error { return errors.Join(e.readDB.Close(), e.writeDB.Close()) }
 
 // Dialect implements backend.Engine.
 func (e *Engine) Dialect() backend.Dialect { return e.dialect }
 
-// Migrate implements backend.Engine.
+// Migrate implements backend.Engine. A lock on a file beside the database keeps other processes out.
 func (e *Engine) Migrate(ctx context.Context) (err error) {
 	lock := flock.New(e.path + "-migrate")
 	if _, err := lock.TryLockContext(ctx, 10*time.Millisecond); err != nil {
@@ -89,17 +104,20 @@ func (e *Engine) Migrate(ctx context.Context) (err error) {
 	}
 	defer func() { err = errors.Join(err, lock.Close()) }()
 	err = migrations.Run(ctx, e.writeDB, migrations.Config{Folder: "sqlite", Dialect: goose.DialectSQLite3, Prefix: e.dialect.Prefix})
-	e.writeDB.SetMaxOpenConns(1)
+	e.writeDB.SetMaxOpenConns(1) // The migration library needs more than one, so the limit comes after it.
 	return err
 }
 
-// Connect implements backend.Engine.
+// Connect implements backend.Connector.
 func (e *Engine) Connect(ctx context.Context) (backend.Session, error) {
-	conn, err := e.db.Conn(ctx)
-	return &session{Conn: conn, engine: e}, err
+	conn, err := e.readDB.Conn(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return &session{Conn: conn, engine: e}, nil
 }
 
-// Snapshot implements backend.Engine.
+// Snapshot implements backend.Connector.
 func (e *Engine) Snapshot(ctx context.Context) (backend.Session, error) {
 	s, err := e.Connect(ctx)
 	if err != nil {
@@ -117,8 +135,8 @@ var (
 	begin         = limitLockWait + "BEGIN IMMEDIATE; INSERT OR IGNORE INTO own.tables (name) VALUES ($1)"
 )
 
-// Begin implements backend.Engine. SQLite has one lock for all writers.
-func (e *Engine) Begin(ctx context.Context, name string) (backend.Session, error) {
+// Begin implements backend.Connector. SQLite has one lock for all writers.
+func (e *Engine) Begin(ctx context.Context, stream string) (backend.Session, error) {
 	if err := e.writer.acquire(ctx); err != nil {
 		return nil, err
 	}
@@ -128,23 +146,43 @@ func (e *Engine) Begin(ctx context.Context, name string) (backend.Session, error
 		return nil, err
 	}
 	s := &session{Conn: conn, engine: e, writing: true}
-	if _, err := s.ExecContext(ctx, e.dialect.Expand(begin), name); err != nil {
+	if _, err := s.ExecContext(ctx, e.dialect.Expand(begin), stream); err != nil {
 		s.Release()
 		return nil, classify(err)
 	}
 	return s, nil
 }
 
-// Blocker implements backend.Engine. SQLite does not say who holds its lock.
+// Blocker implements backend.Connector. SQLite does not say who holds its lock.
 func (e *Engine) Blocker(context.Context, string) (string, error) {
 	return "another connection that is writing to the database file", nil
 }
 
+// Name implements backend.Pairable. It leaves out the folder, which may be moved or mounted elsewhere.
+func (e *Engine) Name(context.Context) (string, error) { return filepath.Base(e.path), nil }
+
+// Write implements backend.Pairable. It takes its turn among this process's transactions.
+func (e *Engine) Write(ctx context.Context, statement backend.Statement) (int64, error) {
+	if err := e.writer.acquire(ctx); err != nil {
+		return 0, err
+	}
+	defer e.writer.release()
+	result, err := e.writeDB.ExecContext(ctx, limitLockWait+statement.SQL, statement.Args...)
+	if err != nil {
+		return 0, classify(err)
+	}
+	return result.RowsAffected()
+}
+
+// A session is one connection.
 type session struct {
 	*sql.Conn
-	engine  *Engine
+	engine *Engine
+	// writing is set if the session holds the engine's write lock, which Release gives back.
 	writing bool
 }
+
+var _ backend.Surveyor = (*session)(nil)
 
 // ExecContext is not cancelled, because the driver spends a goroutine on each call that can be.
 func (s *session) ExecContext(ctx context.Context, query string, args ...any) (sql.Result, error) {
@@ -157,10 +195,12 @@ func (s *session) ExecContext(ctx context.Context, query string, args ...any) (s
 func (s *session) Release() {
 	// A connection that cannot roll back is closed, which does.
 	_ = s.Raw(func(raw any) error {
-		if conn := raw.(*sqlite3.SQLiteConn); !conn.AutoCommit() {
-			if _, err := conn.Exec("ROLLBACK", nil); err != nil {
-				return driver.ErrBadConn
-			}
+		conn := raw.(*sqlite3.SQLiteConn)
+		if conn.AutoCommit() {
+			return nil
+		}
+		if _, err := conn.Exec("ROLLBACK", nil); err != nil {
+			return driver.ErrBadConn
 		}
 		return nil
 	})
@@ -168,74 +208,4 @@ func (s *session) Release() {
 	if s.writing {
 		s.engine.writer.release()
 	}
-}
-
-// refuse classifies the error of a statement that changes rows.
-func (s *session) refuse(err error) error {
-	var ended bool
-	_ = s.Raw(func(raw any) error { // If the connection is gone, err says so.
-		ended = raw.(*sqlite3.SQLiteConn).AutoCommit()
-		return nil
-	})
-	if ended && database.IsRowFault(classify(err)) {
-		return fmt.Errorf("a trigger rolled back the whole transaction, so no write can be set aside: make it RAISE(ABORT): %w", err)
-	}
-	return classify(err)
-}
-
-// hideOtherCheck rewords the refusal of a CHECK that is not t's own, which a trigger has met.
-// SQLite quotes the constraint, and so another table's columns, without saying whose it is.
-func (s *session) hideOtherCheck(ctx context.Context, t *table.Table, err error) error {
-	refusal, ok := errors.AsType[*backend.Refusal](err)
-	if !ok {
-		return err
-	}
-	check, ok := strings.CutPrefix(refusal.Reason, "CHECK constraint failed: ")
-	if !ok {
-		return err
-	}
-	const ownsCheck = `SELECT EXISTS (SELECT 1 FROM sqlite_schema
-		WHERE type = 'table' AND '"' || replace(name, '"', '""') || '"' = ?1 AND instr(sql, ?2))`
-	var own bool
-	if err := s.QueryRowContext(ctx, ownsCheck, t.Shape.QuotedName, check).Scan(&own); err != nil {
-		return err
-	}
-	if !own {
-		refusal.Reason = "the write breaks a constraint of another table"
-	}
-	return refusal
-}
-
-// namesTable finds the table in the messages that name one. A trigger's statements give them too.
-var namesTable = regexp.MustCompile(`^(?:NOT NULL|UNIQUE) constraint failed: ([^.]+)\.`)
-
-// classify tells a row's fault from the database's.
-func classify(err error) error {
-	e, ok := errors.AsType[sqlite3.Error](err)
-	if !ok {
-		return err
-	}
-	refusal := &backend.Refusal{Reason: e.Error()}
-	if match := namesTable.FindStringSubmatch(refusal.Reason); match != nil {
-		refusal.Table = match[1]
-	}
-	switch {
-	case e.Code == sqlite3.ErrBusy:
-		return fmt.Errorf("%w: %w", backend.ErrLocked, err)
-	// ON DELETE RESTRICT is reported as a trigger's.
-	case e.ExtendedCode == sqlite3.ErrConstraintForeignKey, strings.HasPrefix(refusal.Reason, "FOREIGN KEY"):
-		refusal.Fault = backend.ForeignKey
-	case e.ExtendedCode == sqlite3.ErrConstraintUnique, e.ExtendedCode == sqlite3.ErrConstraintPrimaryKey, e.ExtendedCode == sqlite3.ErrConstraintRowID:
-		refusal.Fault = backend.Uniqueness
-	case e.ExtendedCode == sqlite3.ErrConstraintTrigger:
-		refusal.Fault = backend.Trigger
-	case e.Code == sqlite3.ErrConstraint, e.Code == sqlite3.ErrMismatch, e.Code == sqlite3.ErrTooBig:
-	// The rest have no code of their own. These two come from a function in a constraint, index or generated column.
-	case refusal.Reason == "malformed JSON", refusal.Reason == "integer overflow":
-	case strings.HasPrefix(refusal.Reason, "no such table"), strings.HasPrefix(refusal.Reason, "no such column"):
-		return fmt.Errorf("%w: %w", table.ErrSchemaChanged, err)
-	default:
-		return err
-	}
-	return refusal
 }

@@ -3,14 +3,11 @@ package sqlite
 import (
 	"context"
 	"database/sql/driver"
-	"errors"
 	"fmt"
-	"regexp"
 	"slices"
-	"strings"
+	"sync"
 
 	"mergeq/database/standardsql"
-
 	"mergeq/table"
 )
 
@@ -35,8 +32,7 @@ func (s *session) Survey(ctx context.Context, t *table.Table) (*table.Shape, err
 			continue
 		}
 		guess := newGuess(t, i)
-		sql := fmt.Sprintf("SELECT +t.%[1]s FROM %[2]s t WHERE t.%[1]s IS NOT NULL", standardsql.Quote(c.Name), t.Shape.QuotedName)
-		if err := s.observe(ctx, sql, guess); err != nil {
+		if err := s.observe(ctx, surveyQuery(t.Shape, c.Name), guess); err != nil {
 			return nil, err
 		}
 		if guess.problem != "" && !c.Generated {
@@ -52,16 +48,22 @@ func (s *session) Sample(ctx context.Context, t *table.Table, all bool) (*table.
 	var columns []int
 	for i := range t.Open {
 		c := &t.Open[i]
-		if isSpelled(c.Type) && (all || c.IsKey || !hasSpelling(&c.Field)) {
+		wanted := all || c.IsKey || !hasSpelling(&c.Field)
+		if wanted && isSpelled(c.Type) {
 			columns = append(columns, i)
 		}
 	}
 	if len(columns) == 0 {
 		return t.Shape, nil
 	}
-	if all || s.writing && s.mayStoreOtherSpellings(t, columns) {
+	if all || (s.writing && s.mayStoreOtherSpellings(t, columns)) {
 		return s.sampleColumns(ctx, t, columns)
 	}
+	return s.sampleUnlessCached(ctx, t, columns)
+}
+
+// sampleUnlessCached skips the sample if no other connection has committed since one that showed nothing new.
+func (s *session) sampleUnlessCached(ctx context.Context, t *table.Table, columns []int) (*table.Shape, error) {
 	point, err := s.samplePoint(ctx, t)
 	if err != nil {
 		return nil, err
@@ -70,14 +72,17 @@ func (s *session) Sample(ctx context.Context, t *table.Table, all bool) (*table.
 		return t.Shape, nil
 	}
 	shape, err := s.sampleColumns(ctx, t, columns)
-	if err == nil && shape == t.Shape {
+	if err != nil {
+		return nil, err
+	}
+	if shape == t.Shape {
 		s.engine.samples.add(point)
 	}
-	return shape, err
+	return shape, nil
 }
 
 // mayStoreOtherSpellings reports whether mergeq's own statements can fill some columns with values
-// that it did not spell, by a trigger or a default. It is for a session that writes.
+// in another spelling, by a trigger or a default. It is for a session that writes.
 func (s *session) mayStoreOtherSpellings(t *table.Table, columns []int) bool {
 	isComputed := func(i int) bool { return t.Open[i].Default != "" || t.Open[i].Generated }
 	return len(s.engine.schema.triggers) > 0 || slices.ContainsFunc(columns, isComputed)
@@ -106,6 +111,11 @@ func (s *session) sampleColumns(ctx context.Context, t *table.Table, columns []i
 	return shape, nil
 }
 
+// surveyQuery selects all of a column's values. Here and below, a plus keeps the driver from converting them.
+func surveyQuery(shape *table.Shape, column string) string {
+	return fmt.Sprintf("SELECT +t.%[1]s FROM %[2]s t WHERE t.%[1]s IS NOT NULL", standardsql.Quote(column), shape.QuotedName)
+}
+
 // sampleQuery selects some of a column's values from the oldest rows and from the newest.
 func sampleQuery(shape *table.Shape, column string) string {
 	order := "_rowid_"
@@ -113,7 +123,8 @@ func sampleQuery(shape *table.Shape, column string) string {
 		order = standardsql.Quote(shape.PrimaryKey[0])
 	}
 	end := func(direction string) string {
-		rows := fmt.Sprintf("SELECT +t.%s AS v FROM %s t ORDER BY t.%s %s LIMIT %d", standardsql.Quote(column), shape.QuotedName, order, direction, sampleRows)
+		rows := fmt.Sprintf("SELECT +t.%s AS v FROM %s t ORDER BY t.%s %s LIMIT %d",
+			standardsql.Quote(column), shape.QuotedName, order, direction, sampleRows)
 		return fmt.Sprintf("SELECT * FROM (SELECT v FROM (%s) WHERE v IS NOT NULL LIMIT %d)", rows, sampleValues)
 	}
 	return end("ASC") + " UNION ALL " + end("DESC")
@@ -122,186 +133,59 @@ func sampleQuery(shape *table.Shape, column string) string {
 // fractionQuery selects some of a column's times that have a fraction of a second, wherever they are.
 // It may read the whole table.
 func fractionQuery(shape *table.Shape, column string) string {
-	return fmt.Sprintf("SELECT +t.%[1]s FROM %[2]s t WHERE instr(t.%[1]s, '.') LIMIT %[3]d", standardsql.Quote(column), shape.QuotedName, sampleRows)
+	return fmt.Sprintf("SELECT +t.%[1]s FROM %[2]s t WHERE instr(t.%[1]s, '.') LIMIT %[3]d",
+		standardsql.Quote(column), shape.QuotedName, sampleRows)
 }
 
 // observe shows the values that a query selects to a guess, until that has a problem.
 func (s *session) observe(ctx context.Context, sql string, g *guess) error {
-	return classify(s.Raw(func(conn any) error {
-		prepared, err := conn.(driver.Conn).Prepare(sql)
-		if err != nil {
-			return err
-		}
-		err = query(prepared, nil, func(values []driver.Value) bool {
-			g.add(values[0])
-			return g.problem == "" && ctx.Err() == nil
-		})
-		return errors.Join(err, ctx.Err(), prepared.Close())
-	}))
-}
-
-// A guess narrows down a column's spelling to those that give back every stored value seen.
-type guess struct {
-	column *table.Column
-	// preferred spellings win where the values allow several.
-	preferred []table.Spelling
-	// candidates is empty until a value of the column's type is seen. first is that value.
-	candidates []table.Spelling
-	first      any
-	// problem says why the column has no one spelling, and what to do about it.
-	problem string
-}
-
-func newGuess(t *table.Table, index int) *guess {
-	c := &t.Open[index]
-	g := &guess{column: c, preferred: []table.Spelling{spellingOf(&c.Field)}}
-	unit := map[string]int64{"s": microsPerSecond, "ms": 1000}[t.Columns[index].Epoch]
-	if unit != 0 {
-		g.preferred = append(g.preferred, table.Spelling{Type: c.Type, Unit: unit})
-	}
-	return g
-}
-
-// add takes a stored value into account. One that is not of the column's type at all says nothing.
-func (g *guess) add(stored any) {
-	switch v := stored.(type) {
-	case string:
-		g.addText(v)
-	case []byte:
-		if g.column.Type == table.UUID && len(v) == 16 {
-			g.narrow(stored, func() []table.Spelling { return uuidSpellings }, func(s table.Spelling) bool { return s.Blob })
-		}
-	case int64:
-		if g.column.Type != table.UUID {
-			g.addEpoch(v)
-		}
-	case float64:
-		if g.column.Type != table.UUID {
-			g.refuse(fmt.Sprintf("holds %v, a spelling that mergeq cannot write", v))
-		}
-	}
-}
-
-func (g *guess) addEpoch(n int64) {
-	fits := func(s table.Spelling) bool { return s.Unit != 0 && fitsEpoch(&g.column.Field, n, s.Unit) }
-	g.narrow(n, func() []table.Spelling { return epochSpellings(g.column.Type) }, fits)
-
-	// As seconds this is after 2286 or before 1653, so milliseconds near 1970 are likelier while they fit.
-	const farSeconds = 10_000_000_000
-	if len(g.candidates) < 2 || max(n, -n) < farSeconds {
-		return
-	}
-	if best := g.candidates[0]; best.Unit == microsPerSecond && !slices.Contains(g.preferred, best) {
-		g.candidates = append(g.candidates[1:], best)
-	}
-}
-
-var epochText = regexp.MustCompile(`^\d{10,19}$`)
-
-func (g *guess) addText(text string) {
-	c := g.column
-	value := c.Stored(text)
-	if value.State != table.Present {
-		if isUnreadableTime(c, text) {
-			g.refuse(fmt.Sprintf("holds %.60q, a spelling that mergeq cannot write", text))
-		}
-		return
-	}
-	if c.Type == table.UUID {
-		g.narrow(text, func() []table.Spelling { return uuidSpellings }, func(s table.Spelling) bool { return spellUUID(s, value.S) == text })
-		return
-	}
-	parsed, err := table.ParseTime(text)
-	if err != nil {
-		return
-	}
-	if c.IsKey && parsed.Nanosecond()%1000 != 0 {
-		g.refuse(fmt.Sprintf("holds %q, which is finer than the microseconds that a key can have", text))
-		return
-	}
-	g.narrow(text, func() []table.Spelling { return textSpellings(c.Type, text, parsed) }, func(s table.Spelling) bool {
-		// Local times change their offset twice a year, which matters only to finding a key.
-		if !c.IsKey && hasOffset(s) {
-			_, s.Offset = parsed.Zone()
-			s.Zone = parsed.Format("-07:00")
-		}
-		return s.Unit == 0 && spellTime(s, parsed) == text
+	return s.queryRaw(ctx, sql, nil, func(values []driver.Value) bool {
+		g.add(values[0])
+		return g.problem == ""
 	})
 }
 
-// localMidnight matches a date that is stored with the offset of a time zone.
-var localMidnight = regexp.MustCompile(`^\d{4}-\d\d-\d\d[ T]00:00:00(?:\.0+)? ?[+-]\d\d`)
-
-// isUnreadableTime reports whether text that a column cannot read is a time or date all the same.
-// A write in the default spelling would not belong among such values, and would miss such a key.
-func isUnreadableTime(c *table.Column, text string) bool {
-	switch c.Type {
-	case table.Timestamp:
-		return epochText.MatchString(text) || c.IsKey && timeText.MatchString(text)
-	case table.Date:
-		return localMidnight.MatchString(text)
-	default:
-		return false
-	}
+// A samplePoint names a table's rows as one connection sees them, until another connection commits.
+// SQLite's data_version counts those commits, and means nothing on any other connection.
+type samplePoint struct {
+	table       *table.Table
+	connection  any
+	dataVersion int64
 }
 
-// hasOffset reports whether a spelling's zone is like "+02:00".
-func hasOffset(s table.Spelling) bool {
-	return len(s.Zone) == len("+00:00") && strings.IndexByte(s.Zone, ':') == 3
+func (s *session) samplePoint(ctx context.Context, t *table.Table) (samplePoint, error) {
+	point := samplePoint{table: t}
+	if err := s.QueryRowContext(context.WithoutCancel(ctx), "PRAGMA data_version").Scan(&point.dataVersion); err != nil {
+		return samplePoint{}, err
+	}
+	err := s.Raw(func(connection any) error {
+		point.connection = connection // It is only compared, never used.
+		return nil
+	})
+	return point, err
 }
 
-// narrow keeps the candidates that fit a value. The first value brings them.
-func (g *guess) narrow(stored any, possible func() []table.Spelling, fits func(table.Spelling) bool) {
-	isFirst := g.first == nil
-	if isFirst {
-		g.first = stored
-		g.candidates = slices.Concat(g.preferred, possible())
-	}
-	g.candidates = slices.DeleteFunc(g.candidates, func(s table.Spelling) bool { return !fits(s) })
-	switch {
-	case len(g.candidates) > 0:
-	case isFirst:
-		g.refuse(fmt.Sprintf("holds %s, a spelling that mergeq cannot write", show(stored)))
-	default:
-		g.refuse(fmt.Sprintf("mixes spellings, such as %s and %s", show(g.first), show(stored)))
-	}
+// maxSamplePoints bounds a sampleCache, which is emptied when it is full.
+const maxSamplePoints = 256
+
+// A sampleCache holds the points at which a sample showed nothing new. A sample costs more than
+// a small update or the read of a row, so it is not taken twice. The zero value is ready to use.
+type sampleCache struct {
+	mu     sync.Mutex
+	points map[samplePoint]bool
 }
 
-func (g *guess) refuse(reason string) {
-	g.problem = fmt.Sprintf("column %q %s: give its values one usual spelling with an UPDATE", g.column.Name, reason)
-	if !g.column.IsKey {
-		g.problem += ", or leave the column out of the definition"
-	}
+func (c *sampleCache) has(point samplePoint) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.points[point]
 }
 
-func show(stored any) string {
-	switch v := stored.(type) {
-	case string:
-		return fmt.Sprintf("%q", v)
-	case []byte:
-		return fmt.Sprintf("x'%x'", v)
-	default:
-		return fmt.Sprint(v)
+func (c *sampleCache) add(point samplePoint) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.points == nil || len(c.points) >= maxSamplePoints {
+		c.points = map[samplePoint]bool{}
 	}
-}
-
-// changesFraction reports whether the values would give a time column another layout than it is known to have.
-func (g *guess) changesFraction() bool {
-	known := g.column.Spelling
-	return g.problem == "" && len(g.candidates) > 0 && known.Layout != "" && g.candidates[0].Layout != known.Layout
-}
-
-// applyTo returns the shape with the column's spelling, as a copy if that is news.
-func (g *guess) applyTo(shape *table.Shape) *table.Shape {
-	if g.problem != "" || len(g.candidates) == 0 {
-		return shape
-	}
-	spelling := g.candidates[0]
-	if spelling == g.column.Spelling {
-		return shape
-	}
-	shape = shape.Clone()
-	f := shape.Field(g.column.Name)
-	f.Spelling, f.Tick = spelling, tick(spelling)
-	return shape
+	c.points[point] = true
 }

@@ -16,8 +16,10 @@ const (
 // A writeLock queues this process's transactions, which SQLite would make poll for its lock.
 // The application does have to poll, so batch after batch would lock it out but for the rests.
 type writeLock struct {
+	// held has an item while the lock is held, or the file is resting.
 	held chan struct{}
-	// since and stretch belong to the holder.
+	// since is when the holder took the lock, and stretch the sum of the long holds since the last rest.
+	// Both belong to the holder.
 	since   time.Time
 	stretch time.Duration
 }
