@@ -187,7 +187,9 @@ func (db *DB) Rejects(ctx context.Context, name string, ids RejectRange, limit i
 }
 
 // ScanRejects passes the rejects up to an ID to visit, a page at a time. It holds no connection while visit runs.
-func (db *DB) ScanRejects(ctx context.Context, name string, last int64, reserve func(bytes int) error, visit func([]Reject) error) error {
+func (db *DB) ScanRejects(
+	ctx context.Context, name string, last int64, reserve func(bytes int) error, visit func([]Reject) error,
+) error {
 	ids := RejectRange{First: 1, Last: last}
 	for {
 		page, err := db.Rejects(ctx, name, ids, maxRejectPage, reserve)

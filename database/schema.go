@@ -153,7 +153,8 @@ func (r *Rows) CreateTable(ctx context.Context, d *table.Definition) (*table.Sha
 	}
 	for _, key := range d.Key {
 		if !slices.ContainsFunc(columns, func(c backend.NewColumn) bool { return c.Name == key }) {
-			return nil, table.Unfit(`the database has no table %s; to create it, list the key's %q in "columns" with its type`, name, key)
+			return nil, table.Unfit(`the database has no table %s; to create it, list the key's %q in "columns" with its type`,
+				name, key)
 		}
 	}
 	if len(columns) == 0 {

@@ -6,12 +6,11 @@ import (
 	"slices"
 	"time"
 
-	"mergeq/table"
-
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sync/errgroup"
 
 	"mergeq/database"
+	"mergeq/table"
 )
 
 func onlyACommitLasts(f *fixture) {

@@ -2,6 +2,7 @@
 package databasetest
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -13,8 +14,17 @@ import (
 // An Opener returns a new engine on one database, as another server would have. The suite closes it.
 type Opener func(namespace string) (database.Engine, error)
 
+// Features says which of the SQL that not every database has the suite may use to set up its tables.
+type Features struct {
+	DeferredForeignKeys bool
+	// PartialIndexes covers indexes on expressions too.
+	PartialIndexes bool
+	// NamesIgnoreCase is set if an unquoted table name may be written in any letter case.
+	NamesIgnoreCase bool
+}
+
 // Run checks an engine on an empty database.
-func Run(t *testing.T, open Opener) {
+func Run(t *testing.T, open Opener, features Features) {
 	for _, test := range []struct {
 		name string
 		run  func(*fixture)
@@ -37,6 +47,7 @@ func Run(t *testing.T, open Opener) {
 		{"refusals name their fault and can be undone", refusalsAreUndone},
 		{"savepoints nest", savepointsNest},
 		{"a constraint check agrees with the table", constraintCheckAgrees},
+		{"a locked row is waited for only briefly", lockedRowsAreNotWaitedFor},
 		{"pages follow the key", pagesFollowTheKey},
 		{"dedup entries are stored and expire", dedupEntriesExpire},
 		{"rejects keep any bytes", rejectsKeepBytes},
@@ -45,7 +56,7 @@ func Run(t *testing.T, open Opener) {
 		{"erasing leaves other streams alone", erasingLeavesOtherStreams},
 	} {
 		t.Run(test.name, func(t *testing.T) {
-			f := &fixture{T: t, opener: open}
+			f := &fixture{T: t, opener: open, features: features}
 			f.db = f.open("suite")
 			test.run(f)
 		})
@@ -55,8 +66,9 @@ func Run(t *testing.T, open Opener) {
 // A fixture is a test with a server's access to the database.
 type fixture struct {
 	*testing.T
-	opener Opener
-	db     *database.DB
+	opener   Opener
+	features Features
+	db       *database.DB
 }
 
 func (f *fixture) engine(namespace string) database.Engine {
@@ -80,15 +92,17 @@ func (f *fixture) ownTable(namespace, name string) string {
 	return shape.QuotedName
 }
 
-// exec commits SQL.
+// exec commits statements, which a semicolon separates.
 func (f *fixture) exec(statements string) {
 	engine := f.engine("suite")
 	require.NoError(f, engine.Migrate(f.Context()))
 	session, err := engine.Begin(f.Context(), "exec")
 	require.NoError(f, err)
 	defer session.Release()
-	_, err = session.ExecContext(f.Context(), statements+"; COMMIT")
-	require.NoError(f, err)
+	for statement := range strings.SplitSeq(statements+"; COMMIT", ";") {
+		_, err = session.ExecContext(f.Context(), statement)
+		require.NoError(f, err, statement)
+	}
 }
 
 // commit runs fn in a transaction on an entry that is named after the test.

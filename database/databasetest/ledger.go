@@ -9,13 +9,12 @@ import (
 	"sync/atomic"
 	"time"
 
-	"mergeq/table"
-
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sync/errgroup"
 
 	"mergeq/database"
 	"mergeq/migrations"
+	"mergeq/table"
 )
 
 func serversMigrateTogether(f *fixture) {
@@ -83,7 +82,8 @@ func rejectsKeepBytes(f *fixture) {
 	require.Len(f, found, 1)
 	require.True(f, at.Equal(found[0].QueuedAt))
 	require.Equal(f, database.Reject{
-		ID: 2, LogID: "log", Partition: 1, Offset: 2, Index: 3, QueuedAt: found[0].QueuedAt, Write: "\x00\xff", Error: `\x00` + "\ufffd",
+		ID: 2, LogID: "log", Partition: 1, Offset: 2, Index: 3, QueuedAt: found[0].QueuedAt,
+		Write: "\x00\xff", Error: `\x00` + "\ufffd",
 	}, found[0])
 
 	require.NoError(f, f.db.Snapshot(f.Context(), f.Name(), func(ctx context.Context, view *database.View) error {

@@ -21,7 +21,8 @@ func typesRoundTrip(f *fixture) {
 		table.Bool: n(1), table.Timestamp: n(-1), table.Date: n(-1), table.UUID: s("0123456789abcdef"),
 		table.JSON: s("1.10"), table.Bytes: s("\x00\xff"),
 	} {
-		d := table.Definition{Target: "of_" + string(typ), Key: []string{"k"}, Columns: []table.ColumnDefinition{{Name: "k", Type: table.Int}, {Name: "v", Type: typ}}}
+		d := table.Definition{Target: "of_" + string(typ), Key: []string{"k"}}
+		d.Columns = []table.ColumnDefinition{{Name: "k", Type: table.Int}, {Name: "v", Type: typ}}
 		f.commit(func(tx *database.Tx) {
 			_, err := tx.CreateTable(f.Context(), &d)
 			require.NoError(f, err)
@@ -43,7 +44,7 @@ func typesRoundTrip(f *fixture) {
 }
 
 func absentColumnsStay(f *fixture) {
-	f.exec("CREATE TABLE sparse (k integer PRIMARY KEY, a text DEFAULT 'a', b text DEFAULT 'b')")
+	f.exec("CREATE TABLE sparse (k integer PRIMARY KEY, a varchar(9) DEFAULT 'a', b varchar(9) DEFAULT 'b')")
 	t := f.bind("sparse")
 	f.store(t, table.Changes{Inserted: []table.Row{{n(1), absent, s("1")}, {n(2), s("2"), absent}, {n(3), null, null}}})
 	f.store(t, table.Changes{
@@ -63,22 +64,29 @@ func absentColumnsStay(f *fixture) {
 }
 
 func upsertedRowsMayBeMissing(f *fixture) {
-	f.exec(`CREATE TABLE upserted (k integer PRIMARY KEY, a text DEFAULT 'a', b text DEFAULT (lower('B')));
+	f.exec(`CREATE TABLE upserted (k integer PRIMARY KEY, a varchar(9) DEFAULT 'a', b varchar(9) DEFAULT (lower('B')));
 		INSERT INTO upserted VALUES (1, 'old', 'old'), (3, 'old', 'old')`)
 	t := f.bind("upserted")
 	counts := f.store(t, table.Changes{
-		Upserted: []table.Row{{n(1), s("x"), absent}, {n(2), s("x"), absent}, {n(3), absent, null}, {n(4), absent, null}, {n(5), null, null}},
+		Upserted: []table.Row{
+			{n(1), s("x"), absent}, {n(2), s("x"), absent}, {n(3), absent, null}, {n(4), absent, null}, {n(5), null, null},
+		},
 		Inserted: []table.Row{{n(6), s("x"), s("y")}},
 	})
 	require.Equal(f, table.RowCounts{Inserted: 4, Changed: 2}, counts)
 	require.Equal(f, []table.Row{
-		{n(1), s("x"), s("old")}, {n(2), s("x"), s("b")}, {n(3), s("old"), null}, {n(4), s("a"), null}, {n(5), null, null}, {n(6), s("x"), s("y")},
+		{n(1), s("x"), s("old")}, {n(2), s("x"), s("b")}, {n(3), s("old"), null},
+		{n(4), s("a"), null}, {n(5), null, null}, {n(6), s("x"), s("y")},
 	}, f.rows(t, 10))
 }
 
 func refusalsAreUndone(f *fixture) {
-	f.exec(`CREATE TABLE strict_rows (k integer PRIMARY KEY CHECK (k > 0),
-		now integer REFERENCES strict_rows, later integer REFERENCES strict_rows DEFERRABLE INITIALLY DEFERRED)`)
+	var deferred string
+	if f.features.DeferredForeignKeys {
+		deferred = "DEFERRABLE INITIALLY DEFERRED"
+	}
+	f.exec(`CREATE TABLE strict_rows (k integer PRIMARY KEY CHECK (k > 0), now integer, later integer,
+		FOREIGN KEY (now) REFERENCES strict_rows (k), FOREIGN KEY (later) REFERENCES strict_rows (k) ` + deferred + ")")
 	t, good := f.bind("strict_rows"), table.Row{n(1), null, null}
 	f.commit(func(tx *database.Tx) {
 		try := func(changes table.Changes) error {
@@ -109,7 +117,7 @@ func refusalsAreUndone(f *fixture) {
 }
 
 func pagesFollowTheKey(f *fixture) {
-	f.exec("CREATE TABLE keyed (a text, b integer, PRIMARY KEY (a, b)); CREATE TABLE keyless (a text, b integer)")
+	f.exec("CREATE TABLE keyed (a varchar(9), b integer, PRIMARY KEY (a, b)); CREATE TABLE keyless (a text, b integer)")
 	sorted := []table.Row{{s(""), n(0)}, {s("a"), n(-1)}, {s("a"), n(2)}, {s("a"), n(10)}, {s("b"), n(1)}}
 	reversed := slices.Clone(sorted)
 	slices.Reverse(reversed)
@@ -163,4 +171,23 @@ func constraintCheckAgrees(f *fixture) {
 		require.NoError(f, check.Ask(f.Context(), rows, func(i int, _ string) { refused = append(refused, i) }))
 		require.Equal(f, []int{1}, refused)
 	})
+}
+
+func lockedRowsAreNotWaitedFor(f *fixture) {
+	f.exec("CREATE TABLE locked (k integer PRIMARY KEY); INSERT INTO locked VALUES (1)")
+	t := f.bind("locked")
+	// A database with one lock for all writers already refuses the Begin.
+	lockRow := func(db *database.DB, stream string) error {
+		tx, err := db.Begin(f.Context(), stream)
+		if err != nil {
+			return err
+		}
+		f.Cleanup(tx.Release)
+		return tx.Load(f.Context(), t, nil, []table.Row{{n(1)}}, func(int) {})
+	}
+	rival := f.open("suite")
+	require.NoError(f, lockRow(f.db, f.Name()))
+	require.ErrorIs(f, lockRow(rival, f.Name()+" too"), database.ErrLocked)
+	_, err := rival.Blocker(f.Context(), f.Name()+" too")
+	require.NoError(f, err)
 }

@@ -8,11 +8,18 @@ import (
 )
 
 func shapesAreDescribed(f *fixture) {
-	f.exec(`CREATE TABLE folder (id integer PRIMARY KEY, parent integer REFERENCES folder ON DELETE CASCADE);
-		CREATE TABLE file (folder integer REFERENCES FOLDER, name varchar(9) NOT NULL DEFAULT 'new', hash text UNIQUE, size numeric(5,2), PRIMARY KEY (name, folder));
-		CREATE UNIQUE INDEX partial ON file (size) WHERE size > 0;
-		CREATE UNIQUE INDEX computed ON file (folder, lower(name))`)
-	folder, file := f.bind("folder"), f.bind("FILE")
+	folderName, fileName := "folder", "file"
+	if f.features.NamesIgnoreCase {
+		folderName, fileName = "FOLDER", "FILE"
+	}
+	f.exec(`CREATE TABLE folder (id integer PRIMARY KEY, parent integer,
+			FOREIGN KEY (parent) REFERENCES folder (id) ON DELETE CASCADE);
+		CREATE TABLE file (folder integer, name varchar(9) NOT NULL DEFAULT 'new', hash varchar(9) UNIQUE, size numeric(5,2),
+			PRIMARY KEY (name, folder), FOREIGN KEY (folder) REFERENCES ` + folderName + ` (id))`)
+	if f.features.PartialIndexes {
+		f.exec("CREATE UNIQUE INDEX partial ON file (size) WHERE size > 0; CREATE UNIQUE INDEX computed ON file (folder, lower(name))")
+	}
+	folder, file := f.bind("folder"), f.bind(fileName)
 	require.Equal(f, []string{"name", "folder"}, file.Key)
 	require.ElementsMatch(f, [][]string{{"name", "folder"}, {"hash"}}, file.Shape.Unique)
 	require.True(f, folder.Shape.SelfCascading)
@@ -24,7 +31,10 @@ func shapesAreDescribed(f *fixture) {
 
 	links, err := f.db.Links(f.Context(), folder.Shape)
 	require.NoError(f, err)
-	require.ElementsMatch(f, []database.Link{{Child: folder.Shape.QuotedName, Parent: folder.Shape.QuotedName}, {Child: file.Shape.QuotedName, Parent: folder.Shape.QuotedName}}, links)
+	require.ElementsMatch(f, []database.Link{
+		{Child: folder.Shape.QuotedName, Parent: folder.Shape.QuotedName},
+		{Child: file.Shape.QuotedName, Parent: folder.Shape.QuotedName},
+	}, links)
 
 	ownTable := f.ownTable("suite", "tables")
 	f.commit(func(tx *database.Tx) {
@@ -57,7 +67,8 @@ func changedTableIsBound(f *fixture) {
 
 func tablesAreCreated(f *fixture) {
 	const odd = "a \"b\" `c` $1 own.d"
-	d := table.Definition{Target: "created", Key: []string{"order"}, Columns: []table.ColumnDefinition{{Name: "order", Type: table.Text}}}
+	d := table.Definition{Target: "created", Key: []string{"order"}}
+	d.Columns = []table.ColumnDefinition{{Name: "order", Type: table.Text}}
 	f.commit(func(tx *database.Tx) {
 		shape, err := tx.CreateTable(f.Context(), &d)
 		require.NoError(f, err)

@@ -15,7 +15,8 @@ import (
 
 func TestConformance(t *testing.T) {
 	url := testenv.Postgres(t)
-	databasetest.Run(t, func(namespace string) (database.Engine, error) { return postgres.Open(url, namespace) })
+	open := func(namespace string) (database.Engine, error) { return postgres.Open(url, namespace) }
+	databasetest.Run(t, open, databasetest.Features{DeferredForeignKeys: true, PartialIndexes: true, NamesIgnoreCase: true})
 }
 
 func TestABadURLIsNotQuoted(t *testing.T) {

@@ -11,5 +11,6 @@ import (
 
 func TestConformance(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "odd ?#% name.db")
-	databasetest.Run(t, func(namespace string) (database.Engine, error) { return sqlite.Open(path, namespace) })
+	open := func(namespace string) (database.Engine, error) { return sqlite.Open(path, namespace) }
+	databasetest.Run(t, open, databasetest.Features{DeferredForeignKeys: true, PartialIndexes: true, NamesIgnoreCase: true})
 }
