@@ -7,9 +7,11 @@ import (
 
 	"mergeq/queue"
 	"mergeq/test/apptest"
+	"mergeq/test/testenv"
 )
 
 func TestPurgeErasesAllButTheRows(t *testing.T) {
+	testenv.Slow(t)
 	apptest.EachStack(t, func(t *testing.T, in *apptest.Install) {
 		server := in.Start()
 		counter := server.Declare("counter", apptest.Counter)
@@ -31,6 +33,7 @@ func TestPurgeErasesAllButTheRows(t *testing.T) {
 }
 
 func TestAWithdrawnTableIsShownAndSettled(t *testing.T) {
+	testenv.Slow(t)
 	apptest.EachStack(t, func(t *testing.T, in *apptest.Install) {
 		counter := in.Start().Declare("counter", apptest.Counter)
 		sh := shell{t: t, url: counter.Server.URL}

@@ -17,6 +17,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"mergeq/test/apptest"
+	"mergeq/test/testenv"
 )
 
 // manyWrites are padded, so that they fill several requests.
@@ -66,6 +67,7 @@ func packed(t *testing.T, text string) string {
 }
 
 func TestBadWriteLateInAFile(t *testing.T) {
+	testenv.Slow(t)
 	lastOne := regexp.MustCompile(`1([,;][^1]*)$`)
 	apptest.EachStack(t, func(t *testing.T, in *apptest.Install) {
 		server := in.Start()
@@ -86,6 +88,7 @@ func TestBadWriteLateInAFile(t *testing.T) {
 }
 
 func TestFaultsInInput(t *testing.T) {
+	testenv.Slow(t)
 	server := apptest.New(t, apptest.Embedded).Start()
 	sh := shell{t: t, url: server.URL}
 	const first, second = `{"k":"x","n":1,"a":"1"}`, `{"k":"x","n":1,"a":"2"}`
@@ -163,6 +166,7 @@ func loseAnswer(r *http.Request, pass http.Handler) {
 }
 
 func TestLostAnswersNeverCountTwice(t *testing.T) {
+	testenv.Slow(t)
 	apptest.EachStack(t, func(t *testing.T, in *apptest.Install) {
 		server, file := in.Start(), save(t, "writes.ndjson", layouts["ndjson"].file())
 		flaky := behind(t, server, func(n int64, w http.ResponseWriter, r *http.Request, pass http.Handler) {

@@ -15,6 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"mergeq/test/apptest"
+	"mergeq/test/testenv"
 )
 
 const documentsTable = `{"key": ["k"], "columns": [{"name": "k", "type": "int"}, {"name": "j", "type": "json"}]}`
@@ -54,6 +55,7 @@ func TestBareHeadersTakeNoMemoryFromOtherWrites(t *testing.T) {
 }
 
 func TestStalledUploadsGiveWayToHealthyOnes(t *testing.T) {
+	testenv.Slow(t)
 	table := apptest.New(t, apptest.Embedded).Start().Declare("t", apptest.Counter)
 	statuses := make(chan string, 8)
 	for range cap(statuses) {
@@ -72,6 +74,7 @@ func TestStalledUploadsGiveWayToHealthyOnes(t *testing.T) {
 }
 
 func TestARequestThatDecodesToTooMuchIsRefused(t *testing.T) {
+	testenv.Slow(t)
 	table := apptest.New(t, apptest.Embedded).Start().Declare("t", documentsTable)
 	tenMegabytes := `{"k":1,"j":[0` + strings.Repeat(",1e999", 10_000) + "]}\n"
 	// The second is long enough to be checked in halves, each of which is within the limit.
@@ -106,6 +109,7 @@ func getPatiently(t *testing.T, table apptest.Table, route string) apptest.Reply
 }
 
 func TestReadersThatShareTheMemoryEachGetEverything(t *testing.T) {
+	testenv.Slow(t)
 	table := withLargeRows(t)
 	var readers sync.WaitGroup
 	defer readers.Wait()
@@ -140,6 +144,7 @@ func startReading(t *testing.T, table apptest.Table, route string) io.Reader {
 }
 
 func TestStalledReadersGiveWayToHealthyOnes(t *testing.T) {
+	testenv.Slow(t)
 	table := withLargeRows(t)
 	// A page ends early when memory is short, so it takes several more than would fill the memory for answers.
 	var stalled []io.Reader

@@ -12,9 +12,11 @@ import (
 	"mergeq/cli/demo"
 	"mergeq/client"
 	"mergeq/test/apptest"
+	"mergeq/test/testenv"
 )
 
 func TestTourTellsWhatHappened(t *testing.T) {
+	testenv.Slow(t)
 	server := apptest.New(t, apptest.Embedded).Start()
 	var out strings.Builder
 	require.NoError(t, demo.Tour(t.Context(), &client.Client{URL: server.URL}, &out))

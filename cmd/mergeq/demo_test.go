@@ -4,10 +4,13 @@ import (
 	"os"
 	"testing"
 
+	"mergeq/test/testenv"
+
 	"github.com/stretchr/testify/require"
 )
 
 func TestDemoIgnoresSettingsAndCleansUp(t *testing.T) {
+	testenv.Slow(t)
 	temporary := t.TempDir()
 	t.Setenv("TMPDIR", temporary)
 	t.Setenv("MERGEQ_TOKENS", "not a token")

@@ -14,6 +14,7 @@ import (
 
 	"mergeq/httpapi/access"
 	"mergeq/test/apptest"
+	"mergeq/test/testenv"
 )
 
 const (
@@ -213,6 +214,7 @@ func TestPhoneNeverScrollsSideways(t *testing.T) {
 }
 
 func TestThousandTables(t *testing.T) {
+	testenv.Slow(t)
 	server := start(t)
 	for i := range 1000 {
 		server.Declare(fmt.Sprintf("t%03d", i), apptest.Counter)

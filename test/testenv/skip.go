@@ -7,7 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// Slow skips the test under -short. Call it first in a test that takes a second or more.
+// Slow skips the test under -short. Call it first in a test that takes seconds of real time.
 func Slow(t testing.TB) {
 	t.Helper()
 	if testing.Short() {

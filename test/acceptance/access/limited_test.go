@@ -10,6 +10,7 @@ import (
 
 	"mergeq/httpapi/access"
 	"mergeq/test/apptest"
+	"mergeq/test/testenv"
 )
 
 // withLimited starts a server, and returns it as an admin sees it, and as one who is limited to some tables does.
@@ -24,6 +25,7 @@ func withLimited(t *testing.T, in *apptest.Install, tables string) (admin, limit
 }
 
 func TestALimitedTokenOpensNoMoreOfATarget(t *testing.T) {
+	testenv.Slow(t)
 	apptest.EachDatabase(t, func(t *testing.T, in *apptest.Install) {
 		const narrow = `{"target": "users", "ops": ["update"], "columns": [{"name": "seen", "merge": "max"}]}`
 		in.Exec("CREATE TABLE users (id integer PRIMARY KEY, password_hash text UNIQUE, seen integer)")

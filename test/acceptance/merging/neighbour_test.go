@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"mergeq/test/apptest"
+	"mergeq/test/testenv"
 )
 
 func awaitFailing(t *testing.T, table apptest.Table) (lastError string) {
@@ -49,6 +50,7 @@ func TestALockedRowHoldsUpOnlyItsOwnTable(t *testing.T) {
 }
 
 func TestALockedFileShowsAsFailing(t *testing.T) {
+	testenv.Slow(t)
 	in := apptest.New(t, apptest.Embedded)
 	table := in.Start().Declare("t", apptest.Counter)
 	table.Write(`{"k": "a", "n": 1}`)

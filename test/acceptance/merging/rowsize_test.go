@@ -7,9 +7,11 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"mergeq/test/apptest"
+	"mergeq/test/testenv"
 )
 
 func TestAWriteThatWouldMakeItsRowTooLargeIsRejected(t *testing.T) {
+	testenv.Slow(t)
 	apptest.EachStack(t, func(t *testing.T, in *apptest.Install) {
 		table := in.Start().Declare("t", `{"key": ["k"], "columns": [{"name": "k", "type": "int"},
 			{"name": "a", "type": "json", "merge": "append"}, {"name": "b", "type": "json", "merge": "union"},

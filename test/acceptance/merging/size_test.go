@@ -11,9 +11,11 @@ import (
 	"mergeq/service/update"
 	"mergeq/table"
 	"mergeq/test/apptest"
+	"mergeq/test/testenv"
 )
 
 func TestSizes(t *testing.T) {
+	testenv.Slow(t)
 	apptest.EachDatabase(t, func(t *testing.T, in *apptest.Install) {
 		server := in.Start(budget(update.DefaultBudget.Bytes)) // With no limit on time, a slow machine cuts no batch.
 		for _, test := range []struct {

@@ -12,11 +12,13 @@ import (
 
 	"mergeq/queue"
 	"mergeq/test/apptest"
+	"mergeq/test/testenv"
 )
 
 func direct(definition string) string { return apptest.With(definition, `"mode": "direct"`) }
 
 func TestDirectWritesFollowQueuedOnes(t *testing.T) {
+	testenv.Slow(t)
 	apptest.EachStack(t, func(t *testing.T, in *apptest.Install) {
 		table := in.Start().Declare("t", apptest.Counter)
 		table.Write(`{"$op":"set","k":"a","n":10}`)
@@ -39,6 +41,7 @@ func TestDirectWritesFollowQueuedOnes(t *testing.T) {
 }
 
 func TestIdempotencyKeysHoldAcrossTheSwitch(t *testing.T) {
+	testenv.Slow(t)
 	apptest.EachStack(t, func(t *testing.T, in *apptest.Install) {
 		const body = `{"k":"a","n":1}{"k":"b","n":1}{"k":"c","n":1}{"k":"d","n":1}`
 		queued := apptest.With(apptest.Counter, `"partitions": 4`)
@@ -80,6 +83,7 @@ func TestSwitchingWithoutTheQueue(t *testing.T) {
 }
 
 func TestSwitchingUnderLoadKeepsOrder(t *testing.T) {
+	testenv.Slow(t)
 	apptest.EachStack(t, func(t *testing.T, in *apptest.Install) {
 		const log = `{"key": ["k"], "columns": [{"name": "k", "type": "text"}, {"name": "ids", "type": "json", "merge": "append"}]}`
 		table := in.Start().Declare("t", log)
@@ -117,6 +121,7 @@ func TestSwitchingUnderLoadKeepsOrder(t *testing.T) {
 }
 
 func TestADirectWriteNeverOvertakesAQueuedOne(t *testing.T) {
+	testenv.Slow(t)
 	apptest.EachStack(t, func(t *testing.T, in *apptest.Install) {
 		q := new(faultyQueue)
 		table := in.Start(q.install).Declare("t", direct(apptest.Counter))

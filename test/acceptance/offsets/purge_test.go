@@ -10,11 +10,13 @@ import (
 
 	"mergeq/queue"
 	"mergeq/test/apptest"
+	"mergeq/test/testenv"
 )
 
 const overflow = `{"k":"a","n":9223372036854775807}`
 
 func TestAPurgeRemovesAllButTheRows(t *testing.T) {
+	testenv.Slow(t)
 	apptest.EachStack(t, func(t *testing.T, in *apptest.Install) {
 		server := in.Start()
 		table, other := server.Declare("t", apptest.Counter), server.Declare("other", apptest.Counter)
@@ -45,6 +47,7 @@ func TestAPurgeRemovesAllButTheRows(t *testing.T) {
 }
 
 func TestOnlyAForcedPurgeDropsQueuedWrites(t *testing.T) {
+	testenv.Slow(t)
 	apptest.EachStack(t, func(t *testing.T, in *apptest.Install) {
 		server := in.Start()
 		table := server.Declare("t", apptest.Counter)
@@ -74,6 +77,7 @@ func (q slowErase) Erase(ctx context.Context) error {
 }
 
 func TestAPurgeHoldsNoLockWhileTheQueueIsErased(t *testing.T) {
+	testenv.Slow(t)
 	apptest.EachStack(t, func(t *testing.T, in *apptest.Install) {
 		written := make(chan error, 1)
 		table := in.Start(func(o *apptest.Options) {

@@ -19,6 +19,7 @@ import (
 	"mergeq/service/mempool"
 	"mergeq/table"
 	"mergeq/test/apptest"
+	"mergeq/test/testenv"
 )
 
 func TestTheDatabaseOverrulesACopyOfTheCatalog(t *testing.T) {
@@ -163,6 +164,7 @@ func startInterrupted(t *testing.T, in *apptest.Install) (*apptest.Server, *inte
 }
 
 func TestADeclarationThatAPurgeOvertakesGetsANewTopic(t *testing.T) {
+	testenv.Slow(t)
 	apptest.EachStack(t, func(t *testing.T, in *apptest.Install) {
 		server, q, ctx := startInterrupted(t, in)
 		counter := server.Declare("t", apptest.Counter)
