@@ -30,6 +30,9 @@ func (s *Service) Withdraw(ctx context.Context, name string) error {
 // remembered deletes and history. The user's rows stay, and so does the last definition, which
 // bounds what a limited token may declare. force drops the records that have not been applied.
 // After an error, calling it again goes on from where it stopped.
+//
+// A forced purge keeps the stream paused until deleteTopic resets the checkpoint. If it stops before
+// that, the pause stays, also for a table that is then declared under the same name.
 func (s *Service) Purge(ctx context.Context, name string, force bool) error {
 	if _, err := s.catalog.GetOrWithdrawn(ctx, name); err != nil {
 		return err
@@ -62,7 +65,8 @@ func (s *Service) Purge(ctx context.Context, name string, force bool) error {
 	return nil
 }
 
-// markWithdrawn withdraws a stream, if it is not already. A backlog is an error, unless it is to be dropped.
+// markWithdrawn withdraws a stream, if it is not already. A backlog is an error unless
+// it is to be dropped, in which case the stream is also paused.
 func (s *Service) markWithdrawn(ctx context.Context, name string, dropBacklog bool) error {
 	return s.alter(ctx, name, func(ctx context.Context, tx *database.Tx, declaration database.Declaration) error {
 		if dropBacklog {
@@ -86,7 +90,7 @@ func (s *Service) markWithdrawn(ctx context.Context, name string, dropBacklog bo
 	})
 }
 
-// deleteTopic deletes a withdrawn stream's topic, and resets its checkpoint.
+// deleteTopic deletes a withdrawn stream's topic, and resets its checkpoint, which also ends any pause.
 func (s *Service) deleteTopic(ctx context.Context, name string, force bool) error {
 	return s.alterWithdrawn(ctx, name, func(ctx context.Context, tx *database.Tx, _ database.Declaration) error {
 		if !force {

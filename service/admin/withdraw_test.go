@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"mergeq/client"
 	"mergeq/queue"
 	"mergeq/service/fault"
 	"mergeq/service/intake"
@@ -21,9 +22,9 @@ func (f fixture) writeOnce() {
 }
 
 // startPurge begins a purge, and returns while that waits for other servers to notice the withdrawal.
-func (f fixture) startPurge() <-chan error {
+func (f fixture) startPurge(force bool) <-chan error {
 	done := make(chan error, 1)
-	go func() { done <- f.Admin.Purge(f.t.Context(), "t", false) }()
+	go func() { done <- f.Admin.Purge(f.t.Context(), "t", force) }()
 	synctest.Wait()
 	return done
 }
@@ -82,11 +83,40 @@ func TestAForcedPurgeDropsTheBacklog(t *testing.T) {
 	})
 }
 
+func TestAForcedPurgeLeavesNoPartitionPaused(t *testing.T) {
+	withCounter(t, func(t *testing.T, f fixture) {
+		other := f.in.Start()
+		f.Declare("wide", servicetest.Counter+`, "partitions": 3`)
+		f.Write("wide", addOne)
+		require.NoError(t, f.Admin.Purge(t.Context(), "wide", true))
+
+		other.Declare("wide", servicetest.Counter+`, "partitions": 4`)
+		depth := other.Depth("wide")
+		assert.Equal(t, client.StateOK, depth.State)
+		assert.Len(t, depth.Partitions, 4)
+	})
+}
+
+func TestATableDeclaredDuringAForcedPurgeKeepsItsBacklogPaused(t *testing.T) {
+	withCounter(t, func(t *testing.T, f fixture) {
+		f.queue(3)
+		purged := f.startPurge(true)
+		f.Declare("t", servicetest.Counter)
+		assert.ErrorContains(t, <-purged, "declared again")
+		assert.Equal(t, client.StatePaused, f.Depth("t").State)
+		assert.Zero(t, f.sum())
+
+		f.Resume("t")
+		f.Update("t")
+		assert.EqualValues(t, 3, f.sum())
+	})
+}
+
 func TestAPurgeAppliesWhatAnotherServerAcceptsMeanwhile(t *testing.T) {
 	withCounter(t, func(t *testing.T, f fixture) {
 		other := f.in.Start()
 		stale := other.Catalog.Cached("t")
-		purged := f.startPurge()
+		purged := f.startPurge(false)
 		_, err := other.Intake.Write(t.Context(), stale, intake.Request{Body: []byte(addOne)})
 		require.NoError(t, err)
 		require.NoError(t, <-purged)
@@ -96,7 +126,7 @@ func TestAPurgeAppliesWhatAnotherServerAcceptsMeanwhile(t *testing.T) {
 
 func TestAPurgeSparesATableThatIsDeclaredAgain(t *testing.T) {
 	withCounter(t, func(t *testing.T, f fixture) {
-		purged := f.startPurge()
+		purged := f.startPurge(false)
 		f.Declare("t", servicetest.Counter)
 		assert.ErrorContains(t, <-purged, "declared again")
 		f.queue(1)
