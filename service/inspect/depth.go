@@ -27,7 +27,7 @@ const (
 )
 
 // Depths returns the depth of each stream, with the age of its oldest record.
-// It cannot fail: what a back end does not tell is nil, and the state says why.
+// It cannot fail: a value that a back end could not supply is nil, and the state says why.
 func (s *Service) Depths(ctx context.Context, streams []*catalog.Stream) []client.Depth {
 	depths, logs := s.measure(ctx, streams)
 

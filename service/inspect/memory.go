@@ -83,7 +83,7 @@ func newMemoryWaiter() memoryWaiter {
 	return memoryWaiter{headOfLine: semaphore.NewWeighted(maxReaders)}
 }
 
-// run calls read. If the pool refused that its first reservation, run waits for the memory and calls it again.
+// run calls read. If the pool refuses read's first reservation, run waits for the memory and calls read again.
 // The wait is between the two calls, so that it holds no connection and no unreserved row.
 // It returns mempool.ErrExhausted if the memory does not come free in time.
 func (w memoryWaiter) run(ctx context.Context, reservation *mempool.Reservation, read func(*pageMemory) error) error {

@@ -19,6 +19,7 @@ const (
 	pendingAttempts = 5
 	// dedupEntryBytes is about the memory of one dedup entry in a map.
 	dedupEntryBytes = 200
+	// maxDedupEntries is how many of those one read may hold.
 	maxDedupEntries = 500_000
 )
 
@@ -139,7 +140,8 @@ type pendingStore struct {
 	reservation *mempool.Reservation
 	// row has the columns of the stream's table. It is nil while there is no such row.
 	row table.Row
-	// dedupEntries hides those of the database, by ID.
+	// dedupEntries holds, by ID, the entries that this read has stored, and the row's
+	// remembered delete. They are used in place of the database's.
 	dedupEntries map[string]database.DedupEntry
 }
 

@@ -6,7 +6,7 @@
 // the queue, so writes go on while the database is down. A request that waits, and one to a stream
 // in direct mode, is also applied before it is answered (wait.go).
 //
-// Write runs for every request. On its usual way it takes no lock of its own, reuses its buffers,
+// Write runs for every request. In the usual case it takes no lock of its own, reuses its buffers,
 // and makes no call to a back end but the append.
 package intake
 
@@ -31,8 +31,8 @@ import (
 const (
 	// MaxBody is the size of the largest request, unpacked.
 	MaxBody = client.MaxBody
-	// MaxIdempotencyKey is the length of the longest key.
-	MaxIdempotencyKey = 255
+	// maxIdempotencyKey is the length in bytes of the longest key.
+	maxIdempotencyKey = 255
 )
 
 // A Request is some writes to one stream.
@@ -90,8 +90,8 @@ func New(config Config) *Service {
 // Write checks a whole request and queues it. An error with the code Unavailable says in
 // its fact "queued" whether the request may have been kept. After any other it was not.
 func (s *Service) Write(ctx context.Context, stream *catalog.Stream, request Request) (Receipt, error) {
-	if len(request.IdempotencyKey) > MaxIdempotencyKey {
-		return Receipt{}, fault.New(fault.InvalidParameter, "the Idempotency-Key is longer than %d bytes", MaxIdempotencyKey)
+	if len(request.IdempotencyKey) > maxIdempotencyKey {
+		return Receipt{}, fault.New(fault.InvalidParameter, "the Idempotency-Key is longer than %d bytes", maxIdempotencyKey)
 	}
 
 	builder := newRecordBuilder()

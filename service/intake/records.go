@@ -126,7 +126,7 @@ func (b *recordBuilder) add(t *table.Table, text []byte) error {
 
 // addInParallel is reset and add for a large body of NDJSON, whose two halves it checks on two cores.
 // A client that keeps its writes in order has only one request in flight, and so would use only one
-// core. One that sends bodies of 4 MB gains 1.22 times the throughput.
+// core. With bodies of 4 MB, this gives such a client 1.22 times the throughput.
 //
 // It reports false for any other body, and for one with an invalid write, since the second half
 // cannot tell a write's index in the whole. The caller then starts again with add.

@@ -185,7 +185,7 @@ func (m *Monitor) Stop(ctx context.Context) {
 	}
 }
 
-// poll reads both sides, decides what to do, sets the permission, and does it.
+// poll reads both sides, picks an action, sets the permission, and carries the action out.
 func (m *Monitor) poll(ctx context.Context) (action, error) {
 	seen := m.readAndConfirm(ctx)
 	if err := seen.err(); err != nil {
