@@ -58,13 +58,16 @@ func readFile(t *testing.T, path string) []Case {
 			cases = append(cases, Case{Name: strings.TrimSuffix(filepath.Base(path), ".txt") + "/" + rest})
 			continue
 		}
+		place := fmt.Sprintf("%s:%d", path, i+1)
+		require.NotEmpty(t, cases, `%s: a line "== NAME" must come first`, place)
 		c := &cases[len(cases)-1]
-		if indented := command == ""; indented {
+		if strings.HasPrefix(line, " ") {
+			require.NotEmpty(t, c.Steps, "%s: an indented line must follow a command", place)
 			last := &c.Steps[len(c.Steps)-1]
 			last.Text = strings.TrimSpace(last.Text + "\n" + strings.TrimSpace(rest))
 			continue
 		}
-		c.Steps = append(c.Steps, Step{Place: fmt.Sprintf("%s:%d", path, i+1), Command: command, Text: rest})
+		c.Steps = append(c.Steps, Step{Place: place, Command: command, Text: rest})
 	}
 	return cases
 }
