@@ -8,8 +8,10 @@ import (
 	"mergeq/table"
 )
 
-// A Batch is the rows that some writes touch. Its life is Row, Loaded and Fold for each write, and then Changes
-// once. It owns the rows and copies what it keeps of a write. It is not safe for concurrent use.
+// A Batch is the rows that some writes touch. For each write, its caller gets the Row, loads that if need be
+// (Row.StartLoad, and Loaded if the database has it), and calls Fold. After the last write it calls Changes once.
+//
+// The batch owns the rows and copies what it keeps of a write. It is not safe for concurrent use.
 type Batch struct {
 	table *table.Table
 	rows  []*Row
@@ -132,6 +134,7 @@ func (b *Batch) writtenOf(row *Row) []bool {
 }
 
 // Loaded notes that the database has the row, and that Values now holds what the rules need of it.
+// It must follow Row.StartLoad.
 func (b *Batch) Loaded(row *Row) {
 	row.state = rowStored
 	for i := range row.Values {

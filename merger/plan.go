@@ -29,7 +29,7 @@ func newPlan(t *table.Table) plan {
 // A step gives a column a value.
 type step struct {
 	column int
-	// value points into the write or the plan, and is copied by commit.
+	// value points into the write, into results, or at superseded. commit copies it.
 	value *table.Value
 }
 

@@ -119,7 +119,8 @@ func TestWritesMayBeLaidOutInAnyWay(t *testing.T) {
 // Queued writes were sent to partitions by these bytes, and deletes are remembered by them.
 func TestCanonicalKeysNeverChange(t *testing.T) {
 	names := []string{"k", "int", "decimal", "bytes", "date"}
-	bound, err := table.Bind(table.Definition{StreamSettings: table.StreamSettings{Partitions: 256}}, &table.Shape{Fields: fields, PrimaryKey: names, Unique: [][]string{names}}, table.NoRules)
+	d := table.Definition{StreamSettings: table.StreamSettings{Partitions: 256}}
+	bound, err := table.Bind(d, &table.Shape{Fields: fields, PrimaryKey: names, Unique: [][]string{names}}, table.NoRules)
 	require.NoError(t, err)
 	w, err := decodeOne(t, bound, `{"date": "1970-01-02", "bytes": "/w==", "decimal": 1.50, "int": -1, "k": "a"}`)
 	require.NoError(t, err)

@@ -47,7 +47,8 @@ type RuleSet struct {
 	ForVersions RuleName
 }
 
-// NoRules binds a table whose rows are only stored and read, never merged. Its columns have the zero Rule.
+// NoRules binds a table whose rows are only stored and read, never merged. Its columns have the zero Rule,
+// which is listed so that Bind finds it under the empty name of the default.
 var NoRules = RuleSet{All: []Rule{{}}}
 
 // find returns the rule with a name, or the zero Rule and false.

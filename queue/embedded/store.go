@@ -45,6 +45,7 @@ var writerSettings = fmt.Sprintf(`
 
 // A store is the SQLite file. Its methods that use the writer run under the write lock, and its queries under
 // the read lock. Their contexts cannot be cancelled, which also spares the driver a goroutine for each call.
+// The exception to both is copySnapshot, which relies on Queue.eraseLock to keep pool from being replaced.
 type store struct {
 	path string
 
@@ -54,7 +55,7 @@ type store struct {
 	// walUsed is an estimate of the bytes written since the last checkpoint of the WAL.
 	walUsed int
 
-	// readLock bounds the queries on pool.
+	// readLock bounds the queries on pool. swap replaces writer and pool while it holds the whole of both locks.
 	readLock ioLock
 	pool     *sql.DB
 }

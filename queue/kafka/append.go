@@ -215,6 +215,7 @@ func (w *topicWriter) newBatch(producer *producer) *produceBatch {
 
 // flush is the goroutine of one batch. It runs to the end even if all the callers leave,
 // so records keep their buffer space for as long as librdkafka holds them.
+// previous is nil or a sealed batch, whose recordCount no longer changes and so needs no lock.
 func (w *topicWriter) flush(batch, previous *produceBatch) {
 	defer batch.producer.release()
 	batch.Wait()

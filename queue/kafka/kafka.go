@@ -86,8 +86,9 @@ type Queue struct {
 	consumers *consumerPools
 	admin     *admin
 	mirror    *mirror
-	// closers has a function for each of those four that has been started.
-	closers   []func()
+	// closers has a function for each of those four that has been started, so that a failed Open can stop them too.
+	closers []func()
+	// closeOnce runs closeWithTimeout the first time, and returns the same result after that.
 	closeOnce func() error
 
 	// buffers bounds the bytes that the producers hold, and slots the Reads that hold large records.

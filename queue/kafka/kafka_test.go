@@ -113,7 +113,9 @@ func (c cluster) assertSettings(t *testing.T, topic string, want map[string]stri
 // foreign returns a producer that is not the queue's.
 func (c cluster) foreign(t *testing.T, properties rdkafka.ConfigMap) *rdkafka.Producer {
 	t.Helper()
-	properties = mergeProperties(properties, rdkafka.ConfigMap{"bootstrap.servers": c.brokers, "go.events.channel.size": 100, "go.produce.channel.size": 0})
+	properties = mergeProperties(properties, rdkafka.ConfigMap{
+		"bootstrap.servers": c.brokers, "go.events.channel.size": 100, "go.produce.channel.size": 0,
+	})
 	producer, err := rdkafka.NewProducer(&properties)
 	require.NoError(t, err)
 	t.Cleanup(producer.Close)
