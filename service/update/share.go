@@ -3,8 +3,6 @@ package update
 import (
 	"context"
 	"sync"
-
-	"mergeq/service/fault"
 )
 
 // A pendingUpdate is an update that callers wait for. Its report and err are set before done is closed.
@@ -79,7 +77,7 @@ func (u *Updater) startOrJoin(name string, options Options) *pendingUpdate {
 		shared.runAll(func() (Report, error) { return u.execute(ctx, name, options) })
 	})
 	if !started {
-		shared.runAll(func() (Report, error) { return Report{}, fault.New(fault.Unavailable, "the server is shutting down") })
+		shared.runAll(refuseAfterClose)
 	}
 	return pending
 }

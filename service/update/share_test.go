@@ -116,6 +116,41 @@ func TestAnUpdateOutlivesItsCaller(t *testing.T) {
 	})
 }
 
+// A deafQueue's reads of the table t wait until released is closed, even once their context has ended.
+type deafQueue stalledQueue
+
+func (q deafQueue) Read(ctx context.Context, topic string, spans []queue.Span, visit func(queue.Record) error) error {
+	if topic == "test.t" {
+		<-q.released
+	}
+	return q.Queue.Read(ctx, topic, spans, visit)
+}
+
+func TestNoCallerJoinsAnUpdateThatCloseIsWaitingFor(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		released := make(chan struct{})
+		server := servicetest.New(t).Start(func(config *service.Config) { config.Queue = deafQueue{config.Queue, released} })
+		server.Declare("t", servicetest.Counter)
+		server.Write("t", addOne)
+		var calls sync.WaitGroup
+		calls.Go(func() {
+			_, err := server.Updater.Update(t.Context(), "t", update.Options{})
+			assert.ErrorIs(t, err, context.Canceled)
+		})
+		synctest.Wait()
+		calls.Go(server.Updater.Close)
+		synctest.Wait()
+
+		calls.Go(func() {
+			_, err := server.Updater.Update(t.Context(), "t", update.Options{})
+			assert.ErrorContains(t, err, "shutting down")
+		})
+		synctest.Wait()
+		close(released)
+		calls.Wait()
+	})
+}
+
 func TestClosingAnswersEveryCallerAndAppliesNothing(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		server := startStalled(t)

@@ -153,6 +153,10 @@ func (u *Updater) Update(ctx context.Context, name string, options Options) (Rep
 		return r.finish(r.drain(ctx))
 	}
 
+	// A caller who joined an update now would keep Close waiting, only to be cancelled.
+	if u.lifetime.Err() != nil {
+		return refuseAfterClose()
+	}
 	pending := u.startOrJoin(name, options)
 	select {
 	case <-pending.done:
@@ -160,6 +164,10 @@ func (u *Updater) Update(ctx context.Context, name string, options Options) (Rep
 	case <-ctx.Done():
 		return Report{Table: name}, ctx.Err()
 	}
+}
+
+func refuseAfterClose() (Report, error) {
+	return Report{}, fault.New(fault.Unavailable, "the server is shutting down")
 }
 
 // execute is one update from start to end.
