@@ -106,7 +106,7 @@ type Result struct {
 }
 
 // Counts say what became of some records. Duplicates, Ignored and Rejected are among the Writes.
-// A record counts with its last write.
+// A record counts with its last write. The history stores Counts as JSON.
 type Counts struct {
 	Records    int64           `json:"records"`
 	Writes     int64           `json:"writes"`

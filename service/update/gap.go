@@ -12,7 +12,7 @@ import (
 	"mergeq/table"
 )
 
-// A SkippedGap is a gap that on_gap passed over.
+// A SkippedGap is a gap that on_gap passed over. The history stores it as JSON.
 type SkippedGap struct {
 	Cause checkpoint.Cause `json:"cause"`
 	// Partitions holds the offsets before and after.

@@ -125,17 +125,17 @@ func (o *Options) bounded() bool {
 
 // A Report is what an update did.
 type Report struct {
-	Table string `json:"table"`
+	Table string
 	apply.Counts
 	// Complete is false if a pause, a bound, a seek or another producer's open transaction stopped the update short.
-	Complete   bool         `json:"complete"`
-	Partitions []queue.Span `json:"partitions"`
-	DurationMS float64      `json:"duration_ms"`
-	DryRun     bool         `json:"dry_run,omitzero"`
+	Complete   bool
+	Partitions []queue.Span
+	DurationMS float64
+	DryRun     bool
 	// Gaps lists those that the stream's on_gap skipped.
-	Gaps []SkippedGap `json:"gaps,omitempty"`
+	Gaps []SkippedGap
 	// Checkpoint is as the last batch left it.
-	Checkpoint *database.Checkpoint `json:"-"`
+	Checkpoint *database.Checkpoint
 
 	// waitsForWindow is set if records were left for a window to open.
 	waitsForWindow bool
