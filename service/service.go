@@ -1,5 +1,8 @@
 // Package service assembles mergeq's work from a queue, an offset store and a database.
 // Each package under it does one job, and Start gives each what it needs.
+//
+// To follow a write, read intake, which queues it, then update, which drains the queue in batches, and then
+// apply, which is the work of one batch. Package checkpoint has the transaction around a batch, and the order of locks.
 package service
 
 import (
@@ -81,7 +84,9 @@ func Start(ctx context.Context, config Config) (*Service, error) {
 	budget := cmp.Or(config.Budget, update.DefaultBudget)
 
 	streams := catalog.New(db, config.Namespace)
-	publisher := checkpoint.NewPublisher(checkpoint.PublisherConfig{DB: db, Offsets: config.Offsets, Queue: config.Queue, Catalog: streams, Log: log})
+	publisher := checkpoint.NewPublisher(checkpoint.PublisherConfig{
+		DB: db, Offsets: config.Offsets, Queue: config.Queue, Catalog: streams, Log: log,
+	})
 	if err := load(ctx, config, monitor, streams, publisher); err != nil {
 		return nil, err
 	}
@@ -89,7 +94,8 @@ func Start(ctx context.Context, config Config) (*Service, error) {
 
 	s := &Service{Catalog: streams, config: config, monitor: monitor}
 	s.Updater = update.New(update.Config{
-		DB: db, Queue: config.Queue, Catalog: streams, Locker: locker, Publisher: publisher, Log: log, Budget: budget, Observe: config.Observe,
+		DB: db, Queue: config.Queue, Catalog: streams, Locker: locker, Publisher: publisher, Log: log,
+		Budget: budget, Observe: config.Observe,
 	})
 	s.Intake = intake.New(intake.Config{DB: db, Queue: config.Queue, Catalog: streams, Publisher: publisher, Updater: s.Updater})
 	s.Inspect = inspect.New(inspect.Config{DB: db, Queue: config.Queue, Catalog: streams, Publisher: publisher, BatchBytes: budget.Bytes})
@@ -118,7 +124,7 @@ func load(ctx context.Context, config Config, monitor *pairing.Monitor, streams 
 	if err := monitor.Start(ctx); err != nil {
 		return err
 	}
-	// The last run may have died between a commit and the advance.
+	// The last run may have died between a commit and publishing its offsets.
 	if err := publisher.Repair(ctx); err != nil {
 		config.Log.Warn("offsets not checked; depth may lag until they are", "error", err)
 	}
@@ -126,11 +132,11 @@ func load(ctx context.Context, config Config, monitor *pairing.Monitor, streams 
 }
 
 // restoreCatalog falls back on the copy of the catalog, after the database failed with err.
-func restoreCatalog(ctx context.Context, config Config, tables *catalog.Catalog, err error) error {
+func restoreCatalog(ctx context.Context, config Config, streams *catalog.Catalog, err error) error {
 	if config.CatalogCopy == nil || errors.Is(err, migrations.ErrNewerFormat) {
 		return err
 	}
-	if copyErr := tables.Restore(ctx, config.CatalogCopy); copyErr != nil {
+	if copyErr := streams.Restore(ctx, config.CatalogCopy); copyErr != nil {
 		return fmt.Errorf("%w (and the server cannot start without it: %w)", err, copyErr)
 	}
 	config.Log.Warn("the database is down; taking writes with a copy of the catalog", "error", err)
@@ -174,8 +180,9 @@ func (s *Service) Ready(ctx context.Context) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, healthTimeout)
 	defer cancel()
+	isDirect := func(stream *catalog.Stream) bool { return stream.Mode == table.Direct }
 	err := s.config.Queue.Ping(ctx)
-	if err != nil && slices.ContainsFunc(s.Catalog.All(), func(t *catalog.Stream) bool { return t.Mode == table.Direct }) {
+	if err != nil && slices.ContainsFunc(s.Catalog.All(), isDirect) {
 		return nil
 	}
 	return err

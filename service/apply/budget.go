@@ -74,8 +74,7 @@ func RetryWithMemory(ctx context.Context, memory *mempool.Reservation, fn func()
 var ErrTooLong = errors.New("the batch held its rows for too long")
 
 // A clock measures how long a job has held row locks. It starts with the first write, since
-// no row is locked while the job waits for that.
-// Only Run's goroutine uses it.
+// no row is locked while the job waits for that. Only Run's goroutine uses it.
 type clock struct {
 	budget   Budget
 	cancel   context.CancelCauseFunc

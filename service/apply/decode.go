@@ -103,7 +103,8 @@ func (c *chunk) continues(i int) bool {
 func (c *chunk) recordsBefore(end int) []*record {
 	later := 0
 	for _, w := range c.writes[end:] {
-		if w.index == w.record.applied {
+		startsRecord := w.index == w.record.applied
+		if startsRecord {
 			later++
 		}
 	}

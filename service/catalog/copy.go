@@ -35,7 +35,9 @@ type savedStream struct {
 func (c *Catalog) Save(ctx context.Context, to Copy) error {
 	var saved []savedStream
 	for _, s := range c.All() {
-		saved = append(saved, savedStream{Generation: s.Generation, Revision: s.Revision, Definition: s.Table.Definition, Shape: s.Table.Shape})
+		saved = append(saved, savedStream{
+			Generation: s.Generation, Revision: s.Revision, Definition: s.Table.Definition, Shape: s.Table.Shape,
+		})
 	}
 	data, err := json.Marshal(saved)
 	if err != nil {

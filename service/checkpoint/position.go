@@ -134,7 +134,10 @@ func (l *Log) ResolveAll(ctx context.Context, p Position, partitions []int, stor
 	}
 	// Only a time needs the queue. The others are on the path of every update, and start no goroutine.
 	if p.kind == instant {
-		return offsets, Concurrently(ctx, len(partitions), MaxCalls, resolve)
+		if err := Concurrently(ctx, len(partitions), MaxCalls, resolve); err != nil {
+			return nil, err
+		}
+		return offsets, nil
 	}
 	for i := range partitions {
 		if err := resolve(ctx, i); err != nil {

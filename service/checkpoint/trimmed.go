@@ -12,7 +12,9 @@ import (
 
 // CheckHeld returns an error if the log may have lost records at or after a position, which
 // resolved to an offset of a partition. It asks for the checkpoint only if the log cannot tell.
-func (l *Log) CheckHeld(ctx context.Context, p Position, partition int, resolved int64, loadCheckpoint func() (*database.Checkpoint, error)) error {
+func (l *Log) CheckHeld(
+	ctx context.Context, p Position, partition int, resolved int64, loadCheckpoint func() (*database.Checkpoint, error),
+) error {
 	low := l.Partitions[partition].Low
 	switch {
 	case p.kind == earliest, low == 0, resolved > low:
@@ -64,7 +66,8 @@ func (l *Log) trimmedFault(ctx context.Context, partition int, what string) erro
 	if err == nil && !first.IsZero() {
 		start += ", appended at " + formatTime(first)
 	}
-	f := fault.New(fault.InvalidParameter, `partition %d: %s, and the log now begins at %s: use "earliest" to begin there`, partition, what, start)
+	f := fault.New(fault.InvalidParameter,
+		`partition %d: %s, and the log now begins at %s: use "earliest" to begin there`, partition, what, start)
 	f.Facts.Trimmed = &client.LogStart{Partition: partition, Low: low}
 	return f
 }

@@ -79,13 +79,13 @@ func (a *autoUpdater) tick(ctx context.Context) error {
 	ctx = update.RespectWindows(ctx)
 	streams, timers := a.takeDue()
 	for i, depth := range a.inspect.Backlogs(ctx, streams) {
-		stream, timer := streams[i], timers[i]
+		stream, t := streams[i], timers[i]
 		a.running.Go(func() {
-			err := a.updateIfNeeded(ctx, stream, &depth, timer)
-			timer.reset(policyOf(stream), err)
+			err := a.updateIfNeeded(ctx, stream, &depth, t)
+			t.reset(policyOf(stream), err)
 			a.mu.Lock()
 			defer a.mu.Unlock()
-			timer.running = false
+			t.running = false
 		})
 	}
 	return nil

@@ -39,8 +39,8 @@ func advancePartition(at *database.PartitionCheckpoint, last *apply.Applied) {
 	at.Last = &last.Mark
 	at.Partial = last.Partial
 	at.Offset = last.Offset
-	if whole := last.Partial.Writes == 0; whole {
-		at.Offset++
+	if last.Partial.Writes == 0 {
+		at.Offset++ // The whole record has been applied.
 	}
 
 	at.Producers = last.Producers

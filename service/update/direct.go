@@ -36,7 +36,9 @@ func (u *Updater) Direct(ctx context.Context, stream *catalog.Stream, records []
 }
 
 // applyDirect applies the records unless they would pass others. log is nil if the queue is down.
-func (u *Updater) applyDirect(ctx context.Context, stream *catalog.Stream, log *checkpoint.Log, records []queue.Record) (apply.Result, error) {
+func (u *Updater) applyDirect(
+	ctx context.Context, stream *catalog.Stream, log *checkpoint.Log, records []queue.Record,
+) (apply.Result, error) {
 	var result apply.Result
 	err := u.ApplyUnqueued(ctx, stream.Name, func(ctx context.Context, tx *database.Tx, job apply.Job) (err error) {
 		if mustQueue(stream, &tx.Checkpoint, log) {

@@ -60,7 +60,9 @@ func (r *run) skipGap(ctx context.Context, seen *checkpoint.Gap) error {
 }
 
 // spansOver returns the moves that pass a gap: one for its partition, or one for each if the topic was replaced.
-func spansOver(ctx context.Context, gap *checkpoint.Gap, policy table.GapPolicy, log *checkpoint.Log, cp *database.Checkpoint) ([]queue.Span, error) {
+func spansOver(
+	ctx context.Context, gap *checkpoint.Gap, policy table.GapPolicy, log *checkpoint.Log, cp *database.Checkpoint,
+) ([]queue.Span, error) {
 	to := resumeAt(gap, policy, cp.Partitions[gap.Partition].Last)
 	var spans []queue.Span
 	for p := range log.Partitions {

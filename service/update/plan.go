@@ -64,6 +64,7 @@ func (r *run) makePlan(ctx context.Context, stream *catalog.Stream, cp *database
 		waiting := min(bounds[i], log.Partitions[p].Stable) - cp.Offset(p)
 		switch {
 		case cp.Partitions[p].Paused || waiting <= 0:
+			continue
 		case r.options.keepOwnWindows && !stream.InWindow(p, time.Now()):
 			r.report.waitsForWindow = true
 		default:
@@ -71,6 +72,7 @@ func (r *run) makePlan(ctx context.Context, stream *catalog.Stream, cp *database
 		}
 	}
 	if r.options.MaxRecords > 0 {
+		// The count of events grows with each batch, so the partitions take turns at the remainder.
 		lengths = divideFairly(r.options.MaxRecords, lengths, int(cp.Events))
 	}
 

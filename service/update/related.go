@@ -167,7 +167,8 @@ func (u *Updater) drainWithRelated(ctx context.Context, first *run) error {
 		return err
 	}
 	// The other table's error can name its columns, and this one's is shown to tokens that are limited to it.
-	return fault.New(fault.Of(err).Code, "%s, which a foreign key involves, cannot be updated: see the last_error of its depth", failed.name)
+	return fault.New(fault.Of(err).Code,
+		"%s, which a foreign key involves, cannot be updated: see the last_error of its depth", failed.name)
 }
 
 func (r *run) hasBegun() bool { return r.plan != nil }
@@ -216,6 +217,7 @@ func (t *relatedTables) breakDeadlock(runs []*run) {
 	beyondHelp := slices.IndexFunc(blocked, func(r *run) bool {
 		return !slices.ContainsFunc(blocked, func(helper *run) bool { return helper != r && t.canHelp(helper, r) })
 	})
+	// If that is the earliest run, or there is none, the case below lets the earliest reject more at once.
 	if beyondHelp > 0 {
 		r := blocked[beyondHelp]
 		r.rejectOrphansUntil = r.blocked.Time

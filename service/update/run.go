@@ -86,7 +86,7 @@ func (r *run) drain(ctx context.Context) error {
 			}
 			continue
 		}
-		r.addToReport(b)
+		r.noteBatch(b)
 		if b.last || r.options.DryRun {
 			return nil
 		}
@@ -105,7 +105,8 @@ type batch struct {
 	busy time.Duration
 }
 
-// applyBatch is one transaction of the run. After an error it has changed nothing, and holds nothing.
+// applyBatch is one transaction of the run. After an error it holds nothing, and has changed
+// nothing unless the error is database.ErrCommitUnknown.
 func (r *run) applyBatch(ctx context.Context) (batch, error) {
 	defer r.memory.Release()
 
@@ -139,7 +140,7 @@ func (r *run) applyBatch(ctx context.Context) (batch, error) {
 		r.sizer.failed(err, result.Attempted)
 		return batch{}, err
 	}
-	r.memory.Release()
+	r.memory.Release() // The rows are stored, so other updates need not wait for the commit.
 
 	// 5. Move the checkpoint past what was applied.
 	applied := advance(cp, spans, &result)
@@ -153,12 +154,17 @@ func (r *run) applyBatch(ctx context.Context) (batch, error) {
 
 	// 6. Commit the rows, the checkpoint and an entry in the history together. Commit then publishes the offsets.
 	if b.counts.Writes > 0 {
-		event := batchEvent{checkpoint.NewEvent("update"), b.counts, b.spans, millisecondsSince(started)}
+		event := batchEvent{
+			Event: checkpoint.NewEvent("update"), Counts: b.counts, Partitions: b.spans, DurationMS: millisecondsSince(started),
+		}
 		if err := tx.AddEvent(ctx, event); err != nil {
 			return batch{}, err
 		}
 	}
-	return b, tx.Commit(ctx)
+	if err := tx.Commit(ctx); err != nil {
+		return batch{}, err
+	}
+	return b, nil
 }
 
 // A batchEvent is a batch as the history keeps it.
@@ -215,7 +221,8 @@ func (r *run) allowLogChange() bool {
 
 const spareLogChanges = 6
 
-func (r *run) addToReport(b batch) {
+// noteBatch learns from a batch that succeeded how large the next may be, and adds it to the report.
+func (r *run) noteBatch(b batch) {
 	quick := b.busy < r.u.budget.Time/4
 	pastObstacle := r.sizer.committed(int(b.counts.Writes), quick)
 	if pastObstacle || b.last {
