@@ -91,7 +91,7 @@ func exitCode(err error) int {
 
 func problemExitCode(p *client.Problem) int {
 	switch {
-	case p.Passing():
+	case p.Retryable():
 		return exitUnavailable
 	case p.Status == http.StatusNotFound:
 		return exitNotFound

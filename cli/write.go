@@ -22,16 +22,16 @@ import (
 type writeCommand struct {
 	clientFlags
 	tableArg
-	Files     []string           `arg:"" optional:"" name:"file" predictor:"file" help:"JSON, NDJSON or CSV, plain or gzip (default: standard input, also -)."`
-	Format    upload.Format      `enum:",json,csv" default:"" placeholder:"json|csv" help:"The format (default: by the file's name, or its first character)."`
-	DateOrder spelling.DateOrder `enum:",dmy,mdy" default:"" placeholder:"dmy|mdy" help:"How to read 03/04/2024."`
-	Decimal   spelling.Mark      `enum:",point,comma" default:"" placeholder:"point|comma" help:"The mark before a number's fraction."`
-	Encoding  spelling.Charset   `placeholder:"NAME" help:"The input's encoding, such as windows-1252 (default: UTF-8)."`
-	Null      string             `placeholder:"MARK" help:"A CSV file's own mark for a missing value, such as NULL."`
-	Ignore    []string           `placeholder:"HEADING" help:"Columns of a CSV file to pass over."`
-	Resume    upload.Mark        `placeholder:"MARK" help:"Go on from where a run on the same input stopped, as it printed."`
-	RetryFor  time.Duration      `default:"1m" help:"How long to keep trying a server that is down or busy."`
-	Wait      bool               `help:"Have each request applied before the next is sent, and count the rejects."`
+	Files     []string             `arg:"" optional:"" name:"file" predictor:"file" help:"JSON, NDJSON or CSV, plain or gzip (default: standard input, also -)."`
+	Format    upload.Format        `enum:",json,csv" default:"" placeholder:"json|csv" help:"The format (default: by the file's name, or its first character)."`
+	DateOrder spelling.DateOrder   `enum:",dmy,mdy" default:"" placeholder:"dmy|mdy" help:"How to read 03/04/2024."`
+	Decimal   spelling.DecimalMark `enum:",point,comma" default:"" placeholder:"point|comma" help:"The mark before a number's fraction."`
+	Encoding  spelling.Charset     `placeholder:"NAME" help:"The input's encoding, such as windows-1252 (default: UTF-8)."`
+	Null      string               `placeholder:"MARK" help:"A CSV file's own mark for a missing value, such as NULL."`
+	Ignore    []string             `placeholder:"HEADING" help:"Columns of a CSV file to pass over."`
+	Resume    upload.Mark          `placeholder:"MARK" help:"Go on from where a run on the same input stopped, as it printed."`
+	RetryFor  time.Duration        `default:"1m" help:"How long to keep trying a server that is down or busy."`
+	Wait      bool                 `help:"Have each request applied before the next is sent, and count the rejects."`
 }
 
 func (*writeCommand) Help() string {

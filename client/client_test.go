@@ -57,12 +57,12 @@ func TestARefusalIsAProblem(t *testing.T) {
 	_, err := answering(t, 422, `{"code": "invalid_write", "detail": "no", "index": 0}`).Depths(t.Context())
 	require.ErrorAs(t, err, &problem)
 	assert.Equal(t, &Problem{Status: 422, Code: ErrorCodeInvalidWrite, Detail: "no", Index: new(0)}, problem)
-	assert.False(t, problem.Passing())
+	assert.False(t, problem.Retryable())
 
 	_, err = answering(t, 502, "<html>a proxy's page</html>").Depths(t.Context())
 	require.ErrorAs(t, err, &problem)
 	assert.Contains(t, problem.Detail, "answered 502 Bad Gateway")
-	assert.True(t, problem.Passing())
+	assert.True(t, problem.Retryable())
 }
 
 func TestAnAnswerThatBreaksOffIsNoAnswer(t *testing.T) {

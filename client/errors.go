@@ -17,8 +17,8 @@ const maxProblem = 1 << 20
 // Error makes a Problem the error of a request that the server refused.
 func (p *Problem) Error() string { return p.Detail }
 
-// Passing reports whether the same request may work later.
-func (p *Problem) Passing() bool {
+// Retryable reports whether the same request may work later.
+func (p *Problem) Retryable() bool {
 	return p.Status >= http.StatusInternalServerError || p.Status == http.StatusTooManyRequests ||
 		p.Status == http.StatusRequestTimeout
 }

@@ -96,7 +96,10 @@ func (r *writeRequest) withJSON(writes []byte) intake.Request {
 
 // spellingOptions returns how to read dates and numbers that could mean two things.
 func (q *query) spellingOptions() spelling.Options {
-	options := spelling.Options{DateOrder: spelling.DateOrder(q.text("date_order")), Decimal: spelling.Mark(q.text("decimal"))}
+	options := spelling.Options{
+		DateOrder: spelling.DateOrder(q.text("date_order")),
+		Decimal:   spelling.DecimalMark(q.text("decimal")),
+	}
 	if err := options.Check(); err != nil {
 		q.refuse("%w", err)
 	}

@@ -169,7 +169,7 @@ func mayBeQueued(err error) bool {
 // isRetryable reports whether a request that failed may work if it is sent again.
 func isRetryable(err error) bool {
 	if problem, ok := errors.AsType[*client.Problem](err); ok {
-		return problem.Passing()
+		return problem.Retryable()
 	}
 	_, unanswered := errors.AsType[*client.NoAnswer](err)
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)

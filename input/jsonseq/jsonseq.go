@@ -48,7 +48,7 @@ func (c *Cutter) InArray() bool { return c.state != outsideArray }
 // The error is never nil. It is ErrIncomplete if the rest only needs more input, and otherwise a syntax error there.
 func (c *Cutter) Cut(text []byte) (whole int, err error) {
 	if !c.InArray() {
-		whole = LastSeam(text)
+		whole = LastBoundary(text)
 	}
 	for {
 		_, end, err := c.next(text, whole)
@@ -59,11 +59,11 @@ func (c *Cutter) Cut(text []byte) (whole int, err error) {
 	}
 }
 
-// LastSeam returns the end of the last write that is followed by another at the start of a line, or 0.
+// LastBoundary returns the end of the last write that is followed by another at the start of a line, or 0.
 //
 // It parses nothing, which makes NDJSON cheap to cut. A string cannot hold a line break, and inside an array
 // or an object a comma would be due. So in valid JSON, only two writes meet as "}", a line break and "{".
-func LastSeam(text []byte) int {
+func LastBoundary(text []byte) int {
 	for {
 		lineBreak := bytes.LastIndex(text, []byte("\n{"))
 		if lineBreak < 0 {

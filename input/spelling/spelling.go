@@ -27,19 +27,19 @@ const (
 	MonthFirst DateOrder = "mdy"
 )
 
-// A Mark is a decimal mark: the character before a number's fraction.
-type Mark string
+// A DecimalMark is the character before a number's fraction.
+type DecimalMark string
 
 // The decimal marks.
 const (
-	Comma Mark = "comma"
-	Point Mark = "point"
+	Comma DecimalMark = "comma"
+	Point DecimalMark = "point"
 )
 
 // Options settle what would otherwise be ambiguous. Each may be empty.
 type Options struct {
 	DateOrder DateOrder
-	Decimal   Mark
+	Decimal   DecimalMark
 }
 
 // Check returns an error if an option has an unknown value.

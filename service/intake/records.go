@@ -134,7 +134,7 @@ func (b *recordBuilder) addInParallel(stream *catalog.Stream, body []byte) bool 
 	if len(body) < minParallelBody {
 		return false
 	}
-	middle := jsonseq.LastSeam(body[:len(body)/2])
+	middle := jsonseq.LastBoundary(body[:len(body)/2])
 	if middle == 0 {
 		return false
 	}
