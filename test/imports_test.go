@@ -18,14 +18,16 @@ import (
 // A package may import its own folder's packages, and those of a lower layer.
 var layers = [][]string{
 	{"cmd"},
-	{"cli", "httpapi"},
+	{"cli"},
+	{"httpapi"},
 	{"service"},
 	{"service/schedule"},
 	{"service/admin"},
 	{"service/intake", "service/inspect"},
 	{"service/update"},
 	{"service/apply"},
-	{"service/checkpoint", "service/pairing"},
+	{"service/checkpoint"},
+	{"service/pairing"},
 	{"service/catalog"},
 	{"service/mempool"},
 	{"service/fault"},
@@ -65,7 +67,7 @@ func objection(importer, imported string) string {
 		return "imports must point down"
 	case slices.Contains(stores, to) && imported != to && from != "cmd":
 		return "only cmd names a back end"
-	case from == "cli" && (strings.HasPrefix(to, "service") || slices.Contains(stores, to)):
+	case from == "cli" && (to == "httpapi" || strings.HasPrefix(to, "service") || slices.Contains(stores, to)):
 		return "the command line reaches the server only through client"
 	default:
 		return ""
@@ -114,6 +116,7 @@ func TestWrongImportsAreNoticed(t *testing.T) {
 		{"service/intake", "service/inspect"},
 		{"service/update", "database/postgres"},
 		{"cli/upload", "service/intake"},
+		{"cli", "httpapi"},
 		{"client", "table"},
 		{"httpapi", "test/harness"},
 		{"unlisted", "table"},

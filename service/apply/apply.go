@@ -39,7 +39,7 @@ func Run(ctx context.Context, db Database, job Job) (Result, error) {
 	defer clock.stop()
 
 	p := newPass(db, &job, clock, mergeWrites)
-	err := db.try(ctx, func() error { return p.run(ctx) })
+	err := db.try(ctx, func() error { return p.applySource(ctx) })
 	if database.IsRowFault(err) {
 		p, err = isolate(ctx, p, err)
 	}

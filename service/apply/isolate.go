@@ -34,7 +34,7 @@ func isolate(ctx context.Context, p *pass, err error) (*pass, error) {
 	}
 	// Each step of a replay has its own savepoint, and nothing is left to try after it.
 	p = p.again(replayWrites(p.job))
-	return p, p.run(ctx)
+	return p, p.applySource(ctx)
 }
 
 // isolateByCheck runs a pass with constraint checks. If the database offers none, it returns the refused pass and its error.
@@ -47,7 +47,7 @@ func isolateByCheck(ctx context.Context, refused *pass, refusal error) (*pass, e
 		return refused, refusal
 	}
 	p := refused.again(checkWrites(refused.job.Table, check))
-	return p, p.db.try(ctx, func() error { return p.run(ctx) })
+	return p, p.db.try(ctx, func() error { return p.applySource(ctx) })
 }
 
 // checkWrites returns the strategy that checks the constraints of a table's rows as it merges them.

@@ -96,8 +96,8 @@ func (p *pass) useTable(t *table.Table) {
 	p.writer = p.strategy(destination{table: t, db: p.db, budget: p.job.Budget, reserve: p.reserve, outcome: &p.outcome})
 }
 
-// run applies the source until that or the budget ends, and stores all that is left in memory.
-func (p *pass) run(ctx context.Context) error {
+// applySource applies the source until that or the budget ends, and stores all that is left in memory.
+func (p *pass) applySource(ctx context.Context) error {
 	chunks := startDecoding(ctx, p.job, p.clock)
 	defer chunks.stop()
 	if err := p.applyChunks(ctx, chunks); err != nil {
@@ -175,7 +175,7 @@ func (p *pass) applyChunk(ctx context.Context, c *chunk) (whole bool, err error)
 
 	// 5. Account for the writes that were taken. The records after them are left for the next job to claim.
 	p.count(c, end)
-	p.advance(c, end)
+	p.notePositions(c, end)
 	if end < len(c.writes) {
 		p.dedup.unclaimAfter(c.recordsBefore(end))
 		return false, nil
@@ -240,8 +240,8 @@ func (p *pass) count(c *chunk, end int) {
 	}
 }
 
-// advance moves each partition's position to its last write before end.
-func (p *pass) advance(c *chunk, end int) {
+// notePositions moves each partition's position to its last write before end.
+func (p *pass) notePositions(c *chunk, end int) {
 	for i := range end {
 		w := &c.writes[i]
 		r := w.record

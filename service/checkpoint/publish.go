@@ -111,7 +111,10 @@ func (p *Publisher) noteApplied(name string, progress *offsetstore.Progress) {
 	for _, partition := range progress.Partitions {
 		sum += partition.Offset
 	}
-	p.applied.Store(name, sum)
+	// Most calls are reads of depth that find nothing new, and Store allocates.
+	if last, known := p.Applied(name); !known || last != sum {
+		p.applied.Store(name, sum)
+	}
 }
 
 // Applied returns the sum of a stream's offsets as this server last saw them, without I/O.

@@ -6,7 +6,6 @@ package update
 
 import (
 	"context"
-	"errors"
 	"slices"
 
 	"mergeq/database"
@@ -30,33 +29,7 @@ func RespectWindows(ctx context.Context) context.Context {
 
 func respectsWindows(ctx context.Context) bool { return ctx.Value(respectWindowsKey{}) != nil }
 
-// drainUnblocked is drain, but for the records that cannot be applied yet. It stops a partition at
-// such a record, and goes on with the others. If one may be waiting for another table, it sets r.blocked.
-// One whose definition is unknown is an error, once all the records before it are applied.
-func (r *run) drainUnblocked(ctx context.Context) error {
-	r.stops = map[int]int64{}
-	r.blocked = nil
-	var unreadableErr error
-	for {
-		err := r.drain(ctx)
-		if err == nil {
-			return unreadableErr
-		}
-		if unreadable, ok := errors.AsType[*catalog.Unreadable](err); ok {
-			r.stops[unreadable.Partition] = unreadable.Offset
-			unreadableErr = err
-			continue
-		}
-		blocked, ok := errors.AsType[*apply.ForeignKeyError](err)
-		if !ok {
-			return err
-		}
-		if err := r.noteBlocked(ctx, blocked); err != nil {
-			return err
-		}
-	}
-}
-
+// noteBlocked decides what becomes of a record that breaks a foreign key.
 func (r *run) noteBlocked(ctx context.Context, blocked *apply.ForeignKeyError) error {
 	if r.related == nil {
 		related, err := r.u.findRelated(ctx, r.name)

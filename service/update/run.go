@@ -75,6 +75,33 @@ func (r *run) finish(err error) (Report, error) {
 	return r.report, err
 }
 
+// drainUnblocked is drain, but for the records that cannot be applied yet. It stops a partition at
+// such a record, and goes on with the others. If one may be waiting for another table, it sets r.blocked.
+// One whose definition is unknown is an error, once all the records before it are applied.
+func (r *run) drainUnblocked(ctx context.Context) error {
+	r.stops = map[int]int64{}
+	r.blocked = nil
+	var unreadableErr error
+	for {
+		err := r.drain(ctx)
+		if err == nil {
+			return unreadableErr
+		}
+		if unreadable, ok := errors.AsType[*catalog.Unreadable](err); ok {
+			r.stops[unreadable.Partition] = unreadable.Offset
+			unreadableErr = err
+			continue
+		}
+		blocked, ok := errors.AsType[*apply.ForeignKeyError](err)
+		if !ok {
+			return err
+		}
+		if err := r.noteBlocked(ctx, blocked); err != nil {
+			return err
+		}
+	}
+}
+
 // drain applies batches until the run has reached its ends or its stops.
 func (r *run) drain(ctx context.Context) error {
 	r.logChanges = 0
@@ -191,6 +218,7 @@ func (r *run) job(stream *catalog.Stream, cp *database.Checkpoint, spans []queue
 }
 
 // recover deals with the error of a batch. It returns nil if the run can try another.
+// The errors that are about one record pass through it, for drainUnblocked.
 func (r *run) recover(ctx context.Context, err error) error {
 	if noMemory, ok := errors.AsType[*apply.NoMemoryError](err); ok {
 		return noMemory.Await(ctx, &r.memory)

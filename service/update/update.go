@@ -3,7 +3,7 @@
 // An update fixes where it ends in each partition, and gets there in batches. Each batch is one
 // transaction, which stores the merged rows and moves the checkpoint past them, so a crash loses
 // and repeats nothing. To follow one, read Updater.Update, Updater.execute and then run.applyBatch,
-// which has the steps of a batch in order. run.recover has all that follows a batch that fails.
+// which has the steps of a batch in order. When one fails, run.recover decides whether to try another.
 //
 // An update belongs to the Updater and not to its caller: it goes on if the caller hangs up, and
 // callers who ask at the same time share one (share.go). A write that breaks a foreign key may be
