@@ -72,7 +72,7 @@ func (s *Server) update(ctx context.Context, tables []workload.Workload) (map[st
 	if err != nil {
 		return nil, 0, err
 	}
-	// The first route answers with a list of reports, and the second with one.
+	// The route for all tables answers with a list of reports, and that of one table with a single report.
 	var answer struct {
 		client.ReportList
 		client.Report

@@ -62,7 +62,7 @@ func (a API) Open(ctx context.Context, method, path, body string, headers ...str
 	return cmp.Or(a.HTTP, http.DefaultClient).Do(request)
 }
 
-// Do is Open for an answer that is read whole. No status is an error.
+// Do is Open for an answer that is read whole. It returns the reply whatever its status.
 func (a API) Do(ctx context.Context, method, path, body string, headers ...string) (Reply, error) {
 	start := time.Now()
 	response, err := a.Open(ctx, method, path, body, headers...)
