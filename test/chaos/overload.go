@@ -93,7 +93,7 @@ func (f *flood) count(err error, took time.Duration) {
 	case err == nil:
 		f.accepted++
 	case answered && problem.Status != http.StatusTooManyRequests && problem.Status != http.StatusServiceUnavailable:
-		f.err = problem
+		f.err = fmt.Errorf("%d %s: %w", problem.Status, problem.Code, problem)
 	case answered && stack.QueuedNothing(problem):
 		f.refused++
 		f.slowestRefusal = max(f.slowestRefusal, took)
