@@ -38,6 +38,13 @@ type Checkpoint struct {
 	Events       int64 `json:"events,omitzero"`
 }
 
+// A streamProgress is the JSON in a stream's own row.
+type streamProgress struct {
+	Checkpoint
+	// PartitionCount is how many rows of partitions were stored with it, so that the loss of the last one shows.
+	PartitionCount int `json:"partition_count,omitzero"`
+}
+
 // A Failure is why an update failed. The zero Failure means that it did not.
 type Failure struct {
 	Message string `json:"message"`
@@ -135,7 +142,7 @@ func (db *DB) Checkpoints(ctx context.Context, names ...string) (map[string]*Che
 
 // saveCheckpoint stores the stream's row, and the rows of just those partitions that have changed.
 func (l *Ledger) saveCheckpoint(ctx context.Context) error {
-	progress, err := json.Marshal(&l.Checkpoint)
+	progress, err := json.Marshal(&streamProgress{Checkpoint: l.Checkpoint, PartitionCount: len(l.Checkpoint.Partitions)})
 	if err != nil {
 		return err
 	}

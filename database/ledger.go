@@ -177,14 +177,19 @@ func selectEntries(ctx context.Context, s *session, query backend.EntryQuery) ([
 }
 
 func parseEntry(stream entryRow, partitions []entryRow) (Entry, error) {
-	e := Entry{Name: stream.name, Generation: stream.generation, declaration: stream.declaration}
-	if err := json.Unmarshal([]byte(stream.progress), &e.Checkpoint); err != nil {
+	var progress streamProgress
+	if err := json.Unmarshal([]byte(stream.progress), &progress); err != nil {
 		return Entry{}, err
 	}
+	// Taking a missing row for offset 0 would apply that partition's records again.
+	if len(partitions) < progress.PartitionCount {
+		return Entry{}, fmt.Errorf("the checkpoint of %s lacks the row of a partition: it has %d of %d",
+			stream.name, len(partitions), progress.PartitionCount)
+	}
+	e := Entry{Name: stream.name, Generation: stream.generation, Checkpoint: progress.Checkpoint, declaration: stream.declaration}
 	e.Checkpoint.Cover(len(partitions))
 	e.storedPartitions = make([]string, len(partitions))
 	for _, row := range partitions {
-		// Taking a missing row for offset 0 would apply that partition's records again.
 		if row.partition < 0 || row.partition >= len(partitions) {
 			return Entry{}, fmt.Errorf("the checkpoint of %s lacks the row of a partition before %d", e.Name, row.partition)
 		}

@@ -54,7 +54,7 @@ func TestFormat1IsCarriedOverOnSQLite(t *testing.T) {
 	require.NoError(t, migrations.RunFirst(t.Context(), old, config, 1))
 	engine, err := sqlite.Open(path, "old")
 	require.NoError(t, err)
-	checkCarriedOver(t, old, "_old_tables", database.New(engine))
+	checkCarriedOver(t, old, "_old_", database.New(engine))
 }
 
 func TestFormat1IsCarriedOverOnPostgres(t *testing.T) {
@@ -66,7 +66,7 @@ func TestFormat1IsCarriedOverOnPostgres(t *testing.T) {
 	require.NoError(t, migrations.RunFirst(t.Context(), old, config, 2))
 	engine, err := postgres.Open(url, "earlier")
 	require.NoError(t, err)
-	checkCarriedOver(t, old, "earlier.tables", database.New(engine))
+	checkCarriedOver(t, old, "earlier.", database.New(engine))
 
 	// Under a publication FOR ALL TABLES, a table without a replica identity cannot be updated.
 	var lacking string
@@ -84,7 +84,8 @@ func openSQL(t *testing.T, driver, source string) *sql.DB {
 }
 
 // checkCarriedOver stores checkpoints as a server of format 1 does, and reads them through db, which migrates.
-func checkCarriedOver(t *testing.T, old *sql.DB, tables string, db *database.DB) {
+func checkCarriedOver(t *testing.T, old *sql.DB, prefix string, db *database.DB) {
+	tables := prefix + "tables"
 	defer func() { require.NoError(t, db.Close()) }()
 	_, err := old.ExecContext(t.Context(), "INSERT INTO "+tables+" (name, checkpoint) VALUES ('full', '"+format1Checkpoint+`'),
 		('new', '{}'), ('embedded', '{"serial":1,"log_id":"","partitions":[{"offset":8}]}')`)
@@ -101,4 +102,9 @@ func checkCarriedOver(t *testing.T, old *sql.DB, tables string, db *database.DB)
 	// This is how each transaction of format 1 starts.
 	_, err = old.ExecContext(t.Context(), "SELECT name, revision, declaration, checkpoint FROM "+tables)
 	require.ErrorContains(t, err, "checkpoint", "a server of format 1 must stop")
+
+	_, err = old.ExecContext(t.Context(), "DELETE FROM "+prefix+"partition_checkpoints WHERE partition_number = 2")
+	require.NoError(t, err)
+	_, err = db.Entry(t.Context(), "full")
+	require.ErrorContains(t, err, "it has 2 of 3", "the migration must count the partitions")
 }

@@ -86,12 +86,16 @@ func partitionsAreStoredApart(f *fixture) {
 	change(func(cp *database.Checkpoint) { cp.Seeks++ })
 
 	// A row that is missing must not pass for a partition at offset 0.
-	f.commitOn(f.Name()+" torn", func(tx *database.Tx) { tx.Checkpoint.Cover(2) })
-	torn := "DELETE FROM " + f.ownTable("suite", "partition_checkpoints") + " WHERE table_name = '" + f.Name() + " torn'"
-	f.exec(torn + " AND partition_number = 0")
-	_, err := f.db.Begin(f.Context(), f.Name()+" torn")
-	require.ErrorContains(f, err, "lacks the row")
-	f.exec(torn)
+	torn := f.Name() + " torn"
+	deleteRows := "DELETE FROM " + f.ownTable("suite", "partition_checkpoints") + " WHERE table_name = '" + torn + "'"
+	for _, lost := range []string{"0", "1", "0, 1"} {
+		f.commitOn(torn, func(tx *database.Tx) { tx.Checkpoint.Cover(2) })
+		f.exec(deleteRows + " AND partition_number IN (" + lost + ")")
+		_, err := f.db.Begin(f.Context(), torn)
+		require.ErrorContains(f, err, "lacks the row", lost)
+		f.exec(deleteRows)
+		f.exec("DELETE FROM " + f.ownTable("suite", "tables") + " WHERE name = '" + torn + "'")
+	}
 
 	change(func(cp *database.Checkpoint) { cp.Partitions = cp.Partitions[:2] })
 	change(func(cp *database.Checkpoint) { cp.Partitions = nil })

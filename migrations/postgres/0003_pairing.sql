@@ -23,7 +23,8 @@ SELECT t.name, p.place - 1, (p.progress || jsonb_build_object('producers', (
 )))::text
 FROM own.tables t, jsonb_array_elements(t.progress::jsonb -> 'partitions') WITH ORDINALITY p (progress, place);
 
-UPDATE own.tables SET progress = (progress::jsonb - 'partitions' - 'senders')::text;
+UPDATE own.tables SET progress = ((progress::jsonb - 'partitions' - 'senders')
+    || jsonb_build_object('partition_count', coalesce(jsonb_array_length(progress::jsonb -> 'partitions'), 0)))::text;
 
 -- The definitions that each table has had before its present one, for the records that name them.
 CREATE TABLE own.revisions (

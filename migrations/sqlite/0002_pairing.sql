@@ -23,7 +23,8 @@ SELECT t.name, p.key, json_set(p.value, '$.producers', json((
 )))
 FROM own.tables t, json_each(t.progress, '$.partitions') p;
 
-UPDATE own.tables SET progress = json_remove(progress, '$.partitions', '$.senders');
+UPDATE own.tables SET progress = json_set(json_remove(progress, '$.partitions', '$.senders'),
+    '$.partition_count', coalesce(json_array_length(progress, '$.partitions'), 0));
 
 -- The definitions that each table has had before its present one, for the records that name them.
 CREATE TABLE own.revisions (
