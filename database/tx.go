@@ -23,6 +23,8 @@ type Tx struct {
 	*Rows
 	session  *session
 	watchdog *watchdog
+	// savepoints counts the calls of Try that are running.
+	savepoints int
 }
 
 // Begin locks a stream's entry, and creates it if the name is new. The caller must Release the Tx.
@@ -80,17 +82,20 @@ func (tx *Tx) Commit(ctx context.Context) error {
 }
 
 // Try runs fn, and undoes its changes to the database if it returns a *Refusal or
-// ErrMismatch. After any other error the transaction is lost.
+// ErrMismatch. After any other error the transaction is lost. Calls may nest.
 func (tx *Tx) Try(ctx context.Context, fn func() error) error {
 	tx.watchdog.noteProgress()
 	s := tx.session
-	if err := s.exec(ctx, s.sql.Savepoint()); err != nil {
+	depth := tx.savepoints
+	tx.savepoints++
+	defer func() { tx.savepoints-- }()
+	if err := s.exec(ctx, s.sql.Savepoint(depth)); err != nil {
 		return err
 	}
 	before := tx.Checkpoint
 	failure := fn()
 	if failure == nil {
-		return s.exec(ctx, s.sql.ReleaseSavepoint())
+		return s.exec(ctx, s.sql.ReleaseSavepoint(depth))
 	}
 	if !IsRowFault(failure) {
 		return failure
@@ -98,7 +103,7 @@ func (tx *Tx) Try(ctx context.Context, fn func() error) error {
 	// The checkpoint counts the rejects, so it goes back with them.
 	tx.Checkpoint.Rejects = before.Rejects
 	tx.Checkpoint.LastRejectID = before.LastRejectID
-	if err := s.exec(ctx, s.sql.RollBackSavepoint()); err != nil {
+	if err := s.exec(ctx, s.sql.RollBackSavepoint(depth)); err != nil {
 		return err
 	}
 	return failure

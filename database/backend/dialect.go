@@ -23,14 +23,17 @@ type Dialect interface {
 	PairingSQL
 }
 
-// TransactionSQL ends a transaction, or a part of one. Savepoints nest.
+// TransactionSQL ends a transaction, or a part of one.
+//
+// Savepoints nest, and end in the reverse order of their start. A savepoint's depth is how many others
+// are open around it. It can go in the name, since some databases replace a savepoint whose name is reused.
 type TransactionSQL interface {
 	Commit() Statement
-	Savepoint() Statement
+	Savepoint(depth int) Statement
 	// ReleaseSavepoint keeps the changes since the latest savepoint, and ends it.
-	ReleaseSavepoint() Statement
+	ReleaseSavepoint(depth int) Statement
 	// RollBackSavepoint undoes the changes since the latest savepoint, and ends it.
-	RollBackSavepoint() Statement
+	RollBackSavepoint(depth int) Statement
 }
 
 // TableSQL names and defines users' tables.

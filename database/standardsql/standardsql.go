@@ -8,6 +8,7 @@
 package standardsql
 
 import (
+	"strconv"
 	"strings"
 
 	"mergeq/database/backend"
@@ -57,14 +58,19 @@ func AndFilter(t *table.Table) string {
 
 func (d *Dialect) Commit() backend.Statement { return backend.Statement{SQL: "COMMIT"} }
 
-func (d *Dialect) Savepoint() backend.Statement { return backend.Statement{SQL: "SAVEPOINT attempt"} }
+func savepointName(depth int) string { return "attempt" + strconv.Itoa(depth) }
 
-func (d *Dialect) ReleaseSavepoint() backend.Statement {
-	return backend.Statement{SQL: "RELEASE attempt"}
+func (d *Dialect) Savepoint(depth int) backend.Statement {
+	return backend.Statement{SQL: "SAVEPOINT " + savepointName(depth)}
 }
 
-func (d *Dialect) RollBackSavepoint() backend.Statement {
-	return backend.Statement{SQL: "ROLLBACK TO attempt; RELEASE attempt"}
+func (d *Dialect) ReleaseSavepoint(depth int) backend.Statement {
+	return backend.Statement{SQL: "RELEASE " + savepointName(depth)}
+}
+
+func (d *Dialect) RollBackSavepoint(depth int) backend.Statement {
+	name := savepointName(depth)
+	return backend.Statement{SQL: "ROLLBACK TO " + name + "; RELEASE " + name}
 }
 
 func (d *Dialect) CreateTable(quotedName string, columns []backend.NewColumn, key []string) string {
