@@ -4,6 +4,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/go-json-experiment/json"
 )
 
 // A Shape is a table as the database has it.
@@ -84,6 +86,9 @@ type Field struct {
 	Significant int `json:"significant,omitzero"`
 	// Tick is the resolution of a timestamp, in microseconds, if coarser than one.
 	Tick int64 `json:"tick,omitzero"`
+	// HoldsInfinity marks a timestamp or date that can store "infinity" and "-infinity".
+	// It is stored even when false, because UnmarshalJSON takes its absence for format 1.
+	HoldsInfinity bool `json:"holds_infinity"`
 	// Length is the most characters that a text may have.
 	Length int `json:"length,omitzero"`
 	// Padded is set when trailing spaces do not count.
@@ -111,6 +116,29 @@ type Field struct {
 	Generated bool `json:"generated,omitzero"`
 	// Identity marks a column that is numbered by the database, unless an insert gives it.
 	Identity bool `json:"identity,omitzero"`
+}
+
+// UnmarshalJSON reads a stored field, and supplies the HoldsInfinity that format 1 lacks.
+// A stored shape is described again only when its table changes, so it may be of any age.
+func (f *Field) UnmarshalJSON(text []byte) error {
+	type plainField Field // It lacks this method.
+	var stored struct {
+		plainField
+		HoldsInfinity *bool `json:"holds_infinity"`
+	}
+	if err := json.Unmarshal(text, &stored); err != nil {
+		return err
+	}
+	*f = Field(stored.plainField)
+	if stored.HoldsInfinity != nil {
+		f.HoldsInfinity = *stored.HoldsInfinity
+		return nil
+	}
+	// Format 1 knew two databases, and these are PostgreSQL's names. A SQLite column may be declared
+	// with the same words, but those give it numeric affinity, and so a limit on significant digits.
+	hasName := f.SQL == "timestamp with time zone" || f.SQL == "timestamp without time zone" || f.SQL == "date"
+	f.HoldsInfinity = hasName && f.Significant == 0
+	return nil
 }
 
 // Stored reads text that the database holds. The value is Foreign if the text does not fit the field.

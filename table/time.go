@@ -57,20 +57,13 @@ func (f *Field) parseInfinity(text string, notFinite error) (Value, error) {
 	switch {
 	case !strings.EqualFold(strings.TrimPrefix(text, "-"), "infinity"):
 		return Value{}, notFinite
-	case !f.holdsInfinity():
+	case !f.HoldsInfinity:
 		return Value{}, errors.New("is an infinite time, which only PostgreSQL can store")
 	case text[0] == '-':
 		return N(math.MinInt64), nil
 	default:
 		return N(math.MaxInt64), nil
 	}
-}
-
-// holdsInfinity goes by PostgreSQL's names for its types. A SQLite column may be declared with
-// the same words, but those give it numeric affinity, and so a limit on significant digits.
-func (f *Field) holdsInfinity() bool {
-	hasName := f.SQL == "timestamp with time zone" || f.SQL == "timestamp without time zone" || f.SQL == "date"
-	return hasName && f.Significant == 0
 }
 
 // CheckEpoch refuses text for an epoch column that is both a number and a date, as 20240325 is.

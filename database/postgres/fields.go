@@ -103,6 +103,7 @@ func (b *baseType) applyTo(f *table.Field) error {
 		f.Type = known.Type
 		f.Bits = known.Bits
 		f.Padded = known.Padded
+		f.HoldsInfinity = known.Type == table.Timestamp || known.Type == table.Date
 		applyModifier(f, b.modifier)
 	} else {
 		f.Type = table.Text
