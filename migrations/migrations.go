@@ -2,6 +2,27 @@
 // each kind of database. In it, "own." stands for their schema or prefix.
 //
 // Each file runs once, in a transaction, in the order of the names. A file that has been released never changes.
+//
+// # The ledger
+//
+// These are the tables after the last migration, with their primary keys in brackets.
+// A new database creates them in one file. The column table_name is a stream's name.
+//
+//	tables                 [name], revision, declaration, progress
+//	partition_checkpoints  [table_name, partition_number], progress
+//	revisions              [table_name, revision], declaration
+//	rejects                [table_name, id], log_id, record_partition, record_offset, write_index, queued_at, write, error
+//	memos                  [id], table_name, at, data
+//	history                [table_name, slot], number, event
+//	pairing                state
+//
+// A stream's row in tables is its lock. Its column revision holds the generation (database.Entry.Generation),
+// whereas revisions.revision is the hash of a definition. A new row has the revision 0, an empty
+// declaration and the progress "{}". Each declaration, progress and event is JSON, stored as text.
+//
+// The table memos holds the dedup entries: id is a hash of 16 bytes, and at is in Unix microseconds.
+// It has an index by stream and age, and rejects has one by stream and record_offset. Both tables
+// must have their columns in the order above. The table pairing has exactly one row, at first an empty text.
 package migrations
 
 import (

@@ -3,12 +3,12 @@
 //
 // An [Engine] opens sessions. A [Session] is one connection: it runs statements, describes the
 // users' tables ([Schema]) and moves sets of their rows ([Rows]). The engine's [Dialect] supplies
-// the text of every other statement, so package database has no SQL of its own. What only some
+// the text of the statements that package database runs itself, so that has no SQL of its own. The SQL
+// that begins a transaction and takes the stream's lock is the Engine's. What only some
 // databases can do is in optional interfaces of a Session: [ConstraintChecker], [RowSecurity]
 // and [Surveyor].
 //
-// To add a database, implement Engine in a folder beside this one, give it a folder in migrations,
-// pass databasetest.Run, and open it in cmd/mergeq. Package standardsql has a Dialect to start from.
+// docs/architecture.md has the steps to add a database, and package migrations lists mergeq's own tables.
 package backend
 
 import (
@@ -78,6 +78,17 @@ type Querier interface {
 type Schema interface {
 	// Describe reads a table, named as users write it in SQL. It returns ErrNoTable, or a
 	// table.DefinitionError for something that cannot be a target, such as one of mergeq's own tables.
+	//
+	// Rows are merged in Go, so what the shape leaves out can give wrong rows without an error. It must have:
+	//   - QuotedName, SchemaVersion, PrimaryKey, Unique, and Fields in the table's order.
+	//   - SelfCascading, Routed and Rewritten, wherever they are true.
+	//   - Each field's Name, Type, SQL, NotNull, Default, Generated and Identity.
+	//   - All that makes the database round, cut or refuse a value: Bits, Precision, Scale,
+	//     Significant, Tick, Length, Labels, Element and NumericAffinity.
+	//   - All that makes it hold different texts equal: Padded, Folding, and Opaque for a type that mergeq lacks.
+	//
+	// Partial, Holds, HoldsInfinity and Network allow more keys, types and values, and may be left out.
+	// Inheritable, WithoutRowID and OperatorSchema are for the engine's own statements. A Surveyor sets Spelling.
 	Describe(ctx context.Context, name string) (*table.Shape, error)
 	// DescribeOwn reads one of mergeq's own tables, named without schema or prefix.
 	DescribeOwn(ctx context.Context, name string) (*table.Shape, error)
@@ -117,6 +128,11 @@ type Link struct{ Child, Parent string }
 // The methods that write return how many rows they found, whether or not a value differed, or
 // a *Refusal. They check every constraint at once, deferred ones too. After a Refusal the caller
 // rolls back to a savepoint, and the transaction must then be able to go on.
+//
+// Any method wraps ErrLocked if it waited LockWait for a lock in vain, and ErrConflict if the database
+// gave the transaction up for another's sake, as in a deadlock. Callers retry on those two.
+//
+// Rejects and dedup entries are stored through Rows too, in the tables that DescribeOwn describes.
 type Rows interface {
 	// Load fills in the columns of each row that exists, and passes its index to found.
 	// With lock, no other transaction changes those rows until this one ends.

@@ -8,7 +8,7 @@ type Statement struct {
 	Args []any
 }
 
-// A Dialect builds every statement that package database runs. It does no I/O.
+// A Dialect builds the statements that package database runs through a Querier. It does no I/O.
 // The tables and columns that it names are those of the engine's migrations.
 //
 // Rejects and dedup entries come in bulk, so they are stored through Rows, like users' rows.

@@ -1,8 +1,9 @@
 // Package standardsql is the SQL that PostgreSQL and SQLite share.
 //
-// Its [Dialect] assumes names in double quotes, numbered parameters that may be used twice,
-// ON CONFLICT, LIMIT in subqueries, and two statements in one call. An engine embeds it and replaces
-// the methods that do not suit, or implements backend.Dialect from nothing.
+// Its [Dialect] assumes names in double quotes, numbered parameters that may be used twice and in any
+// order, ON CONFLICT, LIMIT in subqueries, window functions, and two statements in one call. An engine
+// that has all those can embed it, and replace single statements. Its methods call its own Expand and
+// Quote, which embedding cannot replace, so any other engine implements backend.Dialect afresh.
 //
 // This file has names, transactions and users' tables. ledger.go has mergeq's own tables.
 package standardsql
