@@ -68,14 +68,7 @@ func (m *Memory) reserve(columns int) {
 	}
 }
 
-// add appends a cell. It sets the fields in place, because building a Cell and then copying it
-// would make the CPU wait for those stores, once for every value that is decoded.
-func (m *Memory) add(column int, v Value) {
-	m.cells = append(m.cells, Cell{})
-	cell := &m.cells[len(m.cells)-1]
-	cell.Value = v
-	cell.Column = column
-}
+func (m *Memory) add(column int, v Value) { m.cells = append(m.cells, Cell{Value: v, Column: column}) }
 
 // Reset ends the life of the writes in m, and lets others take their place.
 func (m *Memory) Reset() {

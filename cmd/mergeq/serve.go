@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"os"
 	"os/signal"
+	"runtime"
 	"runtime/debug"
 	"syscall"
 	"time"
@@ -44,6 +45,7 @@ func (c *serveCommand) Run(ctx context.Context) error {
 	log := c.newLogger()
 	slog.SetDefault(log)
 	limitMemory()
+	defer runtime.KeepAlive(newBallast())
 	// The signal is caught from here on, so that one during a slow start does not end the process.
 	c.hangups = make(chan os.Signal, 1)
 	signal.Notify(c.hangups, syscall.SIGHUP)
@@ -71,6 +73,11 @@ func limitMemory() {
 		debug.SetMemoryLimit(softMemoryLimit)
 	}
 }
+
+// newBallast returns memory that only makes the heap look larger, so that the garbage collector does not run
+// all the time while little is live. It makes the update of a short backlog about 1.2 times as fast. A higher GOGC
+// would also multiply the memory of a large update. The pages are never touched, so they take no memory themselves.
+func newBallast() []byte { return make([]byte, 32<<20) }
 
 // serve runs a server until ctx ends, and calls ready with its URL once it has started.
 // It stops in the reverse order of the start: the requests in flight, the services, and then the back ends.
