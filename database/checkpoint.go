@@ -140,6 +140,22 @@ func (db *DB) Checkpoints(ctx context.Context, names ...string) (map[string]*Che
 	return checkpoints, nil
 }
 
+// Serial returns the Serial of a stream's checkpoint, or ErrNoTable. It reads no partition's row.
+func (db *DB) Serial(ctx context.Context, name string) (int64, error) {
+	texts, err := readColumn[[]byte](ctx, db, db.engine.Dialect().SelectProgress(name))
+	if err != nil {
+		return 0, err
+	}
+	if len(texts) == 0 {
+		return 0, ErrNoTable
+	}
+	var progress streamProgress
+	if err := json.Unmarshal(texts[0], &progress); err != nil {
+		return 0, err
+	}
+	return progress.Serial, nil
+}
+
 // saveCheckpoint stores the stream's row, and the rows of just those partitions that have changed.
 func (l *Ledger) saveCheckpoint(ctx context.Context) error {
 	progress, err := json.Marshal(&streamProgress{Checkpoint: l.Checkpoint, PartitionCount: len(l.Checkpoint.Partitions)})

@@ -59,6 +59,8 @@ type EntrySQL interface {
 	// of row, in any order. The stream's own has the partition StreamRow, and a partition's has
 	// the generation 0 and the declaration "". It is one statement so that it sees one moment.
 	SelectEntries(query EntryQuery) Statement
+	// SelectProgress gives the progress in the stream's own row, or no row.
+	SelectProgress(stream string) Statement
 	// SumGenerations gives the sum of all streams' generations, or 0.
 	SumGenerations() Statement
 	SaveDeclaration(stream string, generation int64, declaration string) Statement

@@ -23,6 +23,10 @@ func (d *Dialect) SelectEntries(query backend.EntryQuery) backend.Statement {
 	return d.Statement(streams+" WHERE name = $1 UNION ALL "+partitions+" WHERE table_name = $1", *query.Stream)
 }
 
+func (d *Dialect) SelectProgress(stream string) backend.Statement {
+	return d.Statement("SELECT progress FROM own.tables WHERE name = $1", stream)
+}
+
 func (d *Dialect) SumGenerations() backend.Statement {
 	return d.Statement("SELECT coalesce(sum(revision), 0) FROM own.tables")
 }

@@ -73,15 +73,18 @@ func (p *Publisher) storeLatest(ctx context.Context, name string, cp *database.C
 		if err := p.store(ctx, name, cp); err != nil {
 			return err
 		}
-		checkpoints, err := p.db.Checkpoints(ctx, name)
+		serial, err := p.db.Serial(ctx, name)
 		if err != nil {
 			return err
 		}
-		latest := checkpoints[name]
-		if latest == nil || latest.Serial == cp.Serial {
+		if serial == cp.Serial {
 			return nil
 		}
-		cp = latest
+		entry, err := p.db.Entry(ctx, name)
+		if err != nil {
+			return err
+		}
+		cp = &entry.Checkpoint
 	}
 	return nil
 }
