@@ -1,6 +1,7 @@
 package postgres_test
 
 import (
+	"context"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -33,5 +34,19 @@ func TestARestartMigratesWhateverTheDateStyle(t *testing.T) {
 		require.NoError(t, err)
 		assert.NoError(t, engine.Migrate(t.Context()))
 		require.NoError(t, engine.Close())
+	}
+}
+
+func TestAFailedConnectReturnsNoSession(t *testing.T) {
+	engine, err := postgres.Open(testenv.Postgres(t), "mergeq")
+	require.NoError(t, err)
+	t.Cleanup(func() { require.NoError(t, engine.Close()) })
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+
+	session, err := engine.Connect(ctx)
+	require.ErrorIs(t, err, context.Canceled)
+	if session != nil { // require.Nil would pass a nil pointer inside the interface.
+		t.Fatalf("got a session of the type %T", session)
 	}
 }

@@ -60,7 +60,13 @@ var (
 )
 
 // Connect implements backend.Connector.
-func (e *Engine) Connect(ctx context.Context) (backend.Session, error) { return e.connect(ctx) }
+func (e *Engine) Connect(ctx context.Context) (backend.Session, error) {
+	s, err := e.connect(ctx)
+	if err != nil {
+		return nil, err // A nil *session would not be a nil interface.
+	}
+	return s, nil
+}
 
 func (e *Engine) connect(ctx context.Context) (*session, error) {
 	conn, err := e.db.Conn(ctx)
