@@ -198,7 +198,9 @@ func appendArrayLiteral(out []byte, element *table.Field, array string) []byte {
 		}
 		items = append(items, `"`+escapeElement.Replace(item)+`"`)
 	}
-	return append(out, "{"+strings.Join(items, ",")+"}"...)
+	out = append(out, '{')
+	out = append(out, strings.Join(items, ",")...)
+	return append(out, '}')
 }
 
 // hexToBase64 rewrites a JSON array of bytea as mergeq has bytes in JSON.
