@@ -203,8 +203,8 @@ func appendArrayLiteral(out []byte, element *table.Field, array string) []byte {
 	return append(out, '}')
 }
 
-// hexToBase64 rewrites a JSON array of bytea as mergeq has bytes in JSON.
-// It leaves anything else as it is, to be found foreign.
+// hexToBase64 rewrites a JSON array of bytea from PostgreSQL's hex to the base64 that mergeq uses in JSON.
+// For anything else it returns text that the field cannot parse, which then reads as a table.Foreign value.
 func hexToBase64(array []byte) []byte {
 	var texts []*string
 	if json.Unmarshal(array, &texts) != nil {
@@ -218,7 +218,7 @@ func hexToBase64(array []byte) []byte {
 		digits, isHex := strings.CutPrefix(*text, `\x`)
 		item, err := hex.AppendDecode([]byte{}, []byte(digits))
 		if !isHex || err != nil {
-			return append([]byte("bytea "), array...)
+			return append([]byte("bytea "), array...) // Without the prefix, the text might pass for base64.
 		}
 		items[i] = item
 	}

@@ -16,7 +16,8 @@ import (
 // rowConstraints lists the constraints that depend on nothing but the values given for a row:
 // none if a rule or a row's BEFORE trigger can change those, and none on a column that pads
 // its text, or has a collation or domain of its own. Each comes with the message that
-// the database would give, in the order that the database checks them. The default collation has the OID 100.
+// the database would give, in the order that the database checks them.
+// The default collation has the OID 100, and the bits of tgtype are 1 for ROW and 2 for BEFORE.
 const rowConstraints = `
 	WITH plain AS (
 		SELECT attnum, attname, attnotnull FROM pg_attribute JOIN pg_type t ON t.oid = atttypid

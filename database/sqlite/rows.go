@@ -68,7 +68,7 @@ func (s *session) Update(ctx context.Context, t *table.Table, columns []int, row
 func (s *session) Insert(ctx context.Context, t *table.Table, columns []int, rows []table.Row) (int64, error) {
 	st := &statement{table: t, rows: rows}
 	for _, index := range columns {
-		st.column(index)
+		st.column(index) // INSERT takes the VALUES list by position, so the name is not needed.
 	}
 	e := effect{table: t, inserts: true}
 	count, err := s.change(ctx, e, func(clause string) (int64, error) {
