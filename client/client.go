@@ -23,6 +23,9 @@ import (
 )
 
 // A Client is safe for concurrent use.
+//
+// Streams and tables share one set of names, so the methods about a queue, such as Write, Update, Depth,
+// Seek and Rejects, take the name of either.
 type Client struct {
 	// URL is that of the server, such as http://127.0.0.1:8080.
 	URL string
@@ -102,7 +105,12 @@ type request struct {
 	idempotencyKey string
 }
 
-// tableRequest returns a request to a route under a table.
+// streamRequest returns a request about a stream's definition.
+func streamRequest(method, stream string) request {
+	return request{method: method, path: "/v1/streams/" + url.PathEscape(stream)}
+}
+
+// tableRequest returns a request to a route under a table. The routes about a queue take a stream's name there too.
 func tableRequest(method, table, route string) request {
 	return request{method: method, path: "/v1/tables/" + url.PathEscape(table) + route}
 }

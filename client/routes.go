@@ -33,6 +33,24 @@ func (c *Client) Declare(ctx context.Context, table string, definition []byte, f
 	return call[Definition](ctx, c, r)
 }
 
+// Streams lists the definitions of the streams that the token is for. Tables' own streams are not among them.
+func (c *Client) Streams(ctx context.Context) (Answer[StreamList], error) {
+	return call[StreamList](ctx, c, request{method: http.MethodGet, path: "/v1/streams"})
+}
+
+// Stream returns a stream's definition.
+func (c *Client) Stream(ctx context.Context, stream string) (Answer[StreamDefinition], error) {
+	return call[StreamDefinition](ctx, c, streamRequest(http.MethodGet, stream))
+}
+
+// DeclareStream declares or changes a stream, as Declare does a table.
+func (c *Client) DeclareStream(ctx context.Context, stream string, definition []byte, force bool) (Answer[StreamDefinition], error) {
+	r := streamRequest(http.MethodPut, stream)
+	r.body = definition
+	r.setFlag("force", force)
+	return call[StreamDefinition](ctx, c, r)
+}
+
 // WithdrawOptions say how much of a table to remove. Its rows always stay.
 type WithdrawOptions struct {
 	// Purge also removes the table's topic, rejects, idempotency keys and history.
@@ -43,7 +61,15 @@ type WithdrawOptions struct {
 
 // Withdraw stops serving a table.
 func (c *Client) Withdraw(ctx context.Context, table string, options WithdrawOptions) error {
-	r := tableRequest(http.MethodDelete, table, "")
+	return c.withdraw(ctx, tableRequest(http.MethodDelete, table, ""), options)
+}
+
+// WithdrawStream stops serving a stream.
+func (c *Client) WithdrawStream(ctx context.Context, stream string, options WithdrawOptions) error {
+	return c.withdraw(ctx, streamRequest(http.MethodDelete, stream), options)
+}
+
+func (c *Client) withdraw(ctx context.Context, r request, options WithdrawOptions) error {
 	r.setFlag("purge", options.Purge)
 	r.setFlag("force", options.Force)
 	_, err := c.read(ctx, r)

@@ -48,17 +48,10 @@ const (
 	ColumnTypeUUID      ColumnType = "uuid"
 )
 
-// Defines values for DefinitionMode.
+// Defines values for DefinitionUnknownFields.
 const (
-	DefinitionModeDirect DefinitionMode = "direct"
-	DefinitionModeQueue  DefinitionMode = "queue"
-)
-
-// Defines values for DefinitionOnGap.
-const (
-	DefinitionOnGapEarliest DefinitionOnGap = "earliest"
-	DefinitionOnGapFail     DefinitionOnGap = "fail"
-	DefinitionOnGapLatest   DefinitionOnGap = "latest"
+	DefinitionUnknownFieldsIgnore DefinitionUnknownFields = "ignore"
+	DefinitionUnknownFieldsRefuse DefinitionUnknownFields = "refuse"
 )
 
 // Defines values for ErrorCode.
@@ -66,7 +59,9 @@ const (
 	ErrorCodeBacklog           ErrorCode = "backlog"
 	ErrorCodeBusy              ErrorCode = "busy"
 	ErrorCodeDiskFull          ErrorCode = "disk_full"
+	ErrorCodeFedByStream       ErrorCode = "fed_by_stream"
 	ErrorCodeForbidden         ErrorCode = "forbidden"
+	ErrorCodeForeignTopic      ErrorCode = "foreign_topic"
 	ErrorCodeGap               ErrorCode = "gap"
 	ErrorCodeInvalidDefinition ErrorCode = "invalid_definition"
 	ErrorCodeInvalidParameter  ErrorCode = "invalid_parameter"
@@ -83,6 +78,25 @@ const (
 	ErrorCodeUnavailable       ErrorCode = "unavailable"
 	ErrorCodeUnknownEncoding   ErrorCode = "unknown_encoding"
 	ErrorCodeUnsafeTopic       ErrorCode = "unsafe_topic"
+)
+
+// Defines values for Mode.
+const (
+	ModeDirect Mode = "direct"
+	ModeQueue  Mode = "queue"
+)
+
+// Defines values for OnGap.
+const (
+	OnGapEarliest OnGap = "earliest"
+	OnGapFail     OnGap = "fail"
+	OnGapLatest   OnGap = "latest"
+)
+
+// Defines values for OnInvalid.
+const (
+	OnInvalidRefuse OnInvalid = "refuse"
+	OnInvalidReject OnInvalid = "reject"
 )
 
 // Defines values for Op.
@@ -145,14 +159,50 @@ type Cause string
 
 // Column One column of a definition.
 type Column struct {
+	// AtLeast A lower value makes the write invalid.
+	AtLeast jsontext.Value `json:"at_least,omitzero"`
+
+	// AtMost A higher value makes the write invalid.
+	AtMost jsontext.Value `json:"at_most,omitzero"`
+
+	// Bucket Take the start of the `minute`, `hour`, `day`, `week`, `month` or `year`, or of a duration that divides a day.
+	//
+	// Examples: hour, 5m
+	Bucket string `json:"bucket,omitzero"`
+
+	// CloseAfter A write queued longer than this after its bucket's end is a reject.
+	//
+	// Examples: 500ms, 90s, 24h
+	CloseAfter Duration `json:"close_after,omitzero"`
+
+	// Default Stands in for an absent or null value.
+	Default jsontext.Value `json:"default,omitzero"`
+
 	// Epoch Take numbers as times in this unit.
 	Epoch ColumnEpoch `json:"epoch,omitzero"`
+
+	// From Where a write has the value, or `$queued_at`. By default, the field with exactly the column's name.
+	//
+	// Examples: subject, data.usage.input, /data/a.b
+	From Path `json:"from,omitzero"`
 
 	// Limit How many items a list keeps.
 	Limit int         `json:"limit,omitzero"`
 	Merge ColumnMerge `json:"merge,omitzero"`
 	Name  string      `json:"name"`
-	Type  ColumnType  `json:"type,omitzero"`
+
+	// Quantile Which quantile the rule `quantile` keeps.
+	Quantile *float64 `json:"quantile,omitzero"`
+
+	// Required A write that matches the table and has no value here is invalid.
+	Required bool `json:"required,omitzero"`
+
+	// TimeZone The IANA name of the bucket's zone. By default, UTC.
+	TimeZone string     `json:"time_zone,omitzero"`
+	Type     ColumnType `json:"type,omitzero"`
+
+	// Value A constant.
+	Value jsontext.Value `json:"value,omitzero"`
 
 	// Version The column that orders writes to this one.
 	Version string `json:"version,omitzero"`
@@ -199,6 +249,14 @@ type Definition struct {
 	// DedupWindow Examples: 500ms, 90s, 24h
 	DedupWindow Duration `json:"dedup_window,omitzero"`
 
+	// Envelope Where a body's object has an array there, its items are the writes.
+	//
+	// Examples: subject, data.usage.input, /data/a.b
+	Envelope Path `json:"envelope,omitzero"`
+
+	// ID Where a write has its id. A write whose id came before, within `dedup_window`, is a duplicate.
+	ID WriteID `json:"id,omitzero"`
+
 	// KeepApplied Examples: 500ms, 90s, 24h
 	KeepApplied Duration `json:"keep_applied,omitzero"`
 
@@ -206,33 +264,52 @@ type Definition struct {
 	Key []string `json:"key,omitzero"`
 
 	// MaxDepth Past it, writes get a 429.
-	MaxDepth int64           `json:"max_depth,omitzero"`
-	Mode     DefinitionMode  `json:"mode,omitzero"`
-	Name     string          `json:"name,omitzero"`
-	OnGap    DefinitionOnGap `json:"on_gap,omitzero"`
+	MaxDepth int64 `json:"max_depth,omitzero"`
+
+	// Mode Whether writes are applied at once.
+	Mode Mode   `json:"mode,omitzero"`
+	Name string `json:"name,omitzero"`
+
+	// OnGap What an update does at a gap in the log.
+	OnGap OnGap `json:"on_gap,omitzero"`
+
+	// OnInvalid Whether a bad write refuses its whole request, as by default, or is queued and becomes a reject.
+	OnInvalid OnInvalid `json:"on_invalid,omitzero"`
 
 	// Ops The operations allowed. The first is the default.
 	Ops        []Op `json:"ops,omitzero"`
 	Partitions int  `json:"partitions,omitzero"`
 
+	// Start Where a table that joins a stream is first filled from. By default, `stored`.
+	//
+	// Examples: earliest, latest, stored, 0, 2024-03-10T08:00:00Z, -30m
+	Start Position `json:"start,omitzero"`
+
+	// Stream The stream that feeds it. It then takes none of a queue's settings, such as `partitions` and `id`.
+	Stream string `json:"stream,omitzero"`
+
 	// Target The table as SQL spells it. By default, the name.
 	Target string `json:"target,omitzero"`
+
+	// UnknownFields What a table with its own stream does with a field that no column reads. By default, `refuse`.
+	UnknownFields DefinitionUnknownFields `json:"unknown_fields,omitzero"`
 
 	// Version The column that orders writes which arrive out of order.
 	Version string `json:"version,omitzero"`
 
 	// Warnings In the answer to a PUT: what will go wrong, such as required columns that no write can fill.
 	Warnings []string `json:"warnings,omitzero"`
+
+	// Where Paths, each with a value or a list of values. The table gets the writes that match them all.
+	Where jsontext.Value `json:"where,omitzero"`
 }
 
-// DefinitionMode defines model for Definition.Mode.
-type DefinitionMode string
-
-// DefinitionOnGap defines model for Definition.OnGap.
-type DefinitionOnGap string
+// DefinitionUnknownFields What a table with its own stream does with a field that no column reads. By default, `refuse`.
+type DefinitionUnknownFields string
 
 // Depth How far a table is behind its queue. What cannot be known is null, never 0.
 type Depth struct {
+	// Table The name of the table, or of the stream that feeds it.
 	Table string `json:"table"`
 
 	// State How a table is doing.
@@ -248,6 +325,12 @@ type Depth struct {
 	LastSuccessAt    *time.Time       `json:"last_success_at"`
 	LastError        *string          `json:"last_error"`
 	Partitions       []PartitionDepth `json:"partitions"`
+
+	// Stream The same name again, if it is that of a declared stream.
+	Stream string `json:"stream,omitzero"`
+
+	// Tables The tables that such a stream feeds, as far as the token may know them.
+	Tables []string `json:"tables,omitzero"`
 }
 
 // DepthList The depths of some tables.
@@ -310,6 +393,9 @@ type LogStart struct {
 	Partition int   `json:"partition"`
 }
 
+// Mode Whether writes are applied at once.
+type Mode string
+
 // Next The `cursor` of the following page, if there is one.
 type Next = string
 
@@ -317,6 +403,12 @@ type Next = string
 type Offsets struct {
 	Partitions []Place `json:"partitions"`
 }
+
+// OnGap What an update does at a gap in the log.
+type OnGap string
+
+// OnInvalid Whether a bad write refuses its whole request, as by default, or is queued and becomes a reject.
+type OnInvalid string
 
 // Op defines model for Op.
 type Op string
@@ -333,6 +425,11 @@ type PartitionDepth struct {
 
 // Partitions By default, all.
 type Partitions = []int
+
+// Path Names joined by dots, where a number indexes an array, or else a JSON Pointer.
+//
+// Examples: subject, data.usage.input, /data/a.b
+type Path = string
 
 // PauseRequest The partitions to pause or resume.
 type PauseRequest struct {
@@ -394,7 +491,10 @@ type Problem struct {
 	Repeated *Count `json:"repeated,omitzero"`
 	Skipped  *Count `json:"skipped,omitzero"`
 	Status   int    `json:"status"`
-	Title    string `json:"title"`
+
+	// Stream The stream to send the request to instead.
+	Stream string `json:"stream,omitzero"`
+	Title  string `json:"title"`
 
 	// Trimmed Where the log now begins, in a partition that no longer holds the position asked for.
 	Trimmed *LogStart `json:"trimmed,omitzero"`
@@ -472,6 +572,7 @@ type RejectPage struct {
 
 // Report What an update did.
 type Report struct {
+	// Table The name of the table, or of the stream that feeds it.
 	Table      string `json:"table"`
 	Records    Count  `json:"records"`
 	Writes     Count  `json:"writes"`
@@ -581,6 +682,61 @@ type Spans = []Span
 // State How a table is doing.
 type State string
 
+// StreamDefinition A declared stream, which is a queue that feeds any number of tables.
+type StreamDefinition struct {
+	// AutoUpdate When a table is updated without a request.
+	AutoUpdate *AutoUpdate `json:"auto_update,omitzero"`
+
+	// DedupWindow Examples: 500ms, 90s, 24h
+	DedupWindow Duration `json:"dedup_window,omitzero"`
+
+	// Envelope Where a body's object has an array there, its items are the writes.
+	//
+	// Examples: subject, data.usage.input, /data/a.b
+	Envelope Path `json:"envelope,omitzero"`
+
+	// ID Where a write has its id. A write whose id came before, within `dedup_window`, is a duplicate.
+	ID WriteID `json:"id,omitzero"`
+
+	// KeepApplied Examples: 500ms, 90s, 24h
+	KeepApplied Duration `json:"keep_applied,omitzero"`
+
+	// MaxDepth Past it, writes get a 429.
+	MaxDepth int64 `json:"max_depth,omitzero"`
+
+	// Mode Whether writes are applied at once.
+	Mode Mode   `json:"mode,omitzero"`
+	Name string `json:"name,omitzero"`
+
+	// OnGap What an update does at a gap in the log.
+	OnGap OnGap `json:"on_gap,omitzero"`
+
+	// OnInvalid Whether a bad write refuses its whole request, as by default, or is queued and becomes a reject.
+	OnInvalid OnInvalid `json:"on_invalid,omitzero"`
+
+	// PartitionBy Needed with several partitions. It must feed a key column of each table unchanged.
+	//
+	// Examples: subject, data.usage.input, /data/a.b
+	PartitionBy Path `json:"partition_by,omitzero"`
+	Partitions  int  `json:"partitions,omitzero"`
+
+	// Start Where to begin reading `topic`. By default, `earliest`.
+	//
+	// Examples: earliest, latest, stored, 0, 2024-03-10T08:00:00Z, -30m
+	Start Position `json:"start,omitzero"`
+
+	// Tables The tables that it feeds.
+	Tables []string `json:"tables,omitzero"`
+
+	// Topic Someone else's Kafka topic of JSON, which is only ever read. It needs an admin token that is not limited.
+	Topic string `json:"topic,omitzero"`
+}
+
+// StreamList The definitions of some streams.
+type StreamList struct {
+	Streams []StreamDefinition `json:"streams"`
+}
+
 // TableActivity One table's part of a server's activity.
 type TableActivity struct {
 	Table string `json:"table"`
@@ -619,3 +775,6 @@ type Window struct {
 
 // Write The key's columns and any others. An absent column is left alone, and null is a value.
 type Write = jsontext.Value
+
+// WriteID Where a write has its id. A write whose id came before, within `dedup_window`, is a duplicate.
+type WriteID = jsontext.Value

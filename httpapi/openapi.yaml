@@ -81,7 +81,7 @@ paths:
 
   /v1/tables/{table}/writes:
     parameters: [{$ref: "#/components/parameters/table"}]
-    post:
+    post: &write
       operationId: write
       tags: [writes]
       summary: Queue writes
@@ -107,6 +107,10 @@ paths:
             example: {page: /pricing, views: 1}
           application/x-ndjson:
             schema: {type: string, description: A write on each line.}
+          application/cloudevents+json:
+            schema: {$ref: "#/components/schemas/Write"}
+          application/cloudevents-batch+json:
+            schema: {type: array, items: {$ref: "#/components/schemas/Write"}}
           text/csv:
             schema: {type: string, description: "A header of column names, then a write on each line."}
       responses:
@@ -124,7 +128,7 @@ paths:
 
   /v1/tables/{table}/update:
     parameters: [{$ref: "#/components/parameters/table"}]
-    post:
+    post: &update
       operationId: update
       tags: [updates]
       summary: Merge the queued writes and apply them
@@ -146,7 +150,7 @@ paths:
     post:
       operationId: updateAll
       tags: [updates]
-      summary: Update every table
+      summary: Update every stream, and every table that has its own
       security: [{token: [update]}]
       parameters:
         - {$ref: "#/components/parameters/max_records"}
@@ -161,7 +165,7 @@ paths:
 
   /v1/tables/{table}/updates:
     parameters: [{$ref: "#/components/parameters/table"}]
-    get:
+    get: &listHistory
       operationId: listHistory
       tags: [updates]
       summary: List past updates, seeks and other events
@@ -178,7 +182,7 @@ paths:
 
   /v1/tables/{table}/depth:
     parameters: [{$ref: "#/components/parameters/table"}]
-    get:
+    get: &getDepth
       operationId: getDepth
       tags: [monitoring]
       summary: Get a table's state and depth
@@ -195,7 +199,7 @@ paths:
     get:
       operationId: listDepths
       tags: [monitoring]
-      summary: Get every table's state and depth
+      summary: Get the state and depth of every stream, and of every table that has its own
       security: [{token: [monitor]}, {token: [read]}, {token: [update]}]
       responses:
         "200":
@@ -258,7 +262,7 @@ paths:
 
   /v1/tables/{table}/records:
     parameters: [{$ref: "#/components/parameters/table"}]
-    get:
+    get: &listRecords
       operationId: listRecords
       tags: [reads]
       summary: Read records from the queue
@@ -279,7 +283,7 @@ paths:
 
   /v1/tables/{table}/offsets:
     parameters: [{$ref: "#/components/parameters/table"}]
-    get:
+    get: &resolvePosition
       operationId: resolvePosition
       tags: [offsets]
       summary: Find the offsets of a position
@@ -297,7 +301,7 @@ paths:
 
   /v1/tables/{table}/seek:
     parameters: [{$ref: "#/components/parameters/table"}]
-    post:
+    post: &seek
       operationId: seek
       tags: [offsets]
       summary: Move the offset without applying anything
@@ -319,7 +323,7 @@ paths:
 
   /v1/tables/{table}/pause:
     parameters: [{$ref: "#/components/parameters/table"}]
-    post:
+    post: &pause
       operationId: pause
       tags: [offsets]
       summary: Make updates leave partitions alone, while writes still queue
@@ -332,7 +336,7 @@ paths:
 
   /v1/tables/{table}/resume:
     parameters: [{$ref: "#/components/parameters/table"}]
-    post:
+    post: &resume
       operationId: resume
       tags: [offsets]
       summary: End a pause
@@ -345,7 +349,7 @@ paths:
 
   /v1/tables/{table}/trim:
     parameters: [{$ref: "#/components/parameters/table"}]
-    post:
+    post: &trim
       operationId: trim
       tags: [offsets]
       summary: Remove the applied records from the queue now
@@ -360,7 +364,7 @@ paths:
 
   /v1/tables/{table}/rejects:
     parameters: [{$ref: "#/components/parameters/table"}]
-    get:
+    get: &listRejects
       operationId: listRejects
       tags: [rejects]
       summary: List the writes that were set aside
@@ -376,7 +380,7 @@ paths:
             application/json:
               schema: {$ref: "#/components/schemas/RejectPage"}
         default: {$ref: "#/components/responses/Problem"}
-    delete:
+    delete: &discardRejects
       operationId: discardRejects
       tags: [rejects]
       summary: Discard every reject, or those of one key
@@ -395,7 +399,7 @@ paths:
 
   /v1/tables/{table}/rejects/retry:
     parameters: [{$ref: "#/components/parameters/table"}]
-    post:
+    post: &retryRejects
       operationId: retryRejects
       tags: [rejects]
       summary: Retry every reject
@@ -407,7 +411,7 @@ paths:
 
   /v1/tables/{table}/rejects/{id}:
     parameters: [{$ref: "#/components/parameters/table"}, {$ref: "#/components/parameters/id"}]
-    delete:
+    delete: &discardReject
       operationId: discardReject
       tags: [rejects]
       summary: Discard one reject
@@ -418,7 +422,7 @@ paths:
 
   /v1/tables/{table}/rejects/{id}/retry:
     parameters: [{$ref: "#/components/parameters/table"}, {$ref: "#/components/parameters/id"}]
-    post:
+    post: &retryReject
       operationId: retryReject
       tags: [rejects]
       summary: Retry one reject, or a correction in its place
@@ -431,6 +435,103 @@ paths:
       responses:
         "200": {$ref: "#/components/responses/Retried"}
         default: {$ref: "#/components/responses/Problem"}
+
+  /v1/streams:
+    get:
+      operationId: listStreams
+      tags: [streams]
+      summary: List the streams that were declared as such
+      security: [{token: [read]}, {token: [write]}, {token: [update]}]
+      responses:
+        "200":
+          description: The streams that the token is for, by name.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/StreamList"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/streams/{name}:
+    parameters: [{$ref: "#/components/parameters/stream"}]
+    get:
+      operationId: getStream
+      tags: [streams]
+      summary: Get a stream's definition
+      security: [{token: [read]}, {token: [write]}, {token: [update]}]
+      responses:
+        "200": {$ref: "#/components/responses/StreamDefinition"}
+        default: {$ref: "#/components/responses/Problem"}
+    put:
+      operationId: declareStream
+      tags: [streams]
+      summary: Declare a stream (201) or change it (200)
+      security: [{token: [admin]}]
+      parameters:
+        - {name: force, in: query, schema: {type: boolean}, description: "Change it even if queued writes that the change affects cannot be applied first. They are then read under the new definition."}
+      requestBody:
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/StreamDefinition"}
+            example: {id: [source, id], auto_update: {every: 5s}}
+      responses:
+        "200": {$ref: "#/components/responses/StreamDefinition"}
+        "201": {$ref: "#/components/responses/StreamDefinition"}
+        default: {$ref: "#/components/responses/Problem"}
+    delete:
+      operationId: withdrawStream
+      tags: [streams]
+      summary: Withdraw or purge a stream
+      security: [{token: [admin]}]
+      parameters:
+        - {name: purge, in: query, schema: {type: boolean}, description: "Also remove its own topic, rejects, ids and history. Another team's `topic` is left as it is."}
+        - {name: force, in: query, schema: {type: boolean}, description: "With `purge`, drop the writes that are still queued."}
+      responses:
+        "204": {description: "Withdrawn. While writes are queued, the answer is a 409."}
+        default: {$ref: "#/components/responses/Problem"}
+
+  # The routes about a queue are the same for a stream as for a table.
+  /v1/streams/{name}/writes:
+    parameters: [{$ref: "#/components/parameters/stream"}]
+    post: {<<: *write, operationId: writeToStream, tags: [streams]}
+  /v1/streams/{name}/update:
+    parameters: [{$ref: "#/components/parameters/stream"}]
+    post: {<<: *update, operationId: updateStream, tags: [streams]}
+  /v1/streams/{name}/updates:
+    parameters: [{$ref: "#/components/parameters/stream"}]
+    get: {<<: *listHistory, operationId: listStreamHistory, tags: [streams]}
+  /v1/streams/{name}/depth:
+    parameters: [{$ref: "#/components/parameters/stream"}]
+    get: {<<: *getDepth, operationId: getStreamDepth, tags: [streams]}
+  /v1/streams/{name}/records:
+    parameters: [{$ref: "#/components/parameters/stream"}]
+    get: {<<: *listRecords, operationId: listStreamRecords, tags: [streams]}
+  /v1/streams/{name}/offsets:
+    parameters: [{$ref: "#/components/parameters/stream"}]
+    get: {<<: *resolvePosition, operationId: resolveStreamPosition, tags: [streams]}
+  /v1/streams/{name}/seek:
+    parameters: [{$ref: "#/components/parameters/stream"}]
+    post: {<<: *seek, operationId: seekStream, tags: [streams]}
+  /v1/streams/{name}/pause:
+    parameters: [{$ref: "#/components/parameters/stream"}]
+    post: {<<: *pause, operationId: pauseStream, tags: [streams]}
+  /v1/streams/{name}/resume:
+    parameters: [{$ref: "#/components/parameters/stream"}]
+    post: {<<: *resume, operationId: resumeStream, tags: [streams]}
+  /v1/streams/{name}/trim:
+    parameters: [{$ref: "#/components/parameters/stream"}]
+    post: {<<: *trim, operationId: trimStream, tags: [streams]}
+  /v1/streams/{name}/rejects:
+    parameters: [{$ref: "#/components/parameters/stream"}]
+    get: {<<: *listRejects, operationId: listStreamRejects, tags: [streams]}
+    delete: {<<: *discardRejects, operationId: discardStreamRejects, tags: [streams]}
+  /v1/streams/{name}/rejects/retry:
+    parameters: [{$ref: "#/components/parameters/stream"}]
+    post: {<<: *retryRejects, operationId: retryStreamRejects, tags: [streams]}
+  /v1/streams/{name}/rejects/{id}:
+    parameters: [{$ref: "#/components/parameters/stream"}, {$ref: "#/components/parameters/id"}]
+    delete: {<<: *discardReject, operationId: discardStreamReject, tags: [streams]}
+  /v1/streams/{name}/rejects/{id}/retry:
+    parameters: [{$ref: "#/components/parameters/stream"}, {$ref: "#/components/parameters/id"}]
+    post: {<<: *retryReject, operationId: retryStreamReject, tags: [streams]}
 
   /metrics:
     get:
@@ -496,6 +597,7 @@ components:
     through: {name: through, in: query, schema: {$ref: "#/components/schemas/Count"}, description: "Leave the rejects after this id alone. Pass the list's `last_id`."}
     rejectKey: {name: key, in: query, schema: {type: array, items: {type: string}}, description: "Only the rejects of this row: a value for each column of the key."}
     table: {name: table, in: path, required: true, schema: {type: string, pattern: "^[a-z][a-z0-9_]{0,62}$"}, example: page_stats}
+    stream: {name: name, in: path, required: true, schema: {type: string, pattern: "^[a-z][a-z0-9_]{0,62}$"}, example: events}
     id: {name: id, in: path, required: true, schema: {type: integer, format: int64, minimum: 1}}
     partition: {name: partition, in: query, schema: {$ref: "#/components/schemas/Partitions"}}
     from: {name: from, in: query, schema: {$ref: "#/components/schemas/Position"}, description: "By default, `stored`."}
@@ -524,6 +626,11 @@ components:
       content:
         application/json:
           schema: {$ref: "#/components/schemas/Definition"}
+    StreamDefinition:
+      description: The definition, with every default resolved.
+      content:
+        application/json:
+          schema: {$ref: "#/components/schemas/StreamDefinition"}
     Rows:
       description: Rows. Decimals are strings, and times are RFC 3339 in UTC.
       content:
@@ -560,6 +667,16 @@ components:
       type: string
       description: "`earliest`, `latest`, `stored`, an offset, an RFC 3339 time, or a time ago."
       examples: [earliest, latest, stored, "0", "2024-03-10T08:00:00Z", "-30m"]
+    Path:
+      type: string
+      description: Names joined by dots, where a number indexes an array, or else a JSON Pointer.
+      examples: [subject, data.usage.input, /data/a.b]
+    WriteID:
+      description: Where a write has its id. A write whose id came before, within `dedup_window`, is a duplicate.
+      oneOf: [{$ref: "#/components/schemas/Path"}, {type: array, items: {$ref: "#/components/schemas/Path"}}]
+    OnInvalid: {type: string, enum: [refuse, reject], description: "Whether a bad write refuses its whole request, as by default, or is queued and becomes a reject."}
+    OnGap: {type: string, enum: [fail, earliest, latest], description: What an update does at a gap in the log.}
+    Mode: {type: string, enum: [queue, direct], description: Whether writes are applied at once.}
 
     Definition:
       type: object
@@ -574,13 +691,48 @@ components:
         all_columns: {type: boolean, description: Open every column that the database's table has now.}
         version: {type: string, description: The column that orders writes which arrive out of order.}
         ops: {type: array, items: {$ref: "#/components/schemas/Op"}, description: The operations allowed. The first is the default.}
+        stream: {type: string, description: "The stream that feeds it. It then takes none of a queue's settings, such as `partitions` and `id`."}
+        where: {type: object, description: "Paths, each with a value or a list of values. The table gets the writes that match them all."}
+        start: {$ref: "#/components/schemas/Position", description: "Where a table that joins a stream is first filled from. By default, `stored`."}
+        unknown_fields: {type: string, enum: [refuse, ignore], description: "What a table with its own stream does with a field that no column reads. By default, `refuse`."}
         partitions: {type: integer, minimum: 1, maximum: 256, default: 1}
         auto_update: {$ref: "#/components/schemas/AutoUpdate"}
         max_depth: {type: integer, format: int64, minimum: 1, default: 100000000, description: "Past it, writes get a 429."}
-        on_gap: {type: string, enum: [fail, earliest, latest], default: fail}
+        on_gap: {$ref: "#/components/schemas/OnGap", default: fail}
         keep_applied: {$ref: "#/components/schemas/Duration", default: 24h}
         dedup_window: {$ref: "#/components/schemas/Duration", default: 24h}
-        mode: {type: string, enum: [queue, direct], default: queue}
+        mode: {$ref: "#/components/schemas/Mode", default: queue}
+        id: {$ref: "#/components/schemas/WriteID"}
+        on_invalid: {$ref: "#/components/schemas/OnInvalid"}
+        envelope: {$ref: "#/components/schemas/Path", description: "Where a body's object has an array there, its items are the writes."}
+
+    StreamDefinition:
+      type: object
+      description: A declared stream, which is a queue that feeds any number of tables.
+      additionalProperties: false
+      properties:
+        name: {type: string, readOnly: true}
+        tables: {type: array, items: {type: string}, readOnly: true, description: The tables that it feeds.}
+        partition_by: {$ref: "#/components/schemas/Path", description: "Needed with several partitions. It must feed a key column of each table unchanged."}
+        topic: {type: string, description: "Someone else's Kafka topic of JSON, which is only ever read. It needs an admin token that is not limited."}
+        start: {$ref: "#/components/schemas/Position", description: "Where to begin reading `topic`. By default, `earliest`."}
+        partitions: {type: integer, minimum: 1, maximum: 256, default: 1}
+        auto_update: {$ref: "#/components/schemas/AutoUpdate"}
+        max_depth: {type: integer, format: int64, minimum: 1, default: 100000000, description: "Past it, writes get a 429."}
+        on_gap: {$ref: "#/components/schemas/OnGap", default: fail}
+        keep_applied: {$ref: "#/components/schemas/Duration", default: 24h}
+        dedup_window: {$ref: "#/components/schemas/Duration", default: 24h}
+        mode: {$ref: "#/components/schemas/Mode", default: queue}
+        id: {$ref: "#/components/schemas/WriteID"}
+        on_invalid: {$ref: "#/components/schemas/OnInvalid"}
+        envelope: {$ref: "#/components/schemas/Path", description: "Where a body's object has an array there, its items are the writes."}
+
+    StreamList:
+      type: object
+      description: The definitions of some streams.
+      required: [streams]
+      properties:
+        streams: {type: array, items: {$ref: "#/components/schemas/StreamDefinition"}}
 
     TableList:
       type: object
@@ -601,6 +753,16 @@ components:
         version: {type: string, description: The column that orders writes to this one.}
         limit: {type: integer, minimum: 1, description: How many items a list keeps.}
         epoch: {type: string, enum: [s, ms], description: Take numbers as times in this unit.}
+        from: {$ref: "#/components/schemas/Path", description: "Where a write has the value, or `$queued_at`. By default, the field with exactly the column's name."}
+        value: {description: A constant.}
+        default: {description: Stands in for an absent or null value.}
+        required: {type: boolean, description: A write that matches the table and has no value here is invalid.}
+        bucket: {type: string, description: "Take the start of the `minute`, `hour`, `day`, `week`, `month` or `year`, or of a duration that divides a day.", examples: [hour, 5m]}
+        time_zone: {type: string, description: "The IANA name of the bucket's zone. By default, UTC."}
+        close_after: {$ref: "#/components/schemas/Duration", description: "A write queued longer than this after its bucket's end is a reject."}
+        at_least: {description: A lower value makes the write invalid.}
+        at_most: {description: A higher value makes the write invalid.}
+        quantile: {type: number, minimum: 0, maximum: 1, description: "Which quantile the rule `quantile` keeps."}
 
     AutoUpdate:
       type: object
@@ -759,7 +921,7 @@ components:
       required: [table, records, writes, duplicates, ignored, rejected, rows, complete, partitions, duration_ms]
       unevaluatedProperties: false
       properties:
-        table: {x-order: 1, type: string}
+        table: {x-order: 1, type: string, description: "The name of the table, or of the stream that feeds it."}
         complete: {x-order: 8, type: boolean, description: "False if a pause, a bound, a seek or an open transaction stopped it short."}
         partitions: {x-order: 9, $ref: "#/components/schemas/Spans"}
         duration_ms: {x-order: 10, type: number}
@@ -816,7 +978,9 @@ components:
       description: How far a table is behind its queue. What cannot be known is null, never 0.
       required: [table, state, depth, oldest_age_seconds, rejects, last_success_at, last_error, partitions]
       properties:
-        table: {x-order: 1, type: string}
+        table: {x-order: 1, type: string, description: "The name of the table, or of the stream that feeds it."}
+        stream: {x-order: 10, type: string, description: "The same name again, if it is that of a declared stream."}
+        tables: {x-order: 11, type: array, items: {type: string}, description: "The tables that such a stream feeds, as far as the token may know them."}
         state: {x-order: 2, $ref: "#/components/schemas/State"}
         withdrawn: {x-order: 3, type: boolean, description: Set for a table that is no longer declared. It is listed until its last records are applied.}
         depth: {x-order: 4, type: [integer, "null"], format: int64, description: Records that are queued and not yet applied.}
@@ -951,6 +1115,7 @@ components:
         index: {type: integer, description: "Which write is at fault, from 0."}
         line: {type: integer, description: "Its line in the body, from 1."}
         column: {type: string}
+        stream: {type: string, description: The stream to send the request to instead.}
         reason: {type: string, description: "The `detail`, without the place."}
         queued: {type: string, enum: ["no", unknown], description: Whether a write that failed may have been kept.}
         applied: {$ref: "#/components/schemas/Report", description: What a failed update had committed.}
@@ -977,6 +1142,8 @@ components:
         - {const: needs_force, title: NeedsForce, description: "409: it would skip, repeat or endanger writes."}
         - {const: schema_changed, title: SchemaChanged, description: "409: the database's table no longer fits the definition."}
         - {const: unsafe_topic, title: UnsafeTopic, description: "409: the topic's settings could lose writes."}
+        - {const: fed_by_stream, title: FedByStream, description: "409: the table's queue is that of the stream that feeds it."}
+        - {const: foreign_topic, title: ForeignTopic, description: "409: the stream reads someone else's topic, which is never changed."}
         - {const: too_large, title: TooLarge, description: "413: the body or the result is over its limit."}
         - {const: unknown_encoding, title: UnknownEncoding, description: "415: the Content-Encoding is not gzip or zstd."}
         - {const: invalid_write, title: InvalidWrite, description: "422: a write does not fit the table."}

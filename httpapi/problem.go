@@ -20,6 +20,8 @@ var statuses = map[fault.Code]int{
 	fault.NeedsForce:        http.StatusConflict,
 	fault.SchemaChanged:     http.StatusConflict,
 	fault.UnsafeTopic:       http.StatusConflict,
+	fault.FedByStream:       http.StatusConflict,
+	fault.ForeignTopic:      http.StatusConflict,
 	fault.TooLarge:          http.StatusRequestEntityTooLarge,
 	fault.UnknownEncoding:   http.StatusUnsupportedMediaType,
 	fault.InvalidWrite:      http.StatusUnprocessableEntity,

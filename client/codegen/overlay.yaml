@@ -16,6 +16,8 @@ actions:
     target: $.components.schemas.Problem.properties['index','skipped','repeated','applied','expect','trimmed','gap']
     update: &pointer {x-go-type-skip-optional-pointer: false}
   - {target: $.components.schemas.Definition.properties.auto_update, update: *pointer}
+  - {target: $.components.schemas.StreamDefinition.properties.auto_update, update: *pointer}
+  - {target: $.components.schemas.Column.properties.quantile, update: *pointer}
   - {target: $.components.schemas.Receipt.properties.rejected, update: *pointer}
   - {target: $.components.schemas.Report.properties.error, update: *pointer}
   - {target: $.components.schemas.SeekRequest.properties.expect, update: *pointer}
@@ -25,10 +27,12 @@ actions:
     update: {x-go-type: "*int64"}
 
   - description: These stay JSON text, which keeps the order of fields and the digits of numbers.
-    target: $.components.schemas['Write','Event']
+    target: $.components.schemas['Write','Event','WriteID']
     update: &text {x-go-type: jsontext.Value}
   - {target: $.components.schemas.RowPage.properties.rows.items, update: *text}
   - {target: $.components.schemas.Record.properties.value, update: *text}
   - {target: $.components.schemas.Record.properties.writes, update: {x-go-type: "[]jsontext.Value"}}
   - {target: $.components.schemas.Reject.properties.write, update: {x-go-type: jsontext.Value, x-omitzero: true}}
   - {target: $.components.schemas.SeekRequest.properties.to, update: *text}
+  - {target: $.components.schemas.Definition.properties.where, update: *text}
+  - {target: "$.components.schemas.Column.properties['value','default','at_least','at_most']", update: *text}

@@ -31,6 +31,8 @@ const (
 	NeedsForce        = client.ErrorCodeNeedsForce
 	SchemaChanged     = client.ErrorCodeSchemaChanged
 	UnsafeTopic       = client.ErrorCodeUnsafeTopic
+	FedByStream       = client.ErrorCodeFedByStream
+	ForeignTopic      = client.ErrorCodeForeignTopic
 	TooLarge          = client.ErrorCodeTooLarge
 	UnknownEncoding   = client.ErrorCodeUnknownEncoding
 	InvalidWrite      = client.ErrorCodeInvalidWrite

@@ -12,11 +12,24 @@ const Counter = `{"key": ["k"], "columns": [
 // With adds fields, given as JSON without braces, to a definition.
 func With(definition, fields string) string { return "{" + fields + ", " + definition[1:] }
 
-// A Table is a declared table, as one server shows it.
+// A Table is a declared table or stream, as one server shows it.
 type Table struct {
 	Name   string
 	Server *Server
+
+	isStream bool
 }
+
+// DeclareStream declares a new stream. Like a table, it has Write, Update, Get and Do.
+func (s *Server) DeclareStream(name, definition string) Table {
+	s.t.Helper()
+	stream := s.Stream(name)
+	stream.Do(http.StatusCreated, http.MethodPut, "", definition)
+	return stream
+}
+
+// Stream returns a stream that may have been declared elsewhere.
+func (s *Server) Stream(name string) Table { return Table{Name: name, Server: s, isStream: true} }
 
 // Declare declares a new table.
 func (s *Server) Declare(name, definition string) Table {
@@ -30,7 +43,12 @@ func (s *Server) Declare(name, definition string) Table {
 func (s *Server) Table(name string) Table { return Table{Name: name, Server: s} }
 
 // Path returns the URL path of one of the table's routes.
-func (t Table) Path(route string) string { return "/v1/tables/" + t.Name + route }
+func (t Table) Path(route string) string {
+	if t.isStream {
+		return "/v1/streams/" + t.Name + route
+	}
+	return "/v1/tables/" + t.Name + route
+}
 
 // Do calls one of the table's routes, and requires a status.
 func (t Table) Do(status int, method, route, body string, headers ...string) Reply {
