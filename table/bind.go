@@ -23,6 +23,7 @@ func Bind(d Definition, shape *Shape, rules RuleSet) (*Table, error) {
 	if err := t.bindOps(); err != nil {
 		return nil, err
 	}
+	t.router = newOwnRouter(t)
 	return t, nil
 }
 

@@ -3,6 +3,7 @@ package table
 import (
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 )
 
@@ -132,6 +133,8 @@ func (t *Table) ReadsAlike(next *Table) bool {
 		return false
 	}
 	opRemoved := func(op Op) bool { return !slices.Contains(next.Ops, op) }
-	columnChanged := func(c ColumnDefinition) bool { return !slices.Contains(next.Columns, c) }
+	columnChanged := func(c ColumnDefinition) bool {
+		return !slices.ContainsFunc(next.Columns, func(n ColumnDefinition) bool { return reflect.DeepEqual(c, n) })
+	}
 	return !slices.ContainsFunc(t.Ops, opRemoved) && !slices.ContainsFunc(t.Columns, columnChanged)
 }

@@ -51,6 +51,17 @@ type Definition struct {
 	Version string `json:"version,omitzero"`
 	// Ops are the operations that a write may have. The first is the default.
 	Ops []Op `json:"ops"`
+
+	// Stream names the shared stream that feeds the table. It is empty for a table with a stream of its own.
+	Stream string `json:"stream,omitzero"`
+	// Where holds paths, each with a value or a list of values. The table gets only the writes that match them all.
+	Where map[string]Literal `json:"where,omitempty"`
+	// Start is the position from which a table is filled when it joins its Stream.
+	Start Position `json:"start,omitzero"`
+	// UnknownFields says what a table with its own stream does with a field that nothing reads. Empty means Refuse.
+	UnknownFields Policy `json:"unknown_fields,omitzero"`
+
+	// StreamSettings are zero for a table with a Stream.
 	StreamSettings
 }
 
@@ -68,6 +79,26 @@ type ColumnDefinition struct {
 	Limit int `json:"limit,omitzero"`
 	// Epoch is "s" or "ms" if a timestamp may be written as a count of those since 1970.
 	Epoch string `json:"epoch,omitzero"`
+
+	// From is the path of the column's value in a write, or QueuedAt. Empty means the field with exactly the column's name.
+	From string `json:"from,omitzero"`
+	// Value is a constant that every write gives the column.
+	Value Literal `json:"value,omitzero"`
+	// Default stands in for a value that is absent or null.
+	Default Literal `json:"default,omitzero"`
+	// Required makes a write invalid if it has no value for the column.
+	Required bool `json:"required,omitzero"`
+	// Bucket names a period, such as "day" or "5m". The column takes the start of the one that a time is in.
+	Bucket string `json:"bucket,omitzero"`
+	// TimeZone is the IANA name of the zone that the buckets are in. Empty means UTC.
+	TimeZone string `json:"time_zone,omitzero"`
+	// CloseAfter is how long after its end a bucket takes writes. It is a pointer because zero is a choice.
+	CloseAfter *Duration `json:"close_after,omitzero"`
+	// AtLeast and AtMost bound a written value.
+	AtLeast Literal `json:"at_least,omitzero"`
+	AtMost  Literal `json:"at_most,omitzero"`
+	// Quantile is between 0 and 1, for a rule that takes one. It is a pointer because zero is a choice.
+	Quantile *float64 `json:"quantile,omitzero"`
 }
 
 // A DefinitionError says why a table cannot be declared as asked.
@@ -97,10 +128,10 @@ func (d *Definition) Normalize() error {
 		return err
 	}
 	setDefault(&d.Target, d.Name)
-	if err := d.normalizeSettings(); err != nil {
+	if err := d.checkColumns(); err != nil {
 		return err
 	}
-	if err := d.checkColumns(); err != nil {
+	if err := d.normalizeStream(); err != nil {
 		return err
 	}
 	for i, name := range d.Key {
@@ -112,6 +143,35 @@ func (d *Definition) Normalize() error {
 		if err := checkOneOf("each of ops", op, ops...); err != nil {
 			return err
 		}
+	}
+	return nil
+}
+
+// normalizeStream handles the fields that depend on whether the table has a stream of its own.
+func (d *Definition) normalizeStream() error {
+	if d.UnknownFields != "" {
+		if err := checkOneOf("unknown_fields", d.UnknownFields, Refuse, Ignore); err != nil {
+			return err
+		}
+	}
+	if d.Stream == "" {
+		if d.Start != "" {
+			return Unfit(`"start" is for a table that joins a "stream": leave it out, and seek to apply old writes again`)
+		}
+		setDefault(&d.DedupWindow, defaultDedupWindow)
+		return d.normalizeSettings()
+	}
+	if err := CheckName(d.Stream); err != nil {
+		return err
+	}
+	if d.Stream == d.Name {
+		return Unfit("streams and tables share one set of names, so the table needs another name than its stream, %q", d.Stream)
+	}
+	if given := d.givenSettings(); len(given) > 0 {
+		return Unfit("a table that a stream feeds cannot have %q: set that on the stream %q", given, d.Stream)
+	}
+	if d.UnknownFields == Refuse {
+		return Unfit(`a stream ignores the fields that no column reads: leave out "unknown_fields", and mark columns "required"`)
 	}
 	return nil
 }

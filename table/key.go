@@ -69,11 +69,11 @@ func (f *Field) asKey(v Value) Value {
 }
 
 // Partition returns the partition that a canonical key is queued in.
-func (t *Table) Partition(key string) int {
-	if t.Partitions == 1 {
+func (s *StreamSettings) Partition(key string) int {
+	if s.Partitions <= 1 {
 		return 0
 	}
-	return int(xxh3.HashString(key) % uint64(t.Partitions))
+	return int(xxh3.HashString(key) % uint64(s.Partitions))
 }
 
 // ParseKey reads a key from the text of its parts. It returns a row that holds only the

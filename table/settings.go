@@ -4,33 +4,54 @@ import (
 	"fmt"
 	"strings"
 	"time"
+
+	"github.com/go-json-experiment/json"
 )
 
 // StreamSettings are the part of a definition that is about the table's queue, and not about its rows.
 type StreamSettings struct {
-	Partitions int `json:"partitions"`
+	Partitions int `json:"partitions,omitzero"`
 	// AutoUpdate is nil if the table is updated only when asked.
 	AutoUpdate *AutoUpdate `json:"auto_update,omitzero"`
 	// MaxDepth is the number of unapplied records past which writes are refused.
-	MaxDepth int64     `json:"max_depth"`
-	OnGap    GapPolicy `json:"on_gap"`
+	MaxDepth int64     `json:"max_depth,omitzero"`
+	OnGap    GapPolicy `json:"on_gap,omitzero"`
 	// KeepApplied is how long records stay in the queue once they are applied. It is a pointer because zero is a choice.
-	KeepApplied *Duration `json:"keep_applied"`
+	KeepApplied *Duration `json:"keep_applied,omitzero"`
 	// DedupWindow is how long idempotency keys and deletes are remembered.
-	DedupWindow Duration `json:"dedup_window"`
-	Mode        Mode     `json:"mode"`
+	DedupWindow Duration `json:"dedup_window,omitzero"`
+	Mode        Mode     `json:"mode,omitzero"`
+
+	// ID holds the paths whose values together identify a write. It is empty if writes have no ids.
+	ID Paths `json:"id,omitempty"`
+	// OnInvalid is what becomes of a request with an invalid write: Refuse or Reject. Empty means Refuse.
+	OnInvalid Policy `json:"on_invalid,omitzero"`
+	// Envelope is a path. Where a body's object has an array there, its items are the writes.
+	Envelope string `json:"envelope,omitzero"`
+}
+
+// defaultDedupWindow is the window of a stream that sets none, unless a table's periods stay open for longer.
+const defaultDedupWindow = Duration(24 * time.Hour)
+
+// givenSettings returns the JSON names of the settings that are not zero.
+func (s *StreamSettings) givenSettings() []string {
+	text, _ := json.Marshal(s) // Text and numbers always marshal.
+	var names []string
+	for name := range Members(string(text)) {
+		names = append(names, name)
+	}
+	return names
 }
 
 // maxCount bounds the settings that count records, and leaves room to add to them.
 const maxCount = 1 << 62
 
-// normalizeSettings fills in the defaults, and checks the settings.
+// normalizeSettings fills in the defaults, except that of DedupWindow, which depends on the tables. It then checks the settings.
 func (s *StreamSettings) normalizeSettings() error {
 	setDefault(&s.Partitions, 1)
 	setDefault(&s.MaxDepth, 100_000_000)
 	setDefault(&s.OnGap, GapFail)
 	setDefault(&s.KeepApplied, new(Duration(24*time.Hour)))
-	setDefault(&s.DedupWindow, Duration(24*time.Hour))
 	setDefault(&s.Mode, Queued)
 
 	if err := checkRange("partitions", int64(s.Partitions), 1, MaxPartitions); err != nil {
@@ -44,6 +65,11 @@ func (s *StreamSettings) normalizeSettings() error {
 	}
 	if err := checkOneOf("mode", s.Mode, Queued, Direct); err != nil {
 		return err
+	}
+	if s.OnInvalid != "" {
+		if err := checkOneOf("on_invalid", s.OnInvalid, Refuse, Reject); err != nil {
+			return err
+		}
 	}
 	if s.AutoUpdate == nil {
 		return nil
@@ -59,6 +85,16 @@ const (
 	GapFail     GapPolicy = "fail"
 	GapEarliest GapPolicy = "earliest"
 	GapLatest   GapPolicy = "latest"
+)
+
+// A Policy is what becomes of input that a definition does not allow.
+type Policy string
+
+// The policies of "on_invalid" and "unknown_fields".
+const (
+	Refuse Policy = "refuse"
+	Reject Policy = "reject"
+	Ignore Policy = "ignore"
 )
 
 // A Mode is the way that writes take to the database.

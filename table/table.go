@@ -39,6 +39,8 @@ type Table struct {
 	byName map[string]int
 	// hasColumnVersions is set if any column has a version of its own.
 	hasColumnVersions bool
+	// router is that of the table's own stream.
+	router *Router
 	// decoders holds the Decoders that have been released.
 	decoders sync.Pool
 }

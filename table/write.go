@@ -19,7 +19,13 @@ type Write struct {
 	Cells []Cell
 	// Text is the object as it was sent.
 	Text string
+	// Fault is why the table cannot take the write. Only a RoutedDecoder sets it. Unless it
+	// is Closed, the write's key and cells may be incomplete.
+	Fault *WriteError
 }
+
+// Matched reports whether the table gets the write, valid or not, because its "where" matches.
+func (w *Write) Matched() bool { return w.Op != "" || w.Fault != nil }
 
 // Value returns a column of the write, which may be absent.
 func (w *Write) Value(column int) Value {
@@ -42,22 +48,42 @@ type WriteError struct {
 	Cause string
 	// Malformed is set when the text is not JSON, so that nothing after it can be read.
 	Malformed bool
+	// Closed is set when all that is wrong is that the write was queued after its period had closed.
+	// The write is whole, so an operator's retry can apply it.
+	Closed bool
+	// Table names the table that cannot take a write of a shared stream. It is empty for any other fault.
+	Table string
 }
 
 func (e *WriteError) Error() string { return fmt.Sprintf("write %d: %s", e.Index+1, e.Detail()) }
 
 // Detail is the error without the write's position.
 func (e *WriteError) Detail() string {
-	if e.Column == "" {
-		return e.Reason
+	detail := e.Reason
+	if e.Column != "" {
+		detail = fmt.Sprintf("column %.80q: %s", e.Column, detail)
 	}
-	return fmt.Sprintf("column %.80q: %s", e.Column, e.Reason)
+	if e.Table != "" {
+		detail = fmt.Sprintf("table %q: %s", e.Table, detail)
+	}
+	return detail
 }
 
 // A Memory holds the parts of many writes, so that decoding one allocates nothing.
 type Memory struct {
-	cells []Cell
-	keys  []byte
+	cells  []Cell
+	keys   []byte
+	writes []Write
+}
+
+// newWrites returns so many zero writes. Like reserve, it copies nothing.
+func (m *Memory) newWrites(count int) []Write {
+	if len(m.writes)+count > cap(m.writes) {
+		m.writes = make([]Write, 0, 2*cap(m.writes)+count)
+	}
+	start := len(m.writes)
+	m.writes = m.writes[:start+count]
+	return m.writes[start:]
 }
 
 // reserve makes room for a write of so many columns. If that takes a new array, the earlier
@@ -75,4 +101,6 @@ func (m *Memory) Reset() {
 	clear(m.cells)
 	m.cells = m.cells[:0]
 	m.keys = m.keys[:0]
+	clear(m.writes)
+	m.writes = m.writes[:0]
 }
