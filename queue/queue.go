@@ -5,7 +5,7 @@
 // does not know how far a partition has been applied, since the checkpoint in the database holds that.
 //
 // The comments on Queue are the contract. Packages embedded and kafka implement it, and
-// package queuetest checks each of them against it.
+// package queuetest checks each of them against it. Confine keeps a queue from changing other teams' topics.
 package queue
 
 import (
@@ -75,6 +75,8 @@ type Log struct {
 	// ID changes when the topic is deleted and made again.
 	ID         string
 	Partitions []Watermarks
+	// Foreign is set for someone else's topic, which compaction may take any record out of. See Confine.
+	Foreign bool
 	// DiskLow asks for applied records to be trimmed early.
 	DiskLow bool
 	// Err is why the other fields are unknown. A topic is never described in part.
@@ -114,6 +116,10 @@ type Queue interface {
 
 	// OffsetAt returns the offset of the first record appended at or after a time, or Stable if there is none.
 	OffsetAt(ctx context.Context, topic string, partition int, at time.Time) (int64, error)
+
+	// KeepsProducerTimes reports whether a topic's settings say that its records keep their producers' times.
+	// It is for a topic that others write to, so a queue that no one else can reach returns errors.ErrUnsupported.
+	KeepsProducerTimes(ctx context.Context, topic string) (bool, error)
 
 	// Trim removes the records before an offset. An offset at or below Low does nothing.
 	Trim(ctx context.Context, topic string, partition int, before int64) error

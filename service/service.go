@@ -76,7 +76,7 @@ type Service struct {
 func Start(ctx context.Context, config Config) (*Service, error) {
 	// From here on, every service reaches these back ends through the monitor, which withholds them unless they belong together.
 	monitor := pairing.New(config.pairing())
-	config.Queue = monitor.Queue()
+	config.Queue = queue.Confine(monitor.Queue(), config.Namespace+".")
 	config.Offsets = monitor.Offsets(config.Offsets)
 	config.CatalogCopy = monitor.CatalogCopy(config.CatalogCopy)
 

@@ -195,3 +195,8 @@ func (s *store) loadEnd(ctx context.Context, p *partition) error {
 	p.time = last.time
 	return nil
 }
+
+// KeepsProducerTimes implements queue.Queue. No other producer can reach this queue.
+func (*Queue) KeepsProducerTimes(context.Context, string) (bool, error) {
+	return false, errors.ErrUnsupported
+}

@@ -58,9 +58,12 @@ func requiredSettings(replicas int) settings {
 	return slices.Concat(retentionSettings, settings{cleanElections, durability})
 }
 
+// brokerTimes gives each record the time of its append, whatever its producer says.
+var brokerTimes = setting{name: "message.timestamp.type", value: "LogAppendTime"}
+
 // optionalSettings are worth a warning when they cannot be had.
 var optionalSettings = settings{
-	{name: "message.timestamp.type", value: "LogAppendTime"},
+	brokerTimes,
 	// Hosted clusters cap this at 20 MiB or 8 MiB, and start a topic far below their cap.
 	atLeast(limitSetting, maxRecord, 20<<20, 8<<20),
 	// Trimming frees only whole segments.
@@ -208,4 +211,16 @@ func (q *Queue) noteRefusal(topic *topicState, want setting, reason error) {
 	if !alreadyNoted {
 		q.log.Warn("doing without an optional Kafka topic setting", "topic", topic.name, "setting", want.String(), "error", reason)
 	}
+}
+
+// KeepsProducerTimes implements queue.Queue. A topic whose settings we may not see says nothing.
+func (q *Queue) KeepsProducerTimes(ctx context.Context, topic string) (bool, error) {
+	actual, err := q.admin.topicSettings(ctx, topic)
+	if isRefusal(err) {
+		return false, nil
+	}
+	if err != nil {
+		return false, fmt.Errorf("read the settings of Kafka topic %s: %w", topic, err)
+	}
+	return !brokerTimes.metBy(actual), nil
 }

@@ -46,6 +46,7 @@ func (b Backlog) end(partition int) int64 {
 
 // Read passes the records to visit. In each partition it first makes sure that the last
 // record applied is still in the log as it was, and returns a Rewritten gap if not.
+// In a foreign log that record may be missing, but no other may have its place.
 func (b Backlog) Read(ctx context.Context, visit func(queue.Record) error) error {
 	spans, expected := b.plan()
 	if len(spans) == 0 {
@@ -55,6 +56,9 @@ func (b Backlog) Read(ctx context.Context, visit func(queue.Record) error) error
 		applied := r.Offset < b.Checkpoint.Offset(r.Partition)
 		mark := expected[r.Partition]
 		expected[r.Partition] = nil
+		if mark != nil && b.Log.Foreign && r.Offset > mark.Offset {
+			mark = nil // Compaction has taken it.
+		}
 		switch {
 		case mark != nil && !matches(r, mark):
 			return b.rewritten(r.Partition)
@@ -73,7 +77,7 @@ func (b Backlog) Read(ctx context.Context, visit func(queue.Record) error) error
 		return err
 	}
 	for partition, mark := range expected {
-		if mark != nil {
+		if mark != nil && !b.Log.Foreign {
 			return b.rewritten(partition)
 		}
 	}

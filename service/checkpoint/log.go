@@ -28,10 +28,10 @@ func Describe(ctx context.Context, q queue.Queue, topic string) (Log, error) {
 }
 
 // DescribeChecked returns a stream's log, and an error unless its watermarks agree with the locked
-// checkpoint. If a declared stream's topic is missing, it is made again and then shows as a gap.
+// checkpoint. If a declared stream's own topic is missing, it is made again and then shows as a gap.
 func DescribeChecked(ctx context.Context, q queue.Queue, stream *catalog.Stream, cp *database.Checkpoint) (Log, error) {
 	log, err := Describe(ctx, q, stream.Topic)
-	if errors.Is(err, queue.ErrNoTopic) && !stream.Withdrawn {
+	if errors.Is(err, queue.ErrNoTopic) && !stream.Withdrawn && !log.Foreign {
 		if err := q.Ensure(ctx, stream.Topic, stream.Partitions); err != nil {
 			return log, err
 		}

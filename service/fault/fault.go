@@ -94,6 +94,8 @@ func codeOf(err error) Code {
 		return SchemaChanged
 	case errors.Is(err, queue.ErrUnsafe):
 		return UnsafeTopic
+	case errors.Is(err, queue.ErrForeign):
+		return ForeignTopic
 	case errors.Is(err, queue.ErrOutOfRange):
 		return Gap
 	case errors.Is(err, queue.ErrBusy):

@@ -22,8 +22,9 @@ func advance(cp *database.Checkpoint, planned []queue.Span, result *apply.Result
 				cp.Newest = record.Time
 			}
 		}
-		if result.Finished {
-			at.Offset = spans[p].To // Transaction markers take up offsets too.
+		if result.Finished && at.Offset != spans[p].To {
+			at.Offset = spans[p].To         // Transaction markers take up offsets too.
+			at.Partial = database.Partial{} // Compaction may have taken a record that was applied in part.
 		}
 		spans[p].To = at.Offset
 	}
