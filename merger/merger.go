@@ -48,20 +48,41 @@ func (t *Tombstone) footprint() int {
 // Fold applies a write that was appended at the given time. It reports whether the write
 // had an effect. After an error the row is unchanged, and any but ErrNeedsDefault rejects the write.
 func (b *Batch) Fold(row *Row, w *table.Write, at time.Time) (bool, error) {
-	if b.ignores(row, w, at) {
-		return false, nil
+	if err := b.Plan(row, w, at); err != nil {
+		return false, err
+	}
+	return b.Commit(row, w, at), nil
+}
+
+// Plan is the half of Fold that can fail, and it changes no value. It is for a write that must reach several
+// batches or none. If it succeeds, the batch's next call must be Commit with the same arguments, or Abandon.
+func (b *Batch) Plan(row *Row, w *table.Write, at time.Time) error {
+	b.plan.ignored = b.ignores(row, w, at)
+	if b.plan.ignored || w.Op == table.Delete {
+		return nil
+	}
+	err := b.planWrite(row, w)
+	if err != nil {
+		b.Abandon()
+	}
+	return err
+}
+
+// Commit carries out the write that was planned, and reports whether it had an effect.
+func (b *Batch) Commit(row *Row, w *table.Write, at time.Time) bool {
+	if b.plan.ignored {
+		return false
 	}
 	if w.Op == table.Delete {
-		return b.delete(row, w, at), nil
-	}
-	if err := b.planWrite(row, w); err != nil {
-		b.plan.dropEdits()
-		return false, err
+		return b.delete(row, w, at)
 	}
 	b.commit(row)
 	b.freeReplacedText()
-	return true, nil
+	return true
 }
+
+// Abandon forgets the write that was planned.
+func (b *Batch) Abandon() { b.plan.dropEdits() }
 
 // ignores reports whether a write does nothing at all. A late merge or update is not ignored
 // as a whole, because some rules still take it.

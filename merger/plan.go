@@ -9,6 +9,8 @@ import (
 // A plan is every change that a write will make. None is made until all are known, so that
 // a rejected write changes no column. A batch has one plan, whose memory each write reuses.
 type plan struct {
+	// ignored is set if the write does nothing at all.
+	ignored bool
 	steps []step
 	// edits are the changes to documents. Each has a step too, which sets its column to superseded.
 	edits []edit
