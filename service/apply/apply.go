@@ -1,8 +1,8 @@
-// Package apply is the body of one transaction: it takes a stream's records to a table's rows. Updates, dry runs,
+// Package apply is the body of one transaction: it takes a stream's records to its tables' rows. Updates, dry runs,
 // direct writes and retried rejects all call [Run], and so do the reads that merge in memory.
 //
 // Run makes one pass over the job's source (pass.go), which takes each chunk of writes through the stages below.
-// The first two belong to the stream, as do the rejects (rejects.go) and the positions. The others belong to a table,
+// The first two belong to the stream, as do the rejects (rejects.go) and the positions. The others belong to the tables,
 // and the pass sees them only as a tableWriter. B is Budget.Bytes, and each stage's file gives its bound in full.
 //
 //	Stage        File            Job                                          Memory
@@ -14,6 +14,9 @@
 //
 // Isolation is off the main path. Only if the database refuses the merged rows does Run go back to a savepoint,
 // and read the source again with another tableWriter.
+//
+// A write reaches all the tables that get it, or none. route.go says which those are. Independent tables fold each
+// write together in memory (fanout.go), and tables that can change each other's rows are stored in turn (turns.go).
 //
 // A job applies a prefix of its source. Its budget (budget.go) can end that prefix at any write, also inside a record,
 // and at least one write is always taken. Where jobs end makes no difference to the rows or the rejects. A record's
@@ -52,13 +55,20 @@ func Run(ctx context.Context, db Database, job Job) (Result, error) {
 	return Result{Attempted: p.lastAttempted()}, err
 }
 
-// A Job is some records to apply to a table.
+// A Job is some records to apply to a stream's tables.
 type Job struct {
-	Table *table.Table
-	// TableFor, if set, returns the table that a record is read under, which may be an earlier
-	// definition of Table. It is called from one goroutine at a time, which is not Run's.
-	TableFor func(context.Context, *queue.Record) (*table.Table, error)
-	Source   Source
+	Router *table.Router
+	// RouterFor, if set, returns the router that a record is read under, which may have earlier definitions
+	// of Router's tables. It is called from one goroutine at a time, which is not Run's.
+	RouterFor func(context.Context, *queue.Record) (*table.Router, error)
+	// Receives, if set, reports whether a table gets the write at a position. The faults that a table finds
+	// in the other writes do not count. It is called from several goroutines at once.
+	Receives func(t *table.Table, at Position) bool
+	// Retried, if set, makes the job an operator's retry, which closed periods let through. The source's
+	// record at offset i then holds the write of Retried[i], and Receives is asked about that reject's position.
+	Retried []database.Reject
+
+	Source Source
 	// From, if set, is where the source starts in each partition, which may be inside a record.
 	From []database.PartitionCheckpoint
 
@@ -68,7 +78,9 @@ type Job struct {
 	// RejectOrphansUntil is the latest append time at which an orphan, a write that breaks
 	// a foreign key, is rejected. A later one fails the job with *ForeignKeyError.
 	RejectOrphansUntil time.Time
-	// OnlyKey, if set, leaves out the writes to all other canonical keys, and the records that have only those.
+	// OnlyTable, if set, names the one table to write to. A write that another table finds invalid is still left out.
+	OnlyTable string
+	// OnlyKey, if set, leaves out the writes to all other canonical keys of OnlyTable.
 	OnlyKey string
 }
 
@@ -105,7 +117,8 @@ type Result struct {
 	Busy time.Duration
 }
 
-// Counts say what became of some records. Duplicates, Ignored and Rejected are among the Writes.
+// Counts say what became of some records. Duplicates, Ignored and Rejected are among the Writes,
+// and a write counts once however many tables it reaches. It is ignored if it has an effect on none.
 // A record counts with its last write. The history stores Counts as JSON.
 type Counts struct {
 	Records    int64           `json:"records"`
@@ -148,6 +161,8 @@ type ForeignKeyError struct {
 	Time      time.Time
 	// Deletes is set if the write waits for children to go, and not for a parent to come.
 	Deletes bool
+	// Target is the Shape.QuotedName of the table that refused the write.
+	Target string
 }
 
 func (e *ForeignKeyError) Error() string {

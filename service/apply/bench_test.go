@@ -30,7 +30,7 @@ func BenchmarkMerge(b *testing.B) {
 			uint32(keys.Uint64())*2654435761, r.IntN(10), r.IntN(100_000), 1+r.IntN(12), 1+r.IntN(28), r.IntN(60), r.Uint32())
 	}
 	for b.Loop() {
-		result, err := Run(b.Context(), rowsOnly(nowhere{}), Job{Table: t, Source: Records(records), Budget: Budget{Bytes: 48 << 20}})
+		result, err := Run(b.Context(), rowsOnly(nowhere{}), Job{Router: t.Router(), Source: Records(records), Budget: Budget{Bytes: 48 << 20}})
 		require.NoError(b, err)
 		require.EqualValues(b, writes, result.Writes-result.Rejected)
 	}

@@ -23,7 +23,7 @@ const (
 
 // canFoldBlind reports whether a write can be folded before its row is loaded.
 func (b *rowBuffer) canFoldBlind(w *write) bool {
-	return !b.loadsEveryRow && merger.Overwrites(b.table, &w.Write)
+	return !b.loadsEveryRow && merger.Overwrites(b.table, b.partOf(w))
 }
 
 // chooseBlindUpdates is called before a batch is stored. It leaves the rows that were only overwritten

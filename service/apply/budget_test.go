@@ -70,7 +70,7 @@ func TestShortWritesToLargeValuesKeepToTheBudget(t *testing.T) {
 	const documentBytes, budget = 10_000, 4 << 20
 	// The small values come first, so that the portions have grown when the large ones are met.
 	store := &fullStore{small: 3000, document: `{"text":"` + strings.Repeat("x", documentBytes) + `"}`}
-	result, err := Run(t.Context(), rowsOnly(store), Job{Table: patchedTable(t), Source: Records(patches(1, 5000)), Budget: Budget{Bytes: budget, StoreWhenFull: true}})
+	result, err := Run(t.Context(), rowsOnly(store), Job{Router: patchedTable(t).Router(), Source: Records(patches(1, 5000)), Budget: Budget{Bytes: budget, StoreWhenFull: true}})
 	require.NoError(t, err)
 	require.EqualValues(t, 5000, result.Rows.Changed)
 	require.Less(t, store.mostHeld, budget)
@@ -90,7 +90,7 @@ func TestABudgetEndsAJobAtAnyWrite(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			store := &fullStore{document: "{}"}
-			result, err := Run(t.Context(), rowsOnly(store), Job{Table: patchedTable(t), Source: Records(patches(3, 50)), Budget: test.budget})
+			result, err := Run(t.Context(), rowsOnly(store), Job{Router: patchedTable(t).Router(), Source: Records(patches(3, 50)), Budget: test.budget})
 			require.NoError(t, err)
 			require.Equal(t, test.writes, store.changed)
 			require.EqualValues(t, test.writes/50, result.Records)
@@ -124,7 +124,7 @@ func (s slowStore) Store(ctx context.Context, _ *table.Table, changes table.Chan
 
 func TestAJobKeepsToItsTimeInsideOneRecord(t *testing.T) {
 	const limit = 5 * time.Second
-	job := Job{Table: patchedTable(t), Source: Records(patches(1, 2000)), Budget: Budget{Bytes: 48 << 20, Time: limit}}
+	job := Job{Router: patchedTable(t).Router(), Source: Records(patches(1, 2000)), Budget: Budget{Bytes: 48 << 20, Time: limit}}
 	synctest.Test(t, func(t *testing.T) {
 		started := time.Now()
 		result, err := Run(t.Context(), rowsOnly(slowStore{perRow: 10 * time.Millisecond, refuses: true}), job)
@@ -154,7 +154,7 @@ func TestAJobWaitsForMemoryOnlyWhenItHoldsNothing(t *testing.T) {
 
 		var errs []error
 		err := RetryWithMemory(t.Context(), &memory, func() error {
-			_, err := Run(t.Context(), rowsOnly(nowhere{}), Job{Table: patchedTable(t), Source: Records(patches(1, 10)), Budget: Budget{Bytes: 1 << 20}, Memory: &memory})
+			_, err := Run(t.Context(), rowsOnly(nowhere{}), Job{Router: patchedTable(t).Router(), Source: Records(patches(1, 10)), Budget: Budget{Bytes: 1 << 20}, Memory: &memory})
 			errs = append(errs, err)
 			return err
 		})

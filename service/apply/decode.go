@@ -34,8 +34,8 @@ const (
 // A record is a queue.Record on its way through a pass.
 type record struct {
 	queue.Record
-	// table is the definition that the record is read under.
-	table *table.Table
+	// router holds the definitions that the record is read under.
+	router *table.Router
 	// applied counts the writes that earlier batches took. If there are any, verdict is theirs.
 	applied int
 	// dedupID is set if the record has an idempotency key to claim.
@@ -43,19 +43,37 @@ type record struct {
 	verdict database.Verdict
 }
 
-// A write is a table.Write with its origin. It is valid for as long as its chunk.
+// A write is a table.RoutedWrite with its origin. It is valid for as long as its chunk.
 type write struct {
-	table.Write
+	table.RoutedWrite
 	record *record
 	// index counts the writes before this one in the record.
 	index int
 	// invalid is why the write could not be decoded, or nil.
 	invalid *table.WriteError
+	// verdict is on the write's own id. Its record has a verdict too.
+	verdict database.Verdict
+	// matched is set if any of the job's tables gets the write.
+	matched bool
+	// otherRow is set if Job.OnlyKey leaves the write out.
+	otherRow bool
+	// hadEffect is set once a table has folded the write and not ignored it. See turnTaker.storeStep.
+	hadEffect bool
 }
 
-// A chunk is one or more consecutive writes, all read under one table.
+// isDuplicate reports whether the write, or its whole record, came before.
+func (w *write) isDuplicate() bool {
+	return w.verdict == database.Duplicate || w.record.verdict == database.Duplicate
+}
+
+// isFirstArrival reports whether neither the write's id nor its record's claims came before.
+func (w *write) isFirstArrival() bool {
+	return w.verdict == database.FirstArrival && w.record.verdict == database.FirstArrival
+}
+
+// A chunk is one or more consecutive writes, all read under one router.
 type chunk struct {
-	table *table.Table
+	router *table.Router
 	// records are those that start in this chunk.
 	records []*record
 	writes  []write
@@ -71,9 +89,9 @@ type chunk struct {
 
 var chunkPool = sync.Pool{New: func() any { return &chunk{memory: new(table.Memory)} }}
 
-func newChunk(t *table.Table) *chunk {
+func newChunk(router *table.Router) *chunk {
 	c := chunkPool.Get().(*chunk)
-	c.table = t
+	c.router = router
 	return c
 }
 
@@ -235,7 +253,7 @@ func (r *chunkReader) readSource(ctx context.Context) error {
 	budget := r.job.Budget
 	g := newGroup(0)
 	err := r.job.Source(ctx, func(queued queue.Record) error {
-		g.records = append(g.records, record{Record: queued, table: r.job.Table})
+		g.records = append(g.records, record{Record: queued, router: r.job.Router})
 		if err := r.prepare(ctx, &g.records[len(g.records)-1]); err != nil {
 			return err
 		}
@@ -253,17 +271,17 @@ func (r *chunkReader) readSource(ctx context.Context) error {
 	return r.startGroup(ctx, g)
 }
 
-// prepare sets where in a record to start, and the table that it is read under.
+// prepare sets where in a record to start, and the router that it is read under.
 func (r *chunkReader) prepare(ctx context.Context, rec *record) error {
 	if from := r.job.From; from != nil && from[rec.Partition].Offset == rec.Offset {
 		rec.applied = from[rec.Partition].Partial.Writes
 		rec.verdict = from[rec.Partition].Partial.Verdict
 	}
-	if r.job.TableFor == nil {
+	if r.job.RouterFor == nil {
 		return nil
 	}
 	var err error
-	rec.table, err = r.job.TableFor(ctx, &rec.Record)
+	rec.router, err = r.job.RouterFor(ctx, &rec.Record)
 	return err
 }
 
@@ -275,7 +293,7 @@ func (r *chunkReader) startGroup(ctx context.Context, g *group) error {
 	if err := send(ctx, r.groups, g); err != nil {
 		return err
 	}
-	r.workers.Go(func() { decodeGroup(ctx, r.job.Budget, g) })
+	r.workers.Go(func() { decodeGroup(ctx, r.job, g) })
 	return nil
 }
 
@@ -290,17 +308,17 @@ func send[T any](ctx context.Context, to chan<- T, value T) error {
 
 // A groupDecoder turns one group of records into chunks. It owns a chunk until it has sent it.
 type groupDecoder struct {
-	budget  Budget
-	decoder *table.Decoder
+	job     *Job
+	decoder *table.RoutedDecoder
 	chunk   *chunk
 	out     chan<- *chunk
 }
 
 // decodeGroup stops short only if ctx ends, which the reader sees for itself.
-func decodeGroup(ctx context.Context, budget Budget, g *group) {
+func decodeGroup(ctx context.Context, job *Job, g *group) {
 	defer close(g.chunks)
-	first := g.records[0].table
-	d := &groupDecoder{budget: budget, decoder: first.NewDecoder(), chunk: newChunk(first), out: g.chunks}
+	first := g.records[0].router
+	d := &groupDecoder{job: job, decoder: first.NewDecoder(), chunk: newChunk(first), out: g.chunks}
 	defer func() { d.decoder.Release() }() // sendChunk may have replaced the decoder.
 	for i := range g.records {
 		if err := d.decodeRecord(ctx, &g.records[i]); err != nil {
@@ -317,26 +335,29 @@ const (
 )
 
 // chunkFull reports whether the chunk has grown to some multiple of its usual size.
+// A write takes memory for each table of its stream, so it counts once for each.
 func (d *groupDecoder) chunkFull(multiple int) bool {
-	return len(d.chunk.writes) >= multiple*d.budget.chunkWrites() || d.chunk.bytes >= multiple*d.budget.chunkBytes()
+	budget := &d.job.Budget
+	tableWrites := len(d.chunk.writes) * max(len(d.chunk.router.Tables), 1)
+	return tableWrites >= multiple*budget.chunkWrites() || d.chunk.bytes >= multiple*budget.chunkBytes()
 }
 
 // sendChunk passes the chunk on, and begins one for the next writes of a record.
 func (d *groupDecoder) sendChunk(ctx context.Context, next *record) error {
 	full := d.chunk
 	full.endsInsideRecord = full.writes[len(full.writes)-1].record == next
-	if next.table != full.table {
+	if next.router != full.router {
 		d.decoder.Release()
-		d.decoder = next.table.NewDecoder()
+		d.decoder = next.router.NewDecoder()
 	}
-	d.chunk = newChunk(next.table)
+	d.chunk = newChunk(next.router)
 	d.chunk.recordBytes = len(next.Value)
 	return send(ctx, d.out, full)
 }
 
 // decodeRecord adds a record, and at least one write for it.
 func (d *groupDecoder) decodeRecord(ctx context.Context, r *record) error {
-	if d.chunkFull(fullBetweenRecords) || r.table != d.chunk.table {
+	if d.chunkFull(fullBetweenRecords) || r.router != d.chunk.router {
 		if err := d.sendChunk(ctx, r); err != nil {
 			return err
 		}
@@ -362,7 +383,7 @@ func (d *groupDecoder) decodeWrites(ctx context.Context, r *record) error {
 		if hasWrites && d.chunkFull(fullInsideRecord) && d.decoder.More() {
 			// What leaves in a chunk cannot be taken back, so the rest of the record is checked first.
 			if !syntaxChecked {
-				if malformed := r.table.CheckSyntax(r.Value); malformed != nil {
+				if malformed := r.router.CheckSyntax(r.Value); malformed != nil {
 					d.rejectWhole(r, malformed)
 					return nil
 				}
@@ -374,7 +395,7 @@ func (d *groupDecoder) decodeWrites(ctx context.Context, r *record) error {
 		}
 
 		w := write{record: r, index: index}
-		if err := d.decoder.Next(&w.Write, d.chunk.memory); err != nil {
+		if err := d.decoder.Next(&w.RoutedWrite, d.chunk.memory); err != nil {
 			if hasWrites && errors.Is(err, io.EOF) {
 				return nil
 			}
@@ -385,8 +406,12 @@ func (d *groupDecoder) decodeWrites(ctx context.Context, r *record) error {
 			}
 			w.invalid = invalid
 		}
+		d.chunk.bytes += d.decoder.Size()
+		for i := range w.Writes {
+			d.chunk.bytes += 8 * len(w.Writes[i].Cells)
+		}
+		d.job.route(&w)
 		d.chunk.writes = append(d.chunk.writes, w)
-		d.chunk.bytes += d.decoder.Size() + 8*len(w.Cells)
 	}
 }
 
@@ -401,6 +426,7 @@ func (d *groupDecoder) rejectWhole(r *record, err error) {
 	for kept > 0 && d.chunk.writes[kept-1].record == r {
 		kept--
 	}
-	whole := write{Write: table.Write{Text: string(r.Value)}, record: r, index: r.applied, invalid: invalid}
+	whole := write{RoutedWrite: table.RoutedWrite{Text: string(r.Value)}, record: r, index: r.applied, invalid: invalid}
+	whole.otherRow = d.job.OnlyKey != ""
 	d.chunk.writes = append(d.chunk.writes[:kept], whole)
 }

@@ -37,7 +37,7 @@ func TestAJobDoesNotHoldItsRowsWhileTheQueueStalls(t *testing.T) {
 				}
 				return stall(ctx)
 			}
-			job := Job{Table: patchedTable(t), Source: source, Budget: Budget{Bytes: 1 << 20, Time: limit, Writes: writes}}
+			job := Job{Router: patchedTable(t).Router(), Source: source, Budget: Budget{Bytes: 1 << 20, Time: limit, Writes: writes}}
 			if writes == 1 {
 				job.From = []database.PartitionCheckpoint{{Partial: database.Partial{Writes: 1999}}}
 			}
@@ -61,7 +61,7 @@ func TestAJobThatRunsOutOfTimeInItsSecondReadingCanBeMadeSmaller(t *testing.T) {
 			}
 			return Records(patches(1, 100))(ctx, visit)
 		}
-		job := Job{Table: patchedTable(t), Source: source, Budget: Budget{Bytes: 1 << 20, Time: 5 * time.Second}}
+		job := Job{Router: patchedTable(t).Router(), Source: source, Budget: Budget{Bytes: 1 << 20, Time: 5 * time.Second}}
 		result, err := Run(t.Context(), rowsOnly(slowStore{refuses: true}), job)
 		require.ErrorIs(t, err, ErrTooLong)
 		require.Equal(t, 100, result.Attempted)
@@ -79,7 +79,7 @@ func TestAResultHoldsLittleOfLargeRecords(t *testing.T) {
 				return err
 			}
 			before := liveBytes()
-			result, err := Run(t.Context(), rowsOnly(nowhere{}), Job{Table: patchedTable(t), Source: source, Budget: Budget{Bytes: 8 << 20, StoreWhenFull: true}})
+			result, err := Run(t.Context(), rowsOnly(nowhere{}), Job{Router: patchedTable(t).Router(), Source: source, Budget: Budget{Bytes: 8 << 20, StoreWhenFull: true}})
 			require.NoError(t, err)
 			require.Less(t, liveBytes()-before, partitions*recordBytes/2)
 			require.Len(t, result.Last, partitions)
@@ -114,7 +114,7 @@ func TestARecordThatIsNotJSONIsRejectedWhole(t *testing.T) {
 
 func TestChunksComeInOrderAndKeepToTheirSize(t *testing.T) {
 	const records, writes = 20, 100
-	job := Job{Table: patchedTable(t), Source: Records(patches(records, writes)), Budget: Budget{Bytes: 32 << 10}}
+	job := Job{Router: patchedTable(t).Router(), Source: Records(patches(records, writes)), Budget: Budget{Bytes: 32 << 10}}
 	chunks := startDecoding(t.Context(), &job, new(clock))
 	defer chunks.stop()
 
@@ -139,11 +139,11 @@ func TestEachRecordIsReadUnderItsOwnDefinition(t *testing.T) {
 	summed := counterTable(t)
 	overwritten := counterTable(t, func(d *table.Definition, _ *table.Shape) { d.Columns[columnN].Merge = "last" })
 	job := jobOf(summed, recordsOf(`{"k":1,"n":1} {"k":1,"n":2}`, `{"k":1,"n":10} {"k":1,"n":20}`))
-	job.TableFor = func(_ context.Context, r *queue.Record) (*table.Table, error) {
+	job.RouterFor = func(_ context.Context, r *queue.Record) (*table.Router, error) {
 		if r.Offset == 0 {
-			return overwritten, nil
+			return overwritten.Router(), nil
 		}
-		return summed, nil
+		return summed.Router(), nil
 	}
 	db := newFakeDatabase()
 	db.mustRun(t, job)

@@ -31,7 +31,7 @@ type deduplicator struct {
 func newDeduplicator(ledger Ledger, job *Job) deduplicator {
 	return deduplicator{
 		sequences: newSequences(job.From),
-		keys:      idempotencyKeys{ledger: ledger, window: time.Duration(job.Table.DedupWindow)},
+		keys:      idempotencyKeys{ledger: ledger, window: time.Duration(job.Router.DedupWindow)},
 		onlyKey:   job.OnlyKey,
 	}
 }
@@ -40,7 +40,7 @@ func newDeduplicator(ledger Ledger, job *Job) deduplicator {
 func (d *deduplicator) claim(ctx context.Context, c *chunk) error {
 	d.sequences.claim(c.records)
 	if d.onlyKey != "" {
-		ignoreKeysOfOtherRows(c, d.onlyKey)
+		ignoreKeysOfOtherRows(c)
 	}
 	return d.keys.claim(ctx, c.records)
 }
@@ -58,13 +58,13 @@ func (d *deduplicator) bytes() int { return bytesPerKey * len(d.keys.byID) }
 
 // ignoreKeysOfOtherRows drops the idempotency keys of the records that have no write to a row's
 // canonical key, so that following one row does not hold every key of the backlog.
-func ignoreKeysOfOtherRows(c *chunk, rowKey string) {
+func ignoreKeysOfOtherRows(c *chunk) {
 	matters := map[*record]bool{}
 	if c.endsInsideRecord {
 		matters[c.writes[len(c.writes)-1].record] = true // Its later writes may be to the row.
 	}
 	for i := range c.writes {
-		if c.writes[i].Key == rowKey {
+		if !c.writes[i].otherRow {
 			matters[c.writes[i].record] = true
 		}
 	}
@@ -185,7 +185,7 @@ func (r *record) hashIdempotencyKey() {
 	if r.IdempotencyKey == "" || r.applied > 0 {
 		return
 	}
-	r.dedupID = idempotencyKeyID(r.table.Name, unquoteKey(r.IdempotencyKey))
+	r.dedupID = idempotencyKeyID(r.router.Name, unquoteKey(r.IdempotencyKey))
 	if r.Digest == "" {
 		r.Digest = Digest(r.Value)
 	}
@@ -274,7 +274,7 @@ func (k *idempotencyKeys) loadQuoted(ctx context.Context, records []*record, ent
 	for i, r := range records {
 		unclaimed := entries[i] != nil && entries[i].Data == ""
 		if unclaimed && unquoteKey(r.IdempotencyKey) != r.IdempotencyKey {
-			old := &database.DedupEntry{ID: idempotencyKeyID(r.table.Name, r.IdempotencyKey)}
+			old := &database.DedupEntry{ID: idempotencyKeyID(r.router.Name, r.IdempotencyKey)}
 			quoted = append(quoted, old)
 			bareOf[old] = entries[i]
 		}

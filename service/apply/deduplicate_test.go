@@ -127,7 +127,7 @@ func TestIdempotencyKeysAloneDoNotEndAJob(t *testing.T) {
 	for i := range records {
 		records[i] = queue.Record{Offset: int64(i), IdempotencyKey: fmt.Sprint(i % keys), Value: []byte(`{"k":1,"doc":{"a":1}}`)}
 	}
-	job := Job{Table: patchedTable(t), Source: Records(records), Budget: Budget{Bytes: 32 * keys}}
+	job := Job{Router: patchedTable(t).Router(), Source: Records(records), Budget: Budget{Bytes: 32 * keys}}
 	result, err := Run(t.Context(), Database{Rows: nowhere{}, Ledger: newFakeDatabase()}, job)
 	require.NoError(t, err)
 	require.Equal(t, Counts{Records: 2 * keys, Writes: 2 * keys, Duplicates: keys, Rows: table.RowCounts{Inserted: 1}}, result.Counts)

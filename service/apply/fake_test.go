@@ -64,7 +64,7 @@ func recordsOf(texts ...string) []queue.Record {
 
 // jobOf returns a job with ample room.
 func jobOf(bound *table.Table, records []queue.Record) Job {
-	return Job{Table: bound, Source: Records(records), Budget: Budget{Bytes: 1 << 20}}
+	return Job{Router: bound.Router(), Source: Records(records), Budget: Budget{Bytes: 1 << 20}}
 }
 
 // fakeContents is what a fakeDatabase holds, and what a savepoint restores.

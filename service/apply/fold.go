@@ -24,9 +24,12 @@ const (
 	largestPortion = 1024
 )
 
-// A rowBuffer is the tableWriter of the main path. It merges writes to one table in memory until it is flushed.
+// A rowBuffer merges writes to one table in memory until it is flushed. All the writes that it is given must match the table.
 type rowBuffer struct {
 	destination
+	table *table.Table
+	// index is the table's in the router, and so that of its part of each write.
+	index int
 
 	batch *merger.Batch
 	// writeCount is how many writes the batch has been given. If that is more than its rows, some were merged.
@@ -54,26 +57,36 @@ type portion struct {
 	writes []*write
 	// rows holds the row of each write.
 	rows []*merger.Row
+	// growth is the memory that the values just loaded may come to take as they are merged.
+	growth int
 }
 
 // mergeWrites is the strategy of the main path: it merges all the writes to a row, and stores the row once.
-func mergeWrites(d destination) tableWriter { return newRowBuffer(d) }
+func mergeWrites(d destination) tableWriter {
+	if len(d.tables) == 1 {
+		return newRowBuffer(d, d.tables[0])
+	}
+	return &tableChooser{destination: d}
+}
 
-func newRowBuffer(d destination) *rowBuffer {
+func newRowBuffer(d destination, index int) *rowBuffer {
+	t := d.router.Tables[index]
 	// A row has room for every column, however short the write to it is.
 	const rowOverhead, columnBytes = 112, 33
-	rowBytes := rowOverhead + columnBytes*len(d.table.Open)
+	rowBytes := rowOverhead + columnBytes*len(t.Open)
 	size := max(d.budget.newRowBytes()/rowBytes, 1)
 
 	b := &rowBuffer{
 		destination:    d,
-		batch:          merger.NewBatch(d.table),
-		tombstones:     tombstones{ledger: d.db.Ledger, table: d.table},
+		table:          t,
+		index:          index,
+		batch:          merger.NewBatch(t),
+		tombstones:     tombstones{ledger: d.db.Ledger, table: t},
 		portionSize:    size,
 		maxPortionSize: size,
 	}
-	for i := range d.table.Open {
-		if d.table.Open[i].NeedsStored() {
+	for i := range t.Open {
+		if t.Open[i].NeedsStored() {
 			b.addLoadColumn(i)
 		}
 	}
@@ -98,6 +111,9 @@ func (b *rowBuffer) addLoadColumn(column int) {
 		b.maxPortionSize = min(b.maxPortionSize, largestPortion)
 	}
 }
+
+// partOf returns a write as the buffer's table reads it.
+func (b *rowBuffer) partOf(w *write) *table.Write { return &w.Writes[b.index] }
 
 func (b *rowBuffer) bytes() int {
 	return b.batch.Bytes() + b.tombstones.bytes() + b.order.bytes()
@@ -147,10 +163,11 @@ func (b *rowBuffer) loadPortion(ctx context.Context, writes []*write) (portion, 
 	if len(writes) == b.portionSize && loaded.bytes < limit/4 {
 		b.portionSize = min(4*b.portionSize, b.maxPortionSize)
 	}
-	if err := b.reserve(b.bytes() + documentFactor*loaded.bytes); err != nil {
+	growth := documentFactor * loaded.bytes
+	if err := b.reserve(b.bytes() + growth); err != nil {
 		return portion{}, err
 	}
-	return portion{writes: writes, rows: b.rows}, nil
+	return portion{writes: writes, rows: b.rows, growth: growth}, nil
 }
 
 // separateDeletes returns the first writes that may join the batch, after storing it if none may.
@@ -160,8 +177,8 @@ func (b *rowBuffer) separateDeletes(ctx context.Context, writes []*write) ([]*wr
 	if !b.table.Shape.SelfCascading {
 		return writes, nil
 	}
-	deleting := writes[0].Op == table.Delete
-	otherKind := slices.IndexFunc(writes, func(w *write) bool { return (w.Op == table.Delete) != deleting })
+	deleting := b.partOf(writes[0]).Op == table.Delete
+	otherKind := slices.IndexFunc(writes, func(w *write) bool { return (b.partOf(w).Op == table.Delete) != deleting })
 	if otherKind >= 0 {
 		writes = writes[:otherKind]
 	}
@@ -176,7 +193,7 @@ func (b *rowBuffer) separateDeletes(ctx context.Context, writes []*write) ([]*wr
 func (b *rowBuffer) findRows(writes []*write) (toLoad []*merger.Row) {
 	b.rows = b.rows[:0]
 	for _, w := range writes {
-		row := b.batch.Row(&w.Write)
+		row := b.batch.Row(b.partOf(w))
 		b.rows = append(b.rows, row)
 		if row.LoadStarted() || b.canFoldBlind(w) {
 			continue
@@ -247,27 +264,50 @@ func (b *rowBuffer) foldPortion(p portion) (waiting []*write) {
 // foldWrite folds a write onto its row, and notes in o what became of it. It returns false if the write must wait
 // until the row has been stored, as when it merges into a default that only the database can compute.
 func (b *rowBuffer) foldWrite(row *merger.Row, w *write, o *outcome) bool {
-	// An update or delete of a hidden row would look like one of a missing row, which does nothing.
-	needsRow := w.Op == table.Update || w.Op == table.Delete
-	if needsRow && b.hidesRows && !row.Stored() {
-		if row.Exists() {
-			return false // Inserting it shows whether a hidden row has the key.
-		}
-		o.reject(w, "the row is missing, or row-level security hides it from the database user")
-		return true
-	}
-
-	applied, err := b.batch.Fold(row, &w.Write, w.record.Time)
+	err := b.planWrite(row, w)
 	if err == nil {
-		if !applied {
+		if !b.commitWrite(row, w) {
 			o.counts.Ignored++
 		}
 		return true
 	}
-	if errors.Is(err, merger.ErrNeedsDefault) {
+	if mustWait(err) {
 		return false
 	}
-	o.reject(w, err.Error())
+	o.reject(w, reasonIn(b.table, err.Error()))
+	return true
+}
+
+var (
+	errHiddenRow = errors.New("the row is missing, or row-level security hides it from the database user")
+	// errMayBeHidden is for a row that the batch has created. Inserting it shows whether a hidden row has the key.
+	errMayBeHidden = errors.New("the row must be stored first")
+)
+
+// planWrite prepares to fold a write, as merger.Batch.Plan does. Its error rejects the write, unless mustWait holds.
+func (b *rowBuffer) planWrite(row *merger.Row, w *write) error {
+	part := b.partOf(w)
+	// An update or delete of a hidden row would look like one of a missing row, which does nothing.
+	if b.hidesRows && !row.Stored() && (part.Op == table.Update || part.Op == table.Delete) {
+		if row.Exists() {
+			return errMayBeHidden
+		}
+		return errHiddenRow
+	}
+	return b.batch.Plan(row, part, w.record.Time)
+}
+
+// mustWait reports whether an error of planWrite means that the write can be tried again once its row has been stored.
+func mustWait(err error) bool {
+	return errors.Is(err, merger.ErrNeedsDefault) || errors.Is(err, errMayBeHidden)
+}
+
+// commitWrite folds the write that was planned, and reports whether it had an effect.
+func (b *rowBuffer) commitWrite(row *merger.Row, w *write) bool {
+	if !b.batch.Commit(row, b.partOf(w), w.record.Time) {
+		return false
+	}
+	w.hadEffect = true
 	return true
 }
 

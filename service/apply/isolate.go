@@ -5,7 +5,9 @@ package apply
 //
 //   - A checkingWriter merges as usual, but has the database evaluate the table's constraints on the merged rows without
 //     storing them. It is fast, and finds only what is wrong with a row's own values.
-//   - A replayWriter stores the writes in order, a step at a time, each under a savepoint. It finds anything.
+//     It is for a job with one table.
+//   - A replayWriter stores the writes in order, a step at a time, each under a savepoint that covers all
+//     the tables (turns.go). It finds anything.
 //
 // Both halve a step that fails, so a write is blamed only when it fails alone.
 //
@@ -16,7 +18,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"time"
 
 	"mergeq/database"
 	"mergeq/merger"
@@ -26,7 +27,7 @@ import (
 // isolate applies a job again after a pass was refused and undone. It returns the last pass that it ran, with its error.
 func isolate(ctx context.Context, p *pass, err error) (*pass, error) {
 	refusal, ok := errors.AsType[*database.Refusal](err)
-	if ok && refusal.Fault == database.OwnValues {
+	if ok && refusal.Fault == database.OwnValues && len(p.job.Router.Tables) == 1 {
 		p, err = isolateByCheck(ctx, p, err)
 	}
 	if !database.IsRowFault(err) {
@@ -39,24 +40,25 @@ func isolate(ctx context.Context, p *pass, err error) (*pass, error) {
 
 // isolateByCheck runs a pass with constraint checks. If the database offers none, it returns the refused pass and its error.
 func isolateByCheck(ctx context.Context, refused *pass, refusal error) (*pass, error) {
-	check, err := refused.db.constraintCheck(ctx, refused.job.Table)
+	checked := refused.job.Router.Tables[0]
+	check, err := refused.db.constraintCheck(ctx, checked)
 	if err != nil {
 		return refused, err
 	}
 	if check == nil {
 		return refused, refusal
 	}
-	p := refused.again(checkWrites(refused.job.Table, check))
+	p := refused.again(checkWrites(checked, check))
 	return p, p.db.try(ctx, func() error { return p.applySource(ctx) })
 }
 
 // checkWrites returns the strategy that checks the constraints of a table's rows as it merges them.
 func checkWrites(checked *table.Table, check *database.ConstraintCheck) strategy {
 	return func(d destination) tableWriter {
-		if d.table != checked {
+		if d.router.Tables[0] != checked {
 			return mergeWrites(d) // The check does not fit an earlier definition's columns.
 		}
-		buffer := newRowBuffer(d)
+		buffer := newRowBuffer(d, 0)
 		buffer.alwaysLoad(check.Columns)
 		return &checkingWriter{rowBuffer: buffer, check: check, byRow: map[*merger.Row]*rowSearch{}}
 	}
@@ -175,7 +177,7 @@ func (c *checkingWriter) keepOrUndoStep(s *rowSearch) (waiting []*write) {
 	if s.step.refusal != "" {
 		c.batch.Restore(s.row, &s.before)
 		if alone := s.sizes.failed(s.step.folded); alone {
-			c.outcome.reject(s.left()[0], s.step.refusal)
+			c.outcome.reject(s.left()[0], reasonIn(c.table, s.step.refusal))
 			s.done++
 		}
 		return nil
@@ -194,17 +196,17 @@ func (c *checkingWriter) keepOrUndoStep(s *rowSearch) (waiting []*write) {
 func replayWrites(job *Job) strategy {
 	// What is learned about the spacing of bad writes holds across a change of definition.
 	sizes := &bisection{stride: job.Budget.chunkWrites()}
-	return func(d destination) tableWriter {
-		return &replayWriter{destination: d, sizes: sizes, rejectOrphansUntil: job.RejectOrphansUntil}
-	}
+	return func(d destination) tableWriter { return newReplayWriter(d, sizes) }
 }
 
 // A replayWriter merges and stores one step of writes at a time, and undoes a step that the database refuses.
 type replayWriter struct {
-	destination
+	turnTaker
 	sizes *bisection
-	// rejectOrphansUntil is Job.RejectOrphansUntil.
-	rejectOrphansUntil time.Time
+}
+
+func newReplayWriter(d destination, sizes *bisection) *replayWriter {
+	return &replayWriter{turnTaker: newTurnTaker(d), sizes: sizes}
 }
 
 // A replayWriter leaves no rows in memory.
@@ -212,7 +214,7 @@ func (*replayWriter) flush(context.Context) error { return nil }
 func (*replayWriter) bytes() int                  { return 0 }
 
 func (r *replayWriter) add(ctx context.Context, writes []*write) (int, error) {
-	size := r.sizes.next(len(writes))
+	size := r.stepLength(writes[:r.sizes.next(len(writes))])
 	err := r.storeStep(ctx, writes[:size])
 	if err == nil {
 		r.sizes.passed(size)
@@ -227,40 +229,13 @@ func (r *replayWriter) add(ctx context.Context, writes []*write) (int, error) {
 	return 0, nil
 }
 
-// storeStep applies some writes under a savepoint. Their counts and rejects are kept only if that succeeds.
-func (r *replayWriter) storeStep(ctx context.Context, writes []*write) error {
-	step := r.destination
-	step.outcome = new(outcome)
-	step.reserve = func(rowBytes int) error { return r.reserve(rowBytes + step.outcome.rejectBytes) }
-	buffer := newRowBuffer(step)
-
-	addAndFlush := func() error {
-		if err := addAll(ctx, buffer, r.budget, writes); err != nil {
-			return err
-		}
-		return buffer.flush(ctx)
-	}
-	err := r.db.try(ctx, func() error {
-		err := addAndFlush()
-		if len(writes) == 1 && errors.Is(err, database.ErrMismatch) {
-			return nil // A PostgreSQL rewrite rule has done with the write what it would do with any statement.
-		}
-		return err
-	})
-	if err != nil {
-		return err
-	}
-	r.outcome.include(step.outcome)
-	return nil
-}
-
 // blame rejects a write that failed alone. Its error is a refusal, since storeStep lets a lone mismatch stand.
 func (r *replayWriter) blame(ctx context.Context, w *write, err error) error {
-	refusal, refused := errors.AsType[*database.Refusal](err)
+	refusal, refused := errors.AsType[*tableRefusal](err)
 	if refused && refusal.Fault == database.Uniqueness {
 		// The application may have inserted the row between the load and the store, so the write gets a second try.
 		err = r.storeStep(ctx, []*write{w})
-		refusal, refused = errors.AsType[*database.Refusal](err)
+		refusal, refused = errors.AsType[*tableRefusal](err)
 	}
 	if !refused {
 		return err
@@ -270,7 +245,8 @@ func (r *replayWriter) blame(ctx context.Context, w *write, err error) error {
 			Partition: w.record.Partition,
 			Offset:    w.record.Offset,
 			Time:      w.record.Time,
-			Deletes:   w.Op == table.Delete,
+			Deletes:   w.Writes[refusal.index].Op == table.Delete,
+			Target:    r.router.Tables[refusal.index].Shape.QuotedName,
 		}
 	}
 	r.outcome.reject(w, refusal.Reason)

@@ -10,7 +10,7 @@ import (
 	"mergeq/table"
 )
 
-// A tableWriter takes writes to one table. It is all that a pass knows of folding, storing and isolating.
+// A tableWriter takes writes to their tables. It is all that a pass knows of folding, storing and isolating.
 type tableWriter interface {
 	// add applies some of the first writes, and returns how many. That may be none, and then the next call
 	// tries fewer. It keeps no write, and may leave their rows in memory.
@@ -21,18 +21,22 @@ type tableWriter interface {
 	bytes() int
 }
 
-// A destination is a table, with what a tableWriter needs of its pass.
+// A destination is some of a stream's tables, with what a tableWriter needs of its pass.
 type destination struct {
-	table  *table.Table
+	router *table.Router
+	// tables holds the indexes in router.Tables of those to write to.
+	tables []int
 	db     Database
 	budget Budget
+	// rejectOrphansUntil is Job.RejectOrphansUntil.
+	rejectOrphansUntil time.Time
 	// reserve makes sure that there is memory for so many bytes of rows.
 	reserve func(rowBytes int) error
 	// outcome takes the counts of rows and of ignored writes, and the rejects.
 	outcome *outcome
 }
 
-// A strategy makes the tableWriter for a table. The main path's is mergeWrites, and isolate.go has two more.
+// A strategy makes the tableWriter for a destination. The main path's is mergeWrites, and isolate.go has two more.
 type strategy func(destination) tableWriter
 
 // A pass is one reading of a job's source. It holds what belongs to the stream, and keeps to the job's budget.
@@ -59,8 +63,8 @@ type pass struct {
 	finished bool
 
 	strategy strategy
-	// table is the definition that the latest chunk was read under, and writer takes its writes.
-	table  *table.Table
+	// router is the one that the latest chunk was read under, and writer takes its writes.
+	router *table.Router
 	writer tableWriter
 	// toApply is reused for each chunk's writes that go to the writer.
 	toApply []*write
@@ -76,7 +80,7 @@ func newPass(db Database, job *Job, clock *clock, strategy strategy) *pass {
 		last:     map[int]Applied{},
 		strategy: strategy,
 	}
-	p.useTable(job.Table)
+	p.useRouter(job.Router)
 	return p
 }
 
@@ -91,9 +95,12 @@ func (p *pass) again(strategy strategy) *pass {
 	return next
 }
 
-func (p *pass) useTable(t *table.Table) {
-	p.table = t
-	p.writer = p.strategy(destination{table: t, db: p.db, budget: p.job.Budget, reserve: p.reserve, outcome: &p.outcome})
+func (p *pass) useRouter(router *table.Router) {
+	p.router = router
+	p.writer = p.strategy(destination{
+		router: router, tables: p.job.tablesOf(router), db: p.db, budget: p.job.Budget,
+		rejectOrphansUntil: p.job.RejectOrphansUntil, reserve: p.reserve, outcome: &p.outcome,
+	})
 }
 
 // applySource applies the source until that or the budget ends, and stores all that is left in memory.
@@ -150,11 +157,11 @@ func (p *pass) applyChunk(ctx context.Context, c *chunk) (whole bool, err error)
 	}
 
 	// 2. Rows that were merged under one definition are stored before any write is read under another.
-	if c.table != p.table {
+	if c.router != p.router {
 		if err := p.storeRowsAndRejects(ctx); err != nil {
 			return false, err
 		}
-		p.useTable(c.table)
+		p.useRouter(c.router)
 	}
 
 	// 3. Give each record that starts in the chunk its verdict.
@@ -183,13 +190,13 @@ func (p *pass) applyChunk(ctx context.Context, c *chunk) (whole bool, err error)
 	return true, p.makeRoom(ctx)
 }
 
-// applyWrites gives the writer those of the writes before end that are neither duplicates nor invalid.
+// applyWrites gives the writer those of the writes before end that are new and valid, and match a table.
 // It returns end, or the index of the first write that the budget left no room for.
 func (p *pass) applyWrites(ctx context.Context, c *chunk, end int) (int, error) {
 	p.toApply = p.toApply[:0]
 	for i := range end {
 		w := &c.writes[i]
-		if p.wants(w) && w.invalid == nil && w.record.verdict == database.FirstArrival {
+		if w.matched && !w.otherRow && w.invalid == nil && w.isFirstArrival() {
 			p.toApply = append(p.toApply, w)
 		}
 	}
@@ -216,8 +223,6 @@ func (p *pass) applyWrites(ctx context.Context, c *chunk, end int) (int, error) 
 	return end, nil
 }
 
-func (p *pass) wants(w *write) bool { return p.job.OnlyKey == "" || w.Key == p.job.OnlyKey }
-
 // count counts the writes before end, and rejects those that could not go to the writer.
 func (p *pass) count(c *chunk, end int) {
 	p.outcome.counts.Writes += int64(end)
@@ -226,16 +231,18 @@ func (p *pass) count(c *chunk, end int) {
 			p.outcome.counts.Records++
 		}
 		w := &c.writes[i]
-		if !p.wants(w) {
+		if w.otherRow {
 			continue
 		}
 		switch {
-		case w.record.verdict == database.Duplicate:
+		case w.isDuplicate():
 			p.outcome.counts.Duplicates++
 		case w.invalid != nil:
 			p.outcome.reject(w, w.invalid.Detail())
 		case w.record.verdict == database.KeyReused:
 			p.outcome.reject(w, "its Idempotency-Key came earlier with other writes")
+		case !w.matched:
+			p.outcome.counts.Ignored++
 		}
 	}
 }

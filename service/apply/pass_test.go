@@ -52,7 +52,7 @@ func applyAll(t *testing.T, records []queue.Record, budget func() Budget) (fakeC
 	var at database.PartitionCheckpoint
 	for at.Offset < int64(len(records)) {
 		result, err := Run(t.Context(), db.database(), Job{
-			Table: counter, Source: Records(records[at.Offset:]), From: []database.PartitionCheckpoint{at}, Budget: budget(),
+			Router: counter.Router(), Source: Records(records[at.Offset:]), From: []database.PartitionCheckpoint{at}, Budget: budget(),
 		})
 		require.NoError(t, err)
 		require.Positive(t, result.Writes)

@@ -3,6 +3,7 @@ package apply
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -10,6 +11,7 @@ import (
 
 	"mergeq/database"
 	"mergeq/queue"
+	"mergeq/table"
 )
 
 const (
@@ -23,6 +25,14 @@ const (
 
 // directLogID is the LogID of the rejects of a direct request. It has no offset, so its time tells it from others.
 func directLogID(at time.Time) string { return "direct:" + strconv.FormatInt(at.UnixMicro(), 10) }
+
+// reasonIn returns the reason for a reject that one table caused. It names the table if the stream is shared.
+func reasonIn(t *table.Table, reason string) string {
+	if t.Stream == "" {
+		return reason
+	}
+	return fmt.Sprintf("table %q: %s", t.Name, reason)
+}
 
 // An outcome is what became of some writes. Its rejects are counted in counts only once they are stored.
 type outcome struct {

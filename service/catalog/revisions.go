@@ -36,6 +36,15 @@ func (c *Catalog) Revisions(today *Stream, cp *database.Checkpoint) *Revisions {
 	return &Revisions{db: c.db, today: today, checkpoint: cp, earlier: map[uint64]*table.Table{}}
 }
 
+// RouterFor returns the router of the definition that TableFor picks.
+func (r *Revisions) RouterFor(ctx context.Context, record *queue.Record) (*table.Router, error) {
+	t, err := r.TableFor(ctx, record)
+	if err != nil {
+		return nil, err
+	}
+	return t.Router(), nil
+}
+
 // TableFor returns the definition that accepted a record. Today's stands in for it if the
 // record names none, is being replayed, or was in the backlog of a forced change.
 func (r *Revisions) TableFor(ctx context.Context, record *queue.Record) (*table.Table, error) {

@@ -36,7 +36,7 @@ func (s *Service) Merged(ctx context.Context, stream *catalog.Stream, r Range, r
 
 	// With StoreWhenFull the job never ends early. If the rows outgrow the budget it stores twice, which the store refuses.
 	job := apply.Job{
-		Table: bare, Source: spanSource(&log, spans),
+		Router: bare.Router(), Source: spanSource(&log, spans),
 		Budget: apply.Budget{Bytes: mergedBytes, StoreWhenFull: true}, Memory: reservation,
 	}
 	var store *mergedStore

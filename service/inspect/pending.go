@@ -115,7 +115,7 @@ func (s *Service) readPending(ctx context.Context, name string, keyParts []strin
 	}
 	backlog := checkpoint.Backlog{Log: &log, Checkpoint: &cp, Ends: log.Ends()}
 	job := apply.Job{
-		Table: stream.Table, TableFor: s.catalog.Revisions(stream, &cp).TableFor, OnlyKey: key,
+		Router: stream.Table.Router(), RouterFor: s.catalog.Revisions(stream, &cp).RouterFor, OnlyKey: key,
 		Source: backlog.Read, From: cp.Partitions,
 		Budget: apply.Budget{Bytes: s.batchBytes, StoreWhenFull: true}, Memory: reservation,
 	}
