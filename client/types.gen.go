@@ -421,6 +421,9 @@ type PartitionDepth struct {
 	High      Count  `json:"high"`
 	Depth     *int64 `json:"depth"`
 	Paused    bool   `json:"paused"`
+
+	// Fill Records before the offset that a new table has still to be filled with. They count in the depth.
+	Fill int64 `json:"fill,omitzero"`
 }
 
 // Partitions By default, all.
@@ -555,6 +558,9 @@ type Reject struct {
 	// WriteBase64 If it is not UTF-8.
 	WriteBase64 []byte `json:"write_base64,omitzero"`
 	Error       string `json:"error"`
+
+	// Table Set if only this table refused the write, while it was being filled.
+	Table string `json:"table,omitzero"`
 }
 
 // RejectPage A page of rejects, oldest first.

@@ -31,6 +31,10 @@ type Checkpoint struct {
 	Forced time.Time `json:"forced,omitzero"`
 	// Failure is why the last update failed. It is kept here to outlast the offset store.
 	Failure Failure `json:"failure,omitzero"`
+	// Shared is set once a table has joined a shared stream. From then on the ledger keeps what a fill needs.
+	Shared bool `json:"shared,omitzero"`
+	// LastDirect is when a shared stream last applied a write that is not in its log.
+	LastDirect time.Time `json:"last_direct,omitzero"`
 
 	// The Ledger keeps these: how many rejects there are, the last ID given to one, and how many events there have been.
 	Rejects      int64 `json:"rejects,omitzero"`
@@ -70,6 +74,11 @@ type PartitionCheckpoint struct {
 	Trimmed *Mark `json:"trimmed,omitzero"`
 	// Producers are those whose records have lately been applied.
 	Producers []Producer `json:"producers,omitempty"`
+	// Tables holds, by name, the tables of a shared stream that joined it after the start of the partition.
+	Tables map[string]TableCheckpoint `json:"tables,omitempty"`
+	// Skipped is the writes in a shared stream's log that no table got: those that a seek or a gap passed over,
+	// and records that the queue stored twice. The ranges are in order, and none touches another.
+	Skipped []PlaceRange `json:"skipped,omitempty"`
 }
 
 // A Partial is the first part of a record that a batch ended inside. The zero Partial is none.

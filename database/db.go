@@ -7,7 +7,7 @@
 // [Ledger] and its [Rows]. The methods of [DB] itself take no lock, and a [View] makes several such
 // reads see one moment.
 //
-// The ledger is in ledger.go (entries, history, revisions), checkpoint.go, rejects.go and dedup.go.
+// The ledger is in ledger.go (entries, history, revisions), checkpoint.go, fill.go, rejects.go, settled.go and dedup.go.
 // The rows are in rows.go (reading), schema.go, store.go and triggers.go.
 package database
 
@@ -40,7 +40,7 @@ type DB struct {
 }
 
 // ownTables are those of mergeq's tables that are read and written in bulk, like users' tables.
-type ownTables struct{ dedupEntries, rejects *table.Table }
+type ownTables struct{ dedupEntries, rejects, settled *table.Table }
 
 // New returns a DB that migrates on first use, so that a server can start during an outage.
 func New(engine Engine) *DB { return &DB{engine: engine, migrating: make(chan struct{}, 1)} }
@@ -84,7 +84,11 @@ func (db *DB) bindOwnTables(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	db.own.Store(&ownTables{dedupEntries: dedupEntries, rejects: rejects})
+	settled, err := bindOwnTable(ctx, s, backend.SettledRejects)
+	if err != nil {
+		return err
+	}
+	db.own.Store(&ownTables{settled: settled, dedupEntries: dedupEntries, rejects: rejects})
 	return nil
 }
 

@@ -25,6 +25,8 @@ type Reject struct {
 	// Write is the text as it was queued, which may be anything.
 	Write string
 	Error string
+	// Table is set if the write is a reject for only that table, whose fill refused it.
+	Table string
 }
 
 const (
@@ -72,13 +74,13 @@ func (r *Reject) row(stream string) table.Row {
 	reason := strings.ToValidUTF8(strings.ReplaceAll(r.Error, "\x00", `\x00`), "\ufffd")
 	return table.Row{
 		table.S(stream), table.N(r.ID), table.S(r.LogID), table.N(int64(r.Partition)), table.N(r.Offset),
-		table.N(int64(r.Index)), table.N(r.QueuedAt.UnixMicro()), table.S(r.Write), table.S(reason),
+		table.N(int64(r.Index)), table.N(r.QueuedAt.UnixMicro()), table.S(r.Write), table.S(reason), table.S(r.Table),
 	}
 }
 
 func scanReject(row backend.Scanner) (Reject, error) {
 	var r Reject
-	err := row.Scan(&r.ID, &r.LogID, &r.Partition, &r.Offset, &r.Index, &r.QueuedAt, &r.Write, &r.Error)
+	err := row.Scan(&r.ID, &r.LogID, &r.Partition, &r.Offset, &r.Index, &r.QueuedAt, &r.Write, &r.Error, &r.Table)
 	return r, err
 }
 
@@ -91,13 +93,13 @@ func rejectPage(limit int) backend.RejectPage {
 }
 
 // measureRejectPage returns the last ID and the size of a range's first page. An empty one ends where the range does.
-func (s *session) measureRejectPage(ctx context.Context, stream string, ids RejectRange, limit int) (end int64, size int, err error) {
-	query := s.sql.MeasureRejectPage(backend.RejectFilter{Stream: stream, Range: &ids}, rejectPage(limit))
+func (s *session) measureRejectPage(ctx context.Context, filter backend.RejectFilter, limit int) (end int64, size int, err error) {
+	query := s.sql.MeasureRejectPage(filter, rejectPage(limit))
 	if err := s.scanRow(ctx, query, &end, &size); err != nil {
 		return 0, 0, err
 	}
 	if size == 0 {
-		return ids.Last, 0, nil
+		return filter.Range.Last, 0, nil
 	}
 	return end, size, nil
 }
@@ -105,11 +107,6 @@ func (s *session) measureRejectPage(ctx context.Context, stream string, ids Reje
 // RemoveRejects deletes the rejects whose IDs are in [first, last], and returns how many there were.
 func (l *Ledger) RemoveRejects(ctx context.Context, first, last int64) (int64, error) {
 	return l.removeRejects(ctx, backend.RejectFilter{Stream: l.Name, Range: &RejectRange{First: first, Last: last}})
-}
-
-// RemoveRejectsByID deletes the rejects with some IDs, at least one, and returns how many there were.
-func (l *Ledger) RemoveRejectsByID(ctx context.Context, ids []int64) (int64, error) {
-	return l.removeRejects(ctx, backend.RejectFilter{Stream: l.Name, IDs: ids})
 }
 
 func (l *Ledger) removeRejects(ctx context.Context, filter backend.RejectFilter) (int64, error) {
@@ -130,7 +127,7 @@ func (l *Ledger) Rejects(ctx context.Context, first, last int64, limit int) ([]R
 // RejectPageEnd returns the last ID of a range's first page, or of the range if it has no reject.
 func (l *Ledger) RejectPageEnd(ctx context.Context, ids RejectRange) (int64, error) {
 	l.watchdog.noteProgress()
-	end, _, err := l.session.measureRejectPage(ctx, l.Name, ids, maxRejectPage)
+	end, _, err := l.session.measureRejectPage(ctx, backend.RejectFilter{Stream: l.Name, Range: &ids}, maxRejectPage)
 	return end, err
 }
 
@@ -172,16 +169,21 @@ func (db *DB) TallyRejects(ctx context.Context, name string) (RejectTally, error
 // Rejects returns the first page of a range: up to limit rejects, and at least one if there is any.
 // It passes their size to reserve before it loads them, and gives up if that fails.
 func (db *DB) Rejects(ctx context.Context, name string, ids RejectRange, limit int, reserve func(bytes int) error) ([]Reject, error) {
+	return db.rejects(ctx, backend.RejectFilter{Stream: name, Range: &ids}, limit, reserve)
+}
+
+func (db *DB) rejects(ctx context.Context, filter backend.RejectFilter, limit int, reserve func(bytes int) error) ([]Reject, error) {
 	// Only a transaction can fix how the database formats times and bytes.
 	return read(ctx, db, db.engine.Snapshot, func(ctx context.Context, s *session) ([]Reject, error) {
-		end, size, err := s.measureRejectPage(ctx, name, ids, limit)
+		end, size, err := s.measureRejectPage(ctx, filter, limit)
 		if err != nil || size == 0 {
 			return nil, err
 		}
 		if err := reserve(size); err != nil {
 			return nil, err
 		}
-		page := backend.RejectFilter{Stream: name, Range: &RejectRange{First: ids.First, Last: end}}
+		page := filter
+		page.Range = &RejectRange{First: filter.Range.First, Last: end}
 		return s.collectRejects(ctx, s.sql.SelectRejects(page))
 	})
 }
@@ -190,13 +192,19 @@ func (db *DB) Rejects(ctx context.Context, name string, ids RejectRange, limit i
 func (db *DB) ScanRejects(
 	ctx context.Context, name string, last int64, reserve func(bytes int) error, visit func([]Reject) error,
 ) error {
-	ids := RejectRange{First: 1, Last: last}
+	return db.scanRejects(ctx, backend.RejectFilter{Stream: name}, last, reserve, visit)
+}
+
+func (db *DB) scanRejects(
+	ctx context.Context, filter backend.RejectFilter, last int64, reserve func(bytes int) error, visit func([]Reject) error,
+) error {
+	filter.Range = &RejectRange{First: 1, Last: last}
 	for {
-		page, err := db.Rejects(ctx, name, ids, maxRejectPage, reserve)
+		page, err := db.rejects(ctx, filter, maxRejectPage, reserve)
 		if err != nil || len(page) == 0 {
 			return err
 		}
-		ids.First = page[len(page)-1].ID + 1
+		filter.Range.First = page[len(page)-1].ID + 1
 		if err := visit(page); err != nil {
 			return err
 		}

@@ -1004,6 +1004,7 @@ components:
         high: {x-order: 4, $ref: "#/components/schemas/Count"}
         depth: {x-order: 5, type: [integer, "null"], format: int64}
         paused: {x-order: 6, type: boolean}
+        fill: {x-order: 7, type: integer, format: int64, description: Records before the offset that a new table has still to be filled with. They count in the depth.}
 
     DepthList:
       type: object
@@ -1076,6 +1077,7 @@ components:
         write: {x-order: 6, type: [object, string], description: "The object as it was sent, or the text if it was anything else."}
         write_base64: {x-order: 7, type: string, contentEncoding: base64, description: If it is not UTF-8.}
         error: {x-order: 8, type: string}
+        table: {x-order: 9, type: string, description: "Set if only this table refused the write, while it was being filled."}
 
     RejectPage:
       type: object

@@ -150,6 +150,7 @@ func wireReject(reject *inspect.Reject) client.Reject {
 		QueuedAt:  reject.QueuedAt.UTC(),
 		Write:     asObject(reject.Write),
 		Error:     reject.Error,
+		Table:     reject.Table,
 	}
 }
 

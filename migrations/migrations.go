@@ -11,7 +11,8 @@
 //	tables                 [name], revision, declaration, progress
 //	partition_checkpoints  [table_name, partition_number], progress
 //	revisions              [table_name, revision], declaration
-//	rejects                [table_name, id], log_id, record_partition, record_offset, write_index, queued_at, write, error
+//	rejects                [table_name, id], log_id, record_partition, record_offset, write_index, queued_at, write, error, for_table
+//	settled_rejects        the same columns as rejects
 //	memos                  [id], table_name, at, data
 //	history                [table_name, slot], number, event
 //	pairing                state

@@ -15,6 +15,8 @@ import (
 type Partition struct {
 	Offset int64
 	Paused bool
+	// Fill counts the records before Offset that some table has still to be filled with.
+	Fill int64
 }
 
 // Progress is a table's checkpoint, as far as dashboards need it.

@@ -19,6 +19,7 @@ type Dialect interface {
 	EntrySQL
 	HistorySQL
 	RejectSQL
+	SettledSQL
 	CleanupSQL
 	PairingSQL
 }
@@ -120,6 +121,34 @@ type RejectFilter struct {
 	Range  *RejectRange
 	IDs    []int64
 	Origin *Origin
+	// Settled chooses among the settled rejects, and not the open ones. Only the statements that select heed it.
+	Settled bool
+}
+
+// SettledSQL keeps what became of a shared stream's rejects. Their table has the columns of the open ones.
+type SettledSQL interface {
+	// KeepDiscarded copies those of some open rejects that are in a log to the settled ones, with an empty write and error.
+	KeepDiscarded(filter RejectFilter, logID string) Statement
+	// EraseCorrections empties the writes of some settled rejects.
+	EraseCorrections(stream string, ids []int64) Statement
+	// SelectOutcomes gives the ID, offset, index, time and table of some rejects, ordered by offset and index.
+	// A last column is the length of a settled one's write, and 0 for an open one.
+	SelectOutcomes(query OutcomeQuery) Statement
+	// FindSettled gives the number 1 if the stream has a settled reject, or else no row.
+	FindSettled(stream string) Statement
+	// DeleteOldSettled deletes up to limit of a partition's settled rejects that are before start, or in another log.
+	DeleteOldSettled(stream string, start Origin, limit int) Statement
+}
+
+// An OutcomeQuery chooses up to Limit rejects that are for Table or for all tables.
+// They lie from the write FromIndex of the record From up to EndOffset, which is exclusive.
+type OutcomeQuery struct {
+	Stream, Table string
+	Settled       bool
+	From          Origin
+	FromIndex     int
+	EndOffset     int64
+	Limit         int
 }
 
 // A RejectRange is the IDs [First, Last].
@@ -151,10 +180,11 @@ type OwnTable string
 
 // The tables in which a stream has any number of rows.
 const (
-	Rejects      OwnTable = "rejects"
-	DedupEntries OwnTable = "memos"
-	History      OwnTable = "history"
-	Revisions    OwnTable = "revisions"
+	Rejects        OwnTable = "rejects"
+	SettledRejects OwnTable = "settled_rejects"
+	DedupEntries   OwnTable = "memos"
+	History        OwnTable = "history"
+	Revisions      OwnTable = "revisions"
 )
 
 // PairingSQL reads and writes the one row that says which queue the database belongs with.

@@ -144,7 +144,7 @@ func rejectsComeInPages(f *fixture) {
 	large := database.Reject{QueuedAt: time.Unix(1, 0), Write: strings.Repeat("x", database.RejectPageBytes/2)}
 	f.commit(func(tx *database.Tx) {
 		require.NoError(f, tx.AddRejects(ctx, slices.Repeat([]database.Reject{large}, 5)))
-		removed, err := tx.RemoveRejectsByID(ctx, []int64{2, 5, 9})
+		removed, err := tx.DiscardRejectsByID(ctx, []int64{2, 5, 9})
 		require.NoError(f, err)
 		require.EqualValues(f, 2, removed)
 

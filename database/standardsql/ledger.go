@@ -73,23 +73,25 @@ func (d *Dialect) SelectRevision(stream string, revision int64) backend.Statemen
 	return d.Statement("SELECT declaration FROM own.revisions WHERE table_name = $1 AND revision = $2", stream, revision)
 }
 
-const selectRejects = `SELECT id, log_id, record_partition, record_offset, write_index, queued_at, write, error
-	FROM own.rejects WHERE `
+func selectRejects(filter backend.RejectFilter) string {
+	return "SELECT id, log_id, record_partition, record_offset, write_index, queued_at, write, error, for_table FROM " +
+		rejectTable(filter.Settled) + " WHERE "
+}
 
 func (d *Dialect) SelectRejects(filter backend.RejectFilter) backend.Statement {
 	condition, args := rejectCondition(filter)
-	return d.Statement(selectRejects+condition+" ORDER BY id", args...)
+	return d.Statement(selectRejects(filter)+condition+" ORDER BY id", args...)
 }
 
 func (d *Dialect) SelectRejectPage(filter backend.RejectFilter, page backend.RejectPage) backend.Statement {
 	condition, args := rejectCondition(filter)
-	ids := "SELECT id FROM (" + rejectSizes(condition, page) + ") page"
-	return d.Statement(selectRejects+"table_name = $1 AND id IN ("+ids+") ORDER BY id", args...)
+	ids := "SELECT id FROM (" + rejectSizes(filter, condition, page) + ") page"
+	return d.Statement(selectRejects(filter)+"table_name = $1 AND id IN ("+ids+") ORDER BY id", args...)
 }
 
 func (d *Dialect) MeasureRejectPage(filter backend.RejectFilter, page backend.RejectPage) backend.Statement {
 	condition, args := rejectCondition(filter)
-	return d.Statement("SELECT coalesce(max(id), 0), coalesce(sum(size), 0) FROM ("+rejectSizes(condition, page)+") page", args...)
+	return d.Statement("SELECT coalesce(max(id), 0), coalesce(sum(size), 0) FROM ("+rejectSizes(filter, condition, page)+") page", args...)
 }
 
 func (d *Dialect) CountRejects(filter backend.RejectFilter) backend.Statement {
@@ -124,13 +126,13 @@ func rejectCondition(filter backend.RejectFilter) (string, []any) {
 }
 
 // rejectSizes selects the ID and size of each reject in a page. Both databases know a write's length without loading it.
-func rejectSizes(condition string, page backend.RejectPage) string {
+func rejectSizes(filter backend.RejectFilter, condition string, page backend.RejectPage) string {
 	return fmt.Sprintf(`SELECT id, size FROM (
 		SELECT id, size, sum(size) OVER (ORDER BY id) - size AS bytes_before FROM (
 			SELECT id, %d + length(write) + length(error) AS size
-			FROM own.rejects WHERE %s ORDER BY id LIMIT %d
+			FROM %s WHERE %s ORDER BY id LIMIT %d
 		) candidates
-	) summed WHERE bytes_before < %d`, page.Overhead, condition, page.Limit, page.Bytes)
+	) summed WHERE bytes_before < %d`, page.Overhead, rejectTable(filter.Settled), condition, page.Limit, page.Bytes)
 }
 
 // dedupEntryIsOld uses the index by age. That counts in steps of about a minute, so that the
@@ -150,6 +152,8 @@ func (d *Dialect) DeleteOldDedupEntries(stream string, before int64, limit int) 
 var eraseTemplates = map[backend.OwnTable]string{
 	backend.Rejects: `DELETE FROM own.rejects
 		WHERE table_name = $1 AND id IN (SELECT id FROM own.rejects WHERE table_name = $1 LIMIT $2)`,
+	backend.SettledRejects: `DELETE FROM own.settled_rejects
+		WHERE table_name = $1 AND id IN (SELECT id FROM own.settled_rejects WHERE table_name = $1 LIMIT $2)`,
 	backend.DedupEntries: `DELETE FROM own.memos
 		WHERE id IN (SELECT id FROM own.memos WHERE table_name = $1 LIMIT $2)`,
 	backend.History: `DELETE FROM own.history

@@ -39,3 +39,10 @@ CREATE TABLE own.pairing (state text NOT NULL);
 -- A table without a key could not be updated under a publication FOR ALL TABLES.
 ALTER TABLE own.pairing REPLICA IDENTITY FULL;
 INSERT INTO own.pairing VALUES ('');
+
+-- The one table of a shared stream that a reject is for, or '' for all.
+ALTER TABLE own.rejects ADD COLUMN for_table text NOT NULL DEFAULT '';
+
+-- A shared stream's rejects that were retried or discarded, while their records are in the log.
+CREATE TABLE own.settled_rejects (LIKE own.rejects, PRIMARY KEY (table_name, id));
+CREATE INDEX ON own.settled_rejects (table_name, record_partition, record_offset, write_index);

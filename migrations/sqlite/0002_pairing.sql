@@ -37,3 +37,22 @@ CREATE TABLE own.revisions (
 -- One row, which says what queue the database belongs with. It is empty until a server pairs them.
 CREATE TABLE own.pairing (state TEXT NOT NULL);
 INSERT INTO own.pairing VALUES ('');
+
+-- The one table of a shared stream that a reject is for, or '' for all.
+ALTER TABLE own.rejects ADD COLUMN for_table TEXT NOT NULL DEFAULT '';
+
+-- A shared stream's rejects that were retried or discarded, while their records are in the log.
+CREATE TABLE own.settled_rejects (
+    table_name       TEXT NOT NULL,
+    id               INTEGER NOT NULL,
+    log_id           TEXT NOT NULL,
+    record_partition INTEGER NOT NULL,
+    record_offset    INTEGER NOT NULL,
+    write_index      INTEGER NOT NULL,
+    queued_at        TIMESTAMP NOT NULL,
+    write            BLOB NOT NULL,
+    error            TEXT NOT NULL,
+    for_table        TEXT NOT NULL,
+    PRIMARY KEY (table_name, id)
+);
+CREATE INDEX own.settled_rejects_by_place ON own.settled_rejects (table_name, record_partition, record_offset, write_index);

@@ -54,6 +54,7 @@ func testExact(t *testing.T, store offsetstore.Store) {
 	progress.LogID = "a+b/c= {é}\n"
 	progress.Rejects = 1<<53 + 1
 	progress.Partitions[2].Paused = true
+	progress.Partitions[1].Fill = 7
 	assertKept(t, store, progress)
 }
 

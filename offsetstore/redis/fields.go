@@ -23,6 +23,9 @@ func encodeProgress(progress offsetstore.Progress) []string {
 	}
 	for i, partition := range progress.Partitions {
 		fields = append(fields, offsetField(i), strconv.FormatInt(partition.Offset, 10))
+		if partition.Fill > 0 {
+			fields = append(fields, fillField(i), strconv.FormatInt(partition.Fill, 10))
+		}
 		if partition.Paused {
 			fields = append(fields, pausedField(i), "true")
 		}
@@ -46,6 +49,7 @@ func decodeProgress(fields map[string]string) *offsetstore.Progress {
 			return nil
 		}
 		partition := offsetstore.Partition{Offset: offset, Paused: fields[pausedField(i)] == "true"}
+		partition.Fill, _ = strconv.ParseInt(fields[fillField(i)], 10, 64) // The field is absent unless there is a fill.
 		progress.Partitions = append(progress.Partitions, partition)
 	}
 	return progress
@@ -71,4 +75,5 @@ func decodeFailure(fields map[string]string) offsetstore.Failure {
 }
 
 func offsetField(partition int) string { return "offset:" + strconv.Itoa(partition) }
+func fillField(partition int) string   { return "fill:" + strconv.Itoa(partition) }
 func pausedField(partition int) string { return "paused:" + strconv.Itoa(partition) }

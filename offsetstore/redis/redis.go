@@ -1,6 +1,6 @@
 // Package redis keeps offsets in Redis, where every server and any operator can read them.
 //
-//	NAMESPACE:{TABLE}:progress  hash: log_id, partitions, offset:N, paused:N, rejects, last_success
+//	NAMESPACE:{TABLE}:progress  hash: log_id, partitions, offset:N, paused:N, fill:N, rejects, last_success
 //	NAMESPACE:{TABLE}:failure   hash: message, gap; absent unless the last update failed
 //	NAMESPACE:catalog           string: a copy of the catalog
 //

@@ -224,7 +224,7 @@ func removeOldest(ctx context.Context, tx *database.Tx, ids database.RejectRange
 		if err != nil {
 			return 0, 0, err
 		}
-		removed, err := tx.RemoveRejects(ctx, ids.First, end)
+		removed, err := tx.DiscardRejects(ctx, ids.First, end)
 		if err != nil {
 			return 0, 0, err
 		}
@@ -272,7 +272,7 @@ func (s *Service) DiscardKey(
 
 func (s *Service) discardIDs(ctx context.Context, name string, ids []int64) (int64, error) {
 	return s.discard(ctx, name, func(ctx context.Context, tx *database.Tx) (int64, error) {
-		return tx.RemoveRejectsByID(ctx, ids)
+		return tx.DiscardRejectsByID(ctx, ids)
 	})
 }
 

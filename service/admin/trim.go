@@ -34,7 +34,7 @@ func (s *Service) Trim(ctx context.Context, name string, before checkpoint.Posit
 	return trimmed, nil
 }
 
-// planTrim returns the span to remove from each partition, which may be empty. None goes past the checkpoint.
+// planTrim returns the span to remove from each partition, which may be empty. None goes past the checkpoint or a fill.
 func planTrim(
 	ctx context.Context, log *checkpoint.Log, cp *database.Checkpoint, before checkpoint.Position,
 ) (client.TrimResult, error) {
@@ -48,7 +48,7 @@ func planTrim(
 	}
 	var trimmed client.TrimResult
 	for p, marks := range log.Partitions {
-		to := min(ends[p], cp.Offset(p), marks.Stable)
+		to := min(ends[p], cp.Partitions[p].Needed(), marks.Stable)
 		to = max(to, marks.Low)
 		trimmed.Records += to - marks.Low
 		trimmed.Partitions = append(trimmed.Partitions, client.Span{Partition: p, From: marks.Low, To: to})

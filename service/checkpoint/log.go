@@ -65,6 +65,9 @@ func (l *Log) Check(cp *database.Checkpoint) error {
 		if gap == nil && at.Partial.Writes > 0 && at.Offset == l.Partitions[p].High {
 			gap = newGap(Truncated, &l.Log, p, at.Offset) // The log has lost a record that is half applied.
 		}
+		if gap == nil {
+			gap = FindGap(&l.Log, cp.LogID, p, at.Needed()) // The log may have lost records that a fill needs.
+		}
 		if gap != nil && (!at.Paused || gap.Cause == Replaced) {
 			return gap.Fault()
 		}
@@ -72,12 +75,13 @@ func (l *Log) Check(cp *database.Checkpoint) error {
 	return nil
 }
 
-// Depth counts the records that a checkpoint has not passed.
+// Depth counts the records that a checkpoint has not passed, with those that a table has still to be filled with.
 func (l *Log) Depth(cp *database.Checkpoint) (records int64) {
 	for p, marks := range l.Partitions {
 		from := marks.Low
 		if p < len(cp.Partitions) && cp.LogID == l.ID {
 			from = cp.Partitions[p].Offset
+			records += cp.Partitions[p].FillRecords()
 		}
 		records += max(marks.High-from, 0)
 	}

@@ -28,6 +28,9 @@ func Move(ctx context.Context, log *Log, cp *database.Checkpoint, spans []queue.
 		if replaced {
 			*at = database.PartitionCheckpoint{Paused: at.Paused, Producers: at.Producers}
 		} else {
+			if cp.Shared {
+				moveTables(at, span.To, log.Partitions[span.Partition])
+			}
 			// A log that was cut will give its offsets to new records, so these end where it does.
 			high := log.Partitions[span.Partition].High
 			at.ReplayTo = min(max(at.ReplayTo, span.From), high)

@@ -104,7 +104,7 @@ func (p *Publisher) store(ctx context.Context, name string, cp *database.Checkpo
 func progressOf(cp *database.Checkpoint) *offsetstore.Progress {
 	progress := &offsetstore.Progress{LogID: cp.LogID, Rejects: cp.Rejects, LastSuccess: cp.LastSuccess.Truncate(time.Microsecond)}
 	for _, at := range cp.Partitions {
-		progress.Partitions = append(progress.Partitions, offsetstore.Partition{Offset: at.Offset, Paused: at.Paused})
+		progress.Partitions = append(progress.Partitions, offsetstore.Partition{Offset: at.Offset, Paused: at.Paused, Fill: at.FillRecords()})
 	}
 	return progress
 }

@@ -159,13 +159,13 @@ func countRecords(depth *client.Depth, progress *offsetstore.Progress, log *queu
 			stored = progress.Partitions[p]
 		}
 		depth.Partitions[p] = client.PartitionDepth{
-			Partition: p, Low: marks.Low, Offset: stored.Offset, High: marks.High, Paused: stored.Paused,
+			Partition: p, Low: marks.Low, Offset: stored.Offset, High: marks.High, Paused: stored.Paused, Fill: stored.Fill,
 		}
 		if gap := checkpoint.FindGap(log, progress.LogID, p, stored.Offset); gap != nil {
 			setTrouble(depth, client.StateGap, gap.Error())
 			continue
 		}
-		records := marks.High - stored.Offset
+		records := marks.High - stored.Offset + stored.Fill
 		depth.Partitions[p].Depth = &records
 		total += records
 		if stored.Paused && depth.State == client.StateOK {

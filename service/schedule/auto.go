@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"time"
 
@@ -142,7 +143,9 @@ func (a *autoUpdater) updateIfNeeded(ctx context.Context, stream *catalog.Stream
 	late := policy.Every > 0 && backlog > 0 && sinceClaim >= time.Duration(policy.Every)
 	// Only an update can skip a gap, or clear a failure.
 	stuck := len(open) > 0 && (depth.State == client.StateFailing || depth.State == client.StateGap)
-	if !deep && !late && !stuck {
+	// A fill may be smaller than at_depth, and no later write need come to make up the difference.
+	filling := slices.ContainsFunc(open, func(p int) bool { return depth.Partitions[p].Fill > 0 })
+	if !deep && !late && !stuck && !filling {
 		return nil
 	}
 	interval := minInterval(policy, deep)

@@ -51,6 +51,9 @@ func (u *Updater) applyDirect(
 			records[i].Time = at
 		}
 		tx.Checkpoint.Newest = at
+		if tx.Checkpoint.Shared {
+			tx.Checkpoint.LastDirect = at
+		}
 		tx.Checkpoint.LastSuccess = checkpoint.Now()
 		job.Source = apply.Records(records)
 		result, err = apply.Run(ctx, apply.InTx(tx), job)
@@ -62,10 +65,10 @@ func (u *Updater) applyDirect(
 	return result, nil
 }
 
-// mustQueue reports whether a direct write would pass a pause or earlier writes.
+// mustQueue reports whether a direct write would pass a pause, a fill or earlier writes.
 func mustQueue(stream *catalog.Stream, cp *database.Checkpoint, log *checkpoint.Log) bool {
 	paused := func(p database.PartitionCheckpoint) bool { return p.Paused }
-	if slices.ContainsFunc(cp.Partitions, paused) {
+	if slices.ContainsFunc(cp.Partitions, paused) || cp.Filling() {
 		return true
 	}
 	if log != nil {

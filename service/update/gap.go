@@ -40,11 +40,8 @@ func (r *run) skipGap(ctx context.Context, seen *checkpoint.Gap) error {
 		if !ok {
 			return err
 		}
-		spans, err := spansOver(ctx, gap, stream.OnGap, &log, &tx.Checkpoint)
+		spans, err := passGap(ctx, gap, stream.OnGap, &log, &tx.Checkpoint)
 		if err != nil {
-			return err
-		}
-		if err := checkpoint.Move(ctx, &log, &tx.Checkpoint, spans); err != nil {
 			return err
 		}
 		skipped = &SkippedGap{Cause: gap.Cause, Partitions: spans}
@@ -57,6 +54,21 @@ func (r *run) skipGap(ctx context.Context, seen *checkpoint.Gap) error {
 	r.u.log.Warn("gap skipped", "table", r.name, "cause", skipped.Cause, "partitions", skipped.Partitions)
 	r.report.Gaps = append(r.report.Gaps, *skipped)
 	return nil
+}
+
+// passGap moves the checkpoint past a gap, and returns the moves. If only a fill has lost records, only that moves.
+func passGap(
+	ctx context.Context, gap *checkpoint.Gap, policy table.GapPolicy, log *checkpoint.Log, cp *database.Checkpoint,
+) ([]queue.Span, error) {
+	if at := &cp.Partitions[gap.Partition]; gap.Cause == checkpoint.Expired && at.Offset >= gap.Low {
+		checkpoint.ForgetBefore(at, gap.Low)
+		return []queue.Span{{Partition: gap.Partition, From: gap.Offset, To: gap.Low}}, nil
+	}
+	spans, err := spansOver(ctx, gap, policy, log, cp)
+	if err != nil {
+		return nil, err
+	}
+	return spans, checkpoint.Move(ctx, log, cp, spans)
 }
 
 // spansOver returns the moves that pass a gap: one for its partition, or one for each if the topic was replaced.

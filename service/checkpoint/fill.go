@@ -1,0 +1,59 @@
+package checkpoint
+
+// A table that joins a shared stream may be filled with records that the stream has passed. The checkpoint has
+// what that needs: each table's start and fill, and the writes that no table got. This file keeps those true
+// when the offset moves without applying anything, and when the log loses records.
+
+import (
+	"math"
+
+	"mergeq/database"
+	"mergeq/queue"
+)
+
+// moveTables adjusts a partition of a shared stream to a move of its offset, before that is made.
+func moveTables(at *database.PartitionCheckpoint, offset int64, marks queue.Watermarks) {
+	from := at.Place()
+	to := database.Place{Offset: offset}
+
+	// What lies before the furthest place that the stream has reached was applied then, or is skipped already.
+	reached := laterOf(from, database.Place{Offset: at.ReplayTo})
+	if len(at.Skipped) > 0 {
+		reached = laterOf(reached, at.Skipped[len(at.Skipped)-1].To)
+	}
+	// ReplayTo cannot point inside a record, so the rest of one that is half applied counts as skipped until a replay.
+	startedTo := database.Place{Offset: database.PlaceRange{To: from}.EndOffset()}
+	at.Skip(database.PlaceRange{From: reached, To: laterOf(to, startedTo)})
+	// A log that was cut will give its offsets to new records.
+	at.Unskip(database.PlaceRange{From: database.Place{Offset: marks.High}, To: database.Place{Offset: math.MaxInt64}})
+
+	for name, t := range at.Tables {
+		// A replay goes to every table that has begun, so a fill leaves those records to it.
+		if to.Before(t.Start) && (!from.Before(t.Start) || t.Start.Offset > marks.High) {
+			t.Start = to
+		}
+		if to.Before(t.Fill.To) {
+			t.Fill.To = to
+		}
+		at.Tables[name] = t.FillFrom(t.Fill.From, t.Verdict)
+	}
+	ForgetBefore(at, marks.Low)
+}
+
+func laterOf(a, b database.Place) database.Place {
+	if a.Before(b) {
+		return b
+	}
+	return a
+}
+
+// ForgetBefore drops what a partition's checkpoint says of the records before the start of the log. Fills go on from there.
+func ForgetBefore(at *database.PartitionCheckpoint, low int64) {
+	start := database.Place{Offset: low}
+	at.Unskip(database.PlaceRange{To: start})
+	for name, t := range at.Tables {
+		if t.Fill.From.Before(start) {
+			at.Tables[name] = t.FillFrom(start, database.FirstArrival)
+		}
+	}
+}
