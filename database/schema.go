@@ -181,6 +181,21 @@ func (r *Rows) AddColumns(ctx context.Context, d *table.Definition, shape *table
 	return r.Describe(ctx, shape.QuotedName)
 }
 
+// RequireColumns returns a table.DefinitionError if a table lacks any of the columns, which mergeq keeps for itself.
+// It gives the statements that add them, for a table that mergeq must not alter.
+func (r *Rows) RequireColumns(shape *table.Shape, columns []table.ColumnDefinition) error {
+	var statements []string
+	for _, c := range columns {
+		if shape.Field(c.Name) == nil {
+			statements = append(statements, r.session.sql.AddColumn(shape.QuotedName, backend.NewColumn{Name: c.Name, Type: c.Type}))
+		}
+	}
+	if len(statements) == 0 {
+		return nil
+	}
+	return table.Unfit("the table lacks a column for a rule's state: run this, and declare it again: %s;", strings.Join(statements, "; "))
+}
+
 // newColumns checks that some of a definition's columns can be created.
 func newColumns(d *table.Definition, wanted []table.ColumnDefinition) ([]backend.NewColumn, error) {
 	var columns []backend.NewColumn

@@ -749,7 +749,7 @@ components:
       properties:
         name: {type: string, minLength: 1, maxLength: 63}
         type: {type: string, enum: [text, int, float, decimal, bool, timestamp, date, uuid, json, bytes]}
-        merge: {type: string, enum: [last, coalesce, first, sum, min, max, append, union, patch], default: last}
+        merge: {type: string, enum: [last, coalesce, first, sum, min, max, append, union, patch, count, avg, distinct, quantile], default: last}
         version: {type: string, description: The column that orders writes to this one.}
         limit: {type: integer, minimum: 1, description: How many items a list keeps.}
         epoch: {type: string, enum: [s, ms], description: Take numbers as times in this unit.}

@@ -89,7 +89,7 @@ func (p *player) declare(text string) {
 	require.NoError(p.t, json.Unmarshal([]byte(text), &d), p.place)
 	require.NoError(p.t, d.Normalize(), p.place)
 	shape := &table.Shape{PrimaryKey: d.Key, Unique: [][]string{d.Key}}
-	for _, c := range d.Columns {
+	for _, c := range merger.Rules.WithStateColumns(&d).Columns {
 		shape.Fields = append(shape.Fields, table.Field{Name: c.Name, Type: c.Type, SQL: string(c.Type)})
 	}
 	bound, err := merger.Bind(d, shape)

@@ -58,12 +58,14 @@ func storedText(c *table.Column, stored table.Value) (string, error) {
 type documents struct {
 	// byColumn is nil for a column whose value is in Row.Values.
 	byColumn []document
+	// sketches is by column too, and is nil until the row has one. See sketch.go.
+	sketches []sketch
 	// compacted is set once compactStored has seen the row.
 	compacted bool
 }
 
 func (d *documents) footprint() int {
-	return int(unsafe.Sizeof(*d)) + len(d.byColumn)*int(unsafe.Sizeof(document(nil)))
+	return int(unsafe.Sizeof(*d)) + (len(d.byColumn)+len(d.sketches))*int(unsafe.Sizeof(document(nil)))
 }
 
 // An edit is the planned change of a column's document.
@@ -133,12 +135,13 @@ func (b *Batch) holdDocument(row *Row, column int, open document) {
 	b.bytes += open.footprint()
 }
 
-// dropDocument forgets a column's document, if it has one. row.documents must not be nil.
+// dropDocument forgets a column's document or sketch, if it has one. row.documents must not be nil.
 func (b *Batch) dropDocument(row *Row, column int) {
 	if dropped := row.documents.byColumn[column]; dropped != nil {
 		b.bytes -= dropped.footprint()
 		row.documents.byColumn[column] = nil
 	}
+	b.dropSketch(row, column)
 }
 
 // dropDocuments forgets the documents of a row whose values are about to be replaced.
@@ -153,7 +156,7 @@ func (b *Batch) dropDocuments(row *Row) {
 	row.documents = nil
 }
 
-// closeDocuments turns the documents that are being edited back into values.
+// closeDocuments turns the documents and sketches that are being edited back into values.
 func (b *Batch) closeDocuments(row *Row) {
 	if row.documents == nil {
 		return
@@ -165,5 +168,6 @@ func (b *Batch) closeDocuments(row *Row) {
 			b.put(row, column, new(table.S(text)))
 		}
 	}
+	b.closeSketches(row)
 	b.dropDocuments(row)
 }

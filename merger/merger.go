@@ -10,7 +10,7 @@
 //   - A write changes all of its columns or none. It is first planned, which can reject it,
 //     and then committed, which cannot fail (plan.go). A Snapshot undoes whole writes (snapshot.go).
 //   - Merging a write costs the size of the write, and not that of the stored value. So a JSON value that
-//     a rule merges into is held as a document until the batch ends (document.go, object.go).
+//     a rule merges into is held as a document until the batch ends (document.go, object.go). So is a state column (sketch.go).
 //   - Batch.Bytes follows all the memory that the batch holds, so that its caller can bound it. The batch copies
 //     what it keeps of a write (text.go), and no row can outgrow a batch (rowsize.go).
 package merger
@@ -138,7 +138,7 @@ func Overwrites(t *table.Table, w *table.Write) bool {
 	if w.Op != table.Merge && w.Op != table.Set {
 		return false
 	}
-	if len(w.Cells) == len(t.Key) {
+	if len(w.Cells) == len(t.Key) || t.CountsEveryWrite {
 		return false
 	}
 	for i := range w.Cells {

@@ -14,6 +14,10 @@ type plan struct {
 	steps []step
 	// edits are the changes to documents. Each has a step too, which sets its column to superseded.
 	edits []edit
+	// additions are the changes to sketches.
+	additions []addition
+	// counts holds a 1 for each column that counts every write.
+	counts []table.Cell
 	// rules holds each column's rule, or nil for a key column.
 	rules []*rule
 	// results holds, for each column, the result of its fold, for a step to point to.
@@ -24,6 +28,9 @@ func newPlan(t *table.Table) plan {
 	p := plan{rules: make([]*rule, len(t.Open)), results: make([]table.Value, len(t.Open))}
 	for i := range t.Open {
 		p.rules[i] = ruleNamed(t.Open[i].Rule.Name)
+		if t.Open[i].CountsEveryWrite {
+			p.counts = append(p.counts, table.Cell{Column: i, Value: table.N(1)})
+		}
 	}
 	return p
 }
@@ -39,11 +46,15 @@ func (p *plan) set(column int, value *table.Value) {
 	p.steps = append(p.steps, step{column: column, value: value})
 }
 
-// dropEdits frees what the edits hold, which can be as large as the write.
+// dropEdits frees what the edits and the additions hold, which can be as large as the write.
 func (p *plan) dropEdits() {
 	if len(p.edits) > 0 {
 		clear(p.edits)
 		p.edits = p.edits[:0]
+	}
+	if len(p.additions) > 0 {
+		clear(p.additions)
+		p.additions = p.additions[:0]
 	}
 }
 
@@ -61,6 +72,10 @@ func (b *Batch) planWrite(row *Row, w *table.Write) error {
 			}
 		case c.Guard != table.None && b.isLate(row, w, c.Guard):
 			// The column keeps its newer value.
+		case c.Rule.Empty.State != table.Absent:
+			if err := b.planSummary(row, w.Op, cell); err != nil {
+				return fmt.Errorf("column %q: %w", c.Name, err)
+			}
 		case w.Op == table.Set && !keepsHighest(row, c, cell.Column):
 			b.plan.set(cell.Column, &cell.Value)
 		case cell.State != table.Present && !c.Rule.StoresNull:
@@ -73,6 +88,11 @@ func (b *Batch) planWrite(row *Row, w *table.Write) error {
 			}
 		}
 	}
+	if len(b.plan.counts) > 0 {
+		if err := b.planCounts(row, w); err != nil {
+			return err
+		}
+	}
 	if b.canOutgrow {
 		return b.checkRowSize(row)
 	}
@@ -83,6 +103,30 @@ func (b *Batch) planWrite(row *Row, w *table.Write) error {
 // A set can still replace a version that is unreadable, since nothing else could repair it.
 func keepsHighest(row *Row, c *table.Column, column int) bool {
 	return c.IsVersion && row.Values[column].State != table.Foreign
+}
+
+// planSummary plans what a cell does to a column that summarizes values and does not keep one of them.
+// A set starts such a column again: from the cell's value, or for a null from none.
+func (b *Batch) planSummary(row *Row, op table.Op, cell *table.Cell) error {
+	c := &b.table.Open[cell.Column]
+	switch {
+	case c.CountsEveryWrite:
+		// It is left to planCounts, since most writes have no cell for it.
+	case cell.State != table.Present && op == table.Set:
+		b.plan.set(cell.Column, &c.Rule.Empty)
+		if c.Rule.KeepsState {
+			b.plan.set(c.StateColumn, &table.NullValue)
+		}
+	case cell.State != table.Present:
+		// The rule ignores a null.
+	case c.Rule.KeepsState:
+		return b.planAddition(row, op, cell)
+	case op == table.Set:
+		b.plan.set(cell.Column, &cell.Value)
+	default:
+		return b.planMerge(row, c, cell)
+	}
+	return nil
 }
 
 // planMerge plans to merge a written value into the stored one, by the column's rule.
@@ -142,6 +186,9 @@ func (b *Batch) commit(row *Row) {
 		e := &b.plan.edits[i]
 		e.apply()
 		b.holdDocument(row, e.column, e.document)
+	}
+	if len(b.plan.additions) > 0 {
+		b.commitAdditions(row)
 	}
 	b.plan.dropEdits()
 }

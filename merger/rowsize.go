@@ -15,9 +15,9 @@ const maxRowBytes = 32 << 20
 
 var errRowSize = fmt.Errorf(`the row's merged values would grow past %d MiB together: shrink one with "$op": "set"`, maxRowBytes>>20)
 
-// accumulates reports whether a column counts toward maxRowBytes.
+// accumulates reports whether a column counts toward maxRowBytes. A state has a bound of its own.
 func accumulates(c *table.Column) bool {
-	return c.NeedsStored() && (c.Type == table.JSON || c.Type == table.Text || c.Type == table.Bytes)
+	return c.NeedsStored() && !c.IsState && (c.Type == table.JSON || c.Type == table.Text || c.Type == table.Bytes)
 }
 
 // checkRowSize refuses the planned write if it would make the row larger, and larger than maxRowBytes.

@@ -16,15 +16,19 @@ var rules = []*rule{
 	appendRule,
 	unionRule,
 	patchRule,
+	countRule,
+	avgRule,
+	distinctRule,
+	quantileRule,
 }
 
 // A rule is all that mergeq knows of one way to merge a write into a column. Its input is a written value of
-// the column's type, which CheckJSON may narrow. Its state is the column's value, or during a batch a document.
-// Its result is the column's value.
+// the column's type, which CheckJSON may narrow, or whatever Read makes of it. Its state is the column's value, which
+// during a batch may be a document, or else a state column, which during a batch is a sketch. Its result is the column's value.
 //
 // Whatever the rules share is left to planWrite: null, late writes, "set", and a column with no
 // value yet. A rule that does not need the stored value therefore has no fold at all. One that
-// does has fold, or newDocument for JSON columns, or both.
+// does has fold, or newDocument for JSON columns, or both, or else openSketch.
 type rule struct {
 	// Rule has the name, the properties, and the types and operands that the rule takes.
 	table.Rule
@@ -40,7 +44,14 @@ type rule struct {
 	// newDocument, if set, takes the place of fold in a JSON column. It returns the state that writes
 	// are merged into, given the stored value as compact JSON that is null or passes CheckJSON.
 	newDocument func(c *table.Column, stored string) document
+
+	// openSketch takes the place of fold in a rule that keeps a state. It returns the sketch that a stored
+	// state holds, or a new one for "". Its error completes a sentence about the state.
+	openSketch func(c *table.Column, state string) (sketch, error)
 }
+
+// alwaysCommutes is the Commutes of a rule whose result never depends on the order of writes.
+func alwaysCommutes(*table.Column) bool { return true }
 
 // Rules is what package table needs of the rules. It must not be changed.
 var Rules = newRuleSet()

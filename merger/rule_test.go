@@ -56,11 +56,12 @@ func TestEveryRuleCanFoldWhatItAccepts(t *testing.T) {
 			assert.True(t, r.fold == nil && r.newDocument == nil, "%s has a fold that never runs", r.Name)
 			continue
 		}
+		assert.Equal(t, r.KeepsState, r.openSketch != nil, r.Name)
 		assert.False(t, r.StoresNull, "%s would be given a null to fold", r.Name)
 		for _, columnType := range types {
 			accepted := r.Accepts == nil || r.Accepts(&table.Field{Type: columnType})
 			hasDocument := columnType == table.JSON && r.newDocument != nil
-			assert.True(t, !accepted || hasDocument || r.fold != nil, "%s has no fold for %s", r.Name, columnType)
+			assert.True(t, !accepted || hasDocument || r.fold != nil || r.openSketch != nil, "%s has no fold for %s", r.Name, columnType)
 		}
 	}
 }

@@ -14,6 +14,9 @@ func Bind(d Definition, shape *Shape, rules RuleSet) (*Table, error) {
 	if err := t.bindColumns(); err != nil {
 		return nil, err
 	}
+	if err := t.bindStates(); err != nil {
+		return nil, err
+	}
 	if err := t.bindKey(); err != nil {
 		return nil, err
 	}
@@ -45,7 +48,7 @@ func (t *Table) addImpliedColumns() {
 		return
 	}
 	for _, f := range t.Shape.Fields {
-		if t.columnIndex(f.Name) == None && f.Name != opField {
+		if t.columnIndex(f.Name) == None && f.Name != opField && !t.isStateColumn(f.Name) {
 			t.Columns = append(t.Columns, ColumnDefinition{Name: f.Name})
 		}
 	}
@@ -67,6 +70,9 @@ func (t *Table) bindColumns() error {
 		}
 		t.Open = append(t.Open, column)
 		t.byName[column.Name] = i
+		if column.CountsEveryWrite {
+			t.CountsEveryWrite = true
+		}
 	}
 	return nil
 }
@@ -98,6 +104,13 @@ func (t *Table) bindColumn(d *ColumnDefinition) (Column, error) {
 	}
 	// An unknown name leaves the zero Rule, and is reported below.
 	c.Rule, _ = t.rules.find(d.Merge)
+	c.CountsEveryWrite = c.Rule.CountsWrites && d.From == ""
+	if c.Initial == NullValue && c.Rule.Empty.State == Present {
+		c.Initial = c.Rule.Empty
+	}
+	if d.Quantile != nil {
+		c.Quantile = *d.Quantile
+	}
 
 	if problem := t.columnProblem(&c, d); problem != "" {
 		return Column{}, Unfit("column %q %s", d.Name, problem)
@@ -150,6 +163,10 @@ func (t *Table) columnProblem(c *Column, d *ColumnDefinition) string {
 	case d.Limit != 0 && (d.Limit < 0 || !c.Rule.TakesLimit):
 		limited := t.rules.listNames(func(r Rule) bool { return r.TakesLimit })
 		return fmt.Sprintf("cannot have that limit: it is a positive number, for %s", limited)
+	case d.Quantile != nil && !c.Rule.TakesQuantile:
+		return "cannot have a quantile: that is for " + t.rules.listNames(func(r Rule) bool { return r.TakesQuantile })
+	case c.Rule.TakesQuantile && (d.Quantile == nil || c.Quantile < 0 || c.Quantile > 1):
+		return `needs a "quantile" between 0 and 1, such as 0.95`
 	case d.Version != "" && !c.Rule.YieldsWhenLate:
 		yielding := t.rules.listNames(func(r Rule) bool { return r.YieldsWhenLate })
 		return fmt.Sprintf("cannot have a version: only %s ignore late writes", yielding)

@@ -46,7 +46,9 @@ func (t *Table) Earlier(old Definition, shape *Shape) (*Table, error) {
 	d.Partitions = 1
 	for _, column := range old.Columns {
 		f := shape.Field(column.Name)
-		if f == nil {
+		rule, _ := t.rules.find(column.Merge)
+		lostState := rule.KeepsState && shape.Field(column.Name+stateSuffix) == nil
+		if f == nil || lostState {
 			continue
 		}
 		if !slices.Contains(f.Holds, column.Type) {

@@ -55,7 +55,7 @@ func (f *Field) AppendJSON(out []byte, v Value) []byte {
 // AppendRow appends a row as a JSON object.
 func (t *Table) AppendRow(out []byte, row Row) []byte {
 	out = append(out, '{')
-	for i := range t.Open {
+	for i := range t.Declared() {
 		if i > 0 {
 			out = append(out, ',')
 		}

@@ -62,6 +62,9 @@ func (c *Column) decode(raw string) (Value, error) {
 	if raw == "null" {
 		return NullValue, nil
 	}
+	if c.Rule.Read != nil {
+		return c.Rule.Read(c, raw)
+	}
 	if c.epochUnit != 0 {
 		text := Unquote(raw)
 		value, err := c.parseEpoch(text, c.epochUnit)

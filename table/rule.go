@@ -26,9 +26,21 @@ type Rule struct {
 	CountsTwice bool
 	// TakesLimit is set if the column's definition may have a "limit".
 	TakesLimit bool
+	// TakesQuantile is set if the column's definition must have a "quantile".
+	TakesQuantile bool
+	// CountsWrites is set if a column without "from" takes every write, and not only those that give it a value.
+	CountsWrites bool
+	// KeepsState is set if the rule needs a state column beside its own. See state.go.
+	KeepsState bool
+	// Empty is the result of no values, for a rule that summarizes values and does not keep one of them.
+	// A new row starts with it, unless the column has a default. It is absent for other rules.
+	Empty Value
 
 	// Accepts reports whether a column of the field's type can merge by the rule. Nil accepts all.
 	Accepts func(f *Field) bool
+	// Read, if set, turns a written value into what the rule folds, in place of the column's type.
+	// It is given well-formed JSON other than null.
+	Read func(c *Column, raw string) (Value, error)
 	// CheckJSON says what is wrong with a compact JSON value that the rule cannot merge, in
 	// the form "is not an array". It is asked only about JSON columns. Nil allows any value.
 	CheckJSON func(value string) error

@@ -24,7 +24,7 @@ type Table struct {
 	// Definition has every type and rule resolved.
 	Definition
 	Shape *Shape
-	// Open are the columns that writes and reads reach, in the order of Definition.Columns.
+	// Open are the columns that writes and reads reach, in the order of Definition.Columns, and then any state columns.
 	Open []Column
 	// KeyColumns indexes Open, in the order of the key.
 	KeyColumns []int
@@ -32,6 +32,8 @@ type Table struct {
 	VersionColumn int
 	// Filter is the condition of the key's index, if that is partial. Other rows are never seen.
 	Filter string
+	// CountsEveryWrite is set if any column does.
+	CountsEveryWrite bool
 
 	// rules are those that the table was bound with, kept for binding it again.
 	rules RuleSet
@@ -52,6 +54,10 @@ type Column struct {
 	Rule Rule
 	// Limit is the definition's "limit", or 0.
 	Limit int
+	// Quantile is the definition's "quantile", for a rule that takes one.
+	Quantile float64
+	// StateColumn indexes the column that holds this one's state, if its rule keeps one.
+	StateColumn int
 	// Guard indexes the version column that can make a write to this one late, or is None.
 	Guard int
 	// Initial is what a new row holds, or absent if only the database can tell.
@@ -60,6 +66,10 @@ type Column struct {
 	IsKey bool
 	// IsVersion is set for the table's version, and for that of any column.
 	IsVersion bool
+	// IsState is set for a column that holds another's state.
+	IsState bool
+	// CountsEveryWrite is set if the rule counts writes, and the definition has no "from".
+	CountsEveryWrite bool
 
 	// jsonName is the name as a JSON string, with its quotes.
 	jsonName string
@@ -114,7 +124,7 @@ func (t *Table) OrderMatters() bool {
 	if !onlyMerges {
 		return true
 	}
-	for i := range t.Open {
+	for i := range t.Declared() {
 		c := &t.Open[i]
 		commutes := c.Rule.Commutes != nil && c.Rule.Commutes(c)
 		if !c.IsKey && !commutes {

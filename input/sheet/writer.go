@@ -11,12 +11,12 @@ import (
 
 // AppendHeader appends the line that names a table's columns.
 func AppendHeader(out []byte, t *table.Table) []byte {
-	return appendLine(out, len(t.Open), func(i int) string { return t.Open[i].Name })
+	return appendLine(out, len(t.Declared()), func(i int) string { return t.Open[i].Name })
 }
 
 // AppendRow appends a row as a line that a Reader reads back. Null is an empty cell.
 func AppendRow(out []byte, t *table.Table, row table.Row) []byte {
-	return appendLine(out, len(t.Open), func(i int) string {
+	return appendLine(out, len(t.Declared()), func(i int) string {
 		switch row[i].State {
 		case table.Present:
 			return t.Open[i].Format(row[i])

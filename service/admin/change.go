@@ -116,7 +116,7 @@ func (c *change) ensureTarget(ctx context.Context, tx *database.Tx) error {
 	shape, err := tx.Describe(ctx, c.definition.Target)
 	if errors.Is(err, database.ErrNoTable) {
 		c.resolved.Created = true
-		c.resolved.Shape, err = tx.CreateTable(ctx, &c.definition)
+		c.resolved.Shape, err = tx.CreateTable(ctx, merger.Rules.WithStateColumns(&c.definition))
 		return err
 	}
 	if err != nil {
@@ -130,11 +130,11 @@ func (c *change) ensureTarget(ctx context.Context, tx *database.Tx) error {
 	}
 	if c.stored.Created && hasTarget(&c.stored, shape) {
 		c.resolved.Created = true
-		c.resolved.Shape, err = tx.AddColumns(ctx, &c.definition, shape)
+		c.resolved.Shape, err = tx.AddColumns(ctx, merger.Rules.WithStateColumns(&c.definition), shape)
 		return err
 	}
 	c.resolved.Shape = shape
-	return nil
+	return tx.RequireColumns(shape, merger.Rules.StateColumns(&c.definition))
 }
 
 // hasTarget reports whether a declaration's target is the database's table of a shape.

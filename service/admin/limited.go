@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"mergeq/database"
+	"mergeq/merger"
 	"mergeq/service/fault"
 	"mergeq/table"
 )
@@ -22,8 +23,10 @@ func checkNoWider(stored *database.Declaration, definition *table.Definition, ta
 	if !hasTarget(stored, target) {
 		return forbidden("open a table that the database has already: have another token declare it")
 	}
-	for _, name := range openedColumns(definition, target) {
-		wasOpen := slices.ContainsFunc(stored.Definition.Columns, func(c table.ColumnDefinition) bool { return c.Name == name })
+	// A state column is opened too, though no definition lists it.
+	open := merger.Rules.WithStateColumns(&stored.Definition).Columns
+	for _, name := range openedColumns(merger.Rules.WithStateColumns(definition), target) {
+		wasOpen := slices.ContainsFunc(open, func(c table.ColumnDefinition) bool { return c.Name == name })
 		isNew := stored.Created && target.Field(name) == nil
 		if !wasOpen && !isNew {
 			return forbidden("open more of the target's columns")

@@ -32,7 +32,7 @@ func readManual(t *testing.T) (guide, recipes string) {
 func TestTheManual(t *testing.T) {
 	guide, _ := readManual(t)
 	rules := ruleLine.FindAllStringSubmatch(guide, -1)
-	require.Len(t, rules, 10)
+	require.Len(t, rules, 14)
 	apptest.EachDatabase(t, func(t *testing.T, in *apptest.Install) {
 		server := in.Start()
 		require.NoError(t, follow(in, server, guide))
