@@ -3,13 +3,11 @@ package database
 import (
 	"context"
 	"fmt"
-	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"mergeq/database/backend"
-	"mergeq/table"
 )
 
 // A LedgerReader reads what mergeq keeps about one stream, as one transaction sees it.
@@ -52,45 +50,6 @@ type Entry struct {
 	declaration string
 	// storedPartitions is the JSON that each partition's row had when it was read.
 	storedPartitions []string
-}
-
-// A Declaration is a resolved definition, with the shape that it was resolved against.
-type Declaration struct {
-	Definition table.Definition `json:"definition"`
-	Shape      *table.Shape     `json:"shape"`
-	// Created is set if mergeq created the database's table, and so may add columns to it.
-	Created   bool `json:"created,omitzero"`
-	Withdrawn bool `json:"withdrawn,omitzero"`
-	// Purged is set on a withdrawn stream whose topic, rejects, dedup entries and history are gone.
-	Purged bool `json:"purged,omitzero"`
-}
-
-// Declaration returns the stream's declaration. A name that was never declared counts as
-// withdrawn and purged, and has no Shape.
-func (e *Entry) Declaration() (Declaration, error) { return parseDeclaration(e.Name, e.declaration) }
-
-func parseDeclaration(name, text string) (Declaration, error) {
-	if text == "" {
-		return Declaration{Withdrawn: true, Purged: true}, nil
-	}
-	var d Declaration
-	if err := json.Unmarshal([]byte(text), &d); err != nil {
-		return Declaration{}, fmt.Errorf("read the definition of %s: %w", name, err)
-	}
-	return d, nil
-}
-
-// Declare replaces the stream's declaration, as of the commit.
-func (l *Ledger) Declare(d Declaration) error {
-	text, err := json.Marshal(d)
-	if err != nil {
-		return err
-	}
-	l.declaration = string(text)
-	l.declared = true
-	// A count alone would repeat after a restore, and a server could keep the definition that was lost.
-	l.Generation = max(l.Generation+1, time.Now().UnixMilli())
-	return nil
 }
 
 func (l *Ledger) saveEntry(ctx context.Context) error {
@@ -202,12 +161,12 @@ func parseEntry(stream entryRow, partitions []entryRow) (Entry, error) {
 }
 
 // KeepRevision stores a declaration that is being replaced, for the records that it accepted.
-func (l *Ledger) KeepRevision(ctx context.Context, d Declaration) error {
+func (l *Ledger) KeepRevision(ctx context.Context, revision uint64, d Declaration) error {
 	text, err := json.Marshal(d)
 	if err != nil {
 		return err
 	}
-	save := l.session.sql.SaveRevision(l.Name, int64(d.Definition.Revision()), string(text))
+	save := l.session.sql.SaveRevision(l.Name, int64(revision), string(text))
 	if err := l.session.exec(ctx, save); err != nil {
 		return fmt.Errorf("database: keep the earlier definition: %w", err)
 	}

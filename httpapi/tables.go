@@ -35,7 +35,7 @@ func (a *API) listTables(c *call) error {
 	_ = a.Service.Catalog.Refresh(ctx) // If the database is down, the cache answers.
 	var list tableList
 	for _, stream := range c.keepAllowed(a.Service.Catalog.All()) {
-		list.Tables = append(list.Tables, &stream.Table.Definition)
+		list.Tables = append(list.Tables, &stream.Own().Definition)
 	}
 	return c.ok(list)
 }
@@ -48,7 +48,7 @@ func (a *API) getTable(c *call) error {
 	if stream == nil {
 		return err
 	}
-	return c.ok(&stream.Table.Definition)
+	return c.ok(&stream.Own().Definition)
 }
 
 // getArrays tells a client that converts CSV itself what a definition does not: where {a,b} is an array.
@@ -58,7 +58,7 @@ func (a *API) getArrays(c *call) error {
 		return err
 	}
 	arrays := map[string]string{}
-	for column, itemType := range stream.Table.Arrays() {
+	for column, itemType := range stream.Own().Arrays() {
 		arrays[column] = string(itemType)
 	}
 	return c.ok(client.ArrayColumns{Arrays: arrays})
@@ -82,7 +82,7 @@ func (a *API) declareTable(c *call) error {
 		return err
 	}
 	a.Log.Info("table declared", "table", stream.Name)
-	answer := &declaration{Definition: stream.Table.Definition, Warnings: stream.Table.Warnings()}
+	answer := &declaration{Definition: stream.Own().Definition, Warnings: stream.Own().Warnings()}
 	if created {
 		return c.reply(http.StatusCreated, answer)
 	}
@@ -97,7 +97,7 @@ func (a *API) checkTarget(c *call, definition *table.Definition) error {
 	}
 	allowed := definition.Name
 	if stream, err := a.Service.Catalog.GetOrWithdrawn(c.ctx, definition.Name); err == nil {
-		allowed = stream.Table.Target
+		allowed = stream.Own().Target
 	}
 	if cmp.Or(definition.Target, definition.Name) != allowed {
 		return fault.New(fault.Forbidden, "a token that is limited to some tables cannot choose a target")

@@ -115,7 +115,7 @@ func isCSV(r *http.Request) bool {
 // If a write is refused, it may hold a value as people write it, such as "1,200", so the body is normalized
 // and offered again. With a decimal comma it is normalized at once, since that changes the meaning of "1.234".
 func (a *API) writeJSON(c *call, request writeRequest) (intake.Receipt, error) {
-	if err := request.body.chargeUnlessSmall(intake.RecordMemory(request.stream.Table, len(request.body.data))); err != nil {
+	if err := request.body.chargeUnlessSmall(intake.RecordMemory(request.stream.Own(), len(request.body.data))); err != nil {
 		return intake.Receipt{}, err
 	}
 	if request.spelling.Decimal != spelling.Comma {
@@ -135,7 +135,7 @@ func (a *API) writeNormalizedJSON(c *call, request writeRequest) (intake.Receipt
 		return intake.Receipt{}, err
 	}
 	defer text.release()
-	normalized, err := spelling.JSON(text.data, &request.stream.Table.Definition, request.spelling)
+	normalized, err := spelling.JSON(text.data, &request.stream.Own().Definition, request.spelling)
 	if err != nil {
 		return intake.Receipt{}, locateInJSON(text.data, err)
 	}
@@ -162,7 +162,7 @@ func (a *API) writeCSV(c *call, request writeRequest) (intake.Receipt, error) {
 	}
 	defer writes.release()
 
-	if err := writes.chargeUnlessSmall(intake.RecordMemory(request.stream.Table, len(writes.data))); err != nil {
+	if err := writes.chargeUnlessSmall(intake.RecordMemory(request.stream.Own(), len(writes.data))); err != nil {
 		return intake.Receipt{}, err
 	}
 	receipt, err := a.Service.Intake.Write(c.ctx, request.stream, request.withJSON(writes.data))
@@ -174,7 +174,7 @@ func (a *API) writeCSV(c *call, request writeRequest) (intake.Receipt, error) {
 
 // csvToJSON returns a body, for the caller to release, that has each write on the line where its row was.
 func (c *call) csvToJSON(request writeRequest) (*body, error) {
-	csv, t := request.body.data, request.stream.Table
+	csv, t := request.body.data, request.stream.Own()
 	options := sheet.Options{Options: request.spelling, Null: c.query.text("null"), Arrays: t.Arrays()}
 	rows := sheet.NewReader(spelling.Text(bytes.NewReader(csv)), &t.Definition, options)
 	writes := c.newBody()
@@ -268,7 +268,7 @@ func (a *API) columnForLog(tableName, field string) string {
 	if field == "" || plainName.MatchString(field) {
 		return field
 	}
-	if stream := a.Service.Catalog.Cached(tableName); stream != nil && stream.Table.Lookup(field) != nil {
+	if stream := a.Service.Catalog.Cached(tableName); stream != nil && stream.Own().Lookup(field) != nil {
 		return field
 	}
 	return "…"

@@ -36,7 +36,7 @@ func declareFromFile(ctx context.Context, svc *service.Service, path string, log
 		if err != nil {
 			return fmt.Errorf("%s: table %q: %w", path, d.Name, err)
 		}
-		for _, warning := range stream.Table.Warnings() {
+		for _, warning := range stream.Own().Warnings() {
 			log.Warn("a table is declared with a warning", "table", d.Name, "warning", warning)
 		}
 	}

@@ -63,6 +63,9 @@ type Session interface {
 	Schema
 	Dependencies
 	Rows
+	// Lock locks a second stream's row in a session from Begin, and inserts the row if it is
+	// missing. It waits only LockWait, and then returns ErrLocked.
+	Lock(ctx context.Context, stream string) error
 	// Release rolls back what was not committed, and gives the connection back.
 	Release()
 }

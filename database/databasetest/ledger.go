@@ -114,9 +114,9 @@ func declarationsAreKept(f *fixture) {
 	old := database.Declaration{Definition: table.Definition{Name: "old", Key: []string{"a"}}}
 	today := database.Declaration{Definition: table.Definition{Name: "today", Key: []string{"b"}}, Created: true}
 	f.commit(func(tx *database.Tx) {
-		require.NoError(f, tx.KeepRevision(ctx, old))
+		require.NoError(f, tx.KeepRevision(ctx, old.Definition.Revision(), old))
 		old.Created = true
-		require.NoError(f, tx.KeepRevision(ctx, old), "a revision may come again")
+		require.NoError(f, tx.KeepRevision(ctx, old.Definition.Revision(), old), "a revision may come again")
 		require.NoError(f, tx.Declare(today))
 	})
 
@@ -192,7 +192,7 @@ func erasingLeavesOtherStreams(f *fixture) {
 	at := time.Unix(1, 0)
 	for _, stream := range []string{f.Name(), other} {
 		f.commitOn(stream, func(tx *database.Tx) {
-			require.NoError(f, tx.KeepRevision(ctx, revision))
+			require.NoError(f, tx.KeepRevision(ctx, revision.Definition.Revision(), revision))
 			for i := range 3 {
 				entry := &database.DedupEntry{ID: database.DedupID(stream, 'x', strconv.Itoa(i)), At: at}
 				require.NoError(f, tx.StoreDedupEntries(ctx, []*database.DedupEntry{entry}))

@@ -201,3 +201,10 @@ func (s *session) release() (broken bool) {
 func quoteLiteral(text string) string {
 	return "E'" + strings.NewReplacer(`\`, `\\`, `'`, `''`).Replace(text) + "'"
 }
+
+// Lock implements backend.Session. DO NOTHING would not lock a row that exists.
+func (s *session) Lock(ctx context.Context, stream string) error {
+	const lock = "INSERT INTO own.tables (name) VALUES ($1) ON CONFLICT (name) DO UPDATE SET name = excluded.name"
+	_, err := s.ExecContext(ctx, s.engine.dialect.Expand(lock), stream)
+	return classify(err)
+}

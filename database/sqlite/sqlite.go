@@ -130,9 +130,11 @@ func (e *Engine) Snapshot(ctx context.Context) (backend.Session, error) {
 	return s, nil
 }
 
+const insertEntry = "INSERT OR IGNORE INTO own.tables (name) VALUES ($1)"
+
 var (
 	limitLockWait = fmt.Sprintf("PRAGMA busy_timeout = %d; ", backend.LockWait.Milliseconds())
-	begin         = limitLockWait + "BEGIN IMMEDIATE; INSERT OR IGNORE INTO own.tables (name) VALUES ($1)"
+	begin         = limitLockWait + "BEGIN IMMEDIATE; " + insertEntry
 )
 
 // Begin implements backend.Connector. SQLite has one lock for all writers.
@@ -151,6 +153,12 @@ func (e *Engine) Begin(ctx context.Context, stream string) (backend.Session, err
 		return nil, classify(err)
 	}
 	return s, nil
+}
+
+// Lock implements backend.Session. The transaction has the whole file's lock already.
+func (s *session) Lock(ctx context.Context, stream string) error {
+	_, err := s.ExecContext(ctx, s.engine.dialect.Expand(insertEntry), stream)
+	return classify(err)
 }
 
 // Blocker implements backend.Connector. SQLite does not say who holds its lock.

@@ -211,7 +211,7 @@ func (c *change) store(ctx context.Context, tx *database.Tx, prepared *preparati
 	}
 	// Records that name the old revision may still be queued, or be replayed.
 	if !c.stored.Purged && c.stored.Definition.Revision() != c.resolved.Definition.Revision() {
-		if err := tx.KeepRevision(ctx, c.stored); err != nil {
+		if err := tx.KeepRevision(ctx, c.stored.Definition.Revision(), c.stored); err != nil {
 			return err
 		}
 	}

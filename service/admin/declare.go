@@ -86,10 +86,10 @@ type survey struct {
 func (s *Service) surveyTarget(ctx context.Context, definition table.Definition, options DeclareOptions) (survey, error) {
 	declared := s.catalog.Cached(definition.Name)
 	if declared != nil && definition.Key == nil {
-		definition.Key = declared.Table.Key
+		definition.Key = declared.Own().Key
 	}
 	if declared != nil && options.Routine {
-		bound, err := merger.Bind(definition, declared.Table.Shape)
+		bound, err := merger.Bind(definition, declared.Own().Shape)
 		if err == nil && bound.Revision() == declared.Revision {
 			return survey{}, nil // A start does not read the same tables again.
 		}

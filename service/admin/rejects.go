@@ -239,7 +239,7 @@ func removeOldest(ctx context.Context, tx *database.Tx, ids database.RejectRange
 func (s *Service) DiscardKey(
 	ctx context.Context, stream *catalog.Stream, keyParts []string, through int64, memory *mempool.Reservation,
 ) (int64, error) {
-	_, key, err := stream.Table.ParseKey(keyParts)
+	_, key, err := stream.Own().ParseKey(keyParts)
 	if err != nil {
 		return 0, fault.New(fault.InvalidParameter, "key: %w", err)
 	}
@@ -253,7 +253,7 @@ func (s *Service) DiscardKey(
 	err = s.db.ScanRejects(ctx, stream.Name, min(through, tally.LastID), reserve, func(rejects []database.Reject) error {
 		var ids []int64
 		for _, reject := range rejects {
-			if stream.Table.HasKey(reject.Write, key) {
+			if stream.Own().HasKey(reject.Write, key) {
 				ids = append(ids, reject.ID)
 			}
 		}

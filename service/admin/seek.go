@@ -178,7 +178,7 @@ func (p *seekPlanner) measure(spans []client.Span) client.SeekResult {
 		move.Repeated += max(min(from, marks.Stable)-span.To, 0)
 	}
 	if move.Repeated > 0 {
-		move.CountsTwice = p.stream.Table.CountTwice()
+		move.CountsTwice = p.stream.Own().CountTwice()
 	}
 	return move
 }

@@ -1,7 +1,9 @@
 // Package catalog keeps each server's cache of the definitions that are declared in the database.
 //
-// Declaring a table makes a [Stream]: a topic with its checkpoint, dedup entries and rejects, which
-// feeds that table. Code about the queue uses the stream, and code about rows uses its Table.
+// A [Stream] is a topic with its checkpoint, dedup entries and rejects. A shared stream is declared by itself,
+// and feeds the tables that name it. Any other table has a stream of its own, with the same name. Code about
+// the queue looks up a Stream, and code about rows a [Table]. Streams and tables share one set of names, and
+// asking for a stream by the name of a fed table gives a [FedError].
 //
 // A stream is declared, withdrawn or purged. A withdrawn one takes no writes, but still has its
 // topic, checkpoint and rejects, so the cache keeps it. Only the methods with Withdrawn in their
@@ -38,25 +40,47 @@ const (
 type Catalog struct {
 	db        *database.DB
 	namespace string
-	// streams is by name. The map is never changed, only replaced, and that under mu.
-	streams atomic.Pointer[map[string]*Stream]
+	// cache is never changed, only replaced, and that under mu.
+	cache atomic.Pointer[cache]
 
 	mu sync.Mutex
-	// generations includes purged streams, so that a slow reader cannot bring one back.
+	// generations includes purged streams and fed tables, so that a slow reader cannot bring one back.
 	generations map[string]int64
-	// changes counts how often streams has been replaced.
+	// changes counts how often cache has been replaced.
 	changes int64
+}
+
+// A cache holds the streams, and the tables that shared ones feed, by name.
+type cache struct {
+	streams map[string]*Stream
+	fed     map[string]*Table
 }
 
 // New returns an empty Catalog.
 func New(db *database.DB, namespace string) *Catalog {
 	c := &Catalog{db: db, namespace: namespace, generations: map[string]int64{}}
-	c.streams.Store(&map[string]*Stream{})
+	c.cache.Store(&cache{streams: map[string]*Stream{}})
 	return c
 }
 
-// Topic returns the name of a stream's topic.
-func (c *Catalog) Topic(name string) string { return c.namespace + "." + name }
+// Topic returns the name of a stream's topic, as far as this server knows the stream.
+func (c *Catalog) Topic(name string) string {
+	if stream := c.cachedOrWithdrawn(name); stream != nil {
+		return stream.Topic
+	}
+	return c.OwnTopic(name)
+}
+
+// TopicOf returns the name of a stream's topic under a declaration.
+func (c *Catalog) TopicOf(name string, declaration *database.Declaration) string {
+	if declaration.Foreign() {
+		return declaration.Stream.Topic
+	}
+	return c.OwnTopic(name)
+}
+
+// OwnTopic returns the name of the topic that mergeq makes for a stream. It is never a foreign one.
+func (c *Catalog) OwnTopic(name string) string { return c.namespace + "." + name }
 
 // All returns the cached streams that are declared, in the order of their names.
 func (c *Catalog) All() []*Stream {
@@ -66,10 +90,10 @@ func (c *Catalog) All() []*Stream {
 // AllWithWithdrawn is All with the withdrawn streams.
 func (c *Catalog) AllWithWithdrawn() []*Stream {
 	byName := func(a, b *Stream) int { return strings.Compare(a.Name, b.Name) }
-	return slices.SortedFunc(maps.Values(*c.streams.Load()), byName)
+	return slices.SortedFunc(maps.Values(c.cache.Load().streams), byName)
 }
 
-func (c *Catalog) cachedOrWithdrawn(name string) *Stream { return (*c.streams.Load())[name] }
+func (c *Catalog) cachedOrWithdrawn(name string) *Stream { return c.cache.Load().streams[name] }
 
 // Cached returns a declared stream, or nil if this server does not know it.
 func (c *Catalog) Cached(name string) *Stream {
@@ -90,6 +114,9 @@ func (c *Catalog) Get(ctx context.Context, name string) (*Stream, error) {
 func (c *Catalog) GetOrWithdrawn(ctx context.Context, name string) (*Stream, error) {
 	if stream := c.Cached(name); stream != nil {
 		return stream, nil
+	}
+	if t := c.cache.Load().fed[name]; t != nil {
+		return nil, fedBy(name, t.Stream.Name)
 	}
 	return c.fetch(ctx, name)
 }
@@ -122,7 +149,8 @@ func (c *Catalog) fetch(ctx context.Context, name string) (*Stream, error) {
 }
 
 func notFound(name string) error {
-	return fault.New(fault.NotFound, "no table %.80q is declared: declare it with PUT /v1/tables/{table}", name)
+	return fault.New(fault.NotFound,
+		"no table %.80q is declared, nor a stream: declare it with PUT /v1/tables/{table} or PUT /v1/streams/{stream}", name)
 }
 
 // FromEntry returns an entry's stream, which may be withdrawn, and caches it unless a later one is known.
@@ -133,12 +161,25 @@ func (c *Catalog) FromEntry(entry *database.Entry) (*Stream, error) {
 	}
 	c.cacheIfLater(entry.Name, entry.Generation, stream)
 	if stream == nil {
-		return nil, notFound(entry.Name)
+		return nil, noStream(entry)
 	}
 	return stream, nil
 }
 
-// streamOf returns an entry's stream, or nil if that is purged. It is the cached one if that has the same generation.
+// noStream returns the error for an entry that has no stream.
+func noStream(entry *database.Entry) error {
+	declaration, err := entry.Declaration()
+	if err != nil {
+		return err
+	}
+	if declaration.Withdrawn {
+		return notFound(entry.Name)
+	}
+	return fedBy(entry.Name, declaration.FedBy())
+}
+
+// streamOf returns an entry's stream, or nil if that is purged or the entry is a fed table's.
+// It is the cached one if that has the same generation.
 func (c *Catalog) streamOf(entry *database.Entry) (*Stream, error) {
 	if cached := c.cachedOrWithdrawn(entry.Name); cached != nil && cached.Generation == entry.Generation {
 		return cached, nil
@@ -147,15 +188,14 @@ func (c *Catalog) streamOf(entry *database.Entry) (*Stream, error) {
 	if err != nil {
 		return nil, err
 	}
-	if declaration.Purged {
+	if declaration.Purged || declaration.FedBy() != "" {
 		return nil, nil
 	}
-	stream, err := c.newStream(declaration.Definition, declaration.Shape, declaration.Definition.Revision())
+	stream, err := c.newStream(&declaration)
 	if err != nil {
 		return nil, fmt.Errorf("read the definition of %s: %w", entry.Name, err)
 	}
 	stream.Generation = entry.Generation
-	stream.Withdrawn = declaration.Withdrawn
 	return stream, nil
 }
 
@@ -170,27 +210,37 @@ func (c *Catalog) cacheIfLater(name string, generation int64, stream *Stream) {
 
 // replace publishes a new map, in which a nil stream removes the name. The caller holds mu.
 func (c *Catalog) replace(name string, stream *Stream) {
-	streams := maps.Clone(*c.streams.Load())
+	streams := maps.Clone(c.cache.Load().streams)
 	if stream == nil {
 		delete(streams, name)
 	} else {
 		streams[name] = stream
 	}
-	c.streams.Store(&streams)
+	c.publish(streams)
+}
+
+// publish replaces the cache. The caller holds mu.
+func (c *Catalog) publish(streams map[string]*Stream) {
+	fed := map[string]*Table{}
+	for _, stream := range streams {
+		if stream.Shared == nil {
+			continue
+		}
+		for _, t := range stream.Tables {
+			fed[t.Name] = t
+		}
+	}
+	c.cache.Store(&cache{streams: streams, fed: fed})
 	c.changes++
 }
 
-// Current returns a transaction's stream, with its table bound to the schema that the database has at this moment.
+// Current returns a transaction's stream, with its tables bound to the schemas that the database has at this moment.
 func (c *Catalog) Current(ctx context.Context, tx *database.Tx) (*Stream, error) {
 	stream, err := c.FromEntry(&tx.Entry)
 	if err != nil {
 		return nil, err
 	}
-	current, err := tx.Current(ctx, stream.Table)
-	if err != nil {
-		return nil, err
-	}
-	return c.withCurrentTable(stream, current), nil
+	return c.rebind(ctx, tx, stream, everyTable)
 }
 
 // Fresh is Current without a transaction, for a stream that must be declared.
@@ -199,25 +249,53 @@ func (c *Catalog) Fresh(ctx context.Context, name string) (*Stream, error) {
 	if err != nil {
 		return nil, err
 	}
-	current, err := c.db.Current(ctx, stream.Table)
+	return c.rebind(ctx, c.db, stream, everyTable)
+}
+
+// A schemaReader is the database, inside a transaction or outside.
+type schemaReader interface {
+	Current(ctx context.Context, t *table.Table) (*table.Table, error)
+}
+
+const everyTable = ""
+
+// rebind returns the stream with the named table, or everyTable, bound to its current schema.
+// It caches the result unless a later stream is known.
+func (c *Catalog) rebind(ctx context.Context, db schemaReader, stream *Stream, only string) (*Stream, error) {
+	var rebound []*table.Table // It stays nil while no table has changed.
+	for i, t := range stream.Router.Tables {
+		if only != everyTable && only != t.Name {
+			continue
+		}
+		current, err := db.Current(ctx, t)
+		if err != nil && stream.Shared != nil {
+			return nil, fmt.Errorf("table %s: %w", t.Name, err)
+		}
+		if err != nil {
+			return nil, err
+		}
+		if current == t {
+			continue
+		}
+		if rebound == nil {
+			rebound = slices.Clone(stream.Router.Tables)
+		}
+		rebound[i] = current
+	}
+	if rebound == nil {
+		return stream, nil
+	}
+
+	next, err := stream.withTables(rebound)
 	if err != nil {
 		return nil, err
 	}
-	return c.withCurrentTable(stream, current), nil
-}
-
-// withCurrentTable returns the stream with its table as just bound, and caches that unless a later stream is known.
-func (c *Catalog) withCurrentTable(stream *Stream, current *table.Table) *Stream {
-	if current == stream.Table {
-		return stream
-	}
-	next := stream.withTable(current)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.cachedOrWithdrawn(stream.Name) == stream {
 		c.replace(stream.Name, next)
 	}
-	return next
+	return next, nil
 }
 
 // Recheck returns a later version of a stream, or nil. It is for a write that the stream refuses,

@@ -108,12 +108,12 @@ func TestARecordIsReadUnderTheDefinitionThatAcceptedIt(t *testing.T) {
 		"replayed":           {queue.Record{Offset: 4, Time: afterwards, Revision: first.Revision}, today},
 		"overruled by force": {queue.Record{Offset: 5, Time: forced, Revision: first.Revision}, today},
 	} {
-		got, err := revisions.TableFor(t.Context(), &c.record)
+		got, err := revisions.RouterFor(t.Context(), &c.record)
 		require.NoError(t, err, name)
-		assert.Equal(t, c.want.Table.Columns, got.Columns, name)
+		assert.Equal(t, c.want.Own().Columns, got.Tables[0].Columns, name)
 	}
 
-	_, err := revisions.TableFor(t.Context(), &queue.Record{Offset: 7, Time: afterwards, Revision: 12345})
+	_, err := revisions.RouterFor(t.Context(), &queue.Record{Offset: 7, Time: afterwards, Revision: 12345})
 	var unreadable *catalog.Unreadable
 	require.ErrorAs(t, err, &unreadable)
 	assert.EqualValues(t, 7, unreadable.Offset)

@@ -7,11 +7,12 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
+
+	"mergeq/database"
 
 	"github.com/go-json-experiment/json"
 	"github.com/google/renameio/v2"
-
-	"mergeq/table"
 )
 
 // A Copy keeps the catalog outside the database, for a server that starts during an outage.
@@ -26,18 +27,27 @@ type savedStream struct {
 	// Generation is for servers of format 1, which share the copy during an upgrade.
 	Generation int64 `json:"revision"`
 	// Revision is missing from a copy of format 1.
-	Revision   uint64           `json:"hash,string"`
-	Definition table.Definition `json:"definition"`
-	Shape      *table.Shape     `json:"shape"`
+	Revision uint64 `json:"hash,string"`
+	database.Declaration
+}
+
+// declaration returns what newStream needs to make the stream again, with the schemas that it is bound to now.
+func (s *Stream) declaration() database.Declaration {
+	if own := s.Own(); own != nil {
+		return database.Declaration{Definition: own.Definition, Shape: own.Shape}
+	}
+	tables := slices.Clone(s.fed)
+	for i, t := range s.Tables {
+		tables[i].ResolvedTable = database.ResolvedTable{Definition: t.Definition, Shape: t.Shape}
+	}
+	return database.Declaration{Stream: s.Shared, Tables: tables}
 }
 
 // Save writes the cache to a Copy.
 func (c *Catalog) Save(ctx context.Context, to Copy) error {
 	var saved []savedStream
 	for _, s := range c.All() {
-		saved = append(saved, savedStream{
-			Generation: s.Generation, Revision: s.Revision, Definition: s.Table.Definition, Shape: s.Table.Shape,
-		})
+		saved = append(saved, savedStream{Generation: s.Generation, Revision: s.Revision, Declaration: s.declaration()})
 	}
 	data, err := json.Marshal(saved)
 	if err != nil {
@@ -65,10 +75,11 @@ func (c *Catalog) Restore(ctx context.Context, from Copy) error {
 	}
 	streams := map[string]*Stream{}
 	for _, s := range saved {
-		stream, err := c.newStream(s.Definition, s.Shape, s.Revision)
+		stream, err := c.newStream(&s.Declaration)
 		if err != nil {
 			return fmt.Errorf("read the copy of the catalog: %w", err)
 		}
+		stream.Revision = s.Revision
 		streams[stream.Name] = stream
 	}
 	c.replaceAll(c.Changes(), streams, map[string]int64{})

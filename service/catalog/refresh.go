@@ -68,8 +68,7 @@ func (c *Catalog) replaceAll(changes int64, streams map[string]*Stream, generati
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.changes == changes {
-		c.streams.Store(&streams)
 		c.generations = generations
-		c.changes++
+		c.publish(streams)
 	}
 }

@@ -29,7 +29,7 @@ func (s *Service) Merged(ctx context.Context, stream *catalog.Stream, r Range, r
 	if err := s.checkUntrimmed(ctx, stream, &log, r.From, spans); err != nil {
 		return Page{}, err
 	}
-	bare, err := stream.Table.Bare()
+	bare, err := stream.Own().Bare()
 	if err != nil {
 		return Page{}, err
 	}

@@ -90,7 +90,7 @@ func (s *Service) readPending(ctx context.Context, name string, keyParts []strin
 	if err != nil {
 		return Page{}, err
 	}
-	keyRow, key, err := parseKey(stream.Table, keyParts)
+	keyRow, key, err := parseKey(stream.Own(), keyParts)
 	if err != nil {
 		return Page{}, err
 	}
@@ -115,7 +115,7 @@ func (s *Service) readPending(ctx context.Context, name string, keyParts []strin
 	}
 	backlog := checkpoint.Backlog{Log: &log, Checkpoint: &cp, Ends: log.Ends()}
 	job := apply.Job{
-		Router: stream.Table.Router(), RouterFor: s.catalog.Revisions(stream, &cp).RouterFor, OnlyKey: key,
+		Router: stream.Router, RouterFor: s.catalog.Revisions(stream, &cp).RouterFor, OnlyKey: key,
 		Source: backlog.Read, From: cp.Partitions,
 		Budget: apply.Budget{Bytes: s.batchBytes, StoreWhenFull: true}, Memory: reservation,
 	}
@@ -123,7 +123,7 @@ func (s *Service) readPending(ctx context.Context, name string, keyParts []strin
 		return Page{}, err
 	}
 
-	page := Page{Table: stream.Table}
+	page := Page{Table: stream.Own()}
 	if store.row != nil {
 		page.Rows = []table.Row{store.row}
 	}
@@ -148,7 +148,7 @@ type pendingStore struct {
 // fill reads the row and its remembered delete, which must be of the same moment as the checkpoint.
 // Idempotency keys can be read later, since each names the record that took it.
 func (s *pendingStore) fill(ctx context.Context, view *database.View, keyRow table.Row, key string) error {
-	t := s.stream.Table
+	t := s.stream.Own()
 	rows, err := view.Find(ctx, t, keyRow)
 	if err != nil {
 		return err
@@ -169,15 +169,15 @@ func (s *pendingStore) fill(ctx context.Context, view *database.View, keyRow tab
 
 // sameTarget reports whether a definition writes to the database's table that the row is in.
 func (s *pendingStore) sameTarget(t *table.Table) bool {
-	return t.Shape.QuotedName == s.stream.Table.Shape.QuotedName
+	return t.Shape.QuotedName == s.stream.Own().Shape.QuotedName
 }
 
 // indexOf returns the index in the row of one of t's columns, or table.None.
 func (s *pendingStore) indexOf(t *table.Table, column int) int {
-	if t == s.stream.Table {
+	if t == s.stream.Own() {
 		return column
 	}
-	for i, c := range s.stream.Table.Open {
+	for i, c := range s.stream.Own().Open {
 		if c.Name == t.Open[column].Name && c.Type == t.Open[column].Type {
 			return i
 		}
@@ -217,7 +217,7 @@ func (s *pendingStore) Store(_ context.Context, t *table.Table, changes table.Ch
 func (s *pendingStore) set(t *table.Table, row table.Row) {
 	isNew := s.row == nil
 	if isNew {
-		s.row = defaultRow(s.stream.Table)
+		s.row = defaultRow(s.stream.Own())
 	}
 	for column, value := range row {
 		if t.Open[column].IsKey && !isNew {

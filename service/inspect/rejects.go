@@ -62,7 +62,7 @@ func (s *Service) Rejects(
 func (s *Service) rejectsOfKey(
 	ctx context.Context, stream *catalog.Stream, query RejectQuery, lastID int64, reservation *mempool.Reservation,
 ) (RejectPage, error) {
-	_, key, err := parseKey(stream.Table, query.Key)
+	_, key, err := parseKey(stream.Own(), query.Key)
 	if err != nil {
 		return RejectPage{}, err
 	}
@@ -71,7 +71,7 @@ func (s *Service) rejectsOfKey(
 	reserve := func(bytes int) error { return reservation.Ensure(rejectGrowth * (pageBytes + bytes)) }
 	err = s.db.ScanRejects(ctx, stream.Name, lastID, reserve, func(rejects []Reject) error {
 		for _, reject := range rejects {
-			if !stream.Table.HasKey(reject.Write, key) {
+			if !stream.Own().HasKey(reject.Write, key) {
 				continue
 			}
 			page.Count++

@@ -131,7 +131,7 @@ func (s *Service) queryTable(ctx context.Context, name string, memory *pageMemor
 	if err != nil {
 		return Page{}, err
 	}
-	page, err := s.queryPromptly(ctx, stream.Table, memory, query)
+	page, err := s.queryPromptly(ctx, stream.Own(), memory, query)
 	if !errors.Is(err, errNoRowYet) {
 		return page, err
 	}
@@ -141,7 +141,7 @@ func (s *Service) queryTable(ctx context.Context, name string, memory *pageMemor
 	if err != nil {
 		return Page{}, err
 	}
-	return s.querySlowly(ctx, stream.Table, memory, query)
+	return s.querySlowly(ctx, stream.Own(), memory, query)
 }
 
 // queryPromptly returns errNoRowYet if firstRowTimeout passes before a row arrives.

@@ -69,14 +69,14 @@ func (b *recordBuilder) build(stream *catalog.Stream, request Request, checking 
 	if len(request.Body) > smallBody {
 		memory := checking.Reserve()
 		defer memory.Release()
-		if err := awaitCheckMemory(&memory, checkCost(stream.Table, len(request.Body))); err != nil {
+		if err := awaitCheckMemory(&memory, checkCost(stream.Own(), len(request.Body))); err != nil {
 			return err
 		}
 	}
 
 	if !b.addInParallel(stream, request.Body) {
 		b.reset(stream.Partitions, len(request.Body))
-		if err := b.add(stream.Table, request.Body); err != nil {
+		if err := b.add(stream.Own(), request.Body); err != nil {
 			return err
 		}
 	}
@@ -143,8 +143,8 @@ func (b *recordBuilder) addInParallel(stream *catalog.Stream, body []byte) bool 
 	second.reset(stream.Partitions, len(body)-middle)
 
 	secondDone := make(chan error)
-	go func() { secondDone <- second.add(stream.Table, body[middle:]) }()
-	firstErr := b.add(stream.Table, body[:middle])
+	go func() { secondDone <- second.add(stream.Own(), body[middle:]) }()
+	firstErr := b.add(stream.Own(), body[:middle])
 	secondErr := <-secondDone
 	if firstErr != nil || secondErr != nil {
 		return false

@@ -76,7 +76,7 @@ func mustQueue(stream *catalog.Stream, cp *database.Checkpoint, log *checkpoint.
 	}
 	// The queue cannot be asked, so only what NoteQueued has stored is known.
 	hasQueued := func(p database.PartitionCheckpoint) bool { return p.Offset < p.QueuedTo }
-	return stream.Table.OrderMatters() && slices.ContainsFunc(cp.Partitions, hasQueued)
+	return stream.Own().OrderMatters() && slices.ContainsFunc(cp.Partitions, hasQueued)
 }
 
 // NoteQueued notes in the checkpoint the records that a stream in direct mode had to queue,

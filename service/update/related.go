@@ -75,7 +75,7 @@ func (u *Updater) findRelated(ctx context.Context, name string) (*relatedTables,
 	// This is a breadth-first search, in which found grows as it is walked.
 	found := []*catalog.Stream{own}
 	for i := 0; i < len(found); i++ {
-		links, err := u.db.Links(ctx, found[i].Table.Shape)
+		links, err := u.db.Links(ctx, found[i].Own().Shape)
 		if err != nil {
 			return nil, err
 		}
@@ -87,7 +87,7 @@ func (u *Updater) findRelated(ctx context.Context, name string) (*relatedTables,
 	return related, nil
 }
 
-func targetOf(stream *catalog.Stream) string { return stream.Table.Shape.QuotedName }
+func targetOf(stream *catalog.Stream) string { return stream.Own().Shape.QuotedName }
 
 // addLink notes a foreign key, and returns the streams at either end of it that are new to the search.
 func (t *relatedTables) addLink(link database.Link, known []*catalog.Stream) (added []*catalog.Stream) {

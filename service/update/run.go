@@ -211,7 +211,7 @@ func (r *run) job(stream *catalog.Stream, cp *database.Checkpoint, spans []queue
 	budget.Writes = r.sizer.limit()
 	budget.StoreWhenFull = r.options.DryRun // A dry run has only one transaction.
 	return apply.Job{
-		Router: stream.Table.Router(), RouterFor: r.u.catalog.Revisions(stream, cp).RouterFor,
+		Router: stream.Router, RouterFor: r.u.catalog.Revisions(stream, cp).RouterFor,
 		Source: backlog.Read, From: cp.Partitions,
 		Budget: budget, Memory: &r.memory, RejectOrphansUntil: r.rejectOrphansUntil,
 	}

@@ -51,7 +51,7 @@ func (u *Updater) transactUnqueued(ctx context.Context, name string, fn Unqueued
 			return err
 		}
 		budget := apply.Budget{Bytes: u.budget.Bytes, StoreWhenFull: true}
-		return fn(ctx, tx, apply.Job{Router: stream.Table.Router(), Budget: budget, Memory: &memory, RejectOrphansUntil: rejectOrphansUntil})
+		return fn(ctx, tx, apply.Job{Router: stream.Router, Budget: budget, Memory: &memory, RejectOrphansUntil: rejectOrphansUntil})
 	}
 	return apply.RetryWithMemory(ctx, &memory, func() error { return u.locker.TransactOn(ctx, name, body) })
 }
