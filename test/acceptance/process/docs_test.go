@@ -38,7 +38,7 @@ func walk(t *testing.T, page, url string) {
 
 func TestWalkThroughs(t *testing.T) {
 	testenv.Program(t, "curl")
-	for _, page := range []string{"README.md", "docs/offsets.md"} {
+	for _, page := range []string{"README.md", "docs/offsets.md", "docs/streams.md"} {
 		t.Run(page, func(t *testing.T) {
 			t.Run("defaults", func(t *testing.T) { walk(t, page, serve(t, nil).URL) })
 			t.Run(apptest.Full.Name, func(t *testing.T) { walk(t, page, serve(t, fullStack(t)).URL) })
