@@ -13,6 +13,7 @@ import (
 	"mergeq/test/chaos/audit"
 	"mergeq/test/chaos/stack"
 	"mergeq/test/chaos/traffic"
+	"mergeq/test/harness"
 )
 
 // shortRun injects each fault once.
@@ -70,4 +71,38 @@ func TestAuditCatchesSkippedRecordsInARealRun(t *testing.T) {
 	}}
 	run := runCommand{Seed: 1, Faults: 1, Writes: 1000, Rate: 5000, Limit: 15 * time.Minute}
 	require.ErrorIs(t, run.run(t.Context(), start(t, stack.Embedded), []fault{skip}, t.Output()), audit.Lost)
+}
+
+// plant runs one fault that breaks a promise, and returns what the audit says.
+func plant(t *testing.T, inject func(context.Context, *testbed) error) error {
+	t.Helper()
+	run := runCommand{Seed: 1, Faults: 1, Writes: 20_000, Rate: 5000, Limit: 15 * time.Minute}
+	return run.run(t.Context(), start(t, stack.Embedded), []fault{{name: "planted", weight: 1, inject: inject}}, t.Output())
+}
+
+// The planted bug is events that count a second time, in both tables alike.
+func TestAuditCatchesRepeatedEventsInARealRun(t *testing.T) {
+	t.Parallel()
+	err := plant(t, func(ctx context.Context, s *testbed) error {
+		stream := "/v1/streams/" + audit.EventStream
+		_, updateErr := s.Servers[0].Call(ctx, http.MethodPost, stream+"/update", nil)
+		_, seekErr := s.Servers[0].Call(ctx, http.MethodPost, stream+"/seek", json.RawMessage(`{"to": "earliest", "force": true}`))
+		return errors.Join(updateErr, seekErr)
+	})
+	require.ErrorIs(t, err, audit.Repeated)
+}
+
+// The planted bug is a table that differs from the other for a moment, and is right in the end.
+func TestAuditCatchesTablesThatDisagreeForAMoment(t *testing.T) {
+	t.Parallel()
+	err := plant(t, func(ctx context.Context, s *testbed) error {
+		if err := s.Database().Exec(ctx, `INSERT INTO event_totals ("key", half, "sum") VALUES (-1, 0, 1)`); err != nil {
+			return err
+		}
+		// The next comparison to end may have begun before the insert.
+		enough := s.traffic.Comparisons.Load() + 2
+		err := harness.Until(ctx, "a comparison", func() bool { return s.traffic.Comparisons.Load() >= enough })
+		return errors.Join(err, s.Database().Exec(ctx, `DELETE FROM event_totals WHERE "key" = -1`))
+	})
+	require.ErrorIs(t, err, audit.Disagreed)
 }

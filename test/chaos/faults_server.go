@@ -20,7 +20,7 @@ import (
 const takeoverBound = 90 * time.Second
 
 func (s *testbed) anyServer() *stack.Server { return s.Servers[s.random.IntN(len(s.Servers))] }
-func (s *testbed) anyTable() string         { return traffic.Tables[s.random.IntN(len(traffic.Tables))] }
+func (s *testbed) anyTable() string         { return traffic.Streams[s.random.IntN(len(traffic.Streams))] }
 
 // waitAWhile lets the traffic run on for a random time.
 func (s *testbed) waitAWhile(ctx context.Context) error {
@@ -91,7 +91,7 @@ func freezeUntilEvicted(ctx context.Context, s *testbed) error {
 	if err != nil {
 		return err
 	}
-	err = takeOver(ctx, s.nextServer(server), traffic.Tables...)
+	err = takeOver(ctx, s.nextServer(server), traffic.Streams...)
 	return errors.Join(err, server.Thaw())
 }
 
@@ -108,7 +108,7 @@ func freezeInsideCopy(ctx context.Context, s *testbed) error {
 	if err := s.AwaitStalledCopy(ctx); err != nil {
 		return err
 	}
-	err = takeOver(ctx, s.nextServer(server), traffic.Tables...)
+	err = takeOver(ctx, s.nextServer(server), traffic.Streams...)
 	return errors.Join(err, server.Thaw())
 }
 

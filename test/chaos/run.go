@@ -55,6 +55,7 @@ func (c *runCommand) run(ctx context.Context, st *stack.Stack, faults []fault, o
 	printLine(out, "seed %d ran for %s; updates reported %d duplicates", c.Seed, took, load.Duplicates.Load())
 	verdict, auditErr := load.Audit(ctx, c.Writes)
 	printLine(out, "%s", verdict)
+	printLine(out, "the tables of the events were compared in %d snapshots", load.Comparisons.Load())
 	return errors.Join(err, auditErr)
 }
 

@@ -2,6 +2,7 @@
 //
 // Each write adds to a sum and appends its own id to a list, so a row shows which writes reached it, how often and
 // in what order. history.go has the writes and their outcomes, audit.go the checks, and verdict.go the result.
+// events.go has the same for a stream of events with ids, which are sent more than once and feed two tables.
 package audit
 
 import (

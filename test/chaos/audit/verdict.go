@@ -17,6 +17,7 @@ const (
 	WrongSum      Violation = "wrong sum"
 	Torn          Violation = "torn"
 	Invented      Violation = "invented"
+	Disagreed     Violation = "tables disagreed"
 )
 
 func (v Violation) Error() string { return string(v) }
@@ -33,6 +34,8 @@ type Verdict struct {
 	// Erased are acknowledged writes that a delete removed, so they cannot be counted in the rows.
 	Erased        int64
 	UnknownLanded int64
+	// Copies are events that an earlier request held too.
+	Copies int64
 
 	violations map[Violation]int
 	examples   []error
@@ -62,6 +65,6 @@ func (v *Verdict) Err(minimum int64) error {
 }
 
 func (v *Verdict) String() string {
-	return fmt.Sprintf("writes: %d acknowledged (%d of them since deleted), %d unknown (%d of them found), %d refused",
-		v.Writes[Acknowledged], v.Erased, v.Writes[Unknown], v.UnknownLanded, v.Writes[Refused])
+	return fmt.Sprintf("writes: %d acknowledged (%d of them since deleted), %d unknown (%d of them found), %d refused; %d were copies of events",
+		v.Writes[Acknowledged], v.Erased, v.Writes[Unknown], v.UnknownLanded, v.Writes[Refused], v.Copies)
 }

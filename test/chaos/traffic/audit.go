@@ -21,11 +21,18 @@ func (t *Traffic) Audit(ctx context.Context, minimum int64) (*audit.Verdict, err
 		if err != nil {
 			return verdict, err
 		}
-		rows, err := readRows(ctx, t.servers[0].Client, table.name)
+		name, check := table.name, verdict.Check
+		if table.ofEvents {
+			name, check = audit.EventLists, verdict.CheckEvents
+		}
+		rows, err := readRows(ctx, t.servers[0].Client, name)
 		if err != nil {
 			return verdict, err
 		}
-		verdict.Check(&table.history, rows)
+		check(&table.history, rows)
+	}
+	if err := harness.Await(ctx, "a last comparison of the tables", t.compare); err != nil {
+		return verdict, err
 	}
 	if broken := t.broken.Load(); broken != nil {
 		return verdict, errors.Join(*broken, verdict.Err(minimum))

@@ -2,6 +2,7 @@
 //
 // Writers send requests and note each outcome in the table's history (writer.go), while every server updates the
 // tables again and again (update.go). Audit stops both, drains the queue, and checks the rows (audit.go).
+// One of the targets is a stream of events, whose two tables are compared all the while (events.go).
 package traffic
 
 import (
@@ -22,8 +23,11 @@ import (
 
 const writers = 12
 
-// Tables have one partition and several.
+// Tables each have a stream of their own, of one partition and of several.
 var Tables = []string{"single", "spread"}
+
+// Streams are those of Tables, and the stream of events.
+var Streams = append(slices.Clone(Tables), audit.EventStream)
 
 // Options shape the traffic.
 type Options struct {
@@ -38,12 +42,15 @@ type Options struct {
 type Traffic struct {
 	// Acknowledged counts writes, Duplicates those that updates report as dropped, and DiskFull refusals for that reason.
 	Acknowledged, Duplicates, DiskFull atomic.Int64
+	// Comparisons counts the snapshots in which the tables of the events were compared.
+	Comparisons atomic.Int64
 
-	servers []*server
-	tables  []*table
-	limiter *rate.Limiter
-	stop    context.CancelFunc
-	running sync.WaitGroup
+	database stack.Database
+	servers  []*server
+	tables   []*table
+	limiter  *rate.Limiter
+	stop     context.CancelFunc
+	running  sync.WaitGroup
 	// broken is the first answer that broke a promise by itself.
 	broken atomic.Pointer[error]
 }
@@ -57,7 +64,13 @@ type server struct {
 
 // Start declares the tables and starts the writers.
 func Start(ctx context.Context, st *stack.Stack, options Options) (*Traffic, error) {
-	t := &Traffic{limiter: rate.NewLimiter(rate.Limit(options.Rate), max(options.Rate, largeRequest))}
+	t := &Traffic{database: st.Database(), limiter: rate.NewLimiter(rate.Limit(options.Rate), max(options.Rate, largeRequest))}
+	// These come first, so that a copy of the catalog that has the last of Tables has them all.
+	events, err := declareEvents(ctx, st, options.Retention)
+	if err != nil {
+		return nil, err
+	}
+	t.tables = append(t.tables, events)
 	for i, name := range Tables {
 		table := newTable(name, 1+3*i)
 		if err := st.Declare(ctx, name, table.history.Definition(options.Retention)); err != nil {
@@ -76,6 +89,7 @@ func Start(ctx context.Context, st *stack.Stack, options Options) (*Traffic, err
 	for _, s := range t.servers {
 		t.running.Go(func() { t.keepUpdating(ctx, s) })
 	}
+	t.running.Go(func() { t.keepComparing(ctx) })
 	return t, nil
 }
 
@@ -130,9 +144,12 @@ func (t *Traffic) AwaitWrites(ctx context.Context, total int64) error {
 // fail makes the audit fail, for an answer that broke a promise by itself.
 func (t *Traffic) fail(err error) { t.broken.CompareAndSwap(nil, &err) }
 
-// A table is the record of what was sent to one.
+// A table is the record of what was sent to one, or to the stream of events.
 type table struct {
 	name string
+	// ofEvents marks the stream of events. Events no older than resendWithin are sent again.
+	ofEvents     bool
+	resendWithin time.Duration
 
 	// mu guards the fields below.
 	mu      sync.Mutex
@@ -140,6 +157,8 @@ type table struct {
 	nextID  int64
 	// ends holds, for each partition, the offset after the highest that was acknowledged.
 	ends []int64
+	// starts has an entry for each request of events.
+	starts []start
 }
 
 func newTable(name string, partitions int) *table {
@@ -151,9 +170,15 @@ func newTable(name string, partitions int) *table {
 func (t *table) newRequest(count int64) request {
 	t.mu.Lock()
 	entry := &audit.Request{First: t.nextID, Count: count, Sent: time.Now()}
+	if t.ofEvents {
+		entry.First = t.firstEvent()
+	}
 	t.history.Requests = append(t.history.Requests, entry)
-	t.nextID += count
+	t.nextID = max(t.nextID, entry.First+count)
 	t.mu.Unlock()
+	if t.ofEvents {
+		return request{Request: entry, table: t, body: entry.Events()}
+	}
 	return request{Request: entry, table: t, body: entry.Body()}
 }
 

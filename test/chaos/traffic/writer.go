@@ -69,7 +69,9 @@ func (w *writer) requestSize() int {
 }
 
 func (w *writer) sendUntilAcknowledged(ctx context.Context, r request) {
-	r.key = fmt.Sprint("request-", r.First)
+	if !r.table.ofEvents { // Events have their ids instead.
+		r.key = fmt.Sprint("request-", r.First)
+	}
 	for server := w.home; ctx.Err() == nil; server++ {
 		if w.attempt(ctx, server, r) {
 			return
