@@ -12,7 +12,7 @@ import (
 type benchmark struct {
 	name    string
 	measure measure
-	// long marks a case that moves a gigabyte a run.
+	// long marks a case that moves a gigabyte or more.
 	long bool
 }
 
@@ -32,6 +32,8 @@ var ownCases = []benchmark{
 	{name: "shapes-embedded", measure: shapes(rig.Embedded)},
 	{name: "shapes-kafka", measure: shapes(rig.Kafka)},
 	{name: "offsets", measure: offsetRoutes},
+	{name: "events", measure: eventRollUps, long: true},
+	{name: "ids", measure: rememberedIDs, long: true},
 	{name: "file", measure: fileLoad, long: true},
 	{name: "memory", measure: flatMemory, long: true},
 }

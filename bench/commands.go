@@ -20,7 +20,7 @@ type runCommand struct {
 	rig.Services
 	Cases    *regexp.Regexp `short:"c" default:"." help:"Run the cases whose names match."`
 	Runs     int            `default:"3" help:"Runs of each contender."`
-	LongRuns int            `default:"1" help:"Runs in the file and memory cases, which are slow."`
+	LongRuns int            `default:"1" help:"Runs in the events, ids, file and memory cases, which are slow."`
 	Scale    float64        `default:"1" help:"Multiplies every size and time limit."`
 	Timeout  time.Duration  `default:"1m" help:"Fail a case if one run takes longer; five times as long in the slow cases."`
 	Profiles string         `type:"path" placeholder:"DIR" help:"Save mergeq's CPU profiles under DIR/CASE/CONTENDER."`

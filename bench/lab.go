@@ -30,6 +30,8 @@ var (
 	p99Latency    = metric{"p99", report.Seconds}
 	elapsed       = metric{"elapsed", report.Seconds}
 	peakMemory    = metric{"memory", report.Bytes}
+	walPerWrite   = metric{"WAL", report.BytesEach}
+	memoryPerID   = metric{"memory for ids", report.BytesEach}
 )
 
 // A sample is what one run of one contender measured.

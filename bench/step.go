@@ -69,6 +69,11 @@ func wantWrites(writes int) check {
 	return expect("writes", writes, func(update client.Report) int { return int(update.Writes) })
 }
 
+// wantDuplicates checks an update's report.
+func wantDuplicates(duplicates int) check {
+	return expect("duplicates", duplicates, func(update client.Report) int { return int(update.Duplicates) })
+}
+
 // wantPastWrites checks the total of past updates.
 func wantPastWrites(writes int) check {
 	return expect("writes", writes, func(reply struct{ Updates []struct{ Writes int } }) (total int) {

@@ -1,5 +1,5 @@
 // Package baseline is what one would write without mergeq: handlers and a COPY
-// that put the plain workload straight into PostgreSQL.
+// that put the plain workload straight into PostgreSQL, and a statement that rolls up events (events.go).
 package baseline
 
 import (

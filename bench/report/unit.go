@@ -13,6 +13,7 @@ const (
 	WritesPerSecond Unit = "writes/s"
 	Seconds         Unit = "s"
 	Bytes           Unit = "B"
+	BytesEach       Unit = "B each"
 
 	times Unit = "x"
 )
@@ -30,6 +31,8 @@ func (u Unit) Format(value float64) string {
 		return digits(value) + " s"
 	case u == Bytes:
 		return digits(value/(1<<20)) + " MiB"
+	case u == BytesEach:
+		return digits(value) + " " + string(u)
 	default:
 		return digits(value) + string(u)
 	}

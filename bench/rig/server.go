@@ -2,10 +2,12 @@ package rig
 
 import (
 	"context"
+	"fmt"
 	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -31,6 +33,8 @@ type Options struct {
 	Namespace string
 	// Token, if set, is required of every request.
 	Token string
+	// Heap lets LiveHeap measure the server.
+	Heap bool
 }
 
 // A Server is a running mergeq with a database of its own.
@@ -39,6 +43,8 @@ type Server struct {
 	Database Database
 	// StartUp is the time from starting the process until it was ready.
 	StartUp time.Duration
+
+	profiler harness.API
 }
 
 // Mergeq starts a server, warms it up, and declares a table for each workload.
@@ -55,7 +61,7 @@ func (r *Rig) Mergeq(ctx context.Context, options Options, tables ...workload.Wo
 			return nil, err
 		}
 	}
-	server, err := r.serve(ctx, env)
+	server, err := r.serve(ctx, env, options.Heap)
 	if err != nil {
 		return nil, err
 	}
@@ -106,14 +112,14 @@ func (r *Rig) adopt(ctx context.Context, env []string) error {
 }
 
 // serve starts mergeq, and times how long it takes to be ready.
-func (r *Rig) serve(ctx context.Context, env []string) (*Server, error) {
+func (r *Rig) serve(ctx context.Context, env []string, heap bool) (*Server, error) {
 	dir := filepath.Join(r.Dir, Name())
 	flags := []string{"--data-dir", filepath.Join(dir, "data")}
 	profiler, err := harness.FreeAddr()
 	if err != nil {
 		return nil, err
 	}
-	if r.Profiles != "" {
+	if r.Profiles != "" || heap {
 		flags = append(flags, "--pprof", profiler)
 	}
 	server, err := harness.NewServer(harness.ServerOptions{Program: r.Binary, Dir: dir, Flags: flags, Env: harness.Environ(env...)})
@@ -132,10 +138,25 @@ func (r *Rig) serve(ctx context.Context, env []string) (*Server, error) {
 	}
 	startUp := time.Since(start)
 
+	s := &Server{Server: server, StartUp: startUp, profiler: harness.API{URL: "http://" + profiler}}
 	if r.Profiles != "" {
-		r.profile(ctx, harness.API{URL: "http://" + profiler})
+		r.profile(ctx, s.profiler)
 	}
-	return &Server{Server: server, StartUp: startUp}, nil
+	return s, nil
+}
+
+// LiveHeap returns the bytes that the server's Go heap keeps after a collection. It needs Options.Heap.
+func (s *Server) LiveHeap(ctx context.Context) (bytes float64, err error) {
+	var reply harness.Reply
+	for range 2 { // Pooled buffers outlive one collection.
+		reply, err = s.profiler.Call(ctx, http.MethodGet, "/debug/pprof/heap?gc=1&debug=1", nil)
+		if err != nil {
+			return 0, err
+		}
+	}
+	_, rest, _ := strings.Cut(reply.Body, "# HeapAlloc = ")
+	_, err = fmt.Sscan(rest, &bytes)
+	return bytes, err
 }
 
 func (s *Server) declare(ctx context.Context, tables ...workload.Workload) error {

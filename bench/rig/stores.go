@@ -21,6 +21,23 @@ type Database struct {
 	URL string
 }
 
+// CountWAL returns the bytes of write-ahead log that PostgreSQL makes during some work, for all its databases.
+// It starts just after a checkpoint, so that every contender pays for the first change to each page.
+func (d Database) CountWAL(ctx context.Context, work func() error) (bytes float64, err error) {
+	if _, err := d.ExecContext(ctx, "CHECKPOINT"); err != nil {
+		return 0, err
+	}
+	var before string
+	if err := d.QueryRowContext(ctx, "SELECT pg_current_wal_insert_lsn()::text").Scan(&before); err != nil {
+		return 0, err
+	}
+	if err := work(); err != nil {
+		return 0, err
+	}
+	err = d.QueryRowContext(ctx, "SELECT (pg_current_wal_insert_lsn() - $1::text::pg_lsn)::float8", before).Scan(&bytes)
+	return bytes, err
+}
+
 // Postgres creates a database with an empty table for each workload, so that
 // every contender writes to the same schema.
 func (r *Rig) Postgres(ctx context.Context, tables ...workload.Workload) (Database, error) {
