@@ -57,6 +57,8 @@ type TableCheckpoint struct {
 	Fill PlaceRange `json:"fill,omitzero"`
 	// Verdict is that of the record that Fill starts inside, if it does.
 	Verdict Verdict `json:"verdict,omitzero"`
+	// Joined is the checkpoint's Serial when the table joined. It orders the fills, and is dropped with Fill.
+	Joined int64 `json:"joined,omitzero"`
 }
 
 // Takes reports whether a write that is applied now goes to the table. One that its fill will bring does not.

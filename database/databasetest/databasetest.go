@@ -52,6 +52,8 @@ func Run(t *testing.T, open Opener, features Features) {
 		{"dedup entries are stored and expire", dedupEntriesExpire},
 		{"rejects keep any bytes", rejectsKeepBytes},
 		{"rejects come in pages", rejectsComeInPages},
+		{"settled rejects keep their outcomes", settledRejectsKeepOutcomes},
+		{"outcomes come in pages", outcomesComeInPages},
 		{"history is a ring", historyIsARing},
 		{"erasing leaves other streams alone", erasingLeavesOtherStreams},
 	} {

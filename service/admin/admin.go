@@ -2,6 +2,7 @@
 //
 //   - declare.go declares or changes a table, and prepares the queue for that. change.go has its
 //     transaction, and limited.go what a token that is limited to some tables may not declare.
+//   - start.go resolves where a table that joins a shared stream starts.
 //   - withdraw.go ends a declaration, and purges what mergeq keeps of the stream.
 //   - seek.go moves its offsets, pause.go stops its updates, and trim.go removes applied records.
 //   - rejects.go retries and discards its rejects, and dedup.go expires its dedup entries.

@@ -55,7 +55,7 @@ func (s *Service) expirePage(ctx context.Context, name string, slack time.Durati
 }
 
 // oldestUnapplied returns a time that no record still to be applied is older than.
-// That is the time of the newest record applied, unless some partition's backlog starts earlier.
+// That is the time of the newest record applied, unless some partition's backlog or fill starts earlier.
 func (s *Service) oldestUnapplied(ctx context.Context, stream *catalog.Stream, cp *database.Checkpoint) (time.Time, error) {
 	log, err := checkpoint.DescribeChecked(ctx, s.queue, stream, cp)
 	if err != nil {
@@ -64,7 +64,7 @@ func (s *Service) oldestUnapplied(ctx context.Context, stream *catalog.Stream, c
 	// A partition with no backlog keeps the zero time.
 	starts := make([]time.Time, len(log.Partitions))
 	err = checkpoint.Concurrently(ctx, len(starts), checkpoint.MaxCalls, func(ctx context.Context, p int) (err error) {
-		starts[p], err = log.TimeAt(ctx, p, cp.Offset(p))
+		starts[p], err = log.TimeAt(ctx, p, cp.Partitions[p].Needed())
 		return err
 	})
 	if err != nil {

@@ -2,6 +2,8 @@ package admin
 
 import (
 	"context"
+	"math"
+	"slices"
 	"time"
 
 	"mergeq/client"
@@ -12,6 +14,7 @@ import (
 	"mergeq/service/checkpoint"
 	"mergeq/service/fault"
 	"mergeq/service/mempool"
+	"mergeq/table"
 )
 
 const (
@@ -55,6 +58,10 @@ func (s *Service) Retry(ctx context.Context, name string, id int64, correction [
 		result, err := applyRejects(ctx, tx, job, rejects)
 		if err != nil {
 			return err
+		}
+		if tx.Checkpoint.Shared && result.Writes > 1 {
+			return fault.New(fault.InvalidWrite,
+				"a correction takes the place of one write in the log, and this has %d: send the others to the stream", result.Writes)
 		}
 		if result.Rejected > 0 {
 			return fault.New(fault.InvalidWrite, "the write was rejected again: %s", result.Rejects[0].Error)
@@ -108,6 +115,7 @@ func (s *Service) retryOldest(ctx context.Context, name string, ids database.Rej
 			page = retriedPage{left: database.RejectRange{First: ids.Last + 1, Last: ids.Last}}
 			return checkpoint.ErrRollBack
 		}
+		rejects = firstAlike(&tx.Checkpoint, rejects)
 		result, err := applyRejects(ctx, tx, job, rejects)
 		if err != nil {
 			return err
@@ -119,7 +127,44 @@ func (s *Service) retryOldest(ctx context.Context, name string, ids database.Rej
 	return page, err
 }
 
-// applyRejects applies the writes of consecutive rejects, and replaces those with the ones that fail again.
+// firstAlike returns as many of the first rejects as can share the function that receiversOf returns.
+func firstAlike(cp *database.Checkpoint, rejects []database.Reject) []database.Reject {
+	for i := range rejects {
+		if cp.Shared && (rejects[i].Table != rejects[0].Table || inLog(cp, &rejects[i]) != inLog(cp, &rejects[0])) {
+			return rejects[:i]
+		}
+	}
+	return rejects
+}
+
+// inLog reports whether a reject has a position in today's log. That of a direct write or a replaced topic has none.
+func inLog(cp *database.Checkpoint, reject *database.Reject) bool { return reject.LogID == cp.LogID }
+
+// receiversOf returns the Job.Receives for retrying a reject. A table that has still to be filled with its
+// position is left out, since the fill will bring it the correction.
+func receiversOf(cp *database.Checkpoint, reject *database.Reject) func(*table.Table, apply.Position) bool {
+	only, placed := reject.Table, inLog(cp, reject)
+	return func(t *table.Table, at apply.Position) bool {
+		if only != "" && t.Name != only {
+			return false
+		}
+		if !placed || at.Partition >= len(cp.Partitions) {
+			return true
+		}
+		return cp.Partitions[at.Partition].Tables[t.Name].Takes(database.Place{Offset: at.Offset, Index: at.Index})
+	}
+}
+
+// retryTime returns the append time that a reject is retried at, which is its own. The exception is a versioned table
+// with a stream of its own and no ids. It remembers a delete for a window from that time, which may be over.
+func retryTime(router *table.Router, shared bool, reject *database.Reject) time.Time {
+	if !shared && !router.HasIDs() && len(router.Tables) == 1 && router.Tables[0].VersionColumn != table.None {
+		return checkpoint.Now()
+	}
+	return reject.QueuedAt
+}
+
+// applyRejects applies the writes of consecutive rejects that are alike, and replaces those with the ones that fail again.
 func applyRejects(ctx context.Context, tx *database.Tx, job apply.Job, rejects []database.Reject) (apply.Result, error) {
 	if _, err := tx.RemoveRejects(ctx, rejects[0].ID, rejects[len(rejects)-1].ID); err != nil {
 		return apply.Result{}, err
@@ -127,19 +172,45 @@ func applyRejects(ctx context.Context, tx *database.Tx, job apply.Job, rejects [
 	// Each reject becomes a record whose offset is its index, by which the retryLedger finds it again.
 	records := make([]queue.Record, len(rejects))
 	for i, reject := range rejects {
-		records[i] = queue.Record{Offset: int64(i), Time: checkpoint.Now(), Value: []byte(reject.Write)}
+		records[i] = queue.Record{Offset: int64(i), Time: retryTime(job.Router, tx.Checkpoint.Shared, &reject), Value: []byte(reject.Write)}
 	}
 	job.Source = apply.Records(records)
+	job.Retried = rejects
+	job.Receives = receiversOf(&tx.Checkpoint, &rejects[0])
 	db := apply.InTx(tx)
 	db.Ledger = retryLedger{Ledger: db.Ledger, retried: rejects}
 	result, err := apply.Run(ctx, db, job)
 	if err != nil {
 		return apply.Result{}, err
 	}
+	if tx.Checkpoint.Shared {
+		if err := keepApplied(ctx, tx, rejects); err != nil {
+			return apply.Result{}, err
+		}
+	}
 	if err := tx.AddEvent(ctx, retryEvent{Event: checkpoint.NewEvent("retry"), Counts: result.Counts}); err != nil {
 		return apply.Result{}, err
 	}
 	return result, nil
+}
+
+// keepApplied keeps, for later fills, those of some retried rejects that are not open again.
+func keepApplied(ctx context.Context, tx *database.Tx, retried []database.Reject) error {
+	open := map[int64]bool{}
+	for first, last := retried[0].ID, retried[len(retried)-1].ID; first <= last; {
+		page, err := tx.Rejects(ctx, first, last, retryPageSize)
+		if err != nil {
+			return err
+		}
+		if len(page) == 0 {
+			break
+		}
+		for _, reject := range page {
+			open[reject.ID] = true
+		}
+		first = page[len(page)-1].ID + 1
+	}
+	return tx.KeepRetried(ctx, slices.DeleteFunc(slices.Clone(retried), func(r database.Reject) bool { return open[r.ID] }))
 }
 
 // A retryLedger puts a write that fails again back in the place of its reject.
@@ -235,39 +306,51 @@ func removeOldest(ctx context.Context, tx *database.Tx, ids database.RejectRange
 }
 
 // DiscardKey is DiscardAll for the rejects of one row. It searches them without a lock, and
-// removes what it finds in each page with a transaction of its own.
+// removes what it finds in each page with a transaction of its own. On a shared stream
+// it also erases the row's corrections that were kept for fills, whatever their IDs.
 func (s *Service) DiscardKey(
 	ctx context.Context, stream *catalog.Stream, keyParts []string, through int64, memory *mempool.Reservation,
 ) (int64, error) {
-	_, key, err := stream.Own().ParseKey(keyParts)
+	hasKey, err := stream.KeyMatcher(keyParts)
 	if err != nil {
-		return 0, fault.New(fault.InvalidParameter, "key: %w", err)
+		return 0, err
 	}
 	tally, err := s.db.TallyRejects(ctx, stream.Name)
 	if err != nil {
 		return 0, err
 	}
+	reserve := func(bytes int) error { return memory.Ensure(scanGrowth * bytes) }
 
 	var total int64
-	reserve := func(bytes int) error { return memory.Ensure(scanGrowth * bytes) }
-	err = s.db.ScanRejects(ctx, stream.Name, min(through, tally.LastID), reserve, func(rejects []database.Reject) error {
+	err = s.db.ScanRejects(ctx, stream.Name, min(through, tally.LastID), reserve, withMatches(hasKey, func(ids []int64) error {
+		count, err := s.discardIDs(ctx, stream.Name, ids)
+		total += count
+		return err
+	}))
+	if err != nil || stream.Shared == nil {
+		return total, err
+	}
+	return total, s.db.ScanSettled(ctx, stream.Name, math.MaxInt64, reserve, withMatches(hasKey, func(ids []int64) error {
+		return s.locker.Transact(ctx, stream.Name, func(ctx context.Context, tx *database.Tx) error {
+			return tx.EraseCorrections(ctx, ids)
+		})
+	}))
+}
+
+// withMatches returns a visitor of pages of rejects. It gives act the IDs of those whose writes match, if there are any.
+func withMatches(matches func(write string) bool, act func(ids []int64) error) func([]database.Reject) error {
+	return func(rejects []database.Reject) error {
 		var ids []int64
 		for _, reject := range rejects {
-			if stream.Own().HasKey(reject.Write, key) {
+			if matches(reject.Write) {
 				ids = append(ids, reject.ID)
 			}
 		}
 		if len(ids) == 0 {
 			return nil
 		}
-		count, err := s.discardIDs(ctx, stream.Name, ids)
-		if err != nil {
-			return err
-		}
-		total += count
-		return nil
-	})
-	return total, err
+		return act(ids)
+	}
 }
 
 func (s *Service) discardIDs(ctx context.Context, name string, ids []int64) (int64, error) {

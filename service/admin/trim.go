@@ -26,6 +26,16 @@ func (s *Service) Trim(ctx context.Context, name string, before checkpoint.Posit
 		if err != nil {
 			return err
 		}
+		if tx.Checkpoint.Shared {
+			starts := make([]int64, len(trimmed.Partitions))
+			for p, span := range trimmed.Partitions {
+				starts[p] = span.To
+			}
+			// ExpireSettledRejects takes any that are left.
+			if _, err := forgetRecords(ctx, tx, starts); err != nil {
+				return err
+			}
+		}
 		return s.removeRecords(ctx, &log, &tx.Checkpoint, queueSpans(trimmed.Partitions))
 	})
 	if err != nil {

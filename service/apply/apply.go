@@ -82,6 +82,9 @@ type Job struct {
 	OnlyTable string
 	// OnlyKey, if set, leaves out the writes to all other canonical keys of OnlyTable.
 	OnlyKey string
+
+	// fill is set by RunFill.
+	fill *Fill
 }
 
 // RejectAllOrphans, as Job.RejectOrphansUntil, rejects every write that breaks a foreign key.
@@ -109,6 +112,8 @@ type Result struct {
 	Rejects []database.Reject
 	// Last holds the last record that was applied from each partition, in whole or in part.
 	Last map[int]Applied
+	// StoredTwice holds, by partition, the offsets of the records that only their sequence numbers show to be copies.
+	StoredTwice map[int][]int64
 	// Finished is false if the job ended before its source did.
 	Finished bool
 	// Attempted counts the writes that a failed job had taken on. A smaller job may succeed.

@@ -55,7 +55,7 @@ type write struct {
 	verdict database.Verdict
 	// matched is set if any of the job's tables gets the write.
 	matched bool
-	// otherRow is set if Job.OnlyKey leaves the write out.
+	// otherRow is set if Job.OnlyKey or a fill leaves the write out.
 	otherRow bool
 	// hadEffect is set once a table has folded the write and not ignored it. See turnTaker.storeStep.
 	hadEffect bool
@@ -410,23 +410,34 @@ func (d *groupDecoder) decodeWrites(ctx context.Context, r *record) error {
 		for i := range w.Writes {
 			d.chunk.bytes += 8 * len(w.Writes[i].Cells)
 		}
-		d.job.route(&w)
+		if d.job.fill != nil {
+			d.routeFilled(&w)
+		} else {
+			d.job.route(&w)
+		}
 		d.chunk.writes = append(d.chunk.writes, w)
 	}
+}
+
+// asWriteError returns why a decoder gave no write.
+func asWriteError(err error) *table.WriteError {
+	if invalid, ok := errors.AsType[*table.WriteError](err); ok {
+		return invalid
+	}
+	return &table.WriteError{Reason: "the record holds no write"}
 }
 
 // rejectWhole replaces the chunk's writes from a record with one invalid write that stands for all of it.
 // That is for a record that is empty, or is not JSON, so that its writes cannot be told apart.
 func (d *groupDecoder) rejectWhole(r *record, err error) {
-	invalid, ok := errors.AsType[*table.WriteError](err)
-	if !ok {
-		invalid = &table.WriteError{Reason: "the record holds no write"}
-	}
 	kept := len(d.chunk.writes)
 	for kept > 0 && d.chunk.writes[kept-1].record == r {
 		kept--
 	}
-	whole := write{RoutedWrite: table.RoutedWrite{Text: string(r.Value)}, record: r, index: r.applied, invalid: invalid}
+	whole := write{RoutedWrite: table.RoutedWrite{Text: string(r.Value)}, record: r, index: r.applied, invalid: asWriteError(err)}
 	whole.otherRow = d.job.OnlyKey != ""
+	if d.job.fill != nil {
+		d.routeFilled(&whole)
+	}
 	d.chunk.writes = append(d.chunk.writes[:kept], whole)
 }

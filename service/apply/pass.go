@@ -59,6 +59,8 @@ type pass struct {
 	outcome outcome
 	listed  rejectList
 	last    map[int]Applied
+	// storedTwice becomes Result.StoredTwice.
+	storedTwice map[int][]int64
 	// finished is set once the source has ended.
 	finished bool
 
@@ -237,8 +239,11 @@ func (p *pass) count(c *chunk, end int) {
 		switch {
 		case w.isDuplicate():
 			p.outcome.counts.Duplicates++
+			p.noteStoredTwice(w)
 		case w.invalid != nil:
 			p.outcome.reject(w, w.invalid.Detail())
+		case w.record.verdict == database.KeyReused && p.job.fill != nil:
+			p.outcome.counts.Duplicates++ // It has no outcome, so the stream dropped it as a copy.
 		case w.record.verdict == database.KeyReused:
 			p.outcome.reject(w, "its Idempotency-Key came earlier with other writes")
 		case !w.matched:
@@ -287,6 +292,11 @@ func (p *pass) storeRowsAndRejects(ctx context.Context) error {
 		return err
 	}
 	rejects := p.outcome.takeRejects()
+	if p.job.fill != nil {
+		for i := range rejects {
+			rejects[i].Table = p.job.fill.Table
+		}
+	}
 	if err := p.db.Ledger.AddRejects(ctx, rejects); err != nil {
 		return err
 	}
@@ -339,10 +349,11 @@ func (p *pass) result() Result {
 		p.last[partition] = last
 	}
 	return Result{
-		Counts:   p.outcome.counts,
-		Rejects:  p.listed.rejects,
-		Last:     p.last,
-		Finished: p.finished,
-		Busy:     p.clock.busy(),
+		Counts:      p.outcome.counts,
+		Rejects:     p.listed.rejects,
+		Last:        p.last,
+		StoredTwice: p.storedTwice,
+		Finished:    p.finished,
+		Busy:        p.clock.busy(),
 	}
 }

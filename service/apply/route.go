@@ -20,7 +20,7 @@ func (j *Job) IsRetry() bool { return j.Retried != nil }
 func (j *Job) positionOf(w *write) Position {
 	if j.IsRetry() {
 		reject := &j.Retried[w.record.Offset]
-		return Position{Partition: reject.Partition, Offset: reject.Offset, Index: reject.Index}
+		return Position{Partition: reject.Partition, Offset: reject.Offset, Index: reject.Index + w.index}
 	}
 	return Position{Partition: w.record.Partition, Offset: w.record.Offset, Index: w.index}
 }

@@ -40,6 +40,9 @@ var namedPositions = map[string]Position{"stored": Stored, "earliest": Earliest,
 // At returns the position of the first record appended at or after a time.
 func At(t time.Time) Position { return Position{kind: instant, at: t} }
 
+// Time returns the time that a position names, if it names one.
+func (p Position) Time() (time.Time, bool) { return p.at, p.kind == instant }
+
 // ParsePosition reads a name, an offset, a time, or a time ago such as "-30m" or "30 minutes ago".
 func ParsePosition(text string, now time.Time) (Position, error) {
 	text = strings.ToLower(strings.TrimSpace(text))

@@ -62,7 +62,7 @@ func (s *Service) Rejects(
 func (s *Service) rejectsOfKey(
 	ctx context.Context, stream *catalog.Stream, query RejectQuery, lastID int64, reservation *mempool.Reservation,
 ) (RejectPage, error) {
-	_, key, err := parseKey(stream.Own(), query.Key)
+	hasKey, err := stream.KeyMatcher(query.Key)
 	if err != nil {
 		return RejectPage{}, err
 	}
@@ -71,7 +71,7 @@ func (s *Service) rejectsOfKey(
 	reserve := func(bytes int) error { return reservation.Ensure(rejectGrowth * (pageBytes + bytes)) }
 	err = s.db.ScanRejects(ctx, stream.Name, lastID, reserve, func(rejects []Reject) error {
 		for _, reject := range rejects {
-			if !stream.Own().HasKey(reject.Write, key) {
+			if !hasKey(reject.Write) {
 				continue
 			}
 			page.Count++

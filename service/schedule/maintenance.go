@@ -24,6 +24,8 @@ const (
 	retryInterval = 15 * time.Second
 	// settingsPeriod is how long a topic's settings may stay wrong.
 	settingsPeriod = 10 * time.Minute
+	// settledPeriod is how long a settled reject may outlast a record that something other than a trim removed.
+	settledPeriod = time.Hour
 )
 
 // A maintainer keeps each stream's topic safe, and removes what is past its retention. It belongs to one goroutine.
@@ -47,8 +49,8 @@ func newMaintainer(config Config) *maintainer {
 
 // dueTimes holds when each of a stream's tasks is next due. A new declaration makes all of them due at once.
 type dueTimes struct {
-	generation                int64
-	ensureTopic, trim, expire time.Time
+	generation                               int64
+	ensureTopic, trim, expire, expireSettled time.Time
 }
 
 // tick does the tasks that are due, and returns the first error.
@@ -103,6 +105,7 @@ func (m *maintainer) maintain(ctx context.Context, stream *catalog.Stream, diskL
 	return errors.Join(
 		whenDue(&due.ensureTopic, settingsPeriod, func() error { return m.ensureTopic(ctx, stream) }),
 		whenDue(&due.trim, keep, func() error { return m.trim(ctx, stream, trimBefore) }),
+		whenDue(&due.expireSettled, settledPeriod, func() error { return m.admin.ExpireSettledRejects(ctx, stream) }),
 		whenDue(&due.expire, time.Duration(stream.DedupWindow), func() error { return m.admin.ExpireDedupEntries(ctx, stream) }),
 	)
 }

@@ -15,6 +15,7 @@ func advance(cp *database.Checkpoint, planned []queue.Span, result *apply.Result
 	spans := slices.Clone(planned)
 	for p := range spans {
 		at := &cp.Partitions[p]
+		from := at.Place()
 		if record, ok := result.Last[p]; ok {
 			advancePartition(at, &record)
 			// Another producer's clock may be far ahead, and would expire dedup entries early.
@@ -25,6 +26,9 @@ func advance(cp *database.Checkpoint, planned []queue.Span, result *apply.Result
 		if result.Finished && at.Offset != spans[p].To {
 			at.Offset = spans[p].To         // Transaction markers take up offsets too.
 			at.Partial = database.Partial{} // Compaction may have taken a record that was applied in part.
+		}
+		if cp.Shared {
+			noteApplied(at, from, result.StoredTwice[p])
 		}
 		spans[p].To = at.Offset
 	}

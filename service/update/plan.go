@@ -58,10 +58,10 @@ func (r *run) makePlan(ctx context.Context, stream *catalog.Stream, cp *database
 		return err
 	}
 
-	// lengths is how many records to take from each partition.
+	// lengths is how many records to take from each partition, counting from the start of any fill.
 	lengths := make([]int64, len(log.Partitions))
 	for i, p := range chosen {
-		waiting := min(bounds[i], log.Partitions[p].Stable) - cp.Offset(p)
+		waiting := min(bounds[i], log.Partitions[p].Stable) - cp.Partitions[p].Needed()
 		switch {
 		case cp.Partitions[p].Paused || waiting <= 0:
 			continue
@@ -78,7 +78,7 @@ func (r *run) makePlan(ctx context.Context, stream *catalog.Stream, cp *database
 
 	r.plan = &plan{log: log, seeks: cp.Seeks}
 	for p, length := range lengths {
-		r.plan.ends = append(r.plan.ends, cp.Offset(p)+length)
+		r.plan.ends = append(r.plan.ends, cp.Partitions[p].Needed()+length)
 	}
 	return nil
 }

@@ -160,6 +160,9 @@ func (r *run) applyBatch(ctx context.Context) (batch, error) {
 		return batch{}, err
 	}
 	spans := r.plan.remaining(cp, r.stops)
+	if due := r.nextFill(stream, cp); due != nil {
+		return r.fillBatch(ctx, tx, stream, due) // A new table gets the older writes first.
+	}
 
 	// 4. Read those records, merge their writes and store the rows, for as long as the budget lasts.
 	result, err := apply.Run(ctx, apply.InTx(tx.Tx), r.job(stream, cp, spans))
@@ -173,7 +176,7 @@ func (r *run) applyBatch(ctx context.Context) (batch, error) {
 	applied := advance(cp, spans, &result)
 	b := batch{
 		counts: result.Counts, spans: applied, checkpoint: cp,
-		last: result.Finished, complete: r.plan.reachesHighWatermarks(applied), busy: result.Busy,
+		last: result.Finished, complete: r.plan.reachesHighWatermarks(applied) && !cp.Filling(), busy: result.Busy,
 	}
 	if r.options.DryRun {
 		return b, nil
@@ -212,7 +215,7 @@ func (r *run) job(stream *catalog.Stream, cp *database.Checkpoint, spans []queue
 	budget.StoreWhenFull = r.options.DryRun // A dry run has only one transaction.
 	return apply.Job{
 		Router: stream.Router, RouterFor: r.u.catalog.Revisions(stream, cp).RouterFor,
-		Source: backlog.Read, From: cp.Partitions,
+		Source: backlog.Read, From: cp.Partitions, Receives: apply.ReceiversAt(cp),
 		Budget: budget, Memory: &r.memory, RejectOrphansUntil: r.rejectOrphansUntil,
 	}
 }

@@ -8,6 +8,7 @@
 // An update belongs to the Updater and not to its caller: it goes on if the caller hangs up, and
 // callers who ask at the same time share one (share.go). A write that breaks a foreign key may be
 // waiting for another table's writes, so an update can involve related tables (related.go).
+// A table that has joined a shared stream is first filled from the log (fill.go).
 // Writes that are not in the queue are applied here too (unqueued.go, direct.go).
 //
 // Package checkpoint has the order of locks. Updater.mu is held only for moments, never across I/O.
