@@ -9,6 +9,7 @@ import (
 	"github.com/munnerz/goautoneg"
 
 	"mergeq/input/sheet"
+	"mergeq/service/catalog"
 	"mergeq/service/inspect"
 	"mergeq/service/mempool"
 	"mergeq/table"
@@ -69,7 +70,7 @@ func (a *API) listRows(c *call) error {
 func (a *API) mergeRange(c *call) error {
 	records := c.query.recordRange()
 	format := c.exportFormat()
-	stream, err := c.activeStream()
+	t, err := c.activeTable()
 	if err != nil {
 		return err
 	}
@@ -77,12 +78,21 @@ func (a *API) mergeRange(c *call) error {
 		return err
 	}
 	defer a.mergedReads.release()
-	page, err := a.Service.Inspect.Merged(c.ctx, stream, records, &c.memory)
+	page, err := a.Service.Inspect.Merged(c.ctx, t, records, &c.memory)
 	if err != nil {
 		return err
 	}
 	c.sendRows(page, format)
 	return nil
+}
+
+// activeTable returns the call's table, if a shared stream feeds it or its own stream is active.
+func (c *call) activeTable() (*catalog.Table, error) {
+	stream, err := c.activeStream()
+	if err == nil && stream.Own() != nil {
+		return stream.Tables[0], nil
+	}
+	return c.api.Service.Catalog.GetTable(c.ctx, c.table)
 }
 
 // sendRows answers with one page, in an export's format or else as JSON.

@@ -2,6 +2,7 @@ package inspect
 
 import (
 	"context"
+	"slices"
 
 	"mergeq/database"
 	"mergeq/queue"
@@ -21,7 +22,8 @@ var errTooManyRows = fault.New(fault.TooLarge,
 
 // Merged returns what a range alone merges into, as if the table were empty and had no defaults.
 // It refuses a range whose start has been trimmed, since the rows would not show that records are missing.
-func (s *Service) Merged(ctx context.Context, stream *catalog.Stream, r Range, reservation *mempool.Reservation) (Page, error) {
+func (s *Service) Merged(ctx context.Context, t *catalog.Table, r Range, reservation *mempool.Reservation) (Page, error) {
+	stream := t.Stream
 	log, spans, err := s.resolve(ctx, stream, r)
 	if err != nil {
 		return Page{}, err
@@ -29,14 +31,18 @@ func (s *Service) Merged(ctx context.Context, stream *catalog.Stream, r Range, r
 	if err := s.checkUntrimmed(ctx, stream, &log, r.From, spans); err != nil {
 		return Page{}, err
 	}
-	bare, err := stream.Own().Bare()
+	bare, err := t.Bare()
+	if err != nil {
+		return Page{}, err
+	}
+	router, err := routerWith(stream, bare)
 	if err != nil {
 		return Page{}, err
 	}
 
 	// With StoreWhenFull the job never ends early. If the rows outgrow the budget it stores twice, which the store refuses.
 	job := apply.Job{
-		Router: bare.Router(), Source: spanSource(&log, spans),
+		Router: router, OnlyTable: t.Name, Source: spanSource(&log, spans),
 		Budget: apply.Budget{Bytes: mergedBytes, StoreWhenFull: true}, Memory: reservation,
 	}
 	var store *mergedStore
@@ -49,6 +55,16 @@ func (s *Service) Merged(ctx context.Context, stream *catalog.Stream, r Range, r
 		return Page{}, err
 	}
 	return Page{Table: bare, Rows: store.rows}, nil
+}
+
+// routerWith returns a stream's router with one table replaced. The others stay, since what they find invalid reaches none.
+func routerWith(stream *catalog.Stream, t *table.Table) (*table.Router, error) {
+	if stream.Shared == nil {
+		return t.Router(), nil
+	}
+	tables := slices.Clone(stream.Router.Tables)
+	tables[stream.Router.TableIndex(t.Name)] = t
+	return table.NewRouter(*stream.Shared, tables)
 }
 
 // spanSource reads what a log holds of some spans, one partition after another.

@@ -36,7 +36,7 @@ func (s *Service) Pending(ctx context.Context, name string, key []string, reserv
 	}
 	defer release()
 	// If the table is locked, the read waits here, where it holds up no other table.
-	if _, err := s.catalog.Fresh(ctx, name); err != nil {
+	if _, err := s.catalog.FreshTable(ctx, name); err != nil {
 		return Page{}, err
 	}
 	if err := s.slots.pending.Acquire(ctx, 1); err != nil {
@@ -86,18 +86,19 @@ func mayBeOvertaken(err error) bool {
 
 // readPending reads a row, and applies to it in memory the records that followed its checkpoint.
 func (s *Service) readPending(ctx context.Context, name string, keyParts []string, reservation *mempool.Reservation) (Page, error) {
-	stream, err := s.catalog.Fresh(ctx, name)
+	t, err := s.catalog.FreshTable(ctx, name)
 	if err != nil {
 		return Page{}, err
 	}
-	keyRow, key, err := parseKey(stream.Own(), keyParts)
+	stream := t.Stream
+	keyRow, key, err := parseKey(t.Table, keyParts)
 	if err != nil {
 		return Page{}, err
 	}
 
-	store := &pendingStore{db: s.db, stream: stream, reservation: reservation, dedupEntries: map[string]database.DedupEntry{}}
+	store := &pendingStore{db: s.db, stream: stream, table: t.Table, reservation: reservation, dedupEntries: map[string]database.DedupEntry{}}
 	var cp database.Checkpoint
-	err = s.db.Snapshot(ctx, name, func(ctx context.Context, view *database.View) error {
+	err = s.db.Snapshot(ctx, stream.Name, func(ctx context.Context, view *database.View) error {
 		cp = checkpoint.Resumed(view.Checkpoint)
 		return store.fill(ctx, view, keyRow, key)
 	})
@@ -115,7 +116,8 @@ func (s *Service) readPending(ctx context.Context, name string, keyParts []strin
 	}
 	backlog := checkpoint.Backlog{Log: &log, Checkpoint: &cp, Ends: log.Ends()}
 	job := apply.Job{
-		Router: stream.Router, RouterFor: s.catalog.Revisions(stream, &cp).RouterFor, OnlyKey: key,
+		Router: stream.Router, RouterFor: s.catalog.Revisions(stream, &cp).RouterFor,
+		OnlyTable: name, OnlyKey: key,
 		Source: backlog.Read, From: cp.Partitions,
 		Budget: apply.Budget{Bytes: s.batchBytes, StoreWhenFull: true}, Memory: reservation,
 	}
@@ -123,7 +125,7 @@ func (s *Service) readPending(ctx context.Context, name string, keyParts []strin
 		return Page{}, err
 	}
 
-	page := Page{Table: stream.Own()}
+	page := Page{Table: t.Table}
 	if store.row != nil {
 		page.Rows = []table.Row{store.row}
 	}
@@ -137,8 +139,9 @@ func (s *Service) readPending(ctx context.Context, name string, keyParts []strin
 type pendingStore struct {
 	db          *database.DB
 	stream      *catalog.Stream
+	table       *table.Table
 	reservation *mempool.Reservation
-	// row has the columns of the stream's table. It is nil while there is no such row.
+	// row has the columns of the table. It is nil while there is no such row.
 	row table.Row
 	// dedupEntries holds, by ID, the entries that this read has stored, and the row's
 	// remembered delete. They are used in place of the database's.
@@ -148,7 +151,7 @@ type pendingStore struct {
 // fill reads the row and its remembered delete, which must be of the same moment as the checkpoint.
 // Idempotency keys can be read later, since each names the record that took it.
 func (s *pendingStore) fill(ctx context.Context, view *database.View, keyRow table.Row, key string) error {
-	t := s.stream.Own()
+	t := s.table
 	rows, err := view.Find(ctx, t, keyRow)
 	if err != nil {
 		return err
@@ -169,15 +172,15 @@ func (s *pendingStore) fill(ctx context.Context, view *database.View, keyRow tab
 
 // sameTarget reports whether a definition writes to the database's table that the row is in.
 func (s *pendingStore) sameTarget(t *table.Table) bool {
-	return t.Shape.QuotedName == s.stream.Own().Shape.QuotedName
+	return t.Shape.QuotedName == s.table.Shape.QuotedName
 }
 
 // indexOf returns the index in the row of one of t's columns, or table.None.
 func (s *pendingStore) indexOf(t *table.Table, column int) int {
-	if t == s.stream.Own() {
+	if t == s.table {
 		return column
 	}
-	for i, c := range s.stream.Own().Open {
+	for i, c := range s.table.Open {
 		if c.Name == t.Open[column].Name && c.Type == t.Open[column].Type {
 			return i
 		}
@@ -217,7 +220,7 @@ func (s *pendingStore) Store(_ context.Context, t *table.Table, changes table.Ch
 func (s *pendingStore) set(t *table.Table, row table.Row) {
 	isNew := s.row == nil
 	if isNew {
-		s.row = defaultRow(s.stream.Own())
+		s.row = defaultRow(s.table)
 	}
 	for column, value := range row {
 		if t.Open[column].IsKey && !isNew {

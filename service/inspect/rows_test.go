@@ -126,11 +126,11 @@ func TestAPendingDeleteHidesTheStoredRow(t *testing.T) {
 
 func TestMergedShowsARangeAloneAndWhole(t *testing.T) {
 	withCounter(t, func(t *testing.T, f fixture) {
-		stream := f.Catalog.Cached("t")
+		counter := f.Catalog.CachedTable("t")
 		f.Write("t", `{"k": "a", "n": 10}`)
 		f.Update("t")
 		f.Write("t", addOne+addOne)
-		page, err := f.Inspect.Merged(t.Context(), stream, inspect.Range{From: checkpoint.Stored, To: checkpoint.Latest}, unlimited())
+		page, err := f.Inspect.Merged(t.Context(), counter, inspect.Range{From: checkpoint.Stored, To: checkpoint.Latest}, unlimited())
 		require.NoError(t, err)
 		assert.Equal(t, "a=2", show(page))
 
@@ -138,7 +138,7 @@ func TestMergedShowsARangeAloneAndWhole(t *testing.T) {
 		require.NoError(t, err)
 		first, err := checkpoint.ParsePosition("0", checkpoint.Now())
 		require.NoError(t, err)
-		_, err = f.Inspect.Merged(t.Context(), stream, inspect.Range{From: first, To: checkpoint.Latest}, unlimited())
+		_, err = f.Inspect.Merged(t.Context(), counter, inspect.Range{From: first, To: checkpoint.Latest}, unlimited())
 		servicetest.RequireFault(t, err, fault.InvalidParameter)
 	})
 }

@@ -12,6 +12,7 @@ import (
 	"mergeq/service/apply"
 	"mergeq/service/catalog"
 	"mergeq/service/checkpoint"
+	"mergeq/table"
 )
 
 // ErrMustQueue means that a direct write cannot be applied now without passing a pause or earlier writes.
@@ -28,7 +29,7 @@ func (u *Updater) Direct(ctx context.Context, stream *catalog.Stream, records []
 			result, err = u.applyDirect(ctx, stream, log, records)
 		}
 	}
-	if errors.Is(err, ErrMustQueue) || errors.Is(err, errWaitsForWindow) {
+	if errors.Is(err, ErrMustQueue) || errors.Is(err, errWaitsForWindow) || errors.Is(err, errNoTable) {
 		return apply.Result{}, ErrMustQueue
 	}
 	u.observe(Report{Table: stream.Name, Counts: result.Counts, DurationMS: millisecondsSince(started)}, err)
@@ -76,7 +77,7 @@ func mustQueue(stream *catalog.Stream, cp *database.Checkpoint, log *checkpoint.
 	}
 	// The queue cannot be asked, so only what NoteQueued has stored is known.
 	hasQueued := func(p database.PartitionCheckpoint) bool { return p.Offset < p.QueuedTo }
-	return stream.Own().OrderMatters() && slices.ContainsFunc(cp.Partitions, hasQueued)
+	return slices.ContainsFunc(stream.Router.Tables, (*table.Table).OrderMatters) && slices.ContainsFunc(cp.Partitions, hasQueued)
 }
 
 // NoteQueued notes in the checkpoint the records that a stream in direct mode had to queue,

@@ -50,13 +50,13 @@ func (r *run) noteBlocked(ctx context.Context, blocked *apply.ForeignKeyError) e
 	return nil
 }
 
-// relatedTables are the declared tables that foreign keys tie to one, however indirectly.
+// relatedTables are the declared streams whose tables foreign keys tie to those of one stream, however indirectly.
 type relatedTables struct {
 	own *catalog.Stream
 	// others includes a withdrawn stream only while that has records left.
 	others []*catalog.Stream
-	// targets maps each stream's name to its table's name in the database, and links holds the foreign keys between those.
-	targets map[string]string
+	// targets maps each stream's name to its tables' names in the database, and links holds the foreign keys between those.
+	targets map[string][]string
 	links   map[database.Link]bool
 }
 
@@ -70,33 +70,41 @@ func (u *Updater) findRelated(ctx context.Context, name string) (*relatedTables,
 		return nil, err
 	}
 	known := u.catalog.AllWithWithdrawn()
-	related := &relatedTables{own: own, targets: map[string]string{name: targetOf(own)}, links: map[database.Link]bool{}}
+	related := &relatedTables{own: own, targets: map[string][]string{name: targetsOf(own)}, links: map[database.Link]bool{}}
 
 	// This is a breadth-first search, in which found grows as it is walked.
 	found := []*catalog.Stream{own}
 	for i := 0; i < len(found); i++ {
-		links, err := u.db.Links(ctx, found[i].Own().Shape)
-		if err != nil {
-			return nil, err
-		}
-		for _, link := range links {
-			found = append(found, related.addLink(link, known)...)
+		for _, t := range found[i].Tables {
+			links, err := u.db.Links(ctx, t.Shape)
+			if err != nil {
+				return nil, err
+			}
+			for _, link := range links {
+				found = append(found, related.addLink(link, known)...)
+			}
 		}
 	}
 	related.others = slices.DeleteFunc(found[1:], func(s *catalog.Stream) bool { return s.Withdrawn && !u.hasBacklog(ctx, s) })
 	return related, nil
 }
 
-func targetOf(stream *catalog.Stream) string { return stream.Own().Shape.QuotedName }
+func targetsOf(stream *catalog.Stream) []string {
+	targets := make([]string, len(stream.Tables))
+	for i, t := range stream.Tables {
+		targets[i] = t.Shape.QuotedName
+	}
+	return targets
+}
 
 // addLink notes a foreign key, and returns the streams at either end of it that are new to the search.
 func (t *relatedTables) addLink(link database.Link, known []*catalog.Stream) (added []*catalog.Stream) {
 	t.links[link] = true
 	for _, stream := range known {
-		target := targetOf(stream)
+		targets := targetsOf(stream)
 		_, seen := t.targets[stream.Name]
-		if !seen && (target == link.Child || target == link.Parent) {
-			t.targets[stream.Name] = target
+		if !seen && (slices.Contains(targets, link.Child) || slices.Contains(targets, link.Parent)) {
+			t.targets[stream.Name] = targets
 			added = append(added, stream)
 		}
 	}
@@ -114,10 +122,20 @@ func (u *Updater) hasBacklog(ctx context.Context, stream *catalog.Stream) bool {
 }
 
 // none reports whether no queued write can free a blocked one: there is no other
-// table, and this one has no foreign key to itself.
+// stream, and no foreign key has both its ends among this one's tables.
 func (t *relatedTables) none() bool {
-	own := targetOf(t.own)
-	return len(t.others) == 0 && !t.links[database.Link{Child: own, Parent: own}]
+	own := t.targets[t.own.Name]
+	return len(t.others) == 0 && !t.linked(own, own)
+}
+
+// linked reports whether any of the children has a foreign key to any of the parents.
+func (t *relatedTables) linked(children, parents []string) bool {
+	for link := range t.links {
+		if slices.Contains(children, link.Child) && slices.Contains(parents, link.Parent) {
+			return true
+		}
+	}
+	return false
 }
 
 // drainWithRelated finishes a run that a foreign key has blocked, by updating the related tables too.
@@ -203,8 +221,9 @@ func (t *relatedTables) breakDeadlock(runs []*run) {
 // canHelp reports whether a run's writes could free the write that blocks another.
 // A delete waits for children to go, and any other write for a parent to come.
 func (t *relatedTables) canHelp(helper, r *run) bool {
+	blocked := []string{r.blocked.Target}
 	if r.blocked.Deletes {
-		return t.links[database.Link{Child: t.targets[helper.name], Parent: t.targets[r.name]}]
+		return t.linked(t.targets[helper.name], blocked)
 	}
-	return t.links[database.Link{Child: t.targets[r.name], Parent: t.targets[helper.name]}]
+	return t.linked(blocked, t.targets[helper.name])
 }

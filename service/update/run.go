@@ -146,14 +146,14 @@ func (r *run) applyBatch(ctx context.Context) (batch, error) {
 	started := time.Now()
 	cp := &tx.Checkpoint
 
-	// 2. Read the definition and the table's schema as they are now.
+	// 2. Read the definition and the tables' schemas as they are now.
 	stream, err := r.u.catalog.Current(ctx, tx.Tx)
 	if err != nil {
 		return batch{}, err
 	}
 
-	// 3. Find what is left to apply. A seek since the first batch ends the run.
-	if r.plan != nil && r.plan.seeks != cp.Seeks {
+	// 3. Find what is left to apply. A seek since the first batch ends the run, and a stream with no table keeps its writes.
+	if len(stream.Tables) == 0 || (r.plan != nil && r.plan.seeks != cp.Seeks) {
 		return batch{checkpoint: cp, last: true}, nil
 	}
 	if err := r.preparePlan(ctx, stream, cp); err != nil {

@@ -12,7 +12,10 @@ import (
 	"mergeq/service/fault"
 )
 
-var errWaitsForWindow = fault.New(fault.Backlog, "a foreign key involves a table whose queued writes wait for its window")
+var (
+	errWaitsForWindow = fault.New(fault.Backlog, "a foreign key involves a table whose queued writes wait for its window")
+	errNoTable        = fault.New(fault.Backlog, "the stream has no table to apply writes to: declare one first")
+)
 
 // An UnqueuedFunc applies writes that are not in the queue: a direct request, or rejects that are
 // being retried. No checkpoint can stand among those, so they cannot be split among transactions.
@@ -49,6 +52,9 @@ func (u *Updater) transactUnqueued(ctx context.Context, name string, fn Unqueued
 		stream, err := u.catalog.Current(ctx, tx)
 		if err != nil {
 			return err
+		}
+		if len(stream.Tables) == 0 {
+			return errNoTable
 		}
 		budget := apply.Budget{Bytes: u.budget.Bytes, StoreWhenFull: true}
 		return fn(ctx, tx, apply.Job{Router: stream.Router, Budget: budget, Memory: &memory, RejectOrphansUntil: rejectOrphansUntil})

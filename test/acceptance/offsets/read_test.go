@@ -161,7 +161,7 @@ func TestAMergedRangeWaitsForMemory(t *testing.T) {
 	time.AfterFunc(time.Second, other.Release)
 
 	whole := inspect.Range{From: checkpoint.Earliest, To: checkpoint.Latest}
-	page, err := server.Service.Inspect.Merged(t.Context(), server.Service.Catalog.Cached("t"), whole, &memory)
+	page, err := server.Service.Inspect.Merged(t.Context(), server.Service.Catalog.CachedTable("t"), whole, &memory)
 	require.NoError(t, err)
 	assert.Len(t, page.Rows, rows)
 }

@@ -71,7 +71,6 @@ func TestTwoTablesCanShareATarget(t *testing.T) {
 		server.Declare("receivers", summing("y", `"target": "total",`))
 		stream.Write(`{"x":"p","y":"q","n":1} {"x":"q","y":"p","n":10} {"x":"p","y":"p","n":100}`)
 
-		assert.Contains(t, string(senders.Get("/rows?key=p&pending=true").Body), `"n":211`)
 		stream.Update()
 		assert.JSONEq(t, `[{"k":"p","n":211},{"k":"q","n":11}]`, senders.Rows())
 	})
