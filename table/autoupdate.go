@@ -33,8 +33,7 @@ func (a *AutoUpdate) check(partitions int) error {
 	if a.Every == 0 && a.AtDepth == 0 {
 		return Unfit(`auto_update needs "every" or "at_depth"`)
 	}
-	// "Local" is refused because it could mean another zone on each server.
-	if _, err := time.LoadLocation(a.TimeZone); err != nil || a.TimeZone == "Local" {
+	if _, err := loadZone(a.TimeZone); err != nil {
 		return Unfit(`auto_update.time_zone must be a zone name such as "Europe/Paris", not %.80q`, a.TimeZone)
 	}
 	if err := checkRange("auto_update.at_depth", a.AtDepth, 0, maxCount); err != nil {

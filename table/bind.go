@@ -26,7 +26,9 @@ func Bind(d Definition, shape *Shape, rules RuleSet) (*Table, error) {
 	if err := t.bindOps(); err != nil {
 		return nil, err
 	}
-	t.router = newOwnRouter(t)
+	if err := t.bindRouter(); err != nil {
+		return nil, err
+	}
 	return t, nil
 }
 
@@ -115,6 +117,9 @@ func (t *Table) bindColumn(d *ColumnDefinition) (Column, error) {
 	if problem := t.columnProblem(&c, d); problem != "" {
 		return Column{}, Unfit("column %q %s", d.Name, problem)
 	}
+	if err := c.bindSource(d); err != nil {
+		return Column{}, Unfit("column %q %v", d.Name, err)
+	}
 	return c, nil
 }
 
@@ -158,8 +163,8 @@ func (t *Table) defaultRule(c *Column) RuleName {
 // columnProblem says why a column cannot work as defined, in words that follow its name, or returns "".
 func (t *Table) columnProblem(c *Column, d *ColumnDefinition) string {
 	switch {
-	case d.Epoch != "" && (c.epochUnit == 0 || c.Type != Timestamp):
-		return `cannot have that epoch: it is "s" or "ms", for a timestamp`
+	case d.Epoch != "" && (c.epochUnit == 0 || (c.Type != Timestamp && d.Bucket == "")):
+		return `cannot have that epoch: it is "s" or "ms", for a timestamp or a column with a "bucket"`
 	case d.Limit != 0 && (d.Limit < 0 || !c.Rule.TakesLimit):
 		limited := t.rules.listNames(func(r Rule) bool { return r.TakesLimit })
 		return fmt.Sprintf("cannot have that limit: it is a positive number, for %s", limited)
@@ -305,6 +310,9 @@ func (t *Table) bindOps() error {
 		if !slices.Contains(allowed, op) {
 			return Unfit("a table without a key only appends, so it cannot allow %q", op)
 		}
+	}
+	if t.Stream != "" {
+		t.Ops = t.Ops[:1:1] // No write of a shared stream can choose another.
 	}
 	return nil
 }

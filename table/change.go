@@ -3,6 +3,7 @@ package table
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"reflect"
 	"slices"
 )
@@ -40,10 +41,15 @@ func (t *Table) Earlier(old Definition, shape *Shape) (*Table, error) {
 		Key:            old.Key,
 		Version:        old.Version,
 		Ops:            old.Ops,
+		Stream:         old.Stream,
+		Where:          old.Where,
+		UnknownFields:  old.UnknownFields,
 		StreamSettings: t.StreamSettings,
 	}
+	d.ID = old.ID
+	d.OnInvalid = old.OnInvalid
 	// The writes are queued already, and one partition is valid with or without a key.
-	d.Partitions = 1
+	d.Partitions = min(d.Partitions, 1)
 	for _, column := range old.Columns {
 		f := shape.Field(column.Name)
 		rule, _ := t.rules.find(column.Merge)
@@ -134,9 +140,30 @@ func (t *Table) ReadsAlike(next *Table) bool {
 	if t.Version != next.Version || t.DedupWindow != next.DedupWindow || t.Ops[0] != next.Ops[0] {
 		return false
 	}
+	if t.Stream != next.Stream || !maps.Equal(t.Where, next.Where) || !slices.Equal(t.ID, next.ID) {
+		return false
+	}
+	if !t.allowsAdditions(next) {
+		return false
+	}
 	opRemoved := func(op Op) bool { return !slices.Contains(next.Ops, op) }
 	columnChanged := func(c ColumnDefinition) bool {
 		return !slices.ContainsFunc(next.Columns, func(n ColumnDefinition) bool { return reflect.DeepEqual(c, n) })
 	}
 	return !slices.ContainsFunc(t.Ops, opRemoved) && !slices.ContainsFunc(t.Columns, columnChanged)
+}
+
+// allowsAdditions reports whether the columns and operations that next adds to t's leave the queued writes alone.
+// They do if no such write can hold anything that t does not read, and no new column finds a value without its own field.
+func (t *Table) allowsAdditions(next *Table) bool {
+	if t.ignoresUnknown() || t.OnInvalid == Reject {
+		return t.ignoresUnknown() == next.ignoresUnknown() && len(t.Columns) == len(next.Columns) && len(t.Ops) == len(next.Ops)
+	}
+	for i, c := range next.Columns {
+		isNew := t.Lookup(c.Name) == nil
+		if isNew && (t.mapped || c.isMapped() || next.Open[i].source.path == nil) {
+			return false
+		}
+	}
+	return true
 }

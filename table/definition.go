@@ -134,6 +134,9 @@ func (d *Definition) Normalize() error {
 	if err := d.normalizeStream(); err != nil {
 		return err
 	}
+	if _, err := parseWhere(d.Where); err != nil {
+		return err
+	}
 	for i, name := range d.Key {
 		if slices.Index(d.Key, name) != i {
 			return Unfit("the key lists %q twice", name)
@@ -158,7 +161,7 @@ func (d *Definition) normalizeStream() error {
 		if d.Start != "" {
 			return Unfit(`"start" is for a table that joins a "stream": leave it out, and seek to apply old writes again`)
 		}
-		setDefault(&d.DedupWindow, defaultDedupWindow)
+		setDefault(&d.DedupWindow, d.defaultWindow())
 		return d.normalizeSettings()
 	}
 	if err := CheckName(d.Stream); err != nil {
@@ -190,6 +193,9 @@ func (d *Definition) checkColumns() error {
 			if err := checkOneOf(fmt.Sprintf("the type of column %q", c.Name), c.Type, types...); err != nil {
 				return err
 			}
+		}
+		if _, err := c.parseSource(); err != nil {
+			return Unfit("column %q %v", c.Name, err)
 		}
 	}
 	return nil

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/zeebo/xxh3"
@@ -99,7 +100,13 @@ func (t *Table) ParseKey(parts []string) (Row, string, error) {
 // HasKey reports whether any write in some text has a canonical key, as ParseKey returns one.
 // It is for rejects, so it overlooks all that is wrong with the other fields, and reads
 // text that is not valid JSON as far as it can.
-func (t *Table) HasKey(text, key string) bool {
+func (t *Table) HasKey(text, key string) bool { return t.HasKeyAt(text, key, time.Time{}) }
+
+// HasKeyAt is HasKey for text that was queued at the given time, which a key may take.
+func (t *Table) HasKeyAt(text, key string, queuedAt time.Time) bool {
+	if t.mapped {
+		return t.hasMappedKey(text, key, queuedAt)
+	}
 	s := newScanner(strings.TrimPrefix(text, byteOrderMark), allowDuplicates, jsontext.AllowInvalidUTF8(true))
 	defer s.release()
 	for {
@@ -118,6 +125,26 @@ func (t *Table) HasKey(text, key string) bool {
 		}
 		if err != nil {
 			return false
+		}
+	}
+}
+
+// hasMappedKey reads the writes that are well-formed, up to the first that is not.
+func (t *Table) hasMappedKey(text, key string, queuedAt time.Time) bool {
+	d := t.router.NewDecoder()
+	defer d.Release()
+	d.Start([]byte(text), queuedAt)
+	for {
+		raw, err := d.sequence.next()
+		if err != nil {
+			return false
+		}
+		if raw[0] != '{' {
+			continue
+		}
+		d.paths.read(raw)
+		if t.makesKey(d.mappers[0].keyValues(queuedAt), key) {
+			return true
 		}
 	}
 }

@@ -1,10 +1,15 @@
 package table
 
 import (
+	"encoding/binary"
 	"errors"
-	"io"
+	"fmt"
+	"math"
 	"time"
 )
+
+// MaxIDBytes is the size of the longest value in an id.
+const MaxIDBytes = 1024
 
 // A RoutedWrite is one write of a stream, as each of the stream's tables reads it.
 // Its parts live as those of a Write do.
@@ -14,7 +19,7 @@ type RoutedWrite struct {
 	// ID is the canonical id, which includes the value of "partition_by". It is set whenever it can be
 	// read, even if the write is invalid. It is empty otherwise, and for a stream without ids.
 	ID string
-	// PartitionKey is what Router.Partition takes. It is empty if it cannot be read.
+	// PartitionKey is what Router.Partition takes. It is empty if it cannot be read, and then no table can take the write.
 	PartitionKey string
 	// Writes is in step with Router.Tables. A table whose "where" does not match has one that is not Matched.
 	Writes []Write
@@ -43,8 +48,20 @@ type RoutedDecoder struct {
 	Incoming bool
 
 	router *Router
-	plain  *Decoder
-	own    Memory
+	// plain does all the work for the own stream of a table that is not mapped. It is nil for any other.
+	plain *Decoder
+	own   Memory
+
+	sequence envelopeSequence
+	paths    pathReader
+	mappers  []mapper
+	queuedAt time.Time
+	// size is the bytes of the last write's values.
+	size int
+	// canonical holds a value while it is compared.
+	canonical []byte
+	// instant is the last time that a column decoded, since tables mostly bucket the same one.
+	instant decodedInstant
 }
 
 // NewDecoder returns a RoutedDecoder with no input. Release it when done.
@@ -52,7 +69,21 @@ func (r *Router) NewDecoder() *RoutedDecoder {
 	if d, ok := r.decoders.Get().(*RoutedDecoder); ok {
 		return d
 	}
-	return &RoutedDecoder{router: r, plain: r.Tables[0].NewDecoder()}
+	d := &RoutedDecoder{router: r}
+	if !r.shared && !r.Tables[0].mapped {
+		d.plain = r.Tables[0].NewDecoder()
+		return d
+	}
+	d.paths = newPathReader(r.paths)
+	if r.envelope != nil {
+		trie := newPathTrie()
+		d.sequence.node = trie.add(r.envelope)
+		d.sequence.paths = newPathReader(trie)
+	}
+	for i, t := range r.Tables {
+		d.mappers = append(d.mappers, newMapper(d, t, &r.routes[i]))
+	}
+	return d
 }
 
 // Release ends the life of the decoder, and of any write that is in its own memory.
@@ -60,13 +91,29 @@ func (d *RoutedDecoder) Release() {
 	d.own.Reset()
 	d.Incoming = false
 	d.Start(nil, time.Time{})
+	// A pooled decoder must not keep its text or the caller's memory alive.
+	d.paths.reset()
+	for i := range d.mappers {
+		d.mappers[i].memory = nil
+	}
+	if d.plain != nil {
+		d.plain.memory = nil
+	}
 	d.router.decoders.Put(d)
 }
 
 // Start begins on text that was queued at the given time. The text must not change while its writes live.
 func (d *RoutedDecoder) Start(text []byte, queuedAt time.Time) {
-	d.plain.Incoming = d.Incoming
-	d.plain.Start(text, queuedAt)
+	if d.plain != nil {
+		d.plain.Incoming = d.Incoming
+		d.plain.Start(text, queuedAt)
+		return
+	}
+	// Our records hold bare writes. Those of someone else's topic are as they were sent.
+	asSent := d.Incoming || d.router.Topic != ""
+	d.sequence.start(text, asSent && d.router.envelope != nil)
+	d.queuedAt = queuedAt
+	d.instant = decodedInstant{}
 }
 
 // Next decodes a write into w and memory. If that is nil, the write lasts until the next call.
@@ -77,26 +124,115 @@ func (d *RoutedDecoder) Next(w *RoutedWrite, memory *Memory) error {
 		d.own.Reset()
 		memory = &d.own
 	}
+	if d.plain != nil {
+		return d.nextPlain(w, memory)
+	}
+	raw, err := d.sequence.next()
+	if err != nil {
+		return err
+	}
+	*w = RoutedWrite{Text: raw, Writes: memory.newWrites(len(d.mappers))}
+	d.size = 0
+	if raw[0] != '{' {
+		return newFault(d.sequence.index, "", notAnObject, raw)
+	}
+	d.paths.read(raw)
+	context := writeContext{memory: memory, sentAt: d.queuedAt, number: d.sequence.index, incoming: d.Incoming}
+	for i := range d.mappers {
+		d.mappers[i].mapWrite(&w.Writes[i], raw, &context)
+	}
+	return d.identify(w, memory)
+}
+
+func (d *RoutedDecoder) nextPlain(w *RoutedWrite, memory *Memory) error {
 	writes := memory.newWrites(1)
-	if err := d.plain.Next(&writes[0], memory); err != nil {
+	only := &writes[0]
+	if err := d.plain.Next(only, memory); err != nil {
 		fault, _ := errors.AsType[*WriteError](err)
-		if errors.Is(err, io.EOF) || fault.Malformed {
+		if fault == nil || fault.Malformed {
 			return err
 		}
-		writes[0].Fault = fault
+		only.Fault = fault
 	}
-	*w = RoutedWrite{Text: writes[0].Text, PartitionKey: writes[0].Key, Writes: writes}
+	*w = RoutedWrite{Text: only.Text, PartitionKey: only.Key, Writes: writes}
 	return nil
 }
 
+// identify gives a write its partition key and its id, and returns the fault of an id that cannot be read.
+//
+// An id is the value of "partition_by", and then each part with its length after it. It can be taken apart again
+// from its end, so no two lists of values give the same bytes. Ids are stored, so this encoding never changes.
+func (d *RoutedDecoder) identify(w *RoutedWrite, memory *Memory) error {
+	r := d.router
+	start := len(memory.keys)
+	switch {
+	case !r.shared:
+		w.PartitionKey = w.Writes[0].Key
+	case r.partitionColumn != nil:
+		memory.keys = r.appendPartitionKey(memory.keys, d.paths.values[r.partitionNode])
+		w.PartitionKey = view(memory.keys[start:])
+	}
+	if !r.HasIDs() {
+		return nil
+	}
+	for i, node := range r.idNodes {
+		raw := d.paths.values[node]
+		if problem := idProblem(raw); problem != "" {
+			reason := fmt.Sprintf("the id at %q %s", r.ID[i], problem)
+			return &WriteError{Index: d.sequence.index, Reason: reason, Cause: reason}
+		}
+		before := len(memory.keys)
+		memory.keys = appendCanonical(memory.keys, raw)
+		memory.keys = binary.BigEndian.AppendUint16(memory.keys, uint16(len(memory.keys)-before))
+	}
+	w.ID = view(memory.keys[start:])
+	return nil
+}
+
+// idProblem says why what a pathReader found cannot be part of an id, or returns "".
+func idProblem(raw string) string {
+	switch {
+	case isMissing(raw) || raw == `""`:
+		return "is missing or empty: every write of this stream needs one"
+	case raw == repeated:
+		return "is given twice"
+	case raw[0] != '"' && !IsJSONNumber(raw):
+		return "is not a string or a number"
+	case len(raw) > MaxIDBytes && len(Unquote(raw)) > MaxIDBytes:
+		return fmt.Sprintf("is longer than %d bytes", MaxIDBytes)
+	}
+	return ""
+}
+
 // Size returns the bytes that the values of the last write take, in all the tables.
-func (d *RoutedDecoder) Size() int { return d.plain.Size() }
+func (d *RoutedDecoder) Size() int {
+	if d.plain != nil {
+		return d.plain.Size()
+	}
+	return d.size
+}
 
 // More reports whether another write begins. If not, Next returns io.EOF or finds the text malformed.
-func (d *RoutedDecoder) More() bool { return d.plain.More() }
+func (d *RoutedDecoder) More() bool {
+	if d.plain != nil {
+		return d.plain.More()
+	}
+	return d.sequence.more()
+}
 
 // Skip passes over so many writes without decoding them. It returns io.EOF or a Malformed *WriteError.
-func (d *RoutedDecoder) Skip(writes int) error { return d.plain.Skip(writes) }
+func (d *RoutedDecoder) Skip(writes int) error {
+	if d.plain != nil {
+		return d.plain.Skip(writes)
+	}
+	return skip(writes, d.sequence.next)
+}
 
 // CheckSyntax returns the fault of text that is not JSON, or nil.
-func (r *Router) CheckSyntax(text []byte) *WriteError { return r.Tables[0].CheckSyntax(text) }
+func (r *Router) CheckSyntax(text []byte) *WriteError {
+	d := r.NewDecoder()
+	defer d.Release()
+	d.Start(text, time.Time{})
+	fault, _ := errors.AsType[*WriteError](d.Skip(math.MaxInt))
+	return fault
+}

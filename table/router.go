@@ -1,6 +1,7 @@
 package table
 
 import (
+	"reflect"
 	"slices"
 	"sync"
 )
@@ -14,6 +15,18 @@ type Router struct {
 	// shared is false for the router of a table's own stream.
 	shared   bool
 	revision uint64
+
+	// paths holds all that is read of a write. The nodes below are in it.
+	paths *pathTrie
+	// routes is in step with Tables.
+	routes  []route
+	idNodes []int
+	// partitionColumn reads the value at partitionNode. It is nil without PartitionBy, and without a table.
+	partitionColumn *Column
+	partitionNode   int
+	// envelope is nil if the stream has none.
+	envelope path
+
 	// decoders holds the RoutedDecoders that have been released.
 	decoders sync.Pool
 }
@@ -21,14 +34,127 @@ type Router struct {
 // NewRouter binds a normalized stream to its tables, of which there may be none.
 // It returns a DefinitionError if they cannot work together.
 func NewRouter(d StreamDefinition, tables []*Table) (*Router, error) {
-	r := &Router{StreamDefinition: d, Tables: tables, shared: true, revision: 1}
-	setDefault(&r.DedupWindow, defaultDedupWindow)
+	r := &Router{StreamDefinition: d, Tables: tables, shared: true}
+	if d.DedupWindow == 0 {
+		r.DedupWindow = defaultDedupWindow
+		for _, t := range tables {
+			r.DedupWindow = max(r.DedupWindow, t.longestOpen())
+		}
+	}
+	if err := r.compilePaths(); err != nil {
+		return nil, err
+	}
+	if err := r.bindPartitionBy(); err != nil {
+		return nil, err
+	}
+	r.revision = r.sharedRevision()
 	return r, nil
 }
 
-func newOwnRouter(t *Table) *Router {
+// bindRouter gives a table whose columns are bound the router of its own stream.
+func (t *Table) bindRouter() error {
+	var err error
+	if t.conditions, err = parseWhere(t.Where); err != nil {
+		return err
+	}
+	t.mapped = t.Stream != "" || len(t.Where) > 0 || t.UnknownFields == Ignore || len(t.ID) > 0 || t.Envelope != ""
+	for i := range t.Columns {
+		c := &t.Open[i]
+		t.mapped = t.mapped || t.Columns[i].isMapped() || c.source.path == nil
+		if c.IsKey && c.source.queuedAt && t.Partitions > 1 {
+			return Unfit("column %q takes %q, which is not known until a write has its partition: "+
+				"take it out of the key, or have one partition", c.Name, QueuedAt)
+		}
+	}
 	d := StreamDefinition{Name: t.Name, StreamSettings: t.StreamSettings}
-	return &Router{StreamDefinition: d, Tables: []*Table{t}, revision: t.Revision()}
+	t.router = &Router{StreamDefinition: d, Tables: []*Table{t}, revision: t.Revision()}
+	if !t.mapped {
+		return nil
+	}
+	return t.router.compilePaths()
+}
+
+// compilePaths puts the paths of the id and of all the tables into one trie.
+func (r *Router) compilePaths() error {
+	id, envelope, err := r.parsePaths()
+	if err != nil {
+		return err
+	}
+	r.envelope = envelope
+	r.paths = newPathTrie()
+	for _, steps := range id {
+		r.idNodes = append(r.idNodes, r.paths.add(steps))
+	}
+	for _, t := range r.Tables {
+		r.routes = append(r.routes, newRoute(t, r.paths))
+	}
+	return nil
+}
+
+// bindPartitionBy checks that the writes of any one row all go to one partition, which keeps them in order.
+func (r *Router) bindPartitionBy() error {
+	if r.PartitionBy == "" {
+		return nil
+	}
+	steps, err := checkPath(`"partition_by"`, r.PartitionBy)
+	if err != nil {
+		return err
+	}
+	r.partitionNode = r.paths.add(steps)
+	for _, t := range r.Tables {
+		c := t.keyColumnAt(steps)
+		if c == nil {
+			return Unfit(`the stream is partitioned by %q, so table %q needs a key column with that "from", and no "bucket" or "default"`,
+				r.PartitionBy, t.Name)
+		}
+		column := c.forPartitioning()
+		if r.partitionColumn != nil && !reflect.DeepEqual(column, r.partitionColumn) {
+			first := r.Tables[0].keyColumnAt(steps)
+			return Unfit("the stream is partitioned by %q, which column %q of table %q reads as %s, and column %q of table %q as %s: "+
+				"give them the same type, scale, collation and epoch",
+				r.PartitionBy, first.Name, r.Tables[0].Name, first.SQL, c.Name, t.Name, c.SQL)
+		}
+		r.partitionColumn = column
+	}
+	return nil
+}
+
+// keyColumnAt returns a column of the key that takes the value at a path unchanged, or nil.
+func (t *Table) keyColumnAt(steps path) *Column {
+	for _, column := range t.KeyColumns {
+		c := &t.Open[column]
+		if slices.Equal(c.source.path, steps) && c.source.bucketing == nil && c.source.fallback == "" {
+			return c
+		}
+	}
+	return nil
+}
+
+// forPartitioning returns a column with only what decides which of c's values are equal.
+// It has none of the limits, in which tables may differ.
+func (c *Column) forPartitioning() *Column {
+	f := Field{Type: c.Type, Padded: c.Padded, Folding: c.Folding, Network: c.Network, Opaque: c.Opaque}
+	if c.Type == Float {
+		f.Bits = c.floatBits()
+	}
+	if c.Type == Decimal && c.Precision != 0 {
+		f.Precision = MaxDigits
+		f.Scale = c.Scale
+	}
+	return &Column{Field: f, epochUnit: c.epochUnit}
+}
+
+// appendPartitionKey appends the canonical form of what a pathReader found at PartitionBy, or nothing if no table could take it.
+func (r *Router) appendPartitionKey(key []byte, raw string) []byte {
+	if isMissing(raw) || raw == repeated {
+		return key
+	}
+	c := r.partitionColumn
+	value := c.decodeLeniently(raw)
+	if value.State != Present {
+		return key
+	}
+	return c.appendKey(key, c.asKey(value))
 }
 
 // Router returns the router of the table's own stream.
@@ -43,6 +169,15 @@ func (r *Router) IsShared() bool { return r.shared }
 
 // HasIDs reports whether the stream's writes have ids.
 func (r *Router) HasIDs() bool { return len(r.ID) > 0 }
+
+// TakesWrites is false for a stream with PartitionBy and no table, which cannot tell yet which values are equal.
+func (r *Router) TakesWrites() bool { return r.PartitionBy == "" || len(r.Tables) > 0 }
+
+// ReadsQueueTime reports whether a table depends on when its records were appended, by QueuedAt or "close_after".
+func (r *Router) ReadsQueueTime() bool {
+	readsIt := func(c ColumnDefinition) bool { return c.From == QueuedAt || c.CloseAfter != nil }
+	return slices.ContainsFunc(r.Tables, func(t *Table) bool { return slices.ContainsFunc(t.Columns, readsIt) })
+}
 
 // TableIndex returns the index of the named table in Tables, or None.
 func (r *Router) TableIndex(name string) int {

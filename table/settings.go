@@ -71,10 +71,34 @@ func (s *StreamSettings) normalizeSettings() error {
 			return err
 		}
 	}
+	if _, _, err := s.parsePaths(); err != nil {
+		return err
+	}
 	if s.AutoUpdate == nil {
 		return nil
 	}
 	return s.AutoUpdate.check(s.Partitions)
+}
+
+// maxIDPaths is the most paths that make up an id.
+const maxIDPaths = 16
+
+// parsePaths returns the paths of ID, and that of Envelope or nil. Its error is a DefinitionError.
+func (s *StreamSettings) parsePaths() (id []path, envelope path, err error) {
+	if s.ID != nil && (len(s.ID) == 0 || len(s.ID) > maxIDPaths) {
+		return nil, nil, Unfit(`"id" is a path, or a list of 1 to %d paths: leave it out if writes have no ids`, maxIDPaths)
+	}
+	for _, text := range s.ID {
+		steps, err := checkPath(`"id"`, text)
+		if err != nil {
+			return nil, nil, err
+		}
+		id = append(id, steps)
+	}
+	if s.Envelope != "" {
+		envelope, err = checkPath(`"envelope"`, s.Envelope)
+	}
+	return id, envelope, err
 }
 
 // A GapPolicy is what an update does when the log has lost the stored offset.

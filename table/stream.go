@@ -31,6 +31,11 @@ func (d *StreamDefinition) Normalize() error {
 		return d.normalizeForeign()
 	}
 	setDefault(&d.OnInvalid, Refuse)
+	if d.PartitionBy != "" {
+		if _, err := checkPath(`"partition_by"`, d.PartitionBy); err != nil {
+			return err
+		}
+	}
 	switch {
 	case d.Start != "":
 		return Unfit(`"start" says where to begin reading a "topic": leave it out, or set it on a table that joins the stream`)

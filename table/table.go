@@ -10,7 +10,12 @@
 // unchanged. parse.go and format.go dispatch on the type, to number.go, time.go, network.go and json.go.
 // Decoding does not copy: a Write points into the text that it came from, and must not outlive it.
 //
-// Four things here are stored, so no release may change them: the canonical key and its partition (key.go),
+// A Router binds a stream to its tables (stream.go, router.go). Its RoutedDecoder (routed.go) finds the paths of all
+// the tables in one pass over a write (path.go), and a mapper for each table (mapper.go) applies its filter (where.go)
+// and its columns' sources (source.go, bucket.go). A table that needs none of this is not mapped, and is read
+// by its Decoder alone. The two decoders share how they find writes (sequence.go) and check them (builder.go).
+//
+// These things are stored, so no release may change them: the canonical key and its partition (key.go), the canonical id (routed.go),
 // the revision of a definition (revision.go), and the JSON of a Definition and of a Shape.
 package table
 
@@ -41,6 +46,10 @@ type Table struct {
 	byName map[string]int
 	// hasColumnVersions is set if any column has a version of its own.
 	hasColumnVersions bool
+	// conditions are those of Where.
+	conditions []condition
+	// mapped is set if reading a write takes more than matching its members to columns by name.
+	mapped bool
 	// router is that of the table's own stream.
 	router *Router
 	// decoders holds the Decoders that have been released.
@@ -71,6 +80,7 @@ type Column struct {
 	// CountsEveryWrite is set if the rule counts writes, and the definition has no "from".
 	CountsEveryWrite bool
 
+	source source
 	// jsonName is the name as a JSON string, with its quotes.
 	jsonName string
 	// epochUnit is the microseconds in one unit of a number that is taken as a time, or 0 if none is.

@@ -15,12 +15,12 @@ type Write struct {
 	Op Op
 	// Key is the canonical key, or empty for a table without one.
 	Key string
-	// Cells are the columns that the write gives, those of the key among them, in the order in which they were sent.
+	// Cells are the columns that the write gives, those of the key among them, in no fixed order.
 	Cells []Cell
 	// Text is the object as it was sent.
 	Text string
-	// Fault is why the table cannot take the write. Only a RoutedDecoder sets it. Unless it
-	// is Closed, the write's key and cells may be incomplete.
+	// Fault is why the table cannot take the write. A Decoder returns it as its error instead.
+	// Unless it is Closed, the write's key and cells may be incomplete.
 	Fault *WriteError
 }
 
