@@ -31,6 +31,8 @@ type Checkpoint struct {
 	Forced time.Time `json:"forced,omitzero"`
 	// Failure is why the last update failed. It is kept here to outlast the offset store.
 	Failure Failure `json:"failure,omitzero"`
+	// LegacyKeysUntil is set by the migration from format 1, in Unix microseconds. See LedgerReader.LegacyKeysUntil.
+	LegacyKeysUntil *int64 `json:"legacy_keys_until,omitzero"`
 	// Shared is set once a table has joined a shared stream. From then on the ledger keeps what a fill needs.
 	Shared bool `json:"shared,omitzero"`
 	// LastDirect is when a shared stream last applied a write that is not in its log.

@@ -40,7 +40,7 @@ type DB struct {
 }
 
 // ownTables are those of mergeq's tables that are read and written in bulk, like users' tables.
-type ownTables struct{ dedupEntries, rejects, settled *table.Table }
+type ownTables struct{ dedupEntries, dedupPages, rejects, settled *table.Table }
 
 // New returns a DB that migrates on first use, so that a server can start during an outage.
 func New(engine Engine) *DB { return &DB{engine: engine, migrating: make(chan struct{}, 1)} }
@@ -80,6 +80,10 @@ func (db *DB) bindOwnTables(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	dedupPages, err := bindOwnTable(ctx, s, backend.DedupPages)
+	if err != nil {
+		return err
+	}
 	rejects, err := bindOwnTable(ctx, s, backend.Rejects)
 	if err != nil {
 		return err
@@ -88,7 +92,7 @@ func (db *DB) bindOwnTables(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	db.own.Store(&ownTables{settled: settled, dedupEntries: dedupEntries, rejects: rejects})
+	db.own.Store(&ownTables{settled: settled, dedupEntries: dedupEntries, dedupPages: dedupPages, rejects: rejects})
 	return nil
 }
 

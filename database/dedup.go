@@ -9,7 +9,8 @@ import (
 	"mergeq/table"
 )
 
-// A DedupEntry is something that a stream remembers for a while: an idempotency key or a delete.
+// A DedupEntry is something that a stream remembers for a while, in a row of its own: a delete,
+// or an idempotency key that format 1 stored.
 type DedupEntry struct {
 	// ID comes from DedupID.
 	ID string

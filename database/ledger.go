@@ -220,7 +220,7 @@ func (db *DB) History(ctx context.Context, name string, limit int) ([]jsontext.V
 // user's rows. The rows of partitions go when a checkpoint without them is committed.
 func (l *Ledger) Erase(ctx context.Context, limit int) (bool, error) {
 	done := true
-	for _, from := range []backend.OwnTable{backend.Rejects, backend.SettledRejects, backend.DedupEntries, backend.History, backend.Revisions} {
+	for _, from := range []backend.OwnTable{backend.Rejects, backend.SettledRejects, backend.DedupEntries, backend.DedupRuns, backend.DedupPages, backend.History, backend.Revisions} {
 		count, err := l.session.execCount(ctx, l.session.sql.Erase(from, l.Name, limit))
 		if err != nil {
 			return false, fmt.Errorf("database: erase: %w", err)

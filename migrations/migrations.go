@@ -14,6 +14,8 @@
 //	rejects                [table_name, id], log_id, record_partition, record_offset, write_index, queued_at, write, error, for_table
 //	settled_rejects        the same columns as rejects
 //	memos                  [id], table_name, at, data
+//	dedup_runs             [table_name, run], state, pages, entries, oldest, newest, touched
+//	dedup_pages            [table_name, run, page], data
 //	history                [table_name, slot], number, event
 //	pairing                state
 //
@@ -22,7 +24,7 @@
 // declaration and the progress "{}". Each declaration, progress and event is JSON, stored as text.
 //
 // The table memos holds the dedup entries: id is a hash of 16 bytes, and at is in Unix microseconds.
-// It has an index by stream and age, and rejects has one by stream and record_offset. Both tables
+// It has an index by stream and age, and rejects has one by stream and record_offset. Those two and dedup_pages
 // must have their columns in the order above. The table pairing has exactly one row, at first an empty text.
 package migrations
 

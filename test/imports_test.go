@@ -26,6 +26,7 @@ var layers = [][]string{
 	{"service/intake", "service/inspect"},
 	{"service/update"},
 	{"service/apply"},
+	{"service/dedup"},
 	{"service/checkpoint"},
 	{"service/pairing"},
 	{"service/catalog"},

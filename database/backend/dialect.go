@@ -11,8 +11,8 @@ type Statement struct {
 // A Dialect builds the statements that package database runs through a Querier. It does no I/O.
 // The tables and columns that it names are those of the engine's migrations.
 //
-// Rejects and dedup entries come in bulk, so they are stored through Rows, like users' rows.
-// Their tables, "rejects" and "memos", must have their columns in the same order in every database.
+// Rejects, dedup entries and pages of ids come in bulk, so they are stored through Rows, like users' rows.
+// Their tables, "rejects", "memos" and "dedup_pages", must have their columns in the same order in every database.
 type Dialect interface {
 	TransactionSQL
 	TableSQL
@@ -20,6 +20,7 @@ type Dialect interface {
 	HistorySQL
 	RejectSQL
 	SettledSQL
+	DedupSQL
 	CleanupSQL
 	PairingSQL
 }
@@ -164,6 +165,42 @@ type Origin struct {
 // A RejectPage bounds a page to Limit rejects. The reject that brings its size to Bytes is its last.
 // The size of a reject is Overhead plus the lengths of its write and its error.
 type RejectPage struct{ Limit, Bytes, Overhead int }
+
+// DedupSQL keeps the runs in which a stream remembers ids and idempotency keys.
+type DedupSQL interface {
+	// SelectDedupRuns gives the fields of each DedupRun, in their order.
+	SelectDedupRuns(stream string) Statement
+	// SaveDedupRun inserts or replaces a run's row.
+	SaveDedupRun(stream string, run DedupRun) Statement
+	// DeleteDedupRuns deletes the rows of some runs, and their pages.
+	DeleteDedupRuns(stream string, ids []int64) []Statement
+	// DeleteDedupPages deletes a run's pages from the number first on.
+	DeleteDedupPages(stream string, run int64, first int) Statement
+}
+
+// A DedupRun is a run's own row. Its times are in Unix microseconds.
+type DedupRun struct {
+	// ID is random, so that it never names other contents, even after a rollback or a restore.
+	ID    int64
+	State RunState
+	// Pages counts the pages that are stored, from number 0 on.
+	Pages   int
+	Entries int
+	// Oldest and Newest are the range of the entries' append times.
+	Oldest, Newest int64
+	// Touched is when a server last added to a run that is being built, by that server's clock.
+	Touched int64
+}
+
+// A RunState says whether a run counts. The values are stored.
+type RunState int
+
+// A run that is too large for one transaction is building before it is live, and retired while it is deleted.
+const (
+	RunLive RunState = iota
+	RunBuilding
+	RunRetired
+)
 
 // CleanupSQL deletes what a stream no longer needs, a bounded number of rows at a time.
 type CleanupSQL interface {

@@ -2,7 +2,6 @@ package standardsql
 
 import (
 	"fmt"
-	"strconv"
 	"strings"
 
 	"mergeq/database/backend"
@@ -118,11 +117,7 @@ func rejectCondition(filter backend.RejectFilter) (string, []any) {
 		return "table_name = $1 AND log_id = $2 AND record_partition = $3 AND record_offset = $4",
 			[]any{filter.Stream, origin.LogID, origin.Partition, origin.Offset}
 	}
-	numbers := make([]string, len(filter.IDs))
-	for i, id := range filter.IDs {
-		numbers[i] = strconv.FormatInt(id, 10)
-	}
-	return "table_name = $1 AND id IN (" + strings.Join(numbers, ",") + ")", []any{filter.Stream}
+	return "table_name = $1 AND id IN (" + numberList(filter.IDs) + ")", []any{filter.Stream}
 }
 
 // rejectSizes selects the ID and size of each reject in a page. Both databases know a write's length without loading it.
@@ -156,6 +151,10 @@ var eraseTemplates = map[backend.OwnTable]string{
 		WHERE table_name = $1 AND id IN (SELECT id FROM own.settled_rejects WHERE table_name = $1 LIMIT $2)`,
 	backend.DedupEntries: `DELETE FROM own.memos
 		WHERE id IN (SELECT id FROM own.memos WHERE table_name = $1 LIMIT $2)`,
+	backend.DedupRuns: `DELETE FROM own.dedup_runs
+		WHERE table_name = $1 AND run IN (SELECT run FROM own.dedup_runs WHERE table_name = $1 LIMIT $2)`,
+	backend.DedupPages: `DELETE FROM own.dedup_pages
+		WHERE (table_name, run, page) IN (SELECT table_name, run, page FROM own.dedup_pages WHERE table_name = $1 LIMIT $2)`,
 	backend.History: `DELETE FROM own.history
 		WHERE table_name = $1 AND slot IN (SELECT slot FROM own.history WHERE table_name = $1 LIMIT $2)`,
 	backend.Revisions: `DELETE FROM own.revisions

@@ -46,3 +46,30 @@ ALTER TABLE own.rejects ADD COLUMN for_table text NOT NULL DEFAULT '';
 -- A shared stream's rejects that were retried or discarded, while their records are in the log.
 CREATE TABLE own.settled_rejects (LIKE own.rejects, PRIMARY KEY (table_name, id));
 CREATE INDEX ON own.settled_rejects (table_name, record_partition, record_offset, write_index);
+
+-- Remembered ids and idempotency keys: a row for each run of them, and its pages. Times are in Unix microseconds.
+CREATE TABLE own.dedup_runs (
+    table_name text,
+    run        bigint,
+    state      integer NOT NULL,
+    pages      integer NOT NULL,
+    entries    bigint NOT NULL,
+    oldest     bigint NOT NULL,
+    newest     bigint NOT NULL,
+    touched    bigint NOT NULL,
+    PRIMARY KEY (table_name, run)
+);
+
+-- A page is about 4 kB of hashes. It stays in its row, and no time is spent on trying to compress it.
+CREATE TABLE own.dedup_pages (
+    table_name text,
+    run        bigint,
+    page       integer,
+    data       bytea NOT NULL,
+    PRIMARY KEY (table_name, run, page)
+) WITH (toast_tuple_target = 8160);
+ALTER TABLE own.dedup_pages ALTER COLUMN data SET STORAGE EXTERNAL;
+
+-- Format 1 kept idempotency keys in memos. Only records within the window of the last one need to look there.
+UPDATE own.tables SET progress = (progress::jsonb || jsonb_build_object('legacy_keys_until', m.at))::text
+FROM (SELECT table_name, max(at) AS at FROM own.memos GROUP BY table_name) m WHERE m.table_name = name;

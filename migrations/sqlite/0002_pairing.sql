@@ -56,3 +56,28 @@ CREATE TABLE own.settled_rejects (
     PRIMARY KEY (table_name, id)
 );
 CREATE INDEX own.settled_rejects_by_place ON own.settled_rejects (table_name, record_partition, record_offset, write_index);
+
+-- Remembered ids and idempotency keys: a row for each run of them, and its pages. Times are in Unix microseconds.
+CREATE TABLE own.dedup_runs (
+    table_name TEXT NOT NULL,
+    run        INTEGER NOT NULL,
+    state      INTEGER NOT NULL,
+    pages      INTEGER NOT NULL,
+    entries    INTEGER NOT NULL,
+    oldest     INTEGER NOT NULL,
+    newest     INTEGER NOT NULL,
+    touched    INTEGER NOT NULL,
+    PRIMARY KEY (table_name, run)
+) WITHOUT ROWID;
+
+CREATE TABLE own.dedup_pages (
+    table_name TEXT NOT NULL,
+    run        INTEGER NOT NULL,
+    page       INTEGER NOT NULL,
+    data       BLOB NOT NULL,
+    PRIMARY KEY (table_name, run, page)
+);
+
+-- Format 1 kept idempotency keys in memos. Only records within the window of the last one need to look there.
+UPDATE own.tables SET progress = json_set(progress, '$.legacy_keys_until', m.at)
+FROM (SELECT table_name, max(at) AS at FROM own.memos GROUP BY table_name) m WHERE m.table_name = name;

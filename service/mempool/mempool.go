@@ -10,6 +10,8 @@ package mempool
 
 import (
 	"context"
+	"sync"
+	"sync/atomic"
 
 	"golang.org/x/sync/semaphore"
 
@@ -23,10 +25,43 @@ var ErrExhausted = fault.New(fault.Busy, "the server has no memory to spare for 
 type Pool struct {
 	size int
 	free *semaphore.Weighted
+
+	// lent is what caches have borrowed. It grows only under mu, while waiting is 0.
+	lent atomic.Int64
+	mu   sync.Mutex
+	// waiting counts the calls of Await, whose amounts must stay within reach.
+	waiting int
 }
 
 // New returns a Pool of so many bytes.
 func New(size int) *Pool { return &Pool{size: size, free: semaphore.NewWeighted(int64(size))} }
+
+// Borrow takes bytes out of the pool for a cache, which may keep them for good. It reports false if they
+// are not free, or work is waiting. The pool is that much smaller until Repay, so nothing waits for them.
+func (p *Pool) Borrow(bytes int) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.waiting > 0 || !p.free.TryAcquire(int64(bytes)) {
+		return false
+	}
+	p.lent.Add(int64(bytes))
+	return true
+}
+
+// Repay gives back bytes that were borrowed.
+func (p *Pool) Repay(bytes int) {
+	p.lent.Add(-int64(bytes))
+	p.free.Release(int64(bytes))
+}
+
+// capacity is the most that one reservation can get.
+func (p *Pool) capacity() int { return p.size - int(p.lent.Load()) }
+
+func (p *Pool) addWaiting(n int) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.waiting += n
+}
 
 // A Reservation is the part of a pool that one piece of work holds. It belongs to one
 // goroutine. The zero Reservation has no pool, and grants whatever is asked of it.
@@ -45,7 +80,7 @@ func (r *Reservation) Ensure(total int) error {
 	if r.pool == nil {
 		return nil
 	}
-	missing := min(total, r.pool.size) - r.held
+	missing := min(total, r.pool.capacity()) - r.held
 	if missing <= 0 {
 		return nil
 	}
@@ -66,7 +101,9 @@ func (r *Reservation) Await(ctx context.Context, total int) error {
 	if r.pool == nil {
 		return nil
 	}
-	total = min(total, r.pool.size)
+	r.pool.addWaiting(1)
+	defer r.pool.addWaiting(-1)
+	total = min(total, r.pool.capacity())
 	if err := r.pool.free.Acquire(ctx, int64(total)); err != nil {
 		return err
 	}

@@ -1,0 +1,197 @@
+package dedup
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"mergeq/database"
+	"mergeq/service/fault"
+)
+
+// MaxUnstored is how many claims a Session without a Ledger may hold.
+const MaxUnstored = 1_000_000
+
+var errTooManyClaims = fault.New(fault.TooLarge,
+	"the read covers more than %d ids and idempotency keys: update the table first, or choose a shorter range", MaxUnstored)
+
+// Storage is where a Session finds entries and adds its own. At most one field is set. With neither, nothing came before.
+type Storage struct {
+	Ledger Ledger
+	// Snapshot is for a read, whose claims stay in memory. It does no harm if an update overtakes
+	// the read, since each entry that the update adds names the copy that it belongs to.
+	Snapshot SnapshotFunc
+}
+
+// Config is what a Session works with.
+type Config struct {
+	Storage
+	Stream string
+	// Window is how far apart, in append time, two copies may be for the later to be a duplicate.
+	Window time.Duration
+	// Cache may be nil.
+	Cache *Cache
+	// CheckOnly gives the verdicts that the stored entries imply, and remembers nothing.
+	CheckOnly bool
+}
+
+// A Session gives verdicts on copies, each of which it is shown once. It belongs to one goroutine.
+// It must be dropped after an error, and when its transaction goes back to a savepoint from before a Flush.
+type Session struct {
+	config Config
+	// runs are those of the Ledger, once listed is set.
+	runs   []database.DedupRun
+	listed bool
+
+	pending pending
+	// hasUnclaimed is set if some pending entries have been blanked by Unclaim.
+	hasUnclaimed bool
+	// hashes is reused for each call of Claim.
+	hashes []Hash
+}
+
+// NewSession does no I/O, and neither does a Session that is given no claim.
+func NewSession(config Config) *Session { return &Session{config: config} }
+
+// Bytes returns the memory of the claims that have not been stored.
+func (s *Session) Bytes() int { return BytesPerEntry * len(s.pending.entries) }
+
+// Claim gives each claim its verdict, in order, and remembers those that are first copies.
+func (s *Session) Claim(ctx context.Context, claims []Claim) error {
+	if len(claims) == 0 {
+		return nil
+	}
+	if s.config.Ledger == nil && len(s.pending.entries) > MaxUnstored {
+		return errTooManyClaims
+	}
+	matches, err := s.findStored(ctx, claims)
+	if err != nil {
+		return err
+	}
+	if !s.config.CheckOnly {
+		s.pending.grow(len(claims))
+	}
+	var stored, unstored []Entry
+	for i := range claims {
+		c := &claims[i]
+		stored = stored[:0]
+		for len(matches) > 0 && int(matches[0].claim) == i {
+			stored = append(stored, matches[0].Entry)
+			matches = matches[1:]
+		}
+		unstored = s.pending.appendMatches(unstored[:0], c.Hash)
+		c.added = 0
+		if c.decide(stored, unstored, s.config.Window) && !s.config.CheckOnly {
+			s.pending.add(c.Entry)
+			c.added = int32(len(s.pending.entries))
+		}
+	}
+	return nil
+}
+
+func (s *Session) findStored(ctx context.Context, claims []Claim) (matches []match, err error) {
+	s.hashes = s.hashes[:0]
+	for i := range claims {
+		s.hashes = append(s.hashes, claims[i].Hash)
+	}
+	find := func(ctx context.Context, reader Reader) error {
+		if err := s.listRuns(ctx, reader); err != nil {
+			return err
+		}
+		l := lookup{stream: s.config.Stream, cache: s.config.Cache, reader: reader, claims: claims}
+		l.limitToWindow(s.config.Window)
+		matches, err = l.find(ctx, s.runs, s.hashes)
+		return err
+	}
+	switch {
+	case s.config.Ledger != nil:
+		err = find(ctx, s.config.Ledger)
+	case s.config.Snapshot != nil:
+		err = s.config.Snapshot(ctx, find)
+	}
+	return matches, err
+}
+
+// listRuns reads the runs once under the stream's lock, or else again for each snapshot.
+func (s *Session) listRuns(ctx context.Context, reader Reader) (err error) {
+	if s.listed {
+		return nil
+	}
+	s.runs, err = reader.DedupRuns(ctx)
+	if err == nil && s.config.Ledger != nil {
+		s.listed = true
+		s.config.Cache.keepOnly(s.config.Stream, s.runs)
+	}
+	return err
+}
+
+// Unclaim takes back claims that were made since the last Flush. The caller must
+// also take back every later claim with the same hash, whose verdict may rest on them.
+func (s *Session) Unclaim(claims []Claim) {
+	for _, c := range claims {
+		if c.added > 0 {
+			s.pending.entries[c.added-1].Hash = Hash{}
+			s.hasUnclaimed = true
+		}
+	}
+}
+
+// Flush stores the claims as a run. Without a Ledger it keeps them in memory.
+func (s *Session) Flush(ctx context.Context) error {
+	if s.config.Ledger == nil {
+		return nil
+	}
+	entries := s.pending.entries
+	if s.hasUnclaimed {
+		entries = slices.DeleteFunc(entries, func(e Entry) bool { return e.Hash == Hash{} })
+	}
+	s.pending = pending{}
+	s.hasUnclaimed = false
+	if len(entries) == 0 {
+		return nil
+	}
+	entries, err := s.absorbSmallRuns(ctx, entries)
+	if err != nil {
+		return err
+	}
+	return s.addRun(ctx, entries)
+}
+
+// absorbSmallRuns deletes small runs once there are many, and appends their entries.
+// So however small the batches, a lookup has few runs to go through.
+func (s *Session) absorbSmallRuns(ctx context.Context, entries []Entry) ([]Entry, error) {
+	sizes := s.config.Cache.mergeSizes()
+	small := sizes.chooseMerge(s.runs, 0, sizes.small)
+	if len(small) == 0 {
+		return entries, nil
+	}
+	entries, err := loadRange(ctx, s.config.Ledger, entries, small, 0, 1, 1)
+	if err != nil {
+		return nil, err
+	}
+	ids := make([]int64, len(small))
+	for i, run := range small {
+		ids[i] = run.ID
+	}
+	s.runs = slices.DeleteFunc(s.runs, func(run database.DedupRun) bool { return slices.Contains(ids, run.ID) })
+	return entries, s.config.Ledger.DeleteDedupRuns(ctx, ids)
+}
+
+func (s *Session) addRun(ctx context.Context, entries []Entry) error {
+	b := newRunBuilder(len(entries))
+	if err := b.addPages(ctx, s.config.Ledger, entries, b.pages); err != nil {
+		return err
+	}
+	if err := s.config.Ledger.SaveDedupRun(ctx, b.run); err != nil {
+		return err
+	}
+	s.runs = append(s.runs, b.run)
+
+	// If the transaction is undone, nothing asks for this filter, and the next session drops it.
+	cache := s.config.Cache
+	cache.put(s.config.Stream, b.run.ID, b.filter)
+	if len(cache.mergeSizes().chooseSeal(s.runs)) > 0 {
+		cache.noteSealDue(s.config.Stream)
+	}
+	return nil
+}
