@@ -220,6 +220,8 @@ const (
 	Rejects        OwnTable = "rejects"
 	SettledRejects OwnTable = "settled_rejects"
 	DedupEntries   OwnTable = "memos"
+	DedupRuns      OwnTable = "dedup_runs"
+	DedupPages     OwnTable = "dedup_pages"
 	History        OwnTable = "history"
 	Revisions      OwnTable = "revisions"
 )

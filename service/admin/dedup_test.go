@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"mergeq/service/checkpoint"
 	"mergeq/service/servicetest"
 )
 
@@ -15,9 +16,9 @@ func TestDedupEntriesAgeByAppendTimes(t *testing.T) {
 		stream := f.Declare("t", servicetest.Counter+`, "dedup_window": "5s"`)
 		expire := func() (anyLeft bool) {
 			require.NoError(t, f.Admin.ExpireDedupEntries(t.Context(), stream))
-			anyLeft, err := f.DB.HasDedupEntries(t.Context(), "t", time.Now().Add(time.Hour))
+			runs, err := f.DB.DedupRuns(t.Context(), "t")
 			require.NoError(t, err)
-			return anyLeft
+			return len(runs) > 0
 		}
 		f.writeOnce()
 		f.Update("t")
@@ -28,6 +29,9 @@ func TestDedupEntriesAgeByAppendTimes(t *testing.T) {
 
 		f.queue(1)
 		f.Update("t")
+		assert.True(t, expire(), "a replay could still meet the key")
+		_, err := f.Admin.Trim(t.Context(), "t", checkpoint.Stored)
+		require.NoError(t, err)
 		assert.False(t, expire())
 	})
 }

@@ -61,6 +61,7 @@ func (s *Service) Purge(ctx context.Context, name string, force bool) error {
 	if err := s.eraseLedger(ctx, name); err != nil {
 		return err
 	}
+	s.updater.DedupCache().Forget(name)
 	s.publisher.ClearFailure(ctx, name)
 	return nil
 }

@@ -7,7 +7,7 @@
 //
 //	Stage        File            Job                                          Memory
 //	decode       decode.go       Parse records ahead, on other goroutines     8 MiB of records, and 5 chunks of up to B/16
-//	deduplicate  deduplicate.go  Drop records that came before                B/4, or what the rows leave of B
+//	deduplicate  deduplicate.go  Drop records and writes that came before     B/4, or what the rows leave of B
 //	fold         fold.go         Load and lock rows, and merge writes in      B with the rejects, and one portion more
 //	store        store.go        Store each merged row once                   24 bytes a row
 //	isolate      isolate.go      After a refusal, find the writes to blame    as fold, with a copy of one portion's rows
@@ -32,6 +32,7 @@ import (
 
 	"mergeq/database"
 	"mergeq/queue"
+	"mergeq/service/dedup"
 	"mergeq/service/mempool"
 	"mergeq/table"
 )
@@ -71,6 +72,11 @@ type Job struct {
 	Source Source
 	// From, if set, is where the source starts in each partition, which may be inside a record.
 	From []database.PartitionCheckpoint
+
+	// DedupCache, if set, spares the job most reads of the remembered ids and idempotency keys.
+	DedupCache *dedup.Cache
+	// ClaimNothing drops the duplicates that earlier jobs found, and remembers no id or key.
+	ClaimNothing bool
 
 	Budget Budget
 	// Memory, if set, is grown to cover what the job holds. If it cannot be, the job fails with *NoMemoryError.

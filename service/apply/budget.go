@@ -10,7 +10,7 @@ import (
 
 // A Budget bounds a job's memory, time and writes. A job that reaches a bound ends early, and keeps its work.
 type Budget struct {
-	// Bytes is the memory for rows, idempotency keys and rejects.
+	// Bytes is the memory for rows, ids, idempotency keys and rejects.
 	Bytes int
 	// Time is how long row locks may be held, or 0 for no limit. A job aims to end well within
 	// it, and fails with ErrTooLong if the database is too slow for that.
@@ -28,7 +28,7 @@ func (b Budget) chunkBytes() int { return min(b.Bytes/32+1, 1<<20) }
 // chunkWrites bounds a chunk of very short writes.
 func (b Budget) chunkWrites() int { return max(b.chunkBytes()/64, 1) }
 
-// keyBytes is the memory that idempotency keys may keep however much the rows take.
+// keyBytes is the memory that ids and idempotency keys may keep however much the rows take.
 func (b Budget) keyBytes() int { return b.Bytes / 4 }
 
 // newRowBytes bounds the rows that one portion of writes adds, without their texts.

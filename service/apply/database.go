@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"mergeq/database"
+	"mergeq/service/dedup"
 	"mergeq/table"
 )
 
@@ -11,13 +12,15 @@ import (
 type Database struct {
 	Rows   Rows
 	Ledger Ledger
+	// Dedup has the ids and idempotency keys that came before. If it is zero, none did.
+	Dedup dedup.Storage
 	// Savepoints may be nil if Rows never refuses a change.
 	Savepoints Savepoints
 }
 
 // InTx returns the Database of a real transaction.
 func InTx(tx *database.Tx) Database {
-	return Database{Rows: tx.Rows, Ledger: tx.Ledger, Savepoints: tx}
+	return Database{Rows: tx.Rows, Ledger: tx.Ledger, Dedup: dedup.Storage{Ledger: tx.Ledger}, Savepoints: tx}
 }
 
 // Rows are the users' tables.
@@ -28,7 +31,7 @@ type Rows interface {
 	Store(ctx context.Context, t *table.Table, changes table.Changes) (table.RowCounts, error)
 }
 
-// A Ledger holds a stream's dedup entries and rejects. Each method may be given an empty slice.
+// A Ledger holds a stream's remembered deletes and rejects. Each method may be given an empty slice.
 type Ledger interface {
 	// LoadDedupEntries fills in those of the entries that are stored. It may reorder the slice.
 	LoadDedupEntries(ctx context.Context, entries []*database.DedupEntry) error

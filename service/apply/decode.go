@@ -19,6 +19,7 @@ import (
 
 	"mergeq/database"
 	"mergeq/queue"
+	"mergeq/service/dedup"
 	"mergeq/table"
 )
 
@@ -38,8 +39,8 @@ type record struct {
 	router *table.Router
 	// applied counts the writes that earlier batches took. If there are any, verdict is theirs.
 	applied int
-	// dedupID is set if the record has an idempotency key to claim.
-	dedupID string
+	// keyHash is set if the record has an idempotency key to claim.
+	keyHash dedup.Hash
 	verdict database.Verdict
 }
 
@@ -51,6 +52,8 @@ type write struct {
 	index int
 	// invalid is why the write could not be decoded, or nil.
 	invalid *table.WriteError
+	// idHash is set if the write has an id.
+	idHash dedup.Hash
 	// verdict is on the write's own id. Its record has a verdict too.
 	verdict database.Verdict
 	// matched is set if any of the job's tables gets the write.
@@ -414,6 +417,9 @@ func (d *groupDecoder) decodeWrites(ctx context.Context, r *record) error {
 			d.routeFilled(&w)
 		} else {
 			d.job.route(&w)
+		}
+		if w.ID != "" {
+			w.idHash = dedup.HashID(w.ID)
 		}
 		d.chunk.writes = append(d.chunk.writes, w)
 	}

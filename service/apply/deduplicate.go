@@ -1,15 +1,16 @@
 package apply
 
-// The deduplicate stage gives each record a verdict. A record is a duplicate if the queue stored it twice, which its
-// producer's sequence number shows, or if the client sent it twice, which its idempotency key shows. The first record
-// with a number or a key claims it. Claims are made a chunk at a time, and given up for the records that a job ends before.
+// The deduplicate stage gives each record and each write a verdict. A record is a duplicate if the queue stored it
+// twice, which its producer's sequence number shows, or if the client sent it twice, which its idempotency key shows.
+// A write is one if its id came before. The first copy claims the number, the key or the id, whatever then becomes of
+// it, and the writes of a duplicate record claim nothing. Claims are made a chunk at a time, and given up for the
+// records and writes that a job ends before. Package dedup remembers the keys and the ids.
 //
-// Memory: bytesPerKey for each idempotency key. Between chunks the pass stores and forgets the keys, once they are
+// Memory: dedup.BytesPerEntry for each key and id. Between chunks the pass stores and forgets them, once they are
 // more than Budget.keyBytes and, with the rows, fill Budget.Bytes. A producer takes at most maxHoles pairs of numbers.
 
 import (
 	"context"
-	"encoding/binary"
 	"maps"
 	"slices"
 	"strconv"
@@ -19,42 +20,123 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"mergeq/database"
+	"mergeq/service/dedup"
 )
 
 type deduplicator struct {
+	job       *Job
 	sequences sequences
-	keys      idempotencyKeys
-	// onlyKey is Job.OnlyKey.
-	onlyKey string
+	session   dedup.Session
+	// keys and ids are the claims of the latest chunk.
+	keys, ids claimList
 }
 
-func newDeduplicator(ledger Ledger, job *Job) deduplicator {
+// A claimList is some claims, each with the index in its chunk of the record or the write that made it.
+type claimList struct {
+	claims  []dedup.Claim
+	indexes []int
+}
+
+func (l *claimList) reset() {
+	l.claims = l.claims[:0]
+	l.indexes = l.indexes[:0]
+}
+
+func (l *claimList) add(index int, claim dedup.Claim) {
+	l.claims = append(l.claims, claim)
+	l.indexes = append(l.indexes, index)
+}
+
+// from returns the claims that were made at an index or later.
+func (l *claimList) from(index int) []dedup.Claim {
+	first, _ := slices.BinarySearch(l.indexes, index)
+	return l.claims[first:]
+}
+
+func newDeduplicator(storage dedup.Storage, job *Job) deduplicator {
 	return deduplicator{
+		job:       job,
 		sequences: newSequences(job.From),
-		keys:      idempotencyKeys{ledger: ledger, window: time.Duration(job.Router.DedupWindow)},
-		onlyKey:   job.OnlyKey,
+		session: dedup.Session{
+			Storage: storage, Stream: job.Router.Name, Window: time.Duration(job.Router.DedupWindow),
+			Cache: job.DedupCache, CheckOnly: job.ClaimNothing,
+		},
 	}
 }
 
-// claim gives each record that starts in a chunk its verdict.
+// claim gives their verdicts to the records that start in a chunk, and then to its writes.
 func (d *deduplicator) claim(ctx context.Context, c *chunk) error {
 	d.sequences.claim(c.records)
-	if d.onlyKey != "" {
+	// With ids every record matters, since a write to another row can take the id of one to this row.
+	if d.job.OnlyKey != "" && !c.router.HasIDs() {
 		ignoreKeysOfOtherRows(c)
 	}
-	return d.keys.claim(ctx, c.records)
+	if err := d.claimKeys(ctx, c); err != nil {
+		return err
+	}
+	return d.claimIDs(ctx, c)
 }
 
-// unclaimAfter undoes the last call of claim for all but the chunk's first records.
-func (d *deduplicator) unclaimAfter(kept []*record) {
+func (d *deduplicator) claimKeys(ctx context.Context, c *chunk) error {
+	d.keys.reset()
+	for i, r := range c.records {
+		if r.keyHash != (dedup.Hash{}) {
+			d.keys.add(i, r.keyClaim())
+		}
+	}
+	if err := d.session.Claim(ctx, d.keys.claims); err != nil {
+		return err
+	}
+	for n, i := range d.keys.indexes {
+		c.records[i].verdict = d.keys.claims[n].Verdict
+	}
+	return nil
+}
+
+func (d *deduplicator) claimIDs(ctx context.Context, c *chunk) error {
+	d.ids.reset()
+	if !c.router.HasIDs() {
+		return nil
+	}
+	for i := range c.writes {
+		w := &c.writes[i]
+		if w.idHash != (dedup.Hash{}) && w.record.verdict != database.Duplicate {
+			d.ids.add(i, d.idClaim(w))
+		}
+	}
+	if err := d.session.Claim(ctx, d.ids.claims); err != nil {
+		return err
+	}
+	for n, i := range d.ids.indexes {
+		c.writes[i].verdict = d.ids.claims[n].Verdict
+	}
+	return nil
+}
+
+// idClaim returns the claim on a write's id. A retried reject claims at the place
+// and time that it was queued, so it finds its own entry and is no duplicate of itself.
+func (d *deduplicator) idClaim(w *write) dedup.Claim {
+	at := d.job.positionOf(w)
+	queuedAt := w.record.Time
+	if d.job.IsRetry() {
+		queuedAt = d.job.Retried[w.record.Offset].QueuedAt
+	}
+	position := dedup.Position{Micros: queuedAt.UnixMicro(), Offset: at.Offset, Partition: int32(at.Partition), Index: int32(at.Index)}
+	return dedup.Claim{Entry: dedup.Entry{Hash: w.idHash, Position: position}, Fresh: w.record.Offset == DirectOffset}
+}
+
+// unclaimFrom undoes the last call of claim for the chunk's writes from end on, and the records that start among them.
+func (d *deduplicator) unclaimFrom(c *chunk, end int) {
+	kept := c.recordsBefore(end)
 	d.sequences.unclaimAfter(kept)
-	d.keys.unclaimAfter(len(kept))
+	d.session.Unclaim(d.keys.from(len(kept)))
+	d.session.Unclaim(d.ids.from(end))
 }
 
-// flush stores the claimed idempotency keys. The sequence numbers go into the checkpoint, by way of Result.Last.
-func (d *deduplicator) flush(ctx context.Context) error { return d.keys.flush(ctx) }
+// flush stores the claimed keys and ids. The sequence numbers go into the checkpoint, by way of Result.Last.
+func (d *deduplicator) flush(ctx context.Context) error { return d.session.Flush(ctx) }
 
-func (d *deduplicator) bytes() int { return bytesPerKey * len(d.keys.byID) }
+func (d *deduplicator) bytes() int { return d.session.Bytes() }
 
 // ignoreKeysOfOtherRows drops the idempotency keys of the records that have no write to a row's
 // canonical key, so that following one row does not hold every key of the backlog.
@@ -70,7 +152,7 @@ func ignoreKeysOfOtherRows(c *chunk) {
 	}
 	for _, r := range c.records {
 		if !matters[r] {
-			r.dedupID = ""
+			r.keyHash = dedup.Hash{}
 		}
 	}
 }
@@ -109,7 +191,7 @@ func (s *sequences) claim(records []*record) {
 		producer.At = r.Time
 		if !claimSequence(producer, r.Sequence) {
 			r.verdict = database.Duplicate
-			r.dedupID = "" // The first copy has dealt with the idempotency key.
+			r.keyHash = dedup.Hash{} // The first copy has dealt with the idempotency key.
 		}
 	}
 }
@@ -166,9 +248,6 @@ func claimSequence(producer *database.Producer, sequence uint64) bool {
 // Digest identifies the writes of a request, as queue.Record.Digest.
 func Digest(writes []byte) string { return strconv.FormatUint(xxh3.Hash(writes), 16) }
 
-// idempotencyKeyID returns the ID of a key's dedup entry. The 'r', for request, is part of the stored format.
-func idempotencyKeyID(stream, key string) string { return database.DedupID(stream, 'r', key) }
-
 var keyEscapes = strings.NewReplacer(`\"`, `"`, `\\`, `\`)
 
 // unquoteKey removes the quotes from an idempotency key. The header's standard has them, and most clients leave them out.
@@ -179,202 +258,27 @@ func unquoteKey(key string) string {
 	return keyEscapes.Replace(key[1 : len(key)-1])
 }
 
-// hashIdempotencyKey sets the record's dedupID and Digest, unless an earlier batch has claimed its key.
+// hashIdempotencyKey sets the record's keyHash and Digest, unless an earlier batch has claimed its key.
 // The decoders call it, so that the hashing is off the pass's goroutine.
 func (r *record) hashIdempotencyKey() {
 	if r.IdempotencyKey == "" || r.applied > 0 {
 		return
 	}
-	r.dedupID = idempotencyKeyID(r.router.Name, unquoteKey(r.IdempotencyKey))
+	r.keyHash = dedup.HashKey(r.router.Name, unquoteKey(r.IdempotencyKey))
 	if r.Digest == "" {
 		r.Digest = Digest(r.Value)
 	}
 }
 
-// bytesPerKey is about the memory of one keyEntry, with its place in the map and the row that stores it.
-const bytesPerKey = 400
-
-// idempotencyKeys finds the requests that a client sent twice. It caches the keys' dedup entries until it is flushed.
-type idempotencyKeys struct {
-	ledger Ledger
-	// window is how long after a key's first arrival, in append time, another counts as a repeat.
-	window time.Duration
-	byID   map[string]*keyEntry
-	// changed lists the entries that flush must store.
-	changed []*database.DedupEntry
-	// undo holds the entries as they were before each record of the last call of claim.
-	undo []keyUndo
-}
-
-// A keyEntry is the dedup entry of an idempotency key. Its Data is a list of arrivals, and empty while the key is unclaimed.
-type keyEntry struct {
-	database.DedupEntry
-	// changed is set once the entry is in idempotencyKeys.changed.
-	changed bool
-}
-
-type keyUndo struct {
-	// record is the index among the records claimed.
-	record int
-	entry  *keyEntry
-	data   string
-	at     time.Time
-}
-
-// claim gives each record that has a dedupID its verdict.
-func (k *idempotencyKeys) claim(ctx context.Context, records []*record) error {
-	entries, err := k.load(ctx, records)
-	if err != nil {
-		return err
+func (r *record) keyClaim() dedup.Claim {
+	position := dedup.Position{Micros: r.Time.UnixMicro(), Offset: r.Offset, Partition: int32(r.Partition)}
+	claim := dedup.Claim{
+		Entry: dedup.Entry{Hash: r.keyHash, Position: position, Digest: xxh3.HashString(r.Digest)},
+		IsKey: true,
+		Fresh: r.Offset == DirectOffset,
 	}
-	if err := k.loadQuoted(ctx, records, entries); err != nil {
-		return err
+	if unquoteKey(r.IdempotencyKey) != r.IdempotencyKey {
+		claim.FormerHash = dedup.HashKey(r.router.Name, r.IdempotencyKey) // Format 1 stored a key with its quotes.
 	}
-	k.undo = k.undo[:0]
-	for i, entry := range entries {
-		if entry == nil {
-			continue
-		}
-		k.undo = append(k.undo, keyUndo{record: i, entry: entry, data: entry.Data, at: entry.At})
-		records[i].verdict = k.claimEntry(records[i], entry)
-	}
-	return nil
-}
-
-// load returns each record's entry, or nil for a record without a dedupID. It asks the ledger for those that are not cached.
-func (k *idempotencyKeys) load(ctx context.Context, records []*record) ([]*keyEntry, error) {
-	if k.byID == nil {
-		k.byID = map[string]*keyEntry{}
-	}
-	entries := make([]*keyEntry, len(records))
-	var uncached []*database.DedupEntry
-	for i, r := range records {
-		if r.dedupID == "" {
-			continue
-		}
-		entry := k.byID[r.dedupID]
-		if entry == nil {
-			entry = &keyEntry{DedupEntry: database.DedupEntry{ID: r.dedupID}}
-			k.byID[r.dedupID] = entry
-			uncached = append(uncached, &entry.DedupEntry)
-		}
-		entries[i] = entry
-	}
-	if err := k.ledger.LoadDedupEntries(ctx, uncached); err != nil {
-		return nil, err
-	}
-	return entries, nil
-}
-
-// loadQuoted finds the keys that format 1 stored with their quotes. A quoted key that
-// has no entry under its bare spelling takes over the one under its quoted spelling, if any.
-func (k *idempotencyKeys) loadQuoted(ctx context.Context, records []*record, entries []*keyEntry) error {
-	var quoted []*database.DedupEntry
-	bareOf := map[*database.DedupEntry]*keyEntry{}
-	for i, r := range records {
-		unclaimed := entries[i] != nil && entries[i].Data == ""
-		if unclaimed && unquoteKey(r.IdempotencyKey) != r.IdempotencyKey {
-			old := &database.DedupEntry{ID: idempotencyKeyID(r.router.Name, r.IdempotencyKey)}
-			quoted = append(quoted, old)
-			bareOf[old] = entries[i]
-		}
-	}
-	if err := k.ledger.LoadDedupEntries(ctx, quoted); err != nil {
-		return err
-	}
-	for _, old := range quoted {
-		if old.Stored {
-			bareOf[old].Data = old.Data
-			bareOf[old].At = old.At
-		}
-	}
-	return nil
-}
-
-// claimEntry returns a record's verdict, and notes a first arrival in its key's entry. A request that
-// was split has one record in each of several partitions, all with one digest, and none is a duplicate of another.
-func (k *idempotencyKeys) claimEntry(r *record, entry *keyEntry) database.Verdict {
-	this := arrival{partition: int64(r.Partition), offset: r.Offset, micros: r.Time.UnixMicro(), digest: xxh3.HashString(r.Digest)}
-	arrivals := decodeArrivals(make([]arrival, 0, 4), entry.Data)
-	for _, earlier := range arrivals {
-		if this.time().Sub(earlier.time()).Abs() > k.window {
-			continue
-		}
-		switch {
-		case earlier == this && this.offset >= 0:
-			return database.FirstArrival // A record that is read again after a seek is not a duplicate of itself.
-		case earlier.digest != this.digest:
-			return database.KeyReused
-		case earlier.partition == this.partition:
-			return database.Duplicate
-		}
-	}
-
-	arrivals = slices.DeleteFunc(arrivals, func(a arrival) bool { return a.partition == this.partition })
-	entry.Data = encodeArrivals(append(arrivals, this))
-	if r.Time.After(entry.At) {
-		entry.At = r.Time
-	}
-	if !entry.changed {
-		entry.changed = true
-		k.changed = append(k.changed, &entry.DedupEntry)
-	}
-	return database.FirstArrival
-}
-
-// unclaimAfter undoes the last call of claim for all but its first records. Only flush may follow.
-func (k *idempotencyKeys) unclaimAfter(kept int) {
-	for _, undo := range slices.Backward(k.undo) {
-		if undo.record >= kept {
-			undo.entry.Data = undo.data
-			undo.entry.At = undo.at
-		}
-	}
-	k.changed = slices.DeleteFunc(k.changed, func(entry *database.DedupEntry) bool { return entry.Data == "" })
-}
-
-func (k *idempotencyKeys) flush(ctx context.Context) error {
-	changed := k.changed
-	k.changed = nil
-	k.byID = nil
-	return k.ledger.StoreDedupEntries(ctx, changed)
-}
-
-// An arrival is the first record with an idempotency key in one partition.
-// It is stored as these four numbers in order, each of 64 bits and big-endian.
-type arrival struct {
-	partition int64
-	offset    int64
-	// micros is the append time.
-	micros int64
-	// digest is a hash of the record's Digest.
-	digest uint64
-}
-
-const arrivalSize = 32
-
-func (a arrival) time() time.Time { return time.UnixMicro(a.micros) }
-
-// decodeArrivals appends the arrivals in an entry's data to a slice.
-func decodeArrivals(into []arrival, data string) []arrival {
-	for rest := []byte(data); len(rest) >= arrivalSize; rest = rest[arrivalSize:] {
-		into = append(into, arrival{
-			partition: int64(binary.BigEndian.Uint64(rest[0:])),
-			offset:    int64(binary.BigEndian.Uint64(rest[8:])),
-			micros:    int64(binary.BigEndian.Uint64(rest[16:])),
-			digest:    binary.BigEndian.Uint64(rest[24:]),
-		})
-	}
-	return into
-}
-
-func encodeArrivals(arrivals []arrival) string {
-	data := make([]byte, 0, arrivalSize)
-	for _, a := range arrivals {
-		data = binary.BigEndian.AppendUint64(data, uint64(a.partition))
-		data = binary.BigEndian.AppendUint64(data, uint64(a.offset))
-		data = binary.BigEndian.AppendUint64(data, uint64(a.micros))
-		data = binary.BigEndian.AppendUint64(data, a.digest)
-	}
-	return string(data)
+	return claim
 }

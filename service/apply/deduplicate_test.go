@@ -1,10 +1,8 @@
 package apply
 
 import (
-	"encoding/hex"
+	"encoding/binary"
 	"fmt"
-	"maps"
-	"slices"
 	"testing"
 	"time"
 
@@ -14,6 +12,8 @@ import (
 
 	"mergeq/database"
 	"mergeq/queue"
+	"mergeq/service/dedup"
+	"mergeq/service/dedup/deduptest"
 	"mergeq/table"
 )
 
@@ -35,28 +35,20 @@ func TestVerdictsOnAnIdempotencyKey(t *testing.T) {
 		"a clock that has gone back": {{0, 0, 30, "a", database.FirstArrival}, {0, 1, 0, "a", database.Duplicate}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			keys, known := idempotencyKeys{window: time.Hour}, new(keyEntry)
+			storage := dedup.Storage{Ledger: deduptest.New()}
+			router := counterTable(t).Router()
 			for i, s := range sightings {
-				r := record{Record: queue.Record{Partition: s.partition, Offset: s.offset, Time: time.Unix(60*s.minute, 0), Digest: s.digest}}
-				require.Equal(t, s.want, keys.claimEntry(&r, known), "record %d", i)
+				r := &record{router: router, Record: queue.Record{
+					Partition: s.partition, Offset: s.offset, Time: time.Unix(60*s.minute, 0), IdempotencyKey: "k", Digest: s.digest,
+				}}
+				r.hashIdempotencyKey()
+				d := newDeduplicator(storage, &Job{Router: router})
+				require.NoError(t, d.claim(t.Context(), &chunk{router: router, records: []*record{r}}))
+				require.NoError(t, d.flush(t.Context()))
+				require.Equal(t, s.want, r.verdict, "record %d", i)
 			}
 		})
 	}
-}
-
-// FuzzArrivals checks that any dedup entry can be read, and that a record that it lets in is then remembered.
-func FuzzArrivals(f *testing.F) {
-	f.Add(encodeArrivals([]arrival{{0, 1, 2, 3}, {1, -1, -2, 3}})+"cut", uint8(1), int64(5))
-	f.Fuzz(func(t *testing.T, data string, partition uint8, micros int64) {
-		require.Equal(t, data[:len(data)-len(data)%arrivalSize], encodeArrivals(decodeArrivals(nil, data)))
-
-		keys, known := idempotencyKeys{window: time.Hour}, &keyEntry{DedupEntry: database.DedupEntry{Data: data}}
-		r := record{Record: queue.Record{Partition: int(partition), Time: time.UnixMicro(micros), Digest: "a"}}
-		if keys.claimEntry(&r, known) == database.FirstArrival {
-			r.Offset++
-			require.Equal(t, database.Duplicate, keys.claimEntry(&r, known))
-		}
-	})
 }
 
 func TestOnlyANumberThatHasComeIsACopy(t *testing.T) {
@@ -113,12 +105,7 @@ func TestFollowingOneRowClaimsOnlyTheKeysOfItsRecords(t *testing.T) {
 	db := newFakeDatabase()
 	db.mustRun(t, job)
 	assert.Equal(t, map[int64]int64{1: 1}, db.column(columnN))
-	assert.Equal(t, []string{idempotencyKeyID(bound.Name, "a")}, slices.Collect(maps.Keys(db.entries)))
-}
-
-func TestTheStoredFormOfAnArrival(t *testing.T) {
-	data := encodeArrivals([]arrival{{partition: 1, offset: DirectOffset, micros: 3, digest: 4}})
-	assert.Equal(t, "0000000000000001"+"ffffffffffffffff"+"0000000000000003"+"0000000000000004", hex.EncodeToString([]byte(data)))
+	assert.Equal(t, 1, db.runs.Entries())
 }
 
 func TestIdempotencyKeysAloneDoNotEndAJob(t *testing.T) {
@@ -128,7 +115,7 @@ func TestIdempotencyKeysAloneDoNotEndAJob(t *testing.T) {
 		records[i] = queue.Record{Offset: int64(i), IdempotencyKey: fmt.Sprint(i % keys), Value: []byte(`{"k":1,"doc":{"a":1}}`)}
 	}
 	job := Job{Router: patchedTable(t).Router(), Source: Records(records), Budget: Budget{Bytes: 32 * keys}}
-	result, err := Run(t.Context(), Database{Rows: nowhere{}, Ledger: newFakeDatabase()}, job)
+	result, err := Run(t.Context(), Database{Rows: nowhere{}, Ledger: nowhere{}, Dedup: dedup.Storage{Ledger: deduptest.New()}}, job)
 	require.NoError(t, err)
 	require.Equal(t, Counts{Records: 2 * keys, Writes: 2 * keys, Duplicates: keys, Rows: table.RowCounts{Inserted: 1}}, result.Counts)
 }
@@ -136,18 +123,21 @@ func TestIdempotencyKeysAloneDoNotEndAJob(t *testing.T) {
 func TestAQuotedKeyIsTheBareOne(t *testing.T) {
 	const value = `{"k":1,"doc":{"a":1}}`
 	bound := patchedTable(t)
-	ledger := newFakeDatabase()
-	// Format 1 stored a key with its quotes.
-	old := database.DedupID(bound.Name, 'r', `"old"`)
-	data := encodeArrivals([]arrival{{offset: 99, micros: time.Time{}.UnixMicro(), digest: xxh3.HashString(Digest([]byte(value)))}})
-	ledger.entries[old] = database.DedupEntry{ID: old, Data: data, Stored: true}
+	// Format 1 stored a key with its quotes. Its data is the partition, the offset, the time and the digest.
+	var data []byte
+	for _, number := range []uint64{0, 99, uint64(time.Time{}.UnixMicro()), xxh3.HashString(Digest([]byte(value)))} {
+		data = binary.BigEndian.AppendUint64(data, number)
+	}
+	ledger := deduptest.New()
+	ledger.LegacyKeys[database.DedupID(bound.Name, 'r', `"old"`)] = string(data)
+	db := Database{Rows: nowhere{}, Ledger: nowhere{}, Dedup: dedup.Storage{Ledger: ledger}}
 
 	for offset, sent := range []struct {
 		key        string
 		duplicates int64
 	}{{`a`, 0}, {`"a"`, 1}, {`"b\"c"`, 0}, {`b"c`, 1}, {`"old"`, 1}, {`"`, 0}, {`""`, 0}} {
 		record := queue.Record{Offset: int64(offset), IdempotencyKey: sent.key, Value: []byte(value)}
-		result, err := Run(t.Context(), Database{Rows: nowhere{}, Ledger: ledger}, jobOf(bound, []queue.Record{record}))
+		result, err := Run(t.Context(), db, jobOf(bound, []queue.Record{record}))
 		require.NoError(t, err)
 		require.Equal(t, sent.duplicates, result.Duplicates, sent.key)
 	}

@@ -13,6 +13,8 @@ import (
 	"mergeq/database"
 	"mergeq/merger"
 	"mergeq/queue"
+	"mergeq/service/dedup"
+	"mergeq/service/dedup/deduptest"
 	"mergeq/table"
 )
 
@@ -71,6 +73,7 @@ func jobOf(bound *table.Table, records []queue.Record) Job {
 type fakeContents struct {
 	rows    map[int64]table.Row
 	entries map[string]database.DedupEntry
+	runs    *deduptest.Ledger
 	// rejects holds the offset, index and reason of each reject, and rejectedWrites its text.
 	rejects, rejectedWrites []string
 }
@@ -96,10 +99,12 @@ type fakeCall struct {
 }
 
 func newFakeDatabase() *fakeDatabase {
-	return &fakeDatabase{fakeContents: fakeContents{rows: map[int64]table.Row{}, entries: map[string]database.DedupEntry{}}}
+	return &fakeDatabase{fakeContents: fakeContents{rows: map[int64]table.Row{}, entries: map[string]database.DedupEntry{}, runs: deduptest.New()}}
 }
 
-func (f *fakeDatabase) database() Database { return Database{Rows: f, Ledger: f, Savepoints: f} }
+func (f *fakeDatabase) database() Database {
+	return Database{Rows: f, Ledger: f, Dedup: dedup.Storage{Ledger: f.runs}, Savepoints: f}
+}
 
 func (f *fakeDatabase) mustRun(t *testing.T, job Job) Result {
 	t.Helper()
@@ -262,8 +267,10 @@ func (f *fakeDatabase) Try(_ context.Context, fn func() error) error {
 	before := f.fakeContents
 	before.rows = maps.Clone(f.rows)
 	before.entries = maps.Clone(f.entries)
+	runsBefore := f.runs.Clone()
 	err := fn()
 	if err != nil {
+		*f.runs = *runsBefore
 		f.fakeContents = before
 	}
 	return err

@@ -78,7 +78,7 @@ func newPass(db Database, job *Job, clock *clock, strategy strategy) *pass {
 		job:      job,
 		clock:    clock,
 		limit:    job.Budget.Writes,
-		dedup:    newDeduplicator(db.Ledger, job),
+		dedup:    newDeduplicator(db.Dedup, job),
 		last:     map[int]Applied{},
 		strategy: strategy,
 	}
@@ -166,7 +166,7 @@ func (p *pass) applyChunk(ctx context.Context, c *chunk) (whole bool, err error)
 		p.useRouter(c.router)
 	}
 
-	// 3. Give each record that starts in the chunk its verdict.
+	// 3. Give their verdicts to the records that start in the chunk, and to its writes.
 	end := len(c.writes)
 	if p.limit > 0 {
 		end = min(end, p.limit-p.attempted)
@@ -182,11 +182,11 @@ func (p *pass) applyChunk(ctx context.Context, c *chunk) (whole bool, err error)
 		return false, err
 	}
 
-	// 5. Account for the writes that were taken. The records after them are left for the next job to claim.
+	// 5. Account for the writes that were taken. The others are left for the next job to claim.
 	p.count(c, end)
 	p.notePositions(c, end)
 	if end < len(c.writes) {
-		p.dedup.unclaimAfter(c.recordsBefore(end))
+		p.dedup.unclaimFrom(c, end)
 		return false, nil
 	}
 	return true, p.makeRoom(ctx)
@@ -274,7 +274,7 @@ func (p *pass) notePositions(c *chunk, end int) {
 
 // makeRoom stores what has filled the memory between two chunks, unless the pass is about to end anyway.
 func (p *pass) makeRoom(ctx context.Context) error {
-	// Storing idempotency keys early costs little, since they do not repeat as rows do. So they never end a pass.
+	// Storing ids and keys early costs little, since they do not repeat as rows do. So they never end a pass.
 	keyBytes := p.dedup.bytes()
 	if keyBytes > p.job.Budget.keyBytes() && keyBytes+p.heldBytes() >= p.job.Budget.Bytes {
 		if err := p.dedup.flush(ctx); err != nil {

@@ -11,6 +11,7 @@ import (
 
 	"mergeq/database"
 	"mergeq/queue"
+	"mergeq/service/dedup"
 	"mergeq/table"
 )
 
@@ -95,46 +96,41 @@ func (l *rejectList) add(rejects []database.Reject) {
 // RequestRejects returns the first rejects of a request's record that has been applied, and how many it has.
 // If the record was dropped as a duplicate, they are those of the copy that came first.
 // Only the record's place, idempotency key and, for a direct one, time are used.
-func RequestRejects(ctx context.Context, view *database.View, r *queue.Record) ([]database.Reject, int64, error) {
-	own := arrival{partition: int64(r.Partition), offset: r.Offset, micros: r.Time.UnixMicro()}
-	rejects, total, err := view.RejectsOf(ctx, own.origin(view), MaxListedRejects)
+func RequestRejects(ctx context.Context, view *database.View, cache *dedup.Cache, r *queue.Record) ([]database.Reject, int64, error) {
+	own := dedup.Position{Partition: int32(r.Partition), Offset: r.Offset, Micros: r.Time.UnixMicro()}
+	rejects, total, err := view.RejectsOf(ctx, originOf(view, own), MaxListedRejects)
 	if err != nil {
 		return nil, 0, err
 	}
 	if total > 0 || r.IdempotencyKey == "" {
 		return rejects, total, nil
 	}
-	return firstCopyRejects(ctx, view, r)
+	return firstCopyRejects(ctx, view, cache, r)
 }
 
 // firstCopyRejects returns the rejects of the record that claimed r's idempotency key in r's partition.
-func firstCopyRejects(ctx context.Context, view *database.View, r *queue.Record) ([]database.Reject, int64, error) {
-	entry := database.DedupEntry{ID: idempotencyKeyID(view.Name, unquoteKey(r.IdempotencyKey))}
-	if err := view.LoadDedupEntries(ctx, []*database.DedupEntry{&entry}); err != nil {
+func firstCopyRejects(ctx context.Context, view *database.View, cache *dedup.Cache, r *queue.Record) ([]database.Reject, int64, error) {
+	key := dedup.HashKey(view.Name, unquoteKey(r.IdempotencyKey))
+	first, found, err := dedup.FirstCopy(ctx, view, cache, view.Name, key, r.Partition)
+	if err != nil || !found {
 		return nil, 0, err
 	}
-	arrivals := decodeArrivals(nil, entry.Data)
-	i := slices.IndexFunc(arrivals, func(a arrival) bool { return int(a.partition) == r.Partition })
-	if i < 0 {
-		return nil, 0, nil
-	}
-	first := arrivals[i]
-	rejects, total, err := view.RejectsOf(ctx, first.origin(view), MaxListedRejects)
+	rejects, total, err := view.RejectsOf(ctx, originOf(view, first), MaxListedRejects)
 	if err != nil {
 		return nil, 0, err
 	}
 	// If the topic has been replaced, the same offset is another record's.
-	if total > 0 && rejects[0].QueuedAt.UnixMicro() != first.micros {
+	if total > 0 && rejects[0].QueuedAt.UnixMicro() != first.Micros {
 		return nil, 0, nil
 	}
 	return rejects, total, nil
 }
 
-// origin returns what the rejects of the record that arrived are stored under.
-func (a arrival) origin(view *database.View) database.Origin {
-	origin := database.Origin{LogID: view.Checkpoint.LogID, Partition: int(a.partition), Offset: a.offset}
-	if a.offset == DirectOffset {
-		origin.LogID = directLogID(a.time())
+// originOf returns what the rejects of a record are stored under.
+func originOf(view *database.View, at dedup.Position) database.Origin {
+	origin := database.Origin{LogID: view.Checkpoint.LogID, Partition: int(at.Partition), Offset: at.Offset}
+	if at.Offset == DirectOffset {
+		origin.LogID = directLogID(time.UnixMicro(at.Micros))
 	}
 	return origin
 }

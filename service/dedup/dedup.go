@@ -31,7 +31,7 @@ import (
 type Hash struct{ hi, lo uint64 }
 
 // HashID returns the hash of a write's canonical id.
-func HashID[T string | []byte](id T) Hash {
+func HashID(id string) Hash {
 	text := make([]byte, 0, 128) // Most fit in this, which stays on the stack.
 	text = append(text, 0)       // No key's text starts so, since that starts with a stream's name.
 	text = append(text, id...)

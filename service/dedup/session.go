@@ -23,8 +23,10 @@ type Storage struct {
 	Snapshot SnapshotFunc
 }
 
-// Config is what a Session works with.
-type Config struct {
+// A Session gives verdicts on copies, each of which it is shown once. It belongs to one goroutine.
+// It must be dropped after an error, and when its transaction goes back to a savepoint from before a Flush.
+// A Session that is given no claim does no I/O, and allocates nothing.
+type Session struct {
 	Storage
 	Stream string
 	// Window is how far apart, in append time, two copies may be for the later to be a duplicate.
@@ -33,12 +35,7 @@ type Config struct {
 	Cache *Cache
 	// CheckOnly gives the verdicts that the stored entries imply, and remembers nothing.
 	CheckOnly bool
-}
 
-// A Session gives verdicts on copies, each of which it is shown once. It belongs to one goroutine.
-// It must be dropped after an error, and when its transaction goes back to a savepoint from before a Flush.
-type Session struct {
-	config Config
 	// runs are those of the Ledger, once listed is set.
 	runs   []database.DedupRun
 	listed bool
@@ -50,9 +47,6 @@ type Session struct {
 	hashes []Hash
 }
 
-// NewSession does no I/O, and neither does a Session that is given no claim.
-func NewSession(config Config) *Session { return &Session{config: config} }
-
 // Bytes returns the memory of the claims that have not been stored.
 func (s *Session) Bytes() int { return BytesPerEntry * len(s.pending.entries) }
 
@@ -61,14 +55,14 @@ func (s *Session) Claim(ctx context.Context, claims []Claim) error {
 	if len(claims) == 0 {
 		return nil
 	}
-	if s.config.Ledger == nil && len(s.pending.entries) > MaxUnstored {
+	if s.Ledger == nil && len(s.pending.entries) > MaxUnstored {
 		return errTooManyClaims
 	}
 	matches, err := s.findStored(ctx, claims)
 	if err != nil {
 		return err
 	}
-	if !s.config.CheckOnly {
+	if !s.CheckOnly {
 		s.pending.grow(len(claims))
 	}
 	var stored, unstored []Entry
@@ -81,7 +75,7 @@ func (s *Session) Claim(ctx context.Context, claims []Claim) error {
 		}
 		unstored = s.pending.appendMatches(unstored[:0], c.Hash)
 		c.added = 0
-		if c.decide(stored, unstored, s.config.Window) && !s.config.CheckOnly {
+		if c.decide(stored, unstored, s.Window) && !s.CheckOnly {
 			s.pending.add(c.Entry)
 			c.added = int32(len(s.pending.entries))
 		}
@@ -98,16 +92,16 @@ func (s *Session) findStored(ctx context.Context, claims []Claim) (matches []mat
 		if err := s.listRuns(ctx, reader); err != nil {
 			return err
 		}
-		l := lookup{stream: s.config.Stream, cache: s.config.Cache, reader: reader, claims: claims}
-		l.limitToWindow(s.config.Window)
+		l := lookup{stream: s.Stream, cache: s.Cache, reader: reader, claims: claims}
+		l.limitToWindow(s.Window)
 		matches, err = l.find(ctx, s.runs, s.hashes)
 		return err
 	}
 	switch {
-	case s.config.Ledger != nil:
-		err = find(ctx, s.config.Ledger)
-	case s.config.Snapshot != nil:
-		err = s.config.Snapshot(ctx, find)
+	case s.Ledger != nil:
+		err = find(ctx, s.Ledger)
+	case s.Snapshot != nil:
+		err = s.Snapshot(ctx, find)
 	}
 	return matches, err
 }
@@ -118,9 +112,9 @@ func (s *Session) listRuns(ctx context.Context, reader Reader) (err error) {
 		return nil
 	}
 	s.runs, err = reader.DedupRuns(ctx)
-	if err == nil && s.config.Ledger != nil {
+	if err == nil && s.Ledger != nil {
 		s.listed = true
-		s.config.Cache.keepOnly(s.config.Stream, s.runs)
+		s.Cache.keepOnly(s.Stream, s.runs)
 	}
 	return err
 }
@@ -138,7 +132,7 @@ func (s *Session) Unclaim(claims []Claim) {
 
 // Flush stores the claims as a run. Without a Ledger it keeps them in memory.
 func (s *Session) Flush(ctx context.Context) error {
-	if s.config.Ledger == nil {
+	if s.Ledger == nil {
 		return nil
 	}
 	entries := s.pending.entries
@@ -160,12 +154,12 @@ func (s *Session) Flush(ctx context.Context) error {
 // absorbSmallRuns deletes small runs once there are many, and appends their entries.
 // So however small the batches, a lookup has few runs to go through.
 func (s *Session) absorbSmallRuns(ctx context.Context, entries []Entry) ([]Entry, error) {
-	sizes := s.config.Cache.mergeSizes()
+	sizes := s.Cache.mergeSizes()
 	small := sizes.chooseMerge(s.runs, 0, sizes.small)
 	if len(small) == 0 {
 		return entries, nil
 	}
-	entries, err := loadRange(ctx, s.config.Ledger, entries, small, 0, 1, 1)
+	entries, err := loadRange(ctx, s.Ledger, entries, small, 0, 1, 1)
 	if err != nil {
 		return nil, err
 	}
@@ -174,24 +168,23 @@ func (s *Session) absorbSmallRuns(ctx context.Context, entries []Entry) ([]Entry
 		ids[i] = run.ID
 	}
 	s.runs = slices.DeleteFunc(s.runs, func(run database.DedupRun) bool { return slices.Contains(ids, run.ID) })
-	return entries, s.config.Ledger.DeleteDedupRuns(ctx, ids)
+	return entries, s.Ledger.DeleteDedupRuns(ctx, ids)
 }
 
 func (s *Session) addRun(ctx context.Context, entries []Entry) error {
 	b := newRunBuilder(len(entries))
-	if err := b.addPages(ctx, s.config.Ledger, entries, b.pages); err != nil {
+	if err := b.addPages(ctx, s.Ledger, entries, b.pages); err != nil {
 		return err
 	}
-	if err := s.config.Ledger.SaveDedupRun(ctx, b.run); err != nil {
+	if err := s.Ledger.SaveDedupRun(ctx, b.run); err != nil {
 		return err
 	}
 	s.runs = append(s.runs, b.run)
 
 	// If the transaction is undone, nothing asks for this filter, and the next session drops it.
-	cache := s.config.Cache
-	cache.put(s.config.Stream, b.run.ID, b.filter)
-	if len(cache.mergeSizes().chooseSeal(s.runs)) > 0 {
-		cache.noteSealDue(s.config.Stream)
+	s.Cache.put(s.Stream, b.run.ID, b.filter)
+	if len(s.Cache.mergeSizes().chooseSeal(s.runs)) > 0 {
+		s.Cache.noteSealDue(s.Stream)
 	}
 	return nil
 }

@@ -22,6 +22,7 @@ import (
 	"mergeq/queue"
 	"mergeq/service/catalog"
 	"mergeq/service/checkpoint"
+	"mergeq/service/dedup"
 )
 
 // Config is what a Service works with.
@@ -32,6 +33,7 @@ type Config struct {
 	Publisher *checkpoint.Publisher
 	// BatchBytes is the memory for folding a row's pending writes.
 	BatchBytes int
+	DedupCache *dedup.Cache
 }
 
 // A Service is safe for concurrent use.
@@ -41,6 +43,7 @@ type Service struct {
 	catalog    *catalog.Catalog
 	publisher  *checkpoint.Publisher
 	batchBytes int
+	dedupCache *dedup.Cache
 
 	slots        readSlots
 	memoryWaiter memoryWaiter
@@ -51,7 +54,7 @@ type Service struct {
 func New(config Config) *Service {
 	return &Service{
 		db: config.DB, queue: config.Queue, catalog: config.Catalog, publisher: config.Publisher, batchBytes: config.BatchBytes,
-		slots: newReadSlots(), memoryWaiter: newMemoryWaiter(),
+		dedupCache: config.DedupCache, slots: newReadSlots(), memoryWaiter: newMemoryWaiter(),
 	}
 }
 

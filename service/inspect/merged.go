@@ -18,7 +18,7 @@ import (
 const mergedBytes = 128 << 20
 
 var errTooManyRows = fault.New(fault.TooLarge,
-	"the range merges into more than %d MiB of rows and idempotency keys: choose a shorter one, or one partition", mergedBytes>>20)
+	"the range merges into more than %d MiB of rows: choose a shorter one, or one partition", mergedBytes>>20)
 
 // Merged returns what a range alone merges into, as if the table were empty and had no defaults.
 // It refuses a range whose start has been trimmed, since the rows would not show that records are missing.

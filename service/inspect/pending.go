@@ -9,22 +9,14 @@ import (
 	"mergeq/service/apply"
 	"mergeq/service/catalog"
 	"mergeq/service/checkpoint"
+	"mergeq/service/dedup"
 	"mergeq/service/fault"
 	"mergeq/service/mempool"
 	"mergeq/table"
 )
 
-const (
-	// pendingAttempts allows for updates, trims and new definitions that overtake the read.
-	pendingAttempts = 5
-	// dedupEntryBytes is about the memory of one dedup entry in a map.
-	dedupEntryBytes = 200
-	// maxDedupEntries is how many of those one read may hold.
-	maxDedupEntries = 500_000
-)
-
-var errTooManyKeys = fault.New(fault.TooLarge,
-	"more than %d queued requests with idempotency keys write to this row: update the table first", maxDedupEntries)
+// pendingAttempts allows for updates, trims and new definitions that overtake the read.
+const pendingAttempts = 5
 
 // Pending returns the row with a key as it will be once its queued writes are applied, paused
 // ones too, and reserves its memory. It reads the row and the checkpoint at one moment, and folds
@@ -96,7 +88,7 @@ func (s *Service) readPending(ctx context.Context, name string, keyParts []strin
 		return Page{}, err
 	}
 
-	store := &pendingStore{db: s.db, stream: stream, table: t.Table, reservation: reservation, dedupEntries: map[string]database.DedupEntry{}}
+	store := &pendingStore{db: s.db, stream: stream, table: t.Table, dedupEntries: map[string]database.DedupEntry{}}
 	var cp database.Checkpoint
 	err = s.db.Snapshot(ctx, stream.Name, func(ctx context.Context, view *database.View) error {
 		cp = checkpoint.Resumed(view.Checkpoint)
@@ -119,9 +111,10 @@ func (s *Service) readPending(ctx context.Context, name string, keyParts []strin
 		Router: stream.Router, RouterFor: s.catalog.Revisions(stream, &cp).RouterFor,
 		OnlyTable: name, OnlyKey: key,
 		Source: backlog.Read, From: cp.Partitions,
-		Budget: apply.Budget{Bytes: s.batchBytes, StoreWhenFull: true}, Memory: reservation,
+		Budget: apply.Budget{Bytes: s.batchBytes, StoreWhenFull: true}, Memory: reservation, DedupCache: s.dedupCache,
 	}
-	if _, err := apply.Run(ctx, apply.Database{Rows: store, Ledger: store}, job); err != nil {
+	db := apply.Database{Rows: store, Ledger: store, Dedup: dedup.Storage{Snapshot: dedup.Snapshots(s.db, stream.Name)}}
+	if _, err := apply.Run(ctx, db, job); err != nil {
 		return Page{}, err
 	}
 
@@ -137,10 +130,9 @@ func (s *Service) readPending(ctx context.Context, name string, keyParts []strin
 // Writes may come under earlier definitions, whose columns it matches by name. A value that
 // only the database could tell, such as a default that it computes, counts as null.
 type pendingStore struct {
-	db          *database.DB
-	stream      *catalog.Stream
-	table       *table.Table
-	reservation *mempool.Reservation
+	db     *database.DB
+	stream *catalog.Stream
+	table  *table.Table
 	// row has the columns of the table. It is nil while there is no such row.
 	row table.Row
 	// dedupEntries holds, by ID, the entries that this read has stored, and the row's
@@ -149,7 +141,7 @@ type pendingStore struct {
 }
 
 // fill reads the row and its remembered delete, which must be of the same moment as the checkpoint.
-// Idempotency keys can be read later, since each names the record that took it.
+// Ids and idempotency keys can be read later, since each names the copy that took it.
 func (s *pendingStore) fill(ctx context.Context, view *database.View, keyRow table.Row, key string) error {
 	t := s.table
 	rows, err := view.Find(ctx, t, keyRow)
@@ -262,13 +254,10 @@ func (s *pendingStore) LoadDedupEntries(ctx context.Context, entries []*database
 }
 
 func (s *pendingStore) StoreDedupEntries(_ context.Context, entries []*database.DedupEntry) error {
-	if len(s.dedupEntries)+len(entries) > maxDedupEntries {
-		return errTooManyKeys
-	}
 	for _, entry := range entries {
 		s.dedupEntries[entry.ID] = database.DedupEntry{ID: entry.ID, At: entry.At, Data: entry.Data, Stored: true}
 	}
-	return s.reservation.Add(dedupEntryBytes * len(entries))
+	return nil
 }
 
 // AddRejects does nothing, since a read sets no write aside.

@@ -84,7 +84,7 @@ func (s *Service) findRejects(ctx context.Context, stream *catalog.Stream, recor
 	return s.db.Snapshot(ctx, stream.Name, func(ctx context.Context, view *database.View) error {
 		listedBytes := 0
 		for i := range records {
-			rejects, total, err := apply.RequestRejects(ctx, view, &records[i])
+			rejects, total, err := apply.RequestRejects(ctx, view, s.updater.DedupCache(), &records[i])
 			if err != nil {
 				return err
 			}

@@ -102,6 +102,9 @@ func (m *maintainer) maintain(ctx context.Context, stream *catalog.Stream, diskL
 		trimBefore = checkpoint.Stored
 		due.trim = time.Time{}
 	}
+	if m.admin.TakeSealDue(stream.Name) {
+		due.expire = time.Time{}
+	}
 	return errors.Join(
 		whenDue(&due.ensureTopic, settingsPeriod, func() error { return m.ensureTopic(ctx, stream) }),
 		whenDue(&due.trim, keep, func() error { return m.trim(ctx, stream, trimBefore) }),

@@ -145,11 +145,11 @@ func TestIdempotencyKeysExpireByAppendTime(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		in := servicetest.New(t)
 		server := in.Start()
-		stream := server.Declare("t", servicetest.Counter+`, "dedup_window": "5s"`)
+		stream := server.Declare("t", servicetest.Counter+`, "dedup_window": "5s", "keep_applied": "1s"`)
 		remembered := func() bool {
-			found, err := server.DB.HasDedupEntries(t.Context(), "t", time.Now().Add(time.Hour))
+			runs, err := server.DB.DedupRuns(t.Context(), "t")
 			require.NoError(t, err)
-			return found
+			return len(runs) > 0
 		}
 		_, err := server.Intake.Write(t.Context(), stream, intake.Request{Body: []byte(addOne), IdempotencyKey: "first"})
 		require.NoError(t, err)

@@ -216,7 +216,7 @@ func (r *run) job(stream *catalog.Stream, cp *database.Checkpoint, spans []queue
 	return apply.Job{
 		Router: stream.Router, RouterFor: r.u.catalog.Revisions(stream, cp).RouterFor,
 		Source: backlog.Read, From: cp.Partitions, Receives: apply.ReceiversAt(cp),
-		Budget: budget, Memory: &r.memory, RejectOrphansUntil: r.rejectOrphansUntil,
+		Budget: budget, Memory: &r.memory, DedupCache: r.u.dedupCache, RejectOrphansUntil: r.rejectOrphansUntil,
 	}
 }
 

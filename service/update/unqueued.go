@@ -57,7 +57,9 @@ func (u *Updater) transactUnqueued(ctx context.Context, name string, fn Unqueued
 			return errNoTable
 		}
 		budget := apply.Budget{Bytes: u.budget.Bytes, StoreWhenFull: true}
-		return fn(ctx, tx, apply.Job{Router: stream.Router, Budget: budget, Memory: &memory, RejectOrphansUntil: rejectOrphansUntil})
+		return fn(ctx, tx, apply.Job{
+			Router: stream.Router, Budget: budget, Memory: &memory, DedupCache: u.dedupCache, RejectOrphansUntil: rejectOrphansUntil,
+		})
 	}
 	return apply.RetryWithMemory(ctx, &memory, func() error { return u.locker.TransactOn(ctx, name, body) })
 }

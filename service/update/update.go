@@ -28,6 +28,7 @@ import (
 	"mergeq/service/apply"
 	"mergeq/service/catalog"
 	"mergeq/service/checkpoint"
+	"mergeq/service/dedup"
 	"mergeq/service/fault"
 	"mergeq/service/mempool"
 )
@@ -62,6 +63,8 @@ type Updater struct {
 	budget    apply.Budget
 	observer  func(Report, error)
 	memory    *mempool.Pool
+	// dedupCache borrows from memory.
+	dedupCache *dedup.Cache
 
 	// lifetime is the context of all updates but dry runs. Close ends it, and waits for running.
 	lifetime context.Context
@@ -90,9 +93,13 @@ func New(config Config) *Updater {
 		log: config.Log, budget: config.Budget, observer: config.Observe,
 		memory: mempool.New(memoryBytes), streams: map[string]*streamState{},
 	}
+	u.dedupCache = dedup.NewCache(u.memory, dedup.CacheBytes)
 	u.lifetime, u.cancel = context.WithCancel(context.Background())
 	return u
 }
+
+// DedupCache returns the server's cache for looking up ids and idempotency keys.
+func (u *Updater) DedupCache() *dedup.Cache { return u.dedupCache }
 
 // Close rolls back the batches that are still running, and waits for that.
 func (u *Updater) Close() {

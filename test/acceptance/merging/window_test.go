@@ -55,7 +55,9 @@ func TestTheWindowIsMeasuredBetweenRecords(t *testing.T) {
 			expire(table)
 			require.JSONEq(t, `[{"k": "deleted", "v": 1, "n": 1}, {"k": "retried", "v": 1, "n": 2}]`, table.Rows(), name)
 			require.False(t, remembers(table, 2), "the delete has expired")
-			require.True(t, remembers(table, 5), "the key has not")
+			runs, err := server.DB.DedupRuns(t.Context(), table.Name)
+			require.NoError(t, err)
+			require.NotEmpty(t, runs, "the key has not")
 		}
 	})
 }
