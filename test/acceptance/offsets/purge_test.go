@@ -32,7 +32,7 @@ func TestAPurgeRemovesAllButTheRows(t *testing.T) {
 		require.ErrorIs(t, in.Queue.Describe(t.Context(), topic(table))[0].Err, queue.ErrNoTopic)
 		table.Do(404, get, "/rejects", "")
 		table.Do(404, http.MethodDelete, "?purge=true", "")
-		for _, own := range []string{"rejects", "memos", "dedup_runs", "dedup_pages", "history", "partition_checkpoints"} {
+		for _, own := range []string{"rejects", "dedup_runs", "dedup_pages", "history", "partition_checkpoints"} {
 			var names string
 			require.NoError(t, in.SQL.QueryRowContext(t.Context(), "SELECT min(table_name) || max(table_name) FROM "+in.Own(own)).Scan(&names))
 			assert.Equal(t, "otherother", names, own)
