@@ -109,7 +109,7 @@ func (s *Service) expirePage(ctx context.Context, name string) (removed int64, e
 		if err != nil {
 			return err
 		}
-		oldest, err := oldestFrom(ctx, &log, &tx.Checkpoint, tx.Checkpoint.Offset)
+		oldest, err := oldestFrom(ctx, &log, &tx.Checkpoint, func(p int) int64 { return tx.Checkpoint.Partitions[p].Needed() })
 		if err != nil {
 			return err
 		}
@@ -125,7 +125,7 @@ func oldestFrom(ctx context.Context, log *checkpoint.Log, cp *database.Checkpoin
 	// A partition with no such record keeps the zero time.
 	starts := make([]time.Time, len(log.Partitions))
 	err := checkpoint.Concurrently(ctx, len(starts), checkpoint.MaxCalls, func(ctx context.Context, p int) (err error) {
-		starts[p], err = log.TimeAt(ctx, p, cp.Partitions[p].Needed())
+		starts[p], err = log.TimeAt(ctx, p, offset(p))
 		return err
 	})
 	if err != nil {

@@ -24,6 +24,7 @@ type Fill struct {
 // A write that the table refuses becomes a reject for that table alone.
 func RunFill(ctx context.Context, db Database, job Job, fill *Fill) (Result, error) {
 	job.fill = fill
+	job.ClaimNothing = true
 	job.OnlyTable = fill.Table
 	job.Receives = func(t *table.Table, _ Position) bool { return t.Name == fill.Table }
 	source := job.Source
