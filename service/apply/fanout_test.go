@@ -3,7 +3,6 @@ package apply
 import (
 	"context"
 	"fmt"
-	"maps"
 	"math"
 	"math/rand/v2"
 	"strings"
@@ -119,7 +118,8 @@ func TestAWriteThatOneTableRefusesReachesNone(t *testing.T) {
 				assert.Equal(t, map[int64]int64{1: 2}, db["b"].column(columnN))
 				assert.Equal(t, [3]int64{3, 1, 0}, [3]int64{result.Writes, result.Rejected, result.Ignored})
 				require.Len(t, db["a"].rejects, 1)
-				assert.Regexp(t, `^0\.1 table "b": [^t]`, strings.Replace(db["a"].rejects[0], ": the", ": ", 1))
+				assert.True(t, strings.HasPrefix(db["a"].rejects[0], `0.1 table "b": `), db["a"].rejects[0])
+				assert.Equal(t, 1, strings.Count(db["a"].rejects[0], `table "b"`))
 			})
 		})
 	}
@@ -218,12 +218,12 @@ func TestTablesWithOneTargetKeepTheOrderOfWrites(t *testing.T) {
 
 func TestTenTablesShareOneBudget(t *testing.T) {
 	const budget = 1 << 20
+	plainColumns := func(d *table.Definition, _ *table.Shape) { d.Columns = counterTable(t).Columns }
 	db := fakeTargets{}
 	var tables []*table.Table
 	for _, name := range strings.Split("abcdefghij", "") {
 		db[name] = newFakeDatabase()
-		tables = append(tables, fedTable(t, name, `"columns":[{"name":"k"},{"name":"n","merge":"sum"},{"name":"v"}]`,
-			func(d *table.Definition, _ *table.Shape) { d.Columns[columnK].From, d.Columns[columnN].From = "", "" }))
+		tables = append(tables, fedTable(t, name, "", plainColumns))
 	}
 	var writes strings.Builder
 	for k := range 10_000 {
@@ -236,7 +236,7 @@ func TestTenTablesShareOneBudget(t *testing.T) {
 	const leastRowBytes = 150
 	assert.False(t, result.Finished)
 	assert.Less(t, result.Rows.Inserted*leastRowBytes, int64(budget*5/4))
-	for target := range maps.Values(db) {
+	for _, target := range db {
 		assert.Len(t, target.rows, int(result.Writes))
 	}
 }

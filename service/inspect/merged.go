@@ -39,10 +39,14 @@ func (s *Service) Merged(ctx context.Context, t *catalog.Table, r Range, reserva
 	if err != nil {
 		return Page{}, err
 	}
+	receives, err := s.receiversBeside(ctx, t)
+	if err != nil {
+		return Page{}, err
+	}
 
 	// With StoreWhenFull the job never ends early. If the rows outgrow the budget it stores twice, which the store refuses.
 	job := apply.Job{
-		Router: router, OnlyTable: t.Name, Source: spanSource(&log, spans),
+		Router: router, Receives: receives, OnlyTable: t.Name, Source: spanSource(&log, spans),
 		Budget: apply.Budget{Bytes: mergedBytes, StoreWhenFull: true}, Memory: reservation,
 	}
 	var store *mergedStore
@@ -65,6 +69,25 @@ func routerWith(stream *catalog.Stream, t *table.Table) (*table.Router, error) {
 	tables := slices.Clone(stream.Router.Tables)
 	tables[stream.Router.TableIndex(t.Name)] = t
 	return table.NewRouter(*stream.Shared, tables)
+}
+
+// receiversBeside returns the Job.Receives that gives one table every write. Each other table
+// gets only those since its start, so that it finds no fault in writes from before its time.
+func (s *Service) receiversBeside(ctx context.Context, shown *catalog.Table) (func(*table.Table, apply.Position) bool, error) {
+	if len(shown.Stream.Tables) == 1 {
+		return nil, nil
+	}
+	entry, err := s.db.Entry(ctx, shown.Stream.Name)
+	if err != nil {
+		return nil, err
+	}
+	partitions := entry.Checkpoint.Partitions
+	return func(t *table.Table, at apply.Position) bool {
+		if t.Name == shown.Name || at.Partition >= len(partitions) {
+			return true
+		}
+		return partitions[at.Partition].Tables[t.Name].Takes(database.Place{Offset: at.Offset, Index: at.Index})
+	}, nil
 }
 
 // spanSource reads what a log holds of some spans, one partition after another.

@@ -98,6 +98,11 @@ func (s *Service) readPending(ctx context.Context, name string, keyParts []strin
 		return Page{}, err
 	}
 
+	isFilling := func(at database.PartitionCheckpoint) bool { return !at.Tables[name].Fill.Empty() }
+	if slices.ContainsFunc(cp.Partitions, isFilling) {
+		return Page{}, fault.New(fault.Backlog, "%s has still to be filled from its stream's log: update it first", name)
+	}
+
 	// The log is described after the snapshot, so that it reaches at least as far as the checkpoint.
 	log, err := checkpoint.Describe(ctx, s.queue, stream.Topic)
 	if err != nil {
@@ -109,7 +114,7 @@ func (s *Service) readPending(ctx context.Context, name string, keyParts []strin
 	backlog := checkpoint.Backlog{Log: &log, Checkpoint: &cp, Ends: log.Ends()}
 	job := apply.Job{
 		Router: stream.Router, RouterFor: s.catalog.Revisions(stream, &cp).RouterFor,
-		OnlyTable: name, OnlyKey: key,
+		Receives: apply.ReceiversAt(&cp), OnlyTable: name, OnlyKey: key,
 		Source: backlog.Read, From: cp.Partitions,
 		Budget: apply.Budget{Bytes: s.batchBytes, StoreWhenFull: true}, Memory: reservation, DedupCache: s.dedupCache,
 	}

@@ -102,9 +102,28 @@ func TestPendingAndMergedShowOneTableOfAStream(t *testing.T) {
 			{"id":3,"y":"q","n":10000} {"id":4,"x":"p","y":"q","n":100000}`)
 
 		assert.Contains(t, string(b.Get("/rows?key=q&pending=true").Body), `[{"k":"q","n":100001}]`)
-		merged := b.Do(http.StatusOK, http.MethodGet, "/merged?from=earliest", "")
+		merged := b.Get("/merged?from=earliest")
 		assert.Contains(t, string(merged.Body), `[{"k":"q","n":100001},{"k":"r","n":100}]`)
 		merged = b.Get("/merged?from=stored")
 		assert.Contains(t, string(merged.Body), `[{"k":"q","n":100000},{"k":"r","n":100}]`)
+	})
+}
+
+func TestReadsOfQueuedWritesKnowWhereEachTableStarts(t *testing.T) {
+	apptest.EachDatabase(t, func(t *testing.T, in *apptest.Install) {
+		server := in.Start()
+		stream := server.DeclareStream("s", `{}`)
+		a := server.Declare("a", summing("x", ""))
+		stream.Write(`{"x":"p","n":1}`) // It lacks the key of b, which starts after it.
+		b := server.Declare("b", summing("y", `"start": "latest",`))
+		stream.Write(`{"x":"p","y":"p","n":10}`)
+
+		assert.Contains(t, string(a.Get("/rows?key=p&pending=true").Body), `"n":11}`)
+		assert.Contains(t, string(b.Get("/rows?key=p&pending=true").Body), `"n":10}`)
+		stream.Update()
+		assert.Contains(t, string(a.Get("/merged?from=earliest").Body), `"n":11}`)
+
+		late := server.Declare("late", summing("x", `"start": "earliest",`))
+		late.Do(http.StatusConflict, http.MethodGet, "/rows?key=p&pending=true", "")
 	})
 }
