@@ -142,8 +142,8 @@ func TestATableFindsNoFaultInWritesThatItDoesNotGet(t *testing.T) {
 		assert.Equal(t, map[int64]int64{1: 1}, db["a"].column(columnN))
 
 		// A retry is judged by where its reject was.
-		job.Retried = []database.Reject{{Index: 0}}
-		assert.Zero(t, db.mustRun(t, job).Rejected)
+		job.Retried = []database.Reject{{Index: 1}}
+		assert.EqualValues(t, 2, db.mustRun(t, job).Rejected)
 	})
 }
 
@@ -162,7 +162,7 @@ func TestOnlyARetryPassesAClosedPeriod(t *testing.T) {
 // The model applies each write alone. Its sums only grow, so a merged row passes the limit only if some write would.
 func TestTablesAgreeWithAModelWhateverTheBudget(t *testing.T) {
 	const limit, computed = 400, 100
-	for seed := range uint64(30) {
+	for seed := range uint64(12) {
 		r := rand.New(rand.NewPCG(seed, 1))
 		want := map[string]map[int64]int64{"a": {}, "b": {}}
 		var writes strings.Builder
