@@ -15,8 +15,9 @@ import (
 type rowsCommand struct {
 	clientFlags
 	tableArg
-	Key     []string `sep:"none" placeholder:"VALUE" help:"Only the row with this key. Repeat it for a composite key."`
-	Pending bool     `help:"With --key, merge in the writes that are still queued."`
+	Key     []string `sep:"none" placeholder:"VALUE" help:"Only the rows whose key is or begins with this. Repeat it for a composite key."`
+	Columns []string `placeholder:"NAME" help:"Only these columns, in this order."`
+	Pending bool     `help:"With a whole --key, merge in the writes that are still queued."`
 	Limit   int64    `placeholder:"N" help:"At most so many rows (default: 100, or all with --format)."`
 	Cursor  string   `help:"Begin after an earlier page."`
 	Format  string   `enum:",csv,ndjson" default:"" placeholder:"csv|ndjson" help:"Export in a format that \"mergeq write\" reads back."`
@@ -27,11 +28,12 @@ func (*rowsCommand) Help() string {
 
     mergeq rows page_stats
     mergeq rows page_stats --key /pricing --pending
+    mergeq rows usage_daily --key acme --columns day,tokens
     mergeq rows page_stats --format csv > page_stats.csv`
 }
 
 func (c *rowsCommand) Run(ctx context.Context, console *Console) error {
-	query := client.RowQuery{Key: c.Key, Pending: c.Pending, Limit: c.Limit, Cursor: c.Cursor}
+	query := client.RowQuery{Key: c.Key, Columns: c.Columns, Pending: c.Pending, Limit: c.Limit, Cursor: c.Cursor}
 	if c.Format != "" {
 		return c.export(ctx, console, query)
 	}

@@ -39,6 +39,7 @@ func TestOptionsBecomeParametersUnlessTheyAreZero(t *testing.T) {
 	assert.Equal(t, "POST /v1/tables/t/update", sentBy(c.Update(ctx, "t", UpdateOptions{})))
 	assert.Equal(t, "POST /v1/tables/t/update?dry_run=true&max_records=5&partition=0&partition=2&to=-5m",
 		sentBy(c.Update(ctx, "t", UpdateOptions{To: "-5m", Partitions: []int{0, 2}, MaxRecords: 5, DryRun: true})))
+	assert.Equal(t, "GET /v1/tables/t/rows?columns=n%2C%22a%2Cb%22", sentBy(c.Rows(ctx, "t", RowQuery{Columns: []string{"n", "a,b"}})))
 	assert.Equal(t, "GET /v1/tables/a%2Fb/rows?key=&key=x%26y", sentBy(c.Rows(ctx, "a/b", RowQuery{Key: []string{"", "x&y"}})))
 	// To leave out a zero here would discard every reject.
 	assert.Equal(t, "DELETE /v1/tables/t/rejects?through=0", sentBy(c.DiscardRejects(ctx, "t", new(int64(0)), nil)))

@@ -2,9 +2,11 @@ package client
 
 import (
 	"context"
+	"encoding/csv"
 	"io"
 	"net/http"
 	"strconv"
+	"strings"
 
 	"github.com/go-json-experiment/json"
 )
@@ -145,9 +147,11 @@ func (c *Client) Depths(ctx context.Context) (Answer[DepthList], error) {
 
 // A RowQuery chooses rows. The zero value asks for the first page, or for a whole export.
 type RowQuery struct {
-	// Key holds a value for each column of the key, and asks for that row alone.
+	// Key holds a value for each column of the key, and asks for that row alone. Fewer values ask for the rows that begin with them.
 	Key []string
-	// Pending merges the queued writes into the row of Key.
+	// Columns are those to show, in order. None means all.
+	Columns []string
+	// Pending merges the queued writes into the row of Key, which must be whole.
 	Pending bool
 	Limit   int64
 	// Cursor is the Next of the page before.
@@ -157,10 +161,18 @@ type RowQuery struct {
 func (q RowQuery) request(table string) request {
 	r := tableRequest(http.MethodGet, table, "/rows")
 	r.setKey(q.Key)
+	r.setText("columns", joinColumns(q.Columns))
 	r.setFlag("pending", q.Pending)
 	r.setNumber("limit", q.Limit)
 	r.setText("cursor", q.Cursor)
 	return r
+}
+
+// joinColumns returns names as a line of CSV.
+func joinColumns(names []string) string {
+	var line strings.Builder
+	_ = csv.NewWriter(&line).WriteAll([][]string{names}) // A Builder takes any write.
+	return strings.TrimSuffix(line.String(), "\n")
 }
 
 // Rows returns a page of rows, in key order.

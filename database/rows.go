@@ -12,6 +12,8 @@ import (
 type (
 	// A Bookmark is a row and its place in a table. The zero Bookmark is before the first row.
 	Bookmark = backend.Bookmark
+	// A PageQuery chooses the rows of a page.
+	PageQuery = backend.PageQuery
 	// A ConstraintCheck asks the database which rows its constraints would refuse, without storing them.
 	ConstraintCheck = backend.ConstraintCheck
 )
@@ -95,10 +97,10 @@ func (r *Rows) ConstraintCheck(ctx context.Context, t *table.Table) (*Constraint
 	return &ConstraintCheck{Columns: check.Columns, Ask: askInParts}, nil
 }
 
-// Page visits up to limit rows after a bookmark, in key order or else in a stable one, until visit returns false.
-func (db *DB) Page(ctx context.Context, t *table.Table, after Bookmark, limit int, visit func(Bookmark) bool) error {
+// Page visits the rows of a query, in key order or else in a stable one, until visit returns false.
+func (db *DB) Page(ctx context.Context, t *table.Table, query PageQuery, visit func(Bookmark) bool) error {
 	_, err := read(ctx, db, db.engine.Connect, func(ctx context.Context, s *session) (struct{}, error) {
-		if err := s.Page(ctx, t, after, limit, visit); err != nil {
+		if err := s.Page(ctx, t, query, visit); err != nil {
 			return struct{}{}, fmt.Errorf("database: read %s: %w", t.Shape.QuotedName, err)
 		}
 		return struct{}{}, nil

@@ -228,7 +228,7 @@ paths:
     get:
       operationId: listRows
       tags: [reads]
-      summary: Read rows in key order, or one by its key
+      summary: Read rows in key order, or those with a key or a prefix of it
       security: [{token: [read]}]
       parameters:
         - name: limit
@@ -236,8 +236,9 @@ paths:
           schema: {type: integer, format: int64, minimum: 1}
           description: A page of JSON has 100 by default and up to 10,000. CSV and NDJSON have every row by default.
         - {$ref: "#/components/parameters/cursor"}
-        - {name: key, in: query, schema: {type: array, items: {type: string}}, description: A value for each column of the key.}
-        - {name: pending, in: query, schema: {type: boolean}, description: "With `key`, merge the queued writes in. It takes no lock, and does not foresee constraints or triggers."}
+        - {name: key, in: query, schema: {type: array, items: {type: string}}, description: "A value for each column of the key, or for its first columns."}
+        - {name: pending, in: query, schema: {type: boolean}, description: "With a whole `key`, merge the queued writes in. It takes no lock, and does not foresee constraints or triggers."}
+        - {$ref: "#/components/parameters/columns"}
         - {$ref: "#/components/parameters/format"}
       responses:
         "200": {$ref: "#/components/responses/Rows"}
@@ -255,6 +256,7 @@ paths:
         - {$ref: "#/components/parameters/from"}
         - {$ref: "#/components/parameters/to"}
         - {$ref: "#/components/parameters/partition"}
+        - {$ref: "#/components/parameters/columns"}
         - {$ref: "#/components/parameters/format"}
       responses:
         "200": {$ref: "#/components/responses/Rows"}
@@ -594,6 +596,11 @@ components:
       description: From `mergeq token`. The scope `admin` allows every request. A server without tokens asks for none.
 
   parameters:
+    columns:
+      name: columns
+      in: query
+      schema: {type: string}
+      description: The columns to show, in order and between commas, quoted as in CSV. The default is all.
     through: {name: through, in: query, schema: {$ref: "#/components/schemas/Count"}, description: "Leave the rejects after this id alone. Pass the list's `last_id`."}
     rejectKey: {name: key, in: query, schema: {type: array, items: {type: string}}, description: "Only the rejects of this row: a value for each column of the key."}
     table: {name: table, in: path, required: true, schema: {type: string, pattern: "^[a-z][a-z0-9_]{0,62}$"}, example: page_stats}

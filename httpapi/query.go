@@ -2,9 +2,11 @@ package httpapi
 
 import (
 	"cmp"
+	"encoding/csv"
 	"net/url"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"mergeq/service/checkpoint"
@@ -105,8 +107,22 @@ func (q *query) partitions() []int {
 	return partitions
 }
 
-// key returns a value for each column of a row's key, or nil if no row is asked for.
+// key returns values for the columns of a key, in its order, or nil if none is given.
 func (q *query) key() []string { return q.values["key"] }
+
+// columns returns the names that are asked for, or nil for all. They are a line of CSV, so that a name can hold a comma.
+func (q *query) columns() []string {
+	text := q.text("columns")
+	if text == "" {
+		return nil
+	}
+	lines, err := csv.NewReader(strings.NewReader(text)).ReadAll()
+	if err != nil || len(lines) != 1 {
+		q.refuse("columns must be names between commas, with double quotes around a name that has a comma or a quote")
+		return nil
+	}
+	return lines[0]
+}
 
 // recordRange returns the records that are asked for. By default, those are all that are not applied yet.
 func (q *query) recordRange() inspect.Range {

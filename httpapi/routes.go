@@ -76,8 +76,8 @@ func (a *API) routes() []route {
 		on(del, tablePath+"/rejects/{id}", a.discardReject, admin),
 
 		// rows.go
-		on(get, tablePath+"/rows", a.listRows, read, "limit", "cursor", "key", "pending", "format"),
-		on(get, tablePath+"/merged", a.mergeRange, read, "from", "to", "partition", "format"),
+		on(get, tablePath+"/rows", a.listRows, read, "limit", "cursor", "key", "pending", "columns", "format"),
+		on(get, tablePath+"/merged", a.mergeRange, read, "from", "to", "partition", "columns", "format"),
 
 		// records.go
 		on(get, tablePath+"/records", a.listRecords, read, "from", "to", "partition", "follow", "limit"),

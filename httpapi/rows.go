@@ -4,6 +4,7 @@ import (
 	"errors"
 	"math"
 	"net/http"
+	"reflect"
 	"slices"
 
 	"github.com/munnerz/goautoneg"
@@ -27,11 +28,10 @@ const (
 	maxExportPage   = 5000
 )
 
-// listRows answers with one row, a page of rows, or an export of the whole table.
+// listRows answers with one row, a page of rows, or an export of all that have a prefix of the key.
 func (a *API) listRows(c *call) error {
 	format := c.exportFormat()
-	cursor := c.query.text("cursor")
-	key := c.query.key()
+	selection := inspect.Selection{Key: c.query.key(), Columns: c.query.columns(), Cursor: c.query.text("cursor")}
 	pending := c.query.flag("pending")
 	var limit int64
 	if format == nil {
@@ -39,36 +39,37 @@ func (a *API) listRows(c *call) error {
 	} else {
 		limit = c.query.number("limit", math.MaxInt64, 1, math.MaxInt64)
 	}
-	if pending && key == nil {
+	if pending && selection.Key == nil {
 		c.query.refuse("pending=true needs a key; /merged shows what a whole range adds up to")
 	}
 	if c.query.err != nil {
 		return c.query.err
 	}
-	if format != nil && key == nil {
-		return a.exportTable(c, format, cursor, limit)
-	}
 
-	var page inspect.Page
-	var err error
 	switch {
 	case pending:
-		page, err = a.Service.Inspect.Pending(c.ctx, c.table, key, &c.memory)
-	case key != nil:
-		page, err = a.Service.Inspect.Row(c.ctx, c.table, key, &c.memory)
+		page, err := a.Service.Inspect.Pending(c.ctx, c.table, selection.Key, &c.memory)
+		if err != nil {
+			return err
+		}
+		return c.sendRows(page, selection.Columns, format)
+	case format != nil:
+		return a.exportTable(c, format, selection, limit)
 	default:
-		page, err = a.Service.Inspect.Rows(c.ctx, c.table, cursor, int(limit), &c.memory)
+		selection.Limit = int(limit)
+		page, err := a.Service.Inspect.Rows(c.ctx, c.table, selection, &c.memory)
+		if err != nil {
+			return err
+		}
+		c.sendJSONPage(page)
+		return nil
 	}
-	if err != nil {
-		return err
-	}
-	c.sendRows(page, format)
-	return nil
 }
 
 // mergeRange answers with the rows that a range of records alone merges into.
 func (a *API) mergeRange(c *call) error {
 	records := c.query.recordRange()
+	columns := c.query.columns()
 	format := c.exportFormat()
 	t, err := c.activeTable()
 	if err != nil {
@@ -82,8 +83,7 @@ func (a *API) mergeRange(c *call) error {
 	if err != nil {
 		return err
 	}
-	c.sendRows(page, format)
-	return nil
+	return c.sendRows(page, columns, format)
 }
 
 // activeTable returns the call's table, if a shared stream feeds it or its own stream is active.
@@ -95,13 +95,18 @@ func (c *call) activeTable() (*catalog.Table, error) {
 	return c.api.Service.Catalog.GetTable(c.ctx, c.table)
 }
 
-// sendRows answers with one page, in an export's format or else as JSON.
-func (c *call) sendRows(page inspect.Page, format *exportFormat) {
+// sendRows answers with some columns of one page, in an export's format or else as JSON.
+func (c *call) sendRows(page inspect.Page, columns []string, format *exportFormat) error {
+	page, err := page.Project(columns)
+	if err != nil {
+		return err
+	}
 	if format == nil {
 		c.sendJSONPage(page)
-		return
+		return nil
 	}
 	_ = c.beginExport(format, page.Table).send(page.Rows) // It fails only if the client has gone.
+	return nil
 }
 
 // sendJSONPage sends a client.RowPage in parts, so that its text is never held whole beside the rows.
@@ -188,12 +193,13 @@ func (c *call) negotiateFormat() *exportFormat {
 }
 
 // exportTable sends up to limit rows. It reads page by page, so a slow client holds no connection to the database.
-func (a *API) exportTable(c *call, format *exportFormat, cursor string, limit int64) error {
+func (a *API) exportTable(c *call, format *exportFormat, selection inspect.Selection, limit int64) error {
 	if c.r.Method == http.MethodHead {
 		c.omitContentLength()
 		limit = 1
 	}
-	page, err := a.Service.Inspect.Rows(c.ctx, c.table, cursor, int(min(limit, firstExportPage)), &c.memory)
+	selection.Limit = int(min(limit, firstExportPage))
+	page, err := a.Service.Inspect.Rows(c.ctx, c.table, selection, &c.memory)
 	if err != nil {
 		return err
 	}
@@ -207,8 +213,9 @@ func (a *API) exportTable(c *call, format *exportFormat, cursor string, limit in
 			return nil
 		}
 		// The database sends all the rows that it is asked for, even those that no longer fit in the page.
-		size := min(limit, 2*int64(len(page.Rows)), maxExportPage)
-		page, err = export.readPage(page.Next, int(size))
+		selection.Limit = int(min(limit, 2*int64(len(page.Rows)), maxExportPage))
+		selection.Cursor = page.Next
+		page, err = export.readPage(selection)
 		if err != nil {
 			a.Log.Warn("export broken off", "table", c.table, "error", err)
 			abort()
@@ -247,20 +254,20 @@ func (e *export) send(rows []table.Row) error {
 
 // readPage reads a page in place of the one that was sent. It waits for memory for as long as
 // the client does, since an export that has begun cannot be refused.
-func (e *export) readPage(cursor string, size int) (inspect.Page, error) {
+func (e *export) readPage(selection inspect.Selection) (inspect.Page, error) {
 	c := e.call
 	c.memory.Release()
 	if err := c.api.authorize(c); err != nil { // An export can outlive its token.
 		return inspect.Page{}, err
 	}
 	for {
-		page, err := c.api.Service.Inspect.Rows(c.ctx, c.table, cursor, size, &c.memory)
+		page, err := c.api.Service.Inspect.Rows(c.ctx, c.table, selection, &c.memory)
 		switch {
 		case errors.Is(err, mempool.ErrExhausted):
 			continue // Rows has waited for the memory, so this loop does not spin.
 		case err != nil:
 			return inspect.Page{}, err
-		case !slices.Equal(page.Table.Columns, e.table.Columns):
+		case !reflect.DeepEqual(page.Table.Columns, e.table.Columns):
 			return inspect.Page{}, errors.New("the table's columns changed")
 		default:
 			return page, nil

@@ -83,9 +83,14 @@ func (t *Table) ParseKey(parts []string) (Row, string, error) {
 	if len(parts) != len(t.Key) {
 		return nil, "", fmt.Errorf("the key is %q, so it takes %d values, not %d", t.Key, len(t.Key), len(parts))
 	}
+	return t.ParseKeyPrefix(parts)
+}
+
+// ParseKeyPrefix is ParseKey for the key's first columns. There must be no more parts than the key has.
+func (t *Table) ParseKeyPrefix(parts []string) (Row, string, error) {
 	row := make(Row, len(t.Open))
 	var key []byte
-	for i, index := range t.KeyColumns {
+	for i, index := range t.KeyColumns[:len(parts)] {
 		c := &t.Open[index]
 		value, err := c.Parse(parts[i])
 		if err != nil {

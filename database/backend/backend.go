@@ -14,6 +14,7 @@ package backend
 import (
 	"context"
 	"database/sql"
+	"slices"
 	"time"
 
 	"mergeq/table"
@@ -140,14 +141,50 @@ type Rows interface {
 	// Load fills in the columns of each row that exists, and passes its index to found.
 	// With lock, no other transaction changes those rows until this one ends.
 	Load(ctx context.Context, t *table.Table, columns []int, rows []table.Row, lock bool, found func(i int)) error
-	// Page visits up to limit rows after a bookmark, in key order or else in a stable one, until visit returns false.
-	Page(ctx context.Context, t *table.Table, after Bookmark, limit int, visit func(Bookmark) bool) error
+	// Page visits the rows of a query, in key order or else in a stable one, until visit returns false.
+	Page(ctx context.Context, t *table.Table, query PageQuery, visit func(Bookmark) bool) error
 	// Delete removes the rows.
 	Delete(ctx context.Context, t *table.Table, rows []table.Row) (int64, error)
 	// Update sets the columns, except in the rows where they are absent.
 	Update(ctx context.Context, t *table.Table, columns []int, rows []table.Row) (int64, error)
 	// Insert adds rows, in order, with just those columns.
 	Insert(ctx context.Context, t *table.Table, columns []int, rows []table.Row) (int64, error)
+}
+
+// A PageQuery chooses the rows of a page.
+type PageQuery struct {
+	// Prefix, unless it is nil, has values for the key's first columns but not for all, and chooses the rows with those.
+	Prefix table.Row
+	// After is a row that an earlier page of the same Prefix had. This one begins after it.
+	After Bookmark
+	Limit int
+	// Columns are those to read besides the key's. Nil reads all.
+	Columns []int
+}
+
+// SplitKey returns the key's columns that the prefix fixes, and the rest, which order the page. Comparing only
+// those with the bookmark lets an index seek to it, where the whole key would scan from the start of the prefix.
+func (q *PageQuery) SplitKey(t *table.Table) (fixed, rest []int) {
+	n := 0
+	for q.Prefix != nil && q.Prefix[t.KeyColumns[n]].State != table.Absent {
+		n++
+	}
+	return t.KeyColumns[:n], t.KeyColumns[n:]
+}
+
+// ReadColumns returns the columns to read: those of the key, in its order, and then the others.
+func (q *PageQuery) ReadColumns(t *table.Table) []int {
+	chosen := q.Columns
+	if chosen == nil {
+		chosen = AllColumns(t)
+	}
+	columns := slices.Clone(t.KeyColumns)
+	for _, index := range chosen {
+		if !t.Open[index].IsKey {
+			columns = append(columns, index)
+		}
+	}
+	return columns
 }
 
 // A Bookmark is a row and its place in a table. The zero Bookmark is before the first row.

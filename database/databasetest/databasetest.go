@@ -49,6 +49,7 @@ func Run(t *testing.T, open Opener, features Features) {
 		{"a constraint check agrees with the table", constraintCheckAgrees},
 		{"a locked row is waited for only briefly", lockedRowsAreNotWaitedFor},
 		{"pages follow the key", pagesFollowTheKey},
+		{"a page can have a prefix of the key, and some of the columns", pagesTakeAPrefix},
 		{"dedup entries are stored and expire", dedupEntriesExpire},
 		{"rejects keep any bytes", rejectsKeepBytes},
 		{"rejects come in pages", rejectsComeInPages},
@@ -140,16 +141,20 @@ func (f *fixture) store(t *table.Table, changes table.Changes) (counts table.Row
 
 // rows reads a table in pages of a given size.
 func (f *fixture) rows(t *table.Table, limit int) []table.Row {
+	return f.pages(t, database.PageQuery{Limit: limit})
+}
+
+// pages reads a query's page and all that follow it.
+func (f *fixture) pages(t *table.Table, query database.PageQuery) []table.Row {
 	var rows []table.Row
-	var last database.Bookmark
 	for {
 		before := len(rows)
-		require.NoError(f, f.db.Page(f.Context(), t, last, limit, func(b database.Bookmark) bool {
-			last = b
+		require.NoError(f, f.db.Page(f.Context(), t, query, func(b database.Bookmark) bool {
+			query.After = b
 			rows = append(rows, b.Row)
 			return true
 		}))
-		require.LessOrEqual(f, len(rows)-before, limit)
+		require.LessOrEqual(f, len(rows)-before, query.Limit)
 		if len(rows) == before {
 			return rows
 		}

@@ -130,6 +130,25 @@ func pagesFollowTheKey(f *fixture) {
 	}
 }
 
+func pagesTakeAPrefix(f *fixture) {
+	f.exec("CREATE TABLE prefixed (v text, c integer, b integer, a varchar(9), w text, PRIMARY KEY (a, b, c))")
+	t := f.bind("prefixed")
+	row := func(a string, b, c int64) table.Row { return table.Row{s(a), n(b), n(c), s("v"), s("w")} }
+	sorted := []table.Row{row("", 1, 1), row("a", 1, 5), row("a", 1, 10), row("a", 2, 1), row("ab", 1, 7), row("b", 0, 0)}
+	f.store(t, table.Changes{Inserted: sorted})
+	prefix := func(values ...table.Value) table.Row {
+		return append(values, make(table.Row, len(t.Open)-len(values))...)
+	}
+	for limit := 1; limit <= 4; limit++ {
+		require.Equal(f, sorted[1:4], f.pages(t, database.PageQuery{Prefix: prefix(s("a")), Limit: limit}))
+		require.Equal(f, sorted[1:3], f.pages(t, database.PageQuery{Prefix: prefix(s("a"), n(1)), Limit: limit}))
+		require.Equal(f, sorted[:1], f.pages(t, database.PageQuery{Prefix: prefix(s("")), Limit: limit}))
+		require.Empty(f, f.pages(t, database.PageQuery{Prefix: prefix(s("aa")), Limit: limit}))
+	}
+	require.Equal(f, []table.Row{{s("b"), n(0), n(0), {}, s("w")}},
+		f.pages(t, database.PageQuery{Prefix: prefix(s("b")), Limit: 1, Columns: []int{4, 1}}))
+}
+
 func savepointsNest(f *fixture) {
 	ctx := f.Context()
 	f.exec("CREATE TABLE nested (k integer PRIMARY KEY)")

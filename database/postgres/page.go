@@ -11,16 +11,14 @@ import (
 	"mergeq/table"
 )
 
-func (s *session) Page(
-	ctx context.Context, t *table.Table, after backend.Bookmark, limit int, visit func(backend.Bookmark) bool,
-) error {
-	p := &pager{session: s, table: t, last: after, left: limit, visit: visit}
+func (s *session) Page(ctx context.Context, t *table.Table, query backend.PageQuery, visit func(backend.Bookmark) bool) error {
+	p := &pager{session: s, table: t, columns: query.ReadColumns(t), last: query.After, left: query.Limit, visit: visit}
 	if len(t.Key) > 0 {
-		return p.byKey(ctx)
+		return p.byKey(ctx, query)
 	}
 	// Sorting by place reads all that is in range, so the nearest blocks are tried first:
 	// enough for 32 rows in each, then for one row in each, and then the rest of the table.
-	for _, blocks := range []int64{int64(limit)/32 + 2, int64(limit) + 2, math.MaxUint32} {
+	for _, blocks := range []int64{int64(query.Limit)/32 + 2, int64(query.Limit) + 2, math.MaxUint32} {
 		if err := p.byPlace(ctx, blocks); err != nil || p.left == 0 {
 			return err
 		}
@@ -32,27 +30,38 @@ func (s *session) Page(
 type pager struct {
 	session *session
 	table   *table.Table
+	columns []int
 	// last is the latest row visited, and left how many more may be.
 	last  backend.Bookmark
 	left  int
 	visit func(backend.Bookmark) bool
 }
 
-func (p *pager) byKey(ctx context.Context) error {
-	st := &statement{table: p.table}
-	key := standardsql.ColumnList(p.table, "t.", p.table.KeyColumns)
-	condition := "(" + key + ") IS NOT NULL" + standardsql.AndFilter(p.table)
-	if p.last.Row != nil {
-		st.rows = []table.Row{p.last.Row}
-		condition += " AND (" + key + ") > (" + passKey(st) + ")"
+func (p *pager) byKey(ctx context.Context, query backend.PageQuery) error {
+	// The statement's one row has the prefix, and then the rest of the bookmark's key.
+	start := make(table.Row, len(p.table.Open))
+	copy(start, p.last.Row)
+	st := &statement{table: p.table, rows: []table.Row{start}}
+
+	fixed, rest := query.SplitKey(p.table)
+	orderBy := standardsql.ColumnList(p.table, "t.", rest)
+	condition := "(" + orderBy + ") IS NOT NULL" + standardsql.AndFilter(p.table)
+	if len(fixed) > 0 {
+		for _, index := range fixed {
+			start[index] = query.Prefix[index]
+		}
+		condition += " AND (" + standardsql.ColumnList(p.table, "t.", fixed) + ") = (" + passColumns(st, fixed) + ")"
 	}
-	return p.read(ctx, st, condition, key)
+	if p.last.Row != nil {
+		condition += " AND (" + orderBy + ") > (" + passColumns(st, rest) + ")"
+	}
+	return p.read(ctx, st, condition, orderBy)
 }
 
-// passKey passes the key of a statement's one row, and returns it as a list of scalar subqueries, which an index can seek to.
-func passKey(st *statement) string {
+// passColumns passes columns of a statement's one row, and returns them as a list of scalar subqueries, which an index can seek to.
+func passColumns(st *statement, columns []int) string {
 	var values []string
-	for _, index := range st.table.KeyColumns {
+	for _, index := range columns {
 		// A comparison of rows cannot name an operator for each column, so it has to find them in the search path.
 		if schema := st.table.Open[index].OperatorSchema; schema != "" {
 			st.schemas = append(st.schemas, schema)
@@ -77,7 +86,7 @@ func (p *pager) byPlace(ctx context.Context, blocks int64) error {
 }
 
 func (p *pager) read(ctx context.Context, st *statement, condition, orderBy string) error {
-	r := newReader(p.table, backend.AllColumns(p.table))
+	r := newReader(p.table, p.columns)
 	place := "t.ctid, t.tableoid"
 	if len(p.table.Key) > 0 {
 		place = "NULL, NULL" // System columns need a right on the whole table.

@@ -38,7 +38,7 @@ func (s *session) Delete(ctx context.Context, t *table.Table, rows []table.Row) 
 	}
 	sql := frame{
 		before: fmt.Sprintf("DELETE FROM %s AS t WHERE (%s) IN (SELECT %s FROM (",
-			t.Shape.QuotedName, keyColumns(t), strings.Join(values, ", ")),
+			t.Shape.QuotedName, keyColumns(t, t.KeyColumns), strings.Join(values, ", ")),
 		after: ") v)" + standardsql.AndFilter(t),
 	}
 	e := effect{table: t, deletes: true}
@@ -95,36 +95,42 @@ func (s *session) insertDefaults(ctx context.Context, insert string, count int) 
 }
 
 // Page reads a table without a key in the order of its rows' numbers.
-func (s *session) Page(
-	ctx context.Context, t *table.Table, after backend.Bookmark, limit int, visit func(backend.Bookmark) bool,
-) error {
+func (s *session) Page(ctx context.Context, t *table.Table, query backend.PageQuery, visit func(backend.Bookmark) bool) error {
+	fixed, rest := query.SplitKey(t)
 	place := "t._rowid_"
 	orderBy := "t._rowid_"
 	if len(t.Key) > 0 {
 		place = "0" // The table may be WITHOUT ROWID.
-		orderBy = keyColumns(t)
+		orderBy = keyColumns(t, rest)
 	}
 	conditions := []string{"true"}
 	for _, index := range t.KeyColumns {
 		conditions = append(conditions, "t."+standardsql.Quote(t.Open[index].Name)+" IS NOT NULL")
 	}
 	var args []driver.NamedValue
-	for i, value := range pageStart(t, after) {
-		args = append(args, driver.NamedValue{Ordinal: i + 1, Value: value})
+	pass := func(value any) { args = append(args, driver.NamedValue{Ordinal: len(args) + 1, Value: value}) }
+	for _, index := range fixed {
+		f := &t.Open[index].Field
+		conditions = append(conditions, keyColumn(f)+" = ?")
+		pass(encode(f, query.Prefix[index]))
 	}
-	if len(args) > 0 {
-		conditions = append(conditions, "("+orderBy+") > ("+strings.Repeat("?, ", len(args)-1)+"?)")
+	if start := pageStart(t, query.After); len(start) > 0 {
+		start = start[len(fixed):]
+		conditions = append(conditions, "("+orderBy+") > ("+strings.Repeat("?, ", len(start)-1)+"?)")
+		for _, value := range start {
+			pass(value)
+		}
 	}
-	columns := backend.AllColumns(t)
+	columns := query.ReadColumns(t)
 	sql := fmt.Sprintf("SELECT %s%s FROM %s t WHERE %s%s ORDER BY %s LIMIT %d", place, selectColumns(t, columns),
-		t.Shape.QuotedName, strings.Join(conditions, " AND "), standardsql.AndFilter(t), orderBy, limit)
+		t.Shape.QuotedName, strings.Join(conditions, " AND "), standardsql.AndFilter(t), orderBy, query.Limit)
 
 	return s.queryRaw(ctx, sql, args, func(values []driver.Value) bool {
-		bookmark := backend.Bookmark{Row: make(table.Row, len(columns)), Place: []int64{values[0].(int64)}}
+		bookmark := backend.Bookmark{Row: make(table.Row, len(t.Open)), Place: []int64{values[0].(int64)}}
 		readRow(t, columns, bookmark.Row, values[1:])
 		// The next page starts after the key as it is stored. Encoded anew, it might sort before or after that.
-		for _, index := range t.KeyColumns {
-			bookmark.StoredKey = append(bookmark.StoredKey, values[1+index])
+		for i := range t.KeyColumns {
+			bookmark.StoredKey = append(bookmark.StoredKey, values[1+i])
 		}
 		return visit(bookmark)
 	})
@@ -161,9 +167,9 @@ func readRow(t *table.Table, columns []int, row table.Row, values []driver.Value
 	}
 }
 
-func keyColumns(t *table.Table) string {
+func keyColumns(t *table.Table, columns []int) string {
 	var names []string
-	for _, index := range t.KeyColumns {
+	for _, index := range columns {
 		names = append(names, keyColumn(&t.Open[index].Field))
 	}
 	return strings.Join(names, ", ")

@@ -15,7 +15,7 @@ func TestPagesVisitEachRowOnceHoweverKeysAreStored(t *testing.T) {
 	var last database.Bookmark
 	var seen []int64
 	for range 10 {
-		require.NoError(t, session.Page(t.Context(), bound, last, 1, func(b database.Bookmark) bool {
+		require.NoError(t, session.Page(t.Context(), bound, database.PageQuery{After: last, Limit: 1}, func(b database.Bookmark) bool {
 			last = b
 			seen = append(seen, b.Row[1].N)
 			return true

@@ -125,7 +125,7 @@ func missesDirectWrites(cp *database.Checkpoint, start checkpoint.Position) bool
 // checkEmpty refuses to fill a target that has rows, since those may hold the same writes already.
 func (s *Service) checkEmpty(ctx context.Context, t *table.Table) error {
 	hasRows := false
-	err := s.db.Page(ctx, t, database.Bookmark{}, 1, func(database.Bookmark) bool {
+	err := s.db.Page(ctx, t, database.PageQuery{Limit: 1}, func(database.Bookmark) bool {
 		hasRows = true
 		return false
 	})

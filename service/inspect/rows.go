@@ -27,55 +27,117 @@ type Page struct {
 	Next string
 }
 
-// Rows returns up to limit rows after a cursor, in key order, and reserves their memory.
+// Project returns the page with only the named columns, or with all if there are no names. It changes p's rows.
+func (p Page) Project(columns []string) (Page, error) {
+	projection, err := project(p.Table, columns)
+	if err != nil {
+		return Page{}, err
+	}
+	return p.through(projection), nil
+}
+
+func (p Page) through(projection *table.Projection) Page {
+	p.Table = projection.Table
+	for i, row := range p.Rows {
+		p.Rows[i] = projection.Apply(row)
+	}
+	return p
+}
+
+// project is Table.Project for names that a caller gave.
+func project(t *table.Table, columns []string) (*table.Projection, error) {
+	projection, err := t.Project(columns)
+	if err != nil {
+		return nil, fault.New(fault.InvalidParameter, "columns: %w", err)
+	}
+	return projection, nil
+}
+
+// A Selection chooses rows and columns. With only a Limit, it is the first page of the whole table.
+type Selection struct {
+	// Key has values for the first columns of the key. If it has all, the page is that one row or none.
+	Key []string
+	// Columns is empty for all.
+	Columns []string
+	// Cursor is the Next of a page with the same Key.
+	Cursor string
+	Limit  int
+}
+
+// Rows returns a page of rows in key order, and reserves their memory.
 // A page of large rows ends early, and earlier still when memory is short.
-func (s *Service) Rows(ctx context.Context, name, cursor string, limit int, reservation *mempool.Reservation) (Page, error) {
+func (s *Service) Rows(ctx context.Context, name string, selection Selection, reservation *mempool.Reservation) (Page, error) {
 	return s.readRows(ctx, name, reservation, func(ctx context.Context, read rowRead) (Page, error) {
-		last, ok := decodeCursor(read.table, cursor)
-		if !ok {
-			return Page{}, fault.New(fault.InvalidParameter, `the cursor is not the "next" of a page of this table`)
-		}
-		page := Page{Table: read.table}
-		more := false
-		// One row past the limit shows whether there is a next page.
-		err := s.db.Page(ctx, read.table, last, limit+1, func(bookmark database.Bookmark) bool {
-			read.rowArrived()
-			full := len(page.Rows) == limit || read.memory.size >= maxPageBytes
-			if full || !read.memory.addRow(bookmark.Row) {
-				more = true
-				return false
-			}
-			page.Rows = append(page.Rows, bookmark.Row)
-			last = bookmark
-			return true
-		})
+		projection, err := project(read.table, selection.Columns)
 		if err != nil {
 			return Page{}, err
 		}
-		if more && len(page.Rows) > 0 {
-			page.Next = encodeCursor(read.table, last)
+		var page Page
+		if len(selection.Key) > 0 && len(selection.Key) >= len(read.table.Key) {
+			page, err = s.findRow(ctx, read, selection.Key)
+		} else {
+			page, err = s.readPage(ctx, read, selection, projection.Columns)
 		}
-		return page, nil
+		if err != nil {
+			return Page{}, err
+		}
+		return page.through(projection), nil
 	})
 }
 
-// Row returns the row with a key, if there is one, and reserves its memory.
-func (s *Service) Row(ctx context.Context, name string, key []string, reservation *mempool.Reservation) (Page, error) {
-	return s.readRows(ctx, name, reservation, func(ctx context.Context, read rowRead) (Page, error) {
-		keyRow, _, err := parseKey(read.table, key)
+// readPage reads some columns of the rows of a selection that has less than a whole key.
+func (s *Service) readPage(ctx context.Context, read rowRead, selection Selection, columns []int) (Page, error) {
+	last, ok := decodeCursor(read.table, selection.Cursor)
+	if !ok {
+		return Page{}, fault.New(fault.InvalidParameter, `the cursor is not the "next" of a page of this table`)
+	}
+	// One row past the limit shows whether there is a next page.
+	query := database.PageQuery{After: last, Limit: selection.Limit + 1, Columns: columns}
+	if len(selection.Key) > 0 {
+		prefix, _, err := read.table.ParseKeyPrefix(selection.Key)
 		if err != nil {
-			return Page{}, err
+			return Page{}, fault.New(fault.InvalidParameter, "key: %w", err)
 		}
-		rows, err := s.db.Find(ctx, read.table, keyRow)
-		if err != nil {
-			return Page{}, err
+		query.Prefix = prefix
+	}
+
+	page := Page{Table: read.table}
+	more := false
+	err := s.db.Page(ctx, read.table, query, func(bookmark database.Bookmark) bool {
+		read.rowArrived()
+		full := len(page.Rows) == selection.Limit || read.memory.size >= maxPageBytes
+		if full || !read.memory.addRow(bookmark.Row) {
+			more = true
+			return false
 		}
-		page := Page{Table: read.table}
-		if len(rows) > 0 && read.memory.addRow(rows[0]) {
-			page.Rows = rows
-		}
-		return page, nil
+		page.Rows = append(page.Rows, bookmark.Row)
+		last = bookmark
+		return true
 	})
+	if err != nil {
+		return Page{}, err
+	}
+	if more && len(page.Rows) > 0 {
+		page.Next = encodeCursor(read.table, last)
+	}
+	return page, nil
+}
+
+// findRow reads the row with a key, if there is one.
+func (s *Service) findRow(ctx context.Context, read rowRead, key []string) (Page, error) {
+	keyRow, _, err := parseKey(read.table, key)
+	if err != nil {
+		return Page{}, err
+	}
+	rows, err := s.db.Find(ctx, read.table, keyRow)
+	if err != nil {
+		return Page{}, err
+	}
+	page := Page{Table: read.table}
+	if len(rows) > 0 && read.memory.addRow(rows[0]) {
+		page.Rows = rows
+	}
+	return page, nil
 }
 
 // parseKey is Table.ParseKey for a key that a caller gave.

@@ -34,7 +34,7 @@ func (f fixture) pages(limit int, memory *mempool.Reservation) []inspect.Page {
 	var pages []inspect.Page
 	cursor := ""
 	for {
-		page, err := f.Inspect.Rows(f.t.Context(), "t", cursor, limit, memory)
+		page, err := f.Inspect.Rows(f.t.Context(), "t", inspect.Selection{Cursor: cursor, Limit: limit}, memory)
 		require.NoError(f.t, err)
 		memory.Release()
 		pages = append(pages, page)
@@ -60,7 +60,7 @@ func TestPagesHoldEachRowOnceInKeyOrder(t *testing.T) {
 		assert.Equal(t, "a=1 b=2", show(pages[0]))
 		assert.Equal(t, "c=3 d=4", show(pages[1]))
 
-		_, err := f.Inspect.Rows(t.Context(), "t", "not a cursor", 2, unlimited())
+		_, err := f.Inspect.Rows(t.Context(), "t", inspect.Selection{Cursor: "not a cursor", Limit: 2}, unlimited())
 		servicetest.RequireFault(t, err, fault.InvalidParameter)
 	})
 }
@@ -103,7 +103,7 @@ func TestAPendingRowIsWhatAnUpdateWillStore(t *testing.T) {
 		assert.Equal(t, "a=11", f.pending("a"))
 		assert.Equal(t, "b=5", f.pending("b"))
 		assert.Empty(t, f.pending("c"))
-		stored, err := f.Inspect.Row(t.Context(), "t", []string{"a"}, unlimited())
+		stored, err := f.Inspect.Rows(t.Context(), "t", inspect.Selection{Key: []string{"a"}}, unlimited())
 		require.NoError(t, err)
 		assert.Equal(t, "a=10", show(stored), "the read changes nothing")
 

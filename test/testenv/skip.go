@@ -4,6 +4,7 @@ import (
 	"os"
 	"testing"
 
+	"github.com/jackc/pgx/v5"
 	"github.com/stretchr/testify/require"
 )
 
@@ -34,4 +35,16 @@ func needs(t testing.TB, dependency string, present bool) {
 		t.Skipf("this test needs %s: make test provides it", dependency)
 	}
 	require.True(t, present, "this test needs %s: see scripts/services and scripts/require", dependency)
+}
+
+// Extension skips a test, or in CI fails it, unless the shared PostgreSQL can create an extension.
+func Extension(t testing.TB, name string) {
+	t.Helper()
+	conn, err := pgx.Connect(t.Context(), PostgresServer(t))
+	require.NoError(t, err)
+	defer conn.Close(t.Context())
+	var available bool
+	const query = "SELECT EXISTS (SELECT FROM pg_available_extensions WHERE name = $1)"
+	require.NoError(t, conn.QueryRow(t.Context(), query, name).Scan(&available))
+	needs(t, "PostgreSQL's extension "+name, available)
 }
