@@ -6,6 +6,9 @@ import (
 	"time"
 )
 
+// maxRoutedBytes bounds the values of one write in all the tables, each of which decodes its own.
+const maxRoutedBytes = 4 * MaxWriteBytes
+
 // A route holds the nodes, in its router's trie, of the paths that one table reads.
 type route struct {
 	// columns is in step with the table's Columns. It has None for a column without a path.
@@ -21,8 +24,11 @@ func newRoute(t *Table, trie *pathTrie) route {
 	r := route{op: None}
 	for i := range t.Columns {
 		node := None
-		if steps := t.Open[i].source.path; steps != nil {
-			node = trie.add(steps)
+		c := &t.Open[i]
+		// Only a write to the table itself can mean to set a count.
+		readsNothing := c.source.path == nil || (c.CountsEveryWrite && t.Stream != "")
+		if !readsNothing {
+			node = trie.add(c.source.path)
 		}
 		r.columns = append(r.columns, node)
 	}
@@ -64,6 +70,9 @@ func (m *mapper) mapWrite(w *Write, text string, context *writeContext) {
 	m.begin()
 	if unclear != "" {
 		m.refuse("", `%q, which "where" reads, is given twice`, unclear)
+	}
+	if d.size > maxRoutedBytes {
+		m.refuse("", "the write takes more than %d MiB in the stream's tables together", maxRoutedBytes>>20)
 	}
 	if t.Stream == "" {
 		m.readOwnFields(w)

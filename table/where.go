@@ -87,7 +87,10 @@ func appendCanonicalNumber(out []byte, raw string) []byte {
 	digits, negative := strings.CutPrefix(raw, "-")
 	var exponent int64
 	if e := strings.IndexAny(digits, "eE"); e >= 0 {
-		exponent, _ = strconv.ParseInt(digits[e+1:], 10, 32) // One that is out of range is clamped.
+		var err error
+		if exponent, err = strconv.ParseInt(digits[e+1:], 10, 32); err != nil {
+			return append(out, raw...) // A number this far out equals only its own spelling.
+		}
 		digits = digits[:e]
 	}
 	whole, fraction, _ := strings.Cut(digits, ".")

@@ -1,0 +1,306 @@
+package table_test
+
+import (
+	"errors"
+	"io"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/stretchr/testify/require"
+
+	"mergeq/merger"
+	"mergeq/table"
+)
+
+var queuedAt = time.Date(2027, 2, 4, 0, 0, 0, 0, time.UTC)
+
+// tryBind binds a definition in JSON to a table that has just its columns.
+func tryBind(text string) (*table.Table, error) {
+	d := table.Definition{Name: "t"}
+	if err := json.Unmarshal([]byte(text), &d); err != nil {
+		return nil, err
+	}
+	if err := d.Normalize(); err != nil {
+		return nil, err
+	}
+	shape := &table.Shape{Unique: [][]string{d.Key}}
+	for _, c := range d.Columns {
+		shape.Fields = append(shape.Fields, table.Field{Name: c.Name, Type: c.Type, SQL: string(c.Type)},
+			table.Field{Name: c.Name + "_state", Type: table.Bytes})
+	}
+	return merger.Bind(d, shape)
+}
+
+func bind(t testing.TB, text string) *table.Table {
+	bound, err := tryBind(text)
+	require.NoError(t, err)
+	return bound
+}
+
+func tryRoute(t testing.TB, stream string, definitions ...string) (*table.Router, error) {
+	d := table.StreamDefinition{Name: "s"}
+	require.NoError(t, json.Unmarshal([]byte(stream), &d))
+	if err := d.Normalize(); err != nil {
+		return nil, err
+	}
+	var tables []*table.Table
+	for i, text := range definitions {
+		tables = append(tables, bind(t, `{"stream": "s", "name": "`+string(rune('a'+i))+`", `+text[1:]))
+	}
+	return table.NewRouter(d, tables)
+}
+
+func route(t testing.TB, stream string, definitions ...string) *table.Router {
+	r, err := tryRoute(t, stream, definitions...)
+	require.NoError(t, err)
+	return r
+}
+
+// decodeRouted returns the first write of a record.
+func decodeRouted(t *testing.T, r *table.Router, text string) (w table.RoutedWrite, err error) {
+	d := r.NewDecoder()
+	t.Cleanup(d.Release)
+	d.Start([]byte(text), queuedAt)
+	err = d.Next(&w, nil)
+	return w, err
+}
+
+// describe says what a table makes of a write: its cells, its fault, or "ignored".
+func describe(bound *table.Table, w *table.Write) string {
+	if !w.Matched() {
+		return "ignored"
+	}
+	if w.Fault != nil {
+		return w.Fault.Detail()
+	}
+	words := []string{string(w.Op)}
+	for _, cell := range w.Cells {
+		words = append(words, string(bound.Open[cell.Column].AppendJSON(nil, cell.Value)))
+	}
+	return strings.Join(words, " ")
+}
+
+func TestMappedWrites(t *testing.T) {
+	const (
+		bounded = `"columns": [{"name": "n", "type": "int", "from": "a.n", "required": true, "at_least": 0, "at_most": 9}]`
+		where   = `"where": {"n": [1, true], "x.y": null}, "columns": [{"name": "c", "type": "text", "value": "v"}]`
+		day     = `"columns": [{"name": "t", "type": "date", "bucket": "day", "time_zone": "America/Chicago", "epoch": "s"}]`
+	)
+	for _, test := range []struct{ definition, write, want string }{
+		{bounded, `{"a": {"n": 9, "other": 1, "other": 2}}`, "merge 9"},
+		{bounded, `{"a": {"n": 0}, "$op": "set"}`, "set 0"},
+		{bounded, `{"a": {"n": -1}}`, `column "n": -1 is less than the column's "at_least", 0`},
+		{bounded, `{"a": {"n": 10}}`, `column "n": 10 is more than the column's "at_most", 9`},
+		{bounded, `{"a": {"n": null}}`, `column "n": is required, and the write has no value at "a.n"`},
+		{bounded, `{"a": {"n": 1}, "a": {}}`, `column "n": is given twice`},
+		{bounded, `{"a": {"n": 1}, "n": 1}`, `column "n": is not declared: correct the name, or add it to the table's definition`},
+		{bounded + `, "unknown_fields": "ignore"`, `{"a": {"n": 1}, "n": 2}`, "merge 1"},
+		{bounded + `, "stream": "s", "ops": ["insert", "set"]`, `{"a": {"n": 1}, "n": 2, "$op": "set"}`, "insert 1"},
+		{where, `{"n": 1.0}`, `merge "v"`},
+		{where, `{"n": true, "x": {"y": null}}`, `merge "v"`},
+		{where, `{"n": "1", "unknown": 1}`, "ignored"},
+		{where, `{"n": [1]}`, "ignored"},
+		{where, `{"n": 1, "x": {"y": 0}}`, "ignored"},
+		{where, `{"n": 1, "n": 2}`, `"n", which "where" reads, is given twice`},
+		{day, `{"t": "2027-01-01T05:59:59.9999999Z"}`, `merge "2026-12-31"`},
+		{day, `{"t": "2027-01-01"}`, `merge "2027-01-01"`},
+		{day, `{"t": 1798783200}`, `merge "2027-01-01"`},
+		{day, `{"t": 1798783199.5}`, `merge "2026-12-31"`},
+		{day, `{"t": null}`, "merge null"},
+		{day, `{"t": "0001-01-01T00:00:00Z"}`, `column "t": "0001-01-01T00:00:00Z" is outside the years 1 to 9999`},
+		{`"columns": [{"name": "a.b", "type": "int", "default": 7}]`, `{"a.b": 1}`, "merge 1"},
+		{`"columns": [{"name": "a.b", "type": "int", "default": 7}]`, `{"a.b": null}`, "merge 7"},
+		{`"columns": [{"name": "t", "type": "timestamp", "from": "$queued_at"}]`, `{}`, `merge "2027-02-04T00:00:00Z"`},
+		{`"columns": [{"name": "t", "type": "date", "from": "$queued_at", "bucket": "week"}]`, `{}`, `merge "2027-02-01"`},
+	} {
+		bound := bind(t, `{"key": [], `+test.definition+`}`)
+		w, err := decodeRouted(t, bound.Router(), test.write)
+		require.NoError(t, err)
+		require.Equal(t, test.want, describe(bound, &w.Writes[0]), "%s %s", test.definition, test.write)
+	}
+}
+
+func TestMappingsThatCannotWork(t *testing.T) {
+	for column, want := range map[string]string{
+		`"type": "int", "from": "a..b"`:                                "is not a path",
+		`"type": "int", "from": "items[0].n"`:                          "is not a path",
+		`"type": "int", "from": "/a~2"`:                                "is not a JSON Pointer",
+		`"type": "int", "from": "a", "value": 1`:                       "has a constant",
+		`"type": "int", "default": "x"`:                                `cannot have that "default"`,
+		`"type": "int", "default": -1, "at_least": 0`:                  `has a "default" that is less`,
+		`"type": "int", "at_least": 2, "at_most": 1`:                   "swap them",
+		`"type": "json", "at_least": 2`:                                "those are for numbers",
+		`"type": "int", "merge": "distinct", "at_least": 2`:            "values of any type",
+		`"type": "int", "merge": "count", "required": true`:            `give it a "from"`,
+		`"type": "text", "bucket": "day"`:                              "make it a timestamp or a date",
+		`"type": "timestamp", "bucket": "7m"`:                          "divides a day",
+		`"type": "timestamp", "bucket": "day", "time_zone": "Local"`:   "a zone name",
+		`"type": "timestamp", "close_after": "1h"`:                     `needs a "bucket"`,
+		`"type": "date", "bucket": "day", "close_after": "2562047h"`:   "100 years",
+		`"type": "int"}], "where": {"a": {"gt": 1}}, "x": [{"y": null`: "only tests for equality",
+		`"type": "int"}], "where": {"a": []}, "x": [{"y": null`:        "between 1 and",
+		`"type": "int"}], "stream": "s", "id": "a", "x": [{"y": null`:  `cannot have ["id"]`,
+	} {
+		_, err := tryBind(`{"key": ["k"], "columns": [{"name": "k", "type": "int"}, {"name": "c", ` + column + `}]}`)
+		require.ErrorAs(t, err, new(*table.DefinitionError), column)
+		require.ErrorContains(t, err, want, column)
+	}
+}
+
+const (
+	byWho   = `{"key": ["who"], "columns": [{"name": "who", "type": "int"}, {"name": "n", "type": "int", "merge": "sum"}]}`
+	byMonth = `{"key": ["m"], "columns": [{"name": "m", "type": "date", "from": "time", "bucket": "month", "close_after": "72h"}]}`
+)
+
+func TestIDs(t *testing.T) {
+	r := route(t, `{"id": ["a", "b"], "partitions": 4, "partition_by": "who"}`, byWho)
+	id := func(text string) string {
+		w, err := decodeRouted(t, r, text)
+		require.NoError(t, err)
+		return w.ID
+	}
+	first := id(`{"who": 1, "a": "xy", "b": 1}`)
+	// Ledgers hold hashes of these bytes, so no release may change them.
+	require.Equal(t, "\x80\x00\x00\x00\x00\x00\x00\x01\"xy\x00\x031e0\x00\x03", first)
+	require.Equal(t, first, id(`{"b": 1.0, "a": "x\u0079", "who": "1", "n": "invalid"}`))
+	require.NotEqual(t, first, id(`{"who": 2, "a": "xy", "b": 1}`))
+	require.NotEqual(t, id(`{"who": 1, "a": "x\"", "b": "y"}`), id(`{"who": 1, "a": "x", "b": "\"y"}`))
+
+	for _, bad := range []string{`null`, `""`, `{}`, `true`, `1, "b": 1`, `"` + strings.Repeat("x", table.MaxIDBytes+1) + `"`} {
+		w, err := decodeRouted(t, r, `{"who": 1, "a": "x", "b": `+bad+`}`)
+		require.ErrorContains(t, err, `the id at "b"`, bad)
+		require.Empty(t, w.ID)
+		require.NotEmpty(t, w.PartitionKey)
+	}
+}
+
+func TestPartitionByMustReachEveryKeyUnchanged(t *testing.T) {
+	const stream = `{"partitions": 2, "partition_by": "/who"}`
+	for other, want := range map[string]string{
+		byMonth: "needs a key column",
+		`{"key": ["w"], "columns": [{"name": "w", "type": "int", "from": "who", "default": 0}]}`: "needs a key column",
+		`{"key": ["w"], "columns": [{"name": "w", "type": "text", "from": "who"}]}`:              "the same type",
+	} {
+		_, err := tryRoute(t, stream, byWho, other)
+		require.ErrorContains(t, err, want)
+	}
+	require.False(t, route(t, stream).TakesWrites())
+}
+
+func TestAPeriodClosesByTheTimeOfQueueing(t *testing.T) {
+	r := route(t, `{}`, byMonth, byWho)
+	require.Equal(t, table.Duration((31*24+72)*time.Hour), r.DedupWindow)
+	require.Equal(t, table.Duration(time.Hour), route(t, `{"dedup_window": "1h"}`, byMonth).DedupWindow)
+
+	decode := func(text string, at time.Time, incoming bool) *table.RoutedWrite {
+		d := r.NewDecoder()
+		t.Cleanup(d.Release)
+		d.Incoming = incoming
+		d.Start([]byte(text), at)
+		var w table.RoutedWrite
+		require.NoError(t, d.Next(&w, nil))
+		return &w
+	}
+	const january = `{"who": 1, "time": "2027-01-15T00:00:00Z"}`
+	late := queuedAt.Add(time.Millisecond)
+	require.Nil(t, decode(january, queuedAt, false).Fault())
+	require.Nil(t, decode(january, late, true).Fault())
+
+	closed := decode(january, late, false)
+	require.True(t, closed.Fault().Closed)
+	require.Equal(t, decode(january, queuedAt, false).Writes[0].Key, closed.Writes[0].Key, "a retry needs the whole write")
+	require.Equal(t, "b", decode(`{"time": "2027-01-15T00:00:00Z"}`, late, false).Fault().Table)
+}
+
+func TestEnvelopes(t *testing.T) {
+	const body = `{"x": {"batch": [ {"who": 1} , 7 ]}} {"x": {"batch": []}} [{"x": {"batch": 1}}] {"x": {"batch": [{"who": 2}]}} {"x": {"batch": []}}`
+	texts := func(r *table.Router, incoming bool, skip int) (found []string) {
+		d := r.NewDecoder()
+		defer d.Release()
+		d.Incoming = incoming
+		d.Start([]byte(body), queuedAt)
+		require.NoError(t, d.Skip(skip))
+		var w table.RoutedWrite
+		for d.More() {
+			if fault, ok := errors.AsType[*table.WriteError](d.Next(&w, nil)); ok {
+				require.Equal(t, skip+len(found), fault.Index)
+			}
+			found = append(found, w.Text)
+		}
+		require.ErrorIs(t, d.Next(&w, nil), io.EOF)
+		return found
+	}
+	items := []string{`{"who": 1}`, "7", `{"x": {"batch": 1}}`, `{"who": 2}`}
+	ours := route(t, `{"envelope": "x.batch"}`)
+	require.Equal(t, items, texts(ours, true, 0))
+	require.Len(t, texts(ours, false, 0), 5, "our records hold bare writes")
+	require.Equal(t, items[1:], texts(route(t, `{"envelope": "x.batch", "topic": "theirs"}`), false, 1))
+}
+
+func TestWhatChangesTheMeaningOfAWrite(t *testing.T) {
+	with := func(fields string) string { return "{" + fields + ", " + byWho[1:] }
+	base := route(t, `{}`, byWho)
+	same := route(t, `{"envelope": "b", "max_depth": 5}`, with(`"start": "earliest"`))
+	require.Equal(t, base.Revision(), same.Revision())
+	require.True(t, base.ReadsAlike(same))
+
+	moreColumns := strings.Replace(byWho, "}]", `}, {"name": "extra", "type": "int"}]`, 1)
+	for _, other := range []*table.Router{
+		route(t, `{"id": "id"}`, byWho), route(t, `{}`, with(`"where": {"a": 1}`)), route(t, `{}`, moreColumns),
+	} {
+		require.NotEqual(t, base.Revision(), other.Revision())
+		require.False(t, base.ReadsAlike(other))
+	}
+
+	// No write that a plain table accepted can name a new column, but each would get a new constant.
+	require.True(t, bind(t, byWho).ReadsAlike(bind(t, moreColumns)))
+	require.False(t, bind(t, byWho).ReadsAlike(bind(t, strings.Replace(moreColumns, `"extra"`, `"extra", "value": 1`, 1))))
+
+	old := bind(t, with(`"id": "id", "where": {"a": 1}, "unknown_fields": "ignore"`))
+	earlier, err := bind(t, byWho).Earlier(old.Definition, old.Shape)
+	require.NoError(t, err)
+	require.Equal(t, old.Revision(), earlier.Revision())
+}
+
+func TestHasKeyFollowsTheMapping(t *testing.T) {
+	bound := route(t, `{"id": "id"}`, byMonth).Tables[0]
+	_, key, err := bound.ParseKey([]string{"2020-01-01"})
+	require.NoError(t, err)
+	require.True(t, bound.HasKey(`7 {"time": "2020-01-15T00:00:00Z"}`, key))
+	require.False(t, bound.HasKey(`{"m": "2020-01-01", "time": "2020-02-15T00:00:00Z"} {"time": 1} {`, key))
+}
+
+// eventDecoder returns a function that decodes one event for two roll-ups.
+func eventDecoder(t testing.TB) func() {
+	const start = `{"where": {"type": "llm.call"}, "key": ["customer", "at"], "columns": [{"name": "customer", "type": "text", "from": "subject"},
+		{"name": "tokens", "type": "int", "from": "data.usage.input", "merge": "sum", "at_least": 0}, {"name": "n", "type": "int", "merge": "count"},`
+	r := route(t, `{"id": ["source", "id"]}`,
+		start+`{"name": "at", "type": "timestamp", "from": "time", "bucket": "hour"}]}`,
+		start+`{"name": "at", "type": "date", "from": "time", "bucket": "month", "close_after": "900h", "time_zone": "Europe/Paris"}]}`)
+	record := []byte(strings.Repeat(`{"source":"gw","id":"e1234567","type":"llm.call","subject":"acme","time":"2027-01-01T09:14:00Z",`+
+		`"data":{"user":"u7","ms":412,"usage":{"input":950}}}`+"\n", 100))
+	d := r.NewDecoder()
+	t.Cleanup(d.Release)
+	var w table.RoutedWrite
+	return func() {
+		if !d.More() {
+			d.Start(record, queuedAt)
+		}
+		if err := d.Next(&w, nil); err != nil || w.Fault() != nil {
+			t.Fatal(err, w.Fault())
+		}
+	}
+}
+
+func TestDecodingAnEventAllocatesNothing(t *testing.T) {
+	require.Zero(t, testing.AllocsPerRun(1000, eventDecoder(t)))
+}
+
+func BenchmarkDecodeEvent(b *testing.B) {
+	decode := eventDecoder(b)
+	for b.Loop() {
+		decode()
+	}
+}
