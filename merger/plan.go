@@ -11,7 +11,7 @@ import (
 type plan struct {
 	// ignored is set if the write does nothing at all.
 	ignored bool
-	steps []step
+	steps   []step
 	// edits are the changes to documents. Each has a step too, which sets its column to superseded.
 	edits []edit
 	// additions are the changes to sketches.

@@ -9,14 +9,15 @@ import (
 // countRule keeps the number of writes to a row. With "from", it counts those that have a value there.
 var countRule = &rule{
 	Rule: table.Rule{
-		Name:         "count",
-		NeedsStored:  true,
-		CountsTwice:  true,
-		CountsWrites: true,
-		Empty:        table.N(0),
-		Accepts:      func(f *table.Field) bool { return f.Type == table.Int },
-		Read:         readCounted,
-		Commutes:     sumCommutes,
+		Name:          "count",
+		NeedsStored:   true,
+		CountsTwice:   true,
+		CountsWrites:  true,
+		TakesAnyValue: true,
+		Empty:         table.N(0),
+		Accepts:       func(f *table.Field) bool { return f.Type == table.Int },
+		Read:          readCounted,
+		Commutes:      sumCommutes,
 	},
 	fold: foldSum,
 }

@@ -9,10 +9,11 @@ import (
 // distinctRule keeps the number of different values, of any JSON type. Its sketch is in hyperloglog.go.
 var distinctRule = &rule{
 	Rule: table.Rule{
-		Name:        "distinct",
-		NeedsStored: true,
-		KeepsState:  true,
-		Empty:       table.N(0),
+		Name:          "distinct",
+		NeedsStored:   true,
+		KeepsState:    true,
+		TakesAnyValue: true,
+		Empty:         table.N(0),
 		// An estimate cannot be refused as a sum can, so the column must have room for a large one.
 		Accepts:  func(f *table.Field) bool { return f.Type == table.Int && (f.Bits == 0 || f.Bits >= 32) },
 		Read:     readDistinct,

@@ -171,3 +171,9 @@ func TestDefinitionsOfSummariesNameTheirCure(t *testing.T) {
 		assert.ErrorContains(t, err, want)
 	}
 }
+
+// The cell of a distinct column holds a hash, which bounds would judge at random.
+func TestDistinctCannotHaveBounds(t *testing.T) {
+	_, err := bindColumn(table.Field{Type: table.Int}, table.ColumnDefinition{Merge: "distinct", AtLeast: "0"})
+	assert.ErrorContains(t, err, "takes values of any type")
+}

@@ -28,6 +28,8 @@ type Rule struct {
 	TakesLimit bool
 	// TakesQuantile is set if the column's definition must have a "quantile".
 	TakesQuantile bool
+	// TakesAnyValue is set if what is written need not have the column's type, which is only that of the result.
+	TakesAnyValue bool
 	// CountsWrites is set if a column without "from" takes every write, and not only those that give it a value.
 	CountsWrites bool
 	// KeepsState is set if the rule needs a state column beside its own. See state.go.

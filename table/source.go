@@ -145,6 +145,10 @@ func (c *Column) bindBounds(d *ColumnDefinition) error {
 	if d.AtLeast == "" && d.AtMost == "" {
 		return nil
 	}
+	if c.Rule.TakesAnyValue && !c.CountsEveryWrite {
+		return fmt.Errorf(`cannot have "at_least" or "at_most", since %q takes values of any type: `+
+			`put them on another column with the same "from"`, c.Rule.Name)
+	}
 	s := &c.source
 	s.boundsField = new(*c.inputField())
 	if !s.boundsField.IsOrdered() {
