@@ -51,6 +51,7 @@ func Run(t *testing.T, open Opener, features Features) {
 		{"pages follow the key", pagesFollowTheKey},
 		{"a page can have a prefix of the key, and some of the columns", pagesTakeAPrefix},
 		{"dedup entries are stored and expire", dedupEntriesExpire},
+		{"runs of ids are stored and deleted", dedupRunsAreStored},
 		{"rejects keep any bytes", rejectsKeepBytes},
 		{"rejects come in pages", rejectsComeInPages},
 		{"settled rejects keep their outcomes", settledRejectsKeepOutcomes},

@@ -35,6 +35,36 @@ func laterFormatIsRefused(f *fixture) {
 	require.ErrorIs(f, err, migrations.ErrNewerFormat)
 }
 
+func dedupRunsAreStored(f *fixture) {
+	ctx := f.Context()
+	run := database.DedupRun{ID: 1 << 62, State: database.RunBuilding, Pages: 2, Entries: 3, Oldest: -1 << 63, Newest: 5, Touched: 6}
+	pages := []database.DedupPage{{Run: run.ID, Number: 1}, {Run: run.ID, Number: -1, Data: "\x00\xff"}, {Run: run.ID, Data: "a"}}
+	f.commit(func(tx *database.Tx) {
+		require.NoError(f, tx.SaveDedupRun(ctx, database.DedupRun{ID: run.ID}))
+		require.NoError(f, tx.SaveDedupRun(ctx, run))
+		require.NoError(f, tx.AddDedupPages(ctx, pages))
+	})
+	runs, err := f.db.DedupRuns(ctx, f.Name())
+	require.NoError(f, err)
+	require.Equal(f, []database.DedupRun{run}, runs)
+
+	f.commit(func(tx *database.Tx) {
+		loaded := []database.DedupPage{{Run: run.ID, Number: 1}, {Run: run.ID, Number: -1}, {Run: run.ID}}
+		require.NoError(f, tx.LoadDedupPages(ctx, loaded))
+		require.Equal(f, pages, loaded)
+
+		require.NoError(f, tx.DeleteDedupPages(ctx, run.ID, 1))
+		require.Error(f, tx.LoadDedupPages(ctx, loaded))
+		require.NoError(f, tx.LoadDedupPages(ctx, loaded[1:]))
+
+		require.NoError(f, tx.DeleteDedupRuns(ctx, []int64{run.ID, 7}))
+		require.Error(f, tx.LoadDedupPages(ctx, loaded[1:2]))
+		runs, err := tx.DedupRuns(ctx)
+		require.NoError(f, err)
+		require.Empty(f, runs)
+	})
+}
+
 func dedupEntriesExpire(f *fixture) {
 	load := func(tx *database.Tx, subject string) *database.DedupEntry {
 		entry := &database.DedupEntry{ID: database.DedupID(tx.Name, 'x', subject)}
@@ -198,6 +228,8 @@ func erasingLeavesOtherStreams(f *fixture) {
 				require.NoError(f, tx.StoreDedupEntries(ctx, []*database.DedupEntry{entry}))
 				require.NoError(f, tx.AddRejects(ctx, []database.Reject{{QueuedAt: at}}))
 				require.NoError(f, tx.AddEvent(ctx, i))
+				require.NoError(f, tx.SaveDedupRun(ctx, database.DedupRun{ID: int64(i)}))
+				require.NoError(f, tx.AddDedupPages(ctx, []database.DedupPage{{Number: i}}))
 			}
 		})
 	}
@@ -219,6 +251,12 @@ func erasingLeavesOtherStreams(f *fixture) {
 		hasEntries, err := f.db.HasDedupEntries(ctx, stream, at.Add(time.Hour))
 		require.NoError(f, err)
 		require.Equal(f, left > 0, hasEntries)
+		f.commitOn(stream, func(tx *database.Tx) {
+			runs, err := tx.DedupRuns(ctx)
+			require.NoError(f, err)
+			require.Len(f, runs, int(left))
+			require.Equal(f, left > 0, tx.LoadDedupPages(ctx, []database.DedupPage{{Number: 2}}) == nil)
+		})
 		_, err = f.db.Revision(ctx, stream, revision.Definition.Revision())
 		require.Equal(f, left == 0, errors.Is(err, database.ErrNoRevision))
 	}

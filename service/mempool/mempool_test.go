@@ -37,3 +37,17 @@ func TestWaitersDoNotBlockEachOther(t *testing.T) {
 		require.NoError(t, <-done)
 	})
 }
+
+func TestNothingWaitsForBorrowedMemory(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		pool := New(100)
+		require.True(t, pool.Borrow(40))
+		a, b := pool.Reserve(), pool.Reserve()
+		require.NoError(t, a.Await(t.Context(), 1000), "it gets what is left")
+		require.ErrorIs(t, b.Ensure(1), ErrExhausted)
+
+		pool.Repay(40)
+		require.NoError(t, b.Ensure(40))
+		require.False(t, pool.Borrow(1))
+	})
+}
