@@ -1,6 +1,7 @@
 package database
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"slices"
@@ -69,6 +70,13 @@ func (d *Declaration) Table(name string) *FedTable {
 		return nil
 	}
 	return &d.Tables[i]
+}
+
+// Equal reports whether two declarations would be stored alike.
+func (d *Declaration) Equal(other *Declaration) bool {
+	a, errA := json.Marshal(d, json.Deterministic(true))
+	b, errB := json.Marshal(other, json.Deterministic(true))
+	return errA == nil && errB == nil && bytes.Equal(a, b)
 }
 
 // Declaration returns the entry's declaration. A name that was never declared counts as

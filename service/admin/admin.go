@@ -1,8 +1,9 @@
 // Package admin does what operators ask of a stream.
 //
-//   - declare.go declares or changes a table, and prepares the queue for that. change.go has its
-//     transaction, and limited.go what a token that is limited to some tables may not declare.
-//   - start.go resolves where a table that joins a shared stream starts.
+//   - declare.go declares or changes a table or a stream, and prepares the queue for that. change.go has its
+//     transaction, table.go resolves a table against the database, and repair.go handles a changed schema.
+//   - shared.go has what is particular to a shared stream, which tables join and leave. names.go keeps each
+//     name to one stream or table, and limited.go says what a token that is limited to some may not declare.
 //   - withdraw.go ends a declaration, and purges what mergeq keeps of the stream.
 //   - seek.go moves its offsets, pause.go stops its updates, and trim.go removes applied records.
 //   - rejects.go retries and discards its rejects, and dedup.go expires its dedup entries.
@@ -11,6 +12,8 @@
 // the middle of a batch on any server. The package has no lock of its own. Such a transaction may run
 // more than once, and never calls the Updater, which needs the same lock. Long work is split among
 // several, so that updates and the application get their turns.
+//
+// A transaction about a fed table locks its stream's entry first, and then the table's own.
 //
 // A record names the revision that accepted it, so a change cannot alter what it means. A change
 // still applies the backlog first, since records of format 1 and of other producers name none.

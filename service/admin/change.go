@@ -2,220 +2,169 @@ package admin
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"reflect"
 	"slices"
 	"time"
 
 	"mergeq/database"
-	"mergeq/merger"
+	"mergeq/service/catalog"
 	"mergeq/service/checkpoint"
+	"mergeq/service/fault"
 	"mergeq/table"
 )
 
-// A change is what one transaction of Declare would do: it replaces the stored declaration with
-// the resolved one. planChange makes it, and nothing alters it afterwards.
+// A change is what one transaction of Declare or DeclareStream would do: it replaces a stream's
+// stored declaration with the resolved one. A planFunc makes it, and nothing alters it afterwards.
 type change struct {
-	declareRequest
+	options DeclareOptions
 
 	// stored is the declaration that the transaction found, and resolved is the one to store.
 	stored, resolved database.Declaration
-	// previous and next are their tables. previous is nil if stored is withdrawn, as a name that was never declared is.
-	previous, next *table.Table
-	// schemaErr is why previous no longer fits the database, which stops its updates, or nil.
-	schemaErr error
-	// backlogShape is the database's table that the queued writes go to, as that is now.
-	backlogShape *table.Shape
+	// previous and next are their routers. previous is nil if stored is withdrawn, as a name that was never declared is.
+	previous, next *table.Router
+
+	// table is the table that is declared. It is nil if the change is to a shared stream's own fields.
+	table *tableChange
+	// tableName is that table's own entry, if a shared stream feeds it.
+	tableName *database.LockedName
 
 	// seeks is the checkpoint's count of seeks.
 	seeks int64
 	// failing is set if the checkpoint says that the last update failed.
 	failing bool
-	// entry is the transaction's. Once that has committed, it holds the new declaration.
+	// entry is the stream's. Once the transaction has committed, it holds the new declaration.
 	entry *database.Entry
 }
 
-// planChange resolves a definition against the database, in which it creates the table or the columns that are missing.
-func planChange(ctx context.Context, tx *database.Tx, request declareRequest) (*change, error) {
+// A planFunc fills in a change's resolved declaration, given the stored one.
+type planFunc func(ctx context.Context, tx *database.Tx, c *change) error
+
+// planChange returns the change that a planFunc makes to the transaction's stream.
+func planChange(ctx context.Context, tx *database.Tx, options DeclareOptions, plan planFunc) (*change, error) {
 	stored, err := tx.Declaration()
 	if err != nil {
 		return nil, err
 	}
 	c := &change{
-		declareRequest: request, stored: stored,
+		options: options, stored: stored,
 		seeks: tx.Checkpoint.Seeks, failing: tx.Checkpoint.Failure.Message != "", entry: &tx.Entry,
 	}
+	if err := plan(ctx, tx, c); err != nil {
+		return nil, err
+	}
 	if !stored.Withdrawn {
-		if c.definition.Key == nil {
-			c.definition.Key = stored.Definition.Key
-		}
-		if err := stored.Definition.CheckSuccessor(&c.definition); err != nil {
-			return nil, err
-		}
-		if err := c.bindPrevious(ctx, tx); err != nil {
+		if c.previous, err = catalog.Bind(&c.stored); err != nil {
 			return nil, err
 		}
 	}
-	if c.schemaErr != nil && c.options.Routine && c.fitsOnlyOldSchema() {
-		return nil, c.schemaErr
-	}
-
-	if err := c.ensureTarget(ctx, tx); err != nil {
+	if c.next, err = catalog.Bind(&c.resolved); err != nil {
 		return nil, err
 	}
-	if err := c.bindNext(); err != nil {
-		return nil, err
-	}
-	// Records whose target is gone go to the new one, as the catalog has it.
-	if c.backlogShape == nil || c.backlogShape.QuotedName == c.resolved.Shape.QuotedName {
-		c.backlogShape = c.resolved.Shape
+	if c.changesID() && !tx.Checkpoint.Newest.IsZero() && !options.Force {
+		return nil, fault.New(fault.NeedsForce,
+			`writes have been counted by the id %q, and under another their copies would count again: `+
+				`keep that "id", or change it anyway with force=true`, []string(stored.Settings().ID))
 	}
 	return c, nil
 }
 
-// bindPrevious binds the stored definition, and finds out whether that still fits the database.
-// It leaves backlogShape nil if the target is gone.
-func (c *change) bindPrevious(ctx context.Context, tx *database.Tx) error {
-	previous, err := merger.Bind(c.stored.Definition, c.stored.Shape)
-	if err != nil {
-		return err
-	}
-	c.previous = previous
-
-	target := c.stored.Shape.QuotedName
-	shape, err := tx.Describe(ctx, target)
-	if database.IsGone(err) {
-		c.schemaErr = fmt.Errorf("%w: %s: %s", table.ErrSchemaChanged, target, err.Error())
-		return nil
-	}
-	if err != nil {
-		return err
-	}
-	c.backlogShape = shape
-	_, c.schemaErr = previous.Rebind(shape)
-	return nil
-}
-
-// fitsOnlyOldSchema reports whether the new definition fits the target as it was declared, and not as it is now.
-func (c *change) fitsOnlyOldSchema() bool {
-	asDeclared, err := merger.Bind(c.definition, c.stored.Shape)
-	if err != nil || c.definition.Target != c.stored.Definition.Target {
-		return false
-	}
-	if c.backlogShape == nil {
-		return true
-	}
-	_, err = asDeclared.Rebind(c.backlogShape)
-	return err != nil
-}
-
-// ensureTarget finds the shape of the new definition's target. It creates a
-// target that is missing, and adds missing columns to one that mergeq created.
-func (c *change) ensureTarget(ctx context.Context, tx *database.Tx) error {
-	shape, err := tx.Describe(ctx, c.definition.Target)
-	if errors.Is(err, database.ErrNoTable) {
-		c.resolved.Created = true
-		c.resolved.Shape, err = tx.CreateTable(ctx, merger.Rules.WithStateColumns(&c.definition))
-		return err
-	}
-	if err != nil {
-		return err
-	}
-
-	if c.options.Limited {
-		if err := checkNoWider(&c.stored, &c.definition, shape); err != nil {
-			return err
-		}
-	}
-	if c.stored.Created && hasTarget(&c.stored, shape) {
-		c.resolved.Created = true
-		c.resolved.Shape, err = tx.AddColumns(ctx, merger.Rules.WithStateColumns(&c.definition), shape)
-		return err
-	}
-	c.resolved.Shape = shape
-	return tx.RequireColumns(shape, merger.Rules.StateColumns(&c.definition))
-}
-
-// hasTarget reports whether a declaration's target is the database's table of a shape.
-func hasTarget(declaration *database.Declaration, shape *table.Shape) bool {
-	return declaration.Shape != nil && declaration.Shape.QuotedName == shape.QuotedName
-}
-
-// bindNext binds the new definition to its target, which fills in what the definition leaves to the database.
-func (c *change) bindNext() error {
-	shape := c.resolved.Shape
-	shape.KeepSpellings(c.stored.Shape)
-	shape.KeepSpellings(c.survey.shape)
-	next, err := merger.Bind(c.definition, shape)
-	if err != nil {
-		return err
-	}
-	c.next = next
-	c.resolved.Definition = next.Definition
-
-	if c.survey.objection != nil && !c.isRoutineRepeat() {
-		return c.survey.objection
-	}
-	if c.options.Limited && hasTarget(&c.stored, shape) {
-		return checkSameRules(&c.stored.Definition, &c.resolved.Definition)
-	}
-	return nil
-}
-
-// isRoutineRepeat reports whether the change is a routine one that declares what is declared already.
-// What the rows have come to hold since must not make that fail.
-func (c *change) isRoutineRepeat() bool {
-	if !c.options.Routine || c.isNew() {
-		return false
-	}
-	revision := c.stored.Definition.Revision()
-	if revision == c.next.Revision() {
-		return true
-	}
-	// With all_columns, the same definition now also opens the columns that have been added since.
-	asDeclared, err := merger.Bind(c.definition, c.stored.Shape)
-	return err == nil && revision == asDeclared.Revision()
-}
-
-// isNew reports whether the change declares a table that was never declared, or was withdrawn.
+// isNew reports whether the change declares a stream that was never declared, or was withdrawn.
 func (c *change) isNew() bool { return c.previous == nil }
 
-// goesDirect reports whether the change puts a declared table in direct mode.
+// joins reports whether the change adds a table to a shared stream.
+func (c *change) joins() bool { return c.tableName != nil && c.table.previous == nil }
+
+// changesID reports whether the ids that the stream remembers would match no write any more.
+func (c *change) changesID() bool {
+	before := c.stored.Settings().ID
+	return !c.stored.Purged && len(before) > 0 && !slices.Equal(before, c.resolved.Settings().ID)
+}
+
+// goesDirect reports whether the change puts a declared stream in direct mode.
 func (c *change) goesDirect() bool {
 	return !c.isNew() && c.previous.Mode != table.Direct && c.next.Mode == table.Direct
 }
 
+// orderMatters reports whether any table's rows will depend on the order of its writes.
+func (c *change) orderMatters() bool {
+	return slices.ContainsFunc(c.next.Tables, (*table.Table).OrderMatters)
+}
+
+// readsAlike reports whether every queued write keeps its meaning.
+func (c *change) readsAlike() bool {
+	// A table that joins may lengthen the window in force. That is no reason to pass the backlog before it has joined.
+	sameWindow := c.stored.Settings().DedupWindow == c.resolved.Settings().DedupWindow
+	return sameWindow && c.previous.ReadsAlike(c.next)
+}
+
+// schemaErr returns why the table that is declared no longer fitted the database, or nil.
+func (c *change) schemaErr() error {
+	if c.table == nil {
+		return nil
+	}
+	return c.table.schemaErr
+}
+
 // affectsBacklog reports whether the change could alter how queued writes are read, or in what order they are applied.
 func (c *change) affectsBacklog() bool {
-	if c.isNew() {
-		return false
+	switch {
+	case c.isNew(), c.joins():
+		return false // The backlog is for the new table too, so it must not be applied first.
+	case len(c.previous.Tables) == 0:
+		// No update can apply this backlog, and a table that joins will read it by the id that accepted it.
+		return !slices.Equal(c.previous.ID, c.next.ID)
 	}
 	// With force, even the same definition overrules records that no update can read.
 	overrules := c.options.Force && c.failing
-	return c.goesDirect() || !c.previous.ReadsAlike(c.next) || c.schemaErr != nil || overrules
+	return c.goesDirect() || !c.readsAlike() || c.schemaErr() != nil || overrules
 }
 
 // clearsFailure reports whether the stream's last failure, if any, no longer applies: the change
-// repairs the definition, or the failure was that of a withdrawn table of the same name.
-func (c *change) clearsFailure() bool { return c.schemaErr != nil || c.isNew() }
+// repairs a definition, or the failure was that of a withdrawn stream of the same name.
+func (c *change) clearsFailure() bool { return c.schemaErr() != nil || c.isNew() }
 
-// store writes the change to its transaction. It returns checkpoint.ErrRollBack if there is nothing to write.
-func (c *change) store(ctx context.Context, tx *database.Tx, prepared *preparation) error {
+// store writes a change to its transaction. It returns checkpoint.ErrRollBack if there is nothing to write.
+func (s *Service) store(ctx context.Context, tx *database.Tx, c *change, prepared *preparation) error {
 	checkpointChanged := c.adjustCheckpoint(&tx.Checkpoint, prepared)
-	if reflect.DeepEqual(c.stored, c.resolved) {
+	if c.stored.Equal(&c.resolved) {
 		if checkpointChanged {
 			return nil
 		}
 		return checkpoint.ErrRollBack
 	}
-	// Records that name the old revision may still be queued, or be replayed.
-	if !c.stored.Purged && c.stored.Definition.Revision() != c.resolved.Definition.Revision() {
-		if err := tx.KeepRevision(ctx, c.stored.Definition.Revision(), c.stored); err != nil {
+	if c.joins() {
+		if err := s.join(ctx, tx, c); err != nil {
 			return err
 		}
 	}
-	return tx.Declare(c.resolved)
+	if c.tableName != nil {
+		if err := c.tableName.Declare(ctx, c.table.resolved); err != nil {
+			return err
+		}
+	}
+	return redeclare(ctx, tx, c.stored, c.resolved)
+}
+
+// redeclare replaces a stream's declaration. It keeps the stored one if that has
+// another revision, since records that name it may still be queued, or be replayed.
+func redeclare(ctx context.Context, tx *database.Tx, stored, next database.Declaration) error {
+	if stored.Purged {
+		return tx.Declare(next)
+	}
+	before, err := catalog.RevisionOf(&stored)
+	if err != nil {
+		return err
+	}
+	after, err := catalog.RevisionOf(&next)
+	if err != nil {
+		return err
+	}
+	if before != after {
+		if err := tx.KeepRevision(ctx, before, stored); err != nil {
+			return err
+		}
+	}
+	return tx.Declare(next)
 }
 
 // adjustCheckpoint makes the checkpoint ready for the new definition, and reports whether that changed it.

@@ -4,12 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 
 	"mergeq/database"
 	"mergeq/internal/ctxtime"
 	"mergeq/merger"
-	"mergeq/queue"
 	"mergeq/service/catalog"
 	"mergeq/service/checkpoint"
 	"mergeq/service/fault"
@@ -29,11 +27,7 @@ type DeclareOptions struct {
 	Routine bool
 }
 
-// Declare declares a table or changes it, and reports which.
-//
-// A new table needs its topic first, and many changes need the backlog applied first. No lock may
-// be held during such work, but only a transaction can tell whether it is needed. So Declare tries
-// the change, and if that finds the queue unprepared, rolls back, prepares it, and tries again.
+// Declare declares a table or changes it, and reports which. It returns the stream that feeds the table.
 func (s *Service) Declare(
 	ctx context.Context, definition table.Definition, options DeclareOptions,
 ) (stream *catalog.Stream, created bool, err error) {
@@ -44,13 +38,48 @@ func (s *Service) Declare(
 	if err != nil {
 		return nil, false, err
 	}
-	request := declareRequest{definition: definition, options: options, survey: surveyed}
+	request := tableRequest{definition: definition, options: options, survey: surveyed}
 
+	name, plan := definition.Name, request.planOwn
+	if definition.Stream != "" {
+		if err := s.checkNames(ctx, &definition); err != nil {
+			return nil, false, err
+		}
+		name, plan = definition.Stream, request.planFed
+	}
+	stream, c, err := s.declare(ctx, name, options, plan)
+	if err != nil {
+		return nil, false, err
+	}
+	return stream, c.table.previous == nil, nil
+}
+
+// DeclareStream declares a shared stream or changes its own fields, and reports which. Its tables stay as they are.
+func (s *Service) DeclareStream(
+	ctx context.Context, definition table.StreamDefinition, options DeclareOptions,
+) (stream *catalog.Stream, created bool, err error) {
+	if err := definition.Normalize(); err != nil {
+		return nil, false, err
+	}
+	plan := func(_ context.Context, _ *database.Tx, c *change) error { return c.planStream(&definition) }
+	stream, c, err := s.declare(ctx, definition.Name, options, plan)
+	if err != nil {
+		return nil, false, err
+	}
+	return stream, c.isNew(), nil
+}
+
+// declare makes a change to the named stream.
+//
+// A new stream needs its topic first, and many changes need the backlog applied first. No lock may
+// be held during such work, but only a transaction can tell whether it is needed. So declare tries
+// the change, and if that finds the queue unprepared, rolls back, prepares it, and tries again.
+func (s *Service) declare(ctx context.Context, name string, options DeclareOptions, plan planFunc) (*catalog.Stream, *change, error) {
 	var prepared preparation
 	for {
-		c, err := s.tryChange(ctx, request, &prepared)
+		c, err := s.tryChange(ctx, name, options, plan, &prepared)
 		if err != nil {
-			return nil, false, err
+			return nil, nil, err
 		}
 		switch {
 		case prepared.lacksTopic(c):
@@ -59,19 +88,29 @@ func (s *Service) Declare(
 			err = s.drain(ctx, c, &prepared)
 		default:
 			stream, err := s.afterChange(ctx, c)
-			return stream, c.isNew(), err
+			return stream, c, err
 		}
 		if err != nil {
-			return nil, false, err
+			return nil, nil, err
 		}
 	}
 }
 
-// A declareRequest is what stays the same through all the tries of one call of Declare.
-type declareRequest struct {
+// A tableRequest is what stays the same through all the tries of one call of Declare.
+type tableRequest struct {
 	definition table.Definition
 	options    DeclareOptions
 	survey     survey
+}
+
+// planOwn is the planFunc for a table with its own stream, whose declaration is the stream's.
+func (r tableRequest) planOwn(ctx context.Context, tx *database.Tx, c *change) (err error) {
+	c.table, err = planTable(ctx, tx, c.stored, r)
+	if err != nil {
+		return err
+	}
+	c.resolved = c.table.resolved
+	return nil
 }
 
 // A survey is what the target's rows show of how its columns store their values.
@@ -84,13 +123,13 @@ type survey struct {
 
 // surveyTarget reads the target's rows. That can take long, so it is done before any transaction.
 func (s *Service) surveyTarget(ctx context.Context, definition table.Definition, options DeclareOptions) (survey, error) {
-	declared := s.catalog.Cached(definition.Name)
+	declared := s.catalog.CachedTable(definition.Name)
 	if declared != nil && definition.Key == nil {
-		definition.Key = declared.Own().Key
+		definition.Key = declared.Key
 	}
 	if declared != nil && options.Routine {
-		bound, err := merger.Bind(definition, declared.Own().Shape)
-		if err == nil && bound.Revision() == declared.Revision {
+		bound, err := merger.Bind(definition, declared.Shape)
+		if err == nil && bound.Revision() == declared.DeclaredRevision() {
 			return survey{}, nil // A start does not read the same tables again.
 		}
 	}
@@ -102,24 +141,26 @@ func (s *Service) surveyTarget(ctx context.Context, definition table.Definition,
 }
 
 // tryChange plans a change in a transaction, and commits it unless the queue is not prepared for it.
-func (s *Service) tryChange(ctx context.Context, request declareRequest, prepared *preparation) (*change, error) {
+func (s *Service) tryChange(
+	ctx context.Context, name string, options DeclareOptions, plan planFunc, prepared *preparation,
+) (*change, error) {
 	var c *change
-	err := s.locker.Transact(ctx, request.definition.Name, func(ctx context.Context, tx *database.Tx) (err error) {
-		c, err = planChange(ctx, tx, request)
+	err := s.locker.Transact(ctx, name, func(ctx context.Context, tx *database.Tx) (err error) {
+		c, err = planChange(ctx, tx, options, plan)
 		if err != nil {
 			return err
 		}
 		if prepared.lacksTopic(c) || prepared.lacksDrain(c) {
 			return checkpoint.ErrRollBack
 		}
-		return c.store(ctx, tx, prepared)
+		return s.store(ctx, tx, c, prepared)
 	})
 	return c, err
 }
 
-// A preparation is the work on the queue that Declare has done between its tries.
+// A preparation is the work on the queue that declare has done between its tries.
 type preparation struct {
-	// log is the topic of a new table, once that has been made.
+	// log is the topic of a new stream, once that has been made.
 	log *checkpoint.Log
 	// seeks is Checkpoint.Seeks from just before that. A purge raises it when it deletes the topic.
 	seeks int64
@@ -129,7 +170,7 @@ type preparation struct {
 	forced bool
 }
 
-// lacksTopic reports whether a new table's topic has not been made, or may have been purged since.
+// lacksTopic reports whether a new stream's topic has not been made, or may have been purged since.
 func (p *preparation) lacksTopic(c *change) bool {
 	return c.isNew() && (p.log == nil || p.seeks != c.seeks)
 }
@@ -138,9 +179,11 @@ func (p *preparation) lacksTopic(c *change) bool {
 func (p *preparation) lacksDrain(c *change) bool { return !p.drained && c.affectsBacklog() }
 
 func (s *Service) ensureTopic(ctx context.Context, c *change, prepared *preparation) error {
-	topic := s.catalog.Topic(c.definition.Name)
-	if err := s.queue.Ensure(ctx, topic, c.definition.Partitions); err != nil {
-		return fmt.Errorf("queue: %w", err)
+	topic := s.catalog.TopicOf(c.entry.Name, &c.resolved)
+	if !c.resolved.Foreign() {
+		if err := s.queue.Ensure(ctx, topic, c.next.Partitions); err != nil {
+			return fmt.Errorf("queue: %w", err)
+		}
 	}
 	log, err := checkpoint.Describe(ctx, s.queue, topic)
 	if err != nil {
@@ -155,25 +198,38 @@ func (s *Service) ensureTopic(ctx context.Context, c *change, prepared *preparat
 // it is left, drain returns an error unless the change can go ahead all the same.
 func (s *Service) drain(ctx context.Context, c *change, prepared *preparation) error {
 	prepared.drained = true
-	report, err := s.updater.Update(ctx, c.definition.Name, update.Options{})
+	complete, err := s.applyBacklog(ctx, c)
 	_, unreadable := errors.AsType[*catalog.Unreadable](err)
 	switch {
-	case report.Complete:
+	case complete:
 		return nil
 	case c.options.Force:
 		prepared.forced = true
 		return nil
 	case unreadable:
 		return nil // This may be the definition that the record is waiting for.
-	case c.schemaErr != nil:
+	case c.schemaErr() != nil:
 		return s.allowRepair(ctx, c)
-	case c.previous.ReadsAlike(c.next) && !c.next.OrderMatters():
+	case c.readsAlike() && !c.orderMatters():
 		return nil // Only the mode changes, and direct writes can safely pass the backlog.
 	case err != nil:
 		return needsForce(c, err)
 	default:
 		return needsForce(c, errBacklogWaits)
 	}
+}
+
+// applyBacklog updates a change's stream, and reports whether that left nothing.
+func (s *Service) applyBacklog(ctx context.Context, c *change) (complete bool, err error) {
+	if len(c.previous.Tables) > 0 {
+		report, err := s.updater.Update(ctx, c.entry.Name, update.Options{})
+		return report.Complete, err
+	}
+	depth, err := s.depthOf(ctx, c.entry, &c.stored)
+	if err != nil || depth == 0 {
+		return err == nil, err
+	}
+	return false, errors.New("the stream has no table yet")
 }
 
 var errBacklogWaits = errors.New("a partition is paused, or they wait for another table's window or another producer's transaction")
@@ -188,92 +244,6 @@ func needsForce(c *change, reason error) error {
 		"the queued writes must be applied first, and cannot be (%s): with force=true they may be %s", reason.Error(), risk)
 }
 
-// allowRepair decides on a change to a table that the database's schema has stopped. No update
-// can go on before such a change, so it is allowed if the queued writes survive it.
-func (s *Service) allowRepair(ctx context.Context, c *change) error {
-	err := s.checkBacklogFits(ctx, c)
-	if err == nil {
-		return nil
-	}
-	if c.options.Routine {
-		// Asking for force would keep the server from starting, and so from being given it.
-		return fmt.Errorf("%w, and the new definition does not fit the queued writes: %s", c.schemaErr, err.Error())
-	}
-	return needsForce(c, err)
-}
-
-// checkBacklogFits returns an error if a change in the database has left queued writes with no
-// way to be applied as they were meant, such as those that name a column that was renamed.
-func (s *Service) checkBacklogFits(ctx context.Context, c *change) error {
-	name := c.definition.Name
-	entry, err := s.db.Entry(ctx, name)
-	if err != nil {
-		return err
-	}
-	log, err := checkpoint.Describe(ctx, s.queue, s.catalog.Topic(name))
-	if err != nil {
-		return err
-	}
-	cp := checkpoint.Resumed(entry.Checkpoint)
-	if log.Depth(&cp) == 0 {
-		return nil
-	}
-
-	if column := c.previous.NewlyRequired(c.backlogShape); column != "" {
-		return fmt.Errorf("new rows now need column %q", column)
-	}
-	// This is how an update will read the backlog: the previous definition, less what the database has lost.
-	remains, err := c.next.Earlier(c.previous.Definition, c.backlogShape)
-	if err != nil {
-		return err
-	}
-	if err := log.Check(&cp); err != nil {
-		return err
-	}
-	backlog := checkpoint.Backlog{Log: &log, Checkpoint: &cp, Ends: log.Ends()}
-	readsAlike := remains.ReadsAlike(c.next)
-	return backlog.Read(ctx, func(record queue.Record) error {
-		// A record that names no revision is always read under today's definition.
-		if record.Revision == 0 && !readsAlike {
-			return errors.New(
-				"some come from an earlier release or another producer, and this definition changes more than the database did")
-		}
-		return checkRecordFits(record, c.previous, remains)
-	})
-}
-
-// checkRecordFits returns the error of the first write in a record that before accepts and after does not.
-func checkRecordFits(record queue.Record, before, after *table.Table) error {
-	oldDecoder := before.NewDecoder()
-	defer oldDecoder.Release()
-	newDecoder := after.NewDecoder()
-	defer newDecoder.Release()
-	oldDecoder.Start(record.Value, record.Time)
-	newDecoder.Start(record.Value, record.Time)
-
-	var write table.Write
-	for {
-		oldErr := oldDecoder.Next(&write, nil)
-		newErr := newDecoder.Next(&write, nil)
-		if errors.Is(newErr, io.EOF) {
-			return nil
-		}
-		invalid, isInvalid := errors.AsType[*table.WriteError](newErr)
-		switch {
-		case !isInvalid:
-			// The write still fits.
-		case invalid.Malformed:
-			return nil // No definition can read the rest of the record.
-		case oldErr != nil:
-			// The write would have been a reject anyway.
-		case after.Lookup(invalid.Column) == nil:
-			return fmt.Errorf("the database no longer has their column %q", invalid.Column)
-		default:
-			return errors.New(invalid.Detail())
-		}
-	}
-}
-
 // afterChange does what follows a change's commit, and returns the stream as it is now declared.
 func (s *Service) afterChange(ctx context.Context, c *change) (*catalog.Stream, error) {
 	stream, err := s.catalog.FromEntry(c.entry)
@@ -283,7 +253,7 @@ func (s *Service) afterChange(ctx context.Context, c *change) (*catalog.Stream, 
 	if c.clearsFailure() {
 		s.publisher.ClearFailure(ctx, stream.Name)
 	}
-	if c.goesDirect() && c.next.OrderMatters() && !c.options.Force {
+	if c.goesDirect() && c.orderMatters() && !c.options.Force {
 		// Other servers go on queueing until they notice. Once those writes are applied too, direct
 		// ones can pass none, even if the queue then fails. A failure here shows in the table's depth.
 		if ctxtime.Sleep(ctx, catalog.NoticePeriod) == nil {

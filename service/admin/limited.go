@@ -1,6 +1,8 @@
 package admin
 
 import (
+	"maps"
+	"reflect"
 	"slices"
 
 	"mergeq/database"
@@ -60,11 +62,45 @@ func checkSameRules(stored, resolved *table.Definition) error {
 	}
 	ruleChanged := func(was table.ColumnDefinition) bool {
 		return slices.ContainsFunc(resolved.Columns, func(c table.ColumnDefinition) bool {
-			return c.Name == was.Name && (c.Merge != was.Merge || c.Version != was.Version || c.Limit != was.Limit)
+			sameRule := c.Merge == was.Merge && c.Limit == was.Limit && reflect.DeepEqual(c.Quantile, was.Quantile)
+			return c.Name == was.Name && (!sameRule || c.Version != was.Version)
 		})
 	}
 	if resolved.Version != stored.Version || slices.ContainsFunc(stored.Columns, ruleChanged) {
 		return forbidden(`change a rule or a version, unless the table allows "set"`)
+	}
+	return nil
+}
+
+// checkSameMapping returns an error if a resolved definition lets other writes or other values in than the stored
+// one did. A filter, a constant, a bound or a closed period holds against every operation, so "set" is no exception.
+func checkSameMapping(stored, resolved *table.Definition) error {
+	if !maps.EqualFunc(stored.Where, resolved.Where, func(a, b table.Literal) bool { return reflect.DeepEqual(a, b) }) {
+		return forbidden(`change "where"`)
+	}
+	for _, was := range stored.Columns {
+		changed := func(c table.ColumnDefinition) bool {
+			return c.Name == was.Name && !reflect.DeepEqual(mappingOf(c), mappingOf(was))
+		}
+		if slices.ContainsFunc(resolved.Columns, changed) {
+			return forbidden("change where column %q gets its value, or what values it takes", was.Name)
+		}
+	}
+	return nil
+}
+
+// mappingOf returns the fields of a column that checkSameMapping guards.
+func mappingOf(c table.ColumnDefinition) table.ColumnDefinition {
+	return table.ColumnDefinition{
+		From: c.From, Value: c.Value, Default: c.Default, Required: c.Required,
+		Bucket: c.Bucket, TimeZone: c.TimeZone, CloseAfter: c.CloseAfter, AtLeast: c.AtLeast, AtMost: c.AtMost,
+	}
+}
+
+// checkNoNewTopic returns an error if a stream would begin to read someone else's topic.
+func checkNoNewTopic(stored *database.Declaration, definition *table.StreamDefinition) error {
+	if definition.Topic != "" && (stored.Withdrawn || stored.Stream.Topic != definition.Topic) {
+		return forbidden(`set "topic": have another token declare the stream`)
 	}
 	return nil
 }

@@ -127,20 +127,20 @@ func RequireDeclared(stream *Stream, err error) (*Stream, error) {
 		return nil, err
 	}
 	if stream.Withdrawn {
-		return nil, notFound(stream.Name)
+		return nil, NotFound(stream.Name)
 	}
 	return stream, nil
 }
 
 func (c *Catalog) fetch(ctx context.Context, name string) (*Stream, error) {
 	if table.CheckName(name) != nil {
-		return nil, notFound(name)
+		return nil, NotFound(name)
 	}
 	ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
 	defer cancel()
 	entry, err := c.db.Entry(ctx, name)
 	if errors.Is(err, database.ErrNoTable) {
-		return nil, notFound(name)
+		return nil, NotFound(name)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("look up the table %s: %w", name, err)
@@ -148,7 +148,8 @@ func (c *Catalog) fetch(ctx context.Context, name string) (*Stream, error) {
 	return c.FromEntry(&entry)
 }
 
-func notFound(name string) error {
+// NotFound returns the error for a name that is not declared.
+func NotFound(name string) error {
 	return fault.New(fault.NotFound,
 		"no table %.80q is declared, nor a stream: declare it with PUT /v1/tables/{table} or PUT /v1/streams/{stream}", name)
 }
@@ -173,7 +174,7 @@ func noStream(entry *database.Entry) error {
 		return err
 	}
 	if declaration.Withdrawn {
-		return notFound(entry.Name)
+		return NotFound(entry.Name)
 	}
 	return fedBy(entry.Name, declaration.FedBy())
 }

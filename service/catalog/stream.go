@@ -2,6 +2,7 @@ package catalog
 
 import (
 	"fmt"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -45,32 +46,53 @@ type Table struct {
 	Stream *Stream
 }
 
-// Bind returns the router of a stream's declaration, and the revision that its records carry.
-func Bind(declaration *database.Declaration) (router *table.Router, revision uint64, err error) {
+// DeclaredRevision returns the revision of the table's definition as it was declared.
+func (t *Table) DeclaredRevision() uint64 {
+	if t.Stream.Shared == nil {
+		return t.Stream.Revision
+	}
+	return t.Stream.fed[slices.Index(t.Stream.Tables, t)].Definition.Revision()
+}
+
+// Bind returns the router of a stream's declaration.
+func Bind(declaration *database.Declaration) (*table.Router, error) {
 	if declaration.Stream == nil {
 		t, err := merger.Bind(declaration.Definition, declaration.Shape)
 		if err != nil {
-			return nil, 0, err
+			return nil, err
 		}
-		return t.Router(), declaration.Definition.Revision(), nil
+		return t.Router(), nil
 	}
-	tables := make([]*table.Table, len(declaration.Tables))
-	for i, fed := range declaration.Tables {
-		tables[i], err = merger.Bind(fed.Definition, fed.Shape)
+	var tables []*table.Table
+	for _, fed := range declaration.Tables {
+		t, err := merger.Bind(fed.Definition, fed.Shape)
 		if err != nil {
-			return nil, 0, err
+			return nil, err
 		}
+		tables = append(tables, t)
 	}
-	router, err = table.NewRouter(*declaration.Stream, tables)
+	return table.NewRouter(*declaration.Stream, tables)
+}
+
+// RevisionOf returns the revision that records carry if a stream's declaration accepts them.
+func RevisionOf(declaration *database.Declaration) (uint64, error) {
+	if declaration.Stream == nil {
+		return declaration.Definition.Revision(), nil
+	}
+	router, err := Bind(declaration)
 	if err != nil {
-		return nil, 0, err
+		return 0, err
 	}
-	return router, router.Revision(), nil
+	return router.Revision(), nil
 }
 
 // newStream binds a stream's declaration.
 func (c *Catalog) newStream(declaration *database.Declaration) (*Stream, error) {
-	router, revision, err := Bind(declaration)
+	router, err := Bind(declaration)
+	if err != nil {
+		return nil, err
+	}
+	revision, err := RevisionOf(declaration)
 	if err != nil {
 		return nil, err
 	}
@@ -92,12 +114,7 @@ func (s *Stream) setRouter(router *table.Router) {
 	for _, t := range router.Tables {
 		s.Tables = append(s.Tables, &Table{Table: t, Stream: s})
 	}
-	if s.Shared != nil {
-		s.StreamSettings = s.Shared.StreamSettings
-	} else {
-		s.StreamSettings = s.Own().StreamSettings
-	}
-	s.DedupWindow = router.DedupWindow
+	s.StreamSettings = router.StreamSettings
 }
 
 // withTables returns a copy of the stream that feeds its tables under later schemas.

@@ -77,7 +77,7 @@ func (c *Catalog) fetchTableOf(ctx context.Context, streamName, name string) (*T
 	if streamName == name {
 		return nil, fault.New(fault.NotFound, "%s is a stream, and not a table: see GET /v1/streams/%[1]s", name)
 	}
-	return nil, notFound(name)
+	return nil, NotFound(name)
 }
 
 // A FedError comes from asking for a stream by the name of a table that a shared stream feeds.

@@ -126,6 +126,23 @@ func (s *Server) Declare(name, fields string) *catalog.Stream {
 	return stream
 }
 
+// TryDeclareStream declares or changes a shared stream, given its definition as JSON without the braces.
+func (s *Server) TryDeclareStream(name, fields string, options admin.DeclareOptions) (*catalog.Stream, error) {
+	s.t.Helper()
+	definition := table.StreamDefinition{Name: name}
+	require.NoError(s.t, json.Unmarshal([]byte("{"+fields+"}"), &definition, json.RejectUnknownMembers(true)))
+	stream, _, err := s.Admin.DeclareStream(s.t.Context(), definition, options)
+	return stream, err
+}
+
+// DeclareStream is TryDeclareStream with no options, for a definition that must be accepted.
+func (s *Server) DeclareStream(name, fields string) *catalog.Stream {
+	s.t.Helper()
+	stream, err := s.TryDeclareStream(name, fields, admin.DeclareOptions{})
+	require.NoError(s.t, err)
+	return stream
+}
+
 // TryWrite sends one request of writes.
 func (s *Server) TryWrite(name, body string) (intake.Receipt, error) {
 	stream, err := s.Catalog.Get(s.t.Context(), name)

@@ -1,0 +1,185 @@
+package admin
+
+// A shared stream's declaration holds those of its tables. So a table joins, changes and leaves in a
+// transaction on its stream, which gives the stream a new revision, and writes the table's own entry too.
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"mergeq/database"
+	"mergeq/service/checkpoint"
+	"mergeq/service/fault"
+	"mergeq/table"
+)
+
+// MaxTables is how many tables one stream may feed. Each batch stores them all in one transaction.
+const MaxTables = 32
+
+// planStream resolves a change to a shared stream's own fields.
+func (c *change) planStream(definition *table.StreamDefinition) error {
+	if err := checkNameForStream(&c.stored, definition.Name); err != nil {
+		return err
+	}
+	if c.options.Limited {
+		if err := checkNoNewTopic(&c.stored, definition); err != nil {
+			return err
+		}
+	}
+	// A withdrawn stream still has its checkpoint and its ids, which are of the same log.
+	if !c.stored.Purged {
+		if err := checkSameLog(c.stored.Stream, definition); err != nil {
+			return err
+		}
+	}
+	c.resolved = database.Declaration{Stream: definition, Tables: c.stored.Tables}
+	return nil
+}
+
+// checkSameLog returns an error if next would find a write in another place than stored does.
+func checkSameLog(stored, next *table.StreamDefinition) error {
+	const cure = "declare another stream instead, or purge this one first"
+	switch {
+	case stored.Topic != next.Topic:
+		return table.Unfit(`the stream's "topic" is %q and never changes: %s`, stored.Topic, cure)
+	case stored.Partitions != next.Partitions:
+		return table.Unfit("the stream has %d partitions, which never changes: %s", stored.Partitions, cure)
+	case stored.PartitionBy != next.PartitionBy:
+		return table.Unfit(`the stream's "partition_by" is %q and never changes: %s`, stored.PartitionBy, cure)
+	}
+	return nil
+}
+
+// planFed is the planFunc for a table that the transaction's stream feeds.
+func (r tableRequest) planFed(ctx context.Context, tx *database.Tx, c *change) error {
+	if err := checkIsStream(&c.stored, tx.Name); err != nil {
+		return err
+	}
+	name := r.definition.Name
+	others := withoutTable(c.stored.Tables, name)
+	if len(others) >= MaxTables {
+		return table.Unfit("the stream %q feeds %d tables, which is the most: withdraw one, or use another stream", tx.Name, MaxTables)
+	}
+
+	var err error
+	c.tableName, err = tx.LockName(ctx, name)
+	if err != nil {
+		return err
+	}
+	stored, err := c.tableName.Declaration()
+	if err != nil {
+		return err
+	}
+	c.table, err = planTable(ctx, tx, stored, r)
+	if err != nil {
+		return err
+	}
+	if err := checkOwnTarget(others, c.table.resolved.Shape); err != nil {
+		return err
+	}
+
+	tables := slices.Concat(others, []database.FedTable{c.fedTable()})
+	slices.SortFunc(tables, func(a, b database.FedTable) int { return strings.Compare(a.Definition.Name, b.Definition.Name) })
+	c.resolved = database.Declaration{Stream: c.stored.Stream, Tables: tables}
+	return nil
+}
+
+// fedTable returns the change's table as its stream is to hold it.
+func (c *change) fedTable() database.FedTable {
+	resolved := database.ResolvedTable{Definition: c.table.resolved.Definition, Shape: c.table.resolved.Shape}
+	before := c.stored.Table(resolved.Definition.Name)
+	if before == nil {
+		return database.FedTable{ResolvedTable: resolved, Joined: c.entry.Generation}
+	}
+	fed := database.FedTable{ResolvedTable: resolved, Joined: before.Joined, First: before.First}
+	if fed.First == nil && before.Definition.Revision() != resolved.Definition.Revision() {
+		fed.First = &before.ResolvedTable
+	}
+	return fed
+}
+
+// checkOwnTarget returns an error if another table of a stream has the same target. A batch loads and
+// stores each table's rows by themselves, so one would overwrite what the other had merged.
+func checkOwnTarget(others []database.FedTable, target *table.Shape) error {
+	if slices.ContainsFunc(others, func(t database.FedTable) bool { return t.Shape.QuotedName == target.QuotedName }) {
+		return table.Unfit(`another table of the stream has the target %s: add the columns to that table, or choose another "target"`,
+			target.QuotedName)
+	}
+	return nil
+}
+
+func withoutTable(tables []database.FedTable, name string) []database.FedTable {
+	return slices.DeleteFunc(slices.Clone(tables), func(t database.FedTable) bool { return t.Definition.Name == name })
+}
+
+// join gives a table that is joining its stream a start in the checkpoint.
+func (s *Service) join(ctx context.Context, tx *database.Tx, c *change) error {
+	stream, err := s.catalog.FromEntry(&tx.Entry)
+	if err != nil {
+		return err
+	}
+	return s.startTable(ctx, &tx.Checkpoint, stream, joiner{table: c.table.next, newTarget: c.table.newTarget, force: c.options.Force})
+}
+
+// A departure says how a table leaves its stream.
+type departure struct {
+	// purge frees the table's name.
+	purge bool
+	// force lets the table go without the writes that are queued.
+	force bool
+}
+
+// leave withdraws a table from a shared stream, if it is not already. Its rows stay, and so does all that is the stream's.
+func (s *Service) leave(ctx context.Context, streamName, name string, how departure) error {
+	leaveLocked := func(ctx context.Context, tx *database.Tx, stream database.Declaration) error {
+		entry, err := tx.LockName(ctx, name)
+		if err != nil {
+			return err
+		}
+		declaration, err := entry.Declaration()
+		if err != nil {
+			return err
+		}
+		switch {
+		case declaration.FedBy() != streamName:
+			return errDeclaredAgain
+		case declaration.Purged, declaration.Withdrawn && !how.purge:
+			return checkpoint.ErrRollBack
+		case !declaration.Withdrawn:
+			if err := s.removeTable(ctx, tx, stream, name, how.force); err != nil {
+				return err
+			}
+		}
+		declaration.Withdrawn = true
+		declaration.Purged = how.purge
+		return entry.Declare(ctx, declaration)
+	}
+	// The stream of a table that has left already may be gone, and its name be anything's, so alter's checks do not apply.
+	return s.transactOnEntry(ctx, streamName, leaveLocked)
+}
+
+// removeTable takes a table out of the transaction's stream.
+func (s *Service) removeTable(ctx context.Context, tx *database.Tx, stream database.Declaration, name string, force bool) error {
+	if !force {
+		if err := s.checkNoBacklog(ctx, tx, &stream); err != nil {
+			return err
+		}
+	}
+	forgetTable(&tx.Checkpoint, name)
+	next := stream
+	next.Tables = withoutTable(stream.Tables, name)
+	return redeclare(ctx, tx, stream, next)
+}
+
+// checkFeedsNone returns an error if a shared stream still has tables.
+func checkFeedsNone(stream *database.Declaration) error {
+	if len(stream.Tables) == 0 {
+		return nil
+	}
+	var names []string
+	for _, t := range stream.Tables {
+		names = append(names, t.Definition.Name)
+	}
+	return fault.New(fault.Backlog, "the stream still feeds %s: withdraw each first, with DELETE /v1/tables/{table}", strings.Join(names, ", "))
+}
