@@ -26,12 +26,14 @@
 //
 // # Handlers
 //
-// Each group of routes has a file: tables.go, writes.go, updates.go, offsets.go, rejects.go, rows.go,
-// records.go, monitor.go and pages.go. Those that take a small JSON body decode it with settings.go.
+// Each group of routes has a file: tables.go, streams.go, writes.go, updates.go, offsets.go, rejects.go,
+// rows.go, records.go, monitor.go and pages.go. Those that take a small JSON body decode it with settings.go.
 package httpapi
 
 import (
+	"cmp"
 	"context"
+	"strings"
 	"errors"
 	"log/slog"
 	"net/http"
@@ -148,14 +150,14 @@ func (a *API) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 func (a *API) serve(route *route, w http.ResponseWriter, r *http.Request) {
 	c := a.newCall(w, r)
 	c.route = route
-	c.table = chi.URLParam(r, "table")
+	c.table = cmp.Or(chi.URLParam(r, "table"), chi.URLParam(r, "name"))
 	defer c.memory.Release()
 
 	err := a.handle(c)
 	if err == nil {
 		return
 	}
-	if route.path == writesPath {
+	if strings.HasSuffix(route.path, writesPath) {
 		a.countRefusedWrite(c, err)
 		a.logInvalidWrite(c, err)
 	}
@@ -163,7 +165,7 @@ func (a *API) serve(route *route, w http.ResponseWriter, r *http.Request) {
 		a.lastExhausted.Store(new(time.Now()))
 	}
 	c.memory.Release() // The client may be slow to read even an error.
-	c.fail(err)
+	c.fail(c.withoutOtherTables(err))
 }
 
 // handle checks a call's token and query, and runs its handler.

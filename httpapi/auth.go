@@ -40,7 +40,7 @@ func (a *API) authorize(c *call) error {
 	case !c.token.Has(c.route.scopes...):
 		return fault.New(fault.Forbidden, "this needs a token with one of the scopes %q", c.route.scopes)
 	case c.table != "" && !c.token.Reaches(c.table):
-		return fault.New(fault.Forbidden, "this token is limited to other tables")
+		return fault.New(fault.Forbidden, "this token is limited to other tables or streams")
 	}
 	if c.token.Limited() {
 		// An update may need related tables to go first. This caller must not run those outside their windows.
@@ -78,4 +78,47 @@ func isFromOtherSite(r *http.Request) bool {
 	origin := r.Header.Get("Origin")
 	_, originHost, _ := strings.Cut(origin, "://")
 	return origin != "" && originHost != r.Host
+}
+
+// knownTables returns the names of the stream's tables that the call's token may know of.
+func (c *call) knownTables(stream *catalog.Stream) []string {
+	names := []string{}
+	for _, t := range stream.Tables {
+		if c.token.Reaches(stream.Name) || c.token.Reaches(t.Name) {
+			names = append(names, t.Name)
+		}
+	}
+	return names
+}
+
+// hiddenFailure stands in for the failure of a stream, which may quote the columns or values of any of its tables.
+func hiddenFailure(stream string) string {
+	return "the stream " + stream + " or one of its tables has a problem, which only a token for the stream is shown"
+}
+
+// hideFailure returns a stream's error as the call's token may see it.
+func (c *call) hideFailure(stream string, err error) error {
+	if c.token.Reaches(stream) {
+		return err
+	}
+	f := fault.Of(err)
+	switch f.Code {
+	case fault.Unavailable, fault.SchemaChanged, fault.NeedsForce, fault.InvalidWrite, fault.InvalidDefinition:
+		return &fault.Error{Code: f.Code, Err: errors.New(hiddenFailure(stream)), Facts: client.Problem{Applied: f.Facts.Applied}}
+	default:
+		return err // It is about the request or the log.
+	}
+}
+
+// withoutOtherTables is hideFailure for the error of a call whose path may name a fed table.
+// A declaration is left alone: it is checked against its stream only for a token that is for the stream.
+func (c *call) withoutOtherTables(err error) error {
+	if c.token == nil || !c.token.Limited() || c.route.method == http.MethodPut {
+		return err
+	}
+	t := c.api.Service.Catalog.CachedTable(c.table)
+	if t == nil {
+		return err
+	}
+	return c.hideFailure(t.Stream.Name, err)
 }

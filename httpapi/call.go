@@ -19,7 +19,7 @@ type call struct {
 	r     *http.Request
 	// ctx is the request's context, with what its token implies for updates.
 	ctx context.Context
-	// table is the name in the path. It is empty on a route for all tables.
+	// table is the name in the path, which may be a stream's. It is empty on a route for all tables.
 	table string
 	// token is nil on a public route.
 	token *access.Token
@@ -63,8 +63,19 @@ func (c *call) streamOrWithdrawn() (*catalog.Stream, error) {
 }
 
 // activeStream finds a stream that is declared, or is withdrawn and has records left.
-func (c *call) activeStream() (*catalog.Stream, error) {
+func (c *call) activeStream() (*catalog.Stream, error) { return c.requireActive(c.streamOrWithdrawn()) }
+
+// feedingStream is activeStream for a route that a fed table shares with its stream.
+func (c *call) feedingStream() (*catalog.Stream, error) {
 	stream, err := c.streamOrWithdrawn()
+	if fed, ok := errors.AsType[*catalog.FedError](err); ok {
+		stream, err = c.api.Service.Catalog.GetOrWithdrawn(c.ctx, fed.Stream)
+	}
+	return c.requireActive(stream, err)
+}
+
+// requireActive passes on the result of a look-up, unless the stream is withdrawn and has no records left.
+func (c *call) requireActive(stream *catalog.Stream, err error) (*catalog.Stream, error) {
 	if err != nil {
 		return nil, err
 	}
@@ -74,12 +85,11 @@ func (c *call) activeStream() (*catalog.Stream, error) {
 	return catalog.RequireDeclared(stream, nil)
 }
 
-// activeStreams returns the streams of the call's token that are declared, or are withdrawn and have records left.
+// activeStreams returns the streams that are declared, or are withdrawn and have records left.
+// It leaves out those that the call's token is not for, unless it is for one of their tables.
 func (c *call) activeStreams() []*catalog.Stream {
-	return c.api.Service.Inspect.Active(c.ctx, c.keepAllowed(c.api.Service.Catalog.AllWithWithdrawn()))
-}
-
-// keepAllowed removes the streams that the call's token is not for. It changes the slice in place.
-func (c *call) keepAllowed(streams []*catalog.Stream) []*catalog.Stream {
-	return slices.DeleteFunc(streams, func(stream *catalog.Stream) bool { return !c.token.Reaches(stream.Name) })
+	streams := slices.DeleteFunc(c.api.Service.Catalog.AllWithWithdrawn(), func(stream *catalog.Stream) bool {
+		return !c.token.Reaches(stream.Name) && len(c.knownTables(stream)) == 0
+	})
+	return c.api.Service.Inspect.Active(c.ctx, streams)
 }

@@ -10,16 +10,32 @@ import (
 )
 
 func (a *API) getDepth(c *call) error {
-	stream, err := c.activeStream()
+	stream, err := c.feedingStream()
 	if err != nil {
 		return err
 	}
-	depths := a.Service.Inspect.Depths(c.ctx, []*catalog.Stream{stream})
-	return c.ok(depths[0])
+	return c.ok(c.depths([]*catalog.Stream{stream})[0])
 }
 
 func (a *API) listDepths(c *call) error {
-	return c.ok(client.DepthList{Tables: a.Service.Inspect.Depths(c.ctx, c.activeStreams())})
+	return c.ok(client.DepthList{Tables: c.depths(c.activeStreams())})
+}
+
+// depths returns the depth of each stream, as the call's token may see it.
+func (c *call) depths(streams []*catalog.Stream) []client.Depth {
+	depths := c.api.Service.Inspect.Depths(c.ctx, streams)
+	for i, stream := range streams {
+		if stream.Shared == nil {
+			continue
+		}
+		depth := &depths[i]
+		depth.Stream = stream.Name
+		depth.Tables = c.knownTables(stream)
+		if depth.LastError != nil && !c.token.Reaches(stream.Name) {
+			depth.LastError = new(hiddenFailure(stream.Name))
+		}
+	}
+	return depths
 }
 
 // getActivity gives the dashboard the few counters that it draws, at a fraction of a scrape's cost.

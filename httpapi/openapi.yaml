@@ -1122,6 +1122,7 @@ components:
         detail: {type: string, description: The cause and the cure.}
         code: {$ref: "#/components/schemas/ErrorCode"}
         index: {type: integer, description: "Which write is at fault, from 0."}
+        envelope: {type: integer, description: "On a stream with an `envelope`: which of the body's objects holds that write, from 0."}
         line: {type: integer, description: "Its line in the body, from 1."}
         column: {type: string}
         stream: {type: string, description: The stream to send the request to instead.}
@@ -1152,6 +1153,7 @@ components:
         - {const: schema_changed, title: SchemaChanged, description: "409: the database's table no longer fits the definition."}
         - {const: unsafe_topic, title: UnsafeTopic, description: "409: the topic's settings could lose writes."}
         - {const: fed_by_stream, title: FedByStream, description: "409: the table's queue is that of the stream that feeds it."}
+        - {const: no_table, title: NoTable, description: "409: a stream with `partition_by` takes no write before it has a table."}
         - {const: foreign_topic, title: ForeignTopic, description: "409: the stream reads someone else's topic, which is never changed."}
         - {const: too_large, title: TooLarge, description: "413: the body or the result is over its limit."}
         - {const: unknown_encoding, title: UnknownEncoding, description: "415: the Content-Encoding is not gzip or zstd."}

@@ -21,6 +21,7 @@ var statuses = map[fault.Code]int{
 	fault.SchemaChanged:     http.StatusConflict,
 	fault.UnsafeTopic:       http.StatusConflict,
 	fault.FedByStream:       http.StatusConflict,
+	fault.NoTable: http.StatusConflict,
 	fault.ForeignTopic:      http.StatusConflict,
 	fault.TooLarge:          http.StatusRequestEntityTooLarge,
 	fault.UnknownEncoding:   http.StatusUnsupportedMediaType,
@@ -42,6 +43,9 @@ func problemOf(err error) *client.Problem {
 	problem.Title = http.StatusText(problem.Status)
 	problem.Code = f.Code
 	problem.Detail = f.Error()
+	if fed, ok := errors.AsType[*catalog.FedError](err); ok {
+		problem.Stream = fed.Stream
+	}
 	return &problem
 }
 

@@ -12,7 +12,8 @@ import (
 
 const (
 	tablePath  = "/v1/tables/{table}"
-	writesPath = tablePath + "/writes"
+	streamPath = "/v1/streams/{name}"
+	writesPath = "/writes"
 )
 
 // A route is one operation of the API.
@@ -45,7 +46,39 @@ func (a *API) routes() []route {
 	on := func(method, path string, handler handler, scopes []access.Scope, parameters ...string) route {
 		return route{method: method, path: path, handler: handler, scopes: scopes, parameters: parameters}
 	}
-	return []route{
+
+	// Each of these is served under tablePath and under streamPath. The two share one set of
+	// names, so a name that a list such as /v1/depth gives works under either.
+	aboutQueue := []route{
+		// writes.go
+		on(post, writesPath, a.write, write, "wait", "date_order", "decimal", "null"),
+
+		// updates.go
+		on(post, "/update", a.update, update, "to", "partition", "max_records", "dry_run"),
+		on(get, "/updates", a.listHistory, read, "limit"),
+
+		// offsets.go
+		on(get, "/offsets", a.resolvePosition, read, "at", "partition"),
+		on(post, "/seek", a.seek, admin, "partition"),
+		on(post, "/pause", a.pause, admin, "partition"),
+		on(post, "/resume", a.resume, admin, "partition"),
+		on(post, "/trim", a.trim, admin),
+
+		// rejects.go
+		on(get, "/rejects", a.listRejects, read, "limit", "cursor", "key"),
+		on(post, "/rejects/retry", a.retryRejects, admin, "through"),
+		on(post, "/rejects/{id}/retry", a.retryReject, admin),
+		on(del, "/rejects", a.discardRejects, admin, "through", "key"),
+		on(del, "/rejects/{id}", a.discardReject, admin),
+
+		// records.go
+		on(get, "/records", a.listRecords, read, "from", "to", "partition", "follow", "limit"),
+
+		// monitor.go
+		on(get, "/depth", a.getDepth, monitor),
+	}
+
+	routes := []route{
 		// tables.go
 		on(get, "/v1/tables", a.listTables, definition),
 		on(get, tablePath, a.getTable, definition),
@@ -53,37 +86,20 @@ func (a *API) routes() []route {
 		on(put, tablePath, a.declareTable, admin, "force"),
 		on(del, tablePath, a.withdrawTable, admin, "purge", "force"),
 
-		// writes.go
-		on(post, writesPath, a.write, write, "wait", "date_order", "decimal", "null"),
+		// streams.go
+		on(get, "/v1/streams", a.listStreams, definition),
+		on(get, streamPath, a.getStream, definition),
+		on(put, streamPath, a.declareStream, admin, "force"),
+		on(del, streamPath, a.withdrawStream, admin, "purge", "force"),
 
 		// updates.go
-		on(post, tablePath+"/update", a.update, update, "to", "partition", "max_records", "dry_run"),
 		on(post, "/v1/update", a.updateAll, update, "max_records", "dry_run"),
-		on(get, tablePath+"/updates", a.listHistory, read, "limit"),
-
-		// offsets.go
-		on(get, tablePath+"/offsets", a.resolvePosition, read, "at", "partition"),
-		on(post, tablePath+"/seek", a.seek, admin, "partition"),
-		on(post, tablePath+"/pause", a.pause, admin, "partition"),
-		on(post, tablePath+"/resume", a.resume, admin, "partition"),
-		on(post, tablePath+"/trim", a.trim, admin),
-
-		// rejects.go
-		on(get, tablePath+"/rejects", a.listRejects, read, "limit", "cursor", "key"),
-		on(post, tablePath+"/rejects/retry", a.retryRejects, admin, "through"),
-		on(post, tablePath+"/rejects/{id}/retry", a.retryReject, admin),
-		on(del, tablePath+"/rejects", a.discardRejects, admin, "through", "key"),
-		on(del, tablePath+"/rejects/{id}", a.discardReject, admin),
 
 		// rows.go
 		on(get, tablePath+"/rows", a.listRows, read, "limit", "cursor", "key", "pending", "columns", "format"),
 		on(get, tablePath+"/merged", a.mergeRange, read, "from", "to", "partition", "columns", "format"),
 
-		// records.go
-		on(get, tablePath+"/records", a.listRecords, read, "from", "to", "partition", "follow", "limit"),
-
 		// monitor.go
-		on(get, tablePath+"/depth", a.getDepth, monitor),
 		on(get, "/v1/depth", a.listDepths, monitor),
 		on(get, "/v1/activity", a.getActivity, monitor),
 		on(get, "/metrics", a.getMetrics, monitor),
@@ -95,6 +111,13 @@ func (a *API) routes() []route {
 		on(get, "/static/{file}", a.getDashboardFile, public),
 		on(get, "/openapi.json", a.getOpenAPI, public),
 	}
+	for _, prefix := range []string{tablePath, streamPath} {
+		for _, route := range aboutQueue {
+			route.path = prefix + route.path
+			routes = append(routes, route)
+		}
+	}
+	return routes
 }
 
 func (a *API) newRouter() http.Handler {

@@ -30,35 +30,42 @@ type (
 )
 
 func (a *API) listTables(c *call) error {
-	ctx, cancel := context.WithTimeout(c.ctx, listTimeout)
-	defer cancel()
-	_ = a.Service.Catalog.Refresh(ctx) // If the database is down, the cache answers.
+	c.refreshCatalog()
 	var list tableList
-	for _, stream := range c.keepAllowed(a.Service.Catalog.All()) {
-		list.Tables = append(list.Tables, &stream.Own().Definition)
+	for _, t := range a.Service.Catalog.AllTables() {
+		if c.token.Reaches(t.Name) {
+			list.Tables = append(list.Tables, &t.Definition)
+		}
 	}
 	return c.ok(list)
 }
 
+// refreshCatalog brings the cache up to date for a list. If the database is down, the cache answers as it is.
+func (c *call) refreshCatalog() {
+	ctx, cancel := context.WithTimeout(c.ctx, listTimeout)
+	defer cancel()
+	_ = c.api.Service.Catalog.Refresh(ctx)
+}
+
 func (a *API) getTable(c *call) error {
-	stream, err := a.Service.Catalog.Fresh(c.ctx, c.table)
+	t, err := a.Service.Catalog.FreshTable(c.ctx, c.table)
 	if err != nil {
-		stream = a.Service.Catalog.Cached(c.table) // If the database is down, the cache answers.
+		t = a.Service.Catalog.CachedTable(c.table) // If the database is down, the cache answers.
 	}
-	if stream == nil {
+	if t == nil {
 		return err
 	}
-	return c.ok(&stream.Own().Definition)
+	return c.ok(&t.Definition)
 }
 
 // getArrays tells a client that converts CSV itself what a definition does not: where {a,b} is an array.
 func (a *API) getArrays(c *call) error {
-	stream, err := c.declaredStream()
+	t, err := a.Service.Catalog.GetTable(c.ctx, c.table)
 	if err != nil {
 		return err
 	}
 	arrays := map[string]string{}
-	for column, itemType := range stream.Own().Arrays() {
+	for column, itemType := range t.Arrays() {
 		arrays[column] = string(itemType)
 	}
 	return c.ok(client.ArrayColumns{Arrays: arrays})
@@ -73,7 +80,7 @@ func (a *API) declareTable(c *call) error {
 	if request.Name != c.table {
 		return table.Unfit("the name in the body must be the one in the path, or left out")
 	}
-	if err := a.checkTarget(c, &request.Definition); err != nil {
+	if err := a.checkLimitedToken(c, &request.Definition); err != nil {
 		return err
 	}
 
@@ -81,31 +88,61 @@ func (a *API) declareTable(c *call) error {
 	if err != nil {
 		return err
 	}
-	a.Log.Info("table declared", "table", stream.Name)
-	answer := &declaration{Definition: stream.Own().Definition, Warnings: stream.Own().Warnings()}
+	a.Log.Info("table declared", "table", c.table)
+	t := stream.Table(c.table)
+	return c.replyDeclared(created, &declaration{Definition: t.Definition, Warnings: t.Warnings()})
+}
+
+func (c *call) replyDeclared(created bool, answer any) error {
 	if created {
 		return c.reply(http.StatusCreated, answer)
 	}
 	return c.ok(answer)
 }
 
-// checkTarget keeps a token that is limited to some tables from pointing one of them at any other.
-// Such a token may keep the target that the table has, or give a new table the target of its own name.
-func (a *API) checkTarget(c *call, definition *table.Definition) error {
+// checkLimitedToken keeps a token that is limited to some names from reaching any other through a definition.
+// It must be for the table's stream too. It may keep the target that the table has, or give a new table that of its own name.
+func (a *API) checkLimitedToken(c *call, definition *table.Definition) error {
 	if !c.token.Limited() {
 		return nil
 	}
-	allowed := definition.Name
-	if stream, err := a.Service.Catalog.GetOrWithdrawn(c.ctx, definition.Name); err == nil {
-		allowed = stream.Own().Target
+	streams := []string{definition.Stream}
+	target := definition.Name
+	if t := a.lastDefinition(c); t != nil {
+		streams = append(streams, t.Stream)
+		target = t.Target
 	}
-	if cmp.Or(definition.Target, definition.Name) != allowed {
+	for _, stream := range streams {
+		if stream != "" && !c.token.Reaches(stream) {
+			return fault.New(fault.Forbidden, "declaring this table needs a token that is for the stream %.80q too", stream)
+		}
+	}
+	if cmp.Or(definition.Target, definition.Name) != target {
 		return fault.New(fault.Forbidden, "a token that is limited to some tables cannot choose a target")
 	}
 	return nil
 }
 
+// lastDefinition returns the table that the path names, which may be withdrawn with its own stream, or nil.
+func (a *API) lastDefinition(c *call) *table.Table {
+	if stream, err := a.Service.Catalog.GetOrWithdrawn(c.ctx, c.table); err == nil {
+		return stream.Own()
+	}
+	if fed, err := a.Service.Catalog.GetTable(c.ctx, c.table); err == nil {
+		return fed.Table
+	}
+	return nil
+}
+
 func (a *API) withdrawTable(c *call) error {
+	if stream, err := a.Service.Catalog.GetOrWithdrawn(c.ctx, c.table); err == nil && stream.Shared != nil {
+		return fault.New(fault.NotFound, "%s is a stream, and not a table: use DELETE /v1/streams/%[1]s", c.table)
+	}
+	return a.withdraw(c, "table")
+}
+
+// withdraw withdraws or purges what the path names. The kind is "table" or "stream".
+func (a *API) withdraw(c *call, kind string) error {
 	purge := c.query.flag("purge")
 	force := c.query.flag("force")
 	if force && !purge {
@@ -124,7 +161,7 @@ func (a *API) withdrawTable(c *call) error {
 	if err != nil {
 		return err
 	}
-	a.Log.Info("table withdrawn", "table", c.table, "purged", purge)
+	a.Log.Info(kind+" withdrawn", kind, c.table, "purged", purge)
 	c.w.WriteHeader(http.StatusNoContent)
 	return nil
 }

@@ -21,10 +21,15 @@ func (a *API) update(c *call) error {
 	if err := c.readNoSettings(); err != nil {
 		return err
 	}
-	report, err := a.Service.Updater.Update(c.ctx, c.table, options)
-	if report.Writes == 0 && a.Service.Catalog.Cached(c.table) == nil {
+	name := c.table
+	_, err := a.Service.Catalog.GetOrWithdrawn(c.ctx, name)
+	if fed, ok := errors.AsType[*catalog.FedError](err); ok {
+		name = fed.Stream
+	}
+	report, err := a.Service.Updater.Update(c.ctx, name, options)
+	if report.Writes == 0 && a.Service.Catalog.Cached(name) == nil {
 		// A withdrawn table that had nothing left to apply is not found.
-		if _, err := c.activeStream(); err != nil {
+		if _, err := c.feedingStream(); err != nil {
 			return err
 		}
 	}
@@ -50,7 +55,7 @@ func (a *API) updateAll(c *call) error {
 	for _, outcome := range a.Service.Updater.UpdateAll(c.ctx, c.activeStreams(), options) {
 		report := wireReport(outcome.Report)
 		if outcome.Err != nil {
-			report.Error = problemOf(outcome.Err)
+			report.Error = problemOf(c.hideFailure(report.Table, outcome.Err))
 		}
 		list.Updates = append(list.Updates, report)
 	}

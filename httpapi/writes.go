@@ -10,6 +10,7 @@ import (
 
 	"mergeq/client"
 	"mergeq/httpapi/metrics"
+	"mergeq/input/fields"
 	"mergeq/input/jsonseq"
 	"mergeq/input/sheet"
 	"mergeq/input/spelling"
@@ -74,6 +75,9 @@ func (a *API) takeWrites(c *call) (intake.Receipt, error) {
 	if err != nil {
 		return intake.Receipt{}, err
 	}
+	if err := intake.CheckWritable(request.stream); err != nil {
+		return intake.Receipt{}, err
+	}
 	request.body, err = c.readText()
 	if err != nil {
 		return intake.Receipt{}, err
@@ -115,16 +119,33 @@ func isCSV(r *http.Request) bool {
 // If a write is refused, it may hold a value as people write it, such as "1,200", so the body is normalized
 // and offered again. With a decimal comma it is normalized at once, since that changes the meaning of "1.234".
 func (a *API) writeJSON(c *call, request writeRequest) (intake.Receipt, error) {
-	if err := request.body.chargeUnlessSmall(intake.RecordMemory(request.stream.Own(), len(request.body.data))); err != nil {
+	if err := request.body.chargeUnlessSmall(intake.RecordMemory(request.stream, len(request.body.data))); err != nil {
 		return intake.Receipt{}, err
 	}
-	if request.spelling.Decimal != spelling.Comma {
+	if request.spelling != (spelling.Options{}) {
+		if _, err := spelledFields(request.stream); err != nil {
+			return intake.Receipt{}, fault.New(fault.InvalidParameter, "date_order and decimal cannot be used here, since %w", err)
+		}
+	}
+	// Where invalid writes are queued, no refusal would show that the body needs the options.
+	normalizeFirst := request.spelling.Decimal == spelling.Comma ||
+		(request.stream.OnInvalid == table.Reject && request.spelling != spelling.Options{})
+	if !normalizeFirst {
 		receipt, err := a.Service.Intake.Write(c.ctx, request.stream, request.withJSON(request.body.data))
 		if _, invalid := errors.AsType[*table.WriteError](err); !invalid {
 			return receipt, err
 		}
 	}
 	return a.writeNormalizedJSON(c, request)
+}
+
+// spelledFields returns the fields whose spellings can be converted in JSON, or why there are none.
+func spelledFields(stream *catalog.Stream) (*table.Definition, error) {
+	if stream.Envelope != "" {
+		return nil, errors.New("the writes come in an envelope")
+	}
+	set := fields.OfRouter(stream.Router)
+	return set.Definition, set.Err
 }
 
 // writeNormalizedJSON converts people's spellings of values to plain JSON, and passes that to the intake.
@@ -135,13 +156,16 @@ func (a *API) writeNormalizedJSON(c *call, request writeRequest) (intake.Receipt
 		return intake.Receipt{}, err
 	}
 	defer text.release()
-	normalized, err := spelling.JSON(text.data, &request.stream.Own().Definition, request.spelling)
-	if err != nil {
-		return intake.Receipt{}, locateInJSON(text.data, err)
+	normalized := text.data
+	if definition, unspelled := spelledFields(request.stream); unspelled == nil {
+		normalized, err = spelling.JSON(text.data, definition, request.spelling)
+		if err != nil {
+			return intake.Receipt{}, locateInJSON(request.stream.Router, text.data, err)
+		}
 	}
 	receipt, err := a.Service.Intake.Write(c.ctx, request.stream, request.withJSON(normalized))
 	if err != nil {
-		return intake.Receipt{}, locateInJSON(text.data, err)
+		return intake.Receipt{}, locateInJSON(request.stream.Router, text.data, err)
 	}
 	return receipt, nil
 }
@@ -162,21 +186,28 @@ func (a *API) writeCSV(c *call, request writeRequest) (intake.Receipt, error) {
 	}
 	defer writes.release()
 
-	if err := writes.chargeUnlessSmall(intake.RecordMemory(request.stream.Own(), len(writes.data))); err != nil {
+	if err := writes.chargeUnlessSmall(intake.RecordMemory(request.stream, len(writes.data))); err != nil {
 		return intake.Receipt{}, err
 	}
 	receipt, err := a.Service.Intake.Write(c.ctx, request.stream, request.withJSON(writes.data))
 	if invalid, ok := errors.AsType[*table.WriteError](err); ok {
-		return intake.Receipt{}, lineFault(lineOf(writes.data, invalid), invalid)
+		return intake.Receipt{}, lineFault(lineOf(writes.data, invalid.Index), invalid)
 	}
 	return receipt, err
 }
 
 // csvToJSON returns a body, for the caller to release, that has each write on the line where its row was.
 func (c *call) csvToJSON(request writeRequest) (*body, error) {
-	csv, t := request.body.data, request.stream.Own()
-	options := sheet.Options{Options: request.spelling, Null: c.query.text("null"), Arrays: t.Arrays()}
-	rows := sheet.NewReader(spelling.Text(bytes.NewReader(csv)), &t.Definition, options)
+	set := fields.OfRouter(request.stream.Router)
+	if set.Err != nil {
+		return nil, fault.New(fault.InvalidWrite, "CSV cannot be read here, since %w: send JSON", set.Err)
+	}
+	options := sheet.Options{Options: request.spelling, Null: c.query.text("null"), OtherFields: set.Open}
+	if t := request.stream.Own(); t != nil {
+		options.Arrays = t.Arrays()
+	}
+	csv := request.body.data
+	rows := sheet.NewReader(spelling.Text(bytes.NewReader(csv)), set.Definition, options)
 	writes := c.newBody()
 	if err := writes.fillConverted(rows, csvRowGrowth*min(len(csv), sheet.MaxRow)); err != nil {
 		writes.release()
@@ -207,14 +238,19 @@ var csvHeader = regexp.MustCompile(`^[^\s{[][^\r\n{[]*[,;\t|]`)
 
 // locateInJSON adds the line to the refusal of a write, and returns any other error as it is.
 // It also adds the reason alone, for a client that cuts a file into requests and counts the lines itself.
-func locateInJSON(text []byte, err error) error {
+func locateInJSON(router *table.Router, text []byte, err error) error {
 	invalid, ok := errors.AsType[*table.WriteError](err)
 	if !ok {
 		return err
 	}
 	f := fault.Of(invalid)
 	f.Facts.Reason = invalid.Detail()
-	f.Facts.Line = lineOf(text, invalid)
+	object := invalid.Index
+	if router.Envelope != "" {
+		object = envelopeOf(router, text, invalid.Index)
+		f.Facts.Envelope = &object
+	}
+	f.Facts.Line = lineOf(text, object)
 	switch {
 	case csvHeader.Match(text):
 		f.Err = fmt.Errorf(`%w; if this is CSV, send it with "Content-Type: text/csv"`, invalid)
@@ -224,10 +260,34 @@ func locateInJSON(text []byte, err error) error {
 	return f
 }
 
-// lineOf returns the line, from 1, on which a refused write begins.
-func lineOf(writes []byte, invalid *table.WriteError) int {
-	offset, _ := jsonseq.Find(writes, invalid.Index)
-	return 1 + jsonseq.LineBreaks(writes[:offset])
+// lineOf returns the line, from 1, on which one of a body's objects begins.
+func lineOf(body []byte, index int) int {
+	offset, _ := jsonseq.Find(body, index)
+	return 1 + jsonseq.LineBreaks(body[:offset])
+}
+
+// envelopeOf returns the index, among a body's objects, of the one that holds the write with an index.
+func envelopeOf(router *table.Router, body []byte, index int) int {
+	decoder := router.NewDecoder()
+	defer decoder.Release()
+	decoder.Incoming = true
+	_, objects := jsonseq.Find(body, math.MaxInt) // This leaves a plain sequence, which can be cut anywhere.
+	var write table.RoutedWrite
+	for object := range objects {
+		end, _ := jsonseq.Find(body, 1)
+		decoder.Start(body[:end], time.Now())
+		for ; ; index-- {
+			err := decoder.Next(&write, nil)
+			if errors.Is(err, io.EOF) {
+				break
+			}
+			if index == 0 {
+				return object
+			}
+		}
+		body = body[end:]
+	}
+	return objects
 }
 
 // countRefusedWrite counts a refusal in the metrics. It leaves out a client that hung up,
@@ -268,7 +328,8 @@ func (a *API) columnForLog(tableName, field string) string {
 	if field == "" || plainName.MatchString(field) {
 		return field
 	}
-	if stream := a.Service.Catalog.Cached(tableName); stream != nil && stream.Own().Lookup(field) != nil {
+	hasColumn := func(t *catalog.Table) bool { return t.Lookup(field) != nil }
+	if stream := a.Service.Catalog.Cached(tableName); stream != nil && slices.ContainsFunc(stream.Tables, hasColumn) {
 		return field
 	}
 	return "…"

@@ -13,7 +13,7 @@ actions:
     update: {x-go-type-skip-optional-pointer: false}
 
   - description: In these optional fields, absent must differ from zero.
-    target: $.components.schemas.Problem.properties['index','skipped','repeated','applied','expect','trimmed','gap']
+    target: $.components.schemas.Problem.properties['index','envelope','skipped','repeated','applied','expect','trimmed','gap']
     update: &pointer {x-go-type-skip-optional-pointer: false}
   - {target: $.components.schemas.Definition.properties.auto_update, update: *pointer}
   - {target: $.components.schemas.StreamDefinition.properties.auto_update, update: *pointer}

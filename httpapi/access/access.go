@@ -1,6 +1,7 @@
 // Package access holds bearer tokens and what each may do.
 //
-// A token has scopes, which say what kinds of request it may make, and may be limited to some tables.
+// A token has scopes, which say what kinds of request it may make, and may be limited to some tables
+// and streams. A stream's name gives no right to its tables, nor a table's to its stream.
 // Operators keep tokens in a file, one on each line: NewLine makes a line, and Parse reads the file.
 // A server keeps only the hash of each secret. Tokens never change once parsed, so they need no lock.
 package access
@@ -56,7 +57,7 @@ func (t *Token) Has(wanted ...Scope) bool {
 // Limited reports whether the token is for some tables only.
 func (t *Token) Limited() bool { return len(t.tables) > 0 }
 
-// Reaches reports whether the token is for a table.
+// Reaches reports whether the token is for a table or a stream.
 func (t *Token) Reaches(name string) bool { return !t.Limited() || slices.Contains(t.tables, name) }
 
 // Tokens is a server's tokens.

@@ -41,14 +41,16 @@ type header struct {
 	// known has the columns that headings name, and unknown the headings that name none.
 	known   []*table.ColumnDefinition
 	unknown []string
+	// open is set if a heading that names no column is kept as a field of text.
+	open bool
 	// ambiguity is an error about the first heading that fits several columns, or nil.
 	ambiguity error
 }
 
 // findHeader reads each line with each separator until one names the table's columns, so it passes over any title.
 // If none is convincing, it takes the reading that names the most. After an error, the header has only its line to offer.
-func findHeader(lines *lineReader, d *table.Definition, ignore []string) (header, error) {
-	matcher := newHeadingMatcher(d, ignore)
+func findHeader(lines *lineReader, d *table.Definition, options *Options) (header, error) {
+	matcher := newHeadingMatcher(d, options.Ignore)
 	best := header{line: 1}
 	for !best.isConvincing(d) && lines.number <= maxTitleLines {
 		line, err := lines.next()
@@ -59,7 +61,7 @@ func findHeader(lines *lineReader, d *table.Definition, ignore []string) (header
 			return header{line: lines.number}, err
 		}
 		for _, separator := range separators {
-			candidate := parseHeader(line, separator, matcher)
+			candidate := parseHeader(line, separator, matcher, options.OtherFields)
 			candidate.line = lines.number
 			if candidate.isBetterThan(&best, d) {
 				best = candidate
@@ -69,8 +71,8 @@ func findHeader(lines *lineReader, d *table.Definition, ignore []string) (header
 	return best, best.check(d)
 }
 
-func parseHeader(line string, separator rune, matcher headingMatcher) header {
-	h := header{separator: separator}
+func parseHeader(line string, separator rune, matcher headingMatcher, open bool) header {
+	h := header{separator: separator, open: open}
 	splitter := rowSplitter{separator: separator}
 	cells, err := splitter.split(line)
 	if err != nil {
@@ -85,6 +87,8 @@ func parseHeader(line string, separator rune, matcher headingMatcher) header {
 			h.known = append(h.known, column)
 		case i == 0 && c.text == "", indexHeading.MatchString(c.text):
 			column = indexColumn
+		case c.text != "" && open:
+			column = &table.ColumnDefinition{Name: c.text, Type: table.Text}
 		case c.text != "":
 			h.unknown = append(h.unknown, c.text)
 		}
@@ -117,7 +121,7 @@ func (h *header) isConvincing(d *table.Definition) bool {
 	if len(h.unknown) > 0 {
 		return false
 	}
-	return len(d.Key) == 0 || d.Key[0] == h.known[0].Name
+	return h.open || len(d.Key) == 0 || d.Key[0] == h.known[0].Name
 }
 
 // check returns an error unless the header names only the table's columns, each once, and all of its key.

@@ -26,6 +26,8 @@ type Options struct {
 	spelling.Options
 	// Ignore lists the headings of columns to pass over.
 	Ignore []string
+	// OtherFields keeps a cell whose heading names no column, as a field of text. Otherwise such a heading is refused.
+	OtherFields bool
 	// Null is the file's own mark for a missing value, in place of \N. Such a cell is read as an empty one.
 	Null string
 	// Arrays holds the type of the items of each json column that is an array in the database.
@@ -93,7 +95,7 @@ func (r *Reader) Read(p []byte) (int, error) {
 }
 
 func (r *Reader) readHeader() error {
-	h, err := findHeader(r.lines, r.definition, r.options.Ignore)
+	h, err := findHeader(r.lines, r.definition, &r.options)
 	if err != nil {
 		return &Error{Line: h.line, Err: err}
 	}

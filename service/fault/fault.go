@@ -32,6 +32,7 @@ const (
 	SchemaChanged     = client.ErrorCodeSchemaChanged
 	UnsafeTopic       = client.ErrorCodeUnsafeTopic
 	FedByStream       = client.ErrorCodeFedByStream
+	NoTable = client.ErrorCodeNoTable
 	ForeignTopic      = client.ErrorCodeForeignTopic
 	TooLarge          = client.ErrorCodeTooLarge
 	UnknownEncoding   = client.ErrorCodeUnknownEncoding

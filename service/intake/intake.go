@@ -1,7 +1,8 @@
 // Package intake takes writes: it checks a request, turns it into queue records, and appends them.
 //
 // [Service.Write] has the steps in order. A request is checked whole before any of it is kept, so
-// one bad write refuses them all. It then becomes one record for each partition that it writes to
+// one bad write refuses them all, unless on_invalid leaves it for the update to reject. It then becomes
+// one record of bare writes, without any envelope, for each partition that it writes to
 // (records.go), and is appended unless the stream is at its max_depth (limit.go). That needs only
 // the queue, so writes go on while the database is down. A request that waits, and one to a stream
 // in direct mode, is also applied before it is answered (wait.go).
@@ -87,6 +88,14 @@ func New(config Config) *Service {
 	}
 }
 
+// CheckWritable returns an error for a stream that takes no writes. It lets a caller refuse before it reads a body.
+func CheckWritable(stream *catalog.Stream) error {
+	if stream.Foreign() {
+		return fault.New(fault.ForeignTopic, "the stream %s only reads the topic %s: produce to that instead", stream.Name, stream.Topic)
+	}
+	return nil
+}
+
 // Write checks a whole request and queues it. An error with the code Unavailable says in
 // its fact "queued" whether the request may have been kept. After any other it was not.
 func (s *Service) Write(ctx context.Context, stream *catalog.Stream, request Request) (Receipt, error) {
@@ -105,7 +114,7 @@ func (s *Service) Write(ctx context.Context, stream *catalog.Stream, request Req
 		return Receipt{Applied: request.Wait || direct}, nil
 	}
 
-	if direct {
+	if direct && len(stream.Tables) > 0 { // A stream with no table keeps its writes in the queue.
 		receipt, err := s.applyDirect(ctx, stream, builder.records, builder.writes)
 		if !errors.Is(err, update.ErrMustQueue) {
 			return receipt, err
@@ -134,7 +143,7 @@ func (s *Service) buildRecords(
 	ctx context.Context, stream *catalog.Stream, request Request, builder *recordBuilder,
 ) (*catalog.Stream, error) {
 	err := builder.build(stream, request, s.checking)
-	if !fault.Is(err, fault.InvalidWrite) {
+	if !fault.Is(err, fault.InvalidWrite) && !errors.Is(err, errNoTable) {
 		return stream, err
 	}
 	later := s.catalog.Recheck(ctx, stream)

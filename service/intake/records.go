@@ -35,6 +35,9 @@ const (
 var errDecodedTooLarge = fault.New(fault.TooLarge,
 	"the writes take more than %d MiB with their numbers' exponents written out: send fewer at a time", maxDecoded>>20)
 
+var errNoTable = fault.New(fault.NoTable,
+	`the stream has "partition_by", whose value is read as the type of its tables' key column: declare a table first`)
+
 // A recordBuilder checks a request's writes, and sorts them into one record for each partition.
 // It belongs to one request, and owns the records and their values until it is released.
 type recordBuilder struct {
@@ -64,19 +67,22 @@ func (b *recordBuilder) release() {
 	}
 }
 
-// build replaces the builder's records with those of a request. It fails if any write is invalid.
+// build replaces the builder's records with those of a request. It fails if the stream refuses any write.
 func (b *recordBuilder) build(stream *catalog.Stream, request Request, checking *mempool.Pool) error {
+	if stream.Router.PartitionBy != "" && len(stream.Tables) == 0 {
+		return errNoTable
+	}
 	if len(request.Body) > smallBody {
 		memory := checking.Reserve()
 		defer memory.Release()
-		if err := awaitCheckMemory(&memory, checkCost(stream.Own(), len(request.Body))); err != nil {
+		if err := awaitCheckMemory(&memory, checkCost(stream.Router, len(request.Body))); err != nil {
 			return err
 		}
 	}
 
 	if !b.addInParallel(stream, request.Body) {
 		b.reset(stream.Partitions, len(request.Body))
-		if err := b.add(stream.Own(), request.Body); err != nil {
+		if err := b.add(stream.Router, request.Body); err != nil {
 			return err
 		}
 	}
@@ -99,36 +105,75 @@ func (b *recordBuilder) reset(partitions, bodySize int) {
 }
 
 // add checks the writes in text, and appends each to its partition's value. It stops early once they pass maxDecoded.
-func (b *recordBuilder) add(t *table.Table, text []byte) error {
-	decoder := t.NewDecoder()
+func (b *recordBuilder) add(router *table.Router, text []byte) error {
+	decoder := router.NewDecoder()
 	defer decoder.Release()
 	decoder.Incoming = true
 	decoder.Start(text, time.Now())
 
-	var write table.Write
+	var write table.RoutedWrite
 	for b.decodedBytes <= maxDecoded {
-		if err := decoder.Next(&write, nil); err != nil {
-			if errors.Is(err, io.EOF) {
-				return nil
-			}
+		err := decoder.Next(&write, nil)
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		if err := refusal(router, &write, err); err != nil {
 			return err
 		}
 		b.writes++
-		for i := range write.Cells {
-			b.decodedBytes += len(write.Cells[i].S)
-		}
-		p := t.Partition(write.Key)
-		b.values[p] = append(b.values[p], table.OneLine(write.Text)...)
-		b.values[p] = append(b.values[p], '\n')
+		b.decodedBytes += decodedSize(&write)
+		// A write whose partition key cannot be read goes where the empty key does, to become a reject there.
+		p := router.Partition(write.PartitionKey)
+		b.values[p] = appendWrite(b.values[p], write.Text)
 	}
 	return nil
+}
+
+// refusal returns the error that refuses a write's request, or nil. err is what decoding the write returned.
+func refusal(router *table.Router, write *table.RoutedWrite, err error) error {
+	if err == nil {
+		if invalid := write.Fault(); invalid != nil && router.OnInvalid != table.Reject {
+			return invalid
+		}
+		return nil
+	}
+	invalid, ok := errors.AsType[*table.WriteError](err)
+	if ok && !invalid.Malformed && router.OnInvalid == table.Reject {
+		return nil
+	}
+	return err
+}
+
+// decodedSize returns the size of a write's values in the table that takes most of it.
+func decodedSize(write *table.RoutedWrite) int {
+	largest := 0
+	for i := range write.Writes {
+		cells := write.Writes[i].Cells
+		size := 0
+		for j := range cells {
+			size += len(cells[j].S)
+		}
+		largest = max(largest, size)
+	}
+	return largest
+}
+
+// appendWrite adds a write to a record's value, on a line of its own.
+func appendWrite(value []byte, text string) []byte {
+	if text[0] == '[' {
+		// An array among the writes is invalid. On its own line it would be read as a list of them.
+		text = "[" + text + "]"
+	}
+	value = append(value, table.OneLine(text)...)
+	return append(value, '\n')
 }
 
 // addInParallel is reset and add for a large body of NDJSON, whose two halves it checks on two cores.
 // A client that keeps its writes in order has only one request in flight, and so would use only one
 // core. With bodies of 4 MB, this gives such a client 1.22 times the throughput.
+// The cut is between two of the body's own objects, so it never falls inside an envelope.
 //
-// It reports false for any other body, and for one with an invalid write, since the second half
+// It reports false for any other body, and for one that is refused, since the second half
 // cannot tell a write's index in the whole. The caller then starts again with add.
 func (b *recordBuilder) addInParallel(stream *catalog.Stream, body []byte) bool {
 	if len(body) < minParallelBody {
@@ -143,8 +188,8 @@ func (b *recordBuilder) addInParallel(stream *catalog.Stream, body []byte) bool 
 	second.reset(stream.Partitions, len(body)-middle)
 
 	secondDone := make(chan error)
-	go func() { secondDone <- second.add(stream.Own(), body[middle:]) }()
-	firstErr := b.add(stream.Own(), body[:middle])
+	go func() { secondDone <- second.add(stream.Router, body[middle:]) }()
+	firstErr := b.add(stream.Router, body[:middle])
 	secondErr := <-secondDone
 	if firstErr != nil || secondErr != nil {
 		return false
@@ -178,8 +223,8 @@ func (b *recordBuilder) makeRecords(idempotencyKey string) error {
 }
 
 // RecordMemory estimates the memory of the records that Write makes of a body. The caller accounts for it.
-func RecordMemory(t *table.Table, bodySize int) int {
-	if t.Partitions > 1 {
+func RecordMemory(stream *catalog.Stream, bodySize int) int {
+	if stream.Partitions > 1 {
 		return 2 * bodySize // Each partition is given its share at the start, and one may get all the writes.
 	}
 	return bodySize
@@ -187,13 +232,16 @@ func RecordMemory(t *table.Table, bodySize int) int {
 
 // checkCost estimates the memory that checking a body holds for a moment: a copy of its records,
 // and one decoded write. In a JSON column, the six bytes of "1e999," decode to a thousand.
-func checkCost(t *table.Table, bodySize int) int {
+func checkCost(router *table.Router, bodySize int) int {
 	const jsonGrowth = table.MaxDigits / 6
-	hasJSON := slices.ContainsFunc(t.Open, func(c table.Column) bool { return c.Type == table.JSON })
-	if hasJSON {
-		return bodySize + min(jsonGrowth*bodySize, table.MaxDocumentBytes)
+	isJSON := func(c table.Column) bool { return c.Type == table.JSON }
+	cost := bodySize
+	for _, t := range router.Tables {
+		if slices.ContainsFunc(t.Open, isJSON) {
+			cost += min(jsonGrowth*bodySize, table.MaxDocumentBytes)
+		}
 	}
-	return bodySize
+	return cost
 }
 
 // awaitCheckMemory reserves the memory for one check. The wait is short, since

@@ -1,0 +1,125 @@
+// Package fields lists the fields that a stream reads from its writes, so that CSV headings can name them
+// and people's spellings of their values can be converted. For a table that maps nothing, they are its columns.
+package fields
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+
+	"mergeq/table"
+)
+
+// A Set is the fields that one stream reads.
+type Set struct {
+	// Definition has a column for each field, with the type that its value is read as.
+	Definition *table.Definition
+	// Open is set if a write may have other fields too.
+	Open bool
+	// Err is why a flat row of text cannot stand for one of the stream's writes, or nil.
+	Err error
+}
+
+// OfRouter returns the fields of a stream that is bound to its tables.
+func OfRouter(router *table.Router) Set {
+	tables := make([]*table.Definition, len(router.Tables))
+	for i, t := range router.Tables {
+		tables[i] = &t.Definition
+	}
+	if !router.IsShared() {
+		return OfTable(tables[0])
+	}
+	return OfStream(&router.StreamDefinition, tables)
+}
+
+// OfTable returns the fields of a table that has its own stream.
+func OfTable(d *table.Definition) Set {
+	open := d.UnknownFields == table.Ignore
+	if len(d.ID) == 0 && len(d.Where) == 0 && !slices.ContainsFunc(d.Columns, isMapped) {
+		return Set{Definition: d, Open: open}
+	}
+	set := OfStream(&table.StreamDefinition{Name: d.Name, StreamSettings: d.StreamSettings}, []*table.Definition{d})
+	set.Open = open
+	return set
+}
+
+// OfStream returns the fields of a shared stream.
+func OfStream(stream *table.StreamDefinition, tables []*table.Definition) Set {
+	set := Set{Definition: &table.Definition{Name: stream.Name}, Open: true}
+	// Ids and filters compare values as they were sent, so their fields count as text, which is never converted.
+	for _, path := range stream.ID {
+		set.addPath(path, table.ColumnDefinition{Type: table.Text})
+	}
+	for _, d := range tables {
+		for _, path := range slices.Sorted(maps.Keys(d.Where)) {
+			set.addFilter(path, d.Where[path])
+		}
+		for _, column := range d.Columns {
+			set.addColumn(column)
+		}
+	}
+	return set
+}
+
+func isMapped(c table.ColumnDefinition) bool {
+	return c.From != "" || c.Value != "" || c.Default != "" || typeOfField(c) != c.Type || c.Merge == "count"
+}
+
+// typeOfField returns the type of the value that a column reads. It is text where that is not the column's own.
+func typeOfField(c table.ColumnDefinition) table.Type {
+	takesAnyValue := c.Merge == "count" || c.Merge == "distinct"
+	takesTimeOrDate := c.Bucket != "" && c.Type == table.Date
+	if takesAnyValue || takesTimeOrDate {
+		return table.Text
+	}
+	return c.Type
+}
+
+func (s *Set) addColumn(c table.ColumnDefinition) {
+	field := table.ColumnDefinition{Name: c.Name, Type: typeOfField(c), Epoch: c.Epoch}
+	switch {
+	case c.Value != "", c.From == table.QueuedAt, c.Merge == "count" && c.From == "":
+		// It reads no field.
+	case c.From == "":
+		s.add(field)
+	default:
+		s.addPath(c.From, field)
+	}
+}
+
+func (s *Set) addFilter(path string, wanted table.Literal) {
+	s.addPath(path, table.ColumnDefinition{Type: table.Text})
+	var one string
+	var list []string
+	if json.Unmarshal([]byte(wanted), &one) != nil && json.Unmarshal([]byte(wanted), &list) != nil {
+		s.Err = cmp.Or(s.Err, fmt.Errorf(`"where" compares the field %.80q with a value that is not text`, path))
+	}
+}
+
+func (s *Set) addPath(path string, field table.ColumnDefinition) {
+	if strings.Contains(path, ".") || strings.HasPrefix(path, "/") {
+		s.Err = cmp.Or(s.Err, fmt.Errorf("the path %.80q leads to a nested field", path))
+		return
+	}
+	field.Name = path
+	s.add(field)
+}
+
+// add adds a field. One that is read in two ways counts as text.
+func (s *Set) add(field table.ColumnDefinition) {
+	for i := range s.Definition.Columns {
+		known := &s.Definition.Columns[i]
+		if known.Name != field.Name {
+			continue
+		}
+		if known.Type != field.Type || known.Epoch != field.Epoch {
+			*known = table.ColumnDefinition{Name: field.Name, Type: table.Text}
+		}
+		return
+	}
+	s.Definition.Columns = append(s.Definition.Columns, field)
+}
