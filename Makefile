@@ -38,7 +38,7 @@ generate: $(OAPI_CODEGEN) ## Generate client/types.gen.go from httpapi/openapi.y
 
 # CI=true turns a test's missing back end from a skip into a failure.
 test: ## Run every test with the race detector, on Kafka, Redis and PostgreSQL too
-	@scripts/require gcc curl java javac mvn redis-server initdb hll pgbouncer chromium promtool
+	@scripts/require gcc curl java javac mvn redis-server initdb hll pgbouncer chromium promtool kcat
 	$(WITH_SERVICES) CI=true go test -tags $(TAGS) -race -pgo=off -count=1 -timeout=30m $(ARGS) ./...
 
 lint: $(GOLANGCI) lint-generated lint-dashboard ## Run golangci-lint, go vet, go mod tidy -diff, shellcheck, checkstyle and the two below

@@ -198,16 +198,15 @@ func (a *API) writeCSV(c *call, request writeRequest) (intake.Receipt, error) {
 
 // csvToJSON returns a body, for the caller to release, that has each write on the line where its row was.
 func (c *call) csvToJSON(request writeRequest) (*body, error) {
-	set := fields.OfRouter(request.stream.Router)
-	if set.Err != nil {
-		return nil, fault.New(fault.InvalidWrite, "CSV cannot be read here, since %w: send JSON", set.Err)
-	}
-	options := sheet.Options{Options: request.spelling, Null: c.query.text("null"), OtherFields: set.Open}
+	options := sheet.Options{Options: request.spelling, Null: c.query.text("null")}
 	if t := request.stream.Own(); t != nil {
 		options.Arrays = t.Arrays()
 	}
 	csv := request.body.data
-	rows := sheet.NewReader(spelling.Text(bytes.NewReader(csv)), set.Definition, options)
+	rows, err := fields.OfRouter(request.stream.Router).ReadCSV(spelling.Text(bytes.NewReader(csv)), options)
+	if err != nil {
+		return nil, fault.New(fault.InvalidWrite, "%w", err)
+	}
 	writes := c.newBody()
 	if err := writes.fillConverted(rows, csvRowGrowth*min(len(csv), sheet.MaxRow)); err != nil {
 		writes.release()

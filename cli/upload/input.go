@@ -10,6 +10,7 @@ import (
 
 	"github.com/klauspost/compress/gzip"
 
+	"mergeq/input/fields"
 	"mergeq/input/jsonseq"
 	"mergeq/input/sheet"
 	"mergeq/table"
@@ -55,7 +56,7 @@ func formatByFirstCharacter(first byte) Format {
 type decoder struct {
 	raw        io.Reader
 	name       string
-	definition *table.Definition
+	fields fields.Set
 	options    Options
 
 	// writes is nil until the first Read.
@@ -90,7 +91,7 @@ func (d *decoder) open() (io.Reader, error) {
 		return text, nil
 	}
 	d.fromCSV = true
-	return sheet.NewReader(text, d.definition, d.options.Options), nil
+	return d.fields.ReadCSV(text, d.options.Options)
 }
 
 // badWrite returns the error for the first write of a batch from this input.

@@ -45,7 +45,7 @@ func (u *upload) send(ctx context.Context, b batch) error {
 
 // sendUpToBadWrite queues the writes before the one that the server refused, and returns the error for that one.
 func (u *upload) sendUpToBadWrite(ctx context.Context, b batch, problem *client.Problem) error {
-	good, _, bad := b.split(*problem.Index)
+	good, _, bad := b.split(*cmp.Or(problem.Envelope, problem.Index))
 	// After an unanswered try, only the whole batch is safe to send again.
 	if u.mark.InDoubt == 0 {
 		if err := u.send(ctx, good); err != nil {
@@ -105,7 +105,11 @@ func (u *upload) postWithRetries(ctx context.Context, b batch) error {
 		return err
 	}
 
-	u.mark = Mark{Queued: u.mark.Queued + int(receipt.Accepted)}
+	objects := int(receipt.Accepted)
+	if u.hasEnvelope {
+		objects = b.count()
+	}
+	u.mark = Mark{Queued: u.mark.Queued + objects}
 	if u.options.OnReceipt != nil {
 		u.options.OnReceipt(receipt)
 	}
@@ -137,7 +141,7 @@ func (u *upload) post(ctx context.Context, b batch, key string) (client.Receipt,
 		options.DateOrder = string(u.options.DateOrder)
 		options.Decimal = string(u.options.Decimal)
 	}
-	answer, err := u.client.Write(ctx, u.definition.Name, b.text, options)
+	answer, err := u.client.Write(ctx, u.name, b.text, options)
 	if err != nil {
 		return client.Receipt{}, err
 	}

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"mergeq/client"
+	"mergeq/input/fields"
 	"mergeq/input/sheet"
 	"mergeq/input/spelling"
 	"mergeq/table"
@@ -50,7 +51,11 @@ func (e *BadWrite) Error() string { return fmt.Sprintf("%s, line %d: %s", e.Inpu
 type upload struct {
 	options    Options
 	client     *client.Client
-	definition table.Definition
+	// name is that of the table or stream, and fields are those that it reads.
+	name   string
+	fields fields.Set
+	// hasEnvelope is set if one object of the input may hold many writes. It is never cut, and a Mark counts it as one.
+	hasEnvelope bool
 	// input is the one that is being sent.
 	input *decoder
 
@@ -65,11 +70,11 @@ type upload struct {
 	inDoubtCount int
 }
 
-// Run queues the writes of some inputs for a table. It sends one request at a time, which keeps their order.
+// Run queues the writes of some inputs for a table or a stream. It sends one request at a time, which keeps their order.
 // It returns how far it came, also after an error.
 func Run(ctx context.Context, c *client.Client, name string, inputs []Input, options Options) (Mark, error) {
-	u := &upload{options: options, client: c, mark: options.Resume, toSkip: options.Resume.Queued}
-	if err := u.loadDefinition(ctx, name); err != nil {
+	u := &upload{name: name, options: options, client: c, mark: options.Resume, toSkip: options.Resume.Queued}
+	if err := u.loadDefinition(ctx); err != nil {
 		return u.mark, err
 	}
 	for _, input := range inputs {
@@ -83,43 +88,6 @@ func Run(ctx context.Context, c *client.Client, name string, inputs []Input, opt
 	return u.mark, nil
 }
 
-// loadDefinition asks the server for as much of a table's definition as reading CSV needs.
-func (u *upload) loadDefinition(ctx context.Context, name string) error {
-	answer, err := u.client.Table(ctx, name)
-	if err != nil {
-		return err
-	}
-	u.definition = table.Definition{Name: answer.Value.Name, Key: answer.Value.Key}
-	hasJSON := false
-	for _, c := range answer.Value.Columns {
-		column := table.ColumnDefinition{Name: c.Name, Type: table.Type(c.Type), Epoch: string(c.Epoch)}
-		u.definition.Columns = append(u.definition.Columns, column)
-		if column.Type == table.JSON {
-			hasJSON = true
-		}
-	}
-	if !hasJSON {
-		return nil
-	}
-	return u.loadArrays(ctx)
-}
-
-// loadArrays asks which json columns are arrays in the database, since their CSV cells may hold {a,b}.
-func (u *upload) loadArrays(ctx context.Context) error {
-	answer, err := u.client.Arrays(ctx, u.definition.Name)
-	if _, refused := errors.AsType[*client.Problem](err); refused {
-		return nil // An older server has no such route. Then cells must hold JSON, and any other is refused.
-	}
-	if err != nil {
-		return err
-	}
-	u.options.Arrays = map[string]table.Type{}
-	for column, element := range answer.Value.Arrays {
-		u.options.Arrays[column] = table.Type(element)
-	}
-	return nil
-}
-
 func (u *upload) sendInput(ctx context.Context, input Input) error {
 	raw, err := input.Open()
 	if err != nil {
@@ -129,7 +97,7 @@ func (u *upload) sendInput(ctx context.Context, input Input) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel() // This ends the goroutines that read ahead.
 
-	u.input = &decoder{raw: raw, name: input.Name, definition: &u.definition, options: u.options}
+	u.input = &decoder{raw: raw, name: input.Name, fields: u.fields, options: u.options}
 	for result := range readBatches(ctx, u.input) {
 		rest, err := u.skipToResumeMark(ctx, result.batch)
 		if err != nil {

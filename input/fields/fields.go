@@ -11,6 +11,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"mergeq/input/sheet"
 	"mergeq/table"
 )
 
@@ -22,6 +23,15 @@ type Set struct {
 	Open bool
 	// Err is why a flat row of text cannot stand for one of the stream's writes, or nil.
 	Err error
+}
+
+// ReadCSV returns a reader of CSV whose headings name the fields. It fails if rows cannot stand for the stream's writes.
+func (s Set) ReadCSV(text io.Reader, options sheet.Options) (io.Reader, error) {
+	if s.Err != nil {
+		return nil, fmt.Errorf("CSV cannot be read here, since %w: send JSON", s.Err)
+	}
+	options.OtherFields = s.Open
+	return sheet.NewReader(text, s.Definition, options), nil
 }
 
 // OfRouter returns the fields of a stream that is bound to its tables.

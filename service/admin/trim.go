@@ -10,6 +10,7 @@ import (
 	"mergeq/queue"
 	"mergeq/service/catalog"
 	"mergeq/service/checkpoint"
+	"mergeq/service/fault"
 )
 
 // Trim removes the records that are applied and lie before a position.
@@ -17,6 +18,9 @@ import (
 func (s *Service) Trim(ctx context.Context, name string, before checkpoint.Position) (client.TrimResult, error) {
 	var trimmed client.TrimResult
 	err := s.locker.TransactOn(ctx, name, func(ctx context.Context, tx *database.Tx, stream *catalog.Stream) error {
+		if stream.Foreign() {
+			return fault.New(fault.ForeignTopic, "the stream %s only reads the topic %s, whose owner sets its retention", name, stream.Topic)
+		}
 		log, err := s.verifyAll(ctx, stream, &tx.Checkpoint)
 		if err != nil {
 			return err

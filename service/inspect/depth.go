@@ -57,15 +57,17 @@ func (s *Service) Backlogs(ctx context.Context, streams []*catalog.Stream) []cli
 }
 
 // Active returns the streams that are declared, and those that are withdrawn and known to have records left.
+// A foreign topic goes on growing, so a withdrawn stream is done with it at once.
 func (s *Service) Active(ctx context.Context, streams []*catalog.Stream) []*catalog.Stream {
 	ctx, cancel := context.WithTimeout(ctx, activeTimeout)
 	defer cancel()
+	streams = slices.DeleteFunc(slices.Clone(streams), func(stream *catalog.Stream) bool { return stream.Withdrawn && stream.Foreign() })
 	withdrawn := slices.DeleteFunc(slices.Clone(streams), func(stream *catalog.Stream) bool { return !stream.Withdrawn })
 	finished := map[string]bool{}
 	for _, depth := range s.Backlogs(ctx, withdrawn) {
 		finished[depth.Table] = !HasRecords(&depth)
 	}
-	return slices.DeleteFunc(slices.Clone(streams), func(stream *catalog.Stream) bool { return finished[stream.Name] })
+	return slices.DeleteFunc(streams, func(stream *catalog.Stream) bool { return finished[stream.Name] })
 }
 
 // HasRecords reports whether the log is known to hold records that may not have been applied.

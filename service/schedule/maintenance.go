@@ -129,7 +129,7 @@ func whenDue(due *time.Time, period time.Duration, task func() error) error {
 
 // ensureTopic corrects a topic whose settings were changed from outside, and makes a deleted one again.
 func (m *maintainer) ensureTopic(ctx context.Context, stream *catalog.Stream) error {
-	if stream.Withdrawn {
+	if stream.Withdrawn || stream.Foreign() {
 		return nil
 	}
 	err := m.queue.Ensure(ctx, stream.Topic, stream.Partitions)
@@ -141,6 +141,9 @@ func (m *maintainer) ensureTopic(ctx context.Context, stream *catalog.Stream) er
 
 // trim locks the checkpoint only if there seems to be something to remove.
 func (m *maintainer) trim(ctx context.Context, stream *catalog.Stream, before checkpoint.Position) error {
+	if stream.Foreign() {
+		return nil // Its owner decides how long it keeps records.
+	}
 	states, err := m.publisher.Get(ctx, stream.Name)
 	progress := states[0].Progress
 	if progress == nil {
