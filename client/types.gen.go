@@ -24,12 +24,16 @@ const (
 // Defines values for ColumnMerge.
 const (
 	ColumnMergeAppend   ColumnMerge = "append"
+	ColumnMergeAvg      ColumnMerge = "avg"
 	ColumnMergeCoalesce ColumnMerge = "coalesce"
+	ColumnMergeCount    ColumnMerge = "count"
+	ColumnMergeDistinct ColumnMerge = "distinct"
 	ColumnMergeFirst    ColumnMerge = "first"
 	ColumnMergeLast     ColumnMerge = "last"
 	ColumnMergeMax      ColumnMerge = "max"
 	ColumnMergeMin      ColumnMerge = "min"
 	ColumnMergePatch    ColumnMerge = "patch"
+	ColumnMergeQuantile ColumnMerge = "quantile"
 	ColumnMergeSum      ColumnMerge = "sum"
 	ColumnMergeUnion    ColumnMerge = "union"
 )
@@ -69,6 +73,7 @@ const (
 	ErrorCodeMalformed         ErrorCode = "malformed"
 	ErrorCodeMethodNotAllowed  ErrorCode = "method_not_allowed"
 	ErrorCodeNeedsForce        ErrorCode = "needs_force"
+	ErrorCodeNoTable           ErrorCode = "no_table"
 	ErrorCodeNotFound          ErrorCode = "not_found"
 	ErrorCodeSchemaChanged     ErrorCode = "schema_changed"
 	ErrorCodeTooDeep           ErrorCode = "too_deep"
@@ -470,6 +475,9 @@ type Problem struct {
 
 	// Detail The cause and the cure.
 	Detail string `json:"detail"`
+
+	// Envelope On a stream with an `envelope`: which of the body's objects holds that write, from 0.
+	Envelope *int `json:"envelope,omitzero"`
 
 	// Expect A move, as a refused seek showed it. Sent back with `force`, it makes the seek go exactly there, or be refused again if anything in it has changed.
 	Expect *Expectation `json:"expect,omitzero"`

@@ -33,10 +33,10 @@ package httpapi
 import (
 	"cmp"
 	"context"
-	"strings"
 	"errors"
 	"log/slog"
 	"net/http"
+	"strings"
 	"sync/atomic"
 	"time"
 

@@ -7,7 +7,9 @@ import (
 	"net/url"
 	"strings"
 
+	"mergeq/client"
 	"mergeq/httpapi/access"
+	"mergeq/service/catalog"
 	"mergeq/service/fault"
 	"mergeq/service/update"
 )

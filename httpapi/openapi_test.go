@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/go-chi/chi/v5"
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/santhosh-tekuri/jsonschema/v6"
 	"github.com/stretchr/testify/require"
 	"github.com/tidwall/gjson"
@@ -32,6 +33,17 @@ func TestOpenAPIListsTheRoutes(t *testing.T) {
 		}
 	}
 	require.Equal(t, httpapi.Operations(), listed)
+}
+
+// A stream's operations are YAML merges of a table's, whose overridden keys must not come out twice.
+func TestOpenAPINamesEachOperationOnce(t *testing.T) {
+	spec, seen := fetchSpec(t, apptest.New(t, apptest.Embedded).Start()), map[string]bool{}
+	require.True(t, jsontext.Value(spec.document.Raw).IsValid())
+	for _, id := range spec.document.Get("paths.@dig:operationId").Array() {
+		require.False(t, seen[id.Str], id.Str)
+		seen[id.Str] = true
+	}
+	require.Len(t, seen, len(httpapi.Operations()))
 }
 
 func TestOpenAPIListsTheErrorCodes(t *testing.T) {
@@ -75,7 +87,10 @@ func TestReferenceListsTheRoutesAndErrorCodes(t *testing.T) {
 	page, err := os.ReadFile("../docs/api.md")
 	require.NoError(t, err)
 	for route := range httpapi.Operations() {
-		require.Contains(t, string(page), "`"+strings.Replace(route, "/v1/tables/{table}/", "…/", 1)+"`")
+		short := strings.NewReplacer("/v1/tables/{table}/", "…/", "/v1/streams/{name}/", "…/").Replace(route)
+		if !strings.Contains(string(page), "`"+route+"`") {
+			require.Contains(t, string(page), "`"+short+"`")
+		}
 	}
 	for code, status := range httpapi.Statuses {
 		require.Contains(t, string(page), "| "+strconv.Itoa(status)+" | `"+string(code)+"` |")
@@ -87,11 +102,13 @@ const fullDefinition = `{"key": ["k"], "partitions": 2, "ops": ["merge", "set"],
 	"columns": [{"name": "k", "type": "text"}, {"name": "at", "type": "timestamp", "epoch": "s"},
 		{"name": "tags", "type": "json", "merge": "append", "limit": 3}]}`
 
-// tour visits every route, in an order that leaves each something to show. A path that starts with ~ is under the table.
-var tour = []struct {
+type tourStep struct {
 	status             int
 	method, path, body string
-}{
+}
+
+// tour visits every route, in an order that leaves each something to show. A path that starts with ~ is under the table.
+var tour = []tourStep{
 	{200, "GET", "/healthz", ""},
 	{200, "GET", "/readyz", ""},
 	{200, "GET", "/", ""},
@@ -140,11 +157,30 @@ var tour = []struct {
 	{404, "GET", "~", ""},
 }
 
+// streamTour visits a stream's own routes. Those about its queue have a table's handlers and schemas.
+var streamTour = []tourStep{
+	{201, "PUT", "/v1/streams/s", `{"id": ["source", "id"], "envelope": "batch", "auto_update": {"every": "1h"}}`},
+	{201, "PUT", "/v1/tables/fed", `{"stream": "s", "where": {"type": ["a", "b"]}, "start": "earliest", "key": ["day"], "columns": [
+		{"name": "day", "type": "date", "from": "time", "bucket": "day", "time_zone": "Asia/Tokyo", "close_after": "1h"},
+		{"name": "kind", "type": "text", "value": "x"},
+		{"name": "n", "type": "int", "merge": "sum", "default": 1, "at_least": 0, "at_most": 9},
+		{"name": "p", "type": "float", "merge": "quantile", "quantile": 0.5, "required": true}]}`},
+	{200, "GET", "/v1/streams", ""},
+	{200, "GET", "/v1/streams/s", ""},
+	{200, "GET", "/v1/streams/s/depth", ""},
+	{202, "POST", "/v1/streams/s/writes", `{"source": "a", "id": 1}`},
+	{422, "POST", "/v1/streams/s/writes", `{"batch": [{}]}`},
+	{409, "POST", "/v1/tables/fed/writes", `{}`},
+	{200, "POST", "/v1/streams/s/update", ""},
+	{204, "DELETE", "/v1/tables/fed", ""},
+	{204, "DELETE", "/v1/streams/s", ""},
+}
+
 func TestAnswersFitOpenAPI(t *testing.T) {
 	apptest.EachStack(t, func(t *testing.T, in *apptest.Install) {
 		server := in.Start()
 		spec, unvisited := fetchSpec(t, server), httpapi.Operations()
-		for _, step := range tour {
+		for _, step := range slices.Concat(tour, streamTour) {
 			path := strings.Replace(step.path, "~", "/v1/tables/counter", 1)
 			reply, pattern := server.Do(step.status, step.method, path, step.body), spec.match(step.method, path)
 			operation := "/paths/" + escapePointer(pattern) + "/" + strings.ToLower(step.method)
@@ -153,6 +189,7 @@ func TestAnswersFitOpenAPI(t *testing.T) {
 			}
 			spec.checkReply(operation, reply)
 			delete(unvisited, step.method+" "+pattern)
+			delete(unvisited, step.method+" "+strings.Replace(pattern, "/v1/tables/{table}/", "/v1/streams/{name}/", 1))
 		}
 		require.Empty(t, slices.Collect(maps.Keys(unvisited)), "the tour misses routes")
 	})

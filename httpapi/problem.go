@@ -1,9 +1,11 @@
 package httpapi
 
 import (
+	"errors"
 	"net/http"
 
 	"mergeq/client"
+	"mergeq/service/catalog"
 	"mergeq/service/fault"
 )
 
@@ -21,7 +23,7 @@ var statuses = map[fault.Code]int{
 	fault.SchemaChanged:     http.StatusConflict,
 	fault.UnsafeTopic:       http.StatusConflict,
 	fault.FedByStream:       http.StatusConflict,
-	fault.NoTable: http.StatusConflict,
+	fault.NoTable:           http.StatusConflict,
 	fault.ForeignTopic:      http.StatusConflict,
 	fault.TooLarge:          http.StatusRequestEntityTooLarge,
 	fault.UnknownEncoding:   http.StatusUnsupportedMediaType,

@@ -38,3 +38,8 @@ func TestADefinitionHasTheFieldsOfItsSchema(t *testing.T) {
 	assert.ElementsMatch(t, documented, jsonFields(reflect.TypeFor[declaration](), ""))
 	assert.ElementsMatch(t, documented, append(jsonFields(reflect.TypeFor[table.Definition](), ""), "warnings"))
 }
+
+func TestAStreamHasTheFieldsOfItsSchema(t *testing.T) {
+	documented := jsonFields(reflect.TypeFor[client.StreamDefinition](), "")
+	assert.ElementsMatch(t, documented, jsonFields(reflect.TypeFor[streamDeclaration](), ""))
+}

@@ -1,10 +1,12 @@
 package httpapi
 
 import (
+	"errors"
 	"math"
 
 	"mergeq/client"
 	"mergeq/queue"
+	"mergeq/service/catalog"
 	"mergeq/service/checkpoint"
 	"mergeq/service/fault"
 	"mergeq/service/update"
@@ -22,7 +24,11 @@ func (a *API) update(c *call) error {
 		return err
 	}
 	name := c.table
-	_, err := a.Service.Catalog.GetOrWithdrawn(c.ctx, name)
+	stream, err := a.Service.Catalog.GetOrWithdrawn(c.ctx, name)
+	if err == nil && stream.Withdrawn && stream.Foreign() {
+		_, err := catalog.RequireDeclared(stream, nil)
+		return err // What the topic has gained since is none of its backlog.
+	}
 	if fed, ok := errors.AsType[*catalog.FedError](err); ok {
 		name = fed.Stream
 	}

@@ -4,9 +4,13 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"io"
+	"math"
 	"net/http"
 	"regexp"
+	"slices"
 	"strings"
+	"time"
 
 	"mergeq/client"
 	"mergeq/httpapi/metrics"

@@ -12,8 +12,6 @@ import (
 
 	"mergeq/input/fields"
 	"mergeq/input/jsonseq"
-	"mergeq/input/sheet"
-	"mergeq/table"
 )
 
 // An Input is a file or a pipe.
@@ -54,10 +52,10 @@ func formatByFirstCharacter(first byte) Format {
 // A decoder reads an input as JSON writes in UTF-8, whatever its compression, charset and format.
 // It finds those out in the first Read, since a pipe may block before it gives anything.
 type decoder struct {
-	raw        io.Reader
-	name       string
-	fields fields.Set
-	options    Options
+	raw     io.Reader
+	name    string
+	fields  fields.Set
+	options Options
 
 	// writes is nil until the first Read.
 	writes io.Reader

@@ -10,7 +10,6 @@ package upload
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
@@ -18,7 +17,6 @@ import (
 	"mergeq/input/fields"
 	"mergeq/input/sheet"
 	"mergeq/input/spelling"
-	"mergeq/table"
 )
 
 // Options say how to read and send.
@@ -49,8 +47,8 @@ func (e *BadWrite) Error() string { return fmt.Sprintf("%s, line %d: %s", e.Inpu
 
 // An upload is one call of Run. It belongs to the caller's goroutine.
 type upload struct {
-	options    Options
-	client     *client.Client
+	options Options
+	client  *client.Client
 	// name is that of the table or stream, and fields are those that it reads.
 	name   string
 	fields fields.Set

@@ -32,7 +32,7 @@ const (
 	SchemaChanged     = client.ErrorCodeSchemaChanged
 	UnsafeTopic       = client.ErrorCodeUnsafeTopic
 	FedByStream       = client.ErrorCodeFedByStream
-	NoTable = client.ErrorCodeNoTable
+	NoTable           = client.ErrorCodeNoTable
 	ForeignTopic      = client.ErrorCodeForeignTopic
 	TooLarge          = client.ErrorCodeTooLarge
 	UnknownEncoding   = client.ErrorCodeUnknownEncoding
