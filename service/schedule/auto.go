@@ -68,6 +68,9 @@ type timer struct {
 // policyOf returns how a stream updates automatically, or nil. One that is withdrawn or in
 // direct mode has to pick up what other servers have queued.
 func policyOf(stream *catalog.Stream) *table.AutoUpdate {
+	if stream.Withdrawn && stream.Foreign() {
+		return nil // No server queues there, and what the topic's own producers add is no longer wanted.
+	}
 	directWithoutPolicy := stream.Mode == table.Direct && stream.AutoUpdate == nil
 	if stream.Withdrawn || directWithoutPolicy {
 		return &table.AutoUpdate{Every: table.Duration(time.Second)}

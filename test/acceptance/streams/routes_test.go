@@ -1,4 +1,4 @@
-package streams
+package streams_test
 
 import (
 	"io"
