@@ -63,9 +63,6 @@ func (a *API) declareStream(c *call) error {
 	if request.Name != c.table {
 		return table.Unfit("the name in the body must be the one in the path, or left out")
 	}
-	if err := c.checkTopic(request.Topic); err != nil {
-		return err
-	}
 
 	stream, created, err := a.Service.Admin.DeclareStream(c.ctx, request.StreamDefinition, options)
 	if err != nil {
@@ -73,19 +70,6 @@ func (a *API) declareStream(c *call) error {
 	}
 	a.Log.Info("stream declared", "stream", stream.Name)
 	return c.replyDeclared(created, c.describeStream(stream))
-}
-
-// checkTopic keeps a limited token from reading whatever the server's own access to Kafka can.
-// Such a token may only keep the topic that a declared stream has.
-func (c *call) checkTopic(topic string) error {
-	if topic == "" || !c.token.Limited() {
-		return nil
-	}
-	stream, err := c.api.Service.Catalog.Fresh(c.ctx, c.table)
-	if err == nil && stream.Foreign() && stream.Topic == topic {
-		return nil
-	}
-	return fault.New(fault.Forbidden, `setting "topic" needs an admin token that is not limited to some tables or streams`)
 }
 
 func (a *API) withdrawStream(c *call) error {

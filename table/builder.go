@@ -42,6 +42,7 @@ type writeContext struct {
 	// number counts the writes before this one.
 	number   int
 	incoming bool
+	untimed  bool
 }
 
 func newWriteBuilder(t *Table) writeBuilder {

@@ -204,6 +204,9 @@ func (m *mapper) readTime(column int, raw string) {
 // addTime adds the cell of a column that readsTime, and notes whether its period had closed.
 func (m *mapper) addTime(column int, instant Value, raw string) {
 	c := &m.table.Open[column]
+	if m.untimed && (c.source.queuedAt || c.source.closeAfter != nil) {
+		m.refuse(c.Name, "needs the time when the write was queued, and its record has its producer's: retry the reject to trust that")
+	}
 	m.checkBounds(c, instant, raw)
 	p := &m.periods[column]
 	value, err := c.timeValue(instant.N, p)

@@ -46,6 +46,8 @@ type RoutedDecoder struct {
 	// Incoming is set for writes that are not yet accepted. It opens envelopes, refuses what
 	// Decoder.Incoming does, and finds no period closed. Set it before Start.
 	Incoming bool
+	// Untimed is set while the time given to Start is only what a producer says. A write that needs the append time is then invalid.
+	Untimed bool
 
 	router *Router
 	// plain does all the work for the own stream of a table that is not mapped. It is nil for any other.
@@ -90,6 +92,7 @@ func (r *Router) NewDecoder() *RoutedDecoder {
 func (d *RoutedDecoder) Release() {
 	d.own.Reset()
 	d.Incoming = false
+	d.Untimed = false
 	d.Start(nil, time.Time{})
 	// A pooled decoder must not keep its text or the caller's memory alive.
 	d.paths.reset()
@@ -137,7 +140,7 @@ func (d *RoutedDecoder) Next(w *RoutedWrite, memory *Memory) error {
 		return newFault(d.sequence.index, "", notAnObject, raw)
 	}
 	d.paths.read(raw)
-	context := writeContext{memory: memory, sentAt: d.queuedAt, number: d.sequence.index, incoming: d.Incoming}
+	context := writeContext{memory: memory, sentAt: d.queuedAt, number: d.sequence.index, incoming: d.Incoming, untimed: d.Untimed}
 	for i := range d.mappers {
 		d.mappers[i].mapWrite(&w.Writes[i], raw, &context)
 	}

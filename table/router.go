@@ -173,12 +173,6 @@ func (r *Router) HasIDs() bool { return len(r.ID) > 0 }
 // TakesWrites is false for a stream with PartitionBy and no table, which cannot tell yet which values are equal.
 func (r *Router) TakesWrites() bool { return r.PartitionBy == "" || len(r.Tables) > 0 }
 
-// ReadsQueueTime reports whether a table depends on when its records were appended, by QueuedAt or "close_after".
-func (r *Router) ReadsQueueTime() bool {
-	readsIt := func(c ColumnDefinition) bool { return c.From == QueuedAt || c.CloseAfter != nil }
-	return slices.ContainsFunc(r.Tables, func(t *Table) bool { return slices.ContainsFunc(t.Columns, readsIt) })
-}
-
 // TableIndex returns the index of the named table in Tables, or None.
 func (r *Router) TableIndex(name string) int {
 	return slices.IndexFunc(r.Tables, func(t *Table) bool { return t.Name == name })

@@ -251,3 +251,6 @@ func (d *Definition) longestOpen() Duration {
 	}
 	return longest
 }
+
+// ReadsQueueTime reports whether the column depends on when a record was appended, by QueuedAt or "close_after".
+func (d ColumnDefinition) ReadsQueueTime() bool { return d.From == QueuedAt || d.CloseAfter != nil }

@@ -175,6 +175,9 @@ func (c *change) adjustCheckpoint(cp *database.Checkpoint, prepared *preparation
 		cp.Cover(len(prepared.log.Partitions))
 		if cp.LogID == "" {
 			cp.LogID = prepared.log.ID
+			for p, start := range prepared.starts {
+				cp.Partitions[p].Offset = start
+			}
 		}
 	}
 	if c.clearsFailure() {

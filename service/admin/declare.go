@@ -45,6 +45,9 @@ func (s *Service) Declare(
 		if err := s.checkNames(ctx, &definition); err != nil {
 			return nil, false, err
 		}
+		if err := s.checkBrokerTimes(ctx, &definition, options); err != nil {
+			return nil, false, err
+		}
 		name, plan = definition.Stream, request.planFed
 	}
 	stream, c, err := s.declare(ctx, name, options, plan)
@@ -162,6 +165,8 @@ func (s *Service) tryChange(
 type preparation struct {
 	// log is the topic of a new stream, once that has been made.
 	log *checkpoint.Log
+	// starts is where to begin in each partition of a foreign topic.
+	starts []int64
 	// seeks is Checkpoint.Seeks from just before that. A purge raises it when it deletes the topic.
 	seeks int64
 	// drained is set once an update of the backlog has been tried.
@@ -179,11 +184,12 @@ func (p *preparation) lacksTopic(c *change) bool {
 func (p *preparation) lacksDrain(c *change) bool { return !p.drained && c.affectsBacklog() }
 
 func (s *Service) ensureTopic(ctx context.Context, c *change, prepared *preparation) error {
-	topic := s.catalog.TopicOf(c.entry.Name, &c.resolved)
-	if !c.resolved.Foreign() {
-		if err := s.queue.Ensure(ctx, topic, c.next.Partitions); err != nil {
-			return fmt.Errorf("queue: %w", err)
-		}
+	if c.resolved.Foreign() {
+		return s.prepareForeign(ctx, c, prepared)
+	}
+	topic := s.catalog.OwnTopic(c.entry.Name)
+	if err := s.queue.Ensure(ctx, topic, c.next.Partitions); err != nil {
+		return fmt.Errorf("queue: %w", err)
 	}
 	log, err := checkpoint.Describe(ctx, s.queue, topic)
 	if err != nil {

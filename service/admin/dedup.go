@@ -67,9 +67,13 @@ func (s *Service) sealRuns(ctx context.Context, stream *catalog.Stream, cp *data
 		},
 	}
 
+	untimed := slices.ContainsFunc(runs, dedup.HasUntimed)
+	if untimed {
+		cp.Newest = time.Now() // The log has no time that can be trusted, so the server's stands in for its end.
+	}
 	// The queue is asked only if something may be old enough. No lock is needed, since a log's start only moves on.
 	latest := expiresBefore(stream, cp.Newest).UnixMicro()
-	if slices.ContainsFunc(runs, func(run database.DedupRun) bool { return run.Oldest < latest }) {
+	if untimed || slices.ContainsFunc(runs, func(run database.DedupRun) bool { return run.Oldest < latest }) {
 		log, err := checkpoint.Describe(ctx, s.queue, stream.Topic)
 		if err != nil {
 			return err

@@ -161,7 +161,7 @@ func (s *Service) leave(ctx context.Context, streamName, name string, how depart
 
 // removeTable takes a table out of the transaction's stream.
 func (s *Service) removeTable(ctx context.Context, tx *database.Tx, stream database.Declaration, name string, force bool) error {
-	if !force {
+	if !force && !stream.Foreign() { // A foreign topic keeps its records, and may never be quiet.
 		if err := s.checkNoBacklog(ctx, tx, &stream); err != nil {
 			return err
 		}

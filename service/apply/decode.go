@@ -44,6 +44,9 @@ type record struct {
 	verdict database.Verdict
 }
 
+// isUntimed reports whether the record's time is that of another team's producer, and so cannot be trusted.
+func (r *record) isUntimed() bool { return r.ProducerTime && r.router.Topic != "" }
+
 // A write is a table.RoutedWrite with its origin. It is valid for as long as its chunk.
 type write struct {
 	table.RoutedWrite
@@ -369,6 +372,7 @@ func (d *groupDecoder) decodeRecord(ctx context.Context, r *record) error {
 	d.chunk.records = append(d.chunk.records, r)
 	d.chunk.recordBytes = max(d.chunk.recordBytes, len(r.Value))
 
+	d.decoder.Untimed = r.isUntimed()
 	d.decoder.Start(r.Value, r.Time)
 	if err := d.decoder.Skip(r.applied); err != nil {
 		d.rejectWhole(r, err)

@@ -122,6 +122,9 @@ func (d *deduplicator) idClaim(w *write) dedup.Claim {
 		queuedAt = d.job.Retried[w.record.Offset].QueuedAt
 	}
 	position := dedup.Position{Micros: queuedAt.UnixMicro(), Offset: at.Offset, Partition: int32(at.Partition), Index: int32(at.Index)}
+	if w.record.isUntimed() {
+		position = position.Untimed()
+	}
 	return dedup.Claim{Entry: dedup.Entry{Hash: w.idHash, Position: position}, Fresh: w.record.Offset == DirectOffset}
 }
 
@@ -272,6 +275,9 @@ func (r *record) hashIdempotencyKey() {
 
 func (r *record) keyClaim() dedup.Claim {
 	position := dedup.Position{Micros: r.Time.UnixMicro(), Offset: r.Offset, Partition: int32(r.Partition)}
+	if r.isUntimed() {
+		position = position.Untimed()
+	}
 	claim := dedup.Claim{
 		Entry: dedup.Entry{Hash: r.keyHash, Position: position, Digest: xxh3.HashString(r.Digest)},
 		IsKey: true,

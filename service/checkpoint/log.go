@@ -9,6 +9,7 @@ import (
 	"mergeq/database"
 	"mergeq/queue"
 	"mergeq/service/catalog"
+	"mergeq/service/fault"
 )
 
 // A Log is a topic as it was at one moment, with the queue that holds its records.
@@ -31,7 +32,10 @@ func Describe(ctx context.Context, q queue.Queue, topic string) (Log, error) {
 // checkpoint. If a declared stream's own topic is missing, it is made again and then shows as a gap.
 func DescribeChecked(ctx context.Context, q queue.Queue, stream *catalog.Stream, cp *database.Checkpoint) (Log, error) {
 	log, err := Describe(ctx, q, stream.Topic)
-	if errors.Is(err, queue.ErrNoTopic) && !stream.Withdrawn && !log.Foreign {
+	if errors.Is(err, queue.ErrNoTopic) && log.Foreign {
+		return log, fault.New(fault.Gap, "the topic %s has been deleted: once its owner has made it again, seek with \"force\"", stream.Topic)
+	}
+	if errors.Is(err, queue.ErrNoTopic) && !stream.Withdrawn {
 		if err := q.Ensure(ctx, stream.Topic, stream.Partitions); err != nil {
 			return log, err
 		}

@@ -90,14 +90,14 @@ type Claim struct {
 func (c *Claim) decide(stored, pending []Entry, window time.Duration) (isNew bool) {
 	c.Verdict = database.FirstArrival
 	// A session reads nothing twice, so no pending entry is the copy's own.
-	if !c.Fresh && slices.Contains(stored, c.Entry) {
+	if !c.Fresh && slices.ContainsFunc(stored, c.isOwn) {
 		return false
 	}
 	entries := append(stored, pending...) //nolint:gocritic // The caller lends stored as a buffer.
 	// The oldest decides, so that a replay is not swayed by what came later.
 	slices.SortFunc(entries, byTime)
 	for _, e := range entries {
-		if max(c.Micros-e.Micros, e.Micros-c.Micros) > window.Microseconds() {
+		if !withinWindow(c.Micros, e.Micros, window) {
 			continue
 		}
 		if e.Digest != c.Digest {

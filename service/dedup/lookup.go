@@ -46,6 +46,9 @@ func (l *lookup) limitToWindow(window time.Duration) {
 	for i := range l.claims {
 		l.from = min(l.from, l.claims[i].Micros-window.Microseconds())
 		l.to = max(l.to, l.claims[i].Micros+window.Microseconds())
+		if isUntimed(l.claims[i].Micros) {
+			l.from = math.MinInt64
+		}
 	}
 }
 
@@ -53,7 +56,7 @@ func (l *lookup) limitToWindow(window time.Duration) {
 func (l *lookup) find(ctx context.Context, runs []database.DedupRun, hashes []Hash) ([]match, error) {
 	var hits []int32
 	for _, run := range runs {
-		if run.State != database.RunLive || run.Newest < l.from || run.Oldest > l.to {
+		if run.State != database.RunLive || run.Newest < l.from || (run.Oldest > l.to && !HasUntimed(run)) {
 			continue
 		}
 		f, err := l.filterOf(ctx, run)

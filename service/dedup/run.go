@@ -13,6 +13,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
+	"time"
 
 	"mergeq/database"
 )
@@ -145,6 +146,9 @@ func (b *runBuilder) notePage(entries []Entry) {
 		b.filter.add(entries[i].Hash)
 		b.run.Oldest = min(b.run.Oldest, entries[i].Micros)
 		b.run.Newest = max(b.run.Newest, entries[i].Micros)
+	}
+	if HasUntimed(b.run) {
+		b.run.Touched = time.Now().UnixMicro()
 	}
 }
 

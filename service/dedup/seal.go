@@ -77,6 +77,9 @@ func (s *Sealer) Run(ctx context.Context) error {
 func (s *Sealer) isGarbage(run database.DedupRun) bool {
 	switch run.State {
 	case database.RunLive:
+		if HasUntimed(run) {
+			return run.Touched < s.Horizon.UnixMicro()
+		}
 		return run.Newest < s.Horizon.UnixMicro()
 	case database.RunBuilding:
 		return time.Since(time.UnixMicro(run.Touched)).Abs() > abandonedAfter

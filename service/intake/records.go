@@ -69,7 +69,7 @@ func (b *recordBuilder) release() {
 
 // build replaces the builder's records with those of a request. It fails if the stream refuses any write.
 func (b *recordBuilder) build(stream *catalog.Stream, request Request, checking *mempool.Pool) error {
-	if stream.Router.PartitionBy != "" && len(stream.Tables) == 0 {
+	if !stream.Router.TakesWrites() {
 		return errNoTable
 	}
 	if len(request.Body) > smallBody {
