@@ -337,12 +337,12 @@ func (s *Service) DiscardKey(
 	}))
 }
 
-// withMatches returns a visitor of pages of rejects. It gives act the IDs of those whose writes match, if there are any.
-func withMatches(matches func(write string) bool, act func(ids []int64) error) func([]database.Reject) error {
+// withMatches returns a visitor of pages of rejects. It gives act the IDs of those that match, if there are any.
+func withMatches(matches func(*database.Reject) bool, act func(ids []int64) error) func([]database.Reject) error {
 	return func(rejects []database.Reject) error {
 		var ids []int64
 		for _, reject := range rejects {
-			if matches(reject.Write) {
+			if matches(&reject) {
 				ids = append(ids, reject.ID)
 			}
 		}

@@ -178,9 +178,23 @@ func (p *seekPlanner) measure(spans []client.Span) client.SeekResult {
 		move.Repeated += max(min(from, marks.Stable)-span.To, 0)
 	}
 	if move.Repeated > 0 {
-		move.CountsTwice = p.stream.Own().CountTwice()
+		move.CountsTwice = countsTwice(p.stream)
 	}
 	return move
+}
+
+// countsTwice lists the columns that a replay adds to again. Those of a shared stream are named TABLE.COLUMN.
+func countsTwice(stream *catalog.Stream) []string {
+	if own := stream.Own(); own != nil {
+		return own.CountTwice()
+	}
+	names := []string{}
+	for _, t := range stream.Router.Tables {
+		for _, column := range t.CountTwice() {
+			names = append(names, t.Name+"."+column)
+		}
+	}
+	return names
 }
 
 // refusal returns the error that shows a move instead of making it. Its message goes on from

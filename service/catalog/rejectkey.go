@@ -6,13 +6,14 @@ import (
 	"fmt"
 	"slices"
 
+	"mergeq/database"
 	"mergeq/service/fault"
 	"mergeq/table"
 )
 
-// KeyMatcher returns a function that reports whether the text of a reject has a write to the row with some key.
+// KeyMatcher returns a function that reports whether a reject has a write to the row with some key.
 // On a shared stream, that row may be in any table whose key the parts can be.
-func (s *Stream) KeyMatcher(parts []string) (func(text string) bool, error) {
+func (s *Stream) KeyMatcher(parts []string) (func(*database.Reject) bool, error) {
 	type row struct {
 		table *table.Table
 		key   string
@@ -33,7 +34,7 @@ func (s *Stream) KeyMatcher(parts []string) (func(text string) bool, error) {
 	if len(rows) == 0 {
 		return nil, fault.New(fault.InvalidParameter, "key: %w", cmp.Or(refusal, errors.New("the stream has no table")))
 	}
-	return func(text string) bool {
-		return slices.ContainsFunc(rows, func(r row) bool { return r.table.HasKey(text, r.key) })
+	return func(reject *database.Reject) bool {
+		return slices.ContainsFunc(rows, func(r row) bool { return r.table.HasKeyAt(reject.Write, r.key, reject.QueuedAt) })
 	}, nil
 }

@@ -71,7 +71,7 @@ func (s *Service) rejectsOfKey(
 	reserve := func(bytes int) error { return reservation.Ensure(rejectGrowth * (pageBytes + bytes)) }
 	err = s.db.ScanRejects(ctx, stream.Name, lastID, reserve, func(rejects []Reject) error {
 		for _, reject := range rejects {
-			if !hasKey(reject.Write) {
+			if !hasKey(&reject) {
 				continue
 			}
 			page.Count++
