@@ -180,7 +180,7 @@ var errNoRowYet = errors.New("no row has arrived yet")
 // queryTable runs a query, once or twice, with the table's current definition.
 //
 // A table that is locked, as by ALTER TABLE, must not hold up the reads of other tables. Its reads
-// mostly wait in Catalog.Fresh, where they hold only their own table's slots. One that meets
+// mostly wait in Catalog.FreshTable, where they hold only their own table's slots. One that meets
 // the lock only in its query gives up the slot that all tables share, and starts again as a slow read.
 func (s *Service) queryTable(ctx context.Context, name string, memory *pageMemory, query rowQuery) (Page, error) {
 	release, err := s.slots.rowsOfTable.acquire(ctx, name)
@@ -189,21 +189,21 @@ func (s *Service) queryTable(ctx context.Context, name string, memory *pageMemor
 	}
 	defer release()
 
-	stream, err := s.catalog.Fresh(ctx, name)
+	t, err := s.catalog.FreshTable(ctx, name)
 	if err != nil {
 		return Page{}, err
 	}
-	page, err := s.queryPromptly(ctx, stream.Own(), memory, query)
+	page, err := s.queryPromptly(ctx, t.Table, memory, query)
 	if !errors.Is(err, errNoRowYet) {
 		return page, err
 	}
 
 	memory.reset()
-	stream, err = s.catalog.Fresh(ctx, name) // The holder of the lock may change the table.
+	t, err = s.catalog.FreshTable(ctx, name) // The holder of the lock may change the table.
 	if err != nil {
 		return Page{}, err
 	}
-	return s.querySlowly(ctx, stream.Own(), memory, query)
+	return s.querySlowly(ctx, t.Table, memory, query)
 }
 
 // queryPromptly returns errNoRowYet if firstRowTimeout passes before a row arrives.
