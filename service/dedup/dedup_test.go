@@ -155,7 +155,9 @@ func BenchmarkClaim(b *testing.B) {
 		run := database.DedupRun{ID: id, Pages: 6_250_000 / pageEntries, Entries: 6_250_000}
 		ledger.Runs[id] = run
 		f := make(filter, filterSize(run))
-		clear(f) // This makes the system give it memory.
+		for i := 0; i < len(f); i += 4 << 10 {
+			f[i] = 1 // The system gives a page its memory at the first write.
+		}
 		cache.put("s", id, f)
 	}
 	claims := idClaims(0, batch)
