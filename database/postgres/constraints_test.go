@@ -28,11 +28,11 @@ func TestAConstraintCheckAsksOnlyWhatARowAloneDecides(t *testing.T) {
 	require.NoError(t, err)
 	defer tx.Release()
 
-	check, err := tx.ConstraintCheck(t.Context(), server.Service.Catalog.Cached("mended").Table)
+	check, err := tx.ConstraintCheck(t.Context(), server.Service.Catalog.Cached("mended").Router.Tables[0])
 	require.NoError(t, err)
 	assert.Nil(t, check, "a trigger may mend the row")
 
-	check, err = tx.ConstraintCheck(t.Context(), server.Service.Catalog.Cached("plain").Table)
+	check, err = tx.ConstraintCheck(t.Context(), server.Service.Catalog.Cached("plain").Router.Tables[0])
 	require.NoError(t, err)
 	reasons := make([]string, 4)
 	require.NoError(t, check.Ask(t.Context(), []table.Row{
