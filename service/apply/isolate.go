@@ -27,7 +27,7 @@ import (
 // isolate applies a job again after a pass was refused and undone. It returns the last pass that it ran, with its error.
 func isolate(ctx context.Context, p *pass, err error) (*pass, error) {
 	refusal, ok := errors.AsType[*database.Refusal](err)
-	if ok && refusal.Fault == database.OwnValues && len(p.job.Router.Tables) == 1 {
+	if ok && refusal.Fault == database.OwnValues {
 		p, err = isolateByCheck(ctx, p, err)
 	}
 	if !database.IsRowFault(err) {
@@ -38,9 +38,15 @@ func isolate(ctx context.Context, p *pass, err error) (*pass, error) {
 	return p, p.applySource(ctx)
 }
 
-// isolateByCheck runs a pass with constraint checks. If the database offers none, it returns the refused pass and its error.
+// isolateByCheck runs a pass with constraint checks. If the job has several tables,
+// or the database offers no checks, it returns the refused pass and its error.
 func isolateByCheck(ctx context.Context, refused *pass, refusal error) (*pass, error) {
-	checked := refused.job.Router.Tables[0]
+	router := refused.job.Router
+	tables := refused.job.tablesOf(router)
+	if len(tables) != 1 {
+		return refused, refusal
+	}
+	checked := router.Tables[tables[0]]
 	check, err := refused.db.constraintCheck(ctx, checked)
 	if err != nil {
 		return refused, err
@@ -55,10 +61,10 @@ func isolateByCheck(ctx context.Context, refused *pass, refusal error) (*pass, e
 // checkWrites returns the strategy that checks the constraints of a table's rows as it merges them.
 func checkWrites(checked *table.Table, check *database.ConstraintCheck) strategy {
 	return func(d destination) tableWriter {
-		if d.router.Tables[0] != checked {
+		if d.router.Tables[d.tables[0]] != checked {
 			return mergeWrites(d) // The check does not fit an earlier definition's columns.
 		}
-		buffer := newRowBuffer(d, 0)
+		buffer := newRowBuffer(d, d.tables[0])
 		buffer.alwaysLoad(check.Columns)
 		return &checkingWriter{rowBuffer: buffer, check: check, byRow: map[*merger.Row]*rowSearch{}}
 	}
