@@ -119,6 +119,6 @@ func TestAnotherServerPicksUpAChange(t *testing.T) {
 
 		// No write or read prompts this one.
 		here.Do(http.StatusOK, http.MethodPut, "", `{}`)
-		require.Eventually(t, func() bool { return len(there.Server.Service.Catalog.Cached("t").Table.Open) == 1 }, patience, pollEvery)
+		require.Eventually(t, func() bool { return len(there.Server.Service.Catalog.Cached("t").Own().Open) == 1 }, patience, pollEvery)
 	})
 }
