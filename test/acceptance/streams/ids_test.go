@@ -36,7 +36,7 @@ func TestAnIDCountsOnceAcrossServersReadsAndReplays(t *testing.T) {
 		assert.EqualValues(t, 1, second.Stream("s").Update().Get("duplicates").Int())
 
 		stream.Write(eventsWithIDs(4, 6) + `{"id":9,"k":"other","n":1}{"id":9,"k":"a","n":100}`)
-		assert.Contains(t, table.Get("/rows/a?pending=true").Get("@ugly").Raw, `"n":6`)
+		assert.Contains(t, table.Get("/rows?key=a&pending=true").Get("@ugly").Raw, `"n":6`)
 		assert.EqualValues(t, 2, stream.Update().Get("duplicates").Int())
 		require.JSONEq(t, `[{"k":"a","n":6},{"k":"other","n":1}]`, table.Rows())
 
