@@ -27,6 +27,7 @@ import (
 // Commands lists the commands of this package. The program embeds it beside those that run a server.
 type Commands struct {
 	Tables  tablesCommand  `cmd:"" group:"Data" help:"List, show, declare and withdraw tables."`
+	Streams streamsCommand `cmd:"" group:"Data" help:"List, show, declare and withdraw streams, which feed several tables."`
 	Write   writeCommand   `cmd:"" group:"Data" help:"Queue writes from JSON or CSV files, or standard input."`
 	Update  updateCommand  `cmd:"" group:"Data" help:"Merge and apply what is queued."`
 	Rows    rowsCommand    `cmd:"" group:"Data" help:"Show or export a table's rows."`
@@ -90,7 +91,7 @@ func isTerminal(stream any) bool {
 
 // tableArg is the argument of a command for one table.
 type tableArg struct {
-	Table string `arg:"" help:"The table's name."`
+	Table string `arg:"" help:"The name of the table, or of the stream."`
 }
 
 // Validate is kong's hook. It catches an empty argument, as from a shell variable that is not set.

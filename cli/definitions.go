@@ -12,64 +12,89 @@ import (
 	"github.com/goccy/go-yaml/token"
 )
 
-// A Definition is one table of a file. It is not checked here: that is left to the server.
+// A Definition is one table or stream of a file. It is not checked here: that is left to the server.
 type Definition struct {
+	Kind Kind
 	Name string
 	// Text is the definition as JSON, with all the fields that the file gives.
 	Text []byte
 }
 
-// ReadDefinitions reads a YAML or JSON file of tables, for "tables declare" and for the server's --tables.
-func ReadDefinitions(path string) ([]Definition, error) {
+// A Kind is what a definition declares.
+type Kind string
+
+// The kinds.
+const (
+	StreamKind Kind = "stream"
+	TableKind  Kind = "table"
+)
+
+// ReadDefinitions reads a YAML or JSON file, for the "declare" commands and for the server's --tables. A document
+// lists definitions under "streams" and "tables", or else is one definition of the kind that lone gives.
+// The streams come first in the result, because a table needs its stream to exist.
+func ReadDefinitions(path string, lone Kind) ([]Definition, error) {
 	text, err := readTextFile(path)
 	if err != nil {
 		return nil, err
 	}
-	entries, err := parseEntries(text)
+	documents, err := parseDocuments(text)
 	if err != nil {
 		return nil, err
 	}
-	if len(entries) == 0 {
-		return nil, errors.New("the file holds no definition")
+	entries := map[Kind][]any{}
+	for _, document := range documents {
+		streams, listsStreams := document["streams"].([]any)
+		tables, listsTables := document["tables"].([]any)
+		// A stream as the server shows it has a name, and may list the names of its tables.
+		_, named := document["name"]
+		if (listsStreams || listsTables) && !(named && lone == StreamKind) {
+			entries[StreamKind] = append(entries[StreamKind], streams...)
+			entries[TableKind] = append(entries[TableKind], tables...)
+		} else {
+			entries[lone] = append(entries[lone], document)
+		}
 	}
 
-	definitions := make([]Definition, len(entries))
-	for i, entry := range entries {
-		fields, _ := entry.(map[string]any) // An entry of any other type has no name.
-		name, _ := fields["name"].(string)
-		if name == "" {
-			return nil, fmt.Errorf(`definition %d needs a "name"`, i+1)
+	var definitions []Definition
+	for _, kind := range []Kind{StreamKind, TableKind} {
+		for _, entry := range entries[kind] {
+			fields, _ := entry.(map[string]any) // An entry of any other type has no name.
+			name, _ := fields["name"].(string)
+			if name == "" {
+				return nil, fmt.Errorf(`definition %d needs a "name"`, len(definitions)+1)
+			}
+			asJSON, err := json.Marshal(fields)
+			if err != nil {
+				return nil, err
+			}
+			definitions = append(definitions, Definition{Kind: kind, Name: name, Text: asJSON})
 		}
-		asJSON, err := json.Marshal(fields)
-		if err != nil {
-			return nil, err
-		}
-		definitions[i] = Definition{Name: name, Text: asJSON}
+	}
+	if len(definitions) == 0 {
+		return nil, errors.New("the file holds no definition")
 	}
 	return definitions, nil
 }
 
-// parseEntries returns a value for each definition. A YAML document is one definition, or has a list of them under "tables".
-func parseEntries(text []byte) ([]any, error) {
+// parseDocuments returns the YAML documents of a file that are not empty.
+func parseDocuments(text []byte) ([]map[string]any, error) {
 	// The parser counts a comment's line twice if that ends in CRLF, and then points at the wrong line.
 	text = bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n"))
 	commentOutEmptyDocuments(text)
 
-	var entries []any
+	var documents []map[string]any
 	decoder := yaml.NewDecoder(bytes.NewReader(text))
 	for {
 		var document map[string]any
 		err := decoder.Decode(&document)
 		if errors.Is(err, io.EOF) {
-			return entries, nil
+			return documents, nil
 		}
 		if err != nil {
 			return nil, pointAtColon(err)
 		}
-		if tables, ok := document["tables"].([]any); ok {
-			entries = append(entries, tables...)
-		} else if document != nil {
-			entries = append(entries, document)
+		if document != nil {
+			documents = append(documents, document)
 		}
 	}
 }

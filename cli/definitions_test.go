@@ -16,7 +16,7 @@ func TestAYAMLErrorPointsAtItsLine(t *testing.T) {
 	for _, saved := range []struct{ start, ending string }{{"", "\n"}, {"", "\r\n"}, {"\ufeff", "\r\n"}} {
 		path := filepath.Join(t.TempDir(), "tables.yaml")
 		require.NoError(t, os.WriteFile(path, []byte(saved.start+strings.Join(lines, saved.ending)), 0o600))
-		_, err := cli.ReadDefinitions(path)
+		_, err := cli.ReadDefinitions(path, cli.TableKind)
 		require.ErrorContains(t, err, "[6:1]", "%q", saved)
 	}
 }
@@ -24,7 +24,7 @@ func TestAYAMLErrorPointsAtItsLine(t *testing.T) {
 func readDefinitions(t *testing.T, text string) ([]cli.Definition, error) {
 	path := filepath.Join(t.TempDir(), "tables.yaml")
 	require.NoError(t, os.WriteFile(path, []byte(text), 0o600))
-	return cli.ReadDefinitions(path)
+	return cli.ReadDefinitions(path, cli.TableKind)
 }
 
 func TestAKeyThatIsIndentedTooFarIsBlamedOnItsOwnLine(t *testing.T) {

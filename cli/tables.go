@@ -3,11 +3,9 @@ package cli
 import (
 	"bytes"
 	"context"
-	"fmt"
 	"strings"
 
 	"mergeq/cli/terminal"
-	"mergeq/client"
 	"mergeq/table"
 )
 
@@ -44,7 +42,12 @@ func (*listTables) Run(ctx context.Context, console *Console, parent *tablesComm
 	}
 	out := terminal.Table{{"TABLE", "KEY", "COLUMNS", "PARTITIONS", "MODE", "TARGET"}}
 	for _, d := range answer.Value.Tables {
-		out.Add(d.Name, strings.Join(d.Key, ", "), len(d.Columns), d.Partitions, d.Mode, d.Target)
+		key := strings.Join(d.Key, ", ")
+		if d.Stream == "" {
+			out.Add(d.Name, key, len(d.Columns), d.Partitions, d.Mode, d.Target)
+		} else {
+			out.Add(d.Name, key, len(d.Columns), "-", "stream "+d.Stream, d.Target)
+		}
 	}
 	return out.Print(console.Out)
 }
@@ -96,10 +99,7 @@ func columnCells(column string) []any {
 	return []any{name, columnType, rule, strings.Join(others, ", ")}
 }
 
-type declareTables struct {
-	File  string `arg:"" predictor:"file" help:"One definition, or several under \"tables\"."`
-	Force bool   `help:"Make the change even if the queued writes cannot be applied first."`
-}
+type declareTables struct{ declareFlags }
 
 func (*declareTables) Help() string {
 	return `Example of a file:
@@ -112,53 +112,11 @@ func (*declareTables) Help() string {
 }
 
 func (c *declareTables) Run(ctx context.Context, console *Console, parent *tablesCommand) error {
-	definitions, err := ReadDefinitions(c.File)
-	if err != nil {
-		return invalidInput(fmt.Errorf("%s: %w", c.File, err))
-	}
-	for _, d := range definitions {
-		if err := c.declare(ctx, console, parent, d); err != nil {
-			return fmt.Errorf("%s: table %q: %w", c.File, d.Name, err)
-		}
-	}
-	return nil
+	return c.declareFile(ctx, console, &parent.clientFlags, TableKind)
 }
 
-func (c *declareTables) declare(ctx context.Context, console *Console, parent *tablesCommand, d Definition) error {
-	answer, err := parent.client.Declare(ctx, d.Name, d.Text, c.Force)
-	if err != nil {
-		return err
-	}
-	if parent.JSON {
-		return console.printJSON(answer.JSON)
-	}
-	sentences := []string{"Declared " + d.Name + "."}
-	for _, warning := range answer.Value.Warnings {
-		sentences = append(sentences, "Warning: "+warning)
-	}
-	return console.printLine("%s", strings.Join(sentences, " "))
-}
-
-type withdrawTable struct {
-	tableArg
-	Purge bool `help:"Also erase its queue, rejects, idempotency keys and history, even if it is withdrawn already."`
-	Force bool `help:"With --purge, erase even the writes that have not been applied."`
-}
+type withdrawTable struct{ withdrawFlags }
 
 func (c *withdrawTable) Run(ctx context.Context, console *Console, parent *tablesCommand) error {
-	if c.Force && !c.Purge {
-		return usageError("--force goes with --purge")
-	}
-	if err := parent.client.Withdraw(ctx, c.Table, client.WithdrawOptions{Purge: c.Purge, Force: c.Force}); err != nil {
-		return err
-	}
-	switch {
-	case parent.JSON:
-		return console.printJSON(nil)
-	case c.Purge:
-		return console.printLine(
-			"Withdrew %s, and erased its queue, rejects, idempotency keys and history. Its rows stay in the database.", c.Table)
-	default:
-		return console.printLine("Withdrew %s. Its rows stay in the database.", c.Table)
-	}
+	return c.withdraw(ctx, console, parent.JSON, parent.client.Withdraw, " Its rows stay in the database.")
 }

@@ -1,6 +1,6 @@
 // Package demo shows mergeq at work, by calling a server as any client would.
 //
-// Tour (demo.go) takes one table's writes to their rows and ends. Live (live.go) keeps writes flowing to three tables,
+// Tour takes one table's writes to their rows (demo.go), then rolls raw events up (events.go), and ends. Live (live.go) keeps writes flowing to three tables,
 // to watch on the dashboard. traffic.go has the tables and makes up their writes. The caller provides an empty server.
 package demo
 
@@ -24,19 +24,20 @@ const (
 // Tour takes some writes from the queue to their rows, and prints what each step did.
 func Tour(ctx context.Context, c *client.Client, out io.Writer) error {
 	t := &tour{client: c, out: out}
-	steps := []func(context.Context) error{t.declare, t.write, t.showDepth, t.update, t.showDepth, t.showRows}
+	steps := []func(context.Context) error{t.declare, t.write, t.showDepth, t.update, t.showDepth, t.showRows, t.showSaving, t.rollUpEvents}
 	for _, step := range steps {
 		if err := step(ctx); err != nil {
 			return err
 		}
 	}
-	return t.conclude()
+	_, err := fmt.Fprintln(out, `Next: "mergeq demo --live" to watch the dashboard, or "mergeq serve" to keep your own data.`)
+	return err
 }
 
 type tour struct {
 	client *client.Client
 	out    io.Writer
-	// report is that of the update, for the conclusion.
+	// report is that of the update, for showSaving.
 	report client.Report
 }
 
@@ -106,16 +107,10 @@ func (t *tour) showRows(ctx context.Context) error {
 	return rows.Print(t.out)
 }
 
-const conclusion = `
-The database stored %s for %s: merging saved it %s.
-
-Next: "mergeq demo --live" to watch the dashboard, or "mergeq serve" to keep your own data.
-`
-
-func (t *tour) conclude() error {
+func (t *tour) showSaving(context.Context) error {
 	writes := t.report.Writes
 	stored := t.report.Rows.Inserted + t.report.Rows.Changed + t.report.Rows.Deleted
-	_, err := fmt.Fprintf(t.out, conclusion,
+	_, err := fmt.Fprintf(t.out, "\nThe database stored %s for %s: merging saved it %s.\n\n",
 		terminal.Count(stored, "row"), terminal.Count(writes, "write"), terminal.Count(writes-stored, "row write"))
 	return err
 }

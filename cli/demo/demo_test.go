@@ -2,6 +2,7 @@ package demo_test
 
 import (
 	"context"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -27,6 +28,12 @@ func TestTourTellsWhatHappened(t *testing.T) {
 		views += row.Get("views").Int()
 	}
 	assert.EqualValues(t, 100_000, views)
+
+	// Both roll-ups, and then the events themselves, must come to the same totals.
+	assert.Contains(t, out.String(), "Dropped 1,650 repeats")
+	totals := regexp.MustCompile(`6,000 calls with [\d,]+ tokens`).FindAllString(out.String(), -1)
+	require.Len(t, totals, 3)
+	assert.Equal(t, []string{totals[2], totals[2]}, totals[:2])
 }
 
 func TestLiveFeedsEveryTableAndOneReject(t *testing.T) {
@@ -36,7 +43,9 @@ func TestLiveFeedsEveryTableAndOneReject(t *testing.T) {
 	ended := make(chan error)
 	go func() { ended <- demo.Live(ctx, &client.Client{URL: server.URL}, &out) }()
 	accepted := server.Service.Intake.Accepted
-	require.Eventually(t, func() bool { return min(accepted("page_stats"), accepted("devices"), accepted("usage")) > 0 }, time.Minute, 10*time.Millisecond)
+	require.Eventually(t, func() bool {
+		return min(accepted("page_stats"), accepted("devices"), accepted("usage"), accepted("calls")) > 0
+	}, time.Minute, 10*time.Millisecond)
 	stop()
 	require.NoError(t, <-ended)
 	assert.Contains(t, out.String(), "Dashboard: "+server.URL)

@@ -48,9 +48,13 @@ func Live(ctx context.Context, c *client.Client, out io.Writer) error {
 			return err
 		}
 	}
+	stream := client.StreamDefinition{KeepApplied: "10m", DedupWindow: "10m", AutoUpdate: &client.AutoUpdate{Every: "5s"}}
+	if err := declareRollUps(ctx, c, stream); err != nil {
+		return err
+	}
 	_, err := fmt.Fprintf(out, `Dashboard: %[1]s/
 
-Writes are flowing to page_stats, devices and usage. In another terminal, try:
+Writes are flowing to page_stats, devices and usage, and to the stream calls. In another terminal, try:
 
     mergeq depth --watch --server %[1]s
     mergeq rows page_stats --server %[1]s
@@ -64,6 +68,7 @@ Ctrl-C stops the demo and removes its data.
 	for _, f := range flows {
 		running.Go(func() { f.run(ctx, c) })
 	}
+	running.Go(func() { runEvents(ctx, c) })
 	running.Wait()
 	return nil
 }

@@ -45,7 +45,7 @@ func declareFromFile(ctx context.Context, svc *service.Service, path string, log
 
 // readTables decodes each definition as the API does, so that a file gets the same errors as a request.
 func readTables(path string) ([]table.Definition, error) {
-	listed, err := cli.ReadDefinitions(path)
+	listed, err := cli.ReadDefinitions(path, cli.TableKind)
 	if err != nil {
 		return nil, err
 	}

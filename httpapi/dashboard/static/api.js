@@ -46,7 +46,7 @@ export async function request(path, options) {
 }
 
 /**
- * Calls one of a table's routes, and returns the answer with its numbers exact.
+ * Calls one of a table's routes, and returns the answer with its numbers exact. Those about a queue take a stream's name too.
  * @param {string} method
  * @param {string} table
  * @param {string} route
@@ -55,6 +55,14 @@ export async function request(path, options) {
 export async function call(method, table, route, body) {
   const response = await request(`v1/tables/${table}${route}`, { method, body });
   return response.status === 204 ? null : parseExactly(await response.text());
+}
+
+/**
+ * Returns a stream's definition.
+ * @param {string} stream
+ */
+export async function streamDefinition(stream) {
+  return parseExactly(await (await request(`v1/streams/${stream}`)).text());
 }
 
 /**

@@ -1,6 +1,6 @@
-// The tabs of a table's rows and of its definition.
+// The tabs of a table's rows and of its definition. For a stream, they show the tables that it feeds.
 
-import { call } from "./api.js";
+import { call, streamDefinition } from "./api.js";
 import { code, field, fill, form, h, note } from "./dom.js";
 import { clip } from "./format.js";
 import { grid, row } from "./grid.js";
@@ -15,18 +15,41 @@ import { loader, pagedLoader } from "./loader.js";
  * @returns {Tab}
  */
 export function rows(page) {
+  const { stream, tables = [] } = page.status();
+  if (!stream) return tableRows(page.name);
+  if (tables.length === 0) return { element: note("This stream feeds no table yet, and keeps its writes until it does.") };
+
+  const choice = h("select", {}, ...tables.map((name) => h("option", { value: name }, name)));
+  const panel = h("div");
+  let shown = tableRows(tables[0]);
+  fill(panel, shown.element);
+  choice.addEventListener("change", () => {
+    shown = tableRows(choice.value);
+    fill(panel, shown.element);
+  });
+  return {
+    element: h("div", {}, h("div", { className: "tools" }, field("Table", choice)), panel),
+    reload: () => shown.reload?.(),
+  };
+}
+
+/**
+ * @param {string} table
+ * @returns {Tab}
+ */
+function tableRows(table) {
   const tools = h("div", { className: "tools" });
   /** @type {ReturnType<typeof keyForm> | undefined} */
   let finder;
   const { element, reload, restart } = pagedLoader(async (cursor) => {
     /** @type {Definition} */
-    const { key, columns } = await call("GET", page.name, "");
+    const { key, columns } = await call("GET", table, "");
     if (!finder && key.length > 0) {
       finder = keyForm(key, () => restart());
       fill(tools, finder.element);
     }
     const query = finder?.query() ?? new URLSearchParams({ limit: "50", cursor });
-    const { rows: found, next } = await call("GET", page.name, `/rows?${query}`);
+    const { rows: found, next } = await call("GET", table, `/rows?${query}`);
     const none = query.has("key") ? "No row has that key." : "No rows yet. An update writes them.";
     return { content: found.length > 0 ? rowGrid(key, columns, found) : note(none), next };
   });
@@ -74,5 +97,10 @@ function rowGrid(key, columns, found) {
  * @returns {Tab}
  */
 export function definition(page) {
-  return loader(async () => code(display(await call("GET", page.name, ""), 2)));
+  return loader(async () => {
+    const { stream, tables = [] } = page.status();
+    if (!stream) return code(display(await call("GET", page.name, ""), 2));
+    const definitions = await Promise.all([streamDefinition(stream), ...tables.map((name) => call("GET", name, ""))]);
+    return h("div", {}, ...definitions.map((one) => code(display(one, 2))));
+  });
 }

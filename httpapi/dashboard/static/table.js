@@ -1,4 +1,4 @@
-// One table's page: its state, charts, actions and tabs.
+// The page of one table, or of a stream with the tables that it feeds: its state, charts, actions and tabs.
 
 import { call } from "./api.js";
 import { charts } from "./charts.js";
@@ -46,6 +46,7 @@ export function tablePage(live, table, poll) {
     { className: "remark" },
     "This table is withdrawn. It takes no writes, and is shown until those that are queued have been applied.",
   );
+  const feeds = h("p", { className: "remark" });
   const figures = charts(live);
   const page = pageOf(
     name,
@@ -65,6 +66,8 @@ export function tablePage(live, table, poll) {
     table = live.tables.get(name) ?? table;
     showState(state, table.status.state, table.status.withdrawn);
     withdrawal.hidden = !table.status.withdrawn;
+    feeds.hidden = !table.status.stream;
+    setText(feeds, `A stream that feeds ${table.status.tables?.join(", ") || "no table"}.`);
     setText(failure, reason(table.status.last_error ?? ""));
     figures.draw(table.series, [table.status]);
     buttons.refresh();
@@ -92,6 +95,7 @@ export function tablePage(live, table, poll) {
     "div",
     {},
     heading,
+    feeds,
     withdrawal,
     failure,
     message,

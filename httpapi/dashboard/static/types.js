@@ -5,6 +5,8 @@
  * @property {string} table
  * @property {"ok" | "paused" | "failing" | "gap" | "unknown"} state
  * @property {boolean} [withdrawn] The table takes no writes, and is listed until its queue is empty.
+ * @property {string} [stream] The name again, if it is that of a declared stream.
+ * @property {string[]} [tables] The tables that such a stream feeds.
  * @property {number | null} depth
  * @property {number | null} oldest_age_seconds
  * @property {number | null} rejects
