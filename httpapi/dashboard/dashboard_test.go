@@ -257,3 +257,24 @@ func TestChartsAddUpSeveralServers(t *testing.T) {
 	})`)
 	require.JSONEq(t, `[20, 100, 0.9, null]`, figures)
 }
+
+func TestAStreamShowsEachOfItsTables(t *testing.T) {
+	server := start(t)
+	stream := server.DeclareStream("calls", `{"id": "id"}`)
+	for _, field := range []string{"customer", "model"} {
+		server.Declare("by_"+field, fmt.Sprintf(`{"stream": "calls", "key": ["k"], "columns": [
+			{"name": "k", "type": "text", "from": %q}, {"name": "n", "type": "int", "merge": "count"}]}`, field))
+	}
+	stream.Write(`{"id": 1, "customer": "acme", "model": "small"}`)
+	b := open(t, server.URL)
+	b.click("calls")
+	b.see("main", "A stream that feeds by_customer, by_model.")
+	b.click("Update")
+	b.see("main", "Applied 1 write into 2 rows")
+	b.click("rows")
+	b.see("tbody", "acme")
+	b.eval(`(e => { e.value = "by_model"; e.dispatchEvent(new Event("change")) })(document.querySelector(".tools select"))`)
+	b.see("tbody", "small")
+	b.click("definition")
+	b.see(".tabs + div", `"id": "id"`, `"name": "by_model"`)
+}

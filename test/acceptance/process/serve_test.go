@@ -159,3 +159,20 @@ func TestTablesAreDeclaredFromAFile(t *testing.T) {
 	}
 	assert.JSONEq(t, `[{"k":"a","n":3,"a":null}]`, gjson.Get(serve(t, nil, "--data-dir", dir).call(t, 200, get, "/v1/tables/t/rows", ""), "rows").Raw)
 }
+
+func TestStreamsAreDeclaredFromAFile(t *testing.T) {
+	dir := t.TempDir()
+	file := write(t, "tables", `
+tables:
+  - {name: t, stream: s, start: earliest, key: [k], columns: [{name: k, type: text}, {name: n, type: int, merge: count}]}
+streams:
+  - {name: s, id: id}
+`)
+	// A second start must neither fill the table again nor forget the id.
+	for range 2 {
+		s := serve(t, nil, "--data-dir", dir, "--tables", file)
+		s.call(t, 200, post, "/v1/streams/s/writes?wait=true", `{"id": 1, "k": "a"}`)
+		assert.JSONEq(t, `[{"k":"a","n":1}]`, gjson.Get(s.call(t, 200, get, "/v1/tables/t/rows", ""), "rows").Raw)
+		s.stop()
+	}
+}
