@@ -13,46 +13,72 @@ import (
 	"mergeq/table"
 )
 
-// declareFromFile declares the tables of the file that --tables names. A mistake in the file stops the start.
+// A listedDefinition is one of a file's, decoded into the field that its Kind names.
+type listedDefinition struct {
+	cli.Definition
+	stream table.StreamDefinition
+	table  table.Definition
+}
+
+// declareFromFile declares the streams and tables of the file that --tables names. A mistake in the file stops the start.
 // A table whose schema has changed, or a database that is down, does not: the server can still take writes.
 func declareFromFile(ctx context.Context, svc *service.Service, path string, log *slog.Logger) error {
 	if path == "" {
 		return nil
 	}
-	definitions, err := readTables(path)
+	definitions, err := readDefinitions(path)
 	if err != nil {
 		return fmt.Errorf("%s: %w", path, err)
 	}
 	for _, d := range definitions {
-		stream, _, err := svc.Admin.Declare(ctx, d, admin.DeclareOptions{Routine: true})
+		err := d.declare(ctx, svc, log)
 		if fault.Is(err, fault.SchemaChanged) {
 			log.Warn("a table stays stopped until it is repaired, or declared with PUT", "table", d.Name, "error", err)
 			continue
 		}
-		if fault.Is(err, fault.Unavailable) && svc.Catalog.Cached(d.Name) != nil {
+		known := svc.Catalog.Cached(d.Name) != nil || svc.Catalog.CachedTable(d.Name) != nil
+		if fault.Is(err, fault.Unavailable) && known {
 			log.Warn("tables keep their last definitions until the next start", "file", path, "error", err)
 			return nil
 		}
 		if err != nil {
-			return fmt.Errorf("%s: table %q: %w", path, d.Name, err)
-		}
-		for _, warning := range stream.Own().Warnings() {
-			log.Warn("a table is declared with a warning", "table", d.Name, "warning", warning)
+			return fmt.Errorf("%s: %s %q: %w", path, d.Kind, d.Name, err)
 		}
 	}
 	return nil
 }
 
-// readTables decodes each definition as the API does, so that a file gets the same errors as a request.
-func readTables(path string) ([]table.Definition, error) {
+func (d *listedDefinition) declare(ctx context.Context, svc *service.Service, log *slog.Logger) error {
+	options := admin.DeclareOptions{Routine: true}
+	if d.Kind == cli.StreamKind {
+		_, _, err := svc.Admin.DeclareStream(ctx, d.stream, options)
+		return err
+	}
+	stream, _, err := svc.Admin.Declare(ctx, d.table, options)
+	if err != nil {
+		return err
+	}
+	for _, warning := range stream.Table(d.Name).Warnings() {
+		log.Warn("a table is declared with a warning", "table", d.Name, "warning", warning)
+	}
+	return nil
+}
+
+// readDefinitions decodes each definition as the API does, so that a file gets the same errors as a request.
+func readDefinitions(path string) ([]listedDefinition, error) {
 	listed, err := cli.ReadDefinitions(path, cli.TableKind)
 	if err != nil {
 		return nil, err
 	}
-	definitions := make([]table.Definition, len(listed))
+	definitions := make([]listedDefinition, len(listed))
 	for i, d := range listed {
-		if err := httpapi.DecodeSettings(d.Text, &definitions[i], fault.InvalidDefinition); err != nil {
-			return nil, fmt.Errorf("table %q: %w", d.Name, err)
+		definitions[i].Definition = d
+		var into any = &definitions[i].table
+		if d.Kind == cli.StreamKind {
+			into = &definitions[i].stream
+		}
+		if err := httpapi.DecodeSettings(d.Text, into, fault.InvalidDefinition); err != nil {
+			return nil, fmt.Errorf("%s %q: %w", d.Kind, d.Name, err)
 		}
 	}
 	return definitions, nil
