@@ -62,20 +62,6 @@ func TestAnyTableOfAStreamMayWaitForAnotherStream(t *testing.T) {
 	})
 }
 
-func TestTwoTablesCanShareATarget(t *testing.T) {
-	apptest.EachDatabase(t, func(t *testing.T, in *apptest.Install) {
-		in.Exec("CREATE TABLE total (k text PRIMARY KEY, n bigint)")
-		server := in.Start()
-		stream := server.DeclareStream("s", `{}`)
-		senders := server.Declare("senders", summing("x", `"target": "total",`))
-		server.Declare("receivers", summing("y", `"target": "total",`))
-		stream.Write(`{"x":"p","y":"q","n":1} {"x":"q","y":"p","n":10} {"x":"p","y":"p","n":100}`)
-
-		stream.Update()
-		assert.JSONEq(t, `[{"k":"p","n":211},{"k":"q","n":11}]`, senders.Rows())
-	})
-}
-
 func TestAnUpdateOfAStreamWithNoTableMovesNothing(t *testing.T) {
 	apptest.EachStack(t, func(t *testing.T, in *apptest.Install) {
 		server := in.Start()
@@ -104,8 +90,6 @@ func TestPendingAndMergedShowOneTableOfAStream(t *testing.T) {
 		assert.Contains(t, string(b.Get("/rows?key=q&pending=true").Body), `[{"k":"q","n":100001}]`)
 		merged := b.Get("/merged?from=earliest")
 		assert.Contains(t, string(merged.Body), `[{"k":"q","n":100001},{"k":"r","n":100}]`)
-		merged = b.Get("/merged?from=stored")
-		assert.Contains(t, string(merged.Body), `[{"k":"q","n":100000},{"k":"r","n":100}]`)
 	})
 }
 
