@@ -6,6 +6,8 @@ import (
 	"sync"
 
 	"github.com/go-chi/chi/v5"
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/goccy/go-yaml"
 
 	"mergeq/httpapi/dashboard"
@@ -15,7 +17,18 @@ import (
 //go:embed openapi.yaml
 var openAPISource []byte
 
-var openAPIDocument = sync.OnceValues(func() ([]byte, error) { return yaml.YAMLToJSON(openAPISource) })
+var openAPIDocument = sync.OnceValues(func() ([]byte, error) {
+	text, err := yaml.YAMLToJSON(openAPISource)
+	if err != nil {
+		return nil, err
+	}
+	// A key that overrides a merged one comes out twice. Decoding keeps the later.
+	var document any
+	if err := json.Unmarshal(text, &document, jsontext.AllowDuplicateNames(true)); err != nil {
+		return nil, err
+	}
+	return json.Marshal(document, json.Deterministic(true))
+})
 
 func (a *API) getOpenAPI(c *call) error {
 	document, err := openAPIDocument()
