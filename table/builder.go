@@ -42,6 +42,7 @@ type writeContext struct {
 	// number counts the writes before this one.
 	number   int
 	incoming bool
+	strict   bool
 	untimed  bool
 }
 
@@ -87,7 +88,8 @@ func (b *writeBuilder) readCell(column int, raw string) Value {
 
 // checkEpoch returns why an incoming value of a column with an "epoch" is ambiguous, or else err.
 func (b *writeBuilder) checkEpoch(raw string, err error) error {
-	if !b.incoming || raw[0] != '"' {
+	checked := b.incoming || b.strict
+	if !checked || raw[0] != '"' {
 		return err
 	}
 	text := Unquote(raw)

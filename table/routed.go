@@ -108,7 +108,7 @@ func (d *RoutedDecoder) Release() {
 // Start begins on text that was queued at the given time. The text must not change while its writes live.
 func (d *RoutedDecoder) Start(text []byte, queuedAt time.Time) {
 	if d.plain != nil {
-		d.plain.Incoming = d.Incoming
+		d.plain.Incoming = d.isStrict()
 		d.plain.Start(text, queuedAt)
 		return
 	}
@@ -140,12 +140,15 @@ func (d *RoutedDecoder) Next(w *RoutedWrite, memory *Memory) error {
 		return newFault(d.sequence.index, "", notAnObject, raw)
 	}
 	d.paths.read(raw)
-	context := writeContext{memory: memory, sentAt: d.queuedAt, number: d.sequence.index, incoming: d.Incoming, untimed: d.Untimed}
+	context := writeContext{memory: memory, sentAt: d.queuedAt, number: d.sequence.index, incoming: d.Incoming, strict: d.isStrict(), untimed: d.Untimed}
 	for i := range d.mappers {
 		d.mappers[i].mapWrite(&w.Writes[i], raw, &context)
 	}
 	return d.identify(w, memory)
 }
+
+// isStrict reports whether ambiguous values are invalid. Where invalid writes are queued, the door has let them in.
+func (d *RoutedDecoder) isStrict() bool { return d.Incoming || d.router.OnInvalid == Reject }
 
 func (d *RoutedDecoder) nextPlain(w *RoutedWrite, memory *Memory) error {
 	writes := memory.newWrites(1)
