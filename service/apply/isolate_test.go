@@ -71,7 +71,7 @@ func TestOnlyTheWritesThatFailAloneAreRejected(t *testing.T) {
 			assert.Equal(t, []string{"0.1 negative", "0.2 negative"}, db.rejects[:2])
 			result.Rows = table.RowCounts{} // A replay may store a row more than once.
 			assert.Equal(t, Counts{Records: 2, Writes: 7, Ignored: 1, Rejected: 3}, result.Counts, "the refused pass counts for nothing")
-			assert.Len(t, db.entries, 1)
+			assert.Len(t, db.runs.Runs, 1)
 		})
 	}
 }
