@@ -95,6 +95,25 @@ func TestKeysOfFormat1AreLookedForOnlyWithinTheirWindow(t *testing.T) {
 	}
 }
 
+func TestAFillFindsDuplicatesAfterTheWindowHasShrunk(t *testing.T) {
+	copies := func() []Claim {
+		claims := make([]Claim, 3)
+		for i, at := range []time.Duration{0, 50 * time.Minute, 2 * time.Hour} {
+			claims[i].Entry = Entry{Hash: HashID("a"), Position: Position{Micros: at.Microseconds(), Offset: int64(i)}}
+		}
+		return claims
+	}
+	ledger := deduptest.New()
+	commit(t, ledger, nil, copies())
+
+	fill := Session{Storage: Storage{Ledger: ledger}, Stream: "s", Window: time.Minute, CheckOnly: true}
+	for i, want := range []database.Verdict{database.FirstArrival, database.Duplicate, database.FirstArrival} {
+		claims := copies()[i : i+1]
+		require.NoError(t, fill.Claim(t.Context(), claims))
+		assert.Equal(t, want, claims[0].Verdict, "copy %d", i)
+	}
+}
+
 func TestOnlyAnIdleFilterGivesUpItsPlace(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		pool := mempool.New(2000)

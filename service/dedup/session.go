@@ -2,6 +2,7 @@ package dedup
 
 import (
 	"context"
+	"math"
 	"slices"
 	"time"
 
@@ -33,7 +34,7 @@ type Session struct {
 	Window time.Duration
 	// Cache may be nil.
 	Cache *Cache
-	// CheckOnly gives the verdicts that the stored entries imply, and remembers nothing.
+	// CheckOnly is for copies that have had their verdicts. It finds those again, whatever the Window, and remembers nothing.
 	CheckOnly bool
 
 	// runs are those of the Ledger, once listed is set.
@@ -49,6 +50,15 @@ type Session struct {
 
 // Bytes returns the memory of the claims that have not been stored.
 func (s *Session) Bytes() int { return BytesPerEntry * len(s.pending.entries) }
+
+// window returns the Window, or with CheckOnly one without end. The Window may have shrunk since the first
+// verdicts. But each first copy has its own entry, so a copy that finds only others' was a duplicate.
+func (s *Session) window() time.Duration {
+	if s.CheckOnly {
+		return math.MaxInt64
+	}
+	return s.Window
+}
 
 // Claim gives each claim its verdict, in order, and remembers those that are first copies.
 func (s *Session) Claim(ctx context.Context, claims []Claim) error {
@@ -75,7 +85,7 @@ func (s *Session) Claim(ctx context.Context, claims []Claim) error {
 		}
 		unstored = s.pending.appendMatches(unstored[:0], c.Hash)
 		c.added = 0
-		if c.decide(stored, unstored, s.Window) && !s.CheckOnly {
+		if c.decide(stored, unstored, s.window()) && !s.CheckOnly {
 			s.pending.add(c.Entry)
 			c.added = int32(len(s.pending.entries))
 		}
@@ -93,7 +103,7 @@ func (s *Session) findStored(ctx context.Context, claims []Claim) (matches []mat
 			return err
 		}
 		l := lookup{stream: s.Stream, cache: s.Cache, reader: reader, claims: claims}
-		l.limitToWindow(s.Window)
+		l.limitToWindow(s.window())
 		matches, err = l.find(ctx, s.runs, s.hashes)
 		return err
 	}
