@@ -114,6 +114,21 @@ func TestAFillFindsDuplicatesAfterTheWindowHasShrunk(t *testing.T) {
 	}
 }
 
+func TestARetryAndAnUntimedRecordShareTheirEntry(t *testing.T) {
+	retry := Entry{Hash: HashID("a"), Position: Position{Micros: 5, Offset: 7}}
+	record := Entry{Hash: retry.Hash, Position: retry.Untimed()}
+	// The retry comes first if its correction gave the write an id, and a fill then reads the record.
+	for _, order := range [][2]Entry{{record, retry}, {retry, record}} {
+		ledger := deduptest.New()
+		commit(t, ledger, nil, []Claim{{Entry: order[0]}})
+		claims := []Claim{{Entry: order[1]}, {Entry: order[1]}}
+		claims[1].Offset++
+		commit(t, ledger, nil, claims)
+		assert.Equal(t, database.FirstArrival, claims[0].Verdict)
+		assert.Equal(t, database.Duplicate, claims[1].Verdict)
+	}
+}
+
 func TestOnlyAnIdleFilterGivesUpItsPlace(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		pool := mempool.New(2000)

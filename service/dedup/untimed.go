@@ -24,9 +24,10 @@ func isUntimed(micros int64) bool { return micros >= untimedBit }
 // HasUntimed reports whether a run holds an untimed entry.
 func HasUntimed(run database.DedupRun) bool { return isUntimed(run.Newest) }
 
-// isOwn reports whether an entry is the copy's own. A reject that is retried does not know that it was untimed.
+// isOwn reports whether an entry is the copy's own. A reject that is retried does not know that it was untimed,
+// so either side may lack the mark: the claim of a retry, or the entry that a retry made for a corrected id.
 func (c *Claim) isOwn(e Entry) bool {
-	return e == c.Entry || (e.Position == c.Untimed() && e.Hash == c.Hash && e.Digest == c.Digest)
+	return e.Untimed() == c.Untimed() && e.Hash == c.Hash && e.Digest == c.Digest
 }
 
 // withinWindow reports whether two copies are close enough in time for one to be a duplicate.
