@@ -52,6 +52,19 @@ func (r *Rows) Load(ctx context.Context, t *table.Table, columns []int, rows []t
 	return nil
 }
 
+// HasRows reports whether a table has a row. Unlike DB.Page, it can read a table that this transaction has altered.
+func (r *Rows) HasRows(ctx context.Context, t *table.Table) (bool, error) {
+	found := false
+	err := r.session.Page(ctx, t, PageQuery{Limit: 1}, func(Bookmark) bool {
+		found = true
+		return false
+	})
+	if err != nil {
+		return false, fmt.Errorf("database: read %s: %w", t.Shape.QuotedName, err)
+	}
+	return found, nil
+}
+
 // HidesRows reports whether a row that Load does not find may exist all the same.
 func (r *Rows) HidesRows(ctx context.Context, t *table.Table) (bool, error) {
 	policies, err := r.policies(ctx, t)

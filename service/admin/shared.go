@@ -119,7 +119,7 @@ func (s *Service) join(ctx context.Context, tx *database.Tx, c *change) error {
 	if err != nil {
 		return err
 	}
-	return s.startTable(ctx, &tx.Checkpoint, stream, joiner{table: c.table.next, newTarget: c.table.newTarget, force: c.options.Force})
+	return s.startTable(ctx, tx, stream, joiner{table: c.table.next, newTarget: c.table.newTarget, force: c.options.Force})
 }
 
 // A departure says how a table leaves its stream.

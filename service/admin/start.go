@@ -24,7 +24,8 @@ type joiner struct {
 }
 
 // startTable notes in the stream's locked checkpoint where a table starts, and what it must be filled with.
-func (s *Service) startTable(ctx context.Context, cp *database.Checkpoint, stream *catalog.Stream, j joiner) error {
+func (s *Service) startTable(ctx context.Context, tx *database.Tx, stream *catalog.Stream, j joiner) error {
+	cp := &tx.Checkpoint
 	start, err := checkpoint.ParsePosition(cmp.Or(string(j.table.Start), "stored"), time.Now())
 	if err != nil {
 		return badStart("%v", err)
@@ -62,7 +63,7 @@ func (s *Service) startTable(ctx context.Context, cp *database.Checkpoint, strea
 			`the stream has applied direct writes, the last at %s, which are not in its log: choose a later "start", `+
 				"or fill the table without them with force=true", cp.LastDirect.Format(time.RFC3339Nano))
 	case fills && !j.newTarget:
-		return s.checkEmpty(ctx, j.table)
+		return checkEmpty(ctx, tx, j.table)
 	}
 	return nil
 }
@@ -123,12 +124,8 @@ func missesDirectWrites(cp *database.Checkpoint, start checkpoint.Position) bool
 }
 
 // checkEmpty refuses to fill a target that has rows, since those may hold the same writes already.
-func (s *Service) checkEmpty(ctx context.Context, t *table.Table) error {
-	hasRows := false
-	err := s.db.Page(ctx, t, database.PageQuery{Limit: 1}, func(database.Bookmark) bool {
-		hasRows = true
-		return false
-	})
+func checkEmpty(ctx context.Context, tx *database.Tx, t *table.Table) error {
+	hasRows, err := tx.HasRows(ctx, t)
 	if err != nil || !hasRows {
 		return err
 	}

@@ -229,6 +229,20 @@ func TestFill(t *testing.T) {
 		require.EqualValues(t, 11, f.sum("late"))
 	})
 
+	fillTest(t, "a table is rebuilt with one more column", "", func(t *testing.T, f *fillFixture) {
+		f.send(1, 2)
+		f.Update("s")
+		require.NoError(t, f.Admin.Withdraw(t.Context(), "early"))
+		wider := strings.TrimSuffix(totals, "]") + `, {"name": "most", "type": "int", "from": "n", "merge": "max"}]` + fromEarliest
+		_, err := f.TryDeclare("early", wider, admin.DeclareOptions{})
+		servicetest.RequireFault(t, err, fault.NeedsForce)
+
+		f.in.Exec("DELETE FROM early")
+		f.Declare("early", wider)
+		f.Update("s")
+		require.Equal(t, []int64{3, 2}, []int64{f.sum("early"), f.in.Number("SELECT most FROM early")})
+	})
+
 	fillTest(t, "direct writes are not missed silently", `, "mode": "direct"`, func(t *testing.T, f *fillFixture) {
 		f.send(1)
 		_, err := f.TryDeclare("late", totals+fromEarliest, admin.DeclareOptions{})
