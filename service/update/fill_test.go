@@ -243,6 +243,19 @@ func TestFill(t *testing.T) {
 		require.Equal(t, []int64{3, 2}, []int64{f.sum("early"), f.in.Number("SELECT most FROM early")})
 	})
 
+	fillTest(t, "a shorter window brings no duplicate back", `, "id": "id", "dedup_window": "1h"`, func(t *testing.T, f *fillFixture) {
+		f.Write("s", `{"id": 1, "who": "a", "n": 1}`)
+		time.Sleep(2 * time.Minute)
+		f.Write("s", `{"id": 1, "who": "a", "n": 1}`)
+		f.Update("s")
+		f.DeclareStream("s", `"id": "id", "dedup_window": "1m"`)
+		f.Write("s", `{"id": 1, "who": "a", "n": 10}`)
+		f.Update("s")
+		f.Declare("late", totals+fromEarliest)
+		f.Update("s")
+		require.Equal(t, []int64{11, 11}, []int64{f.sum("early"), f.sum("late")})
+	})
+
 	fillTest(t, "direct writes are not missed silently", `, "mode": "direct"`, func(t *testing.T, f *fillFixture) {
 		f.send(1)
 		_, err := f.TryDeclare("late", totals+fromEarliest, admin.DeclareOptions{})
