@@ -60,12 +60,18 @@ func planChange(ctx context.Context, tx *database.Tx, options DeclareOptions, pl
 	if c.next, err = catalog.Bind(&c.resolved); err != nil {
 		return nil, err
 	}
-	if c.changesID() && !tx.Checkpoint.Newest.IsZero() && !options.Force {
+	if c.changesID() && hasApplied(&tx.Checkpoint) && !options.Force {
 		return nil, fault.New(fault.NeedsForce,
 			`writes have been counted by the id %q, and under another their copies would count again: `+
 				`keep that "id", or change it anyway with force=true`, []string(stored.Settings().ID))
 	}
 	return c, nil
+}
+
+// hasApplied reports whether a stream may have applied a write. Records with their producers' times do not move Newest.
+func hasApplied(cp *database.Checkpoint) bool {
+	hasLast := func(at database.PartitionCheckpoint) bool { return at.Last != nil }
+	return !cp.Newest.IsZero() || slices.ContainsFunc(cp.Partitions, hasLast)
 }
 
 // isNew reports whether the change declares a stream that was never declared, or was withdrawn.
