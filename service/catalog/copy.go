@@ -9,10 +9,10 @@ import (
 	"path/filepath"
 	"slices"
 
-	"mergeq/database"
-
 	"github.com/go-json-experiment/json"
 	"github.com/google/renameio/v2"
+
+	"mergeq/database"
 )
 
 // A Copy keeps the catalog outside the database, for a server that starts during an outage.
