@@ -127,7 +127,7 @@ func (a *API) writeJSON(c *call, request writeRequest) (intake.Receipt, error) {
 		return intake.Receipt{}, err
 	}
 	if request.spelling != (spelling.Options{}) {
-		if _, err := spelledFields(request.stream); err != nil {
+		if _, err := spelledFields(request); err != nil {
 			return intake.Receipt{}, fault.New(fault.InvalidParameter, "date_order and decimal cannot be used here, since %w", err)
 		}
 	}
@@ -144,12 +144,12 @@ func (a *API) writeJSON(c *call, request writeRequest) (intake.Receipt, error) {
 }
 
 // spelledFields returns the fields whose spellings can be converted in JSON, or why there are none.
-func spelledFields(stream *catalog.Stream) (*table.Definition, error) {
-	if stream.Envelope != "" {
+func spelledFields(request writeRequest) (*table.Definition, error) {
+	if request.stream.Envelope != "" {
 		return nil, errors.New("the writes come in an envelope")
 	}
-	set := fields.OfRouter(stream.Router)
-	return set.Definition, set.Err
+	set := fields.OfRouter(request.stream.Router)
+	return set.Definition, set.CheckSpelling(request.spelling)
 }
 
 // writeNormalizedJSON converts people's spellings of values to plain JSON, and passes that to the intake.
@@ -161,7 +161,7 @@ func (a *API) writeNormalizedJSON(c *call, request writeRequest) (intake.Receipt
 	}
 	defer text.release()
 	normalized := text.data
-	if definition, unspelled := spelledFields(request.stream); unspelled == nil {
+	if definition, unspelled := spelledFields(request); unspelled == nil {
 		normalized, err = spelling.JSON(text.data, definition, request.spelling)
 		if err != nil {
 			return intake.Receipt{}, locateInJSON(request.stream.Router, text.data, err)

@@ -1,7 +1,8 @@
 // Package demo shows mergeq at work, by calling a server as any client would.
 //
-// Tour takes one table's writes to their rows (demo.go), then rolls raw events up (events.go), and ends. Live (live.go) keeps writes flowing to three tables,
-// to watch on the dashboard. traffic.go has the tables and makes up their writes. The caller provides an empty server.
+// Tour takes one table's writes to their rows (demo.go), then rolls raw events up (events.go), and ends.
+// Live (live.go) keeps writes flowing to three tables and a stream, to watch on the dashboard.
+// traffic.go has the tables and makes up their writes. The caller provides an empty server.
 package demo
 
 import (

@@ -13,6 +13,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"mergeq/input/sheet"
+	"mergeq/input/spelling"
 	"mergeq/table"
 )
 
@@ -24,12 +25,25 @@ type Set struct {
 	Open bool
 	// Err is why a flat row of text cannot stand for one of the stream's writes, or nil.
 	Err error
+	// unconverted names a field that one column reads as a number, and that counts as text for another use.
+	unconverted string
+}
+
+// anyType is the type of a field that is only counted, until OfStream has seen all that read it.
+const anyType table.Type = ""
+
+// CheckSpelling returns why options cannot be honoured, or nil. Left unconverted, 1.234 would be read with a decimal point.
+func (s Set) CheckSpelling(options spelling.Options) error {
+	if options.Decimal == spelling.Comma && s.unconverted != "" {
+		return fmt.Errorf("the field %.80q is read both as a number and as it was sent", s.unconverted)
+	}
+	return s.Err
 }
 
 // ReadCSV returns a reader of CSV whose headings name the fields. It fails if rows cannot stand for the stream's writes.
 func (s Set) ReadCSV(text io.Reader, options sheet.Options) (io.Reader, error) {
-	if s.Err != nil {
-		return nil, fmt.Errorf("CSV cannot be read here, since %w: send JSON", s.Err)
+	if err := s.CheckSpelling(options.Options); err != nil {
+		return nil, fmt.Errorf("CSV cannot be read here, since %w: send JSON", err)
 	}
 	options.OtherFields = s.Open
 	return sheet.NewReader(text, s.Definition, options), nil
@@ -73,6 +87,10 @@ func OfStream(stream *table.StreamDefinition, tables []*table.Definition) Set {
 			set.addColumn(column)
 		}
 	}
+	for i := range set.Definition.Columns {
+		field := &set.Definition.Columns[i]
+		field.Type = cmp.Or(field.Type, table.Text)
+	}
 	return set
 }
 
@@ -82,9 +100,11 @@ func isMapped(c table.ColumnDefinition) bool {
 
 // typeOfField returns the type of the value that a column reads. It is text where that is not the column's own.
 func typeOfField(c table.ColumnDefinition) table.Type {
-	takesAnyValue := c.Merge == "count" || c.Merge == "distinct"
+	if c.Merge == "count" {
+		return anyType
+	}
 	takesTimeOrDate := c.Bucket != "" && c.Type == table.Date
-	if takesAnyValue || takesTimeOrDate {
+	if c.Merge == "distinct" || takesTimeOrDate {
 		return table.Text
 	}
 	return c.Type
@@ -120,17 +140,27 @@ func (s *Set) addPath(path string, field table.ColumnDefinition) {
 	s.add(field)
 }
 
-// add adds a field. One that is read in two ways counts as text.
+// add adds a field, or reconciles this way of reading it with the others.
 func (s *Set) add(field table.ColumnDefinition) {
-	for i := range s.Definition.Columns {
-		known := &s.Definition.Columns[i]
-		if known.Name != field.Name {
-			continue
-		}
-		if known.Type != field.Type || known.Epoch != field.Epoch {
-			*known = table.ColumnDefinition{Name: field.Name, Type: table.Text}
-		}
+	i := slices.IndexFunc(s.Definition.Columns, func(known table.ColumnDefinition) bool { return known.Name == field.Name })
+	if i < 0 {
+		s.Definition.Columns = append(s.Definition.Columns, field)
 		return
 	}
-	s.Definition.Columns = append(s.Definition.Columns, field)
+	known := &s.Definition.Columns[i]
+	switch {
+	case field.Type == anyType, known.Type == field.Type && known.Epoch == field.Epoch:
+		// It asks for nothing new.
+	case known.Type == anyType:
+		*known = field
+	case isNumber(known.Type) && isNumber(field.Type):
+		known.Type = table.Decimal // As for a sum and a mean. Every type of number has the same plain form.
+	default:
+		if isNumber(known.Type) || isNumber(field.Type) {
+			s.unconverted = field.Name
+		}
+		*known = table.ColumnDefinition{Name: field.Name, Type: table.Text}
+	}
 }
+
+func isNumber(t table.Type) bool { return t == table.Int || t == table.Float || t == table.Decimal }

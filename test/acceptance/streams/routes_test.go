@@ -169,3 +169,21 @@ func TestCSVHeadingsNameTheFieldsThatColumnsRead(t *testing.T) {
 	refusal := stream.Do(422, "POST", "/writes", "id,subject,data.n\n3,x,1\n", "Content-Type", "text/csv")
 	require.Contains(t, refusal.Get("detail").Str, "send JSON")
 }
+
+func TestAFieldThatSeveralColumnsReadKeepsItsDecimalMark(t *testing.T) {
+	server := apptest.New(t, apptest.Embedded).Start()
+	stream := server.DeclareStream("s", `{}`)
+	sums := server.Declare("a", `{"stream": "s", "key": ["who"], "columns": [{"name": "who", "type": "text"},
+		{"name": "given", "type": "int", "from": "n", "merge": "count"},
+		{"name": "total", "type": "int", "from": "n", "merge": "sum"},
+		{"name": "mean", "type": "float", "from": "n", "merge": "avg"}]}`)
+	stream.Do(202, "POST", "/writes?decimal=comma", "who;n\nx;1.000\n", "Content-Type", "text/csv")
+	stream.Do(202, "POST", "/writes?decimal=comma", `{"who": "x", "n": "3.000"}`)
+	stream.Do(422, "POST", "/writes", "who,n\nx,1\ny,2\nTotal,3\n", "Content-Type", "text/csv")
+	stream.Update()
+	require.JSONEq(t, `[{"who": "x", "given": 2, "total": 4000, "mean": 2000}]`, sums.Rows())
+
+	server.Declare("b", `{"stream": "s", "key": ["n"], "columns": [{"name": "n", "type": "text"}]}`)
+	stream.Do(422, "POST", "/writes?decimal=comma", "who;n\nx;1.000\n", "Content-Type", "text/csv")
+	stream.Do(422, "POST", "/writes?decimal=comma", `{"who": "x", "n": "3.000"}`)
+}
