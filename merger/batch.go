@@ -3,6 +3,7 @@ package merger
 import (
 	"iter"
 	"slices"
+	"time"
 	"unsafe"
 
 	"mergeq/table"
@@ -24,6 +25,8 @@ type Batch struct {
 	plan    plan
 	// canOutgrow is set if the table has the columns for a row to pass maxRowBytes.
 	canOutgrow bool
+	// deleteWindow is how long a tombstone holds off older versions.
+	deleteWindow time.Duration
 
 	// bytes is the memory of the rows, their values and their documents.
 	bytes int
@@ -53,8 +56,17 @@ func NewBatch(t *table.Table) *Batch {
 		byKey:         map[string]*Row{},
 		plan:          newPlan(t),
 		canOutgrow:    accumulating > 1,
+		deleteWindow:  time.Duration(t.DedupWindow),
 		snapshotBytes: new(int),
 	}
+}
+
+// NewRoutedBatch returns an empty Batch for one of a router's tables. It remembers deletes for
+// the stream's dedup window, since a table that a shared stream feeds has none of its own.
+func NewRoutedBatch(r *table.Router, index int) *Batch {
+	b := NewBatch(r.Tables[index])
+	b.deleteWindow = time.Duration(r.DedupWindow)
+	return b
 }
 
 // Row returns the row that a write is for. A row that is new to the batch holds only its key.

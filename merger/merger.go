@@ -104,7 +104,7 @@ func (b *Batch) ignores(row *Row, w *table.Write, at time.Time) bool {
 
 // predatesDelete reports whether the write's version is below that of a delete that is still remembered.
 func (b *Batch) predatesDelete(row *Row, w *table.Write, at time.Time) bool {
-	if row.Tombstone == nil || at.Sub(row.Tombstone.At) > time.Duration(b.table.DedupWindow) {
+	if row.Tombstone == nil || at.Sub(row.Tombstone.At) > b.deleteWindow {
 		return false
 	}
 	column := b.table.VersionColumn

@@ -96,3 +96,27 @@ func TestPlannedSizesAreExact(t *testing.T) {
 		}
 	}
 }
+
+// The table's operation was "delete" when it left the tombstone.
+func TestAFedTableRemembersDeletesForItsStreamsWindow(t *testing.T) {
+	bound, err := Bind(table.Definition{Stream: "s", AllColumns: true, Version: "v"}, &table.Shape{
+		PrimaryKey: []string{"k"}, Unique: [][]string{{"k"}},
+		Fields: []table.Field{{Name: "k", Type: table.Int}, {Name: "v", Type: table.Int}},
+	})
+	require.NoError(t, err)
+	stream := table.StreamDefinition{Name: "s", StreamSettings: table.StreamSettings{DedupWindow: table.Duration(time.Hour)}}
+	router, err := table.NewRouter(stream, []*table.Table{bound})
+	require.NoError(t, err)
+
+	deletedAt := time.Unix(0, 0)
+	older := &table.Write{Op: table.Merge, Key: "1", Cells: []table.Cell{{Value: table.N(1)}, {Column: 1, Value: table.N(4)}}}
+	for delay, want := range map[time.Duration]bool{time.Minute: false, 2 * time.Hour: true} {
+		batch := NewRoutedBatch(router, 0)
+		row := batch.Row(older)
+		row.StartLoad()
+		row.Tombstone = &Tombstone{Version: table.N(5), At: deletedAt}
+		applied, err := batch.Fold(row, older, deletedAt.Add(delay))
+		require.NoError(t, err)
+		require.Equal(t, want, applied, "after %v", delay)
+	}
+}

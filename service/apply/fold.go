@@ -80,7 +80,7 @@ func newRowBuffer(d destination, index int) *rowBuffer {
 		destination:    d,
 		table:          t,
 		index:          index,
-		batch:          merger.NewBatch(t),
+		batch:          merger.NewRoutedBatch(d.router, index),
 		tombstones:     tombstones{ledger: d.db.Ledger, table: t},
 		portionSize:    size,
 		maxPortionSize: size,

@@ -25,7 +25,7 @@ func (b *rowBuffer) flush(ctx context.Context) error {
 	}
 	batch := b.batch
 	oneWriteEach := b.writeCount <= batch.Len()
-	b.batch = merger.NewBatch(b.table)
+	b.batch = merger.NewRoutedBatch(b.router, b.index)
 	b.writeCount = 0
 
 	changes := batch.Changes()
