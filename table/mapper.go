@@ -186,8 +186,7 @@ func (m *mapper) readTime(column int, raw string) {
 	c := &m.table.Open[column]
 	last := &m.decoder.instant
 	zone := c.source.bucketing.zone
-	zoneMatters := len(raw) == len(`"2006-01-02"`)
-	if raw != last.raw || c.epochUnit != last.epochUnit || (zoneMatters && zone != last.zone) {
+	if raw != last.raw || c.epochUnit != last.epochUnit || (zone != last.zone && isDateAlone(Unquote(raw))) {
 		value, err := c.decodeInput(raw)
 		if c.epochUnit != 0 {
 			err = m.checkEpoch(raw, err)

@@ -87,6 +87,9 @@ func TestMappedWrites(t *testing.T) {
 		bounded = `"columns": [{"name": "n", "type": "int", "from": "a.n", "required": true, "at_least": 0, "at_most": 9}]`
 		where   = `"where": {"n": [1, true], "x.y": null}, "columns": [{"name": "c", "type": "text", "value": "v"}]`
 		day     = `"columns": [{"name": "t", "type": "date", "bucket": "day", "time_zone": "America/Chicago", "epoch": "s"}]`
+
+		twoZones = `"columns": [{"name": "t", "type": "date", "bucket": "day"},
+			{"name": "u", "type": "date", "from": "t", "bucket": "day", "time_zone": "America/Chicago"}]`
 	)
 	for _, test := range []struct{ definition, write, want string }{
 		{bounded, `{"a": {"n": 9, "other": 1, "other": 2}}`, "merge 9"},
@@ -110,6 +113,8 @@ func TestMappedWrites(t *testing.T) {
 		{day, `{"t": 1798783199.5}`, `merge "2026-12-31"`},
 		{day, `{"t": null}`, "merge null"},
 		{day, `{"t": "0001-01-01T00:00:00Z"}`, `column "t": "0001-01-01T00:00:00Z" is outside the years 1 to 9999`},
+		{twoZones, `{"t": "2027-01-01"}`, `merge "2027-01-01" "2027-01-01"`},
+		{twoZones, `{"t": "2027\u002d01-01"}`, `merge "2027-01-01" "2027-01-01"`},
 		{`"columns": [{"name": "a.b", "type": "int", "default": 7}]`, `{"a.b": 1}`, "merge 1"},
 		{`"columns": [{"name": "a.b", "type": "int", "default": 7}]`, `{"a.b": null}`, "merge 7"},
 		{`"columns": [{"name": "t", "type": "timestamp", "from": "$queued_at"}]`, `{}`, `merge "2027-02-04T00:00:00Z"`},

@@ -135,17 +135,20 @@ func (c *Column) decodeInstant(text string) (Value, error) {
 	if err != nil {
 		return Value{}, aboutValue(text, err)
 	}
-	if len(text) == len(time.DateOnly) && c.source.bucketing != nil {
+	if isDateAlone(text) && c.source.bucketing != nil {
 		return N(c.source.bucketing.firstInstant(t.UnixMicro())), nil
 	}
 	return N(t.UnixMicro()), nil
 }
 
+// isDateAlone reports whether the text of a time has no time of day, so that its instant depends on a zone.
+func isDateAlone(text string) bool { return len(text) == len(time.DateOnly) }
+
 func (c *Column) bindBounds(d *ColumnDefinition) error {
 	if d.AtLeast == "" && d.AtMost == "" {
 		return nil
 	}
-	if c.Rule.TakesAnyValue && !c.CountsEveryWrite {
+	if c.Rule.TakesAnyValue {
 		return fmt.Errorf(`cannot have "at_least" or "at_most", since %q takes values of any type: `+
 			`put them on another column with the same "from"`, c.Rule.Name)
 	}
@@ -153,9 +156,6 @@ func (c *Column) bindBounds(d *ColumnDefinition) error {
 	s.boundsField = new(*c.inputField())
 	if !s.boundsField.IsOrdered() {
 		return errors.New(`cannot have "at_least" or "at_most": those are for numbers, times and text`)
-	}
-	if takesAnyValue := c.Rule.Empty.State == Present; takesAnyValue {
-		return fmt.Errorf(`cannot have "at_least" or "at_most", since %q takes values of any type: bound them in another column`, c.Rule.Name)
 	}
 	var err error
 	if s.atLeast, err = c.decodeLiteral("at_least", string(d.AtLeast)); err != nil {
