@@ -209,7 +209,7 @@ func (p *player) store(changes table.Changes) table.RowCounts {
 	return counts
 }
 
-// insert adds a row of nulls.
+// insert adds a row of initial values, as package database does when a blind update finds no row.
 func (p *player) insert(key string) table.Row {
 	row := p.table.WithInitial(make(table.Row, len(p.table.Open)))
 	if key == "" {
