@@ -249,6 +249,7 @@ func TestFill(t *testing.T) {
 		f.Write("s", `{"id": 1, "who": "a", "n": 1}`)
 		f.Update("s")
 		f.DeclareStream("s", `"id": "id", "dedup_window": "1m"`)
+		time.Sleep(2 * time.Minute)
 		f.Write("s", `{"id": 1, "who": "a", "n": 10}`)
 		f.Update("s")
 		f.Declare("late", totals+fromEarliest)
