@@ -37,8 +37,6 @@ type Checkpoint struct {
 	Shared bool `json:"shared,omitzero"`
 	// LastDirect is when a shared stream last applied a write that is not in its log.
 	LastDirect time.Time `json:"last_direct,omitzero"`
-	// LongestWindow is the longest dedup_window that a shared stream has applied a batch under, in microseconds.
-	LongestWindow int64 `json:"longest_window,omitzero"`
 
 	// The Ledger keeps these: how many rejects there are, the last ID given to one, and how many events there have been.
 	Rejects      int64 `json:"rejects,omitzero"`

@@ -54,15 +54,11 @@ func (l *claimList) from(index int) []dedup.Claim {
 }
 
 func newDeduplicator(storage dedup.Storage, job *Job) deduplicator {
-	window := time.Duration(job.Router.DedupWindow)
-	if job.fill != nil {
-		window = max(window, job.fill.Window)
-	}
 	return deduplicator{
 		job:       job,
 		sequences: newSequences(job.From),
 		session: dedup.Session{
-			Storage: storage, Stream: job.Router.Name, Window: window,
+			Storage: storage, Stream: job.Router.Name, Window: time.Duration(job.Router.DedupWindow),
 			Cache: job.DedupCache, CheckOnly: job.ClaimNothing,
 		},
 	}

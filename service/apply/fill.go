@@ -6,7 +6,6 @@ package apply
 import (
 	"context"
 	"slices"
-	"time"
 
 	"mergeq/database"
 	"mergeq/queue"
@@ -19,9 +18,6 @@ type Fill struct {
 	Writes database.PlaceRange
 	// Outcomes are those of the rejects among the writes, in the log's order.
 	Outcomes []database.Outcome
-	// Window is the longest dedup_window that the other tables got the writes under. Today's may be too short to
-	// find their duplicates again. A longer one drops nothing that they got, since each first copy has its own entry.
-	Window time.Duration
 }
 
 // RunFill is Run for a fill. The job's source has the records of the stretch, and none that the queue stored twice.

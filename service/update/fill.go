@@ -68,7 +68,7 @@ func (r *run) fillBatch(ctx context.Context, tx *checkpoint.Tx, stream *catalog.
 	if err != nil {
 		return batch{}, err
 	}
-	fill := &apply.Fill{Table: due.table, Writes: stretch, Outcomes: outcomes, Window: time.Duration(cp.LongestWindow) * time.Microsecond}
+	fill := &apply.Fill{Table: due.table, Writes: stretch, Outcomes: outcomes}
 	result, err := apply.RunFill(ctx, apply.InTx(tx.Tx), r.fillJob(stream, cp, due, stretch), fill)
 	if err != nil {
 		r.sizer.failed(err, result.Attempted)
@@ -150,13 +150,6 @@ func standingSpans(cp *database.Checkpoint) []queue.Span {
 		spans[p] = queue.Span{Partition: p, From: at.Offset, To: at.Offset}
 	}
 	return spans
-}
-
-// noteWindow keeps a shared stream's LongestWindow true, after a batch.
-func noteWindow(cp *database.Checkpoint, stream *catalog.Stream) {
-	if cp.Shared {
-		cp.LongestWindow = max(cp.LongestWindow, time.Duration(stream.Router.DedupWindow).Microseconds())
-	}
 }
 
 // noteApplied keeps a partition's Skipped true, after a batch has moved it on from a place.

@@ -174,7 +174,6 @@ func (r *run) applyBatch(ctx context.Context) (batch, error) {
 
 	// 5. Move the checkpoint past what was applied.
 	applied := advance(cp, spans, &result)
-	noteWindow(cp, stream)
 	b := batch{
 		counts: result.Counts, spans: applied, checkpoint: cp,
 		last: result.Finished, complete: r.plan.reachesHighWatermarks(applied) && !cp.Filling(), busy: result.Busy,
