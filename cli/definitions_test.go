@@ -40,3 +40,8 @@ func TestDefinitionsAfterAnEmptyDocumentAreRead(t *testing.T) {
 	_, err = readDefinitions(t, start+"name: d\n")
 	require.ErrorContains(t, err, "[8:1]")
 }
+
+func TestStreamsThatAreNoListAreRefused(t *testing.T) {
+	_, err := readDefinitions(t, "streams: {name: s}\ntables: [{name: t}]\n")
+	require.ErrorContains(t, err, "must be a list")
+}

@@ -2,7 +2,7 @@
 
 import { call, streamDefinition } from "./api.js";
 import { code, field, fill, form, h, note } from "./dom.js";
-import { clip } from "./format.js";
+import { clip, reason } from "./format.js";
 import { grid, row } from "./grid.js";
 import { display } from "./json.js";
 import { loader, pagedLoader } from "./loader.js";
@@ -100,7 +100,11 @@ export function definition(page) {
   return loader(async () => {
     const { stream, tables = [] } = page.status();
     if (!stream) return code(display(await call("GET", page.name, ""), 2));
-    const definitions = await Promise.all([streamDefinition(stream), ...tables.map((name) => call("GET", name, ""))]);
-    return h("div", {}, ...definitions.map((one) => code(display(one, 2))));
+    // A token may be for only some of these.
+    const answers = await Promise.allSettled([streamDefinition(stream), ...tables.map((name) => call("GET", name, ""))]);
+    const parts = answers.map((answer) =>
+      answer.status === "fulfilled" ? code(display(answer.value, 2)) : note(reason(answer.reason)),
+    );
+    return h("div", {}, ...parts);
   });
 }

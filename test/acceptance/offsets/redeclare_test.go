@@ -168,7 +168,7 @@ func TestADeclarationThatAPurgeOvertakesGetsANewTopic(t *testing.T) {
 	apptest.EachStack(t, func(t *testing.T, in *apptest.Install) {
 		server, q, ctx := startInterrupted(t, in)
 		counter := server.Declare("t", apptest.Counter)
-		definition := server.Service.Catalog.Cached("t").Table.Definition
+		definition := server.Service.Catalog.Cached("t").Own().Definition
 		counter.Do(204, http.MethodDelete, "", "")
 
 		q.after = func() { counter.Do(204, http.MethodDelete, "?purge=true", "") }
