@@ -40,6 +40,9 @@ func checkNoWider(stored *database.Declaration, definition *table.Definition, ta
 	if len(ops) == 0 {
 		ops = table.AllowedOps(len(key) > 0)
 	}
+	if definition.Stream != "" {
+		ops = ops[:1] // A fed table is bound with only the first.
+	}
 	for _, op := range ops {
 		// A merge can do all that an update or an insert can.
 		implied := (op == table.Update || op == table.Insert) && slices.Contains(stored.Definition.Ops, table.Merge)
