@@ -38,6 +38,8 @@ func Run(t *testing.T, open Opener, features Features) {
 		{"a snapshot sees one moment", snapshotSeesOneMoment},
 		{"declarations and their revisions are kept", declarationsAreKept},
 		{"the entry's lock fences other servers", lockFences},
+		{"a second name is declared in the same transaction", lockedNameCommitsWithItsStream},
+		{"one of the streams that want a name gets it", lockedNameFences},
 		{"shapes are described", shapesAreDescribed},
 		{"tables are created and extended", tablesAreCreated},
 		{"a changed table is bound again", changedTableIsBound},
