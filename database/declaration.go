@@ -27,6 +27,8 @@ type Declaration struct {
 	Stream *table.StreamDefinition `json:"stream,omitzero"`
 	// Tables is in the order of their names.
 	Tables []FedTable `json:"tables,omitzero"`
+	// PartitionType is set when the first table joins a stream with PartitionBy, and holds until the stream is purged.
+	PartitionType table.PartitionType `json:"partition_type,omitzero"`
 
 	Withdrawn bool `json:"withdrawn,omitzero"`
 	// Purged is set on a withdrawn stream whose topic, rejects, dedup entries and history are gone.

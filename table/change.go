@@ -6,6 +6,7 @@ import (
 	"maps"
 	"reflect"
 	"slices"
+	"time"
 )
 
 // ErrSchemaChanged means that the database's table no longer fits its definition.
@@ -118,6 +119,25 @@ func (t *Table) Warnings() []string {
 	const format = `new rows need %q, which no write can fill, so a write to a missing row is a reject unless a trigger ` +
 		`fills them: list them in "columns", give them defaults in the database, or set "ops" to ["update"]`
 	return []string{fmt.Sprintf(format, names)}
+}
+
+// WindowWarnings has a warning if a stream with the dedup window would forget a write while its period is open.
+func (d *Definition) WindowWarnings(window Duration) []string {
+	needed := d.longestOpen()
+	if window >= needed {
+		return nil
+	}
+	const format = `a period stays open for up to %s, but "dedup_window" is %s, so a late copy of a write could count again: ` +
+		`set the stream's "dedup_window" to at least %[1]s, or leave it out`
+	return []string{fmt.Sprintf(format, time.Duration(needed), time.Duration(window))}
+}
+
+// InheritDefaultWindow lets the dedup window of a table with its own stream grow as a default does, if it only
+// repeats the default that previous has. A definition that was read, edited and sent back has not chosen that window.
+func (d *Definition) InheritDefaultWindow(previous *Definition) {
+	if d.DedupWindow == previous.DedupWindow && previous.DedupWindow == previous.defaultWindow() {
+		d.DedupWindow = max(d.DedupWindow, d.defaultWindow())
+	}
 }
 
 // CheckSuccessor returns a DefinitionError if next cannot replace the definition.

@@ -131,7 +131,7 @@ func (t *Table) keyColumnAt(steps path) *Column {
 }
 
 // forPartitioning returns a column with only what decides which of c's values are equal.
-// It has none of the limits, in which tables may differ.
+// It has none of the limits, in which tables may differ. PartitionType has the same fields.
 func (c *Column) forPartitioning() *Column {
 	f := Field{Type: c.Type, Padded: c.Padded, Folding: c.Folding, Network: c.Network, Opaque: c.Opaque}
 	if c.Type == Float {
@@ -142,6 +142,32 @@ func (c *Column) forPartitioning() *Column {
 		f.Scale = c.Scale
 	}
 	return &Column{Field: f, epochUnit: c.epochUnit}
+}
+
+// A PartitionType is all that decides the canonical form of a stream's value at PartitionBy, and so
+// a write's partition and id. It is stored with the stream, since it must outlast the tables that it came from.
+type PartitionType struct {
+	Type      Type    `json:"type"`
+	Bits      int     `json:"bits,omitzero"`
+	Precision int     `json:"precision,omitzero"`
+	Scale     int     `json:"scale,omitzero"`
+	Padded    bool    `json:"padded,omitzero"`
+	Folding   Folding `json:"folding,omitzero"`
+	Network   Network `json:"network,omitzero"`
+	Opaque    bool    `json:"opaque,omitzero"`
+	EpochUnit int64   `json:"epoch_unit,omitzero"`
+}
+
+// PartitionType returns the zero value if the stream has no PartitionBy, or no table.
+func (r *Router) PartitionType() PartitionType {
+	c := r.partitionColumn
+	if c == nil {
+		return PartitionType{}
+	}
+	return PartitionType{
+		Type: c.Type, Bits: c.Bits, Precision: c.Precision, Scale: c.Scale,
+		Padded: c.Padded, Folding: c.Folding, Network: c.Network, Opaque: c.Opaque, EpochUnit: c.epochUnit,
+	}
 }
 
 // appendPartitionKey appends the canonical form of what a pathReader found at PartitionBy, or nothing if no table could take it.

@@ -60,6 +60,9 @@ func planChange(ctx context.Context, tx *database.Tx, options DeclareOptions, pl
 	if c.next, err = catalog.Bind(&c.resolved); err != nil {
 		return nil, err
 	}
+	if c.resolved.PartitionType, err = c.partitionType(); err != nil {
+		return nil, err
+	}
 	if c.changesID() && hasApplied(&tx.Checkpoint) && !options.Force {
 		return nil, fault.New(fault.NeedsForce,
 			`writes have been counted by the id %q, and under another their copies would count again: `+

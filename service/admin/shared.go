@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"mergeq/database"
+	"mergeq/service/catalog"
 	"mergeq/service/checkpoint"
 	"mergeq/service/fault"
 	"mergeq/table"
@@ -32,9 +33,42 @@ func (c *change) planStream(definition *table.StreamDefinition) error {
 		if err := checkSameLog(c.stored.Stream, definition); err != nil {
 			return err
 		}
+		var err error
+		if definition, err = keepDefaultWindow(&c.stored, *definition); err != nil {
+			return err
+		}
 	}
 	c.resolved = database.Declaration{Stream: definition, Tables: c.stored.Tables}
 	return nil
+}
+
+// keepDefaultWindow returns next without its dedup window, if that only repeats the default that is in force.
+// A GET shows that window, and sending the answer back must not stop it from growing for a later table.
+func keepDefaultWindow(stored *database.Declaration, next table.StreamDefinition) (*table.StreamDefinition, error) {
+	router, err := catalog.Bind(stored)
+	if err != nil {
+		return nil, err
+	}
+	if stored.Stream.DedupWindow == 0 && next.DedupWindow == router.DedupWindow {
+		next.DedupWindow = 0
+	}
+	return &next, nil
+}
+
+// partitionType returns the type that the changed stream is to remember. It refuses another than the
+// stream has had, under which the same value could go to another partition, and a copy have another id.
+func (c *change) partitionType() (table.PartitionType, error) {
+	var none table.PartitionType
+	stored, next := c.stored.PartitionType, c.next.PartitionType()
+	switch {
+	case c.stored.Purged || stored == none:
+		return next, nil
+	case next == none || next == stored:
+		return stored, nil
+	}
+	return none, table.Unfit("the stream is partitioned by %q, which its tables have read as %s, and its ids and partitions depend on that: "+
+		"give the key column the type, scale, collation and epoch that theirs had, or declare another stream, or purge this one first",
+		c.next.PartitionBy, stored.Type)
 }
 
 // checkSameLog returns an error if next would find a write in another place than stored does.

@@ -38,6 +38,7 @@ func planTable(ctx context.Context, tx *database.Tx, stored database.Declaration
 		if c.definition.Key == nil {
 			c.definition.Key = stored.Definition.Key
 		}
+		c.definition.InheritDefaultWindow(&stored.Definition)
 		if err := stored.Definition.CheckSuccessor(&c.definition); err != nil {
 			return nil, err
 		}

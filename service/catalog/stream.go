@@ -54,6 +54,11 @@ func (t *Table) DeclaredRevision() uint64 {
 	return t.Stream.fed[slices.Index(t.Stream.Tables, t)].Definition.Revision()
 }
 
+// Warnings says what will go wrong with the table, by itself or with its stream's settings.
+func (t *Table) Warnings() []string {
+	return append(t.Table.Warnings(), t.WindowWarnings(t.Stream.DedupWindow)...)
+}
+
 // Bind returns the router of a stream's declaration.
 func Bind(declaration *database.Declaration) (*table.Router, error) {
 	if declaration.Stream == nil {
