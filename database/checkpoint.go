@@ -37,11 +37,22 @@ type Checkpoint struct {
 	Shared bool `json:"shared,omitzero"`
 	// LastDirect is when a shared stream last applied a write that is not in its log.
 	LastDirect time.Time `json:"last_direct,omitzero"`
+	// LogAge dates the start of a foreign topic, whose records' own times cannot be trusted.
+	LogAge LogAge `json:"log_age,omitzero"`
 
 	// The Ledger keeps these: how many rejects there are, the last ID given to one, and how many events there have been.
 	Rejects      int64 `json:"rejects,omitzero"`
 	LastRejectID int64 `json:"last_reject_id,omitzero"`
 	Events       int64 `json:"events,omitzero"`
+}
+
+// A LogAge is what the server's clock has shown of a log. The zero LogAge knows nothing.
+type LogAge struct {
+	// Since is a time that no record in the log was appended before.
+	Since time.Time `json:"since,omitzero"`
+	// Ends are where the partitions ended just after SeenAt. Once the log has lost all before them, SeenAt becomes Since.
+	Ends   []int64   `json:"ends,omitempty"`
+	SeenAt time.Time `json:"seen_at,omitzero"`
 }
 
 // A streamProgress is the JSON in a stream's own row.
@@ -69,6 +80,8 @@ type PartitionCheckpoint struct {
 	// ReplayTo is where the partition stood before it was moved back. The records below it
 	// have had their first application, so they are now read under today's definition.
 	ReplayTo int64 `json:"replay_to,omitzero"`
+	// IDSince is past the last record that a shared stream applied under another id than today's, or under none.
+	IDSince int64 `json:"id_since,omitzero"`
 	// QueuedTo is past the last record that a table in direct mode had to queue. It lets a
 	// direct write know of a backlog without asking the queue.
 	QueuedTo int64 `json:"queued_to,omitzero"`

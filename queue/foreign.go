@@ -74,7 +74,8 @@ func (q confined) Describe(ctx context.Context, topics ...string) []Log {
 }
 
 // Read passes over a foreign topic's tombstones, which are instructions to compaction and hold no write.
-// It also clears what only our own records may say, since a foreign key can look like one of ours.
+// It also clears what only our own records may say, since a foreign key can look like one of ours,
+// and another team may use the idempotency-key header for its own ends.
 func (q confined) Read(ctx context.Context, topic string, spans []Span, visit func(Record) error) error {
 	if !q.isForeign(topic) {
 		return q.inner.Read(ctx, topic, spans, visit)
@@ -86,6 +87,8 @@ func (q confined) Read(ctx context.Context, topic string, spans []Span, visit fu
 		record.Revision = 0
 		record.Producer = 0
 		record.Sequence = 0
+		record.IdempotencyKey = ""
+		record.Digest = ""
 		return visit(record)
 	})
 }

@@ -192,6 +192,12 @@ func (c *change) adjustCheckpoint(cp *database.Checkpoint, prepared *preparation
 	if c.clearsFailure() {
 		cp.Failure = database.Failure{}
 	}
+	if cp.Shared && hasApplied(cp) && !slices.Equal(c.stored.Settings().ID, c.resolved.Settings().ID) {
+		for p := range cp.Partitions {
+			at := &cp.Partitions[p]
+			at.IDSince = database.PlaceRange{To: at.Place()}.EndOffset()
+		}
+	}
 	if prepared.forced {
 		cp.Forced = time.Now().UTC()
 	}

@@ -67,27 +67,84 @@ func (s *Service) sealRuns(ctx context.Context, stream *catalog.Stream, cp *data
 		},
 	}
 
-	untimed := slices.ContainsFunc(runs, dedup.HasUntimed)
-	if untimed {
-		cp.Newest = time.Now() // The log has no time that can be trusted, so the server's stands in for its end.
+	if stream.Foreign() {
+		sealer.Horizon, err = s.foreignHorizon(ctx, stream, cp, runs)
+	} else {
+		sealer.Horizon, err = s.ownHorizon(ctx, stream, cp, runs)
 	}
-	// The queue is asked only if something may be old enough. No lock is needed, since a log's start only moves on.
-	latest := expiresBefore(stream, cp.Newest).UnixMicro()
-	if untimed || slices.ContainsFunc(runs, func(run database.DedupRun) bool { return run.Oldest < latest }) {
-		log, err := checkpoint.Describe(ctx, s.queue, stream.Topic)
-		if err != nil {
-			return err
-		}
-		start, err := oldestFrom(ctx, &log, cp, func(p int) int64 { return log.Partitions[p].Low })
-		if err != nil {
-			return err
-		}
-		sealer.Horizon = expiresBefore(stream, start)
+	if err != nil {
+		return err
 	}
 	if err := sealer.Run(ctx); !errors.Is(err, errWindowGrew) {
 		return err
 	}
 	return nil
+}
+
+// ownHorizon returns the Sealer's horizon for a topic of mergeq's, from the times of its first records.
+func (s *Service) ownHorizon(ctx context.Context, stream *catalog.Stream, cp *database.Checkpoint, runs []database.DedupRun) (time.Time, error) {
+	// The queue is asked only if something may be old enough. No lock is needed, since a log's start only moves on.
+	latest := expiresBefore(stream, cp.Newest).UnixMicro()
+	if !slices.ContainsFunc(runs, func(run database.DedupRun) bool { return run.Oldest < latest }) {
+		return time.Time{}, nil
+	}
+	log, err := checkpoint.Describe(ctx, s.queue, stream.Topic)
+	if err != nil {
+		return time.Time{}, err
+	}
+	start, err := oldestFrom(ctx, &log, cp, func(p int) int64 { return log.Partitions[p].Low })
+	return expiresBefore(stream, start), err
+}
+
+// foreignHorizon returns the Sealer's horizon for someone else's topic. Any record there may have its producer's time,
+// so the log's start is dated by position: the server notes where the log ends, and waits until it starts there.
+// It keeps one such note at a time, so entries stay for up to twice the topic's retention, and a few windows.
+func (s *Service) foreignHorizon(ctx context.Context, stream *catalog.Stream, cp *database.Checkpoint, runs []database.DedupRun) (time.Time, error) {
+	now := time.Now().UTC() // This comes first, so that whatever follows the ends was appended after it.
+	log, err := checkpoint.Describe(ctx, s.queue, stream.Topic)
+	if err != nil {
+		return time.Time{}, err
+	}
+	age, changed := nextLogAge(cp.LogAge, &log, now)
+	if changed {
+		// This may replace another server's note, which is harmless since both are true.
+		err := s.locker.TransactOn(ctx, stream.Name, func(_ context.Context, tx *database.Tx, _ *catalog.Stream) error {
+			tx.Checkpoint.LogAge = age
+			return nil
+		})
+		if err != nil {
+			return time.Time{}, err
+		}
+	}
+
+	start := age.Since
+	if !slices.ContainsFunc(runs, dedup.HasUntimed) && cp.Newest.Before(start) {
+		start = cp.Newest // These entries have the broker's times, and its clock may be behind the server's.
+	}
+	if start.IsZero() {
+		return time.Time{}, nil
+	}
+	return expiresBefore(stream, start), nil
+}
+
+// nextLogAge returns what is known of a log's age now that it has been described again, and whether that is news.
+func nextLogAge(age database.LogAge, log *checkpoint.Log, now time.Time) (next database.LogAge, changed bool) {
+	next = database.LogAge{Since: age.SeenAt, SeenAt: now}
+	for _, marks := range log.Partitions {
+		next.Ends = append(next.Ends, marks.High)
+	}
+	for p, end := range age.Ends {
+		if p >= len(log.Partitions) || log.Partitions[p].High < end {
+			next.Since = age.Since // The log has been cut or replaced, so the ends say nothing of it.
+			return next, true
+		}
+	}
+	for p, end := range age.Ends {
+		if log.Partitions[p].Low < end {
+			return age, false
+		}
+	}
+	return next, true
 }
 
 // expireDeletes removes the remembered deletes, and the keys that format 1 stored, once no unapplied record can meet them.

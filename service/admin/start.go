@@ -6,6 +6,7 @@ package admin
 import (
 	"cmp"
 	"context"
+	"slices"
 	"time"
 
 	"mergeq/database"
@@ -62,6 +63,10 @@ func (s *Service) startTable(ctx context.Context, tx *database.Tx, stream *catal
 		return fault.New(fault.NeedsForce,
 			`the stream has applied direct writes, the last at %s, which are not in its log: choose a later "start", `+
 				"or fill the table without them with force=true", cp.LastDirect.Format(time.RFC3339Nano))
+	case fillsUnderAnotherID(cp, stream, j.table.Name):
+		return fault.New(fault.NeedsForce,
+			`the stream's "id" has changed since it applied some of those writes, so a fill would not find the duplicates that `+
+				`the other tables did: choose a "start" after that change, or fill the table anyway with force=true`)
 	case fills && !j.newTarget:
 		return checkEmpty(ctx, tx, j.table)
 	}
@@ -121,6 +126,18 @@ func missesDirectWrites(cp *database.Checkpoint, start checkpoint.Position) bool
 	}
 	at, isTime := start.Time()
 	return !isTime || !at.After(cp.LastDirect)
+}
+
+// fillsUnderAnotherID reports whether a table's fill may read a record under another id than it was applied under.
+// It would then find no dedup entry. The records at risk are those that Revisions.RouterFor reads under today's definition.
+func fillsUnderAnotherID(cp *database.Checkpoint, stream *catalog.Stream, name string) bool {
+	return slices.ContainsFunc(cp.Partitions, func(at database.PartitionCheckpoint) bool {
+		fill := at.Tables[name].Fill
+		if fill.Empty() || fill.From.Offset >= at.IDSince {
+			return false
+		}
+		return stream.Foreign() || !cp.Forced.IsZero() || fill.From.Offset < at.ReplayTo
+	})
 }
 
 // checkEmpty refuses to fill a target that has rows, since those may hold the same writes already.
