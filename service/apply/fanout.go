@@ -35,15 +35,13 @@ func (c *tableChooser) add(ctx context.Context, writes []*write) (int, error) {
 }
 
 // independent reports whether the tables' rows can all be loaded before any is stored. They cannot if
-// two tables have one target, or if a trigger or a cascading delete may reach from one into another.
+// a trigger or a cascading delete may reach from one into another.
 func (c *tableChooser) independent(ctx context.Context) (bool, error) {
-	targets := map[string]bool{}
 	for _, index := range c.tables {
 		t := c.router.Tables[index]
-		if targets[t.Shape.QuotedName] || deletes(t) {
+		if deletes(t) {
 			return false, nil
 		}
-		targets[t.Shape.QuotedName] = true
 		hasTriggers, err := c.db.hasTriggers(ctx, t)
 		if err != nil || hasTriggers {
 			return false, err

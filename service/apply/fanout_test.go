@@ -205,17 +205,6 @@ func TestTablesAgreeWithAModelWhateverTheBudget(t *testing.T) {
 	}
 }
 
-func TestTablesWithOneTargetKeepTheOrderOfWrites(t *testing.T) {
-	intoA := func(_ *table.Definition, s *table.Shape) { s.QuotedName = "a" }
-	db := newFakeTargets("a")
-	tables := []*table.Table{fedTable(t, "a", `"where":{"x":["a","both"]}`), fedTable(t, "b", `"where":{"x":["b","both"]}`, intoA)}
-	result := db.mustRun(t, streamJob(t, tables,
-		`{"x":"both","a":1,"a_n":1,"b":1,"b_n":10,"v":1} {"x":"b","b":1,"b_n":100,"v":2} {"x":"a","a":1,"a_n":1000,"v":3}`))
-	assert.Zero(t, result.Rejected)
-	assert.Equal(t, map[int64]int64{1: 1111}, db["a"].column(columnN))
-	assert.Equal(t, map[int64]int64{1: 3}, db["a"].column(columnV))
-}
-
 func TestTenTablesShareOneBudget(t *testing.T) {
 	const budget = 1 << 20
 	plainColumns := func(d *table.Definition, _ *table.Shape) { d.Columns = counterTable(t).Columns }

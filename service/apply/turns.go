@@ -10,7 +10,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"slices"
 
 	"mergeq/database"
 	"mergeq/table"
@@ -25,13 +24,9 @@ type turnTaker struct {
 	matching []*write
 }
 
-// A conflict is two tables, as indexes in the router. If a write to one were
-// applied before an earlier write to the other, the result might change.
-type conflict struct {
-	first, second int
-	// byKey is set if that holds only for writes with the same canonical key.
-	byKey bool
-}
+// A conflict is two tables, as indexes in the router. One deletes and the other does not, so if a
+// write to one were applied before an earlier write to the other, a cascade might change the result.
+type conflict struct{ first, second int }
 
 // A tableRefusal is a refusal with the table whose turn it was, as an index in the router.
 type tableRefusal struct {
@@ -45,10 +40,8 @@ func newTurnTaker(d destination) turnTaker {
 	t := turnTaker{destination: d}
 	for i, first := range d.tables {
 		for _, second := range d.tables[i+1:] {
-			a, b := d.router.Tables[first], d.router.Tables[second]
-			sameTarget := a.Shape.QuotedName == b.Shape.QuotedName
-			if (sameTarget && !commute(a, b)) || deletes(a) != deletes(b) {
-				t.conflicts = append(t.conflicts, conflict{first: first, second: second, byKey: sameTarget && slices.Equal(a.Key, b.Key)})
+			if deletes(d.router.Tables[first]) != deletes(d.router.Tables[second]) {
+				t.conflicts = append(t.conflicts, conflict{first: first, second: second})
 			}
 		}
 	}
@@ -58,55 +51,22 @@ func newTurnTaker(d destination) turnTaker {
 // deletes reports whether the writes to a table of a shared stream are deletes.
 func deletes(t *table.Table) bool { return t.Ops[0] == table.Delete }
 
-// commute reports whether a write to a and a write to b, which have one target, give the same row in either order.
-func commute(a, b *table.Table) bool {
-	if a.Ops[0] != table.Merge || b.Ops[0] != table.Merge || !slices.Equal(a.Key, b.Key) || len(a.Key) == 0 {
-		return false
-	}
-	for i := range a.Open {
-		c := &a.Open[i]
-		j := slices.IndexFunc(b.Open, func(other table.Column) bool { return other.Name == c.Name })
-		if c.IsKey || j < 0 {
-			continue
-		}
-		if c.IsVersion || c.Rule.Name != b.Open[j].Rule.Name || c.Rule.Commutes == nil || !c.Rule.Commutes(c) {
-			return false
-		}
-	}
-	return true
-}
-
 // stepLength returns how many of the first writes can share a step, which is at least one. The step ends
 // before a write to one table of a conflict that follows a write to the other.
 func (t *turnTaker) stepLength(writes []*write) int {
 	if len(t.conflicts) == 0 {
 		return len(writes)
 	}
-	type place struct {
-		conflict conflict
-		index    int
-		key      string
-	}
-	// earliest holds the first write to each place.
-	earliest := map[place]int{}
+	// written holds the tables that the earlier writes go to.
+	written := make([]bool, len(t.router.Tables))
 	for n, w := range writes {
 		for _, c := range t.conflicts {
-			for _, pair := range [][2]int{{c.first, c.second}, {c.second, c.first}} {
-				part := &w.Writes[pair[0]]
-				if !part.Matched() {
-					continue
-				}
-				own := place{conflict: c, index: pair[0]}
-				if c.byKey {
-					own.key = part.Key
-				}
-				if at, seen := earliest[place{conflict: c, index: pair[1], key: own.key}]; seen && at < n {
-					return n
-				}
-				if _, seen := earliest[own]; !seen {
-					earliest[own] = n
-				}
+			if (written[c.first] && w.Writes[c.second].Matched()) || (written[c.second] && w.Writes[c.first].Matched()) {
+				return n
 			}
+		}
+		for _, index := range t.tables {
+			written[index] = written[index] || w.Writes[index].Matched()
 		}
 	}
 	return len(writes)
