@@ -54,7 +54,7 @@ func (m *Metrics) Observe(report update.Report, err error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	t := m.totalsOf(report.Table)
-	t.Add(report.Counts)
+	t.Add(report.WithoutRereads())
 	t.durations.Observe(report.DurationMS / 1000)
 	if err != nil {
 		t.Failed++

@@ -80,7 +80,7 @@ func (r *run) fillBatch(ctx context.Context, tx *checkpoint.Tx, stream *catalog.
 	at.Tables[due.table] = at.Tables[due.table].FillFrom(reached, verdict)
 	cp.LastSuccess = checkpoint.Now()
 	cp.Failure = database.Failure{}
-	b := batch{counts: result.Counts, spans: standingSpans(cp), checkpoint: cp, busy: result.Busy}
+	b := batch{counts: result.Counts, isFill: true, spans: standingSpans(cp), checkpoint: cp, busy: result.Busy}
 	if r.options.DryRun {
 		return b, nil
 	}

@@ -123,6 +123,8 @@ func (r *run) drain(ctx context.Context) error {
 // A batch is what one transaction of a run did.
 type batch struct {
 	counts apply.Counts
+	// isFill is set if the batch filled a table with records that the stream had passed.
+	isFill bool
 	// spans holds each partition's offsets before and after.
 	spans      []queue.Span
 	checkpoint *database.Checkpoint
@@ -261,6 +263,9 @@ func (r *run) noteBatch(b batch) {
 	}
 
 	r.report.Add(b.counts)
+	if b.isFill {
+		r.report.filled.Add(b.counts)
+	}
 	r.report.Complete = b.complete
 	r.report.Checkpoint = b.checkpoint
 	for p, span := range b.spans {

@@ -147,6 +147,19 @@ type Report struct {
 
 	// waitsForWindow is set if records were left for a window to open.
 	waitsForWindow bool
+	// filled is the part of Counts that fills did.
+	filled apply.Counts
+}
+
+// WithoutRereads returns the counts less the records and writes that fills read again, which earlier updates have counted.
+// A fill's rows and rejects are new, so they stay. So do the writes behind those rejects, since Writes includes Rejected.
+func (r *Report) WithoutRereads() apply.Counts {
+	counts := r.Counts
+	counts.Records -= r.filled.Records
+	counts.Writes -= r.filled.Writes - r.filled.Rejected
+	counts.Duplicates -= r.filled.Duplicates
+	counts.Ignored -= r.filled.Ignored
+	return counts
 }
 
 // Update drains, merges, applies and advances. It goes on if ctx ends. After an error,
