@@ -18,7 +18,7 @@ import (
 
 const (
 	theirTopic = "theirs"
-	fedCounter = `"stream": "s", ` + servicetest.Counter
+	counterOfS = `"stream": "s", ` + servicetest.Counter
 )
 
 // A skewedQueue dates each record by a producer's clock that is wrong by skew.
@@ -46,7 +46,7 @@ func withTheirTopic(t *testing.T, skew time.Duration, fields string, test func(*
 		require.NoError(t, in.Queue.Ensure(t.Context(), theirTopic, 1))
 		f := fixture{Server: server, in: in, t: t}
 		f.DeclareStream("s", `"topic": "theirs"`+fields)
-		f.Declare("t", fedCounter)
+		f.Declare("t", counterOfS)
 		test(t, f)
 	})
 }
@@ -98,13 +98,13 @@ func TestAFillFromBeforeAChangeOfIDNeedsForce(t *testing.T) {
 		f.produce(write, "")
 		f.Update("s")
 
-		_, err := f.TryDeclare("whole", fedCounter+`, "start": "earliest"`, admin.DeclareOptions{})
+		_, err := f.TryDeclare("whole", counterOfS+`, "start": "earliest"`, admin.DeclareOptions{})
 		servicetest.RequireFault(t, err, fault.NeedsForce)
 		require.ErrorContains(t, err, `"id" has changed`)
-		_, err = f.TryDeclare("whole", fedCounter+`, "start": "earliest"`, admin.DeclareOptions{Force: true})
+		_, err = f.TryDeclare("whole", counterOfS+`, "start": "earliest"`, admin.DeclareOptions{Force: true})
 		require.NoError(t, err)
 
-		f.Declare("later", fedCounter+`, "start": "1"`)
+		f.Declare("later", counterOfS+`, "start": "1"`)
 		f.Update("s")
 		assert.EqualValues(t, 1, f.in.Number("SELECT n FROM later"))
 	})
