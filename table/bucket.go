@@ -100,10 +100,16 @@ func (b *bucketing) periodAt(instant int64) period {
 	if wholeDays || p.start < steady.start {
 		p.start = b.firstInstant(wall.start)
 	}
-	if wholeDays || p.end > steady.end {
+	if wholeDays || p.end > steady.end || b.clocksGoBackInto(wall, p.end) {
 		p.end = b.firstInstant(wall.end)
 	}
 	return p
+}
+
+// clocksGoBackInto reports whether, at an instant that would end a period, the clocks are put back to a time inside it.
+func (b *bucketing) clocksGoBackInto(wall span, instant int64) bool {
+	offset, _ := b.offsetAt(instant)
+	return wall.start < instant+offset && instant+offset < wall.end
 }
 
 // wallSpan returns the wall times of the period that a wall time is in.

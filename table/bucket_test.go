@@ -63,3 +63,13 @@ func TestAPeriodIsTheSameFromAnyOfItsInstants(t *testing.T) {
 		}
 	}
 }
+
+func TestAPeriodThatTheClocksGoBackIntoEndsAnHourLater(t *testing.T) {
+	// New York's clocks go back from 02:00 to 01:00 at 06:00 UTC.
+	before := time.Date(2027, time.November, 7, 5, 30, 0, 0, time.UTC)
+	for name, left := range map[string]time.Duration{"2h": 90 * time.Minute, "hour": 30 * time.Minute, "30m": 30 * time.Minute} {
+		b, err := parseBucketing(name, "America/New_York")
+		require.NoError(t, err)
+		require.Equal(t, before.Add(left).UnixMicro(), b.periodAt(before.UnixMicro()).end, name)
+	}
+}
