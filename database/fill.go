@@ -55,6 +55,8 @@ type TableCheckpoint struct {
 	Start Place `json:"start,omitzero"`
 	// Fill is the writes that the stream had passed when the table joined, and that the table has not had yet.
 	Fill PlaceRange `json:"fill,omitzero"`
+	// LeftToReplay is the part of a fill that a seek back has left to the replay. A seek forward gives it back.
+	LeftToReplay PlaceRange `json:"left_to_replay,omitzero"`
 	// Verdict is that of the record that Fill starts inside, if it does.
 	Verdict Verdict `json:"verdict,omitzero"`
 	// Joined is the checkpoint's Serial when the table joined. It orders the fills, and is dropped with Fill.
@@ -68,7 +70,7 @@ func (t TableCheckpoint) Takes(p Place) bool { return !p.Before(t.Start) && !t.F
 func (t TableCheckpoint) FillFrom(p Place, verdict Verdict) TableCheckpoint {
 	t.Fill.From = p
 	if t.Fill.Empty() {
-		return TableCheckpoint{Start: t.Start}
+		return TableCheckpoint{Start: t.Start, LeftToReplay: t.LeftToReplay}
 	}
 	t.Verdict = FirstArrival
 	if p.Index > 0 {

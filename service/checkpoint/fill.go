@@ -32,12 +32,47 @@ func moveTables(at *database.PartitionCheckpoint, offset int64, marks queue.Wate
 		if to.Before(t.Start) && (!from.Before(t.Start) || t.Start.Offset > marks.High) {
 			t.Start = to
 		}
-		if to.Before(t.Fill.To) {
-			t.Fill.To = to
-		}
+		t = moveFill(t, at, to)
 		at.Tables[name] = t.FillFrom(t.Fill.From, t.Verdict)
 	}
 	ForgetBefore(at, marks.Low)
+}
+
+// moveFill returns a table's checkpoint with its fill ending where the stream is about to move to. Moving back
+// leaves the rest of the fill to the replay, and moving forward again takes back what the replay will now miss.
+func moveFill(t database.TableCheckpoint, at *database.PartitionCheckpoint, to database.Place) database.TableCheckpoint {
+	// The replay has brought the table all that lies before the stream's place.
+	left := t.LeftToReplay
+	left.From = laterOf(left.From, at.Place())
+
+	switch {
+	case to.Before(t.Fill.To):
+		if left.Empty() {
+			left.To = t.Fill.To
+		}
+		left.From = laterOf(to, t.Fill.From)
+		t.Fill.To = to
+	case !left.Empty() && left.From.Before(to):
+		if t.Fill.Empty() {
+			t.Fill.From = left.From
+			t.Verdict = at.Partial.Verdict
+		}
+		t.Fill.To = earlierOf(to, left.To)
+		left.From = t.Fill.To
+	}
+
+	t.LeftToReplay = database.PlaceRange{}
+	if !left.Empty() {
+		t.LeftToReplay = left
+	}
+	return t
+}
+
+func earlierOf(a, b database.Place) database.Place {
+	if a.Before(b) {
+		return a
+	}
+	return b
 }
 
 func laterOf(a, b database.Place) database.Place {

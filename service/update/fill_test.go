@@ -292,6 +292,18 @@ func TestFill(t *testing.T) {
 		require.Equal(t, []int64{13, 6, 7}, []int64{f.sum("early"), f.sum("stored"), f.sum("late")})
 	})
 
+	fillTest(t, "undoing a seek back gives the fill its records again", "", func(t *testing.T, f *fillFixture) {
+		f.send(1, 2, 4, 8)
+		f.Update("s")
+		f.Declare("late", totals+fromEarliest)
+		f.seek("1")
+		f.seek("earliest")
+		f.seek("2")
+		f.seek("latest")
+		f.Update("s")
+		require.Equal(t, []int64{15, 15}, []int64{f.sum("early"), f.sum("late")})
+	})
+
 	fillTest(t, "only what no table got is skipped", "", func(t *testing.T, f *fillFixture) {
 		f.send(1)
 		f.Update("s")
