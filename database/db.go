@@ -43,6 +43,15 @@ type DB struct {
 // ownTables are those of mergeq's tables that are read and written in bulk, like users' tables.
 type ownTables struct{ dedupEntries, dedupPages, rejects, settled *table.Table }
 
+// withoutTriggers returns what Rows knows of these tables without asking the database: none has a trigger.
+func (o *ownTables) withoutTriggers() map[string]backend.TriggerTiming {
+	known := map[string]backend.TriggerTiming{}
+	for _, t := range []*table.Table{o.dedupEntries, o.dedupPages, o.rejects, o.settled} {
+		known[t.Shape.QuotedName] = backend.NoTriggers
+	}
+	return known
+}
+
 // New returns a DB that migrates on first use, so that a server can start during an outage.
 func New(engine Engine) *DB { return &DB{engine: engine, migrating: make(chan struct{}, 1)} }
 

@@ -30,13 +30,9 @@ type Rows struct {
 
 func newRows(s *session, dog *watchdog) *Rows {
 	return &Rows{
-		session:  s,
-		watchdog: dog,
-		// There is no need to ask about mergeq's own tables.
-		knownTriggers: map[string]backend.TriggerTiming{
-			s.own.dedupEntries.Shape.QuotedName: backend.NoTriggers,
-			s.own.rejects.Shape.QuotedName:      backend.NoTriggers,
-		},
+		session:       s,
+		watchdog:      dog,
+		knownTriggers: s.own.withoutTriggers(),
 		knownPolicies: map[string]backend.Policies{},
 	}
 }

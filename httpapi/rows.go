@@ -88,6 +88,9 @@ func (a *API) mergeRange(c *call) error {
 
 // activeTable returns the call's table, if a shared stream feeds it or its own stream is active.
 func (c *call) activeTable() (*catalog.Table, error) {
+	if c.query.err != nil {
+		return nil, c.query.err
+	}
 	stream, err := c.activeStream()
 	if err == nil && stream.Own() != nil {
 		return stream.Tables[0], nil

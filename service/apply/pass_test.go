@@ -64,7 +64,7 @@ func applyAll(t *testing.T, records []queue.Record, budget func() Budget) (fakeC
 		}
 	}
 	total.Rows = table.RowCounts{} // Each job that stores a row counts it.
-	db.runs = nil // Each job stores its keys in a run of its own.
+	db.runs = nil                  // Each job stores its keys in a run of its own.
 	return db.fakeContents, total
 }
 
