@@ -143,7 +143,7 @@ func TestPagesCoverEveryRowOnce(t *testing.T) {
 				}
 			}
 			assert.Equal(t, rows, seen)
-			for _, query := range []string{"limit=0", "limit=10001", "cursor=nonsense", "key=0", "key=0&key=x"} {
+			for _, query := range []string{"limit=0", "limit=10001", "cursor=nonsense", "key=0&key=0&key=0", "key=0&key=x"} {
 				table.Do(422, get, "/rows?"+query, "")
 			}
 		}
