@@ -47,10 +47,11 @@ func ReadDefinitions(path string, lone Kind) ([]Definition, error) {
 		tables, listsTables := document["tables"].([]any)
 		// A stream as the server shows it has a name, and may list the names of its tables.
 		_, named := document["name"]
+		isOneStream := named && lone == StreamKind
 		if document["streams"] != nil && !listsStreams {
 			return nil, errors.New(`"streams" must be a list of definitions`)
 		}
-		if (listsStreams || listsTables) && !(named && lone == StreamKind) {
+		if (listsStreams || listsTables) && !isOneStream {
 			entries[StreamKind] = append(entries[StreamKind], streams...)
 			entries[TableKind] = append(entries[TableKind], tables...)
 		} else {

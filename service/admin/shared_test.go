@@ -60,7 +60,7 @@ func (f fixture) refusesStream(name, fields, words string) {
 }
 
 func TestStreamsAndTablesShareOneSetOfNames(t *testing.T) {
-	withStream(t, func(t *testing.T, f fixture) {
+	withStream(t, func(_ *testing.T, f fixture) {
 		f.Declare("own", servicetest.Counter)
 		f.DeclareStream("other", "")
 		f.refusesStream("t", "", `"t" is a table`)

@@ -210,7 +210,7 @@ func TestTenTablesShareOneBudget(t *testing.T) {
 	plainColumns := func(d *table.Definition, _ *table.Shape) { d.Columns = counterTable(t).Columns }
 	db := fakeTargets{}
 	var tables []*table.Table
-	for _, name := range strings.Split("abcdefghij", "") {
+	for name := range strings.SplitSeq("abcdefghij", "") {
 		db[name] = newFakeDatabase()
 		tables = append(tables, fedTable(t, name, "", plainColumns))
 	}

@@ -42,7 +42,7 @@ func Extension(t testing.TB, name string) {
 	t.Helper()
 	conn, err := pgx.Connect(t.Context(), PostgresServer(t))
 	require.NoError(t, err)
-	defer conn.Close(t.Context())
+	defer func() { _ = conn.Close(t.Context()) }()
 	var available bool
 	const query = "SELECT EXISTS (SELECT FROM pg_available_extensions WHERE name = $1)"
 	require.NoError(t, conn.QueryRow(t.Context(), query, name).Scan(&available))

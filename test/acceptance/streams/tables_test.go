@@ -24,10 +24,10 @@ func TestAConstraintOfOneTableKeepsAWriteFromAll(t *testing.T) {
 		a, b := server.Declare("a", summing("x", "")), server.Declare("b", summing("y", ""))
 		stream.Write(`{"x":"p","y":"q","n":5} {"x":"p","y":"q","n":500} {"x":"p","y":"q","n":7}`)
 
-		assert.Contains(t, string(stream.Update().Body), `"rejected":1`)
+		assert.Contains(t, stream.Update().Body, `"rejected":1`)
 		assert.JSONEq(t, `[{"k":"p","n":12}]`, a.Rows())
 		assert.JSONEq(t, `[{"k":"q","n":12}]`, b.Rows())
-		assert.Contains(t, string(stream.Get("/rejects").Body), `table \"b\": `)
+		assert.Contains(t, stream.Get("/rejects").Body, `table \"b\": `)
 	})
 }
 
@@ -40,7 +40,7 @@ func TestAChildTableMayComeBeforeItsParent(t *testing.T) {
 		child, parent := server.Declare("child", summing("x", "")), server.Declare("parent", summing("y", ""))
 		stream.Write(`{"x":"p","y":"p","n":1} {"x":"orphan","y":"q","n":10} {"x":"p","y":"p","n":100}`)
 
-		assert.Contains(t, string(stream.Update().Body), `"rejected":1`)
+		assert.Contains(t, stream.Update().Body, `"rejected":1`)
 		assert.JSONEq(t, `[{"k":"p","n":101}]`, child.Rows())
 		assert.JSONEq(t, `[{"k":"p","n":101}]`, parent.Rows())
 	})
@@ -57,7 +57,7 @@ func TestAnyTableOfAStreamMayWaitForAnotherStream(t *testing.T) {
 		stream.Write(`{"x":"p","n":1}`)
 		server.Declare("parent", `{"columns": [{"name": "n"}]}`).Write(`{"k":"p"}`)
 
-		assert.Contains(t, string(stream.Update().Body), `"rejected":0`)
+		assert.Contains(t, stream.Update().Body, `"rejected":0`)
 		assert.JSONEq(t, `[{"k":"p","n":1}]`, child.Rows())
 	})
 }
@@ -67,7 +67,7 @@ func TestAnUpdateOfAStreamWithNoTableMovesNothing(t *testing.T) {
 		server := in.Start()
 		stream := server.DeclareStream("s", `{}`)
 		stream.Write(`{"x":"p","n":1}`)
-		assert.Contains(t, string(stream.Update().Body), `"writes":0`)
+		assert.Contains(t, stream.Update().Body, `"writes":0`)
 
 		a := server.Declare("a", summing("x", ""))
 		stream.Update()
@@ -87,9 +87,9 @@ func TestPendingAndMergedShowOneTableOfAStream(t *testing.T) {
 		stream.Write(`{"id":1,"x":"p","y":"q","n":10} {"id":2,"x":"q","y":"r","n":100} {"id":2,"x":"p","y":"q","n":1000}
 			{"id":3,"y":"q","n":10000} {"id":4,"x":"p","y":"q","n":100000}`)
 
-		assert.Contains(t, string(b.Get("/rows?key=q&pending=true").Body), `[{"k":"q","n":100001}]`)
+		assert.Contains(t, b.Get("/rows?key=q&pending=true").Body, `[{"k":"q","n":100001}]`)
 		merged := b.Get("/merged?from=earliest")
-		assert.Contains(t, string(merged.Body), `[{"k":"q","n":100001},{"k":"r","n":100}]`)
+		assert.Contains(t, merged.Body, `[{"k":"q","n":100001},{"k":"r","n":100}]`)
 	})
 }
 
@@ -102,10 +102,10 @@ func TestReadsOfQueuedWritesKnowWhereEachTableStarts(t *testing.T) {
 		b := server.Declare("b", summing("y", `"start": "latest",`))
 		stream.Write(`{"x":"p","y":"p","n":10}`)
 
-		assert.Contains(t, string(a.Get("/rows?key=p&pending=true").Body), `"n":11}`)
-		assert.Contains(t, string(b.Get("/rows?key=p&pending=true").Body), `"n":10}`)
+		assert.Contains(t, a.Get("/rows?key=p&pending=true").Body, `"n":11}`)
+		assert.Contains(t, b.Get("/rows?key=p&pending=true").Body, `"n":10}`)
 		stream.Update()
-		assert.Contains(t, string(a.Get("/merged?from=earliest").Body), `"n":11}`)
+		assert.Contains(t, a.Get("/merged?from=earliest").Body, `"n":11}`)
 
 		late := server.Declare("late", summing("x", `"start": "earliest",`))
 		late.Do(http.StatusConflict, http.MethodGet, "/rows?key=p&pending=true", "")
