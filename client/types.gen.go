@@ -231,7 +231,7 @@ type Counts struct {
 	Writes     Count `json:"writes,omitzero"`
 	Duplicates Count `json:"duplicates,omitzero"`
 
-	// Ignored Writes that by their operation or version did nothing.
+	// Ignored Writes that matched no table, or by their operation or version did nothing.
 	Ignored  Count `json:"ignored,omitzero"`
 	Rejected Count `json:"rejected,omitzero"`
 
@@ -242,6 +242,11 @@ type Counts struct {
 // CountsTwice The columns that repeated records add to again.
 type CountsTwice = []string
 
+// DedupWindow How long ids, idempotency keys and deletes are remembered. By default 24 hours, or the longest bucket plus its `close_after` if that is more.
+//
+// Examples: 500ms, 90s, 24h
+type DedupWindow = Duration
+
 // Definition A declared table.
 type Definition struct {
 	// AllColumns Open every column that the database's table has now.
@@ -251,8 +256,10 @@ type Definition struct {
 	AutoUpdate *AutoUpdate `json:"auto_update,omitzero"`
 	Columns    []Column    `json:"columns,omitzero"`
 
-	// DedupWindow Examples: 500ms, 90s, 24h
-	DedupWindow Duration `json:"dedup_window,omitzero"`
+	// DedupWindow How long ids, idempotency keys and deletes are remembered. By default 24 hours, or the longest bucket plus its `close_after` if that is more.
+	//
+	// Examples: 500ms, 90s, 24h
+	DedupWindow DedupWindow `json:"dedup_window,omitzero"`
 
 	// Envelope Where a body's object has an array there, its items are the writes.
 	//
@@ -278,7 +285,7 @@ type Definition struct {
 	// OnGap What an update does at a gap in the log.
 	OnGap OnGap `json:"on_gap,omitzero"`
 
-	// OnInvalid Whether a bad write refuses its whole request, as by default, or is queued and becomes a reject.
+	// OnInvalid Whether a bad write refuses its whole request, as by default, or is queued and becomes a reject. A stream with a `topic` always has `reject`.
 	OnInvalid OnInvalid `json:"on_invalid,omitzero"`
 
 	// Ops The operations allowed. The first is the default.
@@ -412,7 +419,7 @@ type Offsets struct {
 // OnGap What an update does at a gap in the log.
 type OnGap string
 
-// OnInvalid Whether a bad write refuses its whole request, as by default, or is queued and becomes a reject.
+// OnInvalid Whether a bad write refuses its whole request, as by default, or is queued and becomes a reject. A stream with a `topic` always has `reject`.
 type OnInvalid string
 
 // Op defines model for Op.
@@ -592,7 +599,7 @@ type Report struct {
 	Writes     Count  `json:"writes"`
 	Duplicates Count  `json:"duplicates"`
 
-	// Ignored Writes that by their operation or version did nothing.
+	// Ignored Writes that matched no table, or by their operation or version did nothing.
 	Ignored  Count `json:"ignored"`
 	Rejected Count `json:"rejected"`
 
@@ -626,7 +633,7 @@ type RetryResult struct {
 	Writes     Count `json:"writes"`
 	Duplicates Count `json:"duplicates"`
 
-	// Ignored Writes that by their operation or version did nothing.
+	// Ignored Writes that matched no table, or by their operation or version did nothing.
 	Ignored  Count `json:"ignored"`
 	Rejected Count `json:"rejected"`
 
@@ -696,13 +703,15 @@ type Spans = []Span
 // State How a table is doing.
 type State string
 
-// StreamDefinition A declared stream, which is a queue that feeds any number of tables.
+// StreamDefinition A declared stream, which is a queue that feeds up to 32 tables.
 type StreamDefinition struct {
 	// AutoUpdate When a table is updated without a request.
 	AutoUpdate *AutoUpdate `json:"auto_update,omitzero"`
 
-	// DedupWindow Examples: 500ms, 90s, 24h
-	DedupWindow Duration `json:"dedup_window,omitzero"`
+	// DedupWindow How long ids, idempotency keys and deletes are remembered. By default 24 hours, or the longest bucket plus its `close_after` if that is more.
+	//
+	// Examples: 500ms, 90s, 24h
+	DedupWindow DedupWindow `json:"dedup_window,omitzero"`
 
 	// Envelope Where a body's object has an array there, its items are the writes.
 	//
@@ -725,7 +734,7 @@ type StreamDefinition struct {
 	// OnGap What an update does at a gap in the log.
 	OnGap OnGap `json:"on_gap,omitzero"`
 
-	// OnInvalid Whether a bad write refuses its whole request, as by default, or is queued and becomes a reject.
+	// OnInvalid Whether a bad write refuses its whole request, as by default, or is queued and becomes a reject. A stream with a `topic` always has `reject`.
 	OnInvalid OnInvalid `json:"on_invalid,omitzero"`
 
 	// PartitionBy Needed with several partitions. It must feed a key column of each table unchanged.

@@ -40,7 +40,7 @@ paths:
       summary: Declare a table (201) or change it (200)
       security: [{token: [admin]}]
       parameters:
-        - {name: force, in: query, schema: {type: boolean}, description: "Change it even if queued writes that the change affects cannot be applied first. They are then read under the new definition."}
+        - {name: force, in: query, schema: {type: boolean}, description: "Change it even if queued writes that the change affects cannot be applied first. They are then read under the new definition. It also allows a change of `id` after writes have been applied, and a fill that could disagree with the stream's other tables."}
       requestBody:
         content:
           application/json:
@@ -58,8 +58,8 @@ paths:
       summary: Withdraw or purge a table, keeping its rows
       security: [{token: [admin]}]
       parameters:
-        - {name: purge, in: query, schema: {type: boolean}, description: "Also remove its topic, rejects, idempotency keys and history. It may be withdrawn already."}
-        - {name: force, in: query, schema: {type: boolean}, description: "With `purge`, drop the writes that are still queued."}
+        - {name: purge, in: query, schema: {type: boolean}, description: "Also remove its topic, rejects, idempotency keys and history. It may be withdrawn already. For a table that a stream feeds, it only frees the name."}
+        - {name: force, in: query, schema: {type: boolean}, description: "With `purge`, drop the writes that are still queued. A stream keeps them for its other tables."}
       responses:
         "204": {description: "Withdrawn. While writes are queued, the answer is a 409."}
         default: {$ref: "#/components/responses/Problem"}
@@ -442,7 +442,7 @@ paths:
     get:
       operationId: listStreams
       tags: [streams]
-      summary: List the streams that were declared as such
+      summary: List the streams' definitions
       security: [{token: [read]}, {token: [write]}, {token: [update]}]
       responses:
         "200":
@@ -468,7 +468,7 @@ paths:
       summary: Declare a stream (201) or change it (200)
       security: [{token: [admin]}]
       parameters:
-        - {name: force, in: query, schema: {type: boolean}, description: "Change it even if queued writes that the change affects cannot be applied first. They are then read under the new definition."}
+        - {name: force, in: query, schema: {type: boolean}, description: "Change it even if queued writes that the change affects cannot be applied first. They are then read under the new definition. It also allows a change of `id` after writes have been applied."}
       requestBody:
         content:
           application/json:
@@ -487,7 +487,7 @@ paths:
         - {name: purge, in: query, schema: {type: boolean}, description: "Also remove its own topic, rejects, ids and history. Another team's `topic` is left as it is."}
         - {name: force, in: query, schema: {type: boolean}, description: "With `purge`, drop the writes that are still queued."}
       responses:
-        "204": {description: "Withdrawn. While writes are queued, the answer is a 409."}
+        "204": {description: "Withdrawn. While it feeds a table, or writes are queued in its own topic, the answer is a 409."}
         default: {$ref: "#/components/responses/Problem"}
 
   # The routes about a queue are the same for a stream as for a table.
@@ -502,7 +502,7 @@ paths:
     get: {<<: *listHistory, operationId: listStreamHistory, tags: [streams]}
   /v1/streams/{name}/depth:
     parameters: [{$ref: "#/components/parameters/stream"}]
-    get: {<<: *getDepth, operationId: getStreamDepth, tags: [streams]}
+    get: {<<: *getDepth, operationId: getStreamDepth, summary: "Get a stream's state and depth", tags: [streams]}
   /v1/streams/{name}/records:
     parameters: [{$ref: "#/components/parameters/stream"}]
     get: {<<: *listRecords, operationId: listStreamRecords, tags: [streams]}
@@ -680,8 +680,9 @@ components:
       examples: [subject, data.usage.input, /data/a.b]
     WriteID:
       description: Where a write has its id. A write whose id came before, within `dedup_window`, is a duplicate.
-      oneOf: [{$ref: "#/components/schemas/Path"}, {type: array, items: {$ref: "#/components/schemas/Path"}}]
-    OnInvalid: {type: string, enum: [refuse, reject], description: "Whether a bad write refuses its whole request, as by default, or is queued and becomes a reject."}
+      oneOf: [{$ref: "#/components/schemas/Path"}, {type: array, minItems: 1, maxItems: 16, items: {$ref: "#/components/schemas/Path"}}]
+    OnInvalid: {type: string, enum: [refuse, reject], description: "Whether a bad write refuses its whole request, as by default, or is queued and becomes a reject. A stream with a `topic` always has `reject`."}
+    DedupWindow: {$ref: "#/components/schemas/Duration", description: "How long ids, idempotency keys and deletes are remembered. By default 24 hours, or the longest bucket plus its `close_after` if that is more."}
     OnGap: {type: string, enum: [fail, earliest, latest], description: What an update does at a gap in the log.}
     Mode: {type: string, enum: [queue, direct], description: Whether writes are applied at once.}
 
@@ -707,7 +708,7 @@ components:
         max_depth: {type: integer, format: int64, minimum: 1, default: 100000000, description: "Past it, writes get a 429."}
         on_gap: {$ref: "#/components/schemas/OnGap", default: fail}
         keep_applied: {$ref: "#/components/schemas/Duration", default: 24h}
-        dedup_window: {$ref: "#/components/schemas/Duration", default: 24h}
+        dedup_window: {$ref: "#/components/schemas/DedupWindow"}
         mode: {$ref: "#/components/schemas/Mode", default: queue}
         id: {$ref: "#/components/schemas/WriteID"}
         on_invalid: {$ref: "#/components/schemas/OnInvalid"}
@@ -715,7 +716,7 @@ components:
 
     StreamDefinition:
       type: object
-      description: A declared stream, which is a queue that feeds any number of tables.
+      description: A declared stream, which is a queue that feeds up to 32 tables.
       additionalProperties: false
       properties:
         name: {type: string, readOnly: true}
@@ -728,7 +729,7 @@ components:
         max_depth: {type: integer, format: int64, minimum: 1, default: 100000000, description: "Past it, writes get a 429."}
         on_gap: {$ref: "#/components/schemas/OnGap", default: fail}
         keep_applied: {$ref: "#/components/schemas/Duration", default: 24h}
-        dedup_window: {$ref: "#/components/schemas/Duration", default: 24h}
+        dedup_window: {$ref: "#/components/schemas/DedupWindow"}
         mode: {$ref: "#/components/schemas/Mode", default: queue}
         id: {$ref: "#/components/schemas/WriteID"}
         on_invalid: {$ref: "#/components/schemas/OnInvalid"}
@@ -909,7 +910,7 @@ components:
         records: {x-order: 2, $ref: "#/components/schemas/Count"}
         writes: {x-order: 3, $ref: "#/components/schemas/Count"}
         duplicates: {x-order: 4, $ref: "#/components/schemas/Count"}
-        ignored: {x-order: 5, $ref: "#/components/schemas/Count", description: Writes that by their operation or version did nothing.}
+        ignored: {x-order: 5, $ref: "#/components/schemas/Count", description: "Writes that matched no table, or by their operation or version did nothing."}
         rejected: {x-order: 6, $ref: "#/components/schemas/Count"}
         rows: {x-order: 7, $ref: "#/components/schemas/RowCounts"}
 
@@ -961,8 +962,9 @@ components:
       required: [kind, at]
       unevaluatedProperties: false
       properties:
-        kind: {type: string, enum: [update, seek, gap, pause, resume, retry, discard]}
+        kind: {type: string, enum: [update, fill, seek, gap, pause, resume, retry, discard]}
         at: {type: string, format: date-time}
+        table: {type: string, description: The table that a `fill` was for.}
         partitions: {$ref: "#/components/schemas/Spans"}
         duration_ms: {type: number}
         skipped: {$ref: "#/components/schemas/Count"}
@@ -1144,11 +1146,11 @@ components:
         - {const: malformed, title: Malformed, description: "400: the body or query cannot be parsed."}
         - {const: unauthorized, title: Unauthorized, description: "401: the token is missing or unknown."}
         - {const: forbidden, title: Forbidden, description: "403: the token lacks the scope or the table."}
-        - {const: not_found, title: NotFound, description: "404: there is no such route, table or reject."}
+        - {const: not_found, title: NotFound, description: "404: there is no such route, table, stream or reject."}
         - {const: method_not_allowed, title: MethodNotAllowed, description: "405: `Allow` lists the methods."}
         - {const: too_slow, title: TooSlow, description: "408: the body took too long to arrive."}
         - {const: gap, title: Gap, description: "409: the log has lost the stored offset."}
-        - {const: backlog, title: Backlog, description: "409: queued writes are in the way."}
+        - {const: backlog, title: Backlog, description: "409: queued writes, a fill or a stream's tables are in the way."}
         - {const: needs_force, title: NeedsForce, description: "409: it would skip, repeat or endanger writes."}
         - {const: schema_changed, title: SchemaChanged, description: "409: the database's table no longer fits the definition."}
         - {const: unsafe_topic, title: UnsafeTopic, description: "409: the topic's settings could lose writes."}

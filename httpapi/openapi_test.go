@@ -157,7 +157,7 @@ var tour = []tourStep{
 	{404, "GET", "~", ""},
 }
 
-// streamTour visits a stream's own routes. Those about its queue have a table's handlers and schemas.
+// streamTour visits a stream's own routes, and those whose answers show a fill. The others have a table's handlers and schemas.
 var streamTour = []tourStep{
 	{201, "PUT", "/v1/streams/s", `{"id": ["source", "id"], "envelope": "batch", "auto_update": {"every": "1h"}}`},
 	{201, "PUT", "/v1/tables/fed", `{"stream": "s", "where": {"type": ["a", "b"]}, "start": "earliest", "key": ["day"], "columns": [
@@ -172,6 +172,14 @@ var streamTour = []tourStep{
 	{422, "POST", "/v1/streams/s/writes", `{"batch": [{}]}`},
 	{409, "POST", "/v1/tables/fed/writes", `{}`},
 	{200, "POST", "/v1/streams/s/update", ""},
+	{201, "PUT", "/v1/tables/late", `{"stream": "s", "start": "earliest", "key": [], "columns": [
+		{"name": "n", "type": "int", "required": true}]}`},
+	{200, "GET", "/v1/streams/s/depth", ""},
+	{200, "POST", "/v1/streams/s/update", ""},
+	{200, "GET", "/v1/streams/s/updates", ""},
+	{200, "GET", "/v1/streams/s/rejects", ""},
+	{409, "DELETE", "/v1/streams/s", ""},
+	{204, "DELETE", "/v1/tables/late", ""},
 	{204, "DELETE", "/v1/tables/fed", ""},
 	{204, "DELETE", "/v1/streams/s", ""},
 }
