@@ -65,7 +65,7 @@ func (e eventRun) onMergeq(stack rig.Stack, tables []string) trial {
 			return nil, err
 		}
 		work := func() error { return e.sendAndUpdate(ctx, server) }
-		return e.measure(ctx, server.Database, stack == rig.Kafka, tables, work)
+		return e.measure(ctx, server.Database, tables, work)
 	}
 }
 
@@ -106,7 +106,7 @@ func (e eventRun) inSQL(tables []string) trial {
 		for batch := range slices.Chunk(e.events, e.size) {
 			batches = append(batches, baseline.EventArguments(batch))
 		}
-		return e.measure(ctx, db, true, tables, func() error {
+		return e.measure(ctx, db, tables, func() error {
 			for _, arguments := range batches {
 				if _, err := db.ExecContext(ctx, baseline.RollUpEvents, arguments...); err != nil {
 					return err
@@ -118,7 +118,7 @@ func (e eventRun) inSQL(tables []string) trial {
 }
 
 // measure times the work, counts its WAL if the database is PostgreSQL, and then verifies the tables.
-func (e eventRun) measure(ctx context.Context, db rig.Database, postgres bool, tables []string, work func() error) (sample, error) {
+func (e eventRun) measure(ctx context.Context, db rig.Database, tables []string, work func() error) (sample, error) {
 	result := sample{}
 	timed := func() error {
 		start := time.Now()
@@ -126,7 +126,7 @@ func (e eventRun) measure(ctx context.Context, db rig.Database, postgres bool, t
 		result[wholeRate] = rate(len(e.events), time.Since(start))
 		return err
 	}
-	if postgres {
+	if db.IsPostgres() {
 		wal, err := db.CountWAL(ctx, timed)
 		if err != nil {
 			return nil, err

@@ -21,31 +21,35 @@ const (
 	idsPerRound   = 2_000_000
 )
 
-// rememberedIDs sets an update that checks an id on every write against one that gets the same writes, and passes
-// over their ids. Loading the ids is slow, so both servers last for all the runs.
+// rememberedIDs compares an update that checks an id on every write with one that gets the same writes, and ignores
+// their ids. Loading the ids is slow, so both servers last for all the runs.
 func rememberedIDs(ctx context.Context, l *lab) ([]report.Row, error) {
 	w := l.hot(workload.Plain(), hotWrites)
 	checking, err := startIDServer(ctx, l.rig, w, true)
 	if err != nil {
 		return nil, err
 	}
-	passing, err := startIDServer(ctx, l.rig, w, false)
+	ignoring, err := startIDServer(ctx, l.rig, w, false)
 	if err != nil {
 		return nil, err
 	}
 	if err := checking.remember(ctx, l.size(idsRemembered)); err != nil {
 		return nil, err
 	}
-	without := newContender("no ids", passing.update)
+	without := newContender("no ids", ignoring.update)
 	with := newContender(fmt.Sprintf("Kafka, %g million ids remembered", float64(checking.ids)/1e6),
 		func(ctx context.Context, r *rig.Rig) (sample, error) {
 			result, err := checking.update(ctx, r)
 			if err != nil {
 				return nil, err
 			}
-			result[memoryPerID], err = checking.heapPerID(ctx, passing)
+			result[memoryPerID], err = checking.heapPerID(ctx, ignoring)
 			return result, err
 		})
+	// Loading the ids has warmed one server up, and the other must not run cold against it.
+	if err := l.warmUp(ctx, ignoring.update, checking.update); err != nil {
+		return nil, err
+	}
 	// The server without ids goes first, so that both have done the same work when their heaps are compared.
 	if err := l.runInTurn(ctx, without, with); err != nil {
 		return nil, err
@@ -90,7 +94,7 @@ func (s *idServer) path(route string) string { return "/v1/tables/" + s.workload
 func (s *idServer) remember(ctx context.Context, count int) error {
 	for s.ids < count {
 		end := min(s.ids+idsPerRound, count)
-		if err := s.sendNumbered(ctx, s.ids, end, wantDuplicates(0)); err != nil {
+		if err := s.sendNumbered(ctx, s.ids, end, 0); err != nil {
 			return err
 		}
 		s.ids = end
@@ -100,11 +104,12 @@ func (s *idServer) remember(ctx context.Context, count int) error {
 
 // checkOldestIDs fails unless the first ids that were loaded still make duplicates.
 func (s *idServer) checkOldestIDs(ctx context.Context, count int) error {
-	return s.sendNumbered(ctx, 0, count, wantDuplicates(count))
+	return s.sendNumbered(ctx, 0, count, count)
 }
 
-// sendNumbered queues, applies and trims the writes with ids in a range, and checks the update's report.
-func (s *idServer) sendNumbered(ctx context.Context, from, to int, check check) error {
+// sendNumbered queues, applies and trims the writes with ids in a range, and checks that the update read them
+// all and found so many duplicates.
+func (s *idServer) sendNumbered(ctx context.Context, from, to, duplicates int) error {
 	var requests []load.Request
 	for first := from; first < to; first += idsPerRequest {
 		var body []byte
@@ -117,6 +122,7 @@ func (s *idServer) sendNumbered(ctx context.Context, from, to int, check check) 
 	if _, err := s.Plan(2).Run(ctx, requests); err != nil {
 		return err
 	}
+	check := wantAll(wantWrites(to-from), wantDuplicates(duplicates))
 	if _, err := post(s.path("/update"), nil, check).run(ctx, s.Server); err != nil {
 		return err
 	}

@@ -99,7 +99,7 @@ func (l *lab) runInTurn(ctx context.Context, contenders ...*contender) error {
 	return nil
 }
 
-// warmUp runs trials off the record, for a peer's just-in-time compiler.
+// warmUp runs trials off the record, for what outlives a trial: a server's caches, or a peer's just-in-time compiler.
 func (l *lab) warmUp(ctx context.Context, trials ...trial) error {
 	for _, trial := range trials {
 		if _, err := l.run(ctx, "warm-up", trial); err != nil {

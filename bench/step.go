@@ -64,6 +64,18 @@ func equal(what string, want, got int) error {
 	return nil
 }
 
+// wantAll combines checks of one reply.
+func wantAll(checks ...check) check {
+	return func(reply []byte) error {
+		for _, check := range checks {
+			if err := check(reply); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+}
+
 // wantWrites checks an update's report.
 func wantWrites(writes int) check {
 	return expect("writes", writes, func(update client.Report) int { return int(update.Writes) })

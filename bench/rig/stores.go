@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"errors"
 	"path/filepath"
+	"strings"
 
 	_ "github.com/jackc/pgx/v5/stdlib" // Registers the pgx driver.
 	_ "github.com/mattn/go-sqlite3"    // Registers the sqlite3 driver.
@@ -20,6 +21,9 @@ type Database struct {
 	// URL is what the contender is given.
 	URL string
 }
+
+// IsPostgres tells PostgreSQL from the embedded stack's SQLite.
+func (d Database) IsPostgres() bool { return strings.HasPrefix(d.URL, "postgres") }
 
 // CountWAL returns the bytes of write-ahead log that PostgreSQL makes during some work, for all its databases.
 // It starts just after a checkpoint, so that every contender pays for the first change to each page.

@@ -130,7 +130,7 @@ func (events Events) group(keyOf func(*Event) rowKey) map[rowKey][]*Event {
 	return groups
 }
 
-// A rollUp says what a table must hold. Its query gives a row's key and three numbers, and holds judges those.
+// A rollUp says what a table must hold. Its query gives a row's key and three numbers, and holds checks those.
 type rollUp struct {
 	query string
 	keyOf func(*Event) rowKey
@@ -141,7 +141,9 @@ var rollUps = map[string]rollUp{
 	"usage_hourly": {
 		query: "SELECT customer, model, hour, calls, input, output FROM usage_hourly",
 		keyOf: func(e *Event) rowKey { return rowKey{e.Customer, e.Model, e.Time.Truncate(time.Hour).Unix()} },
-		holds: func(group []*Event, numbers [3]float64) bool { return numbers == totals(group) },
+		holds: func(group []*Event, numbers [3]float64) bool {
+			return totals(group) == usage{calls: numbers[0], input: numbers[1], output: numbers[2]}
+		},
 	},
 	SketchTable: {
 		query: "SELECT customer, '', day, users, p95_ms, 0 FROM usage_daily",
@@ -155,16 +157,18 @@ var rollUps = map[string]rollUp{
 		keyOf: func(e *Event) rowKey {
 			return rowKey{e.Customer, "", time.Date(e.Time.Year(), e.Time.Month(), 1, 0, 0, 0, 0, time.UTC).Unix()}
 		},
-		holds: func(group []*Event, numbers [3]float64) bool { return numbers[0] == totals(group)[1] },
+		holds: func(group []*Event, numbers [3]float64) bool { return numbers[0] == totals(group).input },
 	},
 }
 
-// totals returns the number of events, and the sums of their input and their output.
-func totals(group []*Event) (sums [3]float64) {
+// A usage is the number of some events, and the sums of their input and their output.
+type usage struct{ calls, input, output float64 }
+
+func totals(group []*Event) (sums usage) {
 	for _, e := range group {
-		sums[0]++
-		sums[1] += float64(e.Input)
-		sums[2] += float64(e.Output)
+		sums.calls++
+		sums.input += float64(e.Input)
+		sums.output += float64(e.Output)
 	}
 	return sums
 }

@@ -42,12 +42,18 @@ func TestVerifyCatchesOneLostWrite(t *testing.T) {
 	require.Error(t, w.Verify(t.Context(), apply(t, w.First(199))))
 }
 
-func apply(t *testing.T, w workload.Workload) *sql.DB {
+func openSQLite(t *testing.T) *sql.DB {
 	t.Helper()
 	db, err := sql.Open("sqlite3", filepath.Join(t.TempDir(), "db")+"?_sync=off")
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, db.Close()) })
-	_, err = db.ExecContext(t.Context(), "CREATE TABLE "+w.Table+w.Schema())
+	return db
+}
+
+func apply(t *testing.T, w workload.Workload) *sql.DB {
+	t.Helper()
+	db := openSQLite(t)
+	_, err := db.ExecContext(t.Context(), "CREATE TABLE "+w.Table+w.Schema())
 	require.NoError(t, err)
 	for _, write := range w.Batches(1) {
 		_, err := db.ExecContext(t.Context(), upsert, string(write))

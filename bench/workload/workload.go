@@ -2,7 +2,9 @@
 //
 // A Shape (shape.go) is a list of Columns (column.go), and a Workload says how many writes there are and which keys
 // they go to. Each value is derived from the write's number, so Verify (verify.go) can work out the final rows
-// without keeping the writes, and without mergeq's own merge rules. Events (events.go) are the same for a stream.
+// without keeping the writes, and without mergeq's own merge rules.
+//
+// Events (events.go) are the writes of a stream. They are kept in memory, and verified by grouping them.
 package workload
 
 import (
