@@ -55,10 +55,17 @@ func TestOverloadIsRefused(t *testing.T) {
 	require.NoError(t, overload.overload(t.Context(), start(t, stack.Embedded), t.Output()))
 }
 
+// plant runs one fault that breaks a promise, and returns what the audit says.
+func plant(t *testing.T, inject func(context.Context, *testbed) error) error {
+	t.Helper()
+	run := runCommand{Seed: 1, Faults: 1, Writes: 20_000, Rate: 5000, Limit: 15 * time.Minute}
+	return run.run(t.Context(), start(t, stack.Embedded), []fault{{name: "planted", weight: 1, inject: inject}}, t.Output())
+}
+
 // The planted bug is an offset that moves without its records being applied.
 func TestAuditCatchesSkippedRecordsInARealRun(t *testing.T) {
 	t.Parallel()
-	skip := fault{name: "skip records", weight: 1, inject: func(ctx context.Context, s *testbed) error {
+	err := plant(t, func(ctx context.Context, s *testbed) error {
 		post := func(route, body string) error {
 			_, err := s.Servers[0].Call(ctx, http.MethodPost, "/v1/tables/"+traffic.Tables[0]+route, json.RawMessage(body))
 			return err
@@ -68,16 +75,8 @@ func TestAuditCatchesSkippedRecordsInARealRun(t *testing.T) {
 			s.traffic.AwaitWrites(ctx, s.traffic.Acknowledged.Load()+10_000),
 			post("/seek", `{"to": "latest", "force": true}`),
 			post("/resume", `{}`))
-	}}
-	run := runCommand{Seed: 1, Faults: 1, Writes: 1000, Rate: 5000, Limit: 15 * time.Minute}
-	require.ErrorIs(t, run.run(t.Context(), start(t, stack.Embedded), []fault{skip}, t.Output()), audit.Lost)
-}
-
-// plant runs one fault that breaks a promise, and returns what the audit says.
-func plant(t *testing.T, inject func(context.Context, *testbed) error) error {
-	t.Helper()
-	run := runCommand{Seed: 1, Faults: 1, Writes: 20_000, Rate: 5000, Limit: 15 * time.Minute}
-	return run.run(t.Context(), start(t, stack.Embedded), []fault{{name: "planted", weight: 1, inject: inject}}, t.Output())
+	})
+	require.ErrorIs(t, err, audit.Lost)
 }
 
 // The planted bug is events that count a second time, in both tables alike.

@@ -10,7 +10,7 @@ import (
 
 // killLeader requires the other two brokers to carry on alone.
 func killLeader(ctx context.Context, s *testbed) error {
-	leader, err := s.Leader(ctx, s.anyTable())
+	leader, err := s.Leader(ctx, s.anyStream())
 	if err != nil {
 		return err
 	}

@@ -20,7 +20,7 @@ import (
 const takeoverBound = 90 * time.Second
 
 func (s *testbed) anyServer() *stack.Server { return s.Servers[s.random.IntN(len(s.Servers))] }
-func (s *testbed) anyTable() string         { return traffic.Streams[s.random.IntN(len(traffic.Streams))] }
+func (s *testbed) anyStream() string        { return traffic.Streams[s.random.IntN(len(traffic.Streams))] }
 
 // waitAWhile lets the traffic run on for a random time.
 func (s *testbed) waitAWhile(ctx context.Context) error {
@@ -80,8 +80,8 @@ func (s *testbed) freezeAnyServerAt(ctx context.Context, point string) (*stack.S
 // awaitCrashPoint waits for an armed crash point to fire. The traffic comes to all of them but the one in a trim.
 func (s *testbed) awaitCrashPoint(ctx context.Context, server *stack.Server, point string, fired func() bool) error {
 	if point == crashpoint.BeforeTrim {
-		table := s.anyTable()
-		go func() { _, _ = server.Client().Trim(ctx, table) }() // The server is meant to stop in it.
+		stream := s.anyStream()
+		go func() { _, _ = server.Client().Trim(ctx, stream) }() // The server is meant to stop in it.
 	}
 	return harness.Until(ctx, point, fired)
 }

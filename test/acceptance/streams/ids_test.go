@@ -66,6 +66,18 @@ func TestARejectKeepsItsID(t *testing.T) {
 	}
 }
 
+// Once a SQLite database has any trigger, mergeq looks up those of each target. Its own tables cannot be looked up so.
+func TestIDsAreStoredBesideAnApplicationsTrigger(t *testing.T) {
+	in := apptest.New(t, apptest.Embedded)
+	in.Exec("CREATE TABLE other (n integer); CREATE TRIGGER noop AFTER INSERT ON other BEGIN SELECT 1; END")
+	table := in.Start().Declare("t", `{"id": "id", "unknown_fields": "ignore", `+idTotals+`}`)
+	table.Write(eventsWithIDs(0, 3))
+	table.Update()
+	table.Write(eventsWithIDs(2, 5))
+	assert.EqualValues(t, 1, table.Update().Get("duplicates").Int())
+	require.JSONEq(t, `[{"k":"a","n":5}]`, table.Rows())
+}
+
 func TestSealedIDsAreStillFound(t *testing.T) {
 	testenv.Slow(t)
 	const batches, size = 16, 9000 // The merged run takes more than one transaction.

@@ -91,7 +91,7 @@ func (e modelEvent) invalid() bool {
 
 type modelCounts struct{ Duplicates, Ignored, Rejected int }
 
-// A streamModel judges one write at a time, and keeps those that count. It shares no code with the server.
+// A streamModel takes one write at a time, and keeps those that count. It shares no code with the server.
 type streamModel struct {
 	modelCounts
 	partitioned bool
@@ -185,35 +185,48 @@ func (m *streamModel) tables(zone *time.Location) map[string][]map[string]any {
 // A modelRun sends the same writes to a server and to the model.
 type modelRun struct {
 	*testing.T
-	server *apptest.Server
-	random *rand.Rand
-	model  streamModel
-	// refusing is for a stream that refuses invalid writes, and does not make rejects of them.
-	refusing bool
+	modelScenario
+	server   *apptest.Server
+	random   *rand.Rand
+	model    streamModel
 	sent     int
 	reported modelCounts
 }
 
+// A modelScenario is the choices of one run.
+type modelScenario struct {
+	seed uint64
+	// refusing is for a stream that refuses invalid writes, and does not make rejects of them.
+	refusing    bool
+	partitioned bool
+	// filling has the late table join in the middle, and not before the first update. A fill reports
+	// duplicates and ignored writes a second time, so only the runs without one can compare those counts.
+	filling bool
+}
+
 func TestStreamsAgreeWithTheModel(t *testing.T) {
-	for seed := range uint64(4) {
-		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
-			apptest.EachStack(t, func(t *testing.T, in *apptest.Install) { runAgainstModel(t, in, seed) })
+	for name, scenario := range map[string]modelScenario{
+		"rejecting, with a fill":             {seed: 0, filling: true},
+		"refusing":                           {seed: 1, refusing: true},
+		"rejecting, partitioned":             {seed: 2, partitioned: true},
+		"refusing, partitioned, with a fill": {seed: 3, refusing: true, partitioned: true, filling: true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			apptest.EachStack(t, func(t *testing.T, in *apptest.Install) { runAgainstModel(t, in, scenario) })
 		})
 	}
 }
 
-func runAgainstModel(t *testing.T, in *apptest.Install, seed uint64) {
+func runAgainstModel(t *testing.T, in *apptest.Install, scenario modelScenario) {
 	const requests = 60
 	r := &modelRun{
-		T: t, server: in.Start(), random: rand.New(rand.NewPCG(seed, 0)), refusing: seed&1 != 0,
-		model: streamModel{partitioned: seed&2 != 0, seen: map[string]bool{}, quota: map[string]int{}},
+		T: t, modelScenario: scenario, server: in.Start(), random: rand.New(rand.NewPCG(scenario.seed, 0)),
+		model: streamModel{partitioned: scenario.partitioned, seen: map[string]bool{}, quota: map[string]int{}},
 	}
 	in.Exec(fmt.Sprintf("CREATE TABLE quota (who text PRIMARY KEY, total bigint CHECK (total < %d))", modelQuota))
 	r.declare()
 	lateJoinsAt := requests/3 + r.random.IntN(requests/2)
-	// A fill reads records again, and reports their duplicates and ignored writes again. So half of the runs have none.
-	filling := r.refusing == r.model.partitioned
-	if !filling {
+	if !r.filling {
 		lateJoinsAt = 0
 	}
 	for request := range requests {
@@ -234,7 +247,9 @@ func runAgainstModel(t *testing.T, in *apptest.Install, seed uint64) {
 	}
 	r.update("")
 	r.compare()
-	if !filling {
+	history := r.server.Do(http.StatusOK, http.MethodGet, "/v1/streams/s/updates?limit=1000", "")
+	require.Equal(t, r.filling, history.Get(`updates.#(kind=="fill")`).Exists(), "whether the run had a fill")
+	if !r.filling {
 		require.Equal(t, r.model.modelCounts, r.reported)
 	}
 }
@@ -244,7 +259,7 @@ func (r *modelRun) declare() {
 	if !r.refusing {
 		stream = apptest.With(stream, `"on_invalid": "reject"`)
 	}
-	if r.model.partitioned {
+	if r.partitioned {
 		stream = apptest.With(stream, `"partitions": 3, "partition_by": "subject"`)
 	}
 	r.server.Do(http.StatusCreated, http.MethodPut, "/v1/streams/s", stream)

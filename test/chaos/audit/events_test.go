@@ -40,3 +40,16 @@ func TestCheckEvents(t *testing.T) {
 		})
 	}
 }
+
+func TestCheckEventsCatchesAWrongRow(t *testing.T) {
+	h := &History{Requests: []*Request{{First: 0, Count: 1, Outcome: Acknowledged}}}
+	w := WriteOf(0)
+	for want, row := range map[Violation]Row{
+		WrongSum: {Key: w.Key, Sum: 2 * w.Amount, IDs: []int64{0}},
+		Invented: {Key: w.Key + 1, Sum: w.Amount, IDs: []int64{0}},
+	} {
+		var verdict Verdict
+		verdict.CheckEvents(h, map[int64]Row{row.Key: row})
+		require.ErrorIs(t, verdict.Err(1), want)
+	}
+}

@@ -14,13 +14,14 @@ import (
 )
 
 const (
-	// recentStarts is how many of the latest requests count as recent. Their copies race with the originals.
-	recentStarts  = 8
+	// recentRequests is how many of the latest requests count as recent. Their copies race with the originals.
+	recentRequests = 8
+	// shortestPause is the least time between two comparisons of the tables.
 	shortestPause = 20 * time.Millisecond
 )
 
-// A start notes that no event from an id on was sent before a time.
-type start struct {
+// A sendMark notes that no event from an id on was sent before a time.
+type sendMark struct {
 	id   int64
 	time time.Time
 }
@@ -47,18 +48,19 @@ func declareEvents(ctx context.Context, st *stack.Stack, retention time.Duration
 }
 
 // firstEvent chooses where a request of events begins. One in three goes back to events that were sent before, so
-// that they come again in a batch with other bounds. The caller holds mu.
+// that they come again in a batch with other bounds. Half of those go back only among the recent requests.
+// The caller holds mu.
 func (t *table) firstEvent() int64 {
-	t.starts = append(t.starts, start{id: t.nextID, time: time.Now()})
-	oldest := sort.Search(len(t.starts), func(i int) bool { return time.Since(t.starts[i].time) < t.resendWithin })
-	switch rand.N(6) {
-	case 0: // Any event that is young enough.
-	case 1:
-		oldest = max(oldest, len(t.starts)-recentStarts)
-	default:
+	t.marks = append(t.marks, sendMark{id: t.nextID, time: time.Now()})
+	if rand.N(3) != 0 {
 		return t.nextID
 	}
-	from := t.starts[min(oldest, len(t.starts)-1)].id
+	// The mark that was just added is young enough whatever the clock says, so it is not searched.
+	oldest := sort.Search(len(t.marks)-1, func(i int) bool { return time.Since(t.marks[i].time) < t.resendWithin })
+	if rand.N(2) == 0 {
+		oldest = max(oldest, len(t.marks)-recentRequests)
+	}
+	from := t.marks[oldest].id
 	return from + rand.N(t.nextID-from+1)
 }
 

@@ -157,8 +157,8 @@ type table struct {
 	nextID  int64
 	// ends holds, for each partition, the offset after the highest that was acknowledged.
 	ends []int64
-	// starts has an entry for each request of events.
-	starts []start
+	// marks has one for each request of events, oldest first.
+	marks []sendMark
 }
 
 func newTable(name string, partitions int) *table {
