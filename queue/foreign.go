@@ -73,6 +73,11 @@ func (q confined) Describe(ctx context.Context, topics ...string) []Log {
 	return logs
 }
 
+type foreignReadKey struct{}
+
+// IsForeignRead tells a back end's Read, from its context, that the topic is someone else's and so may be compressed.
+func IsForeignRead(ctx context.Context) bool { return ctx.Value(foreignReadKey{}) != nil }
+
 // Read passes over a foreign topic's tombstones, which are instructions to compaction and hold no write.
 // It also clears what only our own records may say, since a foreign key can look like one of ours,
 // and another team may use the idempotency-key header for its own ends.
@@ -80,6 +85,7 @@ func (q confined) Read(ctx context.Context, topic string, spans []Span, visit fu
 	if !q.isForeign(topic) {
 		return q.inner.Read(ctx, topic, spans, visit)
 	}
+	ctx = context.WithValue(ctx, foreignReadKey{}, true)
 	return q.inner.Read(ctx, topic, spans, func(record Record) error {
 		if len(record.Value) == 0 {
 			return nil
@@ -99,6 +105,10 @@ func (q confined) OffsetAt(ctx context.Context, topic string, partition int, at 
 
 func (q confined) KeepsProducerTimes(ctx context.Context, topic string) (bool, error) {
 	return q.inner.KeepsProducerTimes(ctx, topic)
+}
+
+func (q confined) Compacts(ctx context.Context, topic string) (bool, error) {
+	return q.inner.Compacts(ctx, topic)
 }
 
 func (q confined) Erase(ctx context.Context) error { return q.inner.Erase(ctx) }

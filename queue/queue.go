@@ -31,6 +31,8 @@ var (
 	ErrNoTopic = errors.New("no such topic")
 	// ErrOutOfRange means that the log does not hold an offset that was asked for.
 	ErrOutOfRange = errors.New("offset is outside the log")
+	// ErrUnreadable means that a batch of another producer's records is damaged, or too large once it is decompressed.
+	ErrUnreadable = errors.New("a compressed record batch cannot be read")
 	// ErrUnsafe means that a topic's settings could lose unapplied records and cannot be corrected.
 	ErrUnsafe = errors.New("topic could lose records")
 )
@@ -59,6 +61,9 @@ type Record struct {
 	// the two if its retries can store a record twice, so that the copy can be told.
 	Producer, Sequence uint64
 }
+
+// HasTrustedTime reports whether Time came from the log's clock or from a mergeq server's, and not from another program's.
+func (r *Record) HasTrustedTime() bool { return !r.ProducerTime || r.Sequence != 0 }
 
 // Watermarks bound a partition: Low <= Stable <= High.
 type Watermarks struct {
@@ -120,6 +125,9 @@ type Queue interface {
 	// KeepsProducerTimes reports whether a topic's settings say that its records keep their producers' times.
 	// It is for a topic that others write to, so a queue that no one else can reach returns errors.ErrUnsupported.
 	KeepsProducerTimes(ctx context.Context, topic string) (bool, error)
+
+	// Compacts reports whether a topic's settings say that records may be removed from the middle of it.
+	Compacts(ctx context.Context, topic string) (bool, error)
 
 	// Trim removes the records before an offset. An offset at or below Low does nothing.
 	Trim(ctx context.Context, topic string, partition int, before int64) error

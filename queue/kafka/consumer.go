@@ -18,6 +18,8 @@ const (
 	// ordinaryResponseBytes holds a full record batch of a producer with the default settings,
 	// and what a fetch response says about each partition.
 	ordinaryResponseBytes = 1<<20 + 128<<10
+	// largestResponseBytes is librdkafka's default, since an operator may let a topic take more than maxRecord.
+	largestResponseBytes = 100_000_000
 	// messageOverhead is about what librdkafka spends on a fetched record beside its bytes.
 	messageOverhead = 384
 
@@ -45,11 +47,16 @@ var consumerProperties = rdkafka.ConfigMap{
 	"fetch.queue.backoff.ms":   1,
 }
 
-// A consumerProfile sizes one kind of consumer. The three profiles together bound the memory of all Reads.
+// A consumerProfile sizes one kind of consumer. The profiles together bound the memory of all Reads.
 //
 // No setting of a fetch bounds its response, because a broker sends the first record batch whole, however large it is.
 // So the many small and medium consumers refuse a large response before they allocate it, and one large consumer takes
 // those. Each consumer holds at most its prefetched bytes, and one response from each broker that it is reading.
+//
+// Compression needs two more profiles, because librdkafka decompresses all the batches of a response at once, and has
+// no limit on their sum. It only refuses a zstd batch that would exceed responseBytes. It has no limit for the other
+// codecs, whose formats cannot expand by more than about 21 (snappy), 255 (lz4) and 1,030 (gzip) times. So the sum is
+// bounded by asking for few bytes, and thus for few batches.
 type consumerProfile struct {
 	poolSize int
 	// fetchBytes is what a fetch asks of a broker, and partitionBytes what it asks of one partition.
@@ -92,7 +99,30 @@ var (
 		poolSize:       1,
 		fetchBytes:     1 << 20,
 		partitionBytes: 1 << 20,
-		responseBytes:  100_000_000, // librdkafka's default, since an operator may let a topic take more than maxRecord.
+		responseBytes:  largestResponseBytes,
+		prefetchBytes:  32 << 10,
+		chunkRecords:   16_384,
+		chunkBytes:     8 << 20,
+	}
+	// compressedProfile stands in for the small and the medium one on a topic that may be compressed. A zstd batch
+	// takes about 100 bytes at the least, so a response expands to at most 330 times responseBytes, or some 80 MiB.
+	compressedProfile = consumerProfile{
+		poolSize:       8,
+		fetchBytes:     32 << 10,
+		partitionBytes: 32 << 10,
+		responseBytes:  256 << 10,
+		prefetchBytes:  1 << 20,
+		fetchWait:      5 * time.Millisecond,
+		chunkRecords:   256,
+		chunkBytes:     memory.LargeBytes,
+	}
+	// oneBatchProfile stands in for the large one on such a topic. It asks for the fewest bytes that librdkafka
+	// allows, so a response is either one batch, or several that together expand to at most 32 MiB.
+	oneBatchProfile = consumerProfile{
+		poolSize:       1,
+		fetchBytes:     1000,
+		partitionBytes: 1000,
+		responseBytes:  largestResponseBytes,
 		prefetchBytes:  32 << 10,
 		chunkRecords:   16_384,
 		chunkBytes:     8 << 20,
@@ -112,28 +142,35 @@ func (p consumerProfile) properties() rdkafka.ConfigMap {
 }
 
 // consumerPools has a pool for each profile.
-type consumerPools struct{ small, medium, large *consumerPool }
+type consumerPools struct{ small, medium, large, compressed, oneBatch *consumerPool }
 
 func newConsumerPools(clients *clientFactory) *consumerPools {
 	return &consumerPools{
 		small:  newConsumerPool(clients, smallProfile, consumerIdleTimeout),
 		medium: newConsumerPool(clients, mediumProfile, consumerIdleTimeout),
 		large:  newConsumerPool(clients, largeProfile, consumerIdleTimeout),
+
+		compressed: newConsumerPool(clients, compressedProfile, consumerIdleTimeout),
+		oneBatch:   newConsumerPool(clients, oneBatchProfile, consumerIdleTimeout),
 	}
+}
+
+func (p *consumerPools) all() []*consumerPool {
+	return []*consumerPool{p.small, p.medium, p.large, p.compressed, p.oneBatch}
 }
 
 // reset makes later reads use new consumers.
 func (p *consumerPools) reset() {
-	p.small.consumers.Reset()
-	p.medium.consumers.Reset()
-	p.large.consumers.Reset()
+	for _, pool := range p.all() {
+		pool.consumers.Reset()
+	}
 }
 
 func (p *consumerPools) close() {
 	var closing sync.WaitGroup
-	closing.Go(p.small.close)
-	closing.Go(p.medium.close)
-	closing.Go(p.large.close)
+	for _, pool := range p.all() {
+		closing.Go(pool.close)
+	}
 	closing.Wait()
 }
 

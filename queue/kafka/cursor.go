@@ -16,6 +16,8 @@ const (
 	pollTimeout = 50 * time.Millisecond
 	// checkSpansAfter is the silence after which a cursor asks whether its spans still exist.
 	checkSpansAfter = 250 * time.Millisecond
+	// maxAbortedWait is how long a cursor may be silent while it might be passing an aborted transaction.
+	maxAbortedWait = 3 * time.Minute
 )
 
 // A cursor polls a leased consumer for some spans, and moves their starts forward as it goes.
@@ -62,6 +64,7 @@ func (c *cursor) next(ctx context.Context, into *chunk) error {
 	advancesBefore := c.advances
 	var silentSince time.Time
 	checkedSpans := false
+	patience := stallTimeout
 	for {
 		event := c.consumer.client.Poll(int(pollTimeout.Milliseconds()))
 		if err := c.handle(ctx, event, into); err != nil {
@@ -78,8 +81,11 @@ func (c *cursor) next(ctx context.Context, into *chunk) error {
 		switch {
 		case ctx.Err() != nil:
 			return ctx.Err()
-		case silence > stallTimeout:
-			return c.giveUp()
+		case silence > patience:
+			if silence > maxAbortedWait || !c.mayBePassingAborted(ctx) {
+				return c.giveUp()
+			}
+			patience += stallTimeout
 		case silence > checkSpansAfter && !checkedSpans:
 			checkedSpans = true
 			if err := c.checkSpansExist(ctx); err != nil {
@@ -141,6 +147,10 @@ func (c *cursor) handleError(err rdkafka.Error) error {
 	case rdkafka.ErrBadMsg:
 		c.broken = true // The consumer would not report this again. See consumer.discardEvents.
 		return fmt.Errorf("%w: %w", errBadResponse, err)
+	case rdkafka.ErrBadCompression:
+		c.broken = true // The consumer would fetch and decompress the batch again and again.
+		return fmt.Errorf("%w: it is damaged, or is zstd that expands to more than the Kafka client's limit of %d MB: "+
+			"seek past it, and have its producer send smaller batches: %w", queue.ErrUnreadable, largestResponseBytes/1_000_000, err)
 	}
 	return translate(err)
 }
@@ -204,6 +214,12 @@ func (c *cursor) checkSpansExist(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// mayBePassingAborted reports whether a silence could be a long aborted transaction. librdkafka drops
+// its records without a sign, and on a topic that may be compressed it fetches only a few at a time.
+func (c *cursor) mayBePassingAborted(ctx context.Context) bool {
+	return c.queue.topic(c.topic).compressed.Load() && c.lastErr == nil && c.queue.Describe(ctx, c.topic)[0].Err == nil
 }
 
 // giveUp returns the error for a stalled read. It has the consumer discarded, in case that is at fault.

@@ -11,7 +11,7 @@
 //
 // # The life of a Read
 //
-// Read (read.go) leases a consumer from one of three pools (consumer.go), and assigns it all the spans. A cursor
+// Read (read.go) leases a consumer from one of several pools (consumer.go), and assigns it all the spans. A cursor
 // polls the consumer into a chunk of bounded size, and Read visits the chunk before it polls for the next.
 // If the records turn out not to suit the consumer, the Read goes on with one from another pool.
 //

@@ -92,3 +92,31 @@ func resident(t *testing.T) int {
 	require.NoError(t, err)
 	return pages * os.Getpagesize()
 }
+
+func TestAForeignZstdBacklogIsReadInBoundedMemory(t *testing.T) {
+	// All the batches would fit in one ordinary fetch. The larger ones are more than an ordinary consumer decompresses.
+	for name, size := range map[string]int{"small batches": 200 << 10, "large batches": 4 << 20} {
+		t.Run(name, func(t *testing.T) {
+			const total = 600 << 20
+			c := shared(t)
+			q, topic := c.open(t), c.name(t)
+			c.create(t, topic, 1, nil)
+			producer := c.foreign(t, rdkafka.ConfigMap{"compression.type": "zstd", "batch.num.messages": 1, "message.max.bytes": 2 * size})
+			records := total / size
+			for batch := range slices.Chunk(slices.Repeat([]string{strings.Repeat("a", size)}, records), 8<<20/size) {
+				produce(t, producer, topic, batch...)
+			}
+
+			before, peak, visited := resident(t), 0, 0
+			require.NoError(t, queue.Confine(q, "ours.").Read(t.Context(), topic, []queue.Span{{To: int64(records)}}, func(queue.Record) error {
+				if visited%(records/20) == 0 {
+					peak = max(peak, resident(t))
+				}
+				visited++
+				return nil
+			}))
+			assert.Equal(t, records, visited)
+			assert.Less(t, peak-before, total/3)
+		})
+	}
+}

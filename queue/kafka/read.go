@@ -26,6 +26,9 @@ var errBadResponse = errors.New("cannot take a broker's response")
 
 // Read implements queue.Queue.
 func (q *Queue) Read(ctx context.Context, topic string, spans []queue.Span, visit func(queue.Record) error) error {
+	if queue.IsForeignRead(ctx) {
+		q.topic(topic).compressed.Store(true)
+	}
 	r, err := q.newReader(topic, spans)
 	if err != nil {
 		return fmt.Errorf("read Kafka topic %s: %w", topic, err)
@@ -50,7 +53,7 @@ type reader struct {
 	queue  *Queue
 	topic  *topicState
 	unread spanSet
-	// pool is the small or the medium one. It lends the consumer, unless the topic has large records.
+	// pool is the small, the medium or the compressed one. It lends the consumer, unless the topic has large records.
 	pool *consumerPool
 	// cursor is nil while no consumer is leased.
 	cursor *cursor
@@ -79,6 +82,9 @@ func (q *Queue) newReader(topic string, spans []queue.Span) (*reader, error) {
 			r.pool = q.consumers.medium
 		}
 	}
+	if r.topic.compressed.Load() {
+		r.pool = q.consumers.compressed
+	}
 	return r, nil
 }
 
@@ -93,7 +99,11 @@ func (r *reader) fetch(ctx context.Context) error {
 		return r.fetchLarge(ctx)
 	}
 	err := r.fetchOrdinary(ctx)
-	if errors.Is(err, errBadResponse) {
+	if errors.Is(err, queue.ErrUnreadable) {
+		r.topic.compressed.Store(true)
+		r.pool = r.queue.consumers.compressed
+	}
+	if errors.Is(err, errBadResponse) || errors.Is(err, queue.ErrUnreadable) {
 		// Most likely it was too large. If it was damaged instead, the large consumer fails on it too.
 		r.topic.noteLargeRecord()
 		r.closeCursor()
@@ -102,7 +112,7 @@ func (r *reader) fetch(ctx context.Context) error {
 	return err
 }
 
-// fetchOrdinary fills the chunk through a small or medium consumer. It keeps the consumer between chunks, to fetch
+// fetchOrdinary fills the chunk through a consumer of r.pool. It keeps the consumer between chunks, to fetch
 // ahead during the visits. It gives it back with the last record, however long the caller then takes over the chunk.
 func (r *reader) fetchOrdinary(ctx context.Context) error {
 	if r.cursor == nil {
@@ -136,14 +146,18 @@ func (r *reader) outgrewSmallConsumer() bool {
 	return r.pool == r.queue.consumers.small && r.chunk.largest > smallProfile.partitionBytes && len(r.unread) > fewSpans
 }
 
-// fetchLarge fills the chunk through the large consumer, and gives that back at once, since all Reads share it.
+// fetchLarge fills the chunk through the large or the one-batch consumer, and gives that back at once, since all Reads share it.
 // It asks only one broker, since each could answer with a record of the largest size.
 func (r *reader) fetchLarge(ctx context.Context) error {
 	r.closeCursor()
 	if err := r.slot.Acquire(ctx); err != nil {
 		return err
 	}
-	if err := r.openCursor(ctx, r.queue.consumers.large); err != nil {
+	pool := r.queue.consumers.large
+	if r.topic.compressed.Load() {
+		pool = r.queue.consumers.oneBatch
+	}
+	if err := r.openCursor(ctx, pool); err != nil {
 		return err
 	}
 	defer r.closeCursor()
@@ -155,7 +169,7 @@ func (r *reader) fetchLarge(ctx context.Context) error {
 	if err := r.cursor.start(partitions); err != nil {
 		return err
 	}
-	for !r.cursor.done() && !r.chunk.isFull(largeProfile) {
+	for !r.cursor.done() && !r.chunk.isFull(pool.profile) {
 		if err := r.cursor.next(ctx, &r.chunk); err != nil {
 			return err
 		}

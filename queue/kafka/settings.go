@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	rdkafka "github.com/confluentinc/confluent-kafka-go/v2/kafka"
@@ -211,6 +212,18 @@ func (q *Queue) noteRefusal(topic *topicState, want setting, reason error) {
 	if !alreadyNoted {
 		q.log.Warn("doing without an optional Kafka topic setting", "topic", topic.name, "setting", want.String(), "error", reason)
 	}
+}
+
+// Compacts implements queue.Queue. A topic whose settings we may not see says nothing.
+func (q *Queue) Compacts(ctx context.Context, topic string) (bool, error) {
+	actual, err := q.admin.topicSettings(ctx, topic)
+	if isRefusal(err) {
+		return false, nil
+	}
+	if err != nil {
+		return false, fmt.Errorf("read the settings of Kafka topic %s: %w", topic, err)
+	}
+	return strings.Contains(actual["cleanup.policy"].Value, "compact"), nil
 }
 
 // KeepsProducerTimes implements queue.Queue. A topic whose settings we may not see says nothing.

@@ -24,6 +24,8 @@ type topicState struct {
 	limit atomic.Pointer[cachedLimit]
 	// largeRecordAt is when a Read last met a large record, or nil.
 	largeRecordAt atomic.Pointer[time.Time]
+	// compressed is set once a Read has been told that the topic is foreign, or has met a batch that it could not decompress.
+	compressed atomic.Bool
 	// refused has a key for each optional setting that is not to be asked for again, as "name=value".
 	refused sync.Map
 }

@@ -2,6 +2,7 @@ package checkpoint
 
 import (
 	"context"
+	"errors"
 
 	"mergeq/database"
 	"mergeq/queue"
@@ -11,7 +12,8 @@ import (
 // and so does skipping a gap. If the log has been replaced, the spans must cover every partition.
 func Move(ctx context.Context, log *Log, cp *database.Checkpoint, spans []queue.Span) error {
 	marks, err := log.MarksBefore(ctx, spans)
-	if err != nil {
+	// A seek is the way past a batch that cannot be read, so it does without that batch's mark.
+	if err != nil && !errors.Is(err, queue.ErrUnreadable) {
 		return err
 	}
 	replaced := cp.LogID != log.ID

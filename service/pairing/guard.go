@@ -102,6 +102,13 @@ func (q guardedQueue) KeepsProducerTimes(ctx context.Context, topic string) (boo
 	return q.inner.KeepsProducerTimes(ctx, topic)
 }
 
+func (q guardedQueue) Compacts(ctx context.Context, topic string) (bool, error) {
+	if err := q.monitor.checkOwner(); err != nil {
+		return false, err
+	}
+	return q.inner.Compacts(ctx, topic)
+}
+
 func (q guardedQueue) Trim(ctx context.Context, topic string, partition int, before int64) error {
 	if err := q.monitor.checkConfirmed(ctx); err != nil {
 		return err
