@@ -39,6 +39,10 @@ type Checkpoint struct {
 	LastDirect time.Time `json:"last_direct,omitzero"`
 	// LogAge dates the start of a foreign topic, whose records' own times cannot be trusted.
 	LogAge LogAge `json:"log_age,omitzero"`
+	// Untimed is set once a batch has ended with a record whose time is another program's, and so could not move Newest.
+	Untimed bool `json:"untimed,omitzero"`
+	// Milestone dates the backlog of a stream that is Untimed or reads a foreign topic.
+	Milestone Milestone `json:"milestone,omitzero"`
 
 	// The Ledger keeps these: how many rejects there are, the last ID given to one, and how many events there have been.
 	Rejects      int64 `json:"rejects,omitzero"`
@@ -53,6 +57,14 @@ type LogAge struct {
 	// Ends are where the partitions ended just after SeenAt. Once the log has lost all before them, SeenAt becomes Since.
 	Ends   []int64   `json:"ends,omitempty"`
 	SeenAt time.Time `json:"seen_at,omitzero"`
+}
+
+// A Milestone is where a log's partitions ended just after some time on the server's clock.
+// Once the checkpoint has passed it, every record that is still to be applied was appended after that time.
+type Milestone struct {
+	LogID string    `json:"log_id"`
+	Ends  []int64   `json:"ends,omitempty"`
+	At    time.Time `json:"at"`
 }
 
 // A streamProgress is the JSON in a stream's own row.

@@ -31,10 +31,15 @@ var ErrNeedsDefault = errors.New("the row needs its defaults")
 type Tombstone struct {
 	// Version is that of the delete.
 	Version table.Value
-	// At is when the delete was appended to the queue.
+	// At is when the delete was appended to the queue, or zero if that is unknown.
 	At time.Time
 	// fresh is set if the delete is among the batch's writes.
 	fresh bool
+}
+
+// holdsAt reports whether a write that was appended at some time is within the window. It is if either time is unknown.
+func (t *Tombstone) holdsAt(at time.Time, window time.Duration) bool {
+	return at.IsZero() || t.At.IsZero() || at.Sub(t.At) <= window
 }
 
 // footprint returns the memory of a tombstone that the batch made. Any other is counted by whoever loaded it.
@@ -45,8 +50,8 @@ func (t *Tombstone) footprint() int {
 	return int(unsafe.Sizeof(*t)) + len(t.Version.S)
 }
 
-// Fold applies a write that was appended at the given time. It reports whether the write
-// had an effect. After an error the row is unchanged, and any but ErrNeedsDefault rejects the write.
+// Fold applies a write that was appended at the given time, which is zero if it is unknown. It reports whether
+// the write had an effect. After an error the row is unchanged, and any but ErrNeedsDefault rejects the write.
 func (b *Batch) Fold(row *Row, w *table.Write, at time.Time) (bool, error) {
 	if err := b.Plan(row, w, at); err != nil {
 		return false, err
@@ -104,7 +109,7 @@ func (b *Batch) ignores(row *Row, w *table.Write, at time.Time) bool {
 
 // predatesDelete reports whether the write's version is below that of a delete that is still remembered.
 func (b *Batch) predatesDelete(row *Row, w *table.Write, at time.Time) bool {
-	if row.Tombstone == nil || at.Sub(row.Tombstone.At) > b.deleteWindow {
+	if row.Tombstone == nil || !row.Tombstone.holdsAt(at, b.deleteWindow) {
 		return false
 	}
 	column := b.table.VersionColumn

@@ -160,9 +160,9 @@ type Applied struct {
 	Partial database.Partial
 	// Producers are the partition's, as of this record.
 	Producers []database.Producer
-	// Sequence and ProducerTime are those of the queue.Record.
-	Sequence     uint64
-	ProducerTime bool
+	// Sequence is that of the queue.Record. Untimed is set unless that has a trusted time.
+	Sequence uint64
+	Untimed  bool
 }
 
 // A ForeignKeyError names a record that breaks a foreign key, and may be waiting for another table's writes.

@@ -294,7 +294,7 @@ func (b *rowBuffer) planWrite(row *merger.Row, w *write) error {
 		}
 		return errHiddenRow
 	}
-	return b.batch.Plan(row, part, w.record.Time)
+	return b.batch.Plan(row, part, appendTime(w))
 }
 
 // mustWait reports whether an error of planWrite means that the write can be tried again once its row has been stored.
@@ -304,7 +304,7 @@ func mustWait(err error) bool {
 
 // commitWrite folds the write that was planned, and reports whether it had an effect.
 func (b *rowBuffer) commitWrite(row *merger.Row, w *write) bool {
-	if !b.batch.Commit(row, b.partOf(w), w.record.Time) {
+	if !b.batch.Commit(row, b.partOf(w), appendTime(w)) {
 		return false
 	}
 	w.hadEffect = true

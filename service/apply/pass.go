@@ -262,7 +262,7 @@ func (p *pass) notePositions(c *chunk, end int) {
 		}
 		last, ok := p.last[r.Partition]
 		if !ok || last.Offset != r.Offset { // A record of many chunks is hashed only once.
-			last = Applied{Mark: *checkpoint.MarkOf(r.Record), Sequence: r.Sequence, ProducerTime: r.ProducerTime}
+			last = Applied{Mark: *checkpoint.MarkOf(r.Record), Sequence: r.Sequence, Untimed: !r.HasTrustedTime()}
 		}
 		last.Partial = database.Partial{}
 		if c.continues(i) {

@@ -2,6 +2,7 @@ package apply
 
 import (
 	"context"
+	"time"
 
 	"mergeq/database"
 	"mergeq/merger"
@@ -12,6 +13,15 @@ import (
 // The 'd', for delete, is part of the stored format.
 func TombstoneID(t *table.Table, key string) string {
 	return database.DedupID(t.Name, 'd', t.Version+"\x00"+key)
+}
+
+// appendTime returns the time by which a write meets or makes a tombstone. It is zero if only another
+// program's clock says when the write was appended, since that can be wrong by years.
+func appendTime(w *write) time.Time {
+	if !w.record.HasTrustedTime() {
+		return time.Time{}
+	}
+	return w.record.Time
 }
 
 // tombstones keeps a versioned table's deletes in the ledger, so that a late write cannot bring a row back.
@@ -63,6 +73,9 @@ func (t *tombstones) load(ctx context.Context, rows []*merger.Row) error {
 func (t *tombstones) store(ctx context.Context, batch *merger.Batch) error {
 	var entries []*database.DedupEntry
 	for key, tombstone := range batch.Tombstones() {
+		if tombstone.At.IsZero() {
+			tombstone.At = time.Now() // The delete was appended before now, so it cannot expire early.
+		}
 		entries = append(entries, &database.DedupEntry{
 			ID:     TombstoneID(t.table, key),
 			At:     tombstone.At,

@@ -101,18 +101,28 @@ func (l *Log) Ends() []int64 {
 	return ends
 }
 
-// TimeAt returns the append time of the first record at or after an offset, or zero if there is none.
+// TimeAt returns a time that the first record at or after an offset was not appended before, or zero if there is none.
+// That is the record's own time, unless only another program's clock vouches for it.
 func (l *Log) TimeAt(ctx context.Context, partition int, offset int64) (time.Time, error) {
-	var first time.Time
+	first, err := l.RecordAt(ctx, partition, offset)
+	if !first.HasTrustedTime() {
+		return time.Unix(0, 0), err
+	}
+	return first.Time, err
+}
+
+// RecordAt returns the first record at or after an offset, or the zero Record if there is none.
+func (l *Log) RecordAt(ctx context.Context, partition int, offset int64) (queue.Record, error) {
+	var first queue.Record
 	noteFirst := func(r queue.Record) error {
-		if first.IsZero() {
-			first = r.Time
+		if first.Time.IsZero() {
+			first = r
 		}
 		return nil
 	}
 	// An offset may hold no record. Short reads come first, because a long one fetches ahead.
 	end := l.Partitions[partition].Stable
-	for length := int64(1); first.IsZero() && offset < end; length *= 16 {
+	for length := int64(1); first.Time.IsZero() && offset < end; length *= 16 {
 		span := queue.Span{Partition: partition, From: offset, To: min(offset+length, end)}
 		if err := l.Queue.Read(ctx, l.Topic, []queue.Span{span}, noteFirst); err != nil {
 			return first, err

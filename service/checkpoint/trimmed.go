@@ -62,9 +62,9 @@ func (l *Log) trimmedFault(ctx context.Context, partition int, what string) erro
 	low := l.Partitions[partition].Low
 	start := fmt.Sprintf("offset %d", low)
 	// The time only helps the reader, so the refusal stands without it.
-	first, err := l.TimeAt(ctx, partition, low)
-	if err == nil && !first.IsZero() {
-		start += ", appended at " + formatTime(first)
+	first, err := l.RecordAt(ctx, partition, low)
+	if err == nil && !first.Time.IsZero() {
+		start += ", appended at " + formatTime(first.Time)
 	}
 	f := fault.New(fault.InvalidParameter,
 		`partition %d: %s, and the log now begins at %s: use "earliest" to begin there`, partition, what, start)

@@ -11,7 +11,7 @@
 //
 // A Session (session.go) gathers its claims in memory (pending.go), and adds them as one run. It also merges the
 // smallest runs, once there are many. A [Sealer] (seal.go) merges the larger ones and drops what has expired, in short
-// transactions of its own that lock no user's row.
+// transactions of its own that lock no user's row. On a compacted topic it also sweeps old runs (sweep.go).
 //
 // The Cache's mutex is never held during I/O, and only the memory pool's is taken under it.
 package dedup

@@ -41,11 +41,7 @@ const maxTasks = 64
 func (s *Sealer) Run(ctx context.Context) error {
 	merged := false
 	for range maxTasks {
-		var runs []database.DedupRun
-		err := s.Snapshot(ctx, func(ctx context.Context, reader Reader) (err error) {
-			runs, err = reader.DedupRuns(ctx)
-			return err
-		})
+		runs, err := s.listRuns(ctx)
 		if err != nil {
 			return err
 		}
@@ -61,7 +57,7 @@ func (s *Sealer) Run(ctx context.Context) error {
 			return nil
 		default:
 			merged = true
-			err = s.merge(ctx, inputs)
+			err = s.merge(ctx, inputs, func(e Entry) bool { return e.Micros < s.Horizon.UnixMicro() })
 		}
 		if errors.Is(err, errOvertaken) {
 			return nil
@@ -72,6 +68,14 @@ func (s *Sealer) Run(ctx context.Context) error {
 	}
 	s.Cache.noteSealDue(s.Stream)
 	return nil
+}
+
+func (s *Sealer) listRuns(ctx context.Context) (runs []database.DedupRun, err error) {
+	err = s.Snapshot(ctx, func(ctx context.Context, reader Reader) (err error) {
+		runs, err = reader.DedupRuns(ctx)
+		return err
+	})
+	return runs, err
 }
 
 func (s *Sealer) isGarbage(run database.DedupRun) bool {
@@ -149,7 +153,7 @@ func requireRuns(ctx context.Context, reader Reader, required ...database.DedupR
 }
 
 // merge replaces some runs with one that holds their unexpired entries.
-func (s *Sealer) merge(ctx context.Context, inputs []database.DedupRun) error {
+func (s *Sealer) merge(ctx context.Context, inputs []database.DedupRun, hasExpired func(Entry) bool) error {
 	total := countEntries(inputs)
 	step := s.Cache.sizes.stepPages
 	memory := s.Cache.pool.Reserve()
@@ -160,7 +164,6 @@ func (s *Sealer) merge(ctx context.Context, inputs []database.DedupRun) error {
 	}
 
 	b := newRunBuilder(total)
-	horizon := s.Horizon.UnixMicro()
 	var entries []Entry
 	for b.run.Pages < b.pages {
 		end := min(b.run.Pages+step, b.pages)
@@ -174,7 +177,7 @@ func (s *Sealer) merge(ctx context.Context, inputs []database.DedupRun) error {
 		if err != nil {
 			return err
 		}
-		entries = slices.DeleteFunc(entries, func(e Entry) bool { return e.Micros < horizon })
+		entries = slices.DeleteFunc(entries, hasExpired)
 
 		before := b.run
 		err = s.Transact(ctx, func(ctx context.Context, ledger Ledger) error {
@@ -203,9 +206,9 @@ func (s *Sealer) storeStep(ctx context.Context, ledger Ledger, b *runBuilder, in
 	if err := b.addPages(ctx, ledger, entries, end); err != nil {
 		return err
 	}
+	b.run.Touched = time.Now().UnixMicro()
 	if end < b.pages {
 		b.run.State = database.RunBuilding
-		b.run.Touched = time.Now().UnixMicro()
 		return ledger.SaveDedupRun(ctx, b.run)
 	}
 

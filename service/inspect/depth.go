@@ -236,10 +236,10 @@ func (c *appendTimeCache) cachedOrRead(ctx context.Context, log *checkpoint.Log,
 	if at, err := c.cached(ctx, log, partition, offset); err == nil {
 		return at, nil
 	}
-	at, err := log.TimeAt(ctx, partition, offset)
-	if err != nil || at.IsZero() {
+	first, err := log.RecordAt(ctx, partition, offset)
+	if err != nil || first.Time.IsZero() {
 		return time.Time{}, err
 	}
-	c.byPartition.Store(topicPartition{log.Topic, partition}, appendTime{logID: log.ID, offset: offset, at: at})
-	return at, nil
+	c.byPartition.Store(topicPartition{log.Topic, partition}, appendTime{logID: log.ID, offset: offset, at: first.Time})
+	return first.Time, nil
 }

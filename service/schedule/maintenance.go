@@ -7,11 +7,13 @@ import (
 	"log/slog"
 	"time"
 
+	"mergeq/database"
 	"mergeq/offsetstore"
 	"mergeq/queue"
 	"mergeq/service/admin"
 	"mergeq/service/catalog"
 	"mergeq/service/checkpoint"
+	"mergeq/service/dedup"
 	"mergeq/service/fault"
 )
 
@@ -30,18 +32,21 @@ const (
 
 // A maintainer keeps each stream's topic safe, and removes what is past its retention. It belongs to one goroutine.
 type maintainer struct {
-	queue     queue.Queue
-	catalog   *catalog.Catalog
-	locker    *checkpoint.Locker
-	publisher *checkpoint.Publisher
-	admin     *admin.Service
-	log       *slog.Logger
+	db         *database.DB
+	dedupCache *dedup.Cache
+	queue      queue.Queue
+	catalog    *catalog.Catalog
+	locker     *checkpoint.Locker
+	publisher  *checkpoint.Publisher
+	admin      *admin.Service
+	log        *slog.Logger
 
 	due map[string]*dueTimes
 }
 
 func newMaintainer(config Config) *maintainer {
 	return &maintainer{
+		db: config.DB, dedupCache: config.Updater.DedupCache(),
 		queue: config.Queue, catalog: config.Catalog, locker: config.Locker, publisher: config.Publisher,
 		admin: config.Admin, log: config.Log, due: map[string]*dueTimes{},
 	}
@@ -49,8 +54,8 @@ func newMaintainer(config Config) *maintainer {
 
 // dueTimes holds when each of a stream's tasks is next due. A new declaration makes all of them due at once.
 type dueTimes struct {
-	generation                               int64
-	ensureTopic, trim, expire, expireSettled time.Time
+	generation                                          int64
+	ensureTopic, trim, expire, expireSettled, milestone time.Time
 }
 
 // tick does the tasks that are due, and returns the first error.
@@ -109,6 +114,7 @@ func (m *maintainer) maintain(ctx context.Context, stream *catalog.Stream, diskL
 		whenDue(&due.ensureTopic, settingsPeriod, func() error { return m.ensureTopic(ctx, stream) }),
 		whenDue(&due.trim, keep, func() error { return m.trim(ctx, stream, trimBefore) }),
 		whenDue(&due.expireSettled, settledPeriod, func() error { return m.admin.ExpireSettledRejects(ctx, stream) }),
+		whenDue(&due.milestone, time.Duration(stream.DedupWindow), func() error { return m.expireByMilestone(ctx, stream) }),
 		whenDue(&due.expire, time.Duration(stream.DedupWindow), func() error { return m.admin.ExpireDedupEntries(ctx, stream) }),
 	)
 }

@@ -18,10 +18,7 @@ func advance(cp *database.Checkpoint, planned []queue.Span, result *apply.Result
 		from := at.Place()
 		if record, ok := result.Last[p]; ok {
 			advancePartition(at, &record)
-			// Another producer's clock may be far ahead, and would expire dedup entries early.
-			if !record.ProducerTime && record.Time.After(cp.Newest) {
-				cp.Newest = record.Time
-			}
+			noteTime(cp, &record)
 		}
 		if result.Finished && at.Offset != spans[p].To {
 			at.Offset = spans[p].To         // Transaction markers take up offsets too.
@@ -35,6 +32,16 @@ func advance(cp *database.Checkpoint, planned []queue.Span, result *apply.Result
 	cp.LastSuccess = checkpoint.Now()
 	cp.Failure = database.Failure{}
 	return spans
+}
+
+// noteTime leaves another producer's time out of Newest. Its clock may be far ahead, and would expire dedup entries early.
+func noteTime(cp *database.Checkpoint, last *apply.Applied) {
+	switch {
+	case last.Untimed:
+		cp.Untimed = true
+	case last.Time.After(cp.Newest):
+		cp.Newest = last.Time
+	}
 }
 
 // producerMemory is how long a quiet producer is remembered, in append time. Producers retry for seconds.

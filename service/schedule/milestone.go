@@ -1,0 +1,177 @@
+package schedule
+
+// Entries usually expire by the times of the records. That fails in two cases: other programs' times cannot be trusted,
+// and a compacted log never loses its start. So the server dates the backlog by its own clock. It notes where the log
+// ends now, which is a milestone, and waits for the checkpoint to pass it. Whatever is then still to be applied was
+// appended after the milestone's time, and cannot meet an entry that is a window older than that.
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"mergeq/database"
+	"mergeq/queue"
+	"mergeq/service/catalog"
+	"mergeq/service/checkpoint"
+	"mergeq/service/dedup"
+)
+
+const (
+	// clockSlack allows for servers whose clocks differ.
+	clockSlack = time.Minute
+	// expiryPage is how many remembered deletes one transaction removes.
+	expiryPage = 20_000
+	// sweepInterval is the least time between two sweeps of an id, each of which reads its part of the log.
+	sweepInterval = time.Hour
+)
+
+// errNeededAgain means that a seek, a fill or a longer window needs what was about to expire.
+var errNeededAgain = errors.New("the entries are needed again")
+
+// expireByMilestone expires what the stream's milestone allows, once the checkpoint has passed it, and sets the next.
+func (m *maintainer) expireByMilestone(ctx context.Context, stream *catalog.Stream) error {
+	entry, err := m.db.Entry(ctx, stream.Name)
+	if err != nil {
+		return err
+	}
+	cp := &entry.Checkpoint
+	if !cp.Untimed && !stream.Foreign() {
+		return nil
+	}
+	now := time.Now().UTC() // This comes first, so that whatever follows the ends was appended after it.
+	log, err := checkpoint.Describe(ctx, m.queue, stream.Topic)
+	if err != nil {
+		return err
+	}
+
+	if isInLog(cp.Milestone, &log) {
+		if !hasPassed(cp, cp.Milestone) {
+			return nil
+		}
+		e := expiry{maintainer: m, stream: stream, milestone: cp.Milestone, before: expiresBefore(stream, cp)}
+		if err := e.run(ctx, &log); err != nil && !errors.Is(err, errNeededAgain) {
+			return err
+		}
+	}
+
+	next := database.Milestone{LogID: log.ID, At: now}
+	for _, marks := range log.Partitions {
+		next.Ends = append(next.Ends, marks.High)
+	}
+	// This may replace another server's milestone, which is harmless since both are true.
+	return m.locker.TransactOn(ctx, stream.Name, func(_ context.Context, tx *database.Tx, _ *catalog.Stream) error {
+		tx.Checkpoint.Milestone = next
+		return nil
+	})
+}
+
+// isInLog is false if there is no milestone yet, or if the log has been cut or replaced since.
+func isInLog(milestone database.Milestone, log *checkpoint.Log) bool {
+	for p, end := range milestone.Ends {
+		if p >= len(log.Partitions) || log.Partitions[p].High < end {
+			return false
+		}
+	}
+	return milestone.LogID == log.ID && !milestone.At.IsZero()
+}
+
+// hasPassed reports whether all the records before a milestone have been applied, and no fill needs any.
+func hasPassed(cp *database.Checkpoint, milestone database.Milestone) bool {
+	for p, end := range milestone.Ends {
+		if end > 0 && (p >= len(cp.Partitions) || cp.Partitions[p].Needed() < end) {
+			return false
+		}
+	}
+	return cp.LogID == milestone.LogID
+}
+
+// expiresBefore returns the time before which an entry is of no use to the records after the checkpoint's milestone.
+func expiresBefore(stream *catalog.Stream, cp *database.Checkpoint) time.Time {
+	oldest := cp.Milestone.At
+	if !cp.Untimed && cp.Newest.Before(oldest) {
+		oldest = cp.Newest // The entries have the broker's times, and its clock may be behind the server's.
+	}
+	window := time.Duration(stream.DedupWindow)
+	return oldest.Add(-window - min(window, clockSlack))
+}
+
+// An expiry removes what a stream no longer needs, now that it has passed a milestone.
+type expiry struct {
+	*maintainer
+	stream    *catalog.Stream
+	milestone database.Milestone
+	before    time.Time
+}
+
+func (e expiry) run(ctx context.Context, log *checkpoint.Log) error {
+	if err := e.expireDeletes(ctx); err != nil {
+		return err
+	}
+	return e.sweepIDs(ctx, log)
+}
+
+// transact runs fn under the stream's lock, unless the reasons for the expiry no longer hold.
+func (e expiry) transact(ctx context.Context, fn func(context.Context, *database.Tx) error) error {
+	return e.locker.TransactOn(ctx, e.stream.Name, func(ctx context.Context, tx *database.Tx, now *catalog.Stream) error {
+		if now.DedupWindow > e.stream.DedupWindow || !hasPassed(&tx.Checkpoint, e.milestone) {
+			return errNeededAgain
+		}
+		return fn(ctx, tx)
+	})
+}
+
+func (e expiry) expireDeletes(ctx context.Context) error {
+	for {
+		due, err := e.db.HasDedupEntries(ctx, e.stream.Name, e.before)
+		if err != nil || !due {
+			return err
+		}
+		err = e.transact(ctx, func(ctx context.Context, tx *database.Tx) error {
+			_, err := tx.ExpireDedupEntries(ctx, e.before, expiryPage)
+			return err
+		})
+		if err != nil {
+			return err
+		}
+	}
+}
+
+// sweepIDs removes the old ids whose records have been compacted away. In any other log, ids expire with its start.
+func (e expiry) sweepIDs(ctx context.Context, log *checkpoint.Log) error {
+	if !e.stream.Foreign() {
+		return nil
+	}
+	compacts, err := e.queue.Compacts(ctx, log.Topic)
+	if err != nil || !compacts {
+		return err
+	}
+	sealer := dedup.Sealer{
+		Stream: e.stream.Name, Cache: e.dedupCache, Snapshot: dedup.Snapshots(e.db, e.stream.Name),
+		Horizon: slices.MinFunc([]time.Time{e.before, time.Now().Add(-sweepInterval)}, time.Time.Compare),
+		Transact: func(ctx context.Context, fn func(context.Context, dedup.Ledger) error) error {
+			return e.transact(ctx, func(ctx context.Context, tx *database.Tx) error { return fn(ctx, tx.Ledger) })
+		},
+	}
+	return sealer.Sweep(ctx, func(ctx context.Context, spans []queue.Span, visit func(queue.Record) error) error {
+		return e.queue.Read(ctx, log.Topic, withinLog(spans, log), visit)
+	})
+}
+
+// withinLog cuts spans to what a log holds.
+func withinLog(spans []queue.Span, log *checkpoint.Log) []queue.Span {
+	var within []queue.Span
+	for _, span := range spans {
+		if span.Partition >= len(log.Partitions) {
+			continue
+		}
+		marks := log.Partitions[span.Partition]
+		span.From = max(span.From, marks.Low)
+		span.To = min(span.To, marks.Stable)
+		if span.From < span.To {
+			within = append(within, span)
+		}
+	}
+	return within
+}
