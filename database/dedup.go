@@ -18,6 +18,8 @@ type DedupEntry struct {
 	At time.Time
 	// Data is any bytes, which only the entry's user reads.
 	Data string
+	// Table is set if the entry belongs to one table of a shared stream.
+	Table string
 	// Stored is set if the database has an entry with this ID.
 	Stored bool
 }
@@ -32,11 +34,11 @@ func DedupID(stream string, kind byte, subject string) string {
 	return string(sum[:16])
 }
 
-// A row of dedup entries is an ID, a stream, a time and the data.
+// A row of dedup entries is an ID, a stream, a time, the data and a table.
 const (
 	dedupAtColumn   = 2
 	dedupDataColumn = 3
-	dedupWidth      = 4
+	dedupWidth      = 5
 )
 
 // LoadDedupEntries fills in the entries that are stored, given their IDs. It reorders the slice.
@@ -76,7 +78,7 @@ func sortedDedupRows(stream string, entries []*DedupEntry) []table.Row {
 	rows := make([]table.Row, len(entries))
 	values := make([]table.Value, 0, len(entries)*dedupWidth)
 	for i, e := range entries {
-		values = append(values, table.S(e.ID), table.S(stream), table.N(e.At.UnixMicro()), table.S(e.Data))
+		values = append(values, table.S(e.ID), table.S(stream), table.N(e.At.UnixMicro()), table.S(e.Data), table.S(e.Table))
 		rows[i] = values[i*dedupWidth:]
 	}
 	return rows

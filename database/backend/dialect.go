@@ -210,6 +210,8 @@ type CleanupSQL interface {
 	DeleteOldDedupEntries(stream string, before int64, limit int) Statement
 	// Erase deletes up to limit of the stream's rows from one of mergeq's tables.
 	Erase(from OwnTable, stream string, limit int) Statement
+	// EraseTable is Erase for the rows that belong to one table of a shared stream. from is Rejects, SettledRejects or DedupEntries.
+	EraseTable(from OwnTable, stream, tableName string, limit int) Statement
 }
 
 // An OwnTable is one of mergeq's tables, named without schema or prefix.

@@ -60,6 +60,7 @@ func Run(t *testing.T, open Opener, features Features) {
 		{"outcomes come in pages", outcomesComeInPages},
 		{"history is a ring", historyIsARing},
 		{"erasing leaves other streams alone", erasingLeavesOtherStreams},
+		{"erasing a fed table leaves the rest of its stream", erasingLeavesOtherTables},
 	} {
 		t.Run(test.name, func(t *testing.T) {
 			f := &fixture{T: t, opener: open, features: features}

@@ -1,6 +1,7 @@
 package databasetest
 
 import (
+	"strconv"
 	"time"
 
 	"github.com/stretchr/testify/require"
@@ -83,4 +84,48 @@ func outcomesComeInPages(f *fixture) {
 		}
 		require.Equal(f, count, seen)
 	})
+}
+
+func erasingLeavesOtherTables(f *fixture) {
+	ctx := f.Context()
+	at := time.Unix(1, 0)
+	owners := []string{"t", "t", "t", "other", ""}
+	entry := func(i int) *database.DedupEntry {
+		return &database.DedupEntry{ID: database.DedupID(f.Name(), 'x', strconv.Itoa(i)), At: at, Table: owners[i]}
+	}
+	f.commit(func(tx *database.Tx) {
+		tx.Checkpoint.LogID, tx.Checkpoint.Shared = "log", true
+		for i, owner := range owners {
+			require.NoError(f, tx.StoreDedupEntries(ctx, []*database.DedupEntry{entry(i)}))
+			pair := []database.Reject{{QueuedAt: at, Write: "open", Table: owner}, {QueuedAt: at, Write: "settled", Table: owner}}
+			require.NoError(f, tx.AddRejects(ctx, pair))
+			_, err := tx.DiscardRejects(ctx, pair[1].ID, pair[1].ID)
+			require.NoError(f, err)
+		}
+	})
+
+	f.commit(func(tx *database.Tx) {
+		for _, last := range []bool{false, true} {
+			done, err := tx.EraseTable(ctx, "t", 2)
+			require.NoError(f, err)
+			require.Equal(f, last, done)
+		}
+		require.EqualValues(f, 2, tx.Checkpoint.Rejects)
+		for i, owner := range owners {
+			found := entry(i)
+			require.NoError(f, tx.LoadDedupEntries(ctx, []*database.DedupEntry{found}))
+			require.Equal(f, owner != "t", found.Stored)
+		}
+	})
+	var left []string
+	collect := func(page []database.Reject) error {
+		for _, reject := range page {
+			left = append(left, reject.Table)
+		}
+		return nil
+	}
+	reserve := func(int) error { return nil }
+	require.NoError(f, f.db.ScanRejects(ctx, f.Name(), 100, reserve, collect))
+	require.NoError(f, f.db.ScanSettled(ctx, f.Name(), 100, reserve, collect))
+	require.Equal(f, []string{"other", "", "other", ""}, left)
 }

@@ -165,6 +165,15 @@ func (d *Dialect) Erase(from backend.OwnTable, stream string, limit int) backend
 	return d.Statement(eraseTemplates[from], stream, limit)
 }
 
+func (d *Dialect) EraseTable(from backend.OwnTable, stream, tableName string, limit int) backend.Statement {
+	inStream := "table_name = $1 AND "
+	if from == backend.DedupEntries {
+		inStream = "" // Their ID is their whole key.
+	}
+	ids := fmt.Sprintf("SELECT id FROM own.%s WHERE table_name = $1 AND for_table = $2 LIMIT $3", from)
+	return d.Statement(fmt.Sprintf("DELETE FROM own.%s WHERE %sid IN (%s)", from, inStream, ids), stream, tableName, limit)
+}
+
 func (d *Dialect) SelectPairing() backend.Statement {
 	return d.Statement("SELECT state FROM own.pairing")
 }

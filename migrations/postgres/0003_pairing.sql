@@ -43,6 +43,9 @@ INSERT INTO own.pairing VALUES ('');
 -- The one table of a shared stream that a reject is for, or '' for all.
 ALTER TABLE own.rejects ADD COLUMN for_table text NOT NULL DEFAULT '';
 
+-- The table of a shared stream that a remembered delete is for, or '' if the stream is the table's own.
+ALTER TABLE own.memos ADD COLUMN for_table text NOT NULL DEFAULT '';
+
 -- A shared stream's rejects that were retried or discarded, while their records are in the log.
 CREATE TABLE own.settled_rejects (LIKE own.rejects, PRIMARY KEY (table_name, id));
 CREATE INDEX ON own.settled_rejects (table_name, record_partition, record_offset, write_index);

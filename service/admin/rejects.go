@@ -52,6 +52,10 @@ func (s *Service) Retry(ctx context.Context, name string, id int64, correction [
 		if len(rejects) == 0 {
 			return noReject(id)
 		}
+		if awaitsTable(job.Router, &rejects[0]) {
+			return fault.New(fault.NoTable,
+				"the reject is for the table %q alone, which is withdrawn: declare that again, or discard the reject", rejects[0].Table)
+		}
 		if len(correction) > 0 {
 			rejects[0].Write = string(correction)
 		}
@@ -116,15 +120,25 @@ func (s *Service) retryOldest(ctx context.Context, name string, ids database.Rej
 			return checkpoint.ErrRollBack
 		}
 		rejects = firstAlike(&tx.Checkpoint, rejects)
+		left := database.RejectRange{First: rejects[len(rejects)-1].ID + 1, Last: ids.Last}
+		if awaitsTable(job.Router, &rejects[0]) {
+			count := int64(len(rejects))
+			page = retriedPage{rejects: len(rejects), counts: apply.Counts{Records: count, Writes: count, Rejected: count}, left: left}
+			return checkpoint.ErrRollBack
+		}
 		result, err := applyRejects(ctx, tx, job, rejects)
 		if err != nil {
 			return err
 		}
-		left := database.RejectRange{First: rejects[len(rejects)-1].ID + 1, Last: ids.Last}
 		page = retriedPage{rejects: len(rejects), counts: result.Counts, left: left}
 		return nil
 	})
 	return page, err
+}
+
+// awaitsTable reports whether a reject is for one table alone, which has left the stream. It stays until that is back or purged.
+func awaitsTable(router *table.Router, reject *database.Reject) bool {
+	return reject.Table != "" && !slices.ContainsFunc(router.Tables, func(t *table.Table) bool { return t.Name == reject.Table })
 }
 
 // firstAlike returns as many of the first rejects as can share the function that receiversOf returns.
@@ -151,7 +165,11 @@ func receiversOf(cp *database.Checkpoint, reject *database.Reject) func(*table.T
 		if !placed || at.Partition >= len(cp.Partitions) {
 			return true
 		}
-		return cp.Partitions[at.Partition].Tables[t.Name].Takes(database.Place{Offset: at.Offset, Index: at.Index})
+		progress, place := cp.Partitions[at.Partition].Tables[t.Name], database.Place{Offset: at.Offset, Index: at.Index}
+		if only != "" {
+			return !progress.Fill.Contains(place) // The table may have left, and joined again with a later start.
+		}
+		return progress.Takes(place)
 	}
 }
 

@@ -153,20 +153,73 @@ func (s *Service) join(ctx context.Context, tx *database.Tx, c *change) error {
 	if err != nil {
 		return err
 	}
-	return s.startTable(ctx, tx, stream, joiner{table: c.table.next, newTarget: c.table.newTarget, force: c.options.Force})
+	if err := s.startTable(ctx, tx, stream, joiner{table: c.table.next, newTarget: c.table.newTarget, force: c.options.Force}); err != nil {
+		return err
+	}
+	return erasePredecessor(ctx, tx, c.table)
 }
 
-// A departure says how a table leaves its stream.
-type departure struct {
-	// purge frees the table's name.
-	purge bool
-	// force lets the table go without the writes that are queued.
-	force bool
+// erasePredecessor erases the remembered deletes and the rejects that a withdrawn table has left under a joining
+// table's name, unless that table goes on where it stopped. They would keep writes from rows that they were never about.
+func erasePredecessor(ctx context.Context, tx *database.Tx, c *tableChange) error {
+	if c.stored.Purged {
+		return nil
+	}
+	resumes, err := resumesRows(ctx, tx, c)
+	for done := resumes; !done && err == nil; {
+		done, err = tx.EraseTable(ctx, c.next.Name, erasePage)
+	}
+	return err
 }
 
-// leave withdraws a table from a shared stream, if it is not already. Its rows stay, and so does all that is the stream's.
-func (s *Service) leave(ctx context.Context, streamName, name string, how departure) error {
-	leaveLocked := func(ctx context.Context, tx *database.Tx, stream database.Declaration) error {
+// resumesRows reports whether a withdrawn table is joining again with the rows that it had.
+// It is not if it has another target, or one that was dropped, or one that was emptied to be filled anew.
+func resumesRows(ctx context.Context, tx *database.Tx, c *tableChange) (bool, error) {
+	if c.newTarget || !hasTarget(&c.stored, c.resolved.Shape) {
+		return false, nil
+	}
+	fills := func(at database.PartitionCheckpoint) bool { return !at.Tables[c.next.Name].Fill.Empty() }
+	if !slices.ContainsFunc(tx.Checkpoint.Partitions, fills) {
+		return true, nil
+	}
+	return tx.HasRows(ctx, c.next)
+}
+
+// leave withdraws a table from a shared stream, if it is not already. With force it goes without
+// the writes that are queued. Its rows stay, and so does all that the stream's ledger holds.
+func (s *Service) leave(ctx context.Context, streamName, name string, force bool) error {
+	return s.alterFed(ctx, streamName, name, func(ctx context.Context, tx *database.Tx, declaration *database.Declaration) error {
+		if declaration.Withdrawn {
+			return checkpoint.ErrRollBack
+		}
+		declaration.Withdrawn = true
+		return s.removeTable(ctx, tx, name, force)
+	})
+}
+
+// purgeFed withdraws a table from a shared stream, and erases what is the table's alone in the
+// stream's ledger, a page in each transaction. The last one frees the name, so no new table can meet the rest.
+func (s *Service) purgeFed(ctx context.Context, streamName, name string, force bool) error {
+	err := s.leave(ctx, streamName, name, force)
+	for done := false; !done && err == nil; {
+		err = s.alterFed(ctx, streamName, name, func(ctx context.Context, tx *database.Tx, declaration *database.Declaration) (err error) {
+			if !declaration.Withdrawn {
+				return errDeclaredAgain
+			}
+			done, err = tx.EraseTable(ctx, name, erasePage)
+			declaration.Purged = declaration.Purged || done
+			return err
+		})
+	}
+	return err
+}
+
+// alterFed runs a transaction on a stream, and stores the changes that fn makes to the declaration of a table that it feeds or fed.
+func (s *Service) alterFed(
+	ctx context.Context, streamName, name string, fn func(context.Context, *database.Tx, *database.Declaration) error,
+) error {
+	// The stream of a table that has left already may be gone, and its name be anything's, so alter's checks do not apply.
+	return s.transactOnEntry(ctx, streamName, func(ctx context.Context, tx *database.Tx, _ database.Declaration) error {
 		entry, err := tx.LockName(ctx, name)
 		if err != nil {
 			return err
@@ -175,26 +228,22 @@ func (s *Service) leave(ctx context.Context, streamName, name string, how depart
 		if err != nil {
 			return err
 		}
-		switch {
-		case declaration.FedBy() != streamName:
+		if declaration.FedBy() != streamName {
 			return errDeclaredAgain
-		case declaration.Purged, declaration.Withdrawn && !how.purge:
-			return checkpoint.ErrRollBack
-		case !declaration.Withdrawn:
-			if err := s.removeTable(ctx, tx, stream, name, how.force); err != nil {
-				return err
-			}
 		}
-		declaration.Withdrawn = true
-		declaration.Purged = how.purge
+		if err := fn(ctx, tx, &declaration); err != nil {
+			return err
+		}
 		return entry.Declare(ctx, declaration)
-	}
-	// The stream of a table that has left already may be gone, and its name be anything's, so alter's checks do not apply.
-	return s.transactOnEntry(ctx, streamName, leaveLocked)
+	})
 }
 
 // removeTable takes a table out of the transaction's stream.
-func (s *Service) removeTable(ctx context.Context, tx *database.Tx, stream database.Declaration, name string, force bool) error {
+func (s *Service) removeTable(ctx context.Context, tx *database.Tx, name string, force bool) error {
+	stream, err := tx.Declaration()
+	if err != nil {
+		return err
+	}
 	if !force && !stream.Foreign() { // A foreign topic keeps its records, and may never be quiet.
 		if err := s.checkNoBacklog(ctx, tx, &stream); err != nil {
 			return err

@@ -29,7 +29,7 @@ func (s *Service) Withdraw(ctx context.Context, name string) error {
 		return catalog.NotFound(name)
 	}
 	if stream := declaration.FedBy(); stream != "" {
-		return s.leave(ctx, stream, name, departure{})
+		return s.leave(ctx, stream, name, false)
 	}
 	return s.markWithdrawn(ctx, name, false)
 }
@@ -42,8 +42,8 @@ func (s *Service) Withdraw(ctx context.Context, name string) error {
 // A forced purge keeps the stream paused until deleteTopic resets the checkpoint. If it stops before
 // that, the pause stays, also for a table that is then declared under the same name.
 //
-// A foreign topic is left as it is. So is all that belongs to the shared stream of a fed table: purging such a
-// table frees its name, and with force it leaves without the queued writes, which the other tables still get.
+// A foreign topic is left as it is. So is all that belongs to the shared stream of a fed table: purging such a table erases its
+// remembered deletes and its own rejects, and frees its name. With force it leaves without the queued writes, which the other tables still get.
 func (s *Service) Purge(ctx context.Context, name string, force bool) error {
 	declaration, err := s.lookUp(ctx, name)
 	if err != nil {
@@ -53,7 +53,7 @@ func (s *Service) Purge(ctx context.Context, name string, force bool) error {
 		return catalog.NotFound(name)
 	}
 	if stream := declaration.FedBy(); stream != "" {
-		return s.leave(ctx, stream, name, departure{purge: true, force: force})
+		return s.purgeFed(ctx, stream, name, force)
 	}
 	if err := s.markWithdrawn(ctx, name, force); err != nil {
 		return err

@@ -71,6 +71,10 @@ func (t *tombstones) load(ctx context.Context, rows []*merger.Row) error {
 
 // store stores the tombstones that a batch's deletes made, and forgets those that were loaded for it.
 func (t *tombstones) store(ctx context.Context, batch *merger.Batch) error {
+	owner := ""
+	if t.table.Stream != "" {
+		owner = t.table.Name
+	}
 	var entries []*database.DedupEntry
 	for key, tombstone := range batch.Tombstones() {
 		if tombstone.At.IsZero() {
@@ -80,6 +84,7 @@ func (t *tombstones) store(ctx context.Context, batch *merger.Batch) error {
 			ID:     TombstoneID(t.table, key),
 			At:     tombstone.At,
 			Data:   t.table.Open[t.table.VersionColumn].Format(tombstone.Version),
+			Table:  owner,
 			Stored: t.stored[key],
 		})
 	}
