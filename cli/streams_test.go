@@ -46,3 +46,14 @@ func TestLifeOfAStream(t *testing.T) {
 	sh.run(0, "tables", "withdraw", "daily")
 	assert.Equal(t, "Withdrew calls.\n", sh.run(0, "streams", "withdraw", "calls"))
 }
+
+func TestABadRowDoesNotStopAFileForAStreamThatRejects(t *testing.T) {
+	server := apptest.New(t, apptest.Embedded).Start()
+	stream := server.DeclareStream("s", `{"on_invalid": "reject"}`)
+	fed := server.Declare("t", apptest.With(apptest.Counter, `"stream": "s"`))
+	sh := shell{t: t, url: server.URL}
+	file := save(t, "rows.csv", "k;n\na;1\na\na;1.5\na;2\na;3;4\n")
+	assert.Contains(t, sh.run(0, "write", "s", file, "--decimal", "comma"), "Queued 5 writes")
+	assert.EqualValues(t, 3, stream.Update().Get("rejected").Int())
+	assert.JSONEq(t, `[{"k":"a","n":3,"a":null}]`, fed.Rows())
+}

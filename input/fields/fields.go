@@ -23,6 +23,8 @@ type Set struct {
 	Definition *table.Definition
 	// Open is set if a write may have other fields too.
 	Open bool
+	// Rejects is set if invalid writes are queued, to become rejects.
+	Rejects bool
 	// Err is why a flat row of text cannot stand for one of the stream's writes, or nil.
 	Err error
 	// unconverted names a field that one column reads as a number, and that counts as text for another use.
@@ -46,6 +48,7 @@ func (s Set) ReadCSV(text io.Reader, options sheet.Options) (io.Reader, error) {
 		return nil, fmt.Errorf("CSV cannot be read here, since %w: send JSON", err)
 	}
 	options.OtherFields = s.Open
+	options.KeepBadRows = s.Rejects
 	return sheet.NewReader(text, s.Definition, options), nil
 }
 
@@ -65,7 +68,7 @@ func OfRouter(router *table.Router) Set {
 func OfTable(d *table.Definition) Set {
 	open := d.UnknownFields == table.Ignore
 	if len(d.ID) == 0 && len(d.Where) == 0 && !slices.ContainsFunc(d.Columns, isMapped) {
-		return Set{Definition: d, Open: open}
+		return Set{Definition: d, Open: open, Rejects: d.OnInvalid == table.Reject}
 	}
 	set := OfStream(&table.StreamDefinition{Name: d.Name, StreamSettings: d.StreamSettings}, []*table.Definition{d})
 	set.Open = open
@@ -74,7 +77,7 @@ func OfTable(d *table.Definition) Set {
 
 // OfStream returns the fields of a shared stream.
 func OfStream(stream *table.StreamDefinition, tables []*table.Definition) Set {
-	set := Set{Definition: &table.Definition{Name: stream.Name}, Open: true}
+	set := Set{Definition: &table.Definition{Name: stream.Name}, Open: true, Rejects: stream.OnInvalid == table.Reject}
 	// Ids and filters compare values as they were sent, so their fields count as text, which is never converted.
 	for _, path := range stream.ID {
 		set.addPath(path, table.ColumnDefinition{Type: table.Text})

@@ -1,5 +1,6 @@
 // Package jsonseq finds where each write begins and ends in JSON input, without decoding it.
 // The input is objects, arrays of objects, or any sequence of the two, which includes NDJSON.
+// A string counts as a write too, though an invalid one, since package sheet makes one of a row that it cannot read.
 //
 // A Cutter divides a stream into requests of whole writes. Find and LineBreaks turn the index of a write
 // into the line that an error should name. Cutter and Find both overwrite the brackets and commas of
@@ -86,7 +87,7 @@ func (c *Cutter) next(text []byte, from int) (start, end int, err error) {
 		return start, 0, errors.New("not valid JSON: a comma or ] is missing")
 	case c.state == afterComma && text[start] == ']':
 		return start, 0, errors.New("not valid JSON: there is a comma after the last write")
-	case text[start] != '{':
+	case text[start] != '{' && text[start] != '"':
 		line, _, _ := bytes.Cut(text[start:], []byte("\n"))
 		return start, 0, fmt.Errorf("%.40q is not a JSON object", bytes.TrimSpace(line))
 	}

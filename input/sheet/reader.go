@@ -4,6 +4,7 @@
 // the separator, below any title (header.go). Reader.readRow then has the steps for each row: split it into cells
 // (split.go), empty those that mark a missing value (missing.go), convert the rest with package spelling, and
 // refuse a row of totals (totals.go). What could be read in two ways is refused, with its line.
+// For a stream that rejects its invalid writes, a bad row becomes such a write instead (invalid.go).
 //
 // writer.go has the export, which a Reader reads back to the same values.
 package sheet
@@ -28,6 +29,9 @@ type Options struct {
 	Ignore []string
 	// OtherFields keeps a cell whose heading names no column, as a field of text. Otherwise such a heading is refused.
 	OtherFields bool
+	// KeepBadRows turns a row that cannot be converted into a write that is invalid. Otherwise such a row is refused.
+	// A file that cannot be split into rows, or that has two readings, is refused either way.
+	KeepBadRows bool
 	// Null is the file's own mark for a missing value, in place of \N. Such a cell is read as an empty one.
 	Null string
 	// Arrays holds the type of the items of each json column that is an array in the database.
@@ -137,13 +141,13 @@ func (r *Reader) readRow() error {
 	write, bad := r.appendWrite(r.out.AvailableBuffer(), cells)
 	if bad != nil {
 		bad.Line = line
-		return bad
+		return r.keepBadRow(bad)
 	}
 	if err := r.speller.Contradiction(); err != nil {
 		return &Error{Line: line, Err: err}
 	}
 	if err := r.totals.add(r.header.columns, cells); err != nil {
-		return &Error{Line: line, Err: err}
+		return r.keepBadRow(&Error{Line: line, Err: err})
 	}
 	r.out.Write(write)
 	return nil
@@ -182,14 +186,14 @@ func (r *Reader) appendWrite(out []byte, cells []cell) ([]byte, *Error) {
 		if column == ignoredColumn {
 			continue
 		}
-		c.text, err = r.speller.Value(column, unescapeFormula(c.text))
-		if err != nil {
-			return nil, &Error{Column: column.Name, Err: err}
-		}
-		out = table.AppendString(out, column.Name)
-		out = append(out, ':')
-		out, err = r.appendValue(out, column, c.text)
-		if err != nil {
+		longer, err := r.appendField(out, column, c)
+		switch {
+		case err == nil:
+			out = longer
+		case r.keeps(err):
+			out = appendBadField(out, column, c.text, err)
+			r.totals.incomplete = r.totals.incomplete || isNumeric(column.Type)
+		default:
 			return nil, &Error{Column: column.Name, Err: err}
 		}
 		out = append(out, ',')
@@ -197,6 +201,18 @@ func (r *Reader) appendWrite(out []byte, cells []cell) ([]byte, *Error) {
 	out = bytes.TrimSuffix(out, []byte(","))
 	return append(out, '}'), nil
 }
+
+// appendField appends a cell as a member of an object, and leaves the cell in its plain form if it has one.
+func (r *Reader) appendField(out []byte, column *table.ColumnDefinition, c *cell) ([]byte, error) {
+	plain, err := r.speller.Value(column, unescapeFormula(c.text))
+	if err != nil {
+		return nil, err
+	}
+	c.text = plain
+	return r.appendValue(appendName(out, column.Name), column, plain)
+}
+
+func appendName(out []byte, name string) []byte { return append(table.AppendString(out, name), ':') }
 
 // columnOf returns the column of the cell at an index, which has text. It refuses a cell under no heading.
 func (r *Reader) columnOf(i int, text string) (*table.ColumnDefinition, error) {

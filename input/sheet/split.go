@@ -106,16 +106,16 @@ type rowSplitter struct {
 	// lines supplies the rest of a quoted cell that has a line break in it. If it is nil, a row has only one line.
 	lines *lineReader
 
-	// rest is the part of the current line that has not been split yet, and size counts the row's bytes so far.
+	// rest is the part of the current line that has not been split yet, and row is the row's lines so far.
 	rest  string
-	size  int
+	row   []byte
 	cells []cell
 }
 
 // split returns the cells of the row that begins with a line. The next call reuses the slice.
 func (s *rowSplitter) split(line string) ([]cell, error) {
 	s.rest = line
-	s.size = len(line)
+	s.row = append(s.row[:0], line...)
 	s.cells = s.cells[:0]
 	for {
 		more, err := s.readCell()
@@ -188,8 +188,8 @@ func (s *rowSplitter) continueOnNextLine() error {
 		return err
 	}
 	s.rest = line
-	s.size += len(line)
-	if s.size > MaxRow {
+	s.row = append(s.row, line...)
+	if len(s.row) > MaxRow {
 		return errRowSize
 	}
 	return nil

@@ -71,7 +71,7 @@ func (s *Speller) plainNumber(text string, isInteger bool) (string, error) {
 		s.assumedPoint = text
 		return withPoint, nil
 	}
-	return "", Refuse("is %s with a decimal point, and %s with a decimal comma: "+decimalAdvice, withPoint, withComma)
+	return "", refuseAmbiguous("is %s with a decimal point, and %s with a decimal comma: "+decimalAdvice, withPoint, withComma)
 }
 
 // Contradiction returns an error once the input has shown a decimal comma, if another

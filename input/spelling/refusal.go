@@ -11,6 +11,8 @@ type refusal struct {
 	error
 	// cause is the message without that data.
 	cause string
+	// ambiguous is set if an option would settle the value.
+	ambiguous bool
 }
 
 var formatVerb = regexp.MustCompile(`%[][.0-9]*[a-z]`)
@@ -26,7 +28,19 @@ func Refuse(format string, args ...any) error {
 		}
 		return "…"
 	})
-	return &refusal{error: err, cause: cause}
+	return &refusal{error: err, cause: cause, ambiguous: IsAmbiguous(errors.Unwrap(err))}
+}
+
+// refuseAmbiguous is Refuse for a value with two readings, between which an option would choose.
+func refuseAmbiguous(format string, args ...any) error {
+	err := Refuse(format, args...)
+	return &refusal{error: err, cause: Cause(err), ambiguous: true}
+}
+
+// IsAmbiguous reports whether a value was refused for want of an option. The fault is then in how the whole input is read.
+func IsAmbiguous(err error) bool {
+	r, ok := errors.AsType[*refusal](err)
+	return ok && r.ambiguous
 }
 
 // Cause returns the message of an error from Refuse with its arguments left out, which is safe to log.

@@ -131,13 +131,13 @@ func (s *Speller) readDate(text string) (string, error) {
 	monthFirst := read(monthFirstLayout)
 	switch {
 	case dayFirst == "" && monthFirst == "":
-		return "", Refuse("has a year of two digits, which leaves the order open: " + dateOrderAdvice)
+		return "", refuseAmbiguous("has a year of two digits, which leaves the order open: " + dateOrderAdvice)
 	case dayFirst == "" || dayFirst == monthFirst:
 		return monthFirst, nil
 	case monthFirst == "":
 		return dayFirst, nil
 	default:
-		return "", Refuse("is %s with the day first, and %s with the month first: "+dateOrderAdvice, dayFirst, monthFirst)
+		return "", refuseAmbiguous("is %s with the day first, and %s with the month first: "+dateOrderAdvice, dayFirst, monthFirst)
 	}
 }
 

@@ -1,0 +1,67 @@
+package streams_test
+
+import (
+	"net/http"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"mergeq/test/apptest"
+)
+
+const salesColumns = `"key": ["shop"], "columns": [{"name": "shop", "type": "text"},
+	{"name": "total", "type": "float", "merge": "sum"}, {"name": "day", "type": "date"}, {"name": "tags", "type": "json"}]`
+
+func TestBadRowsOfCSVBecomeRejects(t *testing.T) {
+	const file = "id;shop;total;day;tags\n" +
+		"1;north;1,5;;\n" +
+		"2;north;1.5;;\n" + // A table would read this number, but decimal=comma does not.
+		"3;north;100;45000;\n" +
+		"4;north;100;;{oops\n" +
+		"5;north;100\n" +
+		"6;\"two\nlines\";100;;;spare\n" +
+		"7;north;2;;\n" +
+		";Total;405;;\n"
+	apptest.EachStack(t, func(t *testing.T, in *apptest.Install) {
+		server := in.Start()
+		stream := server.DeclareStream("s", `{"id": "id", "on_invalid": "reject"}`)
+		fed := server.Declare("fed", `{"stream": "s", `+salesColumns+`}`)
+		own := server.Declare("own", `{"on_invalid": "reject", "unknown_fields": "ignore", `+salesColumns+`}`)
+
+		for queue, table := range map[apptest.Table]apptest.Table{stream: fed, own: own} {
+			receipt := queue.Do(http.StatusAccepted, http.MethodPost, "/writes?decimal=comma", file, "Content-Type", "text/csv")
+			assert.EqualValues(t, 8, receipt.Get("accepted").Int())
+			assert.EqualValues(t, 6, queue.Update().Get("rejected").Int())
+			assert.JSONEq(t, `[{"shop":"north","total":3.5,"day":null,"tags":null}]`, table.Rows())
+			rejects := queue.Get("/rejects")
+			assert.Contains(t, rejects.Get("rejects.0.write").String(), "decimal=comma")
+			assert.Contains(t, rejects.Get("rejects.3.write").String(), "5;north;100")
+			assert.Contains(t, rejects.Get("rejects.4.write").String(), "spare")
+			assert.EqualValues(t, 6, queue.Do(http.StatusOK, http.MethodPost, "/rejects/retry", "").Get("rejected").Int())
+			queue.Do(http.StatusOK, http.MethodPost, "/rejects/1/retry", `{"id":"2","shop":"north","total":1.5}`)
+			assert.JSONEq(t, `[{"shop":"north","total":5,"day":null,"tags":null}]`, table.Rows())
+		}
+
+		// A row with a bad cell has kept its id.
+		stream.Do(http.StatusAccepted, http.MethodPost, "/writes?decimal=comma", file, "Content-Type", "text/csv")
+		assert.EqualValues(t, 5, stream.Update().Get("duplicates").Int())
+	})
+}
+
+func TestUnreadableOrAmbiguousCSVIsRefusedWhole(t *testing.T) {
+	server := apptest.New(t, apptest.Embedded).Start()
+	stream := server.DeclareStream("s", `{"on_invalid": "reject"}`)
+	server.Declare("fed", `{"stream": "s", `+salesColumns+`}`)
+	for _, file := range []string{
+		"shop;total\na;1\nb;1,234\n",
+		"shop,day\na,2024-01-01\nb,03/04/2024\n",
+		"shop,day\na,2024-01-01\nb,03/04/24\n",
+		"shop,total\na,1.234\nb,\"1,5\"\n",
+		"shop,total\na,1\n\"b,2\nc,3\n",
+		"shop,total\na,1\n\xff,2\n",
+	} {
+		refusal := stream.Do(http.StatusUnprocessableEntity, http.MethodPost, "/writes", file, "Content-Type", "text/csv")
+		assert.EqualValues(t, 3, refusal.Get("line").Int(), file)
+	}
+	assert.Zero(t, stream.Get("/depth").Get("depth").Int())
+}
