@@ -14,7 +14,8 @@ import (
 func (s *session) Page(ctx context.Context, t *table.Table, query backend.PageQuery, visit func(backend.Bookmark) bool) error {
 	p := &pager{session: s, table: t, columns: query.ReadColumns(t), last: query.After, left: query.Limit, visit: visit}
 	if len(t.Key) > 0 {
-		return p.byKey(ctx, query)
+		st, condition, orderBy := p.keyRange(query)
+		return p.read(ctx, st, condition, orderBy)
 	}
 	// Sorting by place reads all that is in range, so the nearest blocks are tried first:
 	// enough for 32 rows in each, then for one row in each, and then the rest of the table.
@@ -37,16 +38,19 @@ type pager struct {
 	visit func(backend.Bookmark) bool
 }
 
-func (p *pager) byKey(ctx context.Context, query backend.PageQuery) error {
+// keyRange returns the condition and the order of a page by key. The key's index can seek to its first row, and has that order.
+func (p *pager) keyRange(query backend.PageQuery) (st *statement, condition, orderBy string) {
 	// The statement's one row has the prefix, and then the rest of the bookmark's key.
 	start := make(table.Row, len(p.table.Open))
 	copy(start, p.last.Row)
-	st := &statement{table: p.table, rows: []table.Row{start}}
+	st = &statement{table: p.table, rows: []table.Row{start}}
 
 	fixed, rest := query.SplitKey(p.table)
-	orderBy := standardsql.ColumnList(p.table, "t.", rest)
-	condition := "(" + orderBy + ") IS NOT NULL" + standardsql.AndFilter(p.table)
+	orderBy = standardsql.ColumnList(p.table, "t.", rest)
+	condition = "(" + orderBy + ") IS NOT NULL" + standardsql.AndFilter(p.table)
 	if len(fixed) > 0 {
+		// The planner expects a prefix with an average number of rows. It would read and sort all of a large one for each page.
+		st.avoidSort = true
 		for _, index := range fixed {
 			start[index] = query.Prefix[index]
 		}
@@ -55,7 +59,7 @@ func (p *pager) byKey(ctx context.Context, query backend.PageQuery) error {
 	if p.last.Row != nil {
 		condition += " AND (" + orderBy + ") > (" + passColumns(st, rest) + ")"
 	}
-	return p.read(ctx, st, condition, orderBy)
+	return st, condition, orderBy
 }
 
 // passColumns passes columns of a statement's one row, and returns them as a list of scalar subqueries, which an index can seek to.
@@ -85,15 +89,19 @@ func (p *pager) byPlace(ctx context.Context, blocks int64) error {
 	return p.read(ctx, &statement{}, condition, "t.ctid, t.tableoid")
 }
 
-func (p *pager) read(ctx context.Context, st *statement, condition, orderBy string) error {
-	r := newReader(p.table, p.columns)
+// selectRows returns the query for the rest of the page, which gives each row's place and then a reader's columns.
+func (p *pager) selectRows(r *reader, condition, orderBy string) string {
 	place := "t.ctid, t.tableoid"
 	if len(p.table.Key) > 0 {
 		place = "NULL, NULL" // System columns need a right on the whole table.
 	}
-	sql := fmt.Sprintf("SELECT %s%s FROM %s t WHERE %s ORDER BY %s LIMIT %d",
+	return fmt.Sprintf("SELECT %s%s FROM %s t WHERE %s ORDER BY %s LIMIT %d",
 		place, r.list, relation(p.table), condition, orderBy, p.left)
-	return p.session.query(ctx, st, &r, sql, func(values [][]byte) {
+}
+
+func (p *pager) read(ctx context.Context, st *statement, condition, orderBy string) error {
+	r := newReader(p.table, p.columns)
+	return p.session.query(ctx, st, &r, p.selectRows(&r, condition, orderBy), func(values [][]byte) {
 		if p.left == 0 {
 			return
 		}

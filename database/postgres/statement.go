@@ -25,6 +25,8 @@ type statement struct {
 	states string
 	// schemas are added to the search path of a query.
 	schemas []string
+	// avoidSort makes a query take its order from an index, if one has it.
+	avoidSort bool
 }
 
 // A param is an array with an item for each row. item is called once for each row, in order.
@@ -164,12 +166,16 @@ func (s *session) run(ctx context.Context, st *statement, sql string, visit func
 // whatever the database's settings, inside a transaction or not. They are read in UTC, and a
 // transaction then gets its own time zone back, for the table's defaults and triggers.
 func (s *session) query(ctx context.Context, st *statement, r *reader, sql string, visit func([][]byte)) error {
-	if !r.readsText && len(st.schemas) == 0 {
+	if !r.readsText && len(st.schemas) == 0 && !st.avoidSort {
 		_, err := s.run(ctx, st, sql, visit)
 		return err
 	}
 	arrays, oids := st.encode()
 	settings := pinFormats + ", set_config('TimeZone', 'UTC', true)" + extendSearchPath(st.schemas)
+	if st.avoidSort {
+		// A sort that cannot be avoided then looks so costly that the query would be compiled.
+		settings += ", set_config('enable_sort', 'off', true), set_config('jit', 'off', true)"
+	}
 	return s.withProtocol(func(conn *pgconn.PgConn) error {
 		// A pipeline is one round trip. Outside a transaction it is also one transaction, which a pooler keeps together.
 		var pipeline pgconn.Batch
@@ -178,6 +184,9 @@ func (s *session) query(ctx context.Context, st *statement, r *reader, sql strin
 		if conn.TxStatus() != txIdle {
 			zone := quoteLiteral(conn.ParameterStatus("TimeZone"))
 			pipeline.ExecParams("SELECT set_config('TimeZone', "+zone+", true)", nil, nil, nil, nil)
+			if st.avoidSort {
+				pipeline.ExecParams("SET LOCAL enable_sort TO DEFAULT", nil, nil, nil, nil)
+			}
 		}
 		const queryPlace = 1 // Of the pipeline's results, only the second has the table's rows.
 		results := conn.ExecBatch(ctx, &pipeline)

@@ -135,13 +135,19 @@ func collate(f *table.Field, collation string) {
 
 // keyColumn is a key column of the table "t", compared as its unique index does.
 func keyColumn(f *table.Field) string {
-	collation := "BINARY"
-	if f.Folding == table.FoldASCII {
-		collation = "NOCASE"
-	} else if f.Padded {
-		collation = "RTRIM"
+	return "t." + standardsql.Quote(f.Name) + " COLLATE " + keyCollation(f)
+}
+
+// keyCollation returns the collation that a column has in the key's index.
+func keyCollation(f *table.Field) string {
+	switch {
+	case f.Folding == table.FoldASCII:
+		return "NOCASE"
+	case f.Padded:
+		return "RTRIM"
+	default:
+		return "BINARY"
 	}
-	return "t." + standardsql.Quote(f.Name) + " COLLATE " + collation
 }
 
 const (

@@ -3,9 +3,12 @@ package sqlite_test
 import (
 	"testing"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"mergeq/database"
+	"mergeq/database/sqlite"
+	"mergeq/table"
 )
 
 func TestPagesVisitEachRowOnceHoweverKeysAreStored(t *testing.T) {
@@ -22,4 +25,48 @@ func TestPagesVisitEachRowOnceHoweverKeysAreStored(t *testing.T) {
 		}))
 	}
 	require.Equal(t, []int64{1, 2, 3, 4, 5, 6, 7, 8}, seen)
+}
+
+func TestAPageOfAPrefixSeeksInTheKeysIndex(t *testing.T) {
+	for _, definition := range []string{
+		"(a text, b text, c integer, v text, PRIMARY KEY (a, b, c))",
+		"(a text, b text, c integer, v text, PRIMARY KEY (a, b, c)) WITHOUT ROWID",
+		"(a text COLLATE NOCASE, b text COLLATE RTRIM, c integer, v text, PRIMARY KEY (a, b, c))",
+		"(a text, b text, c integer, v text, PRIMARY KEY (a COLLATE NOCASE, b COLLATE NOCASE, c))",
+		"(a text COLLATE NOCASE, b text COLLATE NOCASE, c integer, v text, PRIMARY KEY (a COLLATE BINARY, b COLLATE BINARY, c))",
+	} {
+		session, bound := begin(t, "CREATE TABLE t "+definition+`;
+			WITH RECURSIVE n (i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM n WHERE i < 20000)
+			INSERT INTO t SELECT 'a' || (i % 4), 'b' || (i % 99), i, '' FROM n; ANALYZE`)
+		row := table.Row{table.S("a1"), table.S("b50"), table.N(7), {}}
+		after := database.Bookmark{Row: row}
+		for seek, query := range map[string]database.PageQuery{
+			"(a=?)":                 {Prefix: table.Row{row[0], {}, {}, {}}},
+			"(a=? AND b=?)":         {Prefix: table.Row{row[0], row[1], {}, {}}},
+			"(a=? AND (b,c)>(?,?))": {Prefix: table.Row{row[0], {}, {}, {}}, After: after},
+			"(a=? AND b=? AND c>?)": {Prefix: table.Row{row[0], row[1], {}, {}}, After: after},
+			"((a,b,c)>(?,?,?))":     {After: after},
+		} {
+			query.Limit = 100
+			plan, err := sqlite.ExplainPage(t.Context(), session, bound, query)
+			require.NoError(t, err)
+			assert.Contains(t, plan, seek, definition)
+			assert.NotContains(t, plan, "TEMP B-TREE", definition)
+		}
+	}
+}
+
+func TestPagesFollowTheCollationOfTheKeysIndex(t *testing.T) {
+	session, bound := begin(t, `CREATE TABLE t (a text, b text, n integer, PRIMARY KEY (a COLLATE NOCASE, b COLLATE NOCASE));
+		INSERT INTO t VALUES ('a', 'x', 1), ('A', 'Y', 2), ('a', 'z', 3), ('B', 'x', 4), ('b', 'Y', 5), ('c', NULL, 0), ('c', 'x', 6)`)
+	var last database.Bookmark
+	var seen []int64
+	for range 8 {
+		require.NoError(t, session.Page(t.Context(), bound, database.PageQuery{After: last, Limit: 1}, func(b database.Bookmark) bool {
+			last = b
+			seen = append(seen, b.Row[2].N)
+			return true
+		}))
+	}
+	require.Equal(t, []int64{1, 2, 3, 4, 5, 6}, seen)
 }
