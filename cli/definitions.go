@@ -6,8 +6,10 @@ import (
 	"fmt"
 	"io"
 	"regexp"
+	"slices"
 
 	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/goccy/go-yaml"
 	"github.com/goccy/go-yaml/token"
 )
@@ -31,13 +33,14 @@ const (
 
 // ReadDefinitions reads a YAML or JSON file, for the "declare" commands and for the server's --tables. A document
 // lists definitions under "streams" and "tables", or else is one definition of the kind that lone gives.
+// One with a name that lists the names of tables is a stream, whatever lone is.
 // The streams come first in the result, because a table needs its stream to exist.
 func ReadDefinitions(path string, lone Kind) ([]Definition, error) {
 	text, err := readTextFile(path)
 	if err != nil {
 		return nil, err
 	}
-	documents, err := parseDocuments(text)
+	documents, err := parseDocuments(separateJSON(text))
 	if err != nil {
 		return nil, err
 	}
@@ -45,16 +48,19 @@ func ReadDefinitions(path string, lone Kind) ([]Definition, error) {
 	for _, document := range documents {
 		streams, listsStreams := document["streams"].([]any)
 		tables, listsTables := document["tables"].([]any)
-		// A stream as the server shows it has a name, and may list the names of its tables.
+		// A stream as the server shows it has a name, and lists the names of its tables.
 		_, named := document["name"]
-		isOneStream := named && lone == StreamKind
+		isOneStream := named && (lone == StreamKind || (listsTables && !listsStreams && areNames(tables)))
 		if document["streams"] != nil && !listsStreams {
 			return nil, errors.New(`"streams" must be a list of definitions`)
 		}
-		if (listsStreams || listsTables) && !isOneStream {
+		switch {
+		case isOneStream:
+			entries[StreamKind] = append(entries[StreamKind], document)
+		case listsStreams || listsTables:
 			entries[StreamKind] = append(entries[StreamKind], streams...)
 			entries[TableKind] = append(entries[TableKind], tables...)
-		} else {
+		default:
 			entries[lone] = append(entries[lone], document)
 		}
 	}
@@ -78,6 +84,30 @@ func ReadDefinitions(path string, lone Kind) ([]Definition, error) {
 		return nil, errors.New("the file holds no definition")
 	}
 	return definitions, nil
+}
+
+func areNames(entries []any) bool {
+	return !slices.ContainsFunc(entries, func(entry any) bool {
+		_, isName := entry.(string)
+		return !isName
+	})
+}
+
+// separateJSON returns a series of JSON values, such as several answers saved in one file, as YAML documents.
+// It returns any other text as it is.
+func separateJSON(text []byte) []byte {
+	var values [][]byte
+	decoder := jsontext.NewDecoder(bytes.NewReader(text))
+	for {
+		value, err := decoder.ReadValue()
+		if errors.Is(err, io.EOF) && len(values) > 1 {
+			return bytes.Join(values, []byte("\n---\n"))
+		}
+		if err != nil {
+			return text
+		}
+		values = append(values, value.Clone())
+	}
 }
 
 // parseDocuments returns the YAML documents of a file that are not empty.

@@ -45,3 +45,21 @@ func TestStreamsThatAreNoListAreRefused(t *testing.T) {
 	_, err := readDefinitions(t, "streams: {name: s}\ntables: [{name: t}]\n")
 	require.ErrorContains(t, err, "must be a list")
 }
+
+func TestSavedAnswersAreDefinitions(t *testing.T) {
+	for text, want := range map[string]string{
+		`{"name": "s", "tables": ["t"]}`:                         "stream s, ",
+		`{"name": "s", "tables": []}`:                            "stream s, ",
+		`{"name": "site", "tables": [{"name": "t"}]}`:            "table t, ",
+		`{"name": "t"} {"name": "s", "tables": ["t"]}`:           "stream s, table t, ",
+		`{"streams": []}` + "\n" + `{"tables": [{"name": "t"}]}`: "table t, ",
+	} {
+		definitions, err := readDefinitions(t, text)
+		require.NoError(t, err, text)
+		got := ""
+		for _, d := range definitions {
+			got += string(d.Kind) + " " + d.Name + ", "
+		}
+		require.Equal(t, want, got, text)
+	}
+}

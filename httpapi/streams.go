@@ -20,6 +20,14 @@ type (
 	}
 )
 
+// DecodeStream decodes a stream's definition as a PUT does, so it takes what a GET gives. It also
+// returns the tables which that lists. They declare nothing, since each table names its stream.
+func DecodeStream(text []byte) (definition table.StreamDefinition, tables []string, err error) {
+	var request streamDeclaration
+	err = DecodeSettings(text, &request, fault.InvalidDefinition)
+	return request.StreamDefinition, request.Tables, err
+}
+
 // describeStream returns a shared stream's definition, with the dedup_window that is in force.
 func (c *call) describeStream(stream *catalog.Stream) *streamDeclaration {
 	return &streamDeclaration{StreamDefinition: stream.Router.StreamDefinition, Tables: c.knownTables(stream)}

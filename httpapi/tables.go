@@ -29,6 +29,13 @@ type (
 	}
 )
 
+// DecodeTable decodes a table's definition as a PUT does, so it takes the answer to one.
+func DecodeTable(text []byte) (table.Definition, error) {
+	var request declaration
+	err := DecodeSettings(text, &request, fault.InvalidDefinition)
+	return request.Definition, err
+}
+
 func (a *API) listTables(c *call) error {
 	c.refreshCatalog()
 	var list tableList

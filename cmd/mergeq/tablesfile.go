@@ -18,6 +18,8 @@ type listedDefinition struct {
 	cli.Definition
 	stream table.StreamDefinition
 	table  table.Definition
+	// feeds is the tables that a stream lists, as it does in the answer to a GET.
+	feeds []string
 }
 
 // declareFromFile declares the streams and tables of the file that --tables names. A mistake in the file stops the start.
@@ -45,7 +47,19 @@ func declareFromFile(ctx context.Context, svc *service.Service, path string, log
 			return fmt.Errorf("%s: %s %q: %w", path, d.Kind, d.Name, err)
 		}
 	}
+	warnOfUnfedTables(svc, definitions, log)
 	return nil
+}
+
+// warnOfUnfedTables tells of each table that a stream lists but does not feed, since the list alone declares none.
+func warnOfUnfedTables(svc *service.Service, definitions []listedDefinition, log *slog.Logger) {
+	for _, d := range definitions {
+		for _, name := range d.feeds {
+			if t := svc.Catalog.CachedTable(name); t == nil || t.Definition.Stream != d.Name {
+				log.Warn(`a stream lists a table that it does not feed: declare the table, with "stream"`, "stream", d.Name, "table", name)
+			}
+		}
+	}
 }
 
 func (d *listedDefinition) declare(ctx context.Context, svc *service.Service, log *slog.Logger) error {
@@ -73,11 +87,12 @@ func readDefinitions(path string) ([]listedDefinition, error) {
 	definitions := make([]listedDefinition, len(listed))
 	for i, d := range listed {
 		definitions[i].Definition = d
-		var into any = &definitions[i].table
 		if d.Kind == cli.StreamKind {
-			into = &definitions[i].stream
+			definitions[i].stream, definitions[i].feeds, err = httpapi.DecodeStream(d.Text)
+		} else {
+			definitions[i].table, err = httpapi.DecodeTable(d.Text)
 		}
-		if err := httpapi.DecodeSettings(d.Text, into, fault.InvalidDefinition); err != nil {
+		if err != nil {
 			return nil, fmt.Errorf("%s %q: %w", d.Kind, d.Name, err)
 		}
 	}

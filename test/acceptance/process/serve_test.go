@@ -176,3 +176,27 @@ streams:
 		s.stop()
 	}
 }
+
+func TestWhatAServerShowsDeclaresAnother(t *testing.T) {
+	first := serve(t, nil, "--data-dir", t.TempDir())
+	first.call(t, 201, put, "/v1/streams/s", `{"id": ["source", "id"], "partitions": 2, "partition_by": "k", "auto_update": {"every": "1h"}}`)
+	first.call(t, 201, put, "/v1/tables/t", `{"stream": "s", "start": "earliest", "where": {"type": ["a", 1]}, "key": ["k", "month"], "columns": [
+		{"name": "k", "type": "text"}, {"name": "month", "type": "date", "from": "at", "bucket": "month", "close_after": "72h"},
+		{"name": "users", "type": "int", "from": "user", "merge": "distinct"}, {"name": "n", "type": "int", "at_least": 0}]}`)
+	shown := func(s *server, paths ...string) (answers string) {
+		for _, path := range paths {
+			answers += s.call(t, 200, get, path, "")
+		}
+		return answers
+	}
+	lists := []string{"/v1/streams", "/v1/tables"}
+	want := shown(first, lists...)
+
+	// The second file is declared over what the first has left.
+	dir := t.TempDir()
+	for _, text := range []string{want, shown(first, "/v1/tables/t", "/v1/streams/s")} {
+		second := serve(t, nil, "--data-dir", dir, "--tables", write(t, "tables", text))
+		assert.Equal(t, want, shown(second, lists...))
+		second.stop()
+	}
+}
