@@ -162,7 +162,11 @@ func (a *API) writeNormalizedJSON(c *call, request writeRequest) (intake.Receipt
 	defer text.release()
 	normalized := text.data
 	if definition, unspelled := spelledFields(request); unspelled == nil {
-		normalized, err = spelling.JSON(text.data, definition, request.spelling)
+		convert := spelling.JSON
+		if request.stream.OnInvalid == table.Reject {
+			convert = spelling.JSONKeepingBad
+		}
+		normalized, err = convert(text.data, definition, request.spelling)
 		if err != nil {
 			return intake.Receipt{}, locateInJSON(request.stream.Router, text.data, err)
 		}

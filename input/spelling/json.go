@@ -16,7 +16,18 @@ const Growth = 2
 //
 // Each value is read on its own, so the result is the same however writes are grouped into requests.
 func JSON(text []byte, d *table.Definition, options Options) ([]byte, error) {
+	return convertJSON(text, d, options, false)
+}
+
+// JSONKeepingBad is JSON for writes that are queued even if they are invalid. It puts a value that cannot be converted
+// in an array, which its column cannot take. The bare value would not do: 1.5 is a number, but not with a decimal comma.
+func JSONKeepingBad(text []byte, d *table.Definition, options Options) ([]byte, error) {
+	return convertJSON(text, d, options, true)
+}
+
+func convertJSON(text []byte, d *table.Definition, options Options, keepBad bool) ([]byte, error) {
 	c := jsonConverter{
+		keepBad: keepBad,
 		speller: Speller{Options: options, PointUsual: true},
 		columns: make(map[string]*table.ColumnDefinition, len(d.Columns)),
 		text:    text,
@@ -39,6 +50,7 @@ func JSON(text []byte, d *table.Definition, options Options) ([]byte, error) {
 // A jsonConverter copies text to out, and replaces some of its strings on the way.
 type jsonConverter struct {
 	speller Speller
+	keepBad bool
 	columns map[string]*table.ColumnDefinition
 	decoder jsontext.Decoder
 	// invalid is set once the decoder has failed inside a write.
@@ -88,11 +100,15 @@ func (c *jsonConverter) convertMembers() *table.WriteError {
 		}
 		typed := table.Unquote(value)
 		plain, err := c.speller.Value(column, typed)
-		if err != nil {
+		switch {
+		case err != nil && !c.keepBad:
 			return &table.WriteError{Column: column.Name, Reason: err.Error(), Cause: Cause(err)}
-		}
-		if plain != typed {
-			c.replaceLastValue(len(value), plain)
+		case err != nil:
+			c.dropLastValue(len(value))
+			c.out = append(c.out, "["+value+"]"...)
+		case plain != typed:
+			c.dropLastValue(len(value))
+			c.out = table.AppendString(c.out, plain)
 		}
 	}
 	return nil
@@ -112,10 +128,9 @@ func (c *jsonConverter) readMember() (name, value string, err error) {
 	return name, string(raw), nil
 }
 
-// replaceLastValue puts a string in place of the value, size bytes long, that the decoder has just read.
-func (c *jsonConverter) replaceLastValue(size int, replacement string) {
+// dropLastValue copies the text up to the value, size bytes long, that the decoder has just read, and passes over that.
+func (c *jsonConverter) dropLastValue(size int) {
 	end := int(c.decoder.InputOffset())
 	c.out = append(c.out, c.text[c.copied:end-size]...)
-	c.out = table.AppendString(c.out, replacement)
 	c.copied = end
 }

@@ -65,3 +65,13 @@ func TestUnreadableOrAmbiguousCSVIsRefusedWhole(t *testing.T) {
 	}
 	assert.Zero(t, stream.Get("/depth").Get("depth").Int())
 }
+
+func TestJSONThatCannotBeConvertedBecomesAReject(t *testing.T) {
+	server := apptest.New(t, apptest.Embedded).Start()
+	stream := server.DeclareStream("s", `{"on_invalid": "reject"}`)
+	fed := server.Declare("fed", `{"stream": "s", `+salesColumns+`}`)
+	stream.Do(http.StatusAccepted, http.MethodPost, "/writes?decimal=comma",
+		`{"shop":"a","total":"1.5"} {"shop":"a","day":"03/04/2024"} {"shop":"a","total":"2,5"}`)
+	assert.EqualValues(t, 2, stream.Update().Get("rejected").Int())
+	assert.JSONEq(t, `[{"shop":"a","total":2.5,"day":null,"tags":null}]`, fed.Rows())
+}
