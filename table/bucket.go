@@ -96,20 +96,22 @@ func (b *bucketing) periodAt(instant int64) period {
 	p := period{span: span{wall.start - offset, wall.end - offset}, date: floorDiv(wall.start, microsPerDay)}
 	p.same = span{max(p.start, steady.start), min(p.end, steady.end)}
 
-	wholeDays := b.length >= microsPerDay
-	if wholeDays || p.start < steady.start {
+	if b.length >= microsPerDay {
+		p.span = span{b.firstInstant(wall.start), b.firstInstant(wall.end)}
+		return p
+	}
+	if p.start < steady.start {
 		p.start = b.firstInstant(wall.start)
 	}
-	if wholeDays || p.end > steady.end || b.clocksGoBackInto(wall, p.end) {
-		p.end = b.firstInstant(wall.end)
+	p.end = min(p.end, steady.end)
+	// If the clocks' next change lands inside the period, it goes on from there.
+	if steady.end != math.MaxInt64 {
+		nextOffset, _ := b.offsetAt(steady.end)
+		if landing := steady.end + nextOffset; wall.start < landing && landing < wall.end {
+			p.end = wall.end - nextOffset
+		}
 	}
 	return p
-}
-
-// clocksGoBackInto reports whether, at an instant that would end a period, the clocks are put back to a time inside it.
-func (b *bucketing) clocksGoBackInto(wall span, instant int64) bool {
-	offset, _ := b.offsetAt(instant)
-	return wall.start < instant+offset && instant+offset < wall.end
 }
 
 // wallSpan returns the wall times of the period that a wall time is in.

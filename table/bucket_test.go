@@ -31,6 +31,10 @@ func TestPeriods(t *testing.T) {
 		{"day", "America/Havana", "2026-11-01T12:00", "2026-11-01T04:00", "2026-11-02T05:00"},
 		// The clocks move by half an hour.
 		{"hour", "Australia/Lord_Howe", "2026-10-04T02:45+11:00", "2026-10-03T15:30", "2026-10-03T16:00"},
+		// They go back to the very start of a period, which begins another.
+		{"2h", "Europe/Paris", "2027-10-31T00:30", "2027-10-31T00:00", "2027-10-31T01:00"},
+		// They go back into a period that had been left, which goes on.
+		{"90m", "America/New_York", "2027-11-07T04:10", "2027-11-07T04:00", "2027-11-07T06:30"},
 		// The last day of a leap year, past the zone's listed changes.
 		{"day", "Europe/Paris", "2040-12-31T12:00", "2040-12-30T23:00", "2040-12-31T23:00"},
 	} {
@@ -58,7 +62,8 @@ func TestAPeriodIsTheSameFromAnyOfItsInstants(t *testing.T) {
 				require.LessOrEqual(t, p.start, instant)
 				require.Equal(t, p.span, b.periodAt(p.same.start).span, "%s %s %d", zone, bucket, instant)
 				require.Equal(t, p.span, b.periodAt(p.same.end-1).span, "%s %s %d", zone, bucket, instant)
-				require.Equal(t, p.start, b.periodAt(p.start).start, "%s %s %d", zone, bucket, instant)
+				require.Equal(t, p.span, b.periodAt(p.end-1).span, "%s %s %d", zone, bucket, instant)
+				require.Equal(t, p.span, b.periodAt(p.start).span, "%s %s %d", zone, bucket, instant)
 			}
 		}
 	}
