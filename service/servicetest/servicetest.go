@@ -7,6 +7,7 @@ package servicetest
 import (
 	"database/sql"
 	"log/slog"
+	"net/url"
 	"path/filepath"
 	"testing"
 
@@ -58,7 +59,7 @@ func New(t *testing.T) *Install {
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, in.Queue.Close()) })
 
-	in.application, err = sql.Open("sqlite3", "file:"+in.path+"?_journal_mode=WAL&_foreign_keys=on&_busy_timeout=10000")
+	in.application, err = sql.Open("sqlite3", "file:"+url.PathEscape(in.path)+"?_journal_mode=WAL&_foreign_keys=on&_busy_timeout=10000")
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, in.application.Close()) })
 	return in
