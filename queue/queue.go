@@ -55,7 +55,8 @@ type Record struct {
 	// Digest identifies the whole of a keyed request, of which Value may be a part. It has no space in it.
 	Digest string
 	// Revision identifies the definition that accepted the writes. It is 0 in another
-	// producer's record, and in one that was stored in format 1.
+	// producer's record, and in one that was stored in format 1. A queue gives it back only with
+	// the very Value that it was appended with, so a reader need not check that value's syntax again.
 	Revision uint64
 	// Sequence, unless 0, counts the records that a Producer has for a partition. A queue sets
 	// the two if its retries can store a record twice, so that the copy can be told.

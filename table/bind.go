@@ -65,6 +65,7 @@ func (t *Table) bindColumns() error {
 	if len(t.Columns) == 0 {
 		return Unfit(`no column is open: list some in "columns", or set "all_columns"`)
 	}
+	t.names = newPathTrie()
 	for i := range t.Columns {
 		column, err := t.bindColumn(&t.Columns[i])
 		if err != nil {
@@ -72,6 +73,7 @@ func (t *Table) bindColumns() error {
 		}
 		t.Open = append(t.Open, column)
 		t.byName[column.Name] = i
+		t.names.addChild(0, column.Name)
 		if column.CountsEveryWrite {
 			t.CountsEveryWrite = true
 		}
@@ -92,7 +94,6 @@ func (t *Table) bindColumn(d *ColumnDefinition) (Column, error) {
 		Initial:   field.initial(),
 		IsKey:     slices.Contains(t.Key, d.Name),
 		IsVersion: t.isVersion(d.Name),
-		jsonName:  string(AppendString(nil, d.Name)),
 		epochUnit: epochUnit(d.Epoch),
 	}
 	if !c.IsKey {

@@ -53,14 +53,15 @@ func newWriteBuilder(t *Table) writeBuilder {
 // begin starts a write. The context must be set.
 func (b *writeBuilder) begin() {
 	b.fault = nil
+	b.size = 0
 	b.memory.reserve(len(b.table.Open))
 	b.firstCell = len(b.memory.cells)
 }
 
-// end gives the write its cells. If it is whole and has no fault so far, end also finishes it.
-func (b *writeBuilder) end(w *Write, whole bool) {
+// end gives the write its cells. If it has no fault so far, end also finishes it.
+func (b *writeBuilder) end(w *Write) {
 	w.Cells = b.memory.cells[b.firstCell:]
-	if whole && b.fault == nil {
+	if b.fault == nil {
 		b.finish(w)
 	}
 	for i := range w.Cells {
@@ -68,35 +69,15 @@ func (b *writeBuilder) end(w *Write, whole bool) {
 	}
 }
 
-// readCell decodes one column's JSON value, adds it to the current write, and returns it.
-func (b *writeBuilder) readCell(column int, raw string) Value {
-	c := &b.table.Open[column]
-	if b.cellNumbers[column] != 0 {
-		b.refuse(c.Name, "is given twice")
-		return Value{}
+// decode is Column.decodeInput, which also refuses an incoming value that a column's "epoch" makes ambiguous.
+func (b *writeBuilder) decode(c *Column, raw string) (Value, error) {
+	if c.epochUnit != 0 && raw[0] == '"' && (b.incoming || b.strict) {
+		text := Unquote(raw)
+		if ambiguous := CheckEpoch(text); ambiguous != nil {
+			return Value{}, aboutValue(text, ambiguous)
+		}
 	}
-	if b.size > MaxWriteBytes {
-		return Value{} // The write is refused already, and its other values could be as large.
-	}
-	value, err := c.decode(raw)
-	if c.epochUnit != 0 {
-		err = b.checkEpoch(raw, err)
-	}
-	b.addCell(column, value, raw, err)
-	return value
-}
-
-// checkEpoch returns why an incoming value of a column with an "epoch" is ambiguous, or else err.
-func (b *writeBuilder) checkEpoch(raw string, err error) error {
-	checked := b.incoming || b.strict
-	if !checked || raw[0] != '"' {
-		return err
-	}
-	text := Unquote(raw)
-	if ambiguous := CheckEpoch(text); ambiguous != nil {
-		return aboutValue(text, ambiguous)
-	}
-	return err
+	return c.decodeInput(raw)
 }
 
 // addCell adds what was decoded from raw to the current write. err is the error of decoding it.

@@ -15,6 +15,8 @@ type Decoder struct {
 	// Incoming is set for writes that are not yet accepted. It refuses ambiguous values, which
 	// are still read from a queued record, since that must go on meaning what it did.
 	Incoming bool
+	// Validated is set for text that AppendLine made of well-formed JSON. Its syntax is not checked again.
+	Validated bool
 
 	sequence
 	writeBuilder
@@ -23,9 +25,7 @@ type Decoder struct {
 	// routed does all the work for a mapped table. It is nil for any other.
 	routed *RoutedDecoder
 
-	// nextColumn holds, for each column, the one that followed it last time. Its extra last entry is for the start of
-	// an object. Senders mostly keep their fields in one order, so a comparison with this saves a map lookup.
-	nextColumn []int
+	names nameReader
 }
 
 // NewDecoder returns a Decoder with no input. Release it when done.
@@ -33,7 +33,7 @@ func (t *Table) NewDecoder() *Decoder {
 	if d, ok := t.decoders.Get().(*Decoder); ok {
 		return d
 	}
-	d := &Decoder{writeBuilder: newWriteBuilder(t), nextColumn: make([]int, len(t.Open)+1)}
+	d := &Decoder{writeBuilder: newWriteBuilder(t), names: newNameReader(t.names)}
 	if t.mapped {
 		d.routed = t.router.NewDecoder()
 	}
@@ -45,6 +45,7 @@ func (d *Decoder) Release() {
 	d.own.Reset()
 	d.memory = nil
 	d.Incoming = false
+	d.Validated = false
 	d.Start(nil, time.Time{})
 	d.table.decoders.Put(d)
 }
@@ -56,11 +57,13 @@ func (t *Table) CheckSyntax(text []byte) *WriteError { return t.router.CheckSynt
 func (d *Decoder) Start(text []byte, sentAt time.Time) {
 	if d.routed != nil {
 		d.routed.Incoming = d.Incoming
+		d.routed.Validated = d.Validated
 		d.routed.Start(text, sentAt)
 		return
 	}
-	d.start(text)
+	d.start(text, d.Validated)
 	d.sentAt = sentAt
+	d.incoming = d.Incoming
 }
 
 // Next decodes a write into w and memory. If that is nil, the write lasts until the next call.
@@ -75,26 +78,13 @@ func (d *Decoder) Next(w *Write, memory *Memory) error {
 	if d.routed != nil {
 		return d.nextMapped(w)
 	}
-	d.index++
-	d.number = d.index
-	d.incoming = d.Incoming
-	kind, err := d.advance()
+	text, err := d.next()
 	if err != nil {
 		return err
 	}
 	*w = Write{}
-	d.fault = nil
-	d.size = 0
-	if kind == '{' {
-		err = d.readWrite(w)
-	} else {
-		err = d.readNonObject(w)
-	}
-	if err != nil {
-		return err
-	}
-	if d.fault != nil {
-		return d.fault
+	if fault := d.readWrite(w, text); fault != nil {
+		return fault
 	}
 	return nil
 }
@@ -134,64 +124,51 @@ func (d *Decoder) Skip(writes int) error {
 	return skip(writes, d.next)
 }
 
-// readNonObject reads and refuses whatever stands where a write should.
-func (d *Decoder) readNonObject(w *Write) error {
-	raw, err := d.readWhole()
-	if err != nil {
-		return err
-	}
-	w.Text = raw
-	d.refuse("", notAnObject, raw)
-	return nil
-}
-
-// readWrite reads an object into w. It returns an error only for malformed text, and notes any other in d.fault.
-func (d *Decoder) readWrite(w *Write) error {
+// readWrite fills in w, which is zero, from well-formed JSON. It returns the write's fault, or nil.
+func (d *Decoder) readWrite(w *Write, text string) *WriteError {
+	w.Text = text
+	d.number = d.index
 	d.begin()
-	err := d.readObject(w)
-	d.end(w, err == nil)
-	return err
+	if text[0] == '{' {
+		d.readMembers(w, text)
+	} else {
+		d.refuse("", notAnObject, text)
+	}
+	d.end(w)
+	return d.fault
 }
 
-// readObject reads the members of an object into cells, and sets w.Op and w.Text.
-func (d *Decoder) readObject(w *Write) error {
-	if _, err := d.json.ReadToken(); err != nil {
-		return d.malformed("", err)
-	}
-	start := d.json.InputOffset() - int64(len("{"))
-	previous := len(d.table.Open)
-	for d.json.PeekKind() != '}' {
-		name, err := d.json.value()
-		if err != nil {
-			return d.malformed("", err)
-		}
-		raw, err := d.json.value()
-		if err != nil {
-			return d.malformed(Unquote(name), err)
-		}
-		if column, ok := d.findColumn(name, previous); ok {
-			d.readCell(column, raw)
-			previous = column
-		} else if Unquote(name) == opField {
+// readMembers reads the members of an object into cells, and sets w.Op.
+func (d *Decoder) readMembers(w *Write, object string) {
+	d.names.openObject(0)
+	for i := skipSeparators(object, len("{")); byteAt(object, i) == '"'; i = skipSeparators(object, i) {
+		name, node := d.names.readName(0, object[i:])
+		start := skipSeparators(object, i+len(name))
+		i = skipValue(object, start)
+		switch raw := object[start:i]; {
+		case raw == "":
+			d.refuse("", notAnObject, object)
+		case node != None:
+			d.readCell(node-1, raw)
+			d.names.closeMember(node)
+		case Unquote(name) == opField:
 			d.readOp(w, raw)
-		} else {
+		default:
 			d.refuseUnknown(Unquote(name))
 		}
 	}
-	if _, err := d.json.ReadToken(); err != nil {
-		return d.malformed("", err)
-	}
-	w.Text = d.text[start:d.json.InputOffset()]
-	return nil
 }
 
-// findColumn returns the column that a JSON string names. previous indexes d.nextColumn.
-func (d *Decoder) findColumn(name string, previous int) (int, bool) {
-	expected := d.nextColumn[previous]
-	if d.table.Open[expected].jsonName == name {
-		return expected, true
+// readCell decodes one column's JSON value, and adds it to the current write.
+func (d *Decoder) readCell(column int, raw string) {
+	c := &d.table.Open[column]
+	if d.cellNumbers[column] != 0 {
+		d.refuse(c.Name, "is given twice")
+		return
 	}
-	column, ok := d.table.byName[Unquote(name)]
-	d.nextColumn[previous] = column
-	return column, ok
+	if d.size > MaxWriteBytes {
+		return // The write is refused already, and its other values could be as large.
+	}
+	value, err := d.decode(c, raw)
+	d.addCell(column, value, raw, err)
 }

@@ -95,6 +95,7 @@ func TestFaultsNameTheColumn(t *testing.T) {
 		{`{"k": "a", "K": "a"}`, "K", false},
 		{`[[{"k": "a"}]]`, "", false},
 		{`{"k": "a"`, "", true},
+		{`[{"k": "a", "json": [1, x]}]`, "json", true},
 	} {
 		var fault *table.WriteError
 		_, err := decodeOne(t, bound, test.text)

@@ -47,6 +47,7 @@ func FuzzDecoder(f *testing.F) {
 		defer first.Release()
 		defer second.Release()
 		first.Start(text, now)
+		second.Validated = true
 		for range len(text) + 1 {
 			var sent, queued table.Write
 			more := first.More()
@@ -63,11 +64,35 @@ func FuzzDecoder(f *testing.F) {
 				continue
 			}
 			sent.Text = table.OneLine(sent.Text)
-			second.Start([]byte(sent.Text), now)
+			second.Start(table.AppendLine(nil, sent.Text), now)
 			require.NoError(t, second.Next(&queued, nil))
 			require.Equal(t, sent, queued)
 		}
 		t.Fatal("more writes than bytes")
+	})
+}
+
+// FuzzForgedRecord checks that decoding ends without a panic, even if text that is said to be validated is not.
+func FuzzForgedRecord(f *testing.F) {
+	for _, seed := range []string{`{"k}`, `{"k":}`, `{"k":"a\}`, `{"a":[}`, `{"a":{"b":[[,}`, `{"a":{"}`, "[\n\n[]", `{"id":-}`, `{"a":[{]}`} {
+		f.Add([]byte(seed))
+	}
+	routers := []*table.Router{
+		everyType(f).Router(),
+		route(f, `{"id": "id"}`, `{"key": ["k"], "where": {"w": null}, "columns": [{"name": "k", "type": "text", "from": "a.b.0"},
+			{"name": "n", "type": "int", "from": "a.0", "merge": "distinct"}]}`),
+	}
+	f.Fuzz(func(t *testing.T, text []byte) {
+		for _, router := range routers {
+			d := router.NewDecoder()
+			d.Validated = true
+			d.Start(text, queuedAt)
+			var w table.RoutedWrite
+			for writes := 0; !errors.Is(d.Next(&w, nil), io.EOF); writes++ {
+				require.Less(t, writes, len(text))
+			}
+			d.Release()
+		}
 	})
 }
 

@@ -9,38 +9,6 @@ import (
 // maxRoutedBytes bounds the values of one write in all the tables, each of which decodes its own.
 const maxRoutedBytes = 4 * MaxWriteBytes
 
-// A route holds the nodes, in its router's trie, of the paths that one table reads.
-type route struct {
-	// columns is in step with the table's Columns. It has None for a column without a path.
-	columns []int
-	// conditions is in step with the table's conditions.
-	conditions []int
-	// op is the node of opField, or None for a table that ignores it.
-	op int
-}
-
-// newRoute adds the paths of a table to a trie.
-func newRoute(t *Table, trie *pathTrie) route {
-	r := route{op: None}
-	for i := range t.Columns {
-		node := None
-		c := &t.Open[i]
-		// Only a write to the table itself can mean to set a count.
-		readsNothing := c.source.path == nil || (c.CountsEveryWrite && t.Stream != "")
-		if !readsNothing {
-			node = trie.add(c.source.path)
-		}
-		r.columns = append(r.columns, node)
-	}
-	for _, c := range t.conditions {
-		r.conditions = append(r.conditions, trie.add(c.path))
-	}
-	if t.Stream == "" {
-		r.op = trie.add(path{opField})
-	}
-	return r
-}
-
 // A mapper makes one table's Write from the values that its decoder's pathReader has found.
 type mapper struct {
 	writeBuilder
@@ -66,7 +34,6 @@ func (m *mapper) mapWrite(w *Write, text string, context *writeContext) {
 	w.Text = text
 	m.writeContext = *context
 	m.closed = None
-	m.size = 0
 	m.begin()
 	if unclear != "" {
 		m.refuse("", `%q, which "where" reads, is given twice`, unclear)
@@ -80,7 +47,7 @@ func (m *mapper) mapWrite(w *Write, text string, context *writeContext) {
 	for column := 0; column < len(t.Columns) && m.fault == nil; column++ {
 		m.mapColumn(column)
 	}
-	m.end(w, true)
+	m.end(w)
 	d.size += m.size
 
 	if m.fault == nil && m.closed != None {
@@ -100,6 +67,8 @@ func (m *mapper) matches() (matches bool, unclear string) {
 		c := &m.table.conditions[i]
 		raw := d.paths.values[node]
 		switch {
+		case raw == c.first:
+			continue
 		case raw == repeated:
 			unclear = c.name
 			continue
@@ -144,11 +113,8 @@ func (m *mapper) mapColumn(column int) {
 		m.fail(c.Name, reason, reason)
 	case raw == "":
 		// The column is absent.
-	case s.bucketing != nil && raw != "null":
-		m.readTime(column, raw)
 	default:
-		value := m.readCell(column, raw)
-		m.checkBounds(c, value, raw)
+		m.readCell(column, raw)
 	}
 }
 
@@ -173,31 +139,35 @@ func (m *mapper) checkBounds(c *Column, value Value, raw string) {
 	}
 }
 
-// A decodedInstant is a time, and all that decoding it depended on.
-type decodedInstant struct {
-	raw       string
-	epochUnit int64
-	zone      *time.Location
-	value     Value
+// A decodedValue is the last JSON that a reading was given, and what that became.
+type decodedValue struct {
+	raw   string
+	value Value
 }
 
-// readTime is readCell for a column with a bucket.
-func (m *mapper) readTime(column int, raw string) {
+// readCell decodes a column's JSON value, unless its reading has just done so, and adds it to the current write.
+func (m *mapper) readCell(column int, raw string) {
 	c := &m.table.Open[column]
-	last := &m.decoder.instant
-	zone := c.source.bucketing.zone
-	if raw != last.raw || c.epochUnit != last.epochUnit || (zone != last.zone && isDateAlone(Unquote(raw))) {
-		value, err := c.decodeInput(raw)
-		if c.epochUnit != 0 {
-			err = m.checkEpoch(raw, err)
+	last := &m.decoder.decoded[m.route.readings[column]]
+	value := last.value
+	var err error
+	if raw != last.raw {
+		value, err = m.decode(c, raw)
+		// A value that is larger than its text is not kept, since nothing accounts for the memory.
+		if err == nil && len(value.S) <= len(raw) {
+			last.raw = raw
+			last.value = value
 		}
-		if err != nil {
-			m.fail(c.Name, err.Error(), "is not a time")
-			return
-		}
-		*last = decodedInstant{raw: raw, epochUnit: c.epochUnit, zone: zone, value: value}
 	}
-	m.addTime(column, last.value, raw)
+	switch {
+	case c.source.bucketing == nil || raw == "null":
+		m.addCell(column, value, raw, err)
+		m.checkBounds(c, value, raw)
+	case err != nil:
+		m.fail(c.Name, err.Error(), "is not a time")
+	default:
+		m.addTime(column, value, raw)
+	}
 }
 
 // addTime adds the cell of a column that readsTime, and notes whether its period had closed.

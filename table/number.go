@@ -103,12 +103,14 @@ func isFinite(x float64) bool { return !math.IsInf(x, 0) && !math.IsNaN(x) }
 func (f *Field) parseFloat(text string) (Value, error) {
 	// A number that is too large comes back as an infinity, which fitFloat refuses.
 	x, err := strconv.ParseFloat(text, f.floatBits())
-	// ParseFloat also takes "NaN", "Inf", hexadecimal and underscores, which these characters give away.
-	if errors.Is(err, strconv.ErrSyntax) || strings.ContainsAny(text, "nNxX_") {
+	if errors.Is(err, strconv.ErrSyntax) || strings.ContainsFunc(text, isGoNumberSyntax) {
 		return Value{}, errNotNumber
 	}
 	return f.fitFloat(x)
 }
+
+// isGoNumberSyntax finds the "NaN", "Inf", hexadecimal and underscores that ParseFloat also takes.
+func isGoNumberSyntax(r rune) bool { return r == 'n' || r == 'N' || r == 'x' || r == 'X' || r == '_' }
 
 // fitFloat rounds x to the field's width, or returns an error if it is too large for that.
 func (f *Field) fitFloat(x float64) (Value, error) {

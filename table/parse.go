@@ -97,13 +97,29 @@ func (f *Field) decodeValue(raw string) (Value, error) {
 		}
 	}
 	if raw[0] == '"' {
-		return f.Parse(Unquote(raw))
+		return f.decodeString(raw)
 	}
 	needsQuotes := f.Type == Text || f.Type == Bytes || f.Type == UUID
 	if needsQuotes && !f.Opaque {
 		return Value{}, fmt.Errorf("%.60s is not a string: put it in quotes", raw)
 	}
 	return f.Parse(raw)
+}
+
+// decodeString reads a value from a well-formed JSON string.
+func (f *Field) decodeString(raw string) (Value, error) {
+	text := Unquote(raw)
+	// Such a string is UTF-8, and only an escape can put a NUL in it. Each escape is longer than what it stands for.
+	hasEscapes := len(text) != len(raw)-len(`""`)
+	if f.Type == Text && !hasEscapes && f.takesAnyText() {
+		return S(text), nil
+	}
+	return f.Parse(text)
+}
+
+// takesAnyText reports whether a text field stores, as it is, all UTF-8 that has no NUL.
+func (f *Field) takesAnyText() bool {
+	return f.Network == "" && !f.Padded && f.Length == 0 && f.Labels == nil
 }
 
 // checkAffinity refuses a JSON value that a field with NumericAffinity would not give back as it was stored.

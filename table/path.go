@@ -63,14 +63,11 @@ func checkPath(what, text string) (path, error) {
 type pathTrie struct{ nodes []pathNode }
 
 type pathNode struct {
-	step     string
-	children []int
-	// byStep indexes the children of a node that has too many to search.
-	byStep map[string]int
+	// name is the step that leads here, as a JSON string with its quotes.
+	name string
+	// children holds the nodes that are one step further, by that step.
+	children map[string]int
 }
-
-// maxSearchedChildren is about where a map becomes faster than comparing names.
-const maxSearchedChildren = 12
 
 func newPathTrie() *pathTrie { return &pathTrie{nodes: make([]pathNode, 1)} }
 
@@ -89,35 +86,55 @@ func (t *pathTrie) add(steps path) int {
 
 func (t *pathTrie) addChild(node int, step string) int {
 	child := len(t.nodes)
-	t.nodes = append(t.nodes, pathNode{step: step})
+	t.nodes = append(t.nodes, pathNode{name: string(AppendString(nil, step))})
 	parent := &t.nodes[node]
-	parent.children = append(parent.children, child)
-	if len(parent.children) > maxSearchedChildren {
-		if parent.byStep == nil {
-			parent.byStep = map[string]int{}
-		}
-		for _, unindexed := range parent.children[len(parent.byStep):] {
-			parent.byStep[t.nodes[unindexed].step] = unindexed
-		}
+	if parent.children == nil {
+		parent.children = map[string]int{}
 	}
+	parent.children[step] = child
 	return child
 }
 
 // child returns the node that is one step from another, or None.
 func (t *pathTrie) child(node int, step string) int {
-	parent := &t.nodes[node]
-	if parent.byStep != nil {
-		if child, ok := parent.byStep[step]; ok {
-			return child
-		}
-		return None
-	}
-	for _, child := range parent.children {
-		if t.nodes[child].step == step {
-			return child
-		}
+	if child, ok := t.nodes[node].children[step]; ok {
+		return child
 	}
 	return None
+}
+
+// A nameReader finds the nodes that the members of objects lead to. Senders mostly keep their members in one order,
+// so it first tries the node that came next last time, which saves a scan of the name and a map lookup.
+type nameReader struct {
+	trie *pathTrie
+	// guesses holds two for each node: the child that came first in its object, and the sibling that followed it.
+	// 0 is no guess.
+	guesses []struct{ first, next int }
+	// guess points at the one for the next name.
+	guess *int
+}
+
+func newNameReader(trie *pathTrie) nameReader {
+	return nameReader{trie: trie, guesses: make([]struct{ first, next int }, len(trie.nodes))}
+}
+
+// openObject is called before the first name of a node's object.
+func (r *nameReader) openObject(node int) { r.guess = &r.guesses[node].first }
+
+// closeMember is called after the value of a member that led to a child.
+func (r *nameReader) closeMember(child int) { r.guess = &r.guesses[child].next }
+
+// readName returns the JSON string with which text starts, and the child of node that it names, or None.
+func (r *nameReader) readName(node int, text string) (name string, child int) {
+	if name := r.trie.nodes[*r.guess].name; *r.guess != 0 && strings.HasPrefix(text, name) {
+		return name, *r.guess
+	}
+	name = text[:skipString(text, 0)]
+	child = r.trie.child(node, Unquote(name))
+	if child != None {
+		*r.guess = child
+	}
+	return name, child
 }
 
 // repeated stands for the value of a path on which a name occurs twice. It is not JSON, so no value equals it.
@@ -127,19 +144,19 @@ const repeated = "twice"
 // A pathReader finds the values of a trie's paths in JSON that a scanner has already validated.
 // So it only looks for the ends of values, and passes over what no path reads without decoding it.
 type pathReader struct {
-	trie *pathTrie
+	nameReader
 	// values holds, for each node, its JSON in the last text, or "" if the path led nowhere, or repeated.
 	values []string
 	// unknown is the first top-level name in the last text that begins no path, as JSON, or "".
 	unknown string
 
 	text string
-	// step holds a name without its escapes, or an index as digits.
-	step []byte
+	// digits holds the index of an item.
+	digits []byte
 }
 
 func newPathReader(trie *pathTrie) pathReader {
-	return pathReader{trie: trie, values: make([]string, len(trie.nodes))}
+	return pathReader{nameReader: newNameReader(trie), values: make([]string, len(trie.nodes))}
 }
 
 // read finds the paths in a well-formed JSON object.
@@ -167,11 +184,11 @@ func (r *pathReader) readValue(node, i int) int {
 		return skipValue(r.text, i)
 	}
 	var end int
-	hasChildren := len(r.trie.nodes[node].children) > 0
+	hasChildren := r.trie.nodes[node].children != nil
 	switch {
-	case hasChildren && r.text[i] == '{':
+	case hasChildren && byteAt(r.text, i) == '{':
 		end = r.readObject(node, i)
-	case hasChildren && r.text[i] == '[':
+	case hasChildren && byteAt(r.text, i) == '[':
 		end = r.readArray(node, i)
 	default:
 		end = skipValue(r.text, i)
@@ -182,30 +199,27 @@ func (r *pathReader) readValue(node, i int) int {
 
 func (r *pathReader) readObject(node, i int) int {
 	text := r.text
-	for i = skipSeparators(text, i+1); text[i] != '}'; i = skipSeparators(text, i) {
-		end, escaped := skipString(text, i)
-		step := text[i+1 : end-1]
-		if escaped {
-			r.step, _ = jsontext.AppendUnquote(r.step[:0], text[i:end]) // The scanner has validated it.
-			step = view(r.step)
+	r.openObject(node)
+	for i = skipSeparators(text, i+1); byteAt(text, i) == '"'; i = skipSeparators(text, i) {
+		name, child := r.readName(node, text[i:])
+		i = r.readValue(child, skipSeparators(text, i+len(name)))
+		if child != None {
+			r.closeMember(child)
+		} else if node == 0 && r.unknown == "" {
+			r.unknown = name
 		}
-		child := r.trie.child(node, step)
-		if child == None && node == 0 && r.unknown == "" {
-			r.unknown = text[i:end]
-		}
-		i = r.readValue(child, skipSeparators(text, end))
 	}
-	return i + 1
+	return min(i+1, len(text))
 }
 
 func (r *pathReader) readArray(node, i int) int {
 	var index int64
-	for i = skipSeparators(r.text, i+1); r.text[i] != ']'; i = skipSeparators(r.text, i) {
-		r.step = strconv.AppendInt(r.step[:0], index, 10)
-		i = r.readValue(r.trie.child(node, view(r.step)), i)
+	for i = skipSeparators(r.text, i+1); i < len(r.text) && !isCloser(r.text[i]); i = skipSeparators(r.text, i) {
+		r.digits = strconv.AppendInt(r.digits[:0], index, 10)
+		i = r.readValue(r.trie.child(node, view(r.digits)), i)
 		index++
 	}
-	return i + 1
+	return min(i+1, len(r.text))
 }
 
 func (r *pathReader) markRepeated(node int) {
@@ -215,60 +229,5 @@ func (r *pathReader) markRepeated(node int) {
 	r.values[node] = repeated
 	for _, child := range r.trie.nodes[node].children {
 		r.markRepeated(child)
-	}
-}
-
-// isSeparator reports whether a byte outside a string is white space, a comma or a colon.
-func isSeparator(b byte) bool { return b <= ' ' || b == ',' || b == ':' }
-
-func skipSeparators(text string, i int) int {
-	for isSeparator(text[i]) {
-		i++
-	}
-	return i
-}
-
-func skipString(text string, i int) (end int, escaped bool) {
-	for i++; text[i] != '"'; i++ {
-		if text[i] == '\\' {
-			escaped = true
-			i++
-		}
-	}
-	return i + 1, escaped
-}
-
-// skipValue passes over a value inside an object or an array.
-func skipValue(text string, i int) int {
-	switch text[i] {
-	case '"':
-		end, _ := skipString(text, i)
-		return end
-	case '{', '[':
-		return skipNested(text, i)
-	}
-	for !isSeparator(text[i]) && text[i] != '}' && text[i] != ']' {
-		i++
-	}
-	return i
-}
-
-// skipNested passes over an object or an array.
-func skipNested(text string, i int) int {
-	depth := 0
-	for {
-		switch text[i] {
-		case '"':
-			i, _ = skipString(text, i)
-			continue
-		case '{', '[':
-			depth++
-		case '}', ']':
-			depth--
-			if depth == 0 {
-				return i + 1
-			}
-		}
-		i++
 	}
 }

@@ -46,6 +46,8 @@ type RoutedDecoder struct {
 	// Incoming is set for writes that are not yet accepted. It opens envelopes, refuses what
 	// Decoder.Incoming does, and finds no period closed. Set it before Start.
 	Incoming bool
+	// Validated is that of a Decoder. Set it before Start.
+	Validated bool
 	// Untimed is set while the time given to Start is only what a producer says. A write that needs the append time is then invalid.
 	Untimed bool
 
@@ -62,8 +64,8 @@ type RoutedDecoder struct {
 	size int
 	// canonical holds a value while it is compared.
 	canonical []byte
-	// instant is the last time that a column decoded, since tables mostly bucket the same one.
-	instant decodedInstant
+	// decoded is in step with the router's readings. It points into the current text.
+	decoded []decodedValue
 }
 
 // NewDecoder returns a RoutedDecoder with no input. Release it when done.
@@ -77,6 +79,7 @@ func (r *Router) NewDecoder() *RoutedDecoder {
 		return d
 	}
 	d.paths = newPathReader(r.paths)
+	d.decoded = make([]decodedValue, len(r.readings))
 	if r.envelope != nil {
 		trie := newPathTrie()
 		d.sequence.node = trie.add(r.envelope)
@@ -92,6 +95,7 @@ func (r *Router) NewDecoder() *RoutedDecoder {
 func (d *RoutedDecoder) Release() {
 	d.own.Reset()
 	d.Incoming = false
+	d.Validated = false
 	d.Untimed = false
 	d.Start(nil, time.Time{})
 	// A pooled decoder must not keep its text or the caller's memory alive.
@@ -109,14 +113,15 @@ func (d *RoutedDecoder) Release() {
 func (d *RoutedDecoder) Start(text []byte, queuedAt time.Time) {
 	if d.plain != nil {
 		d.plain.Incoming = d.isStrict()
+		d.plain.Validated = d.Validated
 		d.plain.Start(text, queuedAt)
 		return
 	}
 	// Our records hold bare writes. Those of someone else's topic are as they were sent.
 	asSent := d.Incoming || d.router.Topic != ""
-	d.sequence.start(text, asSent && d.router.envelope != nil)
+	d.sequence.start(text, d.Validated, asSent && d.router.envelope != nil)
 	d.queuedAt = queuedAt
-	d.instant = decodedInstant{}
+	clear(d.decoded)
 }
 
 // Next decodes a write into w and memory. If that is nil, the write lasts until the next call.
@@ -151,16 +156,17 @@ func (d *RoutedDecoder) Next(w *RoutedWrite, memory *Memory) error {
 func (d *RoutedDecoder) isStrict() bool { return d.Incoming || d.router.OnInvalid == Reject }
 
 func (d *RoutedDecoder) nextPlain(w *RoutedWrite, memory *Memory) error {
-	writes := memory.newWrites(1)
-	only := &writes[0]
-	if err := d.plain.Next(only, memory); err != nil {
-		fault, _ := errors.AsType[*WriteError](err)
-		if fault == nil || fault.Malformed {
-			return err
-		}
-		only.Fault = fault
+	text, err := d.plain.next()
+	if err != nil {
+		return err
 	}
-	*w = RoutedWrite{Text: only.Text, PartitionKey: only.Key, Writes: writes}
+	d.plain.memory = memory
+	w.Text = text
+	w.ID = ""
+	w.Writes = memory.newWrites(1)
+	only := &w.Writes[0]
+	only.Fault = d.plain.readWrite(only, text)
+	w.PartitionKey = only.Key
 	return nil
 }
 

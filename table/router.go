@@ -19,8 +19,9 @@ type Router struct {
 	// paths holds all that is read of a write. The nodes below are in it.
 	paths *pathTrie
 	// routes is in step with Tables.
-	routes  []route
-	idNodes []int
+	routes   []route
+	readings []reading
+	idNodes  []int
 	// partitionColumn reads the value at partitionNode. It is nil without PartitionBy, and without a table.
 	partitionColumn *Column
 	partitionNode   int
@@ -86,7 +87,7 @@ func (r *Router) compilePaths() error {
 		r.idNodes = append(r.idNodes, r.paths.add(steps))
 	}
 	for _, t := range r.Tables {
-		r.routes = append(r.routes, newRoute(t, r.paths))
+		r.addRoute(t)
 	}
 	return nil
 }

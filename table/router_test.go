@@ -302,10 +302,3 @@ func eventDecoder(t testing.TB) func() {
 func TestDecodingAnEventAllocatesNothing(t *testing.T) {
 	require.Zero(t, testing.AllocsPerRun(1000, eventDecoder(t)))
 }
-
-func BenchmarkDecodeEvent(b *testing.B) {
-	decode := eventDecoder(b)
-	for b.Loop() {
-		decode()
-	}
-}

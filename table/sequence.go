@@ -3,6 +3,7 @@ package table
 import (
 	"errors"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -14,21 +15,29 @@ const byteOrderMark = "\ufeff"
 // A sequence finds the writes in JSON objects, arrays of them, or any series of the two.
 // Its errors are io.EOF and a Malformed *WriteError.
 type sequence struct {
-	json scanner
-	text string
+	// validated is set if the text is lines that the door has validated. Then lines holds those that are left, and json is not used.
+	validated bool
+	lines     string
+	json      scanner
 	// index counts the writes before the current one.
 	index int
 }
 
-func (s *sequence) start(text []byte) {
-	s.text = strings.TrimPrefix(view(text), byteOrderMark)
+func (s *sequence) start(text []byte, validated bool) {
 	s.index = -1
-	// A repeated name is the fault of one write, and not of the whole text, so the decoders look for those.
-	s.json.start(s.text, allowDuplicates)
+	s.validated = validated
+	s.lines = view(text)
+	if !validated {
+		// A repeated name is the fault of one write, and not of the whole text, so the decoders look for those.
+		s.json.start(strings.TrimPrefix(view(text), byteOrderMark), allowDuplicates)
+	}
 }
 
 // more reports whether another write begins.
 func (s *sequence) more() bool {
+	if s.validated {
+		return s.lines != ""
+	}
 	kind, err := s.advance()
 	return err == nil && kind != 0
 }
@@ -36,10 +45,49 @@ func (s *sequence) more() bool {
 // next returns the next write undecoded, or whatever stands where one should.
 func (s *sequence) next() (string, error) {
 	s.index++
+	if s.validated {
+		return s.nextLine()
+	}
 	if _, err := s.advance(); err != nil {
 		return "", err
 	}
-	return s.readWhole()
+	raw, err := s.json.value()
+	if err == nil {
+		return raw, nil
+	}
+	if errors.Is(err, io.EOF) {
+		return "", io.EOF
+	}
+	return "", s.malformed(err)
+}
+
+// AppendLine appends a write, or whatever stands where one should, as a line that a decoder may take as Validated.
+func AppendLine(lines []byte, text string) []byte {
+	if text[0] == '[' {
+		// An array among the writes is invalid. On its own line it would be read as a list of them.
+		text = "[" + text + "]"
+	}
+	lines = append(lines, OneLine(text)...)
+	return append(lines, '\n')
+}
+
+var errNotLine = errors.New("the line is not a write")
+
+// nextLine undoes AppendLine.
+func (s *sequence) nextLine() (string, error) {
+	if s.lines == "" {
+		return "", io.EOF
+	}
+	var line string
+	line, s.lines, _ = strings.Cut(s.lines, "\n")
+	if strings.HasPrefix(line, "[") {
+		line = strings.TrimSuffix(line[1:], "]")
+	}
+	// Only a forged record fails this. It is all that the decoders need in order to read one safely.
+	if line == "" || (line[0] == '{' && line[len(line)-1] != '}') {
+		return "", s.malformed(errNotLine)
+	}
+	return line, nil
 }
 
 // advance moves to the next write, into or out of an array of them, and returns its kind.
@@ -52,32 +100,34 @@ func (s *sequence) advance() (jsontext.Kind, error) {
 			return kind, nil
 		}
 		if _, err := s.json.ReadToken(); err != nil {
-			return kind, s.malformed("", err)
+			return kind, s.malformed(err)
 		}
 	}
 }
 
-// readWhole returns the next JSON value undecoded.
-func (s *sequence) readWhole() (string, error) {
-	raw, err := s.json.value()
-	if err == nil {
-		return raw, nil
-	}
-	if errors.Is(err, io.EOF) {
-		return "", io.EOF
-	}
-	return "", s.malformed("", err)
-}
-
 // malformed returns the fault of text that is not JSON.
-func (s *sequence) malformed(column string, err error) error {
+func (s *sequence) malformed(err error) error {
 	return &WriteError{
 		Index:     s.index,
-		Column:    strings.Clone(column),
+		Column:    s.memberAt(err),
 		Reason:    "not valid JSON: " + syntaxReason(err),
 		Cause:     "not valid JSON",
 		Malformed: true,
 	}
+}
+
+// memberAt returns the name of the write's member in which a syntax error lies, or "".
+func (s *sequence) memberAt(err error) string {
+	syntax, ok := errors.AsType[*jsontext.SyntacticError](err)
+	if !ok {
+		return ""
+	}
+	// In an array of writes, the pointer starts with the write's index.
+	steps := slices.Collect(syntax.JSONPointer.Tokens())
+	if depth := s.json.StackDepth(); depth < len(steps) {
+		return steps[depth]
+	}
+	return ""
 }
 
 // skip calls next so many times, or until it fails.
@@ -105,8 +155,8 @@ type envelopeSequence struct {
 	peekErr error
 }
 
-func (s *envelopeSequence) start(text []byte, opens bool) {
-	s.sequence.start(text)
+func (s *envelopeSequence) start(text []byte, validated, opens bool) {
+	s.sequence.start(text, validated)
 	s.paths.reset()
 	s.opens = opens
 	s.items = ""

@@ -11,9 +11,11 @@
 // Decoding does not copy: a Write points into the text that it came from, and must not outlive it.
 //
 // A Router binds a stream to its tables (stream.go, router.go). Its RoutedDecoder (routed.go) finds the paths of all
-// the tables in one pass over a write (path.go), and a mapper for each table (mapper.go) applies its filter (where.go)
+// the tables in one pass over a write (path.go, route.go), and a mapper for each table (mapper.go) applies its filter (where.go)
 // and its columns' sources (source.go, bucket.go). A table that needs none of this is not mapped, and is read
 // by its Decoder alone. The two decoders share how they find writes (sequence.go) and check them (builder.go).
+//
+// A library checks the syntax of each write once, at the door. After that only the ends of values are looked for (skip.go).
 //
 // These things are stored, so no release may change them: the canonical key and its partition (key.go), the canonical id (routed.go),
 // the revision of a definition (revision.go), and the JSON of a Definition and of a Shape.
@@ -44,6 +46,8 @@ type Table struct {
 	rules RuleSet
 	// byName indexes Open.
 	byName map[string]int
+	// names has a node for each column of the definition. Its number is one more than the column's index.
+	names *pathTrie
 	// hasColumnVersions is set if any column has a version of its own.
 	hasColumnVersions bool
 	// conditions are those of Where.
@@ -81,8 +85,6 @@ type Column struct {
 	CountsEveryWrite bool
 
 	source source
-	// jsonName is the name as a JSON string, with its quotes.
-	jsonName string
 	// epochUnit is the microseconds in one unit of a number that is taken as a time, or 0 if none is.
 	epochUnit int64
 }

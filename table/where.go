@@ -21,6 +21,8 @@ type condition struct {
 	path path
 	// values holds the canonical form of each value that matches.
 	values map[string]bool
+	// first is the first of them as JSON. Most writes that match spell it just so.
+	first string
 }
 
 // parseWhere returns the conditions in the order of their paths, or a DefinitionError.
@@ -51,7 +53,7 @@ func parseCondition(name, literal string) (condition, error) {
 	if err := checkRange(fmt.Sprintf(`the number of values for %.80q in "where"`, name), int64(len(values)), 1, maxWhereValues); err != nil {
 		return condition{}, err
 	}
-	c := condition{name: name, path: steps, values: map[string]bool{}}
+	c := condition{name: name, path: steps, values: map[string]bool{}, first: values[0]}
 	for _, value := range values {
 		if value == "" || isNested(value) {
 			return condition{}, Unfit(`"where" only tests for equality: give %.80q a string, a number, true, false or null, `+

@@ -94,7 +94,13 @@ func (m *Memory) reserve(columns int) {
 	}
 }
 
-func (m *Memory) add(column int, v Value) { m.cells = append(m.cells, Cell{Value: v, Column: column}) }
+// add fills in a cell where it lies. Appending one would copy it, which takes a tenth of the time of decoding.
+func (m *Memory) add(column int, v Value) {
+	m.cells = m.cells[:len(m.cells)+1]
+	cell := &m.cells[len(m.cells)-1]
+	cell.Value = v
+	cell.Column = column
+}
 
 // Reset ends the life of the writes in m, and lets others take their place.
 func (m *Memory) Reset() {

@@ -54,8 +54,9 @@ func TestRefusedAppendsQueueNothing(t *testing.T) {
 // These bytes are stored formats.
 const (
 	senderAndSequence = "\x00\x00\x00\x00\x00\x00\x00\x07" + "\x00\x00\x00\x00\x00\x00\x01\x00"
+	hashOfNoValue     = "\x2d\x06\x80\x05\x38\xd3\x94\xc2"
 	format1Key        = "\x00mergeq" + senderAndSequence
-	format2Key        = "\x02mergeq" + senderAndSequence + "\x80\x00\x00\x00\x00\x00\x00\x20"
+	format2Key        = "\x02mergeq" + senderAndSequence + "\x80\x00\x00\x00\x00\x00\x00\x20" + hashOfNoValue
 )
 
 func TestTheKeyCarriesWhatIsKnownOfARequest(t *testing.T) {

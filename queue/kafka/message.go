@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	rdkafka "github.com/confluentinc/confluent-kafka-go/v2/kafka"
+	"github.com/zeebo/xxh3"
 
 	"mergeq/queue"
 )
@@ -17,14 +18,15 @@ const idempotencyHeader = "idempotency-key"
 const (
 	// format1Prefix is followed by the producer's id and the sequence number. It is read, and no longer written.
 	format1Prefix = "\x00mergeq"
-	// format2Prefix is followed by the producer's id, the sequence number and the revision.
+	// format2Prefix is followed by the producer's id, the sequence number, the revision and a hash of the value.
 	format2Prefix = "\x02mergeq"
 
 	// These are where the parts of a key start. Format 1 has no revision, so its digest starts at revisionAt.
 	producerAt = len(format2Prefix)
 	sequenceAt = producerAt + 8
 	revisionAt = sequenceAt + 8
-	requestAt  = revisionAt + 8
+	hashAt     = revisionAt + 8
+	requestAt  = hashAt + 8
 )
 
 // maxKeySize returns the most bytes that toMessage puts in a record's key.
@@ -39,6 +41,7 @@ func toMessage(topic string, record *queue.Record, producerID, sequence uint64) 
 	key = binary.BigEndian.AppendUint64(key, producerID)
 	key = binary.BigEndian.AppendUint64(key, sequence)
 	key = binary.BigEndian.AppendUint64(key, record.Revision)
+	key = binary.BigEndian.AppendUint64(key, xxh3.Hash(record.Value))
 	if record.IdempotencyKey != "" || record.Digest != "" {
 		key = append(key, record.Digest...)
 		key = append(key, ' ')
@@ -65,12 +68,15 @@ func toRecord(message *rdkafka.Message) queue.Record {
 	return record
 }
 
-// decodeKey sets the fields that one of our keys holds. Another producer's key is kept as it is.
+// decodeKey sets the fields that one of our keys holds, in a record that has its value. Another producer's key is kept as it is.
 func decodeKey(key []byte, record *queue.Record) {
 	var request []byte
 	switch {
 	case len(key) >= requestAt && string(key[:producerAt]) == format2Prefix:
-		record.Revision = binary.BigEndian.Uint64(key[revisionAt:])
+		// A tool that copies records may keep a key and change its value, which no definition has then accepted.
+		if binary.BigEndian.Uint64(key[hashAt:]) == xxh3.Hash(record.Value) {
+			record.Revision = binary.BigEndian.Uint64(key[revisionAt:])
+		}
 		request = key[requestAt:]
 	case len(key) >= revisionAt && string(key[:producerAt]) == format1Prefix:
 		request = key[revisionAt:]

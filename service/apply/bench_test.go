@@ -25,6 +25,7 @@ func BenchmarkMerge(b *testing.B) {
 	r := rand.New(rand.NewPCG(1, 1))
 	keys, records := rand.NewZipf(r, 1.01, 1, 99_999), make([]queue.Record, writes/1000)
 	for i := range writes {
+		records[i/1000].Revision = t.Router().Revision()
 		value := &records[i/1000].Value
 		*value = fmt.Appendf(*value, `{"page":"/pages/%x","views":%d,"bytes":%d,"last_seen":"2025-%02d-%02dT10:11:%02dZ","referrer":"%x"}`+"\n",
 			uint32(keys.Uint64())*2654435761, r.IntN(10), r.IntN(100_000), 1+r.IntN(12), 1+r.IntN(28), r.IntN(60), r.Uint32())

@@ -12,6 +12,7 @@ import (
 	"errors"
 	"io"
 	"runtime"
+	"slices"
 	"sync"
 	"time"
 
@@ -318,13 +319,18 @@ type groupDecoder struct {
 	decoder *table.RoutedDecoder
 	chunk   *chunk
 	out     chan<- *chunk
+	// chunkWrites and chunkBytes are those of the job's Budget.
+	chunkWrites, chunkBytes int
 }
 
 // decodeGroup stops short only if ctx ends, which the reader sees for itself.
 func decodeGroup(ctx context.Context, job *Job, g *group) {
 	defer close(g.chunks)
 	first := g.records[0].router
-	d := &groupDecoder{job: job, decoder: first.NewDecoder(), chunk: newChunk(first), out: g.chunks}
+	d := &groupDecoder{
+		job: job, decoder: first.NewDecoder(), chunk: newChunk(first), out: g.chunks,
+		chunkWrites: job.Budget.chunkWrites(), chunkBytes: job.Budget.chunkBytes(),
+	}
 	defer func() { d.decoder.Release() }() // sendChunk may have replaced the decoder.
 	for i := range g.records {
 		if err := d.decodeRecord(ctx, &g.records[i]); err != nil {
@@ -343,9 +349,8 @@ const (
 // chunkFull reports whether the chunk has grown to some multiple of its usual size.
 // A write takes memory for each table of its stream, so it counts once for each.
 func (d *groupDecoder) chunkFull(multiple int) bool {
-	budget := &d.job.Budget
 	tableWrites := len(d.chunk.writes) * max(len(d.chunk.router.Tables), 1)
-	return tableWrites >= multiple*budget.chunkWrites() || d.chunk.bytes >= multiple*budget.chunkBytes()
+	return tableWrites >= multiple*d.chunkWrites || d.chunk.bytes >= multiple*d.chunkBytes
 }
 
 // sendChunk passes the chunk on, and begins one for the next writes of a record.
@@ -373,6 +378,7 @@ func (d *groupDecoder) decodeRecord(ctx context.Context, r *record) error {
 	d.chunk.recordBytes = max(d.chunk.recordBytes, len(r.Value))
 
 	d.decoder.Untimed = r.isUntimed()
+	d.decoder.Validated = r.Revision != 0
 	d.decoder.Start(r.Value, r.Time)
 	if err := d.decoder.Skip(r.applied); err != nil {
 		d.rejectWhole(r, err)
@@ -401,32 +407,47 @@ func (d *groupDecoder) decodeWrites(ctx context.Context, r *record) error {
 			}
 		}
 
-		w := write{record: r, index: index}
-		if err := d.decoder.Next(&w.RoutedWrite, d.chunk.memory); err != nil {
-			if hasWrites && errors.Is(err, io.EOF) {
-				return nil
-			}
-			invalid, ok := errors.AsType[*table.WriteError](err)
-			if !ok || invalid.Malformed {
-				d.rejectWhole(r, err)
-				return nil
-			}
-			w.invalid = invalid
+		err := d.decodeWrite(r, index)
+		if err == nil {
+			continue
 		}
-		d.chunk.bytes += d.decoder.Size()
-		for i := range w.Writes {
-			d.chunk.bytes += 8 * len(w.Writes[i].Cells)
+		if !hasWrites || !errors.Is(err, io.EOF) {
+			d.rejectWhole(r, err)
 		}
-		if d.job.fill != nil {
-			d.routeFilled(&w)
-		} else {
-			d.job.route(&w)
-		}
-		if w.ID != "" {
-			w.idHash = dedup.HashID(w.ID)
-		}
-		d.chunk.writes = append(d.chunk.writes, w)
+		return nil
 	}
+}
+
+// decodeWrite adds a record's next write, valid or not. It fails at the record's end, and where that is malformed.
+func (d *groupDecoder) decodeWrite(r *record, index int) error {
+	c := d.chunk
+	// A write is large, so it is decoded where it lies. What follows a chunk's writes is always zero.
+	c.writes = slices.Grow(c.writes, 1)
+	w := &c.writes[:len(c.writes)+1][len(c.writes)]
+	if err := d.decoder.Next(&w.RoutedWrite, c.memory); err != nil {
+		invalid, ok := errors.AsType[*table.WriteError](err)
+		if !ok || invalid.Malformed {
+			return err
+		}
+		w.invalid = invalid
+	}
+	w.record = r
+	w.index = index
+	c.writes = c.writes[:len(c.writes)+1]
+	c.bytes += d.decoder.Size()
+	for i := range w.Writes {
+		c.bytes += 8 * len(w.Writes[i].Cells)
+	}
+
+	if d.job.fill != nil {
+		d.routeFilled(w)
+	} else {
+		d.job.route(w)
+	}
+	if w.ID != "" {
+		w.idHash = dedup.HashID(w.ID)
+	}
+	return nil
 }
 
 // asWriteError returns why a decoder gave no write.
@@ -449,5 +470,5 @@ func (d *groupDecoder) rejectWhole(r *record, err error) {
 	if d.job.fill != nil {
 		d.routeFilled(&whole)
 	}
-	d.chunk.writes = append(d.chunk.writes[:kept], whole)
+	d.chunk.writes = append(slices.Delete(d.chunk.writes, kept, len(d.chunk.writes)), whole)
 }

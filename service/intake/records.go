@@ -124,7 +124,7 @@ func (b *recordBuilder) add(router *table.Router, text []byte) error {
 		b.decodedBytes += decodedSize(&write)
 		// A write whose partition key cannot be read goes where the empty key does, to become a reject there.
 		p := router.Partition(write.PartitionKey)
-		b.values[p] = appendWrite(b.values[p], write.Text)
+		b.values[p] = table.AppendLine(b.values[p], write.Text)
 	}
 	return nil
 }
@@ -156,16 +156,6 @@ func decodedSize(write *table.RoutedWrite) int {
 		largest = max(largest, size)
 	}
 	return largest
-}
-
-// appendWrite adds a write to a record's value, on a line of its own.
-func appendWrite(value []byte, text string) []byte {
-	if text[0] == '[' {
-		// An array among the writes is invalid. On its own line it would be read as a list of them.
-		text = "[" + text + "]"
-	}
-	value = append(value, table.OneLine(text)...)
-	return append(value, '\n')
 }
 
 // addInParallel is reset and add for a large body of NDJSON, whose two halves it checks on two cores.

@@ -84,7 +84,7 @@ func TestAForeignTopicIsReadAndNeverChanged(t *testing.T) {
 	stream := server.DeclareStream("s", topic.with(`, "id": "id", "keep_applied": "0s"`))
 	sums := server.Declare("a", sumsBySubject)
 	// This key has the form of one of mergeq's own, with a revision that was never declared.
-	ourKey := "\x02mergeq" + strings.Repeat("r", 24)
+	ourKey := "\x02mergeq" + strings.Repeat("r", 32)
 	topic.kcat(`{"id": 1, "subject": "x", "n": 1}`+"\n"+`{"id": 2, "subject": "x", "n": 2}`, "-p", "1", "-k", ourKey)
 	topic.kcat(`{"id": 3, "subject": "x", "n": 4}`, "-p", "1", "-k", "k", "-X", "transactional.id="+topic.name)
 	require.Eventually(t, func() bool {

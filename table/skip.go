@@ -1,0 +1,72 @@
+package table
+
+// These functions find the ends of values in JSON that has already been validated, which is several times as fast as
+// parsing it again. Each takes the index at which something starts, and returns the one that follows it.
+// On text that is not JSON they return nonsense, but never an index past its end.
+
+// byteAt returns 0 past the end of the text.
+func byteAt(text string, i int) byte {
+	if i < len(text) {
+		return text[i]
+	}
+	return 0
+}
+
+// isSeparator reports whether a byte outside a string is white space, a comma or a colon.
+func isSeparator(b byte) bool { return b <= ' ' || b == ',' || b == ':' }
+
+func isCloser(b byte) bool { return b == '}' || b == ']' }
+
+func skipSeparators(text string, i int) int {
+	for i < len(text) && isSeparator(text[i]) {
+		i++
+	}
+	return i
+}
+
+func skipString(text string, i int) int {
+	for i++; i < len(text); i++ {
+		switch text[i] {
+		case '"':
+			return i + 1
+		case '\\':
+			i++
+		}
+	}
+	return len(text)
+}
+
+// skipValue passes over a value inside an object or an array.
+func skipValue(text string, i int) int {
+	switch byteAt(text, i) {
+	case '"':
+		return skipString(text, i)
+	case '{', '[':
+		return skipNested(text, i)
+	}
+	for i < len(text) && !isSeparator(text[i]) && !isCloser(text[i]) {
+		i++
+	}
+	return i
+}
+
+// skipNested passes over an object or an array.
+func skipNested(text string, i int) int {
+	depth := 0
+	for i < len(text) {
+		switch text[i] {
+		case '"':
+			i = skipString(text, i)
+			continue
+		case '{', '[':
+			depth++
+		case '}', ']':
+			depth--
+			if depth == 0 {
+				return i + 1
+			}
+		}
+		i++
+	}
+	return i
+}
