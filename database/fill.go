@@ -59,7 +59,7 @@ type TableCheckpoint struct {
 	LeftToReplay PlaceRange `json:"left_to_replay,omitzero"`
 	// Verdict is that of the record that Fill starts inside, if it does.
 	Verdict Verdict `json:"verdict,omitzero"`
-	// Joined is the checkpoint's Serial when the table joined. It orders the fills, and is dropped with Fill.
+	// Joined is the checkpoint's Serial when the table joined. It orders the fills, and is dropped when none can remain.
 	Joined int64 `json:"joined,omitzero"`
 }
 
@@ -70,7 +70,12 @@ func (t TableCheckpoint) Takes(p Place) bool { return !p.Before(t.Start) && !t.F
 func (t TableCheckpoint) FillFrom(p Place, verdict Verdict) TableCheckpoint {
 	t.Fill.From = p
 	if t.Fill.Empty() {
-		return TableCheckpoint{Start: t.Start, LeftToReplay: t.LeftToReplay}
+		done := TableCheckpoint{Start: t.Start}
+		if !t.LeftToReplay.Empty() {
+			done.LeftToReplay = t.LeftToReplay
+			done.Joined = t.Joined
+		}
+		return done
 	}
 	t.Verdict = FirstArrival
 	if p.Index > 0 {

@@ -44,6 +44,10 @@ func (s *Service) startTable(ctx context.Context, tx *database.Tx, stream *catal
 			at.Skip(database.PlaceRange{To: at.Place()}) // Without a table the stream has applied nothing, and claimed no id.
 		}
 		joined := database.TableCheckpoint{Start: place, Fill: database.PlaceRange{To: at.Place()}, Joined: cp.Serial}
+		if at.Offset < at.ReplayTo {
+			// The other tables have had what a replay has still to bring, so this one must get it even if a seek ends the replay.
+			joined.LeftToReplay = database.PlaceRange{From: place, To: database.Place{Offset: at.ReplayTo}}
+		}
 		joined = joined.FillFrom(place, database.FirstArrival)
 		if joined == (database.TableCheckpoint{}) {
 			continue

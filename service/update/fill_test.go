@@ -304,6 +304,31 @@ func TestFill(t *testing.T) {
 		require.Equal(t, []int64{15, 15}, []int64{f.sum("early"), f.sum("late")})
 	})
 
+	for _, back := range []string{"earliest", "1"} {
+		fillTest(t, "a table that joins a replay from "+back+" is filled if that is undone", "", func(t *testing.T, f *fillFixture) {
+			f.send(1, 2, 4, 8)
+			f.Update("s")
+			f.seek(back)
+			f.Declare("late", totals+fromEarliest)
+			f.seek("latest")
+			f.Update("s")
+			require.Equal(t, []int64{15, 15}, []int64{f.sum("early"), f.sum("late")})
+		})
+	}
+
+	fillTest(t, "undoing a seek back keeps the order of the fills", "", func(t *testing.T, f *fillFixture) {
+		f.send(1, 2, 4, 8)
+		f.Update("s")
+		f.in.Exec("CREATE TABLE parent (k text PRIMARY KEY, writes integer, n integer)")
+		f.in.Exec("CREATE TABLE child (k text PRIMARY KEY REFERENCES parent (k), writes integer, n integer)")
+		f.Declare("parent", totals+fromEarliest)
+		f.Declare("child", totals+fromEarliest)
+		f.seek("earliest")
+		f.seek("latest")
+		f.Update("s")
+		require.Equal(t, []int64{15, 15}, []int64{f.sum("parent"), f.sum("child")})
+	})
+
 	fillTest(t, "only what no table got is skipped", "", func(t *testing.T, f *fillFixture) {
 		f.send(1)
 		f.Update("s")
