@@ -90,6 +90,9 @@ type period struct {
 // A period of a day or more starts when the clocks first reach its date. A shorter one starts each time that
 // they show its start, so the hour that daylight saving repeats is two periods. If the clocks
 // skip the start of a period, it starts when they jump.
+//
+// A period ends after the last instant that belongs to it. If the clocks go back into one that they had
+// left, it goes on, so its span also covers the instants of other periods that came in between.
 func (b *bucketing) periodAt(instant int64) period {
 	offset, steady := b.offsetAt(instant)
 	wall := b.wallSpan(instant + offset)

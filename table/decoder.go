@@ -34,6 +34,7 @@ func (t *Table) NewDecoder() *Decoder {
 		return d
 	}
 	d := &Decoder{writeBuilder: newWriteBuilder(t), names: newNameReader(t.names)}
+	d.namesColumns = true
 	if t.mapped {
 		d.routed = t.router.NewDecoder()
 	}

@@ -9,7 +9,7 @@ import (
 type route struct {
 	// columns is in step with the table's Columns. It has None for a column without a path.
 	columns []int
-	// readings is in step with columns, and indexes the router's.
+	// readings holds, for each column, its index in Router.readings.
 	readings []int
 	// conditions is in step with the table's conditions.
 	conditions []int
@@ -49,7 +49,7 @@ type reading struct {
 	// rule is empty unless the rule has a say in decoding.
 	rule             RuleName
 	countsEveryWrite bool
-	// zone is that of a bucket.
+	// zone is that of the column's bucket, in which a date alone is read. It is empty without a bucket.
 	zone string
 }
 

@@ -15,7 +15,10 @@ const byteOrderMark = "\ufeff"
 // A sequence finds the writes in JSON objects, arrays of them, or any series of the two.
 // Its errors are io.EOF and a Malformed *WriteError.
 type sequence struct {
-	// validated is set if the text is lines that the door has validated. Then lines holds those that are left, and json is not used.
+	// namesColumns is set if a write's members are columns, so that a syntax error in one can name it.
+	namesColumns bool
+
+	// validated is set for text that AppendLine made. Then lines holds what is left of it, and json is not used.
 	validated bool
 	lines     string
 	json      scanner
@@ -48,7 +51,8 @@ func (s *sequence) next() (string, error) {
 	if s.validated {
 		return s.nextLine()
 	}
-	if _, err := s.advance(); err != nil {
+	kind, err := s.advance()
+	if err != nil {
 		return "", err
 	}
 	raw, err := s.json.value()
@@ -58,7 +62,11 @@ func (s *sequence) next() (string, error) {
 	if errors.Is(err, io.EOF) {
 		return "", io.EOF
 	}
-	return "", s.malformed(err)
+	fault := s.malformed(err)
+	if s.namesColumns && kind == '{' {
+		fault.Column = s.memberAt(err)
+	}
+	return "", fault
 }
 
 // AppendLine appends a write, or whatever stands where one should, as a line that a decoder may take as Validated.
@@ -106,10 +114,9 @@ func (s *sequence) advance() (jsontext.Kind, error) {
 }
 
 // malformed returns the fault of text that is not JSON.
-func (s *sequence) malformed(err error) error {
+func (s *sequence) malformed(err error) *WriteError {
 	return &WriteError{
 		Index:     s.index,
-		Column:    s.memberAt(err),
 		Reason:    "not valid JSON: " + syntaxReason(err),
 		Cause:     "not valid JSON",
 		Malformed: true,

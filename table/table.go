@@ -15,7 +15,8 @@
 // and its columns' sources (source.go, bucket.go). A table that needs none of this is not mapped, and is read
 // by its Decoder alone. The two decoders share how they find writes (sequence.go) and check them (builder.go).
 //
-// A library checks the syntax of each write once, at the door. After that only the ends of values are looked for (skip.go).
+// A JSON library checks the syntax of each write once: at intake, or in the update if another producer queued it.
+// After that only the ends of values are looked for (skip.go).
 //
 // These things are stored, so no release may change them: the canonical key and its partition (key.go), the canonical id (routed.go),
 // the revision of a definition (revision.go), and the JSON of a Definition and of a Shape.
