@@ -105,7 +105,7 @@ func Start(ctx context.Context, config Config) (*Service, error) {
 		DB: db, Queue: config.Queue, Catalog: streams, Locker: locker, Publisher: publisher, Updater: s.Updater, Log: log,
 	})
 	background := schedule.Config{
-		DB: config.DB, Queue: config.Queue, Catalog: streams, Locker: locker, Publisher: publisher,
+		Queue: config.Queue, Catalog: streams, Locker: locker, Publisher: publisher,
 		Updater: s.Updater, Inspect: s.Inspect, Admin: s.Admin, CatalogCopy: config.CatalogCopy, Log: log,
 	}
 

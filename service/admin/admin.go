@@ -6,7 +6,7 @@
 //     name to one stream or table, and limited.go says what a token that is limited to some may not declare.
 //   - withdraw.go ends a declaration, and purges what mergeq keeps of the stream.
 //   - seek.go moves its offsets, pause.go stops its updates, and trim.go removes applied records.
-//   - rejects.go retries and discards its rejects, and dedup.go expires its dedup entries.
+//   - rejects.go retries and discards its rejects, and dedup.go and milestone.go expire its dedup entries.
 //
 // Each of those changes things only in transactions of the checkpoint.Locker, so none can happen in
 // the middle of a batch on any server. The package has no lock of its own. Such a transaction may run

@@ -15,12 +15,12 @@ import (
 const (
 	// expiryPage is how many dedup entries one transaction removes.
 	expiryPage = 20_000
-	// clockSlack allows for brokers whose clocks differ.
+	// clockSlack allows for brokers and servers whose clocks differ.
 	clockSlack = time.Minute
 )
 
-// errWindowGrew means that what was about to expire is needed after all.
-var errWindowGrew = errors.New("dedup_window has grown")
+// errNeededAgain means that a seek, a fill or a longer window needs what was about to expire.
+var errNeededAgain = errors.New("the entries are needed again")
 
 // ExpireDedupEntries removes the ids, idempotency keys and deletes that no record can still meet, and seals
 // the runs of those that stay. Their age is measured against append times, so that a backlog keeps them alive.
@@ -55,19 +55,9 @@ func (s *Service) sealRuns(ctx context.Context, stream *catalog.Stream, cp *data
 		s.updater.DedupCache().Forget(stream.Name)
 		return nil
 	}
-	sealer := dedup.Sealer{
-		Stream: stream.Name, Cache: s.updater.DedupCache(), Snapshot: dedup.Snapshots(s.db, stream.Name),
-		Transact: func(ctx context.Context, fn func(context.Context, dedup.Ledger) error) error {
-			return s.locker.TransactOn(ctx, stream.Name, func(ctx context.Context, tx *database.Tx, now *catalog.Stream) error {
-				if now.Router.DedupWindow > stream.Router.DedupWindow {
-					return errWindowGrew
-				}
-				return fn(ctx, tx.Ledger)
-			})
-		},
-	}
-
-	if stream.Foreign() {
+	sealer := s.newSealer(stream, func(ctx context.Context, fn expiryStep) error { return s.transactExpiry(ctx, stream, fn) })
+	sealer.ByWriteTime = cp.Untimed
+	if stream.Foreign() || cp.Untimed {
 		sealer.Horizon, err = s.foreignHorizon(ctx, stream, cp, runs)
 	} else {
 		sealer.Horizon, err = s.ownHorizon(ctx, stream, cp, runs)
@@ -75,10 +65,33 @@ func (s *Service) sealRuns(ctx context.Context, stream *catalog.Stream, cp *data
 	if err != nil {
 		return err
 	}
-	if err := sealer.Run(ctx); !errors.Is(err, errWindowGrew) {
+	if err := sealer.Run(ctx); !errors.Is(err, errNeededAgain) {
 		return err
 	}
 	return nil
+}
+
+// An expiryStep removes some entries, in a transaction that holds the stream's lock.
+type expiryStep = func(context.Context, *database.Tx) error
+
+// transactExpiry runs a step, unless the stream's window has grown since the expiry was planned.
+func (s *Service) transactExpiry(ctx context.Context, stream *catalog.Stream, fn expiryStep) error {
+	return s.locker.TransactOn(ctx, stream.Name, func(ctx context.Context, tx *database.Tx, now *catalog.Stream) error {
+		if now.Router.DedupWindow > stream.Router.DedupWindow {
+			return errNeededAgain
+		}
+		return fn(ctx, tx)
+	})
+}
+
+// newSealer returns a Sealer without a horizon, whose steps run through transact.
+func (s *Service) newSealer(stream *catalog.Stream, transact func(context.Context, expiryStep) error) *dedup.Sealer {
+	return &dedup.Sealer{
+		Stream: stream.Name, Cache: s.updater.DedupCache(), Snapshot: dedup.Snapshots(s.db, stream.Name),
+		Transact: func(ctx context.Context, fn func(context.Context, dedup.Ledger) error) error {
+			return transact(ctx, func(ctx context.Context, tx *database.Tx) error { return fn(ctx, tx.Ledger) })
+		},
+	}
 }
 
 // ownHorizon returns the Sealer's horizon for a topic of mergeq's, from the times of its first records.
@@ -96,7 +109,7 @@ func (s *Service) ownHorizon(ctx context.Context, stream *catalog.Stream, cp *da
 	return expiresBefore(stream, start), err
 }
 
-// foreignHorizon returns the Sealer's horizon for someone else's topic. Any record there may have its producer's time,
+// foreignHorizon returns the Sealer's horizon for a topic that others write to. A record there may have its producer's time,
 // so the log's start is dated by position: the server notes where the log ends, and waits until it starts there.
 // It keeps one such note at a time, so entries stay for up to twice the topic's retention, and a few windows.
 func (s *Service) foreignHorizon(ctx context.Context, stream *catalog.Stream, cp *database.Checkpoint, runs []database.DedupRun) (time.Time, error) {
@@ -118,7 +131,7 @@ func (s *Service) foreignHorizon(ctx context.Context, stream *catalog.Stream, cp
 	}
 
 	start := age.Since
-	if !slices.ContainsFunc(runs, dedup.HasUntimed) && cp.Newest.Before(start) {
+	if !cp.Untimed && !slices.ContainsFunc(runs, dedup.HasUntimed) && cp.Newest.Before(start) {
 		start = cp.Newest // These entries have the broker's times, and its clock may be behind the server's.
 	}
 	if start.IsZero() {

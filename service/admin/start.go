@@ -71,10 +71,30 @@ func (s *Service) startTable(ctx context.Context, tx *database.Tx, stream *catal
 		return fault.New(fault.NeedsForce,
 			`the stream's "id" has changed since it applied some of those writes, so a fill would not find the duplicates that `+
 				`the other tables did: choose a "start" after that change, or fill the table anyway with force=true`)
-	case fills && !j.newTarget:
-		return checkEmpty(ctx, tx, j.table)
+	case !fills:
+		return nil
 	}
-	return nil
+	// This comes first, since force overrides both checks, and counting twice is the greater harm.
+	if !j.newTarget {
+		if err := checkEmpty(ctx, tx, j.table); err != nil {
+			return err
+		}
+	}
+	return s.checkUncompacted(ctx, stream)
+}
+
+// checkUncompacted refuses to fill from a topic that may have lost some of the records that the other tables got.
+func (s *Service) checkUncompacted(ctx context.Context, stream *catalog.Stream) error {
+	if !stream.Foreign() {
+		return nil // mergeq keeps compaction off on its own topics.
+	}
+	compacts, err := s.queue.Compacts(ctx, stream.Topic)
+	if err != nil || !compacts {
+		return err
+	}
+	return fault.New(fault.NeedsForce,
+		`the topic %s is compacted, so a fill may get fewer writes than the other tables did: leave out "start", `+
+			"or fill the table with the records that are left with force=true", stream.Topic)
 }
 
 // resolveStart returns the place of a start in each partition.

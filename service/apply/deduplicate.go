@@ -122,7 +122,7 @@ func (d *deduplicator) idClaim(w *write) dedup.Claim {
 		queuedAt = d.job.Retried[w.record.Offset].QueuedAt
 	}
 	position := dedup.Position{Micros: queuedAt.UnixMicro(), Offset: at.Offset, Partition: int32(at.Partition), Index: int32(at.Index)}
-	if w.record.isUntimed() {
+	if !w.record.HasTrustedTime() {
 		position = position.Untimed()
 	}
 	return dedup.Claim{Entry: dedup.Entry{Hash: w.idHash, Position: position}, Fresh: w.record.Offset == DirectOffset}
@@ -275,6 +275,7 @@ func (r *record) hashIdempotencyKey() {
 
 func (r *record) keyClaim() dedup.Claim {
 	position := dedup.Position{Micros: r.Time.UnixMicro(), Offset: r.Offset, Partition: int32(r.Partition)}
+	// On our own topic a key's window is measured by the record's time, whoever set it, as format 1 did.
 	if r.isUntimed() {
 		position = position.Untimed()
 	}

@@ -147,9 +147,7 @@ func (b *runBuilder) notePage(entries []Entry) {
 		b.run.Oldest = min(b.run.Oldest, entries[i].Micros)
 		b.run.Newest = max(b.run.Newest, entries[i].Micros)
 	}
-	if HasUntimed(b.run) {
-		b.run.Touched = time.Now().UnixMicro()
-	}
+	b.run.Touched = time.Now().UnixMicro()
 }
 
 func (b *runBuilder) filterParts() (parts []database.DedupPage) {

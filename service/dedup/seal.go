@@ -28,6 +28,8 @@ type Sealer struct {
 	Transact func(ctx context.Context, fn func(context.Context, Ledger) error) error
 	// Horizon is the append time before which entries are no longer needed.
 	Horizon time.Time
+	// ByWriteTime is set if even a timed entry may have a producer's time. All runs then expire as untimed ones do.
+	ByWriteTime bool
 }
 
 func (s sizes) chooseSeal(runs []database.DedupRun) []database.DedupRun {
@@ -57,7 +59,7 @@ func (s *Sealer) Run(ctx context.Context) error {
 			return nil
 		default:
 			merged = true
-			err = s.merge(ctx, inputs, func(e Entry) bool { return e.Micros < s.Horizon.UnixMicro() })
+			err = s.merge(ctx, inputs, s.hasExpired)
 		}
 		if errors.Is(err, errOvertaken) {
 			return nil
@@ -78,10 +80,12 @@ func (s *Sealer) listRuns(ctx context.Context) (runs []database.DedupRun, err er
 	return runs, err
 }
 
+func (s *Sealer) hasExpired(e Entry) bool { return !s.ByWriteTime && e.Micros < s.Horizon.UnixMicro() }
+
 func (s *Sealer) isGarbage(run database.DedupRun) bool {
 	switch run.State {
 	case database.RunLive:
-		if HasUntimed(run) {
+		if s.ByWriteTime || HasUntimed(run) {
 			return run.Touched < s.Horizon.UnixMicro()
 		}
 		return run.Newest < s.Horizon.UnixMicro()
@@ -101,6 +105,9 @@ func (s *Sealer) chooseInputs(runs []database.DedupRun) []database.DedupRun {
 	}
 	if inputs := s.Cache.sizes.chooseSeal(runs); len(inputs) > 0 {
 		return inputs
+	}
+	if s.ByWriteTime {
+		return nil // Runs expire only whole.
 	}
 	// On a quiet stream one run can span many windows, so it is rewritten once half of its span has expired.
 	for _, run := range runs {
@@ -206,7 +213,6 @@ func (s *Sealer) storeStep(ctx context.Context, ledger Ledger, b *runBuilder, in
 	if err := b.addPages(ctx, ledger, entries, end); err != nil {
 		return err
 	}
-	b.run.Touched = time.Now().UnixMicro()
 	if end < b.pages {
 		b.run.State = database.RunBuilding
 		return ledger.SaveDedupRun(ctx, b.run)

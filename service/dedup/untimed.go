@@ -1,6 +1,6 @@
 package dedup
 
-// A record of someone else's topic may have its producer's time, which can be wrong by years and so cannot measure a
+// A record that another program wrote may have its producer's time, which can be wrong by years and so cannot measure a
 // window. Its entries are untimed: any copy is a duplicate for as long as they are stored. A run that holds one
 // expires by the server's time when the run was written, which is later than the append of any of its records.
 

@@ -7,13 +7,11 @@ import (
 	"log/slog"
 	"time"
 
-	"mergeq/database"
 	"mergeq/offsetstore"
 	"mergeq/queue"
 	"mergeq/service/admin"
 	"mergeq/service/catalog"
 	"mergeq/service/checkpoint"
-	"mergeq/service/dedup"
 	"mergeq/service/fault"
 )
 
@@ -32,21 +30,18 @@ const (
 
 // A maintainer keeps each stream's topic safe, and removes what is past its retention. It belongs to one goroutine.
 type maintainer struct {
-	db         *database.DB
-	dedupCache *dedup.Cache
-	queue      queue.Queue
-	catalog    *catalog.Catalog
-	locker     *checkpoint.Locker
-	publisher  *checkpoint.Publisher
-	admin      *admin.Service
-	log        *slog.Logger
+	queue     queue.Queue
+	catalog   *catalog.Catalog
+	locker    *checkpoint.Locker
+	publisher *checkpoint.Publisher
+	admin     *admin.Service
+	log       *slog.Logger
 
 	due map[string]*dueTimes
 }
 
 func newMaintainer(config Config) *maintainer {
 	return &maintainer{
-		db: config.DB, dedupCache: config.Updater.DedupCache(),
 		queue: config.Queue, catalog: config.Catalog, locker: config.Locker, publisher: config.Publisher,
 		admin: config.Admin, log: config.Log, due: map[string]*dueTimes{},
 	}
@@ -114,7 +109,7 @@ func (m *maintainer) maintain(ctx context.Context, stream *catalog.Stream, diskL
 		whenDue(&due.ensureTopic, settingsPeriod, func() error { return m.ensureTopic(ctx, stream) }),
 		whenDue(&due.trim, keep, func() error { return m.trim(ctx, stream, trimBefore) }),
 		whenDue(&due.expireSettled, settledPeriod, func() error { return m.admin.ExpireSettledRejects(ctx, stream) }),
-		whenDue(&due.milestone, time.Duration(stream.DedupWindow), func() error { return m.expireByMilestone(ctx, stream) }),
+		whenDue(&due.milestone, time.Duration(stream.DedupWindow), func() error { return m.admin.ExpireByMilestone(ctx, stream) }),
 		whenDue(&due.expire, time.Duration(stream.DedupWindow), func() error { return m.admin.ExpireDedupEntries(ctx, stream) }),
 	)
 }

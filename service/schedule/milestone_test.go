@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -14,6 +15,8 @@ import (
 	"mergeq/database"
 	"mergeq/queue"
 	"mergeq/service"
+	"mergeq/service/admin"
+	"mergeq/service/fault"
 	"mergeq/service/servicetest"
 )
 
@@ -30,6 +33,8 @@ type theirQueue struct {
 	compacts, sequenced bool
 	// skews has how wrong the clock was for each offset, and gone the offsets that compaction has removed.
 	skews, gone sync.Map
+	// unreadable makes every read of the first record fail.
+	unreadable atomic.Bool
 }
 
 func (*theirQueue) KeepsProducerTimes(context.Context, string) (bool, error) { return true, nil }
@@ -37,6 +42,9 @@ func (q *theirQueue) Compacts(context.Context, string) (bool, error)         { r
 
 func (q *theirQueue) Read(ctx context.Context, topic string, spans []queue.Span, visit func(queue.Record) error) error {
 	return q.Queue.Read(ctx, topic, spans, func(record queue.Record) error {
+		if record.Offset == 0 && q.unreadable.Load() {
+			return queue.ErrUnreadable
+		}
 		if _, gone := q.gone.Load(record.Offset); gone {
 			return nil
 		}
@@ -171,8 +179,67 @@ func TestACompactedTopicKeepsOnlyTheIDsOfItsRecords(t *testing.T) {
 
 		advance(3 * time.Minute)
 		assert.Equal(t, 1, f.countIDs())
-		f.Declare("later", counter+`, "start": "earliest"`)
+		f.Declare("unfilled", counter)
+		const filled = counter + `, "start": "earliest"`
+		_, err := f.TryDeclare("later", filled, admin.DeclareOptions{})
+		servicetest.RequireFault(t, err, fault.NeedsForce)
+		require.ErrorContains(t, err, "compacted")
+		_, err = f.TryDeclare("later", filled, admin.DeclareOptions{Force: true})
+		require.NoError(t, err)
 		f.Update("s")
 		assert.EqualValues(t, 4, f.in.Number("SELECT n FROM later"), "the two copies that are left count once")
+	})
+}
+
+func TestOtherProducersIDsExpireFromOurOwnTopic(t *testing.T) {
+	withTheirQueue(t, &theirQueue{}, func(t *testing.T, f theirFixture) {
+		f.Declare("s", servicetest.Counter+`, "id": "n", "dedup_window": "20s", "keep_applied": "0s"`)
+		f.produce("s", -decade, `{"k": "a", "n": 1}`)
+		f.Update("s")
+		advance(15 * time.Second)
+		f.produce("s", -2*decade, `{"k": "a", "n": 1}`)
+		advance(2 * time.Minute)
+		assert.EqualValues(t, 1, f.Update("s").Duplicates, "a copy in the backlog keeps the id")
+
+		advance(2 * time.Minute)
+		assert.Zero(t, f.countIDs())
+	})
+}
+
+func TestOtherProducersKeysKeepTheirWindowOnOurOwnTopic(t *testing.T) {
+	withTheirQueue(t, &theirQueue{}, func(t *testing.T, f theirFixture) {
+		f.Declare("s", servicetest.Counter+`, "dedup_window": "20s", "keep_applied": "0s"`)
+		countDuplicates := func(offset int64, skew time.Duration) any {
+			f.queue.skews.Store(offset, skew)
+			record := queue.Record{IdempotencyKey: "key", Value: []byte(`{"k": "a", "n": 1}`)}
+			require.NoError(t, f.queue.Append(t.Context(), f.Catalog.Cached("s").Topic, []queue.Record{record}))
+			return f.Update("s").Duplicates
+		}
+		assert.Zero(t, countDuplicates(0, -decade))
+		advance(15 * time.Second)
+		assert.EqualValues(t, 1, countDuplicates(1, -decade), "an ancient time does not expire the key")
+		assert.Zero(t, countDuplicates(2, -decade+time.Minute), "the producer's times measure the window")
+
+		advance(2 * time.Minute)
+		assert.Zero(t, f.countIDs())
+	})
+}
+
+func TestDeletesExpireThoughASweepFails(t *testing.T) {
+	withTheirQueue(t, &theirQueue{compacts: true}, func(t *testing.T, f theirFixture) {
+		f.DeclareStream("s", `"topic": "theirs", "id": "v", "dedup_window": "10m"`)
+		f.Declare("t", versioned+`, "stream": "s", "ops": ["delete"]`)
+		f.produce("s", 0, `{"k": "a", "v": 1}`)
+		f.produce("s", 0, `{"k": "b", "v": 2}`)
+		f.Update("s")
+		f.queue.unreadable.Store(true)
+		advance(70 * time.Minute)
+
+		f.produce("s", 0, `{"k": "c", "v": 3}`)
+		f.Update("s")
+		require.True(t, f.remembersDeletes("s"))
+		advance(15 * time.Minute)
+		assert.False(t, f.remembersDeletes("s"))
+		assert.Equal(t, 3, f.countIDs(), "a failed sweep removes no id")
 	})
 }

@@ -3,7 +3,7 @@
 //   - refreshing the catalog, and saving its copy;
 //   - repairing the offset store from the checkpoints;
 //   - automatic updates (auto.go);
-//   - maintenance: topic settings, trimming, and expiring dedup entries (maintenance.go, milestone.go).
+//   - maintenance: topic settings, trimming, and expiring dedup entries (maintenance.go).
 //
 // Every server runs all four, and there is no leader. All of the work is safe to do twice, because
 // whatever changes a stream holds its checkpoint. Servers only avoid doing it twice.
@@ -15,7 +15,6 @@ import (
 	"sync"
 	"time"
 
-	"mergeq/database"
 	"mergeq/internal/ctxtime"
 	"mergeq/queue"
 	"mergeq/service/admin"
@@ -29,7 +28,6 @@ const repairInterval = 5 * time.Second
 
 // Config is what the background work needs.
 type Config struct {
-	DB        *database.DB
 	Queue     queue.Queue
 	Catalog   *catalog.Catalog
 	Locker    *checkpoint.Locker

@@ -1,4 +1,4 @@
-package schedule
+package admin
 
 // Entries usually expire by the times of the records. That fails in two cases: other programs' times cannot be trusted,
 // and a compacted log never loses its start. So the server dates the backlog by its own clock. It notes where the log
@@ -15,24 +15,14 @@ import (
 	"mergeq/queue"
 	"mergeq/service/catalog"
 	"mergeq/service/checkpoint"
-	"mergeq/service/dedup"
 )
 
-const (
-	// clockSlack allows for servers whose clocks differ.
-	clockSlack = time.Minute
-	// expiryPage is how many remembered deletes one transaction removes.
-	expiryPage = 20_000
-	// sweepInterval is the least time between two sweeps of an id, each of which reads its part of the log.
-	sweepInterval = time.Hour
-)
+// sweepInterval is the least time between two sweeps of an id, each of which reads its part of the log.
+const sweepInterval = time.Hour
 
-// errNeededAgain means that a seek, a fill or a longer window needs what was about to expire.
-var errNeededAgain = errors.New("the entries are needed again")
-
-// expireByMilestone expires what the stream's milestone allows, once the checkpoint has passed it, and sets the next.
-func (m *maintainer) expireByMilestone(ctx context.Context, stream *catalog.Stream) error {
-	entry, err := m.db.Entry(ctx, stream.Name)
+// ExpireByMilestone expires what the stream's milestone allows, once the checkpoint has passed it, and sets the next.
+func (s *Service) ExpireByMilestone(ctx context.Context, stream *catalog.Stream) error {
+	entry, err := s.db.Entry(ctx, stream.Name)
 	if err != nil {
 		return err
 	}
@@ -41,27 +31,35 @@ func (m *maintainer) expireByMilestone(ctx context.Context, stream *catalog.Stre
 		return nil
 	}
 	now := time.Now().UTC() // This comes first, so that whatever follows the ends was appended after it.
-	log, err := checkpoint.Describe(ctx, m.queue, stream.Topic)
+	log, err := checkpoint.Describe(ctx, s.queue, stream.Topic)
 	if err != nil {
 		return err
 	}
 
-	if isInLog(cp.Milestone, &log) {
-		if !hasPassed(cp, cp.Milestone) {
-			return nil
-		}
-		e := expiry{maintainer: m, stream: stream, milestone: cp.Milestone, before: expiresBefore(stream, cp)}
-		if err := e.run(ctx, &log); err != nil && !errors.Is(err, errNeededAgain) {
-			return err
-		}
+	if !isInLog(cp.Milestone, &log) {
+		return s.setMilestone(ctx, stream, &log, now)
+	}
+	if !hasPassed(cp, cp.Milestone) {
+		return nil
 	}
 
+	e := expiry{Service: s, stream: stream, milestone: cp.Milestone, before: expiresBefore(stream, milestoneTime(cp))}
+	err = e.run(ctx, &log)
+	if errors.Is(err, errNeededAgain) {
+		err = nil
+	}
+	// The milestone moves on even after a failure, or a sweep that meets an unreadable batch would keep all later deletes.
+	return errors.Join(err, s.setMilestone(ctx, stream, &log, now))
+}
+
+// setMilestone notes the ends of a log that was described just after now.
+func (s *Service) setMilestone(ctx context.Context, stream *catalog.Stream, log *checkpoint.Log, now time.Time) error {
 	next := database.Milestone{LogID: log.ID, At: now}
 	for _, marks := range log.Partitions {
 		next.Ends = append(next.Ends, marks.High)
 	}
 	// This may replace another server's milestone, which is harmless since both are true.
-	return m.locker.TransactOn(ctx, stream.Name, func(_ context.Context, tx *database.Tx, _ *catalog.Stream) error {
+	return s.locker.TransactOn(ctx, stream.Name, func(_ context.Context, tx *database.Tx, _ *catalog.Stream) error {
 		tx.Checkpoint.Milestone = next
 		return nil
 	})
@@ -87,19 +85,17 @@ func hasPassed(cp *database.Checkpoint, milestone database.Milestone) bool {
 	return cp.LogID == milestone.LogID
 }
 
-// expiresBefore returns the time before which an entry is of no use to the records after the checkpoint's milestone.
-func expiresBefore(stream *catalog.Stream, cp *database.Checkpoint) time.Time {
-	oldest := cp.Milestone.At
-	if !cp.Untimed && cp.Newest.Before(oldest) {
-		oldest = cp.Newest // The entries have the broker's times, and its clock may be behind the server's.
+// milestoneTime returns a time that no record after the checkpoint's milestone is older than.
+func milestoneTime(cp *database.Checkpoint) time.Time {
+	if !cp.Untimed && cp.Newest.Before(cp.Milestone.At) {
+		return cp.Newest // The entries have the broker's times, and its clock may be behind the server's.
 	}
-	window := time.Duration(stream.DedupWindow)
-	return oldest.Add(-window - min(window, clockSlack))
+	return cp.Milestone.At
 }
 
 // An expiry removes what a stream no longer needs, now that it has passed a milestone.
 type expiry struct {
-	*maintainer
+	*Service
 	stream    *catalog.Stream
 	milestone database.Milestone
 	before    time.Time
@@ -113,9 +109,9 @@ func (e expiry) run(ctx context.Context, log *checkpoint.Log) error {
 }
 
 // transact runs fn under the stream's lock, unless the reasons for the expiry no longer hold.
-func (e expiry) transact(ctx context.Context, fn func(context.Context, *database.Tx) error) error {
-	return e.locker.TransactOn(ctx, e.stream.Name, func(ctx context.Context, tx *database.Tx, now *catalog.Stream) error {
-		if now.DedupWindow > e.stream.DedupWindow || !hasPassed(&tx.Checkpoint, e.milestone) {
+func (e expiry) transact(ctx context.Context, fn expiryStep) error {
+	return e.transactExpiry(ctx, e.stream, func(ctx context.Context, tx *database.Tx) error {
+		if !hasPassed(&tx.Checkpoint, e.milestone) {
 			return errNeededAgain
 		}
 		return fn(ctx, tx)
@@ -147,13 +143,8 @@ func (e expiry) sweepIDs(ctx context.Context, log *checkpoint.Log) error {
 	if err != nil || !compacts {
 		return err
 	}
-	sealer := dedup.Sealer{
-		Stream: e.stream.Name, Cache: e.dedupCache, Snapshot: dedup.Snapshots(e.db, e.stream.Name),
-		Horizon: slices.MinFunc([]time.Time{e.before, time.Now().Add(-sweepInterval)}, time.Time.Compare),
-		Transact: func(ctx context.Context, fn func(context.Context, dedup.Ledger) error) error {
-			return e.transact(ctx, func(ctx context.Context, tx *database.Tx) error { return fn(ctx, tx.Ledger) })
-		},
-	}
+	sealer := e.newSealer(e.stream, e.transact)
+	sealer.Horizon = slices.MinFunc([]time.Time{e.before, time.Now().Add(-sweepInterval)}, time.Time.Compare)
 	return sealer.Sweep(ctx, func(ctx context.Context, spans []queue.Span, visit func(queue.Record) error) error {
 		return e.queue.Read(ctx, log.Topic, withinLog(spans, log), visit)
 	})
