@@ -53,7 +53,7 @@ type jsonConverter struct {
 	keepBad bool
 	columns map[string]*table.ColumnDefinition
 	decoder jsontext.Decoder
-	// invalid is set once the decoder has failed inside a write.
+	// invalid is set once the decoder has failed, or has reached the end.
 	invalid bool
 
 	// out is the converted form of text[:copied].
@@ -61,29 +61,27 @@ type jsonConverter struct {
 	copied    int
 }
 
-// nextWrite moves past the opening brace of the next write. It reports false if anything else comes first.
+// nextWrite moves past the opening brace of the next write. It reports false where the text ends or stops being JSON.
+// Anything else that stands for a write ends the conversion too, unless it will be queued, and the later writes with it.
 func (c *jsonConverter) nextWrite() bool {
-	if c.invalid {
-		return false
-	}
-	for {
-		token, err := c.decoder.ReadToken()
-		if err != nil {
-			return false
-		}
-		switch token.Kind() {
-		case '{':
-			return true
-		case '}', ']':
-			// The previous write ends, or an array of writes does.
-		case '[':
-			if c.decoder.StackDepth() > 1 {
-				return false // An array of writes holds no arrays.
-			}
+	for !c.invalid {
+		kind := c.decoder.PeekKind()
+		var err error
+		switch {
+		case kind == '{':
+			_, err = c.decoder.ReadToken()
+			return err == nil
+		case kind == '}', kind == ']', kind == '[' && c.decoder.StackDepth() == 0:
+			// The previous write ends, or an array of writes begins or ends.
+			_, err = c.decoder.ReadToken()
+		case c.keepBad:
+			err = c.decoder.SkipValue()
 		default:
 			return false
 		}
+		c.invalid = err != nil
 	}
+	return false
 }
 
 // convertMembers converts the members of the write that the decoder is in.
