@@ -13,7 +13,7 @@
 //	revisions              [table_name, revision], declaration
 //	rejects                [table_name, id], log_id, record_partition, record_offset, write_index, queued_at, write, error, for_table
 //	settled_rejects        the same columns as rejects
-//	memos                  [id], table_name, at, data
+//	memos                  [id], table_name, at, data, for_table
 //	dedup_runs             [table_name, run], state, pages, entries, oldest, newest, touched
 //	dedup_pages            [table_name, run, page], data
 //	history                [table_name, slot], number, event

@@ -56,7 +56,10 @@ func (s *session) QuotedName(ctx context.Context, name string) (string, error) {
 }
 
 // ownTables are the names that the migrations give to tables in mergeq's schema.
-var ownTables = []string{"migrations", "tables", "partition_checkpoints", "rejects", "history", "memos", "dedup_runs", "dedup_pages", "revisions", "pairing"}
+var ownTables = []string{
+	"migrations", "tables", "partition_checkpoints", "rejects", "settled_rejects", "history",
+	"memos", "dedup_runs", "dedup_pages", "revisions", "pairing",
+}
 
 // checkShadow refuses a name that the database resolves to a user's table in mergeq's own
 // schema. mergeq would otherwise fill another table than the one that the user sees.

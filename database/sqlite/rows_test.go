@@ -70,3 +70,21 @@ func TestPagesFollowTheCollationOfTheKeysIndex(t *testing.T) {
 	}
 	require.Equal(t, []int64{1, 2, 3, 4, 5, 6}, seen)
 }
+
+func TestPagesOfAPrefixFollowTheIndexAndNotTheColumn(t *testing.T) {
+	for _, key := range []string{"a, b COLLATE BINARY, c COLLATE BINARY", "a, b COLLATE BINARY DESC, c COLLATE BINARY"} {
+		session, bound := begin(t, "CREATE TABLE t (a text, b text COLLATE NOCASE, c text COLLATE NOCASE, n integer, PRIMARY KEY ("+key+`));
+			CREATE INDEX folded ON t (a, b, c);
+			INSERT INTO t VALUES ('p', 'X', 'Y', 1), ('p', 'X', 'x', 2), ('p', 'X', 'y', 3), ('p', 'Y', 'x', 4), ('p', 'x', 'X', 5), ('q', 'x', 'x', 0)`)
+		query := database.PageQuery{Prefix: table.Row{table.S("p"), {}, {}, {}}, Limit: 1}
+		var seen []int64
+		for range 7 {
+			require.NoError(t, session.Page(t.Context(), bound, query, func(b database.Bookmark) bool {
+				query.After = b
+				seen = append(seen, b.Row[3].N)
+				return true
+			}))
+		}
+		require.Equal(t, []int64{1, 2, 3, 4, 5}, seen, key)
+	}
+}
