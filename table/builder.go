@@ -63,6 +63,8 @@ func (b *writeBuilder) end(w *Write) {
 	w.Cells = b.memory.cells[b.firstCell:]
 	if b.fault == nil {
 		b.finish(w)
+	} else {
+		b.table.explainBadCell(b.fault, w.Text)
 	}
 	for i := range w.Cells {
 		b.cellNumbers[w.Cells[i].Column] = 0

@@ -133,7 +133,7 @@ func (d *Decoder) readWrite(w *Write, text string) *WriteError {
 	if text[0] == '{' {
 		d.readMembers(w, text)
 	} else {
-		d.refuse("", notAnObject, text)
+		d.fault = notObjectFault(d.number, text)
 	}
 	d.end(w)
 	return d.fault

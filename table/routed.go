@@ -142,7 +142,7 @@ func (d *RoutedDecoder) Next(w *RoutedWrite, memory *Memory) error {
 	*w = RoutedWrite{Text: raw, Writes: memory.newWrites(len(d.mappers))}
 	d.size = 0
 	if raw[0] != '{' {
-		return newFault(d.sequence.index, "", notAnObject, raw)
+		return notObjectFault(d.sequence.index, raw)
 	}
 	d.paths.read(raw)
 	context := writeContext{memory: memory, sentAt: d.queuedAt, number: d.sequence.index, incoming: d.Incoming, strict: d.isStrict(), untimed: d.Untimed}

@@ -138,10 +138,13 @@ func (r *Reader) readRow() error {
 		return nil
 	}
 
+	if err := r.checkShape(cells); err != nil {
+		return r.keepBadRow(&Error{Line: line, Err: err})
+	}
 	write, bad := r.appendWrite(r.out.AvailableBuffer(), cells)
 	if bad != nil {
 		bad.Line = line
-		return r.keepBadRow(bad)
+		return bad
 	}
 	if err := r.speller.Contradiction(); err != nil {
 		return &Error{Line: line, Err: err}
@@ -167,22 +170,36 @@ func (r *Reader) padToLine(line int) {
 	}
 }
 
-// appendWrite appends a row as a JSON object, and leaves each cell in its plain form. An *Error lacks its Line.
-func (r *Reader) appendWrite(out []byte, cells []cell) ([]byte, *Error) {
-	if len(cells) < len(r.header.columns) {
-		return nil, &Error{Err: spelling.Refuse("the row that begins %.40q ends after %d of the header's %d cells",
-			cells[0].text, len(cells), len(r.header.columns))}
+// checkShape refuses a row with too few cells, or with a value under no heading. It comes before any cell is
+// converted, because the cells of such a row may be under the wrong headings, and say nothing of the file's spelling.
+func (r *Reader) checkShape(cells []cell) error {
+	columns := r.header.columns
+	if len(cells) < len(columns) {
+		return spelling.Refuse("the row that begins %.40q ends after %d of the header's %d cells", cells[0].text, len(cells), len(columns))
 	}
+	for i, c := range cells {
+		switch {
+		case c.text == "":
+		case i >= len(columns) || columns[i] == nil:
+			return spelling.Refuse("cell %d, %.40q, has no heading: give it one, or put quotes around a value that holds %q",
+				i+1, c.text, r.header.separator)
+		case columns[i] == indexColumn: // A row number would have been emptied by now.
+			return spelling.Refuse("cell %d, %.40q, has no heading and is not a row number: "+
+				"give it a heading, or save the file without its index", i+1, c.text)
+		}
+	}
+	return nil
+}
+
+// appendWrite appends a row that has the header's shape as a JSON object, and leaves each cell in its plain form. An *Error lacks its Line.
+func (r *Reader) appendWrite(out []byte, cells []cell) ([]byte, *Error) {
 	out = append(out, '{')
 	for i := range cells {
 		c := &cells[i]
 		if c.text == "" {
 			continue
 		}
-		column, err := r.columnOf(i, c.text)
-		if err != nil {
-			return nil, &Error{Err: err}
-		}
+		column := r.header.columns[i]
 		if column == ignoredColumn {
 			continue
 		}
@@ -191,7 +208,7 @@ func (r *Reader) appendWrite(out []byte, cells []cell) ([]byte, *Error) {
 		case err == nil:
 			out = longer
 		case r.keeps(err):
-			out = appendBadField(out, column, c.text, err)
+			out = table.AppendBadCell(out, column, c.text, err.Error())
 			r.totals.incomplete = r.totals.incomplete || isNumeric(column.Type)
 		default:
 			return nil, &Error{Column: column.Name, Err: err}
@@ -209,23 +226,8 @@ func (r *Reader) appendField(out []byte, column *table.ColumnDefinition, c *cell
 		return nil, err
 	}
 	c.text = plain
-	return r.appendValue(appendName(out, column.Name), column, plain)
-}
-
-func appendName(out []byte, name string) []byte { return append(table.AppendString(out, name), ':') }
-
-// columnOf returns the column of the cell at an index, which has text. It refuses a cell under no heading.
-func (r *Reader) columnOf(i int, text string) (*table.ColumnDefinition, error) {
-	columns := r.header.columns
-	if i >= len(columns) || columns[i] == nil {
-		return nil, spelling.Refuse("cell %d, %.40q, has no heading: give it one, or put quotes around a value that holds %q",
-			i+1, text, r.header.separator)
-	}
-	if columns[i] == indexColumn { // A row number would have been emptied by now.
-		return nil, spelling.Refuse("cell %d, %.40q, has no heading and is not a row number: "+
-			"give it a heading, or save the file without its index", i+1, text)
-	}
-	return columns[i], nil
+	out = append(table.AppendString(out, column.Name), ':')
+	return r.appendValue(out, column, plain)
 }
 
 // appendValue appends a cell as JSON. Outside a json column that is always a string, which package table reads as any type.

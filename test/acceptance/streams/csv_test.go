@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"mergeq/test/apptest"
 )
@@ -34,7 +35,12 @@ func TestBadRowsOfCSVBecomeRejects(t *testing.T) {
 			assert.EqualValues(t, 6, queue.Update().Get("rejected").Int())
 			assert.JSONEq(t, `[{"shop":"north","total":3.5,"day":null,"tags":null}]`, table.Rows())
 			rejects := queue.Get("/rejects")
-			assert.Contains(t, rejects.Get("rejects.0.write").String(), "decimal=comma")
+			for i, reason := range []string{"decimal=comma", "45000", "is not JSON", "line 6: the row that begins", "has no heading", "sums up"} {
+				message := rejects.Get("rejects.#.error").Array()[i].String()
+				assert.Contains(t, message, reason)
+				assert.NotContains(t, message, `"cell"`)
+				assert.NotContains(t, message, "JSON object")
+			}
 			assert.Contains(t, rejects.Get("rejects.3.write").String(), "5;north;100")
 			assert.Contains(t, rejects.Get("rejects.4.write").String(), "spare")
 			assert.EqualValues(t, 6, queue.Do(http.StatusOK, http.MethodPost, "/rejects/retry", "").Get("rejected").Int())
@@ -74,4 +80,39 @@ func TestJSONThatCannotBeConvertedBecomesAReject(t *testing.T) {
 		`{"shop":"a","total":"1.5"} {"shop":"a","day":"03/04/2024"} {"shop":"a","total":"2,5"}`)
 	assert.EqualValues(t, 2, stream.Update().Get("rejected").Int())
 	assert.JSONEq(t, `[{"shop":"a","total":2.5,"day":null,"tags":null}]`, fed.Rows())
+}
+
+func TestJSONIsConvertedPastWhatIsNoObject(t *testing.T) {
+	server := apptest.New(t, apptest.Embedded).Start()
+	stream := server.DeclareStream("s", `{"on_invalid": "reject"}`)
+	fed := server.Declare("fed", `{"stream": "s", `+salesColumns+`}`)
+	stream.Do(http.StatusAccepted, http.MethodPost, "/writes?decimal=comma",
+		`null {"shop":"a","total":"1.234"} ["text", [{"shop":"a"}], {"shop":"a","total":"1.000"}]`)
+	assert.EqualValues(t, 3, stream.Update().Get("rejected").Int())
+	assert.JSONEq(t, `[{"shop":"a","total":2234,"day":null,"tags":null}]`, fed.Rows())
+}
+
+func TestShiftedCellsDoNotMakeAFileAmbiguous(t *testing.T) {
+	server := apptest.New(t, apptest.Embedded).Start()
+	stream := server.DeclareStream("s", `{"on_invalid": "reject"}`)
+	fed := server.Declare("fed", `{"stream": "s", `+salesColumns+`}`)
+	stream.Do(http.StatusAccepted, http.MethodPost, "/writes", "shop;total\na;1\nflat;1,234;5\na;2\n", "Content-Type", "text/csv")
+	assert.EqualValues(t, 1, stream.Update().Get("rejected").Int())
+	assert.JSONEq(t, `[{"shop":"a","total":3,"day":null,"tags":null}]`, fed.Rows())
+}
+
+func TestARejectHasTheReasonOfItsOwnField(t *testing.T) {
+	apptest.EachDatabase(t, func(t *testing.T, in *apptest.Install) {
+		server := in.Start()
+		stream := server.DeclareStream("s", `{"on_invalid": "reject"}`)
+		server.Declare("fed", `{"stream": "s", "key": ["k"], "columns": [{"name": "k", "type": "int"}, {"name": "n", "type": "float", "from": "sum"}]}`)
+		stream.Do(http.StatusAccepted, http.MethodPost, "/writes?decimal=comma", "sum;k\n1.5;1\n1.5;x\n", "Content-Type", "text/csv")
+		stream.Write(`"CSV \u0000. The row is: a"`) // PostgreSQL cannot store that character.
+		stream.Update()
+		reasons := stream.Get("/rejects").Get("rejects.#.error").Array()
+		require.Len(t, reasons, 3)
+		assert.Contains(t, reasons[0].String(), "decimal=comma")
+		assert.NotContains(t, reasons[1].String(), "decimal=comma")
+		assert.Contains(t, reasons[2].String(), "is not a JSON object")
+	})
 }
