@@ -193,7 +193,7 @@ func (db *DB) Serial(ctx context.Context, name string) (int64, error) {
 }
 
 // saveCheckpoint stores the stream's row, and the rows of just those partitions that have changed.
-func (l *Ledger) saveCheckpoint(ctx context.Context) error {
+func (l *Ledger) saveCheckpoint() error {
 	progress, err := json.Marshal(&streamProgress{Checkpoint: l.Checkpoint, PartitionCount: len(l.Checkpoint.Partitions)})
 	if err != nil {
 		return err
@@ -206,7 +206,8 @@ func (l *Ledger) saveCheckpoint(ctx context.Context) error {
 	if count := len(l.Checkpoint.Partitions); count < len(l.storedPartitions) {
 		statements = append(statements, l.session.sql.DeletePartitions(l.Name, count))
 	}
-	return l.session.exec(ctx, statements...)
+	l.session.execAtCommit(statements...)
+	return nil
 }
 
 func (l *Ledger) changedPartitions() ([]backend.PartitionRow, error) {

@@ -124,6 +124,8 @@ type session struct {
 	backend.Session
 	sql backend.Dialect
 	own *ownTables
+	// atCommit are the statements that wait to be sent with the COMMIT.
+	atCommit []backend.Statement
 }
 
 func (db *DB) newSession(s backend.Session) *session {
@@ -138,6 +140,38 @@ func (s *session) exec(ctx context.Context, statements ...backend.Statement) err
 		}
 	}
 	return nil
+}
+
+// execAtCommit puts statements off until commit, which may send them in the same round trip.
+// The transaction cannot read what they write, and a rollback to a savepoint does not drop them.
+func (s *session) execAtCommit(statements ...backend.Statement) {
+	s.atCommit = append(s.atCommit, statements...)
+}
+
+// commit runs the statements that were put off, and commits. It wraps ErrCommitUnknown unless one of those certainly failed.
+func (s *session) commit(ctx context.Context) error {
+	last, err := s.pipeline(ctx, append(s.atCommit, s.sql.Commit()))
+	switch {
+	case err == nil:
+		return nil
+	case last < len(s.atCommit):
+		return fmt.Errorf("database: store the checkpoint: %w", err)
+	default:
+		return fmt.Errorf("database: %w: %w", ErrCommitUnknown, err)
+	}
+}
+
+// pipeline is backend.Pipeliner's method, for any session.
+func (s *session) pipeline(ctx context.Context, statements []backend.Statement) (last int, err error) {
+	if pipeliner, ok := s.Session.(backend.Pipeliner); ok {
+		return pipeliner.Pipeline(ctx, statements)
+	}
+	for i, statement := range statements {
+		if err := s.exec(ctx, statement); err != nil {
+			return i, err
+		}
+	}
+	return len(statements) - 1, nil
 }
 
 // execCount runs a statement, and returns how many rows it changed.

@@ -52,13 +52,12 @@ type Entry struct {
 	storedPartitions []string
 }
 
-func (l *Ledger) saveEntry(ctx context.Context) error {
+// saveEntry has the commit store the entry.
+func (l *Ledger) saveEntry() error {
 	if l.declared {
-		if err := l.session.exec(ctx, l.session.sql.SaveDeclaration(l.Name, l.Generation, l.declaration)); err != nil {
-			return err
-		}
+		l.session.execAtCommit(l.session.sql.SaveDeclaration(l.Name, l.Generation, l.declaration))
 	}
-	return l.saveCheckpoint(ctx)
+	return l.saveCheckpoint()
 }
 
 // Entries returns every entry.
@@ -189,16 +188,15 @@ func (db *DB) Revision(ctx context.Context, name string, revision uint64) (Decla
 const HistoryLength = 1000
 
 // AddEvent puts an event in the stream's history, as JSON, in place of the oldest if it is full.
-func (l *Ledger) AddEvent(ctx context.Context, event any) error {
+// It is stored by the commit.
+func (l *Ledger) AddEvent(_ context.Context, event any) error {
 	text, err := json.Marshal(event)
 	if err != nil {
 		return err
 	}
 	l.Checkpoint.Events++
 	number := l.Checkpoint.Events
-	if err := l.session.exec(ctx, l.session.sql.SaveEvent(l.Name, number%HistoryLength, number, string(text))); err != nil {
-		return fmt.Errorf("database: add to the history: %w", err)
-	}
+	l.session.execAtCommit(l.session.sql.SaveEvent(l.Name, number%HistoryLength, number, string(text)))
 	return nil
 }
 

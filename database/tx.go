@@ -70,12 +70,12 @@ func (tx *Tx) Release() {
 // Commit stores the entry and commits. It wraps ErrCommitUnknown if that may have happened despite the error.
 func (tx *Tx) Commit(ctx context.Context) error {
 	tx.Checkpoint.Serial++
-	if err := tx.saveEntry(ctx); err != nil {
+	if err := tx.saveEntry(); err != nil {
 		return fmt.Errorf("database: store the checkpoint: %w", err)
 	}
 	crashpoint.Reach(crashpoint.BeforeCommit)
-	if err := tx.session.exec(ctx, tx.session.sql.Commit()); err != nil {
-		return fmt.Errorf("database: %w: %w", ErrCommitUnknown, err)
+	if err := tx.session.commit(ctx); err != nil {
+		return err
 	}
 	crashpoint.Reach(crashpoint.AfterCommit)
 	return nil

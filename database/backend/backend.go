@@ -5,8 +5,8 @@
 // users' tables ([Schema]) and moves sets of their rows ([Rows]). The engine's [Dialect] supplies
 // the text of the statements that package database runs itself, so that has no SQL of its own. The SQL
 // that begins a transaction and takes the stream's lock is the Engine's. What only some
-// databases can do is in optional interfaces of a Session: [ConstraintChecker], [RowSecurity]
-// and [Surveyor].
+// databases can do is in optional interfaces of a Session: [ConstraintChecker], [Pipeliner],
+// [RowSecurity] and [Surveyor].
 //
 // docs/architecture.md has the steps to add a database, and package migrations lists mergeq's own tables.
 package backend
@@ -211,6 +211,13 @@ type ConstraintCheck struct {
 	Columns []int
 	// Ask passes the index of each refused row to refused.
 	Ask func(ctx context.Context, rows []table.Row, refused func(i int, reason string)) error
+}
+
+// A Pipeliner is a Session that can send several statements in one round trip.
+type Pipeliner interface {
+	// Pipeline runs statements in order, until one fails. It returns the index of the last that may
+	// have run. After a lost connection or the end of ctx, that is the last of them all.
+	Pipeline(ctx context.Context, statements []Statement) (last int, err error)
 }
 
 // RowSecurity is a Session whose database can hide rows from its user, with no error.

@@ -14,6 +14,7 @@ import (
 
 // These are SQLSTATE codes, and classes: the first two characters of a code.
 const (
+	classConnection    = "08"
 	classNotSupported  = "0A"
 	classDataException = "22"
 	classIntegrity     = "23"
@@ -50,6 +51,13 @@ func sqlState(err error) string {
 		return e.Code
 	}
 	return ""
+}
+
+// statementFailed reports whether the server itself gave a statement up. A pooler that has lost
+// the server sends an error too, which is fatal or about the connection, and proves nothing.
+func statementFailed(err error) bool {
+	e, ok := errors.AsType[*pgconn.PgError](err)
+	return ok && e.SeverityUnlocalized == "ERROR" && !strings.HasPrefix(e.Code, classConnection)
 }
 
 // classify tells a row's fault from the database's. An unknown code is the database's,

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/stdlib"
 
@@ -56,6 +57,7 @@ type session struct {
 
 var (
 	_ backend.ConstraintChecker = (*session)(nil)
+	_ backend.Pipeliner         = (*session)(nil)
 	_ backend.RowSecurity       = (*session)(nil)
 )
 
@@ -174,6 +176,23 @@ func (e *Engine) writeOnce(ctx context.Context, statement backend.Statement) (in
 // withProtocol runs fn on the connection's protocol layer, below database/sql, and classifies its error.
 func (s *session) withProtocol(fn func(*pgconn.PgConn) error) error {
 	return classify(s.Raw(func(conn any) error { return fn(conn.(*stdlib.Conn).Conn().PgConn()) }))
+}
+
+// Pipeline implements backend.Pipeliner. After an error, the server skips the rest of a batch.
+func (s *session) Pipeline(ctx context.Context, statements []backend.Statement) (last int, err error) {
+	var batch pgx.Batch
+	succeeded := 0
+	for _, statement := range statements {
+		batch.Queue(statement.SQL, statement.Args...).Exec(func(pgconn.CommandTag) error {
+			succeeded++
+			return nil
+		})
+	}
+	err = s.Raw(func(conn any) error { return conn.(*stdlib.Conn).Conn().SendBatch(ctx, &batch).Close() })
+	if statementFailed(err) {
+		return succeeded, err
+	}
+	return len(statements) - 1, err
 }
 
 func (s *session) Release() { s.release() }

@@ -10,7 +10,7 @@ const (
 	AfterAppend = "after-append"
 	// AfterLoad is when a batch has loaded its rows, and holds their locks.
 	AfterLoad = "after-load"
-	// BeforeCommit is when a transaction has written its rows and its checkpoint.
+	// BeforeCommit is when a transaction has written its rows, and is about to send its checkpoint and the commit.
 	BeforeCommit = "before-commit"
 	// AfterCommit is when a transaction has committed, but the offset store has not heard of it.
 	AfterCommit = "after-commit"
