@@ -9,7 +9,6 @@ import (
 	"sync"
 	"unsafe"
 
-	"github.com/cockroachdb/apd/v3"
 	"github.com/go-json-experiment/json/jsontext"
 )
 
@@ -60,40 +59,30 @@ func (s *scanner) release() {
 
 var allowDuplicates = jsontext.AllowDuplicateNames(true)
 
-// Items yields the items of a well-formed JSON array.
+// Items yields the items of a well-formed JSON array, and nothing for any other value.
 func Items(array string) iter.Seq[string] {
 	return func(yield func(string) bool) {
-		s := newScanner(array, allowDuplicates)
-		defer s.release()
-		if _, err := s.ReadToken(); err != nil {
-			return
-		}
-		for s.PeekKind() != ']' {
-			item, err := s.value()
-			if err != nil || !yield(item) {
+		for i := enter(array, '['); i < len(array) && !isCloser(array[i]); {
+			end := skipValue(array, i)
+			if !yield(array[i:end]) {
 				return
 			}
+			i = skipSeparators(array, end)
 		}
 	}
 }
 
-// Members yields the names, without their quotes, and the values of a well-formed JSON object.
+// Members yields the names, without their quotes, and the values of a well-formed JSON object, and nothing for any other value.
 func Members(object string) iter.Seq2[string, string] {
 	return func(yield func(name, value string) bool) {
-		s := newScanner(object, allowDuplicates)
-		defer s.release()
-		if _, err := s.ReadToken(); err != nil {
-			return
-		}
-		for s.PeekKind() == '"' {
-			name, err := s.value()
-			if err != nil {
+		for i := enter(object, '{'); byteAt(object, i) == '"'; {
+			nameEnd := skipString(object, i)
+			start := skipSeparators(object, nameEnd)
+			end := skipValue(object, start)
+			if start == end || !yield(Unquote(object[i:nameEnd]), object[start:end]) {
 				return
 			}
-			value, err := s.value()
-			if err != nil || !yield(Unquote(name), value) {
-				return
-			}
+			i = skipSeparators(object, end)
 		}
 	}
 }
@@ -132,6 +121,9 @@ func (f *Field) parseArray(text string) (Value, error) {
 	if !strings.HasPrefix(text, "[") {
 		return Value{}, errors.New("is not an array")
 	}
+	if err := checkJSON(text); err != nil {
+		return Value{}, err
+	}
 	var items []byte // Each has a comma before it.
 	for item := range Items(text) {
 		value, err := f.decodeItem(item)
@@ -153,89 +145,6 @@ func (f *Field) decodeItem(raw string) (Value, error) {
 	}
 	return f.decodeValue(raw)
 }
-
-// CompactJSON checks a JSON value against the limits, and writes it in the one form that
-// survives a database: no spaces, no exponents and the fewest escapes. Order is kept.
-func CompactJSON(text string) (string, error) {
-	s := newScanner(text)
-	defer s.release()
-	out := make([]byte, 0, len(text))
-	for {
-		var err error
-		out, err = s.appendToken(out)
-		if err != nil {
-			return "", err
-		}
-		if s.StackDepth() > MaxNesting {
-			return "", fmt.Errorf("is nested more than %d deep", MaxNesting)
-		}
-		if len(out) > MaxDocumentBytes {
-			return "", ErrDocumentSize
-		}
-		if s.StackDepth() == 0 {
-			break
-		}
-	}
-	if strings.Trim(text[s.InputOffset():], " \t\r\n") != "" {
-		return "", errors.New("is more than one JSON value")
-	}
-	return view(out), nil
-}
-
-// appendToken reads a token, and appends it in compact form, after any comma or colon that it needs.
-func (s *scanner) appendToken(out []byte) ([]byte, error) {
-	kind := s.PeekKind()
-	parent, tokensBefore := s.StackIndex(s.StackDepth())
-	switch {
-	case tokensBefore == 0 || kind == '}' || kind == ']':
-		// Nothing separates these from the token before.
-	case parent == '{' && tokensBefore%2 == 1:
-		out = append(out, ':')
-	default:
-		out = append(out, ',')
-	}
-
-	if kind != '"' && kind != '0' {
-		token, err := s.ReadToken()
-		if err != nil {
-			return nil, notJSON(err)
-		}
-		return append(out, token.String()...), nil
-	}
-	raw, err := s.value()
-	if err != nil {
-		return nil, notJSON(err)
-	}
-	if kind == '"' {
-		return appendCompactString(out, raw)
-	}
-	return appendCompactNumber(out, raw)
-}
-
-func appendCompactString(out []byte, raw string) ([]byte, error) {
-	if strings.IndexByte(raw, '\\') < 0 {
-		return append(out, raw...), nil
-	}
-	text := Unquote(raw)
-	if strings.IndexByte(text, 0) >= 0 {
-		return nil, errNUL
-	}
-	return AppendString(out, text), nil
-}
-
-func appendCompactNumber(out []byte, raw string) ([]byte, error) {
-	// A minus sign takes the long way because the number may be -0.
-	if len(raw) <= MaxDigits && !strings.ContainsAny(raw, "eE-") {
-		return append(out, raw...), nil
-	}
-	var d apd.Decimal
-	if parseNumber(&d, raw) != nil {
-		return nil, errTooLong
-	}
-	return append(out, formatPlain(&d)...), nil
-}
-
-func notJSON(err error) error { return fmt.Errorf("is not valid JSON: %s", syntaxReason(err)) }
 
 // syntaxReason drops the library's prefix from its message.
 func syntaxReason(err error) string { return strings.TrimPrefix(err.Error(), "jsontext: ") }

@@ -36,6 +36,23 @@ func skipString(text string, i int) int {
 	return len(text)
 }
 
+// skipToken passes over a string, a number or a literal, or else over one byte.
+func skipToken(text string, i int) int {
+	if b := text[i]; b == '{' || b == '[' || isCloser(b) || isSeparator(b) {
+		return i + 1
+	}
+	return skipValue(text, i)
+}
+
+// enter passes over the bracket that opens a text, up to its first member or item. Without that bracket it passes over all.
+func enter(text string, bracket byte) int {
+	i := skipSeparators(text, 0)
+	if byteAt(text, i) != bracket {
+		return len(text)
+	}
+	return skipSeparators(text, i+1)
+}
+
 // skipValue passes over a value inside an object or an array.
 func skipValue(text string, i int) int {
 	switch byteAt(text, i) {

@@ -7,7 +7,7 @@
 //
 // A Decoder reads JSON objects into Writes (decoder.go, write.go). It parses each Value by its Field, and
 // rounds it to what that column can hold, so a value that was decoded survives a trip through the database
-// unchanged. parse.go and format.go dispatch on the type, to number.go, time.go, network.go and json.go.
+// unchanged. parse.go and format.go dispatch on the type, to number.go, time.go, network.go, json.go and compact.go.
 // Decoding does not copy: a Write points into the text that it came from, and must not outlive it.
 //
 // A Router binds a stream to its tables (stream.go, router.go). Its RoutedDecoder (routed.go) finds the paths of all
