@@ -40,6 +40,14 @@ const documentFactor = 8
 // loadBytes bounds the stored values that one load brings in, so that they fit in the budget once merged.
 func (b Budget) loadBytes() int { return b.Bytes / documentFactor }
 
+// reserve grows the job's Memory to so many bytes in all.
+func (j *Job) reserve(bytes int) error {
+	if j.Memory != nil && j.Memory.Ensure(bytes) != nil {
+		return &NoMemoryError{Bytes: bytes}
+	}
+	return nil
+}
+
 // A NoMemoryError means that other work holds the memory that a job needs.
 type NoMemoryError struct {
 	// Bytes is the size of the reservation that the job asked for.

@@ -78,6 +78,11 @@ func (w *write) isFirstArrival() bool {
 	return w.verdict == database.FirstArrival && w.record.verdict == database.FirstArrival
 }
 
+// isToFold reports whether the write is new and valid, and for one of the job's rows.
+func (w *write) isToFold() bool {
+	return w.matched && !w.otherRow && w.invalid == nil && w.isFirstArrival()
+}
+
 // A chunk is one or more consecutive writes, all read under one router.
 type chunk struct {
 	router *table.Router

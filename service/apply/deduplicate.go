@@ -26,7 +26,7 @@ import (
 type deduplicator struct {
 	job       *Job
 	sequences sequences
-	session   dedup.Session
+	session   *dedup.Session
 	// keys and ids are the claims of the latest chunk.
 	keys, ids claimList
 }
@@ -57,7 +57,7 @@ func newDeduplicator(storage dedup.Storage, job *Job) deduplicator {
 	return deduplicator{
 		job:       job,
 		sequences: newSequences(job.From),
-		session: dedup.Session{
+		session: &dedup.Session{
 			Storage: storage, Stream: job.Router.Name, Window: time.Duration(job.Router.DedupWindow),
 			Cache: job.DedupCache, CheckOnly: job.ClaimNothing,
 		},

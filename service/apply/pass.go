@@ -198,7 +198,7 @@ func (p *pass) applyWrites(ctx context.Context, c *chunk, end int) (int, error) 
 	p.toApply = p.toApply[:0]
 	for i := range end {
 		w := &c.writes[i]
-		if w.matched && !w.otherRow && w.invalid == nil && w.isFirstArrival() {
+		if w.isToFold() {
 			p.toApply = append(p.toApply, w)
 		}
 	}
@@ -328,11 +328,7 @@ func (p *pass) budgetSpent() bool {
 
 // reserve makes sure that there is memory for the pass, with so many bytes of rows.
 func (p *pass) reserve(rowBytes int) error {
-	bytes := rowBytes + p.outcome.rejectBytes + p.dedup.bytes() + p.workingBytes
-	if p.job.Memory != nil && p.job.Memory.Ensure(bytes) != nil {
-		return &NoMemoryError{Bytes: bytes}
-	}
-	return nil
+	return p.job.reserve(rowBytes + p.outcome.rejectBytes + p.dedup.bytes() + p.workingBytes)
 }
 
 // lastAttempted returns how many writes this pass took on, or the one before it if this one failed before any.

@@ -113,6 +113,11 @@ func (c *Claim) decide(stored, pending []Entry, window time.Duration) (isNew boo
 	return true
 }
 
+// contests reports whether an entry with the claim's hash is another partition's, and only one of the two can be the first.
+func (c *Claim) contests(e Entry) bool {
+	return e.Partition != c.Partition && (!c.IsKey || e.Digest != c.Digest)
+}
+
 func byTime(a, b Entry) int { return cmp.Compare(a.Micros, b.Micros) }
 
 // A Reader reads one stream's ledger as one transaction sees it. *database.LedgerReader has the contract.

@@ -44,6 +44,8 @@ type Session struct {
 	pending pending
 	// hasUnclaimed is set if some pending entries have been blanked by Unclaim.
 	hasUnclaimed bool
+	// contested is what Contested returns.
+	contested bool
 	// hashes is reused for each call of Claim.
 	hashes []Hash
 }
@@ -84,6 +86,7 @@ func (s *Session) Claim(ctx context.Context, claims []Claim) error {
 			matches = matches[1:]
 		}
 		unstored = s.pending.appendMatches(unstored[:0], c.Hash)
+		s.contested = s.contested || slices.ContainsFunc(unstored, c.contests)
 		c.added = 0
 		if c.decide(stored, unstored, s.window()) && !s.CheckOnly {
 			s.pending.add(c.Entry)
@@ -137,6 +140,20 @@ func (s *Session) Unclaim(claims []Claim) {
 			s.pending.entries[c.added-1].Hash = Hash{}
 			s.hasUnclaimed = true
 		}
+	}
+}
+
+// Contested reports whether a verdict has depended on the order in which the session was shown different partitions.
+// An update may take them in another order, and then finds another copy to be the first.
+func (s *Session) Contested() bool { return s.contested }
+
+// Forget drops the claims that an update has stored since. It is for a session without a Ledger.
+func (s *Session) Forget(isStored func(Position) bool) {
+	kept := slices.DeleteFunc(s.pending.entries, func(e Entry) bool { return isStored(e.Position) })
+	s.pending = pending{}
+	s.pending.grow(len(kept))
+	for _, e := range kept {
+		s.pending.add(e)
 	}
 }
 
