@@ -20,6 +20,9 @@ var defaultProperties = rdkafka.ConfigMap{
 	"socket.timeout.ms":        10_000,
 	"reconnect.backoff.max.ms": 1000,
 	"enable.metrics.push":      false,
+	// A new client drops its bootstrap connection at the first answer, with any other request that is on it.
+	// It connects to a listed broker for that request only half this time after its start, or 11 ms at the least.
+	"reconnect.backoff.ms": 20,
 	// A lone request leaves at once. Under load, a topicWriter groups the requests.
 	"linger.ms": 0,
 	// Topics are stored uncompressed, so compression would only pay on a slow network.
