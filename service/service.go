@@ -100,6 +100,7 @@ func Start(ctx context.Context, config Config) (*Service, error) {
 	s.Intake = intake.New(intake.Config{DB: db, Queue: config.Queue, Catalog: streams, Publisher: publisher, Updater: s.Updater})
 	s.Inspect = inspect.New(inspect.Config{
 		DB: db, Queue: config.Queue, Catalog: streams, Publisher: publisher, BatchBytes: budget.Bytes, DedupCache: s.Updater.DedupCache(),
+		TailMemory: s.Updater.Memory(), TailBytes: inspect.DefaultTailBytes,
 	})
 	s.Admin = admin.New(admin.Config{
 		DB: db, Queue: config.Queue, Catalog: streams, Locker: locker, Publisher: publisher, Updater: s.Updater, Log: log,

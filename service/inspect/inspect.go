@@ -3,7 +3,8 @@
 //   - depth.go says how far each stream is behind its queue.
 //   - rows.go reads a table's rows, in pages that a cursor links (cursor.go), and rejects.go its rejects.
 //   - records.go reads a range of the log (range.go), and merged.go folds one into rows.
-//   - pending.go shows a row as it will be once its queued writes are applied.
+//   - pending.go shows a row as it will be once its queued writes are applied. It observes the database and the
+//     log (observe.go), and takes the row's writes from a cache of the stream's backlog (tail.go, tails.go, rowwrites.go).
 //
 // No read takes a checkpoint's lock, so none holds up an update, and each must allow for an update
 // or a trim that overtakes it. Those that fold writes run package apply on a store in memory.
@@ -15,6 +16,7 @@ package inspect
 
 import (
 	"context"
+	"sync/atomic"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -23,6 +25,7 @@ import (
 	"mergeq/service/catalog"
 	"mergeq/service/checkpoint"
 	"mergeq/service/dedup"
+	"mergeq/service/mempool"
 )
 
 // Config is what a Service works with.
@@ -34,6 +37,9 @@ type Config struct {
 	// BatchBytes is the memory for folding a row's pending writes.
 	BatchBytes int
 	DedupCache *dedup.Cache
+	// TailMemory lends the streams' tails at most TailBytes in all. With 0, every pending row is read from the log.
+	TailMemory *mempool.Pool
+	TailBytes  int
 }
 
 // A Service is safe for concurrent use.
@@ -48,6 +54,9 @@ type Service struct {
 	slots        readSlots
 	memoryWaiter memoryWaiter
 	appendTimes  appendTimeCache
+	tails        *tails
+	// descriptions counts the descriptions of logs that pending reads have begun.
+	descriptions atomic.Int64
 }
 
 // New returns a Service.
@@ -55,6 +64,7 @@ func New(config Config) *Service {
 	return &Service{
 		db: config.DB, queue: config.Queue, catalog: config.Catalog, publisher: config.Publisher, batchBytes: config.BatchBytes,
 		dedupCache: config.DedupCache, slots: newReadSlots(), memoryWaiter: newMemoryWaiter(),
+		tails: newTails(config.TailMemory, config.TailBytes),
 	}
 }
 

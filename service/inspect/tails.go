@@ -1,0 +1,108 @@
+package inspect
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/semaphore"
+
+	"mergeq/service/mempool"
+)
+
+const (
+	// DefaultTailBytes is the usual Config.TailBytes. A short write takes about 50 bytes of it, and its id 96.
+	DefaultTailBytes = 128 << 20
+	// tailIdleTime is how long a tail is kept without a read, and a table in it.
+	tailIdleTime = 5 * time.Minute
+	// borrowStep is the unit in which a tail borrows memory.
+	borrowStep = 64 << 10
+)
+
+// errTailFull means that a tail has no memory for the backlog, so the read must go to the log.
+var errTailFull = errors.New("the backlog does not fit in memory")
+
+// tails holds the tails of a server's streams, and bounds their memory. It is safe for concurrent use.
+type tails struct {
+	pool  *mempool.Pool
+	limit int
+
+	// mu guards what follows, and each tail's users and idle. A read may take it while it holds a tail.
+	mu       sync.Mutex
+	byStream map[string]*tail
+	borrowed int
+}
+
+func newTails(pool *mempool.Pool, limit int) *tails {
+	return &tails{pool: pool, limit: limit, byStream: map[string]*tail{}}
+}
+
+// acquire waits until the caller has a stream's tail to itself. The caller must release it.
+func (all *tails) acquire(ctx context.Context, stream string) (*tail, error) {
+	t := all.addUser(stream)
+	if err := t.turn.Acquire(ctx, 1); err != nil {
+		all.removeUser(t)
+		return nil, err
+	}
+	return t, nil
+}
+
+func (t *tail) release() {
+	t.turn.Release(1)
+	t.all.removeUser(t)
+}
+
+func (all *tails) addUser(stream string) *tail {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	t := all.byStream[stream]
+	if t == nil {
+		t = &tail{all: all, turn: semaphore.NewWeighted(1), lastRead: map[string]time.Time{}}
+		t.idle = time.AfterFunc(tailIdleTime, func() { all.evict(stream, t) })
+		all.byStream[stream] = t
+	}
+	t.users++
+	return t
+}
+
+func (all *tails) removeUser(t *tail) {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	t.users--
+	t.idle.Reset(tailIdleTime)
+}
+
+func (all *tails) evict(stream string, t *tail) {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	if t.users == 0 && all.byStream[stream] == t {
+		delete(all.byStream, stream)
+		all.setBorrowed(t, 0)
+	}
+}
+
+// resize borrows or repays memory so that a tail has so many bytes, and reports whether it has.
+func (all *tails) resize(t *tail, bytes int) bool {
+	bytes = (bytes + borrowStep - 1) / borrowStep * borrowStep
+	if bytes == t.borrowed {
+		return true
+	}
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	return all.setBorrowed(t, bytes)
+}
+
+// setBorrowed is resize for a caller that holds mu.
+func (all *tails) setBorrowed(t *tail, bytes int) bool {
+	more := bytes - t.borrowed
+	if more > 0 && (all.borrowed+more > all.limit || !all.pool.Borrow(more)) {
+		return false
+	}
+	if more < 0 {
+		all.pool.Repay(-more)
+	}
+	all.borrowed += more
+	t.borrowed = bytes
+	return true
+}
