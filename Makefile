@@ -8,6 +8,8 @@ OAPI_CODEGEN_VERSION := v2.9.0
 TYPESCRIPT_VERSION := 7.1.2
 BIOME_VERSION := 2.6.12
 SCHEMATHESIS_VERSION := 4.32.5
+RUFF_VERSION := 0.17.8
+MYPY_VERSION := 2.5.0
 
 TOOLS := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/mergeq
 GOLANGCI := $(TOOLS)/golangci-lint-$(GOLANGCI_VERSION)/golangci-lint
@@ -15,7 +17,10 @@ OAPI_CODEGEN := $(TOOLS)/oapi-codegen-$(OAPI_CODEGEN_VERSION)/oapi-codegen
 TSC := $(TOOLS)/typescript-$(TYPESCRIPT_VERSION)/node_modules/.bin/tsc
 BIOME := $(TOOLS)/biome-$(BIOME_VERSION)/node_modules/.bin/biome
 SCHEMATHESIS := $(TOOLS)/schemathesis-$(SCHEMATHESIS_VERSION)/bin/schemathesis
+RUFF := $(TOOLS)/ruff-$(RUFF_VERSION)/bin/ruff
+MYPY := $(TOOLS)/mypy-$(MYPY_VERSION)/bin/mypy
 
+PYTHON_SOURCES := bench/peer/clickhouse
 SHELL_SCRIPTS = $(shell find . -name .git -prune -o -type f -perm -u+x \
 	-exec awk 'NR == 1 { exit !/^.!.*[ \/](ba)?sh$$/ }' {} \; -print)
 
@@ -25,7 +30,10 @@ WITH_SERVICES = services=$$(scripts/services up) && eval "$$services" &&
 # The generator's first two lines are a package comment, and the package has its own.
 PRINT_TYPES = types=$$($(OAPI_CODEGEN) -config client/codegen/config.yaml httpapi/openapi.yaml) && printf '%s\n' "$$types" | sed 1,2d
 
-.PHONY: help build generate lint-generated test lint lint-dashboard check-api bench bench-peers chaos dist
+# Installs a version of the tool that the target names, in a virtual environment of its own.
+PIP_INSTALL = scripts/require venv && python3 -m venv $(abspath $(@D)/..) && $(@D)/pip install --quiet $(@F)==$(1)
+
+.PHONY: help build generate lint-generated test lint lint-dashboard lint-python check-api bench bench-peers chaos dist
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-15s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -41,7 +49,7 @@ test: ## Run every test with the race detector, on Kafka, Redis and PostgreSQL t
 	@scripts/require gcc curl java javac mvn redis-server initdb hll pgbouncer chromium promtool kcat
 	$(WITH_SERVICES) CI=true go test -tags $(TAGS) -race -pgo=off -count=1 -timeout=30m $(ARGS) ./...
 
-lint: $(GOLANGCI) lint-generated lint-dashboard ## Run golangci-lint, go vet, go mod tidy -diff, shellcheck, checkstyle and the two below
+lint: $(GOLANGCI) lint-generated lint-dashboard lint-python ## Run golangci-lint, go vet, go mod tidy -diff, shellcheck, checkstyle and the three below
 	@scripts/require gcc shellcheck checkstyle
 	$(GOLANGCI) run
 	go vet ./...
@@ -56,6 +64,12 @@ lint-generated: $(OAPI_CODEGEN) ## Fail if "make generate" would change anything
 lint-dashboard: $(TSC) $(BIOME) ## Check the dashboard's types, style and format
 	$(TSC) --project httpapi/dashboard
 	cd httpapi/dashboard && $(BIOME) check --error-on-warnings
+
+# chdb is several hundred megabytes, so only the benchmark installs it, and mypy goes without its types.
+lint-python: $(RUFF) $(MYPY) ## Check the Python's types, style and format
+	$(RUFF) check --no-cache --extend-select E,W,I,B,UP,SIM,ANN $(PYTHON_SOURCES)
+	$(RUFF) format --no-cache --diff $(PYTHON_SOURCES)
+	$(MYPY) --strict --ignore-missing-imports --cache-dir $(TOOLS)/mypy-cache $(PYTHON_SOURCES)
 
 check-api: build $(SCHEMATHESIS) ## Run Schemathesis against scratch servers on both stacks
 	@scripts/require curl psql
@@ -90,5 +104,10 @@ $(BIOME):
 	npm install --silent --ignore-scripts --prefix $(@D)/../.. @biomejs/biome@$(BIOME_VERSION)
 
 $(SCHEMATHESIS):
-	python3 -m venv $(abspath $(@D)/..)
-	$(@D)/pip install --quiet schemathesis==$(SCHEMATHESIS_VERSION)
+	$(call PIP_INSTALL,$(SCHEMATHESIS_VERSION))
+
+$(RUFF):
+	$(call PIP_INSTALL,$(RUFF_VERSION))
+
+$(MYPY):
+	$(call PIP_INSTALL,$(MYPY_VERSION))

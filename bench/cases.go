@@ -40,10 +40,11 @@ var ownCases = []benchmark{
 
 var peerCases = []benchmark{
 	{name: "bridge", measure: againstBridge},
+	{name: "clickhouse", measure: againstClickHouse},
 	{name: "spark", measure: againstSpark},
 	{name: "debezium-hot", measure: againstDebeziumHot},
-	{name: "debezium-empty", measure: againstDebeziumDistinct(emptyPath, false)},
-	{name: "debezium-full", measure: againstDebeziumDistinct(fullPath, true)},
+	{name: "debezium-empty", measure: againstDebeziumDistinct(emptyPath, false, 3)},
+	{name: "debezium-full", measure: againstDebeziumDistinct(fullPath, true, 2)},
 }
 
 func names(cases []benchmark) string {

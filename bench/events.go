@@ -3,7 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
-	"maps"
+	"net/http"
 	"slices"
 	"time"
 
@@ -12,25 +12,32 @@ import (
 	"mergeq/bench/report"
 	"mergeq/bench/rig"
 	"mergeq/bench/workload"
-	"mergeq/client"
+)
+
+// eventSenders is the number of connections. With a few requests under way, a server parses some while others wait
+// for the disk.
+const eventSenders = 4
+
+var (
+	allRollUps = []workload.RollUp{workload.Hourly, workload.Daily, workload.Monthly}
+	eventID    = []string{"source", "id"}
 )
 
 // eventRollUps times raw events from the first request to the last commit. SQL has no sketches, so it is compared
 // with mergeq on the two tables without them.
 func eventRollUps(ctx context.Context, l *lab) (rows []report.Row, err error) {
 	events := workload.NewEvents(l.size(hotWrites))
-	all := slices.Sorted(maps.Keys(workload.EventTables))
-	plain := slices.DeleteFunc(slices.Clone(all), func(name string) bool { return name == workload.SketchTable })
+	plain := []workload.RollUp{workload.Hourly, workload.Monthly}
 	for _, size := range []int{1_000, 10_000} {
 		run := newEventRun(events, size)
-		embedded := newContender("embedded", run.onMergeq(rig.Embedded, all))
-		kafka := newContender("Kafka", run.onMergeq(rig.Kafka, all))
+		embedded := newContender("embedded", run.onMergeq(rig.Embedded, allRollUps))
+		kafka := newContender("Kafka", run.onMergeq(rig.Kafka, allRollUps))
 		unsketched := newContender("Kafka, no sketches", run.onMergeq(rig.Kafka, plain))
 		statement := newContender("one SQL statement a batch", run.inSQL(plain))
 		if err := l.runInTurn(ctx, embedded, kafka, unsketched, statement); err != nil {
 			return nil, err
 		}
-		path := fmt.Sprintf("Events, %d,000 a request", size/1_000)
+		path := run.path()
 		rows = append(rows,
 			figure(path, wholeRate, embedded),
 			figure(path, wholeRate, kafka),
@@ -55,13 +62,15 @@ func newEventRun(events workload.Events, size int) eventRun {
 	return run
 }
 
-func (e eventRun) onMergeq(stack rig.Stack, tables []string) trial {
+func (e eventRun) path() string { return fmt.Sprintf("Events, %d,000 a request", e.size/1_000) }
+
+func (e eventRun) onMergeq(stack rig.Stack, tables []workload.RollUp) trial {
 	return func(ctx context.Context, r *rig.Rig) (sample, error) {
 		server, err := r.Mergeq(ctx, rig.Options{Stack: stack})
 		if err != nil {
 			return nil, err
 		}
-		if err := declareEvents(ctx, server.Client(), tables); err != nil {
+		if err := declareEvents(ctx, server, tables); err != nil {
 			return nil, err
 		}
 		work := func() error { return e.sendAndUpdate(ctx, server) }
@@ -69,12 +78,12 @@ func (e eventRun) onMergeq(stack rig.Stack, tables []string) trial {
 	}
 }
 
-func declareEvents(ctx context.Context, api *client.Client, tables []string) error {
-	if _, err := api.DeclareStream(ctx, "llm", []byte(workload.EventStream), false); err != nil {
+func declareEvents(ctx context.Context, server *rig.Server, tables []workload.RollUp) error {
+	if _, err := server.Call(ctx, http.MethodPut, "/v1/streams/llm", map[string]any{"id": eventID}); err != nil {
 		return err
 	}
-	for _, name := range tables {
-		if _, err := api.Declare(ctx, name, []byte(workload.EventTables[name]), false); err != nil {
+	for _, table := range tables {
+		if err := server.DeclareOn(ctx, "llm", table.Table, table.Definition()); err != nil {
 			return err
 		}
 	}
@@ -82,8 +91,7 @@ func declareEvents(ctx context.Context, api *client.Client, tables []string) err
 }
 
 func (e eventRun) sendAndUpdate(ctx context.Context, server *rig.Server) error {
-	// With a few requests under way, the server parses some while others wait for the queue.
-	plan := load.Plan{URL: server.URL + "/v1/streams", Connections: 4}
+	plan := load.Plan{URL: server.URL + "/v1/streams", Connections: eventSenders}
 	if _, err := plan.Run(ctx, e.requests); err != nil {
 		return err
 	}
@@ -93,7 +101,7 @@ func (e eventRun) sendAndUpdate(ctx context.Context, server *rig.Server) error {
 
 // inSQL is spared HTTP and JSON: its batches are arrays before the clock starts. It has one connection, since
 // every batch changes the same hot rows.
-func (e eventRun) inSQL(tables []string) trial {
+func (e eventRun) inSQL(tables []workload.RollUp) trial {
 	return func(ctx context.Context, r *rig.Rig) (sample, error) {
 		db, err := r.Postgres(ctx)
 		if err != nil {
@@ -118,7 +126,7 @@ func (e eventRun) inSQL(tables []string) trial {
 }
 
 // measure times the work, counts its WAL if the database is PostgreSQL, and then verifies the tables.
-func (e eventRun) measure(ctx context.Context, db rig.Database, tables []string, work func() error) (sample, error) {
+func (e eventRun) measure(ctx context.Context, db rig.Database, tables []workload.RollUp, work func() error) (sample, error) {
 	result := sample{}
 	timed := func() error {
 		start := time.Now()
@@ -135,5 +143,5 @@ func (e eventRun) measure(ctx context.Context, db rig.Database, tables []string,
 	} else if err := timed(); err != nil {
 		return nil, err
 	}
-	return result, e.events.Verify(ctx, db.DB, tables)
+	return result, e.events.Verify(ctx, db.DB, tables...)
 }

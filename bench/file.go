@@ -2,8 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"time"
@@ -20,7 +18,7 @@ func fileLoad(ctx context.Context, l *lab) ([]report.Row, error) {
 	w := workload.Hot(workload.Plain(), l.size(10_000_000), l.size(100_000))
 	t := newTraffic(w, batchSize, batchConnections)
 	file := filepath.Join(l.rig.Dir, "writes.ndjson")
-	if err := save(file, t.requests); err != nil {
+	if err := rig.Save(file, load.Bodies(t.requests)...); err != nil {
 		return nil, err
 	}
 	command := newContender("embedded, mergeq write", writeCommand(t.workload, file))
@@ -32,20 +30,6 @@ func fileLoad(ctx context.Context, l *lab) ([]report.Row, error) {
 		compare(path, intakeRate, command, api),
 		figure(path+": the command's peak memory", peakMemory, command),
 	}, nil
-}
-
-// save syncs the file, so that no trial shares the disk with its write-back.
-func save(path string, requests []load.Request) error {
-	file, err := os.Create(path)
-	if err != nil {
-		return err
-	}
-	for _, request := range requests {
-		if _, err := file.Write(request.Body); err != nil {
-			return errors.Join(err, file.Close())
-		}
-	}
-	return errors.Join(file.Sync(), file.Close())
 }
 
 // writeCommand returns the trial in which "mergeq write" uploads a file that holds the workload.

@@ -49,6 +49,46 @@ func bridge(url string) opener {
 	}
 }
 
+// againstClickHouse times events from the first request to the last commit. It has a fifth of the events of
+// eventRollUps, since ClickHouse needs half a minute for them all in small batches.
+func againstClickHouse(ctx context.Context, l *lab) (rows []report.Row, err error) {
+	clickHouse, err := peer.StartClickHouse(ctx, l.rig)
+	if err != nil {
+		return nil, err
+	}
+	events := workload.NewEvents(l.size(hotWrites / 5))
+	if err := l.warmUp(ctx, newEventRun(events[:len(events)/10], 1_000).inClickHouse(clickHouse)); err != nil {
+		return nil, err
+	}
+	for _, batches := range []struct {
+		size   int
+		target float64
+	}{{10_000, 2}, {1_000, 4}} {
+		run := newEventRun(events, batches.size)
+		embedded := newContender("embedded", run.onMergeq(rig.Embedded, allRollUps))
+		kafka := newContender("Kafka", run.onMergeq(rig.Kafka, allRollUps))
+		theirs := newContender("ClickHouse", run.inClickHouse(clickHouse))
+		if err := l.runInTurn(ctx, embedded, theirs, kafka); err != nil {
+			return nil, err
+		}
+		rows = append(rows,
+			compare(run.path(), wholeRate, embedded, theirs).AtLeast(batches.target),
+			compare(run.path(), wholeRate, kafka, theirs).AtLeast(batches.target).Charted())
+	}
+	return rows, nil
+}
+
+func (e eventRun) inClickHouse(clickHouse *peer.ClickHouse) trial {
+	counted := e.events.CountingRepeats()
+	return func(ctx context.Context, r *rig.Rig) (sample, error) {
+		took, db, err := clickHouse.RollUp(r, e.requests, eventSenders)
+		if err != nil {
+			return nil, err
+		}
+		return sample{wholeRate: rate(len(e.events), took)}, counted.Verify(ctx, db.DB, allRollUps...)
+	}
+}
+
 func againstSpark(ctx context.Context, l *lab) ([]report.Row, error) {
 	const name = "Spark Structured Streaming"
 	w := l.hot(workload.Plain(), hotWrites)
@@ -72,8 +112,8 @@ func againstSpark(ctx context.Context, l *lab) ([]report.Row, error) {
 		return nil, err
 	}
 	return []report.Row{
-		compare(hotPath, updateRate, ourBatched, theirBatched).AtLeast(3).Charted(),
-		compare(hotSinglePath, updateRate, ourSingle, theirSingle).AtLeast(2),
+		compare(hotPath, updateRate, ourBatched, theirBatched).AtLeast(8).Charted(),
+		compare(hotSinglePath, updateRate, ourSingle, theirSingle).AtLeast(4),
 	}, nil
 }
 
@@ -99,9 +139,9 @@ func againstDebeziumHot(ctx context.Context, l *lab) ([]report.Row, error) {
 	}, nil
 }
 
-func againstDebeziumDistinct(path string, full bool) measure {
+func againstDebeziumDistinct(path string, full bool, target float64) measure {
 	return func(ctx context.Context, l *lab) ([]report.Row, error) {
-		b := &backlog{Workload: l.distinct(workload.Overwriting()), size: batchSize, full: full}
+		b := &backlog{Workload: l.distinct(workload.Overwriting().Partitioned(2)), size: batchSize, full: full}
 		if err := l.queue(ctx, b); err != nil {
 			return nil, err
 		}
@@ -109,11 +149,11 @@ func againstDebeziumDistinct(path string, full bool) measure {
 		if err != nil {
 			return nil, err
 		}
-		kafka := newContender("Kafka", b.update)
+		kafka := newContender("Kafka, 2 partitions", b.update)
 		if err := l.runInTurn(ctx, kafka, debezium); err != nil {
 			return nil, err
 		}
-		return []report.Row{compare(path, updateRate, kafka, debezium).AtLeast(2).Charted()}, nil
+		return []report.Row{compare(path, updateRate, kafka, debezium).AtLeast(target).Charted()}, nil
 	}
 }
 

@@ -22,6 +22,14 @@ type Request struct {
 	Body   []byte
 }
 
+// Bodies returns the body of each request.
+func Bodies(requests []Request) (bodies [][]byte) {
+	for _, request := range requests {
+		bodies = append(bodies, request.Body)
+	}
+	return bodies
+}
+
 // A Plan says where and how to send.
 type Plan struct {
 	URL         string

@@ -1,12 +1,9 @@
 package peer
 
 import (
-	"bufio"
 	"context"
-	"errors"
-	"fmt"
-	"io"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"mergeq/bench/rig"
@@ -14,10 +11,7 @@ import (
 )
 
 // Spark is a local Spark session that runs one streaming query at a time.
-type Spark struct {
-	jobs    io.Writer
-	results *bufio.Reader
-}
+type Spark struct{ worker }
 
 // StartSpark runs the session until the rig is taken apart.
 func StartSpark(ctx context.Context, r *rig.Rig) (*Spark, error) {
@@ -26,17 +20,9 @@ func StartSpark(ctx context.Context, r *rig.Rig) (*Spark, error) {
 	if err != nil {
 		return nil, err
 	}
-	cmd.Dir = r.Dir
 	cmd.Env = []string{"SPARK_LOCAL_IP=127.0.0.1"}
-	jobs, jobsErr := cmd.StdinPipe()
-	results, resultsErr := cmd.StdoutPipe()
-	if err := errors.Join(jobsErr, resultsErr); err != nil {
-		return nil, err
-	}
-	if _, err := r.Start(cmd); err != nil {
-		return nil, err
-	}
-	return &Spark{jobs: jobs, results: bufio.NewReader(results)}, nil
+	w, err := startWorker(r, cmd)
+	return &Spark{w}, err
 }
 
 // Drain times a query over a topic that holds the workload. Only reading,
@@ -47,12 +33,5 @@ func (s *Spark) Drain(_ context.Context, r *rig.Rig, topic string, _ workload.Wo
 		return 0, err
 	}
 	checkpoint := filepath.Join(r.Dir, "checkpoint")
-	if _, err := fmt.Fprintf(s.jobs, "%s\t%s\t%s\t%s\t%s\n", topic, checkpoint, address, user, password); err != nil {
-		return 0, err
-	}
-	var took time.Duration
-	if _, err := fmt.Fscanln(s.results, &took); err != nil {
-		return 0, fmt.Errorf("read Spark's result: %w", err)
-	}
-	return took, nil
+	return s.time(strings.Join([]string{topic, checkpoint, address, user, password}, "\t"))
 }

@@ -3,6 +3,7 @@ package rig
 import (
 	"context"
 	"fmt"
+	"maps"
 	"net/http"
 	"os"
 	"os/exec"
@@ -79,7 +80,7 @@ func (r *Rig) Mergeq(ctx context.Context, options Options, tables ...workload.Wo
 // makeStores returns a new database, and the variables that name it and the stack's other stores.
 func (r *Rig) makeStores(ctx context.Context, options Options, tables []workload.Workload) (Database, []string, error) {
 	if options.Stack == Embedded {
-		db, err := r.sqlite()
+		db, err := r.SQLite(filepath.Join(r.Dir, Name()+".db"))
 		if err != nil {
 			return Database{}, nil, err
 		}
@@ -169,6 +170,15 @@ func (s *Server) declare(ctx context.Context, tables ...workload.Workload) error
 		})
 	}
 	return group.Wait()
+}
+
+// DeclareOn declares a table that a stream feeds.
+func (s *Server) DeclareOn(ctx context.Context, stream, table string, definition map[string]any) error {
+	definition = maps.Clone(definition)
+	definition["stream"] = stream
+	delete(definition, "partitions") // They are the stream's.
+	_, err := s.Call(ctx, http.MethodPut, "/v1/tables/"+table, definition)
+	return err
 }
 
 // warmUp opens the server's connections, by way of a table that it then withdraws.

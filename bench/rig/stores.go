@@ -4,7 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"errors"
-	"path/filepath"
+	"os"
 	"strings"
 
 	_ "github.com/jackc/pgx/v5/stdlib" // Registers the pgx driver.
@@ -64,9 +64,8 @@ func (r *Rig) Postgres(ctx context.Context, tables ...workload.Workload) (Databa
 	return Database{DB: db, URL: url}, nil
 }
 
-// sqlite names a file that mergeq will create.
-func (r *Rig) sqlite() (Database, error) {
-	path := filepath.Join(r.Dir, Name()+".db")
+// SQLite opens a file for reading. A contender may create it later.
+func (r *Rig) SQLite(path string) (Database, error) {
 	db, err := r.open("sqlite3", "file:"+path+"?mode=ro")
 	if err != nil {
 		return Database{}, err
@@ -81,6 +80,20 @@ func (r *Rig) open(driver, source string) (*sql.DB, error) {
 	}
 	r.Defer(func(context.Context) error { return db.Close() })
 	return db, nil
+}
+
+// Save writes a file and syncs it, so that no trial shares the disk with its write-back.
+func Save(path string, parts ...[]byte) error {
+	file, err := os.Create(path)
+	if err != nil {
+		return err
+	}
+	for _, part := range parts {
+		if _, err := file.Write(part); err != nil {
+			return errors.Join(err, file.Close())
+		}
+	}
+	return errors.Join(file.Sync(), file.Close())
 }
 
 // Namespace returns a new prefix for topics, which are deleted with the rig.

@@ -1,8 +1,6 @@
 package workload_test
 
 import (
-	"maps"
-	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -31,7 +29,7 @@ FROM (
 
 func TestVerifyCatchesAWrongRollUp(t *testing.T) {
 	events := workload.NewEvents(500)
-	tables := slices.Sorted(maps.Keys(workload.EventTables))
+	tables := []workload.RollUp{workload.Hourly, workload.Daily, workload.Monthly}
 	for damage, complaint := range map[string]string{
 		"UPDATE usage_hourly SET calls = calls + 1 WHERE rowid = 3":   "do not give",
 		"UPDATE usage_hourly SET output = output + 1 WHERE rowid = 3": "do not give",
@@ -45,11 +43,11 @@ func TestVerifyCatchesAWrongRollUp(t *testing.T) {
 			db := openSQLite(t)
 			_, err := db.ExecContext(t.Context(), rollUp, string(events.JSON()))
 			require.NoError(t, err)
-			require.NoError(t, events.Verify(t.Context(), db, tables))
+			require.NoError(t, events.Verify(t.Context(), db, tables...))
 
 			_, err = db.ExecContext(t.Context(), damage)
 			require.NoError(t, err)
-			require.ErrorContains(t, events.Verify(t.Context(), db, tables), complaint)
+			require.ErrorContains(t, events.Verify(t.Context(), db, tables...), complaint)
 		})
 	}
 }

@@ -4,7 +4,8 @@
 // they go to. Each value is derived from the write's number, so Verify (verify.go) can work out the final rows
 // without keeping the writes, and without mergeq's own merge rules.
 //
-// Events (events.go) are the writes of a stream. They are kept in memory, and verified by grouping them.
+// Events (events.go) are the writes of a stream. They are kept in memory, and each table that they feed
+// (rollup.go) is verified by grouping them.
 package workload
 
 import (
