@@ -202,6 +202,9 @@ func (l *Ledger) saveCheckpoint() error {
 	if err != nil {
 		return err
 	}
+	if err := l.group.checkSave(changed); err != nil {
+		return err
+	}
 	statements := l.session.sql.SaveCheckpoint(l.Name, string(progress), changed)
 	if count := len(l.Checkpoint.Partitions); count < len(l.storedPartitions) {
 		statements = append(statements, l.session.sql.DeletePartitions(l.Name, count))

@@ -5,7 +5,7 @@
 // A stream and its rows change only in a [Tx], which locks the stream's entry before anything else.
 // That lock is the only fence between servers. A Tx has two halves that commit together: its
 // [Ledger] and its [Rows]. The methods of [DB] itself take no lock, and a [View] makes several such
-// reads see one moment.
+// reads see one moment. Where the engine can, a Tx may lock only a group of partitions (group.go).
 //
 // The ledger is in ledger.go (entries, history, revisions), checkpoint.go, fill.go, rejects.go, settled.go,
 // dedup.go and dedupruns.go.

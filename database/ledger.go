@@ -25,6 +25,8 @@ type Ledger struct {
 	watchdog *watchdog
 	// declared is set once Declare has replaced the declaration.
 	declared bool
+	// group is nil unless the transaction is from BeginGroup.
+	group *group
 }
 
 // openLedger reads a stream's entry, or returns ErrNoTable.

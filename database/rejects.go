@@ -51,7 +51,11 @@ type Origin = backend.Origin
 type RejectTally struct{ Count, LastID int64 }
 
 // AddRejects stores rejects, and gives an ID and the checkpoint's LogID to each that has none.
+// A group transaction does that only at Tx.LockEntry, and to copies of them.
 func (l *Ledger) AddRejects(ctx context.Context, rejects []Reject) error {
+	if l.group.holdsBack(rejects) {
+		return nil
+	}
 	rows := make([]table.Row, len(rejects))
 	for i := range rejects {
 		r := &rejects[i]

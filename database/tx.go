@@ -29,8 +29,15 @@ type Tx struct {
 
 // Begin locks a stream's entry, and creates it if the name is new. The caller must Release the Tx.
 func (db *DB) Begin(ctx context.Context, name string) (*Tx, error) {
+	return db.begin(ctx, name, db.engine.Begin)
+}
+
+// A beginFunc starts a transaction that holds all of a stream, or some of its partitions.
+type beginFunc func(ctx context.Context, name string) (backend.Session, error)
+
+func (db *DB) begin(ctx context.Context, name string, start beginFunc) (*Tx, error) {
 	dog := startWatchdog(ctx)
-	reader, err := db.lock(dog.ctx, name)
+	reader, err := db.lock(dog.ctx, name, start)
 	if err != nil {
 		dog.stop()
 		return nil, err
@@ -41,11 +48,11 @@ func (db *DB) Begin(ctx context.Context, name string) (*Tx, error) {
 }
 
 // lock starts a transaction, and reads the entry that it has locked.
-func (db *DB) lock(ctx context.Context, name string) (LedgerReader, error) {
+func (db *DB) lock(ctx context.Context, name string, start beginFunc) (LedgerReader, error) {
 	if err := db.migrate(ctx); err != nil {
 		return LedgerReader{}, fmt.Errorf("database: %w", err)
 	}
-	s, err := db.engine.Begin(ctx, name)
+	s, err := start(ctx, name)
 	if err != nil {
 		return LedgerReader{}, fmt.Errorf("database: lock the checkpoint: %w", err)
 	}
@@ -93,6 +100,7 @@ func (tx *Tx) Try(ctx context.Context, fn func() error) error {
 		return err
 	}
 	before := tx.Checkpoint
+	dropHeldRejects := tx.group.mark()
 	failure := fn()
 	if failure == nil {
 		return s.exec(ctx, s.sql.ReleaseSavepoint(depth))
@@ -103,6 +111,7 @@ func (tx *Tx) Try(ctx context.Context, fn func() error) error {
 	// The checkpoint counts the rejects, so it goes back with them.
 	tx.Checkpoint.Rejects = before.Rejects
 	tx.Checkpoint.LastRejectID = before.LastRejectID
+	dropHeldRejects()
 	if err := s.exec(ctx, s.sql.RollBackSavepoint(depth)); err != nil {
 		return err
 	}

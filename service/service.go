@@ -44,6 +44,8 @@ type Config struct {
 	Log         *slog.Logger
 	// Budget is the size of a batch, or zero for update.DefaultBudget.
 	Budget apply.Budget
+	// Parallelism says when partitions update side by side.
+	Parallelism update.Parallelism
 	// Observe, if set, hears of every update.
 	Observe func(update.Report, error)
 }
@@ -95,7 +97,7 @@ func Start(ctx context.Context, config Config) (*Service, error) {
 	s := &Service{Catalog: streams, config: config, monitor: monitor}
 	s.Updater = update.New(update.Config{
 		DB: db, Queue: config.Queue, Catalog: streams, Locker: locker, Publisher: publisher, Log: log,
-		Budget: budget, Observe: config.Observe,
+		Budget: budget, Parallelism: config.Parallelism, Observe: config.Observe,
 	})
 	s.Intake = intake.New(intake.Config{DB: db, Queue: config.Queue, Catalog: streams, Publisher: publisher, Updater: s.Updater})
 	s.Inspect = inspect.New(inspect.Config{

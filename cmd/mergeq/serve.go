@@ -16,6 +16,7 @@ import (
 	"mergeq/httpapi"
 	"mergeq/httpapi/metrics"
 	"mergeq/service"
+	"mergeq/service/update"
 )
 
 // shutdownTimeout is how long the requests in flight have to finish.
@@ -28,6 +29,9 @@ type serveCommand struct {
 	LogLevel  slog.Level `env:"MERGEQ_LOG_LEVEL" default:"info" help:"debug, info, warn or error."`
 	LogFormat string     `env:"MERGEQ_LOG_FORMAT" default:"text" enum:"text,json" help:"text or json."`
 	Pprof     string     `env:"MERGEQ_PPROF" placeholder:"ADDR" help:"Loopback address to serve Go's profiler on."`
+
+	ParallelGroups int `env:"MERGEQ_PARALLEL_GROUPS" placeholder:"N" help:"Groups of one table's partitions to update at once, up to 8. The default is GOMAXPROCS."`
+	ParallelWrites int `env:"MERGEQ_PARALLEL_WRITES" default:"10000" help:"Queued writes that are worth a group of partitions."`
 
 	// hangups receives SIGHUP. It is nil in the demo, which should end with its terminal.
 	hangups chan os.Signal
@@ -103,6 +107,7 @@ func (c *serveCommand) serve(ctx context.Context, log *slog.Logger, ready func(u
 	}
 	serverMetrics := metrics.New()
 	config.Observe = serverMetrics.Observe
+	config.Parallelism = update.Parallelism{Groups: c.ParallelGroups, GroupWrites: c.ParallelWrites}
 	svc, err := service.Start(ctx, config)
 	if err != nil {
 		return err

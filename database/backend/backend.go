@@ -6,7 +6,7 @@
 // the text of the statements that package database runs itself, so that has no SQL of its own. The SQL
 // that begins a transaction and takes the stream's lock is the Engine's. What only some
 // databases can do is in optional interfaces of a Session: [ConstraintChecker], [Pipeliner],
-// [RowSecurity] and [Surveyor].
+// [RowSecurity] and [Surveyor]. An Engine may also be a [GroupConnector].
 //
 // docs/architecture.md has the steps to add a database, and package migrations lists mergeq's own tables.
 package backend

@@ -1,8 +1,8 @@
 // Package postgres is the PostgreSQL engine. It keeps no state on a connection between
 // transactions and names no statement, so it works through a transaction pooler.
 //
-// A transaction locks its stream's row of mergeq's table "tables", and then the user's rows
-// (session.go). Rows travel as one binary array for each column, so a statement has the same
+// A transaction takes its stream's advisory lock and its row of mergeq's table "tables", and then locks the
+// user's rows (session.go). One for a group of partitions shares the advisory lock (group.go). Rows travel as one binary array for each column, so a statement has the same
 // text for any number of them (statement.go, codec.go). Many new rows go by COPY instead.
 //
 // describe.go and fields.go read a table's shape from the catalog, and dependencies.go its triggers,

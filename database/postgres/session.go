@@ -44,8 +44,9 @@ const begin = `BEGIN ISOLATION LEVEL READ COMMITTED;
 	SET CONSTRAINTS ALL IMMEDIATE;`
 
 // lockStream follows begin in the same round trip, so it takes the name as a literal. It waits
-// long for the stream's row, while it holds nothing, and only briefly for any lock after that.
-const lockStream = `INSERT INTO own.tables (name) VALUES (%[1]s) ON CONFLICT DO NOTHING;
+// long for the stream, while it holds nothing, and only briefly for any lock after that.
+const lockStream = `SELECT pg_advisory_xact_lock(%[3]d);
+	INSERT INTO own.tables (name) VALUES (%[1]s) ON CONFLICT DO NOTHING;
 	SELECT FROM own.tables WHERE name = %[1]s FOR UPDATE;
 	SET LOCAL lock_timeout = %[2]d`
 
@@ -91,10 +92,19 @@ func (e *Engine) Snapshot(ctx context.Context) (backend.Session, error) {
 	return s, nil
 }
 
-// Begin implements backend.Connector. It tries again after each wait for the lock, and past the
-// pool's stale connections: those from before a restart, or from while the database was read-only.
+// Begin implements backend.Connector.
 func (e *Engine) Begin(ctx context.Context, stream string) (backend.Session, error) {
-	lock := begin + fmt.Sprintf(e.dialect.Expand(lockStream), quoteLiteral(stream), backend.LockWait.Milliseconds())
+	lock := fmt.Sprintf(e.dialect.Expand(lockStream), quoteLiteral(stream), backend.LockWait.Milliseconds(), e.lockKey(stream))
+	s, err := e.beginWith(ctx, stream, lock)
+	if err != nil {
+		return nil, err // A nil *session would not be a nil interface.
+	}
+	return s, nil
+}
+
+// beginWith starts a transaction with the statements that lock a stream. It tries again after each wait for the lock, and past the
+// pool's stale connections: those from before a restart, or from while the database was read-only.
+func (e *Engine) beginWith(ctx context.Context, stream, lock string) (*session, error) {
 	pooled := e.db.Stats().Idle
 	stale := 0
 	for {
@@ -102,7 +112,7 @@ func (e *Engine) Begin(ctx context.Context, stream string) (backend.Session, err
 		if err != nil {
 			return nil, err
 		}
-		_, err = s.ExecContext(ctx, lock)
+		_, err = s.ExecContext(ctx, begin+lock)
 		if err == nil {
 			return s, nil
 		}
@@ -122,15 +132,20 @@ func (e *Engine) Begin(ctx context.Context, stream string) (backend.Session, err
 	}
 }
 
-// lockHolder is the ID of the transaction that holds the stream $1. A row's xmax names whoever has locked it.
-const lockHolder = "(SELECT xmax FROM own.tables WHERE name = $1)"
+// lockHolders selects the processes that hold the row of the stream $1, or its advisory lock $2.
+// A row's xmax names whoever has locked it.
+const lockHolders = `(
+	SELECT pid FROM pg_stat_activity WHERE backend_xid = (SELECT xmax FROM own.tables WHERE name = $1)
+	UNION SELECT pid FROM pg_locks
+	WHERE locktype = 'advisory' AND granted AND objsubid = 1 AND (classid::bigint << 32 | objid::bigint) = $2::bigint
+		AND database = (SELECT oid FROM pg_database WHERE datname = current_database()))`
 
 // evictFrozen ends a transaction that holds a stream's lock while its client does nothing.
 // No timeout covers a client that froze in the middle of sending or receiving.
 func (e *Engine) evictFrozen(ctx context.Context, stream string) error {
 	const evict = `SELECT pg_terminate_backend(pid) FROM pg_stat_activity
-		WHERE backend_xid = ` + lockHolder + ` AND wait_event_type = 'Client' AND state_change < now() - $2::interval`
-	_, err := e.db.ExecContext(ctx, e.dialect.Expand(evict), stream, frozenAfter)
+		WHERE pid IN ` + lockHolders + ` AND wait_event_type = 'Client' AND state_change < now() - $3::interval`
+	_, err := e.db.ExecContext(ctx, e.dialect.Expand(evict), stream, e.lockKey(stream), frozenAfter)
 	return err
 }
 
@@ -139,8 +154,8 @@ func (e *Engine) Blocker(ctx context.Context, stream string) (string, error) {
 	const query = `SELECT coalesce(string_agg(
 			format('process %s (user %L, application %L)', b.pid, b.usename, b.application_name), ' and '), '')
 		FROM pg_stat_activity waiter, pg_stat_activity b
-		WHERE waiter.backend_xid = ` + lockHolder + ` AND b.pid = ANY (pg_blocking_pids(waiter.pid))`
-	return backend.ScanValue[string](e.db.QueryRowContext(ctx, e.dialect.Expand(query), stream))
+		WHERE waiter.pid IN ` + lockHolders + ` AND b.pid = ANY (pg_blocking_pids(waiter.pid))`
+	return backend.ScanValue[string](e.db.QueryRowContext(ctx, e.dialect.Expand(query), stream, e.lockKey(stream)))
 }
 
 // Name implements backend.Pairable. It asks the server, since a pooler may know the database by another name.

@@ -15,8 +15,10 @@ import (
 )
 
 const (
-	// MaxTransactions is how many transactions one server runs at once.
+	// MaxTransactions is how many transactions one server runs at once on whole streams.
 	MaxTransactions = 4
+	// MaxGroupTransactions is how many it runs besides on groups of partitions. The two leave some connections for reads.
+	MaxGroupTransactions = 8
 	// maxRetrying is how many of those may be further tries at a lock. The rest are kept for healthy streams.
 	maxRetrying = 2
 )
@@ -40,10 +42,11 @@ type Locker struct {
 	guard     func() error
 	log       *slog.Logger
 
-	slots, retrySlots *semaphore.Weighted
+	slots, retrySlots, groupSlots *semaphore.Weighted
 
 	mu sync.Mutex
 	// turns lets one transaction of each stream wait for the database's lock, so that the others take no slot.
+	// A transaction on the whole stream takes all of a turn, and one on a group takes 1.
 	turns map[string]*semaphore.Weighted
 }
 
@@ -53,6 +56,7 @@ func NewLocker(config LockerConfig) *Locker {
 		db: config.DB, catalog: config.Catalog, publisher: config.Publisher, guard: config.Guard, log: config.Log,
 		slots:      semaphore.NewWeighted(MaxTransactions),
 		retrySlots: semaphore.NewWeighted(maxRetrying),
+		groupSlots: semaphore.NewWeighted(MaxGroupTransactions),
 		turns:      map[string]*semaphore.Weighted{},
 	}
 }
@@ -62,6 +66,8 @@ type Tx struct {
 	*database.Tx
 	publisher *Publisher
 	retry     *Retry
+	// isGroup is set if the transaction holds only some partitions.
+	isGroup bool
 	// releases gives back what the transaction holds, and is in the order that it was taken.
 	releases []func()
 }
@@ -80,17 +86,11 @@ func (l *Locker) Begin(ctx context.Context, name string, retry *Retry) (context.
 
 // lock takes what a transaction needs, in the package's lock order.
 func (l *Locker) lock(ctx context.Context, name string, tx *Tx) (context.Context, error) {
-	slots := []*semaphore.Weighted{l.turn(name), l.slots}
+	shares := []share{{l.turn(name), wholeTurn}, {l.slots, 1}}
 	if tx.retry.blocked() {
-		slots = slices.Insert(slots, 0, l.retrySlots)
+		shares = slices.Insert(shares, 0, share{l.retrySlots, 1})
 	}
-	for _, slot := range slots {
-		if err := slot.Acquire(ctx, 1); err != nil {
-			return nil, err
-		}
-		tx.onRelease(func() { slot.Release(1) })
-	}
-	if err := l.guard(); err != nil {
+	if err := l.admit(ctx, tx, shares...); err != nil {
 		return nil, err
 	}
 	if tx.retry.blocked() {
@@ -107,11 +107,46 @@ func (l *Locker) lock(ctx context.Context, name string, tx *Tx) (context.Context
 	return locked.Context(), nil
 }
 
+// BeginGroup is Begin for some of a stream's partitions, under the contract of database.DB.BeginGroup.
+func (l *Locker) BeginGroup(ctx context.Context, name string, partitions []int) (context.Context, *Tx, error) {
+	tx := &Tx{publisher: l.publisher, retry: new(Retry), isGroup: true}
+	err := l.admit(ctx, tx, share{l.turn(name), 1}, share{l.groupSlots, 1})
+	if err == nil {
+		tx.Tx, err = l.db.BeginGroup(ctx, name, partitions)
+	}
+	if err != nil {
+		tx.Release()
+		return nil, nil, err
+	}
+	tx.onRelease(tx.Tx.Release)
+	return tx.Context(), tx, nil
+}
+
+// A share is so much of a semaphore.
+type share struct {
+	of     *semaphore.Weighted
+	weight int64
+}
+
+// wholeTurn is the size of a stream's turn. Its waiters are served in order, so groups cannot starve one that wants it all.
+const wholeTurn = MaxGroupTransactions
+
+// admit takes some shares for a transaction, in order, and then asks the guard.
+func (l *Locker) admit(ctx context.Context, tx *Tx, shares ...share) error {
+	for _, s := range shares {
+		if err := s.of.Acquire(ctx, s.weight); err != nil {
+			return err
+		}
+		tx.onRelease(func() { s.of.Release(s.weight) })
+	}
+	return l.guard()
+}
+
 func (l *Locker) turn(name string) *semaphore.Weighted {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.turns[name] == nil {
-		l.turns[name] = semaphore.NewWeighted(1)
+		l.turns[name] = semaphore.NewWeighted(wholeTurn)
 	}
 	return l.turns[name]
 }
@@ -134,7 +169,11 @@ func (tx *Tx) Commit(ctx context.Context) error {
 		return err
 	}
 	tx.retry.conflicts = 0
-	tx.publisher.publish(context.WithoutCancel(ctx), tx.Name, &tx.Checkpoint)
+	if tx.isGroup {
+		tx.publisher.publishInOrder(context.WithoutCancel(ctx), tx.Name, &tx.Checkpoint)
+	} else {
+		tx.publisher.publish(context.WithoutCancel(ctx), tx.Name, &tx.Checkpoint)
+	}
 	return nil
 }
 

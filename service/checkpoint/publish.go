@@ -31,7 +31,7 @@ type PublisherConfig struct {
 }
 
 // A Publisher keeps the offset store a true copy of the checkpoints, and reads that copy.
-// It takes no lock, and is safe for concurrent use.
+// It takes no lock in the database, and is safe for concurrent use.
 type Publisher struct {
 	db      *database.DB
 	offsets offsetstore.Store
@@ -43,6 +43,8 @@ type Publisher struct {
 	unpublished sync.Map
 	// applied maps each stream's name to the sum of its offsets, as last seen.
 	applied sync.Map
+	// publishing maps the name of each stream that has had groups to a *sync.Mutex, which orders what they publish.
+	publishing sync.Map
 }
 
 // NewPublisher returns a Publisher.
@@ -63,6 +65,19 @@ func (p *Publisher) publish(ctx context.Context, name string, cp *database.Check
 		p.log.Warn("offset not advanced; the checkpoint stands in for it", "table", name, "error", err)
 	}
 	return false
+}
+
+// publishInOrder is publish for a group. Groups commit within moments of each other, and
+// must not put each other's offsets back. So they take turns, and each publishes the latest checkpoint.
+func (p *Publisher) publishInOrder(ctx context.Context, name string, cp *database.Checkpoint) {
+	value, _ := p.publishing.LoadOrStore(name, new(sync.Mutex))
+	turn := value.(*sync.Mutex)
+	turn.Lock()
+	defer turn.Unlock()
+	if checkpoints, err := p.db.Checkpoints(ctx, name); err == nil && checkpoints[name] != nil {
+		cp = checkpoints[name]
+	}
+	p.publish(ctx, name, cp)
 }
 
 // storeLatest stores a checkpoint's offsets. No lock is held, so that may overwrite the offsets

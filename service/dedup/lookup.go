@@ -54,6 +54,18 @@ func (l *lookup) limitToWindow(window time.Duration) {
 
 // find returns the matches in some runs, in the order of the claims. hashes holds the claims' hashes.
 func (l *lookup) find(ctx context.Context, runs []database.DedupRun, hashes []Hash) ([]match, error) {
+	if err := l.findInRuns(ctx, runs, hashes); err != nil {
+		return nil, err
+	}
+	if err := l.findLegacyKeys(ctx); err != nil {
+		return nil, err
+	}
+	slices.SortFunc(l.found, func(a, b match) int { return cmp.Compare(a.claim, b.claim) })
+	return l.found, nil
+}
+
+// findInRuns adds the matches in some runs to l.found.
+func (l *lookup) findInRuns(ctx context.Context, runs []database.DedupRun, hashes []Hash) error {
 	var hits []int32
 	for _, run := range runs {
 		if run.State != database.RunLive || run.Newest < l.from || (run.Oldest > l.to && !HasUntimed(run)) {
@@ -61,7 +73,7 @@ func (l *lookup) find(ctx context.Context, runs []database.DedupRun, hashes []Ha
 		}
 		f, err := l.filterOf(ctx, run)
 		if err != nil {
-			return nil, err
+			return err
 		}
 		hits = hits[:0]
 		if f != nil {
@@ -74,18 +86,11 @@ func (l *lookup) find(ctx context.Context, runs []database.DedupRun, hashes []Ha
 		l.addProbes(run, hits)
 		if len(l.probes) >= maxProbes {
 			if err := l.readProbes(ctx); err != nil {
-				return nil, err
+				return err
 			}
 		}
 	}
-	if err := l.readProbes(ctx); err != nil {
-		return nil, err
-	}
-	if err := l.findLegacyKeys(ctx); err != nil {
-		return nil, err
-	}
-	slices.SortFunc(l.found, func(a, b match) int { return cmp.Compare(a.claim, b.claim) })
-	return l.found, nil
+	return l.readProbes(ctx)
 }
 
 // filterOf returns a run's filter. It returns nil if the filter cannot be kept, and a page for each claim is less to read.

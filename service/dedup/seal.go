@@ -32,8 +32,14 @@ type Sealer struct {
 	ByWriteTime bool
 }
 
+// chooseSeal returns the runs that the Sealer should merge, or none. It leaves small
+// runs to the sessions, until there are so many that only those of groups can have added them.
 func (s sizes) chooseSeal(runs []database.DedupRun) []database.DedupRun {
-	return s.chooseMerge(runs, s.small, s.sealed)
+	if inputs := s.chooseMerge(runs, s.small, s.sealed); len(inputs) > 0 {
+		return inputs
+	}
+	s.fanIn *= 2
+	return s.chooseMerge(runs, 0, s.small)
 }
 
 // maxTasks ends a call of Run, so that one busy stream cannot keep its caller from the others.

@@ -16,12 +16,14 @@ const MaxUnstored = 1_000_000
 var errTooManyClaims = fault.New(fault.TooLarge,
 	"the read covers more than %d ids and idempotency keys: update the table first, or choose a shorter range", MaxUnstored)
 
-// Storage is where a Session finds entries and adds its own. At most one field is set. With neither, nothing came before.
+// Storage is where a Session finds entries and adds its own. At most one of Ledger and Snapshot is set. With neither, nothing came before.
 type Storage struct {
 	Ledger Ledger
 	// Snapshot is for a read, whose claims stay in memory. It does no harm if an update overtakes
 	// the read, since each entry that the update adds names the copy that it belongs to.
 	Snapshot SnapshotFunc
+	// Group is set if the Ledger's transaction holds only some of the partitions.
+	Group *Group
 }
 
 // A Session gives verdicts on copies, each of which it is shown once. It belongs to one goroutine.
@@ -91,6 +93,7 @@ func (s *Session) Claim(ctx context.Context, claims []Claim) error {
 		if c.decide(stored, unstored, s.window()) && !s.CheckOnly {
 			s.pending.add(c.Entry)
 			c.added = int32(len(s.pending.entries))
+			s.Group.noteFirst(c)
 		}
 	}
 	return nil
@@ -128,6 +131,7 @@ func (s *Session) listRuns(ctx context.Context, reader Reader) (err error) {
 	if err == nil && s.Ledger != nil {
 		s.listed = true
 		s.Cache.keepOnly(s.Stream, s.runs)
+		s.Group.start(s.runs)
 	}
 	return err
 }
@@ -183,7 +187,7 @@ func (s *Session) Flush(ctx context.Context) error {
 func (s *Session) absorbSmallRuns(ctx context.Context, entries []Entry) ([]Entry, error) {
 	sizes := s.Cache.mergeSizes()
 	small := sizes.chooseMerge(s.runs, 0, sizes.small)
-	if len(small) == 0 {
+	if len(small) == 0 || s.Group != nil {
 		return entries, nil
 	}
 	entries, err := loadRange(ctx, s.Ledger, entries, small, 0, 1, 1)
@@ -207,6 +211,7 @@ func (s *Session) addRun(ctx context.Context, entries []Entry) error {
 		return err
 	}
 	s.runs = append(s.runs, b.run)
+	s.Group.noteRun(b.run)
 
 	// If the transaction is undone, nothing asks for this filter, and the next session drops it.
 	s.Cache.put(s.Stream, b.run.ID, b.filter)

@@ -21,6 +21,8 @@ const (
 	autoTick = 50 * time.Millisecond
 	// depthInterval is how often a stream with at_depth is measured.
 	depthInterval = 250 * time.Millisecond
+	// helpWithin is how long after another server's claim this one may join its update. It allows for a wait for a batch.
+	helpWithin = 10 * time.Second
 	// The pause after a failed update doubles from firstBackoff to maxBackoff.
 	firstBackoff = time.Second
 	maxBackoff   = 30 * time.Second
@@ -28,7 +30,8 @@ const (
 
 // An autoUpdater follows each stream's auto_update. When a stream's timer is due, it measures
 // the depth. If that calls for an update, it claims the turn in the checkpoint, which keeps other
-// servers from updating in the same interval, and then updates.
+// servers from updating in the same interval, and then updates. A server that loses the turn
+// helps with the groups of partitions that the winner has not locked.
 type autoUpdater struct {
 	catalog   *catalog.Catalog
 	locker    *checkpoint.Locker
@@ -163,16 +166,20 @@ func (a *autoUpdater) updateIfNeeded(ctx context.Context, stream *catalog.Stream
 		}
 		return err
 	}
+	// Another server has just taken a turn that this one was due for too. A first claim only starts the interval.
+	lostTurn := !claimed && !t.lastClaim.IsZero() && !lastClaim.Equal(t.lastClaim) && time.Since(lastClaim).Abs() < helpWithin
 	t.lastClaim = lastClaim
-	if !claimed {
-		return nil
-	}
 
 	options := update.Options{MaxRecords: policy.MaxRecords}
 	if len(open) < len(depth.Partitions) {
 		options.Partitions = open
 	}
-	_, err = a.updater.Update(ctx, stream.Name, options)
+	switch {
+	case claimed:
+		_, err = a.updater.Update(ctx, stream.Name, options)
+	case lostTurn:
+		a.updater.Help(ctx, stream.Name, options)
+	}
 	return err
 }
 

@@ -13,21 +13,22 @@ import (
 // advance moves the checkpoint past what a batch applied of the planned spans, and returns the spans cut to that.
 func advance(cp *database.Checkpoint, planned []queue.Span, result *apply.Result) []queue.Span {
 	spans := slices.Clone(planned)
-	for p := range spans {
+	for i := range spans {
+		p := spans[i].Partition
 		at := &cp.Partitions[p]
 		from := at.Place()
 		if record, ok := result.Last[p]; ok {
 			advancePartition(at, &record)
 			noteTime(cp, &record)
 		}
-		if result.Finished && at.Offset != spans[p].To {
-			at.Offset = spans[p].To         // Transaction markers take up offsets too.
+		if result.Finished && at.Offset != spans[i].To {
+			at.Offset = spans[i].To         // Transaction markers take up offsets too.
 			at.Partial = database.Partial{} // Compaction may have taken a record that was applied in part.
 		}
 		if cp.Shared {
 			noteApplied(at, from, result.StoredTwice[p])
 		}
-		spans[p].To = at.Offset
+		spans[i].To = at.Offset
 	}
 	cp.LastSuccess = checkpoint.Now()
 	cp.Failure = database.Failure{}

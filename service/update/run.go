@@ -67,6 +67,9 @@ func (u *Updater) newRun(name string, options Options) *run {
 func (r *run) finish(err error) (Report, error) {
 	if !r.options.DryRun {
 		r.u.state(r.name).batchLimits.Store(new(r.sizer.batchLimits))
+		if r.report.Records > 0 {
+			r.u.state(r.name).recordWrites.Store(r.report.Writes / r.report.Records)
+		}
 	}
 	r.report.DurationMS = millisecondsSince(r.started)
 	if err != nil {
@@ -173,9 +176,14 @@ func (r *run) applyBatch(ctx context.Context) (batch, error) {
 		return batch{}, err
 	}
 	r.memory.Release() // The rows are stored, so other updates need not wait for the commit.
+	return r.commitBatch(ctx, tx, spans, &result, started)
+}
 
+// commitBatch is the last two steps of a batch that began at some time, and has applied some of the planned spans.
+func (r *run) commitBatch(ctx context.Context, tx *checkpoint.Tx, spans []queue.Span, result *apply.Result, started time.Time) (batch, error) {
 	// 5. Move the checkpoint past what was applied.
-	applied := advance(cp, spans, &result)
+	cp := &tx.Checkpoint
+	applied := advance(cp, spans, result)
 	b := batch{
 		counts: result.Counts, spans: applied, checkpoint: cp,
 		last: result.Finished, complete: r.plan.reachesHighWatermarks(applied) && !cp.Filling(), busy: result.Busy,
@@ -254,10 +262,11 @@ func (r *run) allowLogChange() bool {
 
 const spareLogChanges = 6
 
+func (r *run) wasQuick(b batch) bool { return b.busy < r.u.budget.Time/4 }
+
 // noteBatch learns from a batch that succeeded how large the next may be, and adds it to the report.
 func (r *run) noteBatch(b batch) {
-	quick := b.busy < r.u.budget.Time/4
-	pastObstacle := r.sizer.committed(int(b.counts.Writes), quick)
+	pastObstacle := r.sizer.committed(int(b.counts.Writes), r.wasQuick(b))
 	if pastObstacle || b.last {
 		r.retry.Unblocked()
 	}

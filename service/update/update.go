@@ -8,6 +8,7 @@
 // An update belongs to the Updater and not to its caller: it goes on if the caller hangs up, and
 // callers who ask at the same time share one (share.go). A write that breaks a foreign key may be
 // waiting for another table's writes, so an update can involve related tables (related.go).
+// A large backlog on several partitions gets a head start, in transactions side by side (parallel.go).
 // A table that has joined a shared stream is first filled from the log (fill.go).
 // Writes that are not in the queue are applied here too (unqueued.go, direct.go).
 //
@@ -41,28 +42,30 @@ const memoryBytes = 320 << 20
 
 // Config is what an Updater works with.
 type Config struct {
-	DB        *database.DB
-	Queue     queue.Queue
-	Catalog   *catalog.Catalog
-	Locker    *checkpoint.Locker
-	Publisher *checkpoint.Publisher
-	Log       *slog.Logger
-	Budget    apply.Budget
+	DB          *database.DB
+	Queue       queue.Queue
+	Catalog     *catalog.Catalog
+	Locker      *checkpoint.Locker
+	Publisher   *checkpoint.Publisher
+	Log         *slog.Logger
+	Budget      apply.Budget
+	Parallelism Parallelism
 	// Observe, if set, hears of everything applied or failed, other than dry runs.
 	Observe func(Report, error)
 }
 
 // An Updater is safe for concurrent use, also with those of other servers.
 type Updater struct {
-	db        *database.DB
-	queue     queue.Queue
-	catalog   *catalog.Catalog
-	locker    *checkpoint.Locker
-	publisher *checkpoint.Publisher
-	log       *slog.Logger
-	budget    apply.Budget
-	observer  func(Report, error)
-	memory    *mempool.Pool
+	db          *database.DB
+	queue       queue.Queue
+	catalog     *catalog.Catalog
+	locker      *checkpoint.Locker
+	publisher   *checkpoint.Publisher
+	log         *slog.Logger
+	budget      apply.Budget
+	parallelism Parallelism
+	observer    func(Report, error)
+	memory      *mempool.Pool
 	// dedupCache borrows from memory.
 	dedupCache *dedup.Cache
 
@@ -80,6 +83,8 @@ type Updater struct {
 type streamState struct {
 	// batchLimits are those that the last update arrived at, or nil.
 	batchLimits atomic.Pointer[batchLimits]
+	// recordWrites is the mean number of writes in the records of the last update that had any, or 0.
+	recordWrites atomic.Int64
 	// queueDown spares direct writes the wait for a queue that has failed.
 	queueDown atomic.Bool
 	// Callers who must keep to related tables' windows cannot share an update with those who need not.
@@ -90,7 +95,7 @@ type streamState struct {
 func New(config Config) *Updater {
 	u := &Updater{
 		db: config.DB, queue: config.Queue, catalog: config.Catalog, locker: config.Locker, publisher: config.Publisher,
-		log: config.Log, budget: config.Budget, observer: config.Observe,
+		log: config.Log, budget: config.Budget, parallelism: config.Parallelism.withDefaults(), observer: config.Observe,
 		memory: mempool.New(memoryBytes), streams: map[string]*streamState{},
 	}
 	u.dedupCache = dedup.NewCache(u.memory, dedup.CacheBytes)
@@ -200,6 +205,11 @@ func (u *Updater) execute(ctx context.Context, name string, options Options) (Re
 	r.prefetched = prefetchLog(ctx, u.queue, u.catalog.Topic(name))
 	defer r.prefetched.wait() // The queue must not be closed under it.
 
+	if r.mayHaveGroups() {
+		if err := r.drainGroups(ctx); err != nil {
+			return u.conclude(ctx, r, err)
+		}
+	}
 	err := r.drainUnblocked(ctx)
 	if err == nil && r.blocked != nil {
 		err = u.drainWithRelated(ctx, r)

@@ -116,6 +116,10 @@ func (s *Stack) addServer() error {
 		}
 		flags = append(flags, "--database", s.Postgres.URL(addr))
 	}
+	// Backlogs are small here. All servers but the first split them anyway, so that both kinds of batch meet the faults and each other.
+	if len(s.Servers) > 0 {
+		flags = append(flags, "--parallel-writes", "1")
+	}
 	server, err := newServer(s.program, filepath.Join(s.dir, fmt.Sprint("mergeq-", len(s.Servers))), flags...)
 	if err != nil {
 		return err

@@ -1,0 +1,282 @@
+package offsets
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"mergeq/queue"
+	"mergeq/service/apply"
+	"mergeq/service/update"
+	"mergeq/test/apptest"
+)
+
+const fourPartitions = `{"partitions": 4, "key": ["k"], "columns": [{"name": "k", "type": "text"}, {"name": "n", "type": "int", "merge": "sum"}]}`
+
+// inGroups makes a server split any backlog, and update so many groups at once.
+func inGroups(atOnce int) func(*apptest.Options) {
+	return func(o *apptest.Options) { o.Service.Parallelism = update.Parallelism{Groups: atOnce, GroupWrites: 1} }
+}
+
+// addToKeys returns writes that add n to each of 40 keys, which cover every partition.
+func addToKeys(n int) string {
+	var body strings.Builder
+	for k := range 40 {
+		fmt.Fprintf(&body, `{"id": "e%d", "k": "k%d", "n": %d}`, k, k, n)
+	}
+	return body.String()
+}
+
+func declareWide(s *apptest.Server, fields string) apptest.Table {
+	return s.Declare("t", apptest.With(fourPartitions, `"unknown_fields": "ignore"`+fields))
+}
+
+// batchWidths returns how many partitions each batch in the history held.
+func batchWidths(t *testing.T, table apptest.Table) (widths []int) {
+	events, err := table.Server.DB.History(t.Context(), table.Name, 1000)
+	require.NoError(t, err)
+	for _, event := range events {
+		if strings.Contains(string(event), `"kind":"update"`) {
+			widths = append(widths, strings.Count(string(event), `"partition":`))
+		}
+	}
+	return widths
+}
+
+func requireEachSum(t *testing.T, table apptest.Table, n int) {
+	t.Helper()
+	require.Equal(t, 40, strings.Count(table.Rows(), fmt.Sprintf(`"n":%d}`, n)), table.Rows())
+}
+
+// A meetingQueue holds up the reads of single partitions until so many have begun, and then until open is closed.
+type meetingQueue struct {
+	queue.Queue
+	*meeting
+}
+
+type meeting struct {
+	missing   atomic.Int32
+	met, open chan struct{}
+}
+
+func newMeeting(readers int32) *meeting {
+	m := &meeting{met: make(chan struct{}), open: make(chan struct{})}
+	m.missing.Store(readers)
+	return m
+}
+
+func (m *meeting) attend(o *apptest.Options) { o.Service.Queue = meetingQueue{o.Service.Queue, m} }
+
+func (m *meeting) await(t *testing.T) {
+	select {
+	case <-m.met:
+	case <-time.After(30 * time.Second):
+		close(m.open)
+		t.Fatal("the groups did not run side by side")
+	}
+}
+
+func (q meetingQueue) Read(ctx context.Context, topic string, spans []queue.Span, visit func(queue.Record) error) error {
+	if len(spans) == 1 {
+		if q.missing.Add(-1) == 0 {
+			close(q.met)
+		}
+		select {
+		case <-q.open:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	return q.Queue.Read(ctx, topic, spans, visit)
+}
+
+// updateInBackground returns a function that waits for the update's report.
+func updateInBackground(t *testing.T, table apptest.Table) func() update.Report {
+	var report update.Report
+	var running sync.WaitGroup
+	running.Go(func() {
+		var err error
+		report, err = table.Server.Service.Updater.Update(t.Context(), table.Name, update.Options{})
+		assert.NoError(t, err)
+	})
+	t.Cleanup(running.Wait)
+	return func() update.Report {
+		running.Wait()
+		return report
+	}
+}
+
+func TestGroupsOfTwoServersRunSideBySide(t *testing.T) {
+	for _, stack := range []apptest.Stack{apptest.Postgres, apptest.Full} {
+		t.Run(stack.Name, func(t *testing.T) {
+			in := apptest.New(t, stack)
+			in.Exec("CREATE TABLE t (k text PRIMARY KEY, n bigint CHECK (n >= 0))")
+			all := newMeeting(4)
+			first := declareWide(in.Start(inGroups(2), all.attend), "")
+			second := in.Start(inGroups(2), all.attend).Table("t")
+			first.Write(addToKeys(1))
+			first.Write(addToKeys(-5))
+			first.Write(addToKeys(2))
+
+			waitFirst, waitSecond := updateInBackground(t, first), updateInBackground(t, second)
+			all.await(t)
+			close(all.open)
+			a, b := waitFirst(), waitSecond()
+
+			requireEachSum(t, first, 3)
+			assert.True(t, a.Complete && b.Complete)
+			assert.Positive(t, a.Writes)
+			assert.Positive(t, b.Writes)
+			assert.EqualValues(t, 120, a.Writes+b.Writes)
+			assert.Equal(t, queue.Span{Partition: 3, From: 0, To: 3}, a.Partitions[3])
+			assert.Equal(t, []int{1, 1, 1, 1}, batchWidths(t, first))
+			assert.EqualValues(t, a.Rejected+b.Rejected, a.Checkpoint.LastRejectID)
+			assert.Zero(t, first.Get("/depth").Get("depth").Int())
+		})
+	}
+}
+
+func TestGroupsNumberTheirRejectsOnce(t *testing.T) {
+	in := apptest.New(t, apptest.Postgres)
+	in.Exec("CREATE TABLE t (k text PRIMARY KEY, n bigint CHECK (n >= 0))")
+	all := newMeeting(4)
+	table := declareWide(in.Start(inGroups(4), all.attend), "")
+	table.Write(addToKeys(1))
+	table.Write(addToKeys(-5))
+	wait := updateInBackground(t, table)
+	all.await(t)
+	close(all.open)
+
+	report := wait()
+	requireEachSum(t, table, 1)
+	assert.Equal(t, []int{1, 1, 1, 1}, batchWidths(t, table))
+	assert.EqualValues(t, 40, report.Checkpoint.Rejects)
+	assert.EqualValues(t, 40, report.Checkpoint.LastRejectID)
+}
+
+func TestAKeyThatIsReusedInAnotherGroupAppliesOnce(t *testing.T) {
+	in := apptest.New(t, apptest.Postgres)
+	all := newMeeting(4)
+	table := declareWide(in.Start(inGroups(4), all.attend), "")
+	for k := range 40 {
+		table.Write(fmt.Sprintf(`{"k": "k%d", "n": 1}`, k), "Idempotency-Key", "same")
+	}
+	wait := updateInBackground(t, table)
+	all.await(t)
+	close(all.open)
+
+	report := wait()
+	assert.EqualValues(t, 39, report.Rejected)
+	assert.EqualValues(t, 1, report.Rows.Inserted)
+}
+
+func TestGroupsDropRepeatedIDsAndKeys(t *testing.T) {
+	in := apptest.New(t, apptest.Postgres)
+	server := in.Start(inGroups(4), func(o *apptest.Options) { o.Service.Budget = apply.Budget{Bytes: 1 << 10, Time: 5 * time.Second} })
+	stream := server.DeclareStream("s", `{"id": "id", "partitions": 4, "partition_by": "k"}`)
+	table := server.Declare("t", strings.Replace(fourPartitions, `"partitions": 4`, `"stream": "s"`, 1))
+	for range 2 {
+		stream.Write(addToKeys(1), "Idempotency-Key", "first")
+		stream.Write(addToKeys(7))
+		stream.Update()
+	}
+	requireEachSum(t, table, 1)
+	assert.Greater(t, len(batchWidths(t, stream)), 4)
+	assert.NotContains(t, batchWidths(t, stream), 4)
+}
+
+func TestAPauseWaitsForGroupsAndStopsTheRest(t *testing.T) {
+	in := apptest.New(t, apptest.Postgres)
+	two := newMeeting(2)
+	table := declareWide(in.Start(inGroups(2), two.attend), "")
+	other := in.Start().Table("t")
+	table.Write(addToKeys(1))
+	wait := updateInBackground(t, table)
+	two.await(t)
+
+	var pausing sync.WaitGroup
+	pausing.Go(func() {
+		_, err := other.Server.Service.Admin.SetPaused(t.Context(), "t", nil, true)
+		assert.NoError(t, err)
+	})
+	in.Exec(`DO $$ BEGIN
+		FOR i IN 1..3000 LOOP
+			EXIT WHEN EXISTS (SELECT FROM pg_locks JOIN pg_database d ON d.oid = database
+				WHERE locktype = 'advisory' AND NOT granted AND datname = current_database());
+			PERFORM pg_sleep(0.01);
+		END LOOP;
+	END $$`)
+	close(two.open)
+	pausing.Wait()
+
+	assert.False(t, wait().Complete)
+	assert.Equal(t, []int{1, 1}, batchWidths(t, table))
+	other.Do(http.StatusOK, http.MethodPost, "/resume", "")
+	other.Update()
+	requireEachSum(t, table, 1)
+}
+
+func TestAServerThatLosesTheTurnHelps(t *testing.T) {
+	in := apptest.New(t, apptest.Postgres)
+	table := declareWide(in.Start(inGroups(1)), "")
+	table.Write(addToKeys(1))
+
+	table.Server.Service.Updater.Help(t.Context(), "t", update.Options{MaxRecords: 1})
+	assert.Empty(t, batchWidths(t, table))
+	table.Server.Service.Updater.Help(t.Context(), "t", update.Options{})
+	requireEachSum(t, table, 1)
+}
+
+func TestOnlyIndependentRowsAreUpdatedInGroups(t *testing.T) {
+	const plain = "CREATE TABLE t (k text PRIMARY KEY, other int, n bigint); "
+	for _, test := range []struct {
+		name, setup, fields string
+		groups              bool
+	}{
+		{name: "a plain index", setup: plain + "CREATE INDEX ON t (n)", groups: true},
+		{name: "a partitioned table", groups: true, setup: `CREATE TABLE t (k text PRIMARY KEY, n bigint) PARTITION BY HASH (k);
+			CREATE TABLE t0 PARTITION OF t FOR VALUES WITH (MODULUS 1, REMAINDER 0)`},
+		{name: "a unique index", setup: plain + "CREATE UNIQUE INDEX ON t (other)"},
+		{name: "a unique expression", setup: plain + "CREATE UNIQUE INDEX ON t (lower(k))"},
+		{name: "an exclusion", setup: plain + "ALTER TABLE t ADD EXCLUDE (other WITH =)"},
+		{name: "a self-reference", setup: plain + "ALTER TABLE t ADD parent text REFERENCES t"},
+		{name: "a child", setup: plain + "CREATE TABLE child (k text REFERENCES t)"},
+		{name: "a trigger", setup: plain + "CREATE TRIGGER s BEFORE UPDATE ON t FOR EACH ROW EXECUTE FUNCTION suppress_redundant_updates_trigger()"},
+		{name: "its own ids", setup: plain, fields: `, "id": "id"`},
+	} {
+		t.Run(test.name, func(t *testing.T) {
+			in := apptest.New(t, apptest.Postgres)
+			in.Exec(test.setup)
+			table := declareWide(in.Start(inGroups(2)), test.fields)
+			table.Write(addToKeys(1))
+			assert.EqualValues(t, 40, table.Update().Get("rows.inserted").Int())
+			assert.Equal(t, test.groups, len(batchWidths(t, table)) == 4)
+		})
+	}
+}
+
+func TestAnotherProducersRecordIsAppliedSerially(t *testing.T) {
+	in := apptest.New(t, apptest.Postgres)
+	table := declareWide(in.Start(inGroups(4)), "")
+	for p := range 4 {
+		require.NoError(t, in.Queue.Append(t.Context(), in.Namespace+".t", []queue.Record{{Partition: p, Value: []byte(addToKeys(1))}}))
+	}
+	table.Update()
+	requireEachSum(t, table, 4)
+	assert.Equal(t, []int{4}, batchWidths(t, table))
+}
+
+func TestASmallBacklogTakesOneTransaction(t *testing.T) {
+	table := declareWide(apptest.New(t, apptest.Postgres).Start(), "")
+	table.Write(addToKeys(1))
+	table.Update()
+	assert.Equal(t, []int{4}, batchWidths(t, table))
+}
