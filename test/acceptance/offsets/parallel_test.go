@@ -17,6 +17,7 @@ import (
 	"mergeq/service/apply"
 	"mergeq/service/update"
 	"mergeq/test/apptest"
+	"mergeq/test/testenv"
 )
 
 const fourPartitions = `{"partitions": 4, "key": ["k"], "columns": [{"name": "k", "type": "text"}, {"name": "n", "type": "int", "merge": "sum"}]}`
@@ -224,7 +225,27 @@ func TestAPauseWaitsForGroupsAndStopsTheRest(t *testing.T) {
 	requireEachSum(t, table, 1)
 }
 
-func TestAServerThatLosesTheTurnHelps(t *testing.T) {
+func TestAServerThatLosesTheTurnTakesTheFreeGroups(t *testing.T) {
+	testenv.Slow(t)
+	in := apptest.New(t, apptest.Postgres)
+	table := declareWide(in.Start(inGroups(1)), `, "auto_update": {"at_depth": 4}`)
+	// The test plays a server that keeps taking the turn, and applies nothing.
+	claim := func() {
+		tx, err := table.Server.DB.Begin(t.Context(), "t")
+		require.NoError(t, err)
+		defer tx.Release()
+		tx.Checkpoint.LastClaim = time.Now()
+		require.NoError(t, tx.Commit(t.Context()))
+	}
+	table.Write(addToKeys(1))
+	require.Eventually(t, func() bool {
+		claim()
+		return len(batchWidths(t, table)) == 4
+	}, 30*time.Second, 10*time.Millisecond)
+	requireEachSum(t, table, 1)
+}
+
+func TestHelpKeepsToBounds(t *testing.T) {
 	in := apptest.New(t, apptest.Postgres)
 	table := declareWide(in.Start(inGroups(1)), "")
 	table.Write(addToKeys(1))
