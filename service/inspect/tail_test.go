@@ -2,6 +2,7 @@ package inspect_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"strings"
@@ -31,9 +32,18 @@ type watchedQueue struct {
 	records atomic.Int64
 	// numbered makes every third record a second copy of the one before it.
 	numbered bool
+	// While rationed is set, only readsLeft reads succeed.
+	rationed  atomic.Bool
+	readsLeft atomic.Int64
 }
 
 func (q *watchedQueue) Read(ctx context.Context, topic string, spans []queue.Span, visit func(queue.Record) error) error {
+	if topic == "test.queue-owner" {
+		return q.Queue.Read(ctx, topic, spans, visit)
+	}
+	if q.rationed.Load() && q.readsLeft.Add(-1) < 0 {
+		return errors.New("the queue is down")
+	}
 	return q.Queue.Read(ctx, topic, spans, func(r queue.Record) error {
 		q.records.Add(1)
 		if q.numbered {
@@ -42,6 +52,18 @@ func (q *watchedQueue) Read(ctx context.Context, topic string, spans []queue.Spa
 		}
 		return visit(r)
 	})
+}
+
+// smallBatches ends batches inside records.
+var smallBatches = apply.Budget{Bytes: 8 << 10}
+
+// updateOneBatch starts an update, and has the queue fail after its first batch.
+func updateOneBatch(t *testing.T, server *servicetest.Server, q *watchedQueue, stream string) {
+	t.Helper()
+	q.readsLeft.Store(1)
+	q.rationed.Store(true)
+	defer q.rationed.Store(false)
+	_, _ = server.Updater.Update(t.Context(), stream, update.Options{})
 }
 
 // reader returns a Service of its own on a server's database, whose tails have so much memory.
@@ -82,6 +104,42 @@ func TestOnlyTheFirstPendingReadReadsTheBacklog(t *testing.T) {
 		f.Write("t", addOne)
 		assert.Equal(t, "a=6001", pendingOf(t, s, "a"))
 		assert.EqualValues(t, 2, q.records.Load(), "the new record, and the one before it to check the log")
+	})
+}
+
+func TestATailFollowsACheckpointIntoARecord(t *testing.T) {
+	in := servicetest.New(t)
+	q := &watchedQueue{Queue: in.Queue}
+	server := in.Start(func(config *service.Config) {
+		config.Budget = smallBatches
+		config.Queue = q
+	})
+	server.Declare("t", servicetest.Counter)
+	var body strings.Builder
+	for i := range 1000 {
+		fmt.Fprintf(&body, `%s{"k": "other%d", "n": 1}`, addOne, i)
+	}
+	server.Write("t", body.String())
+	require.Equal(t, "a=1000", pendingOf(t, server.Inspect, "a"))
+
+	updateOneBatch(t, server, q, "t")
+	applied := in.Number("SELECT n FROM t WHERE k = 'a'")
+	require.True(t, 0 < applied && applied < 1000, "the update must end inside the record, and applied %d", applied)
+	assert.Equal(t, "a=1000", pendingOf(t, reader(server, q, mempool.New(1<<20), 1<<20), "a"), "a new tail")
+
+	// The stored row is now the one that the hot row was folded onto, but the checkpoint is not.
+	in.Exec("DELETE FROM t")
+	assert.Equal(t, fmt.Sprintf("a=%d", 1000-applied), pendingOf(t, server.Inspect, "a"))
+}
+
+func TestATailStartsAgainUnderAForcedDefinition(t *testing.T) {
+	withCounter(t, func(t *testing.T, f fixture) {
+		f.Write("t", `{"k": "a", "n": 2} {"k": "a", "n": 3}`)
+		assert.Equal(t, "a=5", f.pending("a"))
+		f.Pause("t")
+		_, err := f.TryDeclare("t", strings.Replace(servicetest.Counter, "sum", "max", 1), admin.DeclareOptions{Force: true})
+		require.NoError(t, err)
+		assert.Equal(t, "a=3", f.pending("a"))
 	})
 }
 
@@ -179,6 +237,7 @@ type history struct {
 	t      *testing.T
 	in     *servicetest.Install
 	server *servicetest.Server
+	queue  *watchedQueue
 	// stream is the name of the table's stream, and settings is the part of the table's definition that never changes.
 	stream, settings string
 	requests         []intake.Request
@@ -238,11 +297,8 @@ func (h *history) step() {
 		h.send(h.requests[h.IntN(len(h.requests))])
 	case n < 29:
 		_, _ = h.server.Updater.Update(ctx, h.stream, update.Options{MaxRecords: int64(h.IntN(4)), Partitions: []int{h.IntN(2)}})
-	case n < 31: // An update that fails may leave the checkpoint inside a record.
-		h.in.Exec(fmt.Sprintf(`CREATE TRIGGER stop BEFORE UPDATE ON t WHEN new.v > %d BEGIN SELECT abs(-9223372036854775807 - 1); END`,
-			h.writes-h.IntN(200)))
-		_, _ = h.server.Updater.Update(ctx, h.stream, update.Options{})
-		h.in.Exec("DROP TRIGGER stop")
+	case n < 31:
+		updateOneBatch(h.t, h.server, h.queue, h.stream)
 	case n < 34:
 		h.in.Exec([]string{"UPDATE t SET n = n + 1000", "DELETE FROM t WHERE k = 'hot'"}[h.IntN(2)])
 	case n < 36:
@@ -264,9 +320,10 @@ func TestATailAgreesWithReadingTheLog(t *testing.T) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			h := &history{Rand: rand.New(rand.NewPCG(seed, 0)), t: t, in: servicetest.New(t)}
 			q := &watchedQueue{Queue: h.in.Queue, numbered: seed%4 < 2}
+			h.queue = q
 			h.server = h.in.Start(func(config *service.Config) {
-				config.Budget = apply.Budget{Bytes: 1 << 20, Writes: 70}
-				config.Queue = numberedTopics{Queue: h.in.Queue, watched: q}
+				config.Budget = smallBatches
+				config.Queue = q
 			})
 			h.stream = "t"
 			h.settings = `"partitions": 2, "version": "v", "ops": ["merge", "delete", "set", "insert", "update"]`
@@ -297,17 +354,4 @@ func TestATailAgreesWithReadingTheLog(t *testing.T) {
 			}
 		})
 	}
-}
-
-// numberedTopics reads the streams' topics through a watchedQueue, and leaves that of the pairing alone.
-type numberedTopics struct {
-	queue.Queue
-	watched *watchedQueue
-}
-
-func (q numberedTopics) Read(ctx context.Context, topic string, spans []queue.Span, visit func(queue.Record) error) error {
-	if topic == "test.queue-owner" {
-		return q.Queue.Read(ctx, topic, spans, visit)
-	}
-	return q.watched.Read(ctx, topic, spans, visit)
 }
