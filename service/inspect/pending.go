@@ -110,7 +110,7 @@ func (r *pendingRead) run(ctx context.Context) (Page, error) {
 
 // foldTail folds the row's writes from its stream's tail, after bringing that up to date.
 func (r *pendingRead) foldTail(ctx context.Context, seen *observation) (*pendingStore, error) {
-	t, err := r.tails.acquire(ctx, seen.table.Stream.Name)
+	t, err := r.tails.acquire(ctx, seen)
 	if err != nil {
 		return nil, err
 	}

@@ -43,6 +43,8 @@ type tail struct {
 	turn  *semaphore.Weighted
 	users int
 	idle  *time.Timer
+	// latest is the last to have begun of the descriptions that reads have brought.
+	latest description
 
 	// borrowed is the memory that the tail has from the pool.
 	borrowed int

@@ -231,6 +231,24 @@ func TestAnIDInTwoPartitionsCountsOnce(t *testing.T) {
 	}
 }
 
+func TestARetriedRejectCanTakeTheIDOfAQueuedWrite(t *testing.T) {
+	withCounter(t, func(t *testing.T, f fixture) {
+		f.Declare("t", servicetest.Counter+`, "id": ["id"], "unknown_fields": "ignore"`)
+		f.Write("t", `{"id": 1, "k": "a", "n": -1}`)
+		f.Update("t")
+		f.Write("t", `{"id": 2, "k": "a", "n": 5}`)
+		f.Write("t", `{"id": 3, "k": "a", "n": 10}`)
+		assert.Equal(t, "a=15", f.pending("a"))
+
+		_, err := f.Admin.Retry(t.Context(), "t", 1, []byte(`{"id": 2, "k": "a", "n": 1}`))
+		require.NoError(t, err)
+		foreseen := f.pending("a")
+		f.Update("t")
+		assert.Equal(t, "a=11", foreseen)
+		assert.EqualValues(t, 11, f.in.Number("SELECT n FROM t"))
+	})
+}
+
 // A history is random events on one table, after each of which a tail must agree with reading the log.
 type history struct {
 	*rand.Rand

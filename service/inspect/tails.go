@@ -28,7 +28,7 @@ type tails struct {
 	pool  *mempool.Pool
 	limit int
 
-	// mu guards what follows, and each tail's users and idle. A read may take it while it holds a tail.
+	// mu guards what follows, and each tail's users, idle and latest. A read may take it while it holds a tail.
 	mu       sync.Mutex
 	byStream map[string]*tail
 	borrowed int
@@ -38,12 +38,18 @@ func newTails(pool *mempool.Pool, limit int) *tails {
 	return &tails{pool: pool, limit: limit, byStream: map[string]*tail{}}
 }
 
-// acquire waits until the caller has a stream's tail to itself. The caller must release it.
-func (all *tails) acquire(ctx context.Context, stream string) (*tail, error) {
-	t := all.addUser(stream)
+// acquire waits until the caller has the tail of an observed stream to itself. The caller must release it.
+// The observation gets the latest description that any read has brought, so that one catch-up serves all that wait.
+func (all *tails) acquire(ctx context.Context, seen *observation) (*tail, error) {
+	t := all.addUser(seen.table.Stream.Name, seen.description)
 	if err := t.turn.Acquire(ctx, 1); err != nil {
 		all.removeUser(t)
 		return nil, err
+	}
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	if t.latest.log.Topic == seen.log.Topic && t.latest.log.Check(&seen.checkpoint) == nil {
+		seen.description = t.latest
 	}
 	return t, nil
 }
@@ -53,7 +59,7 @@ func (t *tail) release() {
 	t.all.removeUser(t)
 }
 
-func (all *tails) addUser(stream string) *tail {
+func (all *tails) addUser(stream string, described description) *tail {
 	all.mu.Lock()
 	defer all.mu.Unlock()
 	t := all.byStream[stream]
@@ -63,6 +69,9 @@ func (all *tails) addUser(stream string) *tail {
 		all.byStream[stream] = t
 	}
 	t.users++
+	if described.number > t.latest.number {
+		t.latest = described
+	}
 	return t
 }
 
