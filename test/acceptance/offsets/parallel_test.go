@@ -301,3 +301,23 @@ func TestASmallBacklogTakesOneTransaction(t *testing.T) {
 	table.Update()
 	assert.Equal(t, []int{4}, batchWidths(t, table))
 }
+
+// A group's batch ends early once it holds very many keys, and must not pass the records that it has not read.
+func TestGroupsApplyMoreKeyedRecordsThanOneBatchTakes(t *testing.T) {
+	testenv.Slow(t)
+	const keyed = 40_000
+	in := apptest.New(t, apptest.Postgres)
+	server := in.Start(inGroups(2))
+	table := declareWide(server, "")
+	revision := server.Service.Catalog.Cached("t").Revision
+	records := []queue.Record{{Partition: 1, Value: []byte(`{"k": "b", "n": 1}`), Revision: revision}}
+	for i := range keyed {
+		records = append(records, queue.Record{Value: []byte(`{"k": "a", "n": 1}`), Revision: revision, IdempotencyKey: fmt.Sprint(i)})
+	}
+	require.NoError(t, in.Queue.Append(t.Context(), in.Namespace+".t", records))
+
+	table.Update()
+	assert.JSONEq(t, fmt.Sprintf(`[{"k": "a", "n": %d}, {"k": "b", "n": 1}]`, keyed), table.Rows())
+	assert.GreaterOrEqual(t, len(batchWidths(t, table)), 3)
+	assert.NotContains(t, batchWidths(t, table), 4)
+}
