@@ -67,7 +67,7 @@ func (u *Updater) Help(ctx context.Context, name string, options Options) {
 	if !r.mayHaveGroups() {
 		return
 	}
-	r.prefetched = prefetchLog(ctx, u.queue, u.catalog.Topic(name))
+	r.prefetched = prefetchLog(ctx, u.queue, u.catalog.Topic(name), options.described)
 	defer r.prefetched.wait()
 	_ = r.drainGroups(ctx) // The other server starts from the checkpoint, whatever became of a commit here.
 	if report, _ := r.finish(nil); report.Writes > 0 {

@@ -156,8 +156,14 @@ type prefetchedLog struct {
 	done chan struct{}
 }
 
-func prefetchLog(ctx context.Context, q queue.Queue, topic string) *prefetchedLog {
+// prefetchLog asks for a description, unless it is given one.
+func prefetchLog(ctx context.Context, q queue.Queue, topic string, described *checkpoint.Log) *prefetchedLog {
 	p := &prefetchedLog{done: make(chan struct{})}
+	if described != nil {
+		p.log = *described
+		close(p.done)
+		return p
+	}
 	go func() {
 		defer close(p.done)
 		p.log, _ = checkpoint.Describe(ctx, q, topic)
@@ -166,6 +172,25 @@ func prefetchLog(ctx context.Context, q queue.Queue, topic string) *prefetchedLo
 }
 
 func (p *prefetchedLog) wait() { <-p.done }
+
+// describeAll describes the streams' logs in one call, which costs Kafka far less than a call for each.
+// It leaves nil for a log that fails or is late, so that a broker that is down delays only its own streams for long.
+func (u *Updater) describeAll(ctx context.Context, streams []*catalog.Stream) []*checkpoint.Log {
+	const timeout = 500 * time.Millisecond
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	topics := make([]string, len(streams))
+	for i, stream := range streams {
+		topics[i] = stream.Topic
+	}
+	logs := make([]*checkpoint.Log, len(streams))
+	for i, log := range u.queue.Describe(ctx, topics...) {
+		if log.Err == nil {
+			logs[i] = &checkpoint.Log{Log: log, Queue: u.queue, Topic: topics[i]}
+		}
+	}
+	return logs
+}
 
 // errLogLate ends a transaction that would otherwise hold its slot, and on SQLite the whole
 // file, for as long as the queue is silent.

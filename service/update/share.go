@@ -60,10 +60,11 @@ func (s *sharedUpdates) takeNext() *pendingUpdate {
 }
 
 // startOrJoin returns an update that will fix its ends after this call. A bounded one is the caller's alone.
+// So is one whose log is described already, since that may lack the writes of a caller who comes later.
 func (u *Updater) startOrJoin(name string, options Options) *pendingUpdate {
 	shared := &u.state(name).anyTime
 	switch {
-	case options.bounded():
+	case options.bounded(), options.described != nil:
 		shared = new(sharedUpdates)
 	case options.keepRelatedWindows:
 		shared = &u.state(name).inWindows

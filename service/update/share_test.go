@@ -2,6 +2,7 @@ package update_test
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -74,6 +75,55 @@ func TestCallersDuringAnUpdateShareTheNext(t *testing.T) {
 
 		assert.EqualValues(t, 2, server.updates.Load())
 		assert.EqualValues(t, 3, server.in.Number("SELECT n FROM t"))
+	})
+}
+
+func TestALaterCallerDoesNotShareAnUpdateOfAllTables(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		server := startStalled(t)
+		var callers sync.WaitGroup
+		callers.Go(func() { server.Update("t") })
+		synctest.Wait()
+		callers.Go(func() {
+			assert.NoError(t, server.Updater.UpdateAll(t.Context(), server.Catalog.All(), update.Options{})[0].Err)
+		})
+		synctest.Wait()
+
+		// UpdateAll has described the log, though its update has yet to begin.
+		server.Write("t", addOne)
+		callers.Go(func() { server.Update("t") })
+		synctest.Wait()
+		server.release()
+		callers.Wait()
+
+		assert.EqualValues(t, 2, server.in.Number("SELECT n FROM t"))
+	})
+}
+
+// A queueOfSingleTopics never answers a Describe of several topics, as if one of them had lost its broker.
+type queueOfSingleTopics struct{ queue.Queue }
+
+func (q queueOfSingleTopics) Describe(ctx context.Context, topics ...string) []queue.Log {
+	if len(topics) < 2 {
+		return q.Queue.Describe(ctx, topics...)
+	}
+	<-ctx.Done()
+	return slices.Repeat([]queue.Log{{Err: ctx.Err()}}, len(topics))
+}
+
+func TestAnUpdateOfAllTablesOutlivesTheirJointDescription(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		server := servicetest.New(t).Start(func(config *service.Config) { config.Queue = queueOfSingleTopics{config.Queue} })
+		for _, name := range []string{"t", "u"} {
+			server.Declare(name, servicetest.Counter)
+			server.Write(name, addOne)
+		}
+		outcomes := server.Updater.UpdateAll(t.Context(), server.Catalog.All(), update.Options{})
+		require.Len(t, outcomes, 2)
+		for _, outcome := range outcomes {
+			require.NoError(t, outcome.Err)
+			assert.EqualValues(t, 1, outcome.Report.Writes)
+		}
 	})
 }
 

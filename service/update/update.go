@@ -132,6 +132,8 @@ type Options struct {
 	keepOwnWindows bool
 	// keepRelatedWindows does that for the related tables that the update involves. See RespectWindows.
 	keepRelatedWindows bool
+	// described, if set, is the log as it was at some moment since the call. See describeAll.
+	described *checkpoint.Log
 }
 
 // bounded reports whether the update may stop short of the high watermark by its caller's choice.
@@ -202,7 +204,7 @@ func refuseAfterClose() (Report, error) {
 // execute is one update from start to end.
 func (u *Updater) execute(ctx context.Context, name string, options Options) (Report, error) {
 	r := u.newRun(name, options)
-	r.prefetched = prefetchLog(ctx, u.queue, u.catalog.Topic(name))
+	r.prefetched = prefetchLog(ctx, u.queue, u.catalog.Topic(name), options.described)
 	defer r.prefetched.wait() // The queue must not be closed under it.
 
 	if r.mayHaveGroups() {
@@ -259,11 +261,14 @@ func (u *Updater) UpdateAll(ctx context.Context, streams []*catalog.Stream, opti
 		ctx = context.WithoutCancel(ctx)
 	}
 	outcomes := make([]Outcome, len(streams))
+	logs := u.describeAll(ctx, streams)
 	var group errgroup.Group
 	// The Locker bounds the work. This is high so that streams that wait for locks hold up no others.
 	group.SetLimit(16 * checkpoint.MaxTransactions)
 	for i, stream := range streams {
 		group.Go(func() error {
+			options := options
+			options.described = logs[i]
 			outcomes[i].Report, outcomes[i].Err = u.Update(ctx, stream.Name, options)
 			return nil
 		})
