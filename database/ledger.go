@@ -191,7 +191,7 @@ const HistoryLength = 1000
 
 // AddEvent puts an event in the stream's history, as JSON, in place of the oldest if it is full.
 // It is stored by the commit.
-func (l *Ledger) AddEvent(_ context.Context, event any) error {
+func (l *Ledger) AddEvent(event any) error {
 	text, err := json.Marshal(event)
 	if err != nil {
 		return err

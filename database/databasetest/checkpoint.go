@@ -21,7 +21,7 @@ func onlyACommitLasts(f *fixture) {
 
 	tx, err := f.db.Begin(f.Context(), f.Name())
 	require.NoError(f, err)
-	require.NoError(f, tx.AddEvent(f.Context(), "lost"))
+	require.NoError(f, tx.AddEvent("lost"))
 	tx.Release()
 
 	entry, err := f.db.Entry(f.Context(), f.Name())

@@ -47,7 +47,7 @@ func groupsCommitSideBySide(f *fixture) {
 	for p, tx := range groups {
 		require.NoError(f, tx.LockEntry(f.Context()))
 		tx.Checkpoint.Partitions[p].Offset = 7
-		require.NoError(f, tx.AddEvent(f.Context(), p))
+		require.NoError(f, tx.AddEvent(p))
 		require.NoError(f, tx.Commit(f.Context()))
 	}
 

@@ -127,7 +127,7 @@ func rejectsKeepBytes(f *fixture) {
 func historyIsARing(f *fixture) {
 	f.commit(func(tx *database.Tx) {
 		for i := range database.HistoryLength + 1 {
-			require.NoError(f, tx.AddEvent(f.Context(), i))
+			require.NoError(f, tx.AddEvent(i))
 		}
 	})
 	events, err := f.db.History(f.Context(), f.Name(), 2*database.HistoryLength)
@@ -227,7 +227,7 @@ func erasingLeavesOtherStreams(f *fixture) {
 				entry := &database.DedupEntry{ID: database.DedupID(stream, 'x', strconv.Itoa(i)), At: at}
 				require.NoError(f, tx.StoreDedupEntries(ctx, []*database.DedupEntry{entry}))
 				require.NoError(f, tx.AddRejects(ctx, []database.Reject{{QueuedAt: at}}))
-				require.NoError(f, tx.AddEvent(ctx, i))
+				require.NoError(f, tx.AddEvent(i))
 				require.NoError(f, tx.SaveDedupRun(ctx, database.DedupRun{ID: int64(i)}))
 				require.NoError(f, tx.AddDedupPages(ctx, []database.DedupPage{{Number: i}}))
 			}

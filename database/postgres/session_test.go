@@ -34,7 +34,7 @@ func TestAFailedCheckpointIsNoUnknownCommit(t *testing.T) {
 
 			tx, err := db.Begin(t.Context(), "s")
 			require.NoError(t, err)
-			require.NoError(t, tx.AddEvent(t.Context(), "lost"))
+			require.NoError(t, tx.AddEvent("lost"))
 			tx.Checkpoint.Cover(1)
 			err = tx.Commit(t.Context())
 			tx.Release()

@@ -32,7 +32,7 @@ func (s *Service) SetPaused(ctx context.Context, name string, partitions []int, 
 			tx.Checkpoint.Partitions[p].Paused = paused
 		}
 		allPaused = pausedPartitions(&tx.Checkpoint)
-		return tx.AddEvent(ctx, pauseEvent{Event: checkpoint.NewEvent(kind), Paused: allPaused})
+		return tx.AddEvent(pauseEvent{Event: checkpoint.NewEvent(kind), Paused: allPaused})
 	})
 	if err != nil {
 		return nil, err

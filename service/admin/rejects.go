@@ -206,7 +206,7 @@ func applyRejects(ctx context.Context, tx *database.Tx, job apply.Job, rejects [
 			return apply.Result{}, err
 		}
 	}
-	if err := tx.AddEvent(ctx, retryEvent{Event: checkpoint.NewEvent("retry"), Counts: result.Counts}); err != nil {
+	if err := tx.AddEvent(retryEvent{Event: checkpoint.NewEvent("retry"), Counts: result.Counts}); err != nil {
 		return apply.Result{}, err
 	}
 	return result, nil
@@ -390,7 +390,7 @@ func (s *Service) discard(
 		if count == 0 {
 			return checkpoint.ErrRollBack
 		}
-		return tx.AddEvent(ctx, discardEvent{Event: checkpoint.NewEvent("discard"), Discarded: count})
+		return tx.AddEvent(discardEvent{Event: checkpoint.NewEvent("discard"), Discarded: count})
 	})
 	if err != nil {
 		return 0, err

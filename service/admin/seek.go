@@ -54,7 +54,7 @@ func (s *Service) Seek(ctx context.Context, name string, seek Seek) (client.Seek
 		if err := checkpoint.Move(ctx, &log, &tx.Checkpoint, queueSpans(result.Partitions)); err != nil {
 			return err
 		}
-		return tx.AddEvent(ctx, seekEvent{Event: checkpoint.NewEvent("seek"), SeekResult: result})
+		return tx.AddEvent(seekEvent{Event: checkpoint.NewEvent("seek"), SeekResult: result})
 	})
 	if err != nil {
 		return client.SeekResult{}, err

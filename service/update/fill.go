@@ -89,7 +89,7 @@ func (r *run) fillBatch(ctx context.Context, tx *checkpoint.Tx, stream *catalog.
 		Event: checkpoint.NewEvent("fill"), Counts: b.counts, DurationMS: millisecondsSince(started),
 		Partitions: []queue.Span{{Partition: due.partition, From: due.writes.From.Offset, To: reached.Offset}},
 	}}
-	if err := tx.AddEvent(ctx, event); err != nil {
+	if err := tx.AddEvent(event); err != nil {
 		return batch{}, err
 	}
 	if err := tx.Commit(ctx); err != nil {

@@ -45,7 +45,7 @@ func (r *run) skipGap(ctx context.Context, seen *checkpoint.Gap) error {
 			return err
 		}
 		skipped = &SkippedGap{Cause: gap.Cause, Partitions: spans}
-		return tx.AddEvent(ctx, gapEvent{checkpoint.NewEvent("gap"), *skipped})
+		return tx.AddEvent(gapEvent{checkpoint.NewEvent("gap"), *skipped})
 	})
 	r.plan = nil
 	if err != nil || skipped == nil {

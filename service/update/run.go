@@ -197,7 +197,7 @@ func (r *run) commitBatch(ctx context.Context, tx *checkpoint.Tx, spans []queue.
 		event := batchEvent{
 			Event: checkpoint.NewEvent("update"), Counts: b.counts, Partitions: b.spans, DurationMS: millisecondsSince(started),
 		}
-		if err := tx.AddEvent(ctx, event); err != nil {
+		if err := tx.AddEvent(event); err != nil {
 			return batch{}, err
 		}
 	}
