@@ -25,9 +25,11 @@ type backlog struct {
 // queue fills a topic for each backlog. mergeq makes them, so that peers read
 // topics with the same settings.
 func (l *lab) queue(ctx context.Context, backlogs ...*backlog) error {
+	config := l.rig.Config
+	config.Profiles = "" // Filling is not measured.
 	for _, b := range backlogs {
 		b.namespace = l.rig.Namespace()
-		if err := l.rig.With(ctx, func(r *rig.Rig) error { return b.fill(ctx, r) }); err != nil {
+		if err := config.With(ctx, func(r *rig.Rig) error { return b.fill(ctx, r) }); err != nil {
 			return err
 		}
 	}

@@ -20,10 +20,10 @@ type runCommand struct {
 	rig.Services
 	Cases    *regexp.Regexp `short:"c" default:"." help:"Run the cases whose names match."`
 	Runs     int            `default:"3" help:"Runs of each contender."`
-	LongRuns int            `default:"1" help:"Runs in the events, ids, file and memory cases, which are slow."`
+	LongRuns int            `default:"1" help:"Runs in the streams, events, ids, file and memory cases, which are slow."`
 	Scale    float64        `default:"1" help:"Multiplies every size and time limit."`
 	Timeout  time.Duration  `default:"1m" help:"Fail a case if one run takes longer; five times as long in the slow cases."`
-	Profiles string         `type:"path" placeholder:"DIR" help:"Save mergeq's CPU profiles under DIR/CASE/CONTENDER."`
+	Profiles string         `type:"path" placeholder:"DIR" help:"Save mergeq's CPU profiles under DIR/CASE/CONTENDER, or DIR/CASE/shared for servers that outlive a run."`
 	Binary   string         `type:"existingfile" placeholder:"FILE" help:"Time this mergeq, rather than building one."`
 }
 
@@ -90,12 +90,14 @@ func (c *runCommand) runCase(ctx context.Context, results report.File, b benchma
 		l.runs = c.LongRuns
 		l.timeout = 5 * c.Timeout
 	}
+	config := rig.Config{Services: c.Services, Binary: c.Binary}
 	if c.Profiles != "" {
 		l.profiles = filepath.Join(c.Profiles, b.name)
+		config.Profiles = filepath.Join(l.profiles, "shared")
 	}
 	start := time.Now()
 	result := report.Result{Case: b.name, Scale: c.Scale}
-	err := rig.Config{Services: c.Services, Binary: c.Binary}.With(ctx, func(r *rig.Rig) (err error) {
+	err := config.With(ctx, func(r *rig.Rig) (err error) {
 		l.rig = r
 		result.Rows, err = b.measure(ctx, &l)
 		return err

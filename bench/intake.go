@@ -63,6 +63,22 @@ func oneConnection(ctx context.Context, l *lab) ([]report.Row, error) {
 	}, nil
 }
 
+// oneClient sends each batch only when the one before it is acknowledged.
+func oneClient(ctx context.Context, l *lab) ([]report.Row, error) {
+	const path = batchPath + ", from one client"
+	t := newTraffic(l.hot(workload.Plain(), hotWrites), batchSize, 1).lasting(l.limit(2 * time.Second))
+	embedded := newContender("embedded", t.trial(embeddedStack))
+	kafka := newContender("Kafka", t.trial(kafkaStack))
+	upsert := newContender("a batch of upserts a request", t.trial(upsertHandler))
+	if err := l.runInTurn(ctx, embedded, upsert, kafka); err != nil {
+		return nil, err
+	}
+	return []report.Row{
+		compare(path, intakeRate, embedded, upsert).AtLeast(10),
+		compare(path, intakeRate, kafka, upsert).AtLeast(10),
+	}, nil
+}
+
 func wholePath(ctx context.Context, l *lab) ([]report.Row, error) {
 	const path = "First POST to last row committed"
 	t := l.batches()

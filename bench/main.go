@@ -7,6 +7,7 @@
 // new processes and stores from package rig, and its writes from package workload.
 // Trials that send writes over HTTP are built from traffic.go, those that drain a
 // filled topic from backlog.go, and those that time single calls from step.go.
+// The scenarios of streams.go take their events and tables from feed.go.
 package main
 
 import (

@@ -17,18 +17,20 @@ type variant struct {
 	tables int  // Zero is one.
 	single bool // One write a request.
 	keyed  bool // With idempotency keys.
+	// The least ratios to the plain shape that are wanted on Kafka. Zero is no target.
+	intakeTarget, updateTarget float64
 }
 
 // The first of each family is what the others are compared with.
 var families = [][]variant{
 	{
 		{name: "plain", shape: workload.Plain()},
-		{name: "40 columns", shape: workload.Wide()},
+		{name: "40 columns", shape: workload.Wide(40)},
 		{name: "composite key", shape: workload.Composite()},
-		{name: "JSON rules", shape: workload.Documents()},
+		{name: "JSON rules", shape: workload.Documents(), updateTarget: 0.5},
 		{name: "sparse writes", shape: workload.Sparse()},
-		{name: "8 partitions", shape: workload.Plain().Partitioned(8)},
-		{name: "200 tables", shape: workload.Plain(), tables: 200},
+		{name: "8 partitions", shape: workload.Plain().Partitioned(8), intakeTarget: 0.7},
+		{name: "200 tables", shape: workload.Plain(), tables: 200, updateTarget: 0.5},
 	},
 	{
 		{name: "single writes", shape: workload.Plain(), single: true},
@@ -46,12 +48,24 @@ func shapes(stack rig.Stack) measure {
 			if err := l.runInTurn(ctx, contenders...); err != nil {
 				return nil, err
 			}
-			for _, c := range contenders[1:] {
-				rows = append(rows, compare("Intake", intakeRate, c, contenders[0]), compare("Update", updateRate, c, contenders[0]))
+			for i := 1; i < len(family); i++ {
+				rows = append(rows, family[i].rows(stack, contenders[i], contenders[0])...)
 			}
 		}
 		return rows, nil
 	}
+}
+
+func (v variant) rows(stack rig.Stack, ours, plain *contender) []report.Row {
+	intake := compare("Intake", intakeRate, ours, plain)
+	update := compare("Update", updateRate, ours, plain)
+	if stack == rig.Kafka && v.intakeTarget > 0 {
+		intake = intake.AtLeast(v.intakeTarget)
+	}
+	if stack == rig.Kafka && v.updateTarget > 0 {
+		update = update.AtLeast(v.updateTarget)
+	}
+	return []report.Row{intake, update}
 }
 
 func (v variant) trial(l *lab, stack rig.Stack) trial {

@@ -29,7 +29,7 @@ func dial(ctx context.Context, base *url.URL, header string) (*connection, error
 		Conn:       conn,
 		replies:    bufio.NewReader(conn),
 		beforePath: "POST " + base.Path,
-		afterPath:  " HTTP/1.1\r\nHost: " + base.Host + "\r\nContent-Type: application/x-ndjson\r\n" + header,
+		afterPath:  " HTTP/1.1\r\nHost: " + base.Host + "\r\n" + header,
 	}, nil
 }
 

@@ -5,6 +5,7 @@
 package load
 
 import (
+	"cmp"
 	"context"
 	"net/url"
 	"runtime"
@@ -34,6 +35,7 @@ func Bodies(requests []Request) (bodies [][]byte) {
 type Plan struct {
 	URL         string
 	Header      string // Added to every request.
+	ContentType string // The default is NDJSON.
 	Connections int
 	// Limit, if set, is the time after which no request starts.
 	Limit time.Duration
@@ -76,9 +78,10 @@ func (p Plan) connect(ctx context.Context) ([]*connection, error) {
 	if err != nil {
 		return nil, err
 	}
+	header := "Content-Type: " + cmp.Or(p.ContentType, "application/x-ndjson") + "\r\n" + p.Header
 	var connections []*connection
 	for range p.Connections {
-		conn, err := dial(ctx, base, p.Header)
+		conn, err := dial(ctx, base, header)
 		if err != nil {
 			return connections, err
 		}

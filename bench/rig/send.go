@@ -1,9 +1,11 @@
 package rig
 
 import (
+	"bytes"
 	"context"
 	"encoding/binary"
 	"fmt"
+	"iter"
 	"net/http"
 	"strconv"
 	"time"
@@ -15,13 +17,17 @@ import (
 	"mergeq/bench/workload"
 	"mergeq/client"
 	"mergeq/test/harness"
+	"mergeq/test/harness/kafkaadmin"
 )
 
 // Requests returns the workload as requests of size writes, for a plan whose URL is that of the tables.
-func Requests(w workload.Workload, size int) []load.Request {
+func Requests(w workload.Workload, size int) []load.Request { return RequestsFrom(w, 0, size) }
+
+// RequestsFrom is Requests without the writes before start.
+func RequestsFrom(w workload.Workload, start, size int) []load.Request {
 	var requests []load.Request
 	path := "/" + w.Table + "/writes"
-	for _, body := range w.Batches(size) {
+	for _, body := range w.BatchesFrom(start, size) {
 		requests = append(requests, load.Request{Path: path, Body: body})
 	}
 	return requests
@@ -90,6 +96,51 @@ func (s *Server) update(ctx context.Context, tables []workload.Workload) (map[st
 // Produce appends each write to the topic as a record of its own, many times
 // faster than one request a write would. If keyed, each has an idempotency key.
 func (s Services) Produce(ctx context.Context, topic string, w workload.Workload, keyed bool) error {
+	sequences := make([]uint64, w.Partitions)
+	return s.produce(ctx, func(yield func(*kafka.Message) bool) {
+		for write, value := range w.Batches(1) {
+			partition := w.Partition(write)
+			record := newRecord(topic, partition, value)
+			// The key is as in mergeq's own records, since an update pays for reading it.
+			sequences[partition]++
+			record.Key = binary.BigEndian.AppendUint64([]byte("\x00mergeq-sender-"), sequences[partition])
+			if keyed {
+				record.Key = append(record.Key, " "+IdempotencyKey(write)...)
+			}
+			if !yield(record) {
+				return
+			}
+		}
+	})
+}
+
+// ForeignTopic creates a topic that is not mergeq's, with a record for each line, and returns its name.
+func (r *Rig) ForeignTopic(ctx context.Context, lines []byte) (string, error) {
+	topic := r.Namespace() + ".foreign"
+	err := kafkaadmin.With(r.Kafka, func(admin *kafka.AdminClient) error {
+		results, err := admin.CreateTopics(ctx, []kafka.TopicSpecification{{Topic: topic, NumPartitions: 1}})
+		if err == nil && results[0].Error.Code() != kafka.ErrNoError {
+			return results[0].Error
+		}
+		return err
+	})
+	if err != nil {
+		return "", err
+	}
+	return topic, r.produce(ctx, func(yield func(*kafka.Message) bool) {
+		for line := range bytes.Lines(lines) {
+			if !yield(newRecord(topic, 0, line)) {
+				return
+			}
+		}
+	})
+}
+
+func newRecord(topic string, partition int, value []byte) *kafka.Message {
+	return &kafka.Message{TopicPartition: kafka.TopicPartition{Topic: &topic, Partition: int32(partition)}, Value: value}
+}
+
+func (s Services) produce(ctx context.Context, records iter.Seq[*kafka.Message]) error {
 	producer, err := kafka.NewProducer(&kafka.ConfigMap{
 		"bootstrap.servers":            s.Kafka,
 		"enable.idempotence":           true,
@@ -104,20 +155,8 @@ func (s Services) Produce(ctx context.Context, topic string, w workload.Workload
 	}
 	defer producer.Close()
 
-	sequences := make([]uint64, w.Partitions)
-	for write, value := range w.Batches(1) {
-		partition := w.Partition(write)
-		record := kafka.Message{
-			TopicPartition: kafka.TopicPartition{Topic: &topic, Partition: int32(partition)},
-			Value:          value,
-		}
-		// The key is as in mergeq's own records, since an update pays for reading it.
-		sequences[partition]++
-		record.Key = binary.BigEndian.AppendUint64([]byte("\x00mergeq-sender-"), sequences[partition])
-		if keyed {
-			record.Key = append(record.Key, " "+IdempotencyKey(write)...)
-		}
-		if err := producer.Produce(&record, nil); err != nil {
+	for record := range records {
+		if err := producer.Produce(record, nil); err != nil {
 			return err
 		}
 	}

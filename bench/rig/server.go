@@ -45,6 +45,7 @@ type Server struct {
 	// StartUp is the time from starting the process until it was ready.
 	StartUp time.Duration
 
+	env      []string // Names its stores.
 	profiler harness.API
 }
 
@@ -75,6 +76,17 @@ func (r *Rig) Mergeq(ctx context.Context, options Options, tables ...workload.Wo
 		return nil, err
 	}
 	return server, nil
+}
+
+// Join starts another server on the stores of the first, and warms it up.
+func (r *Rig) Join(ctx context.Context, first *Server) error {
+	server, err := r.serve(ctx, first.env, false)
+	if err != nil {
+		return err
+	}
+	server.Token = first.Token
+	server.Database = first.Database
+	return server.warmUp(ctx)
 }
 
 // makeStores returns a new database, and the variables that name it and the stack's other stores.
@@ -139,7 +151,7 @@ func (r *Rig) serve(ctx context.Context, env []string, heap bool) (*Server, erro
 	}
 	startUp := time.Since(start)
 
-	s := &Server{Server: server, StartUp: startUp, profiler: harness.API{URL: "http://" + profiler}}
+	s := &Server{Server: server, StartUp: startUp, env: env, profiler: harness.API{URL: "http://" + profiler}}
 	if r.Profiles != "" {
 		r.profile(ctx, s.profiler)
 	}

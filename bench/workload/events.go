@@ -2,6 +2,7 @@ package workload
 
 import (
 	"encoding/binary"
+	"encoding/hex"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -80,6 +81,15 @@ func (events Events) CountingRepeats() Events {
 		all[i].repeat = false
 	}
 	return all
+}
+
+// WithOwnCustomers returns the events with a customer for each id, so that they make as many rows.
+func (events Events) WithOwnCustomers() Events {
+	spread := slices.Clone(events)
+	for i := range spread {
+		spread[i].Customer = hex.EncodeToString(spread[i].ID[:8])
+	}
+	return spread
 }
 
 // JSON returns the events as NDJSON.

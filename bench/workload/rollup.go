@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -62,6 +63,17 @@ var (
 		holds: func(group []*Event, numbers [3]float64) bool {
 			return totals(group) == usage{calls: numbers[0], input: numbers[1], output: numbers[2]}
 		},
+	}
+	// HourlyInIndia has hours that begin at half past those of UTC.
+	HourlyInIndia = RollUp{
+		Table:    "usage_hourly_in_india",
+		fields:   strings.Replace(Hourly.fields, `"bucket": "hour"`, `"bucket": "hour", "time_zone": "Asia/Kolkata"`, 1),
+		selected: Hourly.selected,
+		keyOf: func(e *Event) rowKey {
+			const half = 30 * time.Minute
+			return rowKey{e.Customer, e.Model, e.Time.Add(half).Truncate(time.Hour).Add(-half).Unix()}
+		},
+		holds: Hourly.holds,
 	}
 	Daily = RollUp{
 		Table: "usage_daily",

@@ -39,27 +39,30 @@ func Overwriting() Shape {
 	return shape
 }
 
-// Wide repeats the values of Plain up to 40 columns.
-func Wide() Shape {
+// Wide repeats the values of Plain up to so many columns.
+func Wide(columns int) Shape {
 	shape := Plain()
-	shape.Values = slices.Repeat(shape.Values, 10)[:39]
+	shape.Values = slices.Repeat(shape.Values, columns)[:columns-1]
 	for i := range shape.Values {
 		shape.Values[i].Name += fmt.Sprint("_", i)
 	}
 	return shape
 }
 
-// Sparse is Wide with about three values a write.
+// Sparse is 40 columns Wide, with about three values a write.
 func Sparse() Shape {
-	shape := Wide()
+	shape := Wide(40)
 	shape.Sparsity = 13
 	return shape
 }
 
+// Tenants is the number of values that the first key column of Composite has.
+const Tenants = 50
+
 // Composite is Plain with a key of an integer, a timestamp and a text.
 func Composite() Shape {
 	shape := Plain()
-	shape.Key = []Column{number("tenant", "", 0).modulo(50), timestamp("period", "").modulo(7), shape.Key[0]}
+	shape.Key = []Column{number("tenant", "", 0).modulo(Tenants), timestamp("period", "").modulo(7), shape.Key[0]}
 	return shape
 }
 

@@ -60,17 +60,44 @@ func (w Workload) merge() [][]int64 {
 			continue
 		}
 		w.draw(write, values)
-		key := w.keyOf(write)
-		if rows[key] == nil {
-			rows[key] = slices.Repeat([]int64{absent}, len(values))
-		}
-		for i, value := range values {
-			if value != absent {
-				rows[key][i] = w.Values[i].fold(rows[key][i], value)
-			}
-		}
+		w.apply(rows, w.keyOf(write), values)
 	}
 	return rows
+}
+
+// apply folds a write's values into the row of its key.
+func (w Workload) apply(rows [][]int64, key int, values []int64) {
+	if rows[key] == nil {
+		rows[key] = slices.Repeat([]int64{absent}, len(values))
+	}
+	for i, value := range values {
+		if value != absent {
+			rows[key][i] = w.Values[i].fold(rows[key][i], value)
+		}
+	}
+}
+
+// A Change is a write to a table with a text key, and the row that it leaves.
+type Change struct {
+	Key string
+	// Rank is 0 for the hottest key of a hot workload, 1 for the next, and so on.
+	Rank       int
+	Write, Row json.RawMessage
+}
+
+// Changes returns one for each write from start on.
+func (w Workload) Changes(start int) (changes []Change) {
+	rows := w.First(start).merge()
+	values := make([]int64, len(w.Values))
+	for write := start; write < w.Writes; write++ {
+		key := w.keyOf(write)
+		w.draw(write, values)
+		w.apply(rows, key, values)
+		changes = append(changes, Change{
+			Key: w.keyText(key), Rank: key, Write: w.appendRow(nil, key, values), Row: w.appendRow(nil, key, rows[key]),
+		})
+	}
+	return changes
 }
 
 // scan visits each stored row, formatted as appendRow formats it.

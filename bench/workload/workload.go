@@ -80,7 +80,11 @@ func (w Workload) Copies(n int) []Workload {
 }
 
 // HottestKey returns the text key that most writes of a hot workload go to.
-func (w Workload) HottestKey() string { return strings.Trim(string(w.Key[0].format(nil, 0)), `"`) }
+func (w Workload) HottestKey() string { return w.keyText(0) }
+
+func (w Workload) keyText(key int) string {
+	return strings.Trim(string(w.Key[0].format(nil, int64(key))), `"`)
+}
 
 // Partition returns a partition for the write that depends only on its key.
 func (w Workload) Partition(write int) int { return w.keyOf(write) % w.Partitions }
@@ -97,11 +101,14 @@ func (w Workload) Bad() (count int) {
 
 // Batches yields the writes as NDJSON, size at a time, each batch with the
 // number of its first write. The caller may keep the bytes.
-func (w Workload) Batches(size int) iter.Seq2[int, []byte] {
+func (w Workload) Batches(size int) iter.Seq2[int, []byte] { return w.BatchesFrom(0, size) }
+
+// BatchesFrom is Batches without the writes before start.
+func (w Workload) BatchesFrom(start, size int) iter.Seq2[int, []byte] {
 	return func(yield func(int, []byte) bool) {
 		values := make([]int64, len(w.Values))
 		capacity := 0
-		for first := 0; first < w.Writes; first += size {
+		for first := start; first < w.Writes; first += size {
 			batch := make([]byte, 0, capacity)
 			for write := first; write < min(first+size, w.Writes); write++ {
 				w.draw(write, values)
