@@ -8,8 +8,9 @@ import (
 	"mergeq/bench/workload"
 )
 
-// A backlog is a workload in a Kafka topic. It is queued once, and each trial
-// drains it into a new database.
+// A backlog is a workload in a Kafka topic. Each trial drains it into a new database. If lab.queue has filled the
+// topic, all trials share it. Otherwise each of mergeq's fills its own, which for a small backlog is quicker than
+// adopting one.
 type backlog struct {
 	workload.Workload
 	// size is the number of writes in a record.
@@ -37,7 +38,7 @@ func (l *lab) queue(ctx context.Context, backlogs ...*backlog) error {
 }
 
 func (b *backlog) fill(ctx context.Context, r *rig.Rig) error {
-	server, err := b.server(ctx, r)
+	server, err := r.Mergeq(ctx, rig.Options{Stack: rig.Kafka, Namespace: b.namespace}, b.Workload)
 	if err != nil {
 		return err
 	}
@@ -49,8 +50,14 @@ func (b *backlog) fill(ctx context.Context, r *rig.Rig) error {
 
 func (b *backlog) topic() string { return b.namespace + "." + b.Table }
 
+// server starts a mergeq that has the backlog ahead of it.
 func (b *backlog) server(ctx context.Context, r *rig.Rig) (*rig.Server, error) {
-	return r.Mergeq(ctx, rig.Options{Stack: rig.Kafka, Namespace: b.namespace}, b.Workload)
+	shared := b.namespace != ""
+	server, err := r.Mergeq(ctx, rig.Options{Stack: rig.Kafka, Namespace: b.namespace, Adopt: shared}, b.Workload)
+	if err != nil || shared {
+		return server, err
+	}
+	return server, server.Fill(ctx, b.Workload, b.size)
 }
 
 // prepare fills the table beforehand, if the backlog is for a full one.

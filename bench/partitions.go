@@ -15,14 +15,8 @@ import (
 // partitionedUpdates shows what more partitions add to an update, and what a second server adds to automatic ones.
 func partitionedUpdates(ctx context.Context, l *lab) ([]report.Row, error) {
 	// With rules that overwrite, the final table is the same whether it began empty or full.
-	distinct, err := l.queuePartitioned(ctx, workload.Distinct(workload.Overwriting(), l.size(distinctWrites/5)))
-	if err != nil {
-		return nil, err
-	}
-	hot, err := l.queuePartitioned(ctx, l.hot(workload.Plain(), hotWrites/2))
-	if err != nil {
-		return nil, err
-	}
+	distinct := partitioned(workload.Distinct(workload.Overwriting(), l.size(distinctWrites/5)))
+	hot := partitioned(l.hot(workload.Plain(), hotWrites/2))
 	var full []backlog
 	for _, b := range distinct {
 		b.full = true
@@ -53,17 +47,13 @@ func partitionedUpdates(ctx context.Context, l *lab) ([]report.Row, error) {
 	return rows, nil
 }
 
-// queuePartitioned queues the same writes on 1, 2 and 4 partitions.
-func (l *lab) queuePartitioned(ctx context.Context, w workload.Workload) (backlogs []backlog, err error) {
+// partitioned returns the same writes on 1, 2 and 4 partitions.
+func partitioned(w workload.Workload) (backlogs []backlog) {
 	for _, partitions := range []int{1, 2, 4} {
 		w.Partitions = partitions
-		b := backlog{Workload: w, size: batchSize}
-		if err := l.queue(ctx, &b); err != nil {
-			return nil, err
-		}
-		backlogs = append(backlogs, b)
+		backlogs = append(backlogs, backlog{Workload: w, size: batchSize})
 	}
-	return backlogs, nil
+	return backlogs
 }
 
 func byPartitions(backlogs []backlog) (contenders []*contender) {

@@ -17,9 +17,6 @@ const (
 
 func distinctUpdate(ctx context.Context, l *lab) ([]report.Row, error) {
 	b := &backlog{Workload: l.distinct(workload.Plain()), size: batchSize}
-	if err := l.queue(ctx, b); err != nil {
-		return nil, err
-	}
 	kafka := newContender("Kafka", b.update)
 	limit := newContender("a bare COPY", bareCopy(b.Workload))
 	if err := l.runInTurn(ctx, kafka, limit); err != nil {

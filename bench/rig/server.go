@@ -30,8 +30,10 @@ const (
 // Options choose how mergeq runs.
 type Options struct {
 	Stack Stack
-	// Namespace, if set, gives the server topics that may be filled already.
+	// Namespace, if set, is the prefix of the server's topics.
 	Namespace string
+	// Adopt takes over topics that an earlier server filled, which takes a few seconds.
+	Adopt bool
 	// Token, if set, is required of every request.
 	Token string
 	// Heap lets LiveHeap measure the server.
@@ -58,7 +60,7 @@ func (r *Rig) Mergeq(ctx context.Context, options Options, tables ...workload.Wo
 	if options.Token != "" {
 		env = append(env, "MERGEQ_TOKENS="+options.Token+" admin")
 	}
-	if options.Namespace != "" {
+	if options.Adopt {
 		if err := r.adopt(ctx, env); err != nil {
 			return nil, err
 		}

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 )
 
 // A rowKey names a row of any of the tables.
@@ -138,12 +140,16 @@ func nearP95(group []*Event, estimate float64) bool {
 
 // Verify checks every row of the tables.
 func (events Events) Verify(ctx context.Context, db *sql.DB, tables ...RollUp) error {
+	var group errgroup.Group
 	for _, r := range tables {
-		if err := r.verify(ctx, db, events); err != nil {
-			return fmt.Errorf("verify %s: %w", r.Table, err)
-		}
+		group.Go(func() error {
+			if err := r.verify(ctx, db, events); err != nil {
+				return fmt.Errorf("verify %s: %w", r.Table, err)
+			}
+			return nil
+		})
 	}
-	return nil
+	return group.Wait()
 }
 
 func (r RollUp) verify(ctx context.Context, db *sql.DB, events Events) error {
