@@ -88,7 +88,13 @@ func (s *Session) Claim(ctx context.Context, claims []Claim) error {
 			matches = matches[1:]
 		}
 		unstored = s.pending.appendMatches(unstored[:0], c.Hash)
-		s.contested = s.contested || slices.ContainsFunc(unstored, c.contests)
+		if slices.ContainsFunc(unstored, c.contests) {
+			s.contested = true
+			// An update that overtook a read has taken this copy for the first, but the read has counted the other.
+			if s.Ledger == nil && slices.ContainsFunc(stored, c.isOwn) {
+				stored = stored[:0]
+			}
+		}
 		c.added = 0
 		if c.decide(stored, unstored, s.window()) && !s.CheckOnly {
 			s.pending.add(c.Entry)
