@@ -92,11 +92,12 @@ func TestRecordsThatCameBeforeAreDropped(t *testing.T) {
 	assert.Equal(t, []database.Producer{{Highest: 4, At: records[4].Time}}, result.Last[0].Producers)
 }
 
-func TestFollowingOneRowClaimsOnlyTheKeysOfItsRecords(t *testing.T) {
+func TestFollowingOneRowClaimsTheKeysOfOtherRowsToo(t *testing.T) {
 	bound := counterTable(t)
-	records := recordsOf(`{"k":1,"n":1} {"k":2,"n":1}`, `{"k":2,"n":1}`)
+	records := recordsOf(`{"k":1,"n":1} {"k":2,"n":1}`, `{"k":2,"n":1}`, `{"k":1,"n":10}`)
 	records[0].IdempotencyKey = "a"
 	records[1].IdempotencyKey = "b"
+	records[2].IdempotencyKey = "b"
 	_, key, err := bound.ParseKey([]string{"1"})
 	require.NoError(t, err)
 	job := jobOf(bound, records)
@@ -105,7 +106,7 @@ func TestFollowingOneRowClaimsOnlyTheKeysOfItsRecords(t *testing.T) {
 	db := newFakeDatabase()
 	db.mustRun(t, job)
 	assert.Equal(t, map[int64]int64{1: 1}, db.column(columnN))
-	assert.Equal(t, 1, db.runs.Entries())
+	assert.Equal(t, 2, db.runs.Entries())
 }
 
 func TestIdempotencyKeysAloneDoNotEndAJob(t *testing.T) {
