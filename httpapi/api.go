@@ -19,7 +19,7 @@
 //   - Connections and headers: package connlimit.
 //   - Request bodies, what they are unpacked or converted to, and the records made of them: bodyMemory
 //     (budget.go). A body is charged as it arrives (body.go, receive.go).
-//   - Reads and their answers: answerMemory, a mempool.Pool. A call's reservation lasts until its answer is sent.
+//   - Reads and their answers: the service's AnswerMemory. A call's reservation lasts until its answer is sent.
 //
 // A slow client keeps its share only while no other request wants it (stall.go). Apart from memory, only
 // so many requests may read the queue at once (readSlots).
@@ -65,9 +65,6 @@ const (
 	maxMergedReads = 2
 )
 
-// answerMemory is what all reads and their answers may hold together.
-const answerMemory = 160 << 20
-
 // Config is what the API serves, and to whom.
 type Config struct {
 	Service *service.Service
@@ -106,7 +103,7 @@ func New(config Config) *API {
 	a := &API{
 		Config:      config,
 		bodies:      budget{limit: bodyMemory},
-		answers:     mempool.New(answerMemory),
+		answers:     config.Service.AnswerMemory,
 		recordReads: make(readSlots, maxRecordReads),
 		mergedReads: make(readSlots, maxMergedReads),
 		refusalLog:  rate.NewLimiter(rate.Every(time.Second), 10),

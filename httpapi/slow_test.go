@@ -51,7 +51,7 @@ func (r *deadlineRecorder) SetWriteDeadline(deadline time.Time) error {
 
 func TestAnIdleHTTP2StreamHasNoDeadline(t *testing.T) {
 	w := &deadlineRecorder{ResponseRecorder: httptest.NewRecorder()}
-	c := &call{api: &API{answers: mempool.New(answerMemory)}, w: w, r: &http.Request{ProtoMajor: 2}}
+	c := &call{api: &API{answers: mempool.New(160 << 20)}, w: w, r: &http.Request{ProtoMajor: 2}}
 	require.NoError(t, c.sendPart([]byte("a record\n")))
 	assert.NotZero(t, w.deadline)
 	require.NoError(t, c.flush())

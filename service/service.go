@@ -25,6 +25,7 @@ import (
 	"mergeq/service/checkpoint"
 	"mergeq/service/inspect"
 	"mergeq/service/intake"
+	"mergeq/service/mempool"
 	"mergeq/service/pairing"
 	"mergeq/service/schedule"
 	"mergeq/service/update"
@@ -59,6 +60,9 @@ func Adopt(ctx context.Context, config Config) (pairing.Adoption, error) {
 	return pairing.Adopt(ctx, config.pairing())
 }
 
+// answerBytes is the reads' share of the server's memory.
+const answerBytes = 160 << 20
+
 // A Service is all that the API can ask for.
 type Service struct {
 	Catalog *catalog.Catalog
@@ -66,6 +70,9 @@ type Service struct {
 	Intake  *intake.Service
 	Updater *update.Updater
 	Inspect *inspect.Service
+	// AnswerMemory is what all reads and their answers may hold together. The cache
+	// for pending reads borrows from it, so that it can take nothing from updates.
+	AnswerMemory *mempool.Pool
 
 	config     Config
 	monitor    *pairing.Monitor
@@ -94,7 +101,7 @@ func Start(ctx context.Context, config Config) (*Service, error) {
 	}
 	locker := checkpoint.NewLocker(checkpoint.LockerConfig{DB: db, Catalog: streams, Publisher: publisher, Guard: monitor.Guard, Log: log})
 
-	s := &Service{Catalog: streams, config: config, monitor: monitor}
+	s := &Service{Catalog: streams, AnswerMemory: mempool.New(answerBytes), config: config, monitor: monitor}
 	s.Updater = update.New(update.Config{
 		DB: db, Queue: config.Queue, Catalog: streams, Locker: locker, Publisher: publisher, Log: log,
 		Budget: budget, Parallelism: config.Parallelism, Observe: config.Observe,
@@ -102,7 +109,7 @@ func Start(ctx context.Context, config Config) (*Service, error) {
 	s.Intake = intake.New(intake.Config{DB: db, Queue: config.Queue, Catalog: streams, Publisher: publisher, Updater: s.Updater})
 	s.Inspect = inspect.New(inspect.Config{
 		DB: db, Queue: config.Queue, Catalog: streams, Publisher: publisher, BatchBytes: budget.Bytes, DedupCache: s.Updater.DedupCache(),
-		TailMemory: s.Updater.Memory(), TailBytes: inspect.DefaultTailBytes,
+		TailMemory: s.AnswerMemory, TailBytes: inspect.DefaultTailBytes,
 	})
 	s.Admin = admin.New(admin.Config{
 		DB: db, Queue: config.Queue, Catalog: streams, Locker: locker, Publisher: publisher, Updater: s.Updater, Log: log,
@@ -153,6 +160,7 @@ func (s *Service) Close() {
 	s.stop()
 	s.background.Wait()
 	s.Updater.Close()
+	s.Inspect.Close()
 	s.monitor.Stop(context.Background())
 }
 

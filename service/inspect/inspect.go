@@ -68,6 +68,9 @@ func New(config Config) *Service {
 	}
 }
 
+// Close drops the tails, whose timers would keep them in memory.
+func (s *Service) Close() { s.tails.evictUnused() }
+
 // History returns a stream's latest updates, seeks and other events, newest first.
 func (s *Service) History(ctx context.Context, stream *catalog.Stream, limit int) ([]jsontext.Value, error) {
 	return s.db.History(ctx, stream.Name, limit)

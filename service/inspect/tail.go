@@ -35,6 +35,8 @@ const (
 	verifyInterval = time.Second
 	// fullPause is how long a tail that ran out of memory stays empty, unless the backlog halves.
 	fullPause = 30 * time.Second
+	// maxHotRows is how many hot rows one read folds ahead. Each costs a trip to the database, while other reads wait.
+	maxHotRows = 256
 )
 
 // A tail belongs to the read that has acquired it.
@@ -322,11 +324,11 @@ func keyRowOf(w *apply.Sifted) table.Row {
 	return row
 }
 
-// takeHotRows yields a table's hot rows, and takes each off the list.
+// takeHotRows yields at most maxHotRows of a table's hot rows, and takes each off the list.
 func (t *tail) takeHotRows(name string) iter.Seq[hotRow] {
 	held := t.held.tables[name]
 	return func(yield func(hotRow) bool) {
-		for len(held.hot) > 0 {
+		for range min(len(held.hot), maxHotRows) {
 			hot := held.hot[0]
 			held.hot = slices.Delete(held.hot, 0, 1)
 			if row := held.rows[hot.key]; row != nil {

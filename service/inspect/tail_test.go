@@ -35,11 +35,16 @@ type watchedQueue struct {
 	// While rationed is set, only readsLeft reads succeed.
 	rationed  atomic.Bool
 	readsLeft atomic.Int64
+	// beforeRead, if set, is called by the next read alone.
+	beforeRead atomic.Pointer[func()]
 }
 
 func (q *watchedQueue) Read(ctx context.Context, topic string, spans []queue.Span, visit func(queue.Record) error) error {
 	if topic == "test.queue-owner" {
 		return q.Queue.Read(ctx, topic, spans, visit)
+	}
+	if before := q.beforeRead.Swap(nil); before != nil {
+		(*before)()
 	}
 	if q.rationed.Load() && q.readsLeft.Add(-1) < 0 {
 		return errors.New("the queue is down")
@@ -175,6 +180,25 @@ func TestATailKeepsToItsMemoryAndGivesItBack(t *testing.T) {
 	})
 }
 
+func TestATailBorrowsFromAnswersAndYieldsToALargeOne(t *testing.T) {
+	withCounter(t, func(t *testing.T, f fixture) {
+		const all = 160 << 20
+		f.Write("t", addOne)
+		require.Equal(t, "a=1", f.pending("a"))
+		require.False(t, f.AnswerMemory.Borrow(all), "the tail has some")
+
+		small, large := f.AnswerMemory.Reserve(), f.AnswerMemory.Reserve()
+		require.NoError(t, small.Ensure(1<<20))
+		small.Release()
+		require.False(t, f.AnswerMemory.Borrow(all), "a small answer leaves the tail alone")
+
+		require.NoError(t, large.Ensure(all))
+		assert.Equal(t, "a=1", f.pending("a"), "read from the log")
+		large.Release()
+		assert.True(t, f.AnswerMemory.Borrow(all), "the tail has given all back")
+	})
+}
+
 func TestPendingReadsBesideUpdatesCountEachWriteOnce(t *testing.T) {
 	in := servicetest.New(t)
 	in.Exec(servicetest.CheckedCounter)
@@ -229,6 +253,44 @@ func TestAnIDInTwoPartitionsCountsOnce(t *testing.T) {
 		require.NoError(t, err)
 		assert.Equal(t, fmt.Sprintf("a=%d", 1+first), pendingOf(t, server.Inspect, "a"))
 	}
+}
+
+// The tail takes one copy for the first. An update takes the other, after a read has got its row and checkpoint.
+func TestAnIDCountsOnceWhenAnUpdateOvertakesTheRead(t *testing.T) {
+	in := servicetest.New(t)
+	server := in.Start()
+	server.Declare("t", servicetest.Counter+`, "partitions": 2, "id": ["id"], "unknown_fields": "ignore"`)
+	q := &watchedQueue{Queue: in.Queue}
+	s := reader(server, q, mempool.New(1<<20), 1<<20)
+	appendCopy := func(partition int) {
+		record := queue.Record{Partition: partition, Value: []byte(`{"id": 1, "k": "a", "n": 1}`)}
+		require.NoError(t, in.Queue.Append(t.Context(), "test.t", []queue.Record{record}))
+	}
+	appendCopy(0)
+	require.Equal(t, "a=1", pendingOf(t, s, "a"))
+
+	appendCopy(1)
+	q.beforeRead.Store(new(func() {
+		_, err := server.Updater.Update(t.Context(), "t", update.Options{Partitions: []int{1}})
+		assert.NoError(t, err)
+	}))
+	assert.Equal(t, "a=1", pendingOf(t, s, "a"), "the read that is overtaken")
+	require.EqualValues(t, 1, in.Number("SELECT n FROM t"))
+	assert.Equal(t, "a=1", pendingOf(t, s, "a"), "the next read")
+}
+
+func TestAKeyThatARequestToOtherRowsHasTakenIsForeseen(t *testing.T) {
+	withCounter(t, func(t *testing.T, f fixture) {
+		f.Write("t", addOne)
+		for _, body := range []string{`{"k": "b", "n": 1}`, addOne} {
+			_, err := f.Intake.Write(t.Context(), f.Catalog.Cached("t"), intake.Request{Body: []byte(body), IdempotencyKey: "key"})
+			require.NoError(t, err)
+		}
+		assert.Equal(t, "a=1", f.pending("a"), "from the tail")
+		assert.Equal(t, "a=1", pendingOf(t, reader(f.Server, f.in.Queue, nil, 0), "a"), "from the log")
+		f.Update("t")
+		assert.EqualValues(t, 1, f.in.Number("SELECT n FROM t WHERE k = 'a'"))
+	})
 }
 
 func TestARetriedRejectCanTakeTheIDOfAQueuedWrite(t *testing.T) {

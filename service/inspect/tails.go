@@ -35,7 +35,11 @@ type tails struct {
 }
 
 func newTails(pool *mempool.Pool, limit int) *tails {
-	return &tails{pool: pool, limit: limit, byStream: map[string]*tail{}}
+	all := &tails{pool: pool, limit: limit, byStream: map[string]*tail{}}
+	if limit > 0 {
+		pool.OnShortage(all.evictUnused)
+	}
+	return all
 }
 
 // acquire waits until the caller has the tail of an observed stream to itself. The caller must release it.
@@ -65,7 +69,7 @@ func (all *tails) addUser(stream string, described description) *tail {
 	t := all.byStream[stream]
 	if t == nil {
 		t = &tail{all: all, turn: semaphore.NewWeighted(1), lastRead: map[string]time.Time{}}
-		t.idle = time.AfterFunc(tailIdleTime, func() { all.evict(stream, t) })
+		t.idle = time.AfterFunc(tailIdleTime, func() { all.evictIdle(stream, t) })
 		all.byStream[stream] = t
 	}
 	t.users++
@@ -82,10 +86,26 @@ func (all *tails) removeUser(t *tail) {
 	t.idle.Reset(tailIdleTime)
 }
 
-func (all *tails) evict(stream string, t *tail) {
+// evictIdle is called by a tail's timer.
+func (all *tails) evictIdle(stream string, t *tail) {
 	all.mu.Lock()
 	defer all.mu.Unlock()
+	all.evict(stream, t)
+}
+
+// evictUnused drops every tail that no read holds or waits for.
+func (all *tails) evictUnused() {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	for stream, t := range all.byStream {
+		all.evict(stream, t)
+	}
+}
+
+// evict drops a tail and repays its memory, unless it has users. The caller holds mu.
+func (all *tails) evict(stream string, t *tail) {
 	if t.users == 0 && all.byStream[stream] == t {
+		t.idle.Stop() // The timer would keep the tail's memory alive.
 		delete(all.byStream, stream)
 		all.setBorrowed(t, 0)
 	}

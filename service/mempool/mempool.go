@@ -31,6 +31,8 @@ type Pool struct {
 	mu   sync.Mutex
 	// waiting counts the calls of Await, whose amounts must stay within reach.
 	waiting int
+	// reclaim is what OnShortage was given, or nil.
+	reclaim func()
 }
 
 // New returns a Pool of so many bytes.
@@ -52,6 +54,17 @@ func (p *Pool) Borrow(bytes int) bool {
 func (p *Pool) Repay(bytes int) {
 	p.lent.Add(-int64(bytes))
 	p.free.Release(int64(bytes))
+}
+
+// OnShortage names a function that has a cache Repay what it can without waiting. It is called for work that
+// would not fit in the pool even alone, on that work's goroutine. It must be set before the pool is used.
+func (p *Pool) OnShortage(reclaim func()) { p.reclaim = reclaim }
+
+// makeRoom asks for borrowed memory back, if a reservation of so many bytes cannot do without it.
+func (p *Pool) makeRoom(total int) {
+	if p.reclaim != nil && total > p.capacity() {
+		p.reclaim()
+	}
 }
 
 // capacity is the most that one reservation can get.
@@ -80,6 +93,7 @@ func (r *Reservation) Ensure(total int) error {
 	if r.pool == nil {
 		return nil
 	}
+	r.pool.makeRoom(total)
 	missing := min(total, r.pool.capacity()) - r.held
 	if missing <= 0 {
 		return nil
@@ -103,6 +117,7 @@ func (r *Reservation) Await(ctx context.Context, total int) error {
 	}
 	r.pool.addWaiting(1)
 	defer r.pool.addWaiting(-1)
+	r.pool.makeRoom(total)
 	total = min(total, r.pool.capacity())
 	if err := r.pool.free.Acquire(ctx, int64(total)); err != nil {
 		return err

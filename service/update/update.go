@@ -103,9 +103,6 @@ func New(config Config) *Updater {
 	return u
 }
 
-// Memory returns the updates' share of the server's memory, for caches to borrow from.
-func (u *Updater) Memory() *mempool.Pool { return u.memory }
-
 // DedupCache returns the server's cache for looking up ids and idempotency keys.
 func (u *Updater) DedupCache() *dedup.Cache { return u.dedupCache }
 
