@@ -12,6 +12,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"mergeq/service/update"
 	"mergeq/test/apptest"
 	"mergeq/test/harness"
 	"mergeq/test/testenv"
@@ -33,6 +34,30 @@ func TestThroughPgBouncer(t *testing.T) {
 	counts(t, `{"rows": [{"n": 4}]}`, tables[1].Get("/rows?key=199"))
 	require.Equal(t, "800", query(t, in, "SELECT sum(n) FROM t"))
 	require.Len(t, tables[0].Get("/rejects").Get("rejects").Array(), 4)
+}
+
+// The servers run more groups than the pool has connections, and each group's lock must end with its transaction.
+func TestGroupsThroughPgBouncer(t *testing.T) {
+	in := onPostgres(t)
+	in.Database = startPgBouncer(t, in.Database)
+	in.Exec("CREATE TABLE t (k text PRIMARY KEY, n bigint CHECK (n >= 0), a text)")
+	inGroups := func(o *apptest.Options) { o.Service.Parallelism = update.Parallelism{Groups: 4, GroupWrites: 1} }
+	tables := []apptest.Table{
+		in.Start(inGroups).Declare("t", apptest.With(apptest.Counter, `"partitions": 8`)), in.Start(inGroups).Table("t"),
+	}
+	for round := range 4 {
+		for _, table := range tables {
+			table.Write(lines(200, `{"k": "%d", "n": 1}`)+lines(10, `{"k": "bad%d", "n": -1}`), "Idempotency-Key", fmt.Sprint(round))
+		}
+		first, second := startUpdate(t, tables[0]), startUpdate(t, tables[1])
+		first()
+		require.Equal(t, fmt.Sprint(200*(round+1)), query(t, in, "SELECT sum(n) FROM t"))
+		second()
+	}
+	require.Len(t, tables[0].Get("/rejects").Get("rejects").Array(), 40)
+	events, err := tables[0].Server.DB.History(t.Context(), "t", 100)
+	require.NoError(t, err)
+	require.Greater(t, len(events), 16, "the updates were serial")
 }
 
 // startPgBouncer returns the URL of a transaction pool that wipes a connection after each transaction.
