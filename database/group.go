@@ -32,8 +32,9 @@ func (db *DB) HasGroups() bool {
 	return ok
 }
 
-// BeginGroup locks some partitions of a stream, in a database that HasGroups. It waits for a Tx from Begin, and
-// keeps those out, but not the transactions of other partitions. If one of its own is held, it returns ErrGroupBusy.
+// BeginGroup locks some partitions of a stream, in a database that HasGroups. It keeps out a Tx from Begin, but not
+// the transactions of other partitions. If one of its own is held, or Begin holds or awaits the stream, it returns
+// ErrGroupBusy. Waiting would let the groups of one locked stream keep the slots and connections that others need.
 //
 // The Tx may store rows, rejects, dedup entries and new runs of ids. It must call LockEntry before it changes
 // the checkpoint, adds an event or commits. The caller must Release it.

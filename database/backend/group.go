@@ -13,8 +13,8 @@ var ErrGroupBusy = errors.New("another transaction holds some of the partitions"
 // A GroupConnector is an Engine in which transactions on different partitions of a stream can run side by side.
 type GroupConnector interface {
 	// BeginGroup is Connector.Begin for some partitions. Its session and one from Begin exclude each other, and a
-	// Begin that is waiting goes before any later BeginGroup. It does not wait for the partitions' own rows:
-	// if one is locked or missing, it returns ErrGroupBusy.
+	// Begin that is waiting goes before any later BeginGroup. It waits for no lock: if Begin holds or awaits
+	// the stream, or a partition's row is locked or missing, it returns ErrGroupBusy.
 	BeginGroup(ctx context.Context, stream string, partitions []int) (GroupSession, error)
 }
 

@@ -73,17 +73,14 @@ func groupsAndWholeStreamsExcludeEachOther(f *fixture) {
 	if !f.withGroups() {
 		return
 	}
-	// Either call can only end with its context, however long that is.
-	briefly := func() context.Context {
-		ctx, cancel := context.WithTimeout(f.Context(), 200*time.Millisecond)
-		f.Cleanup(cancel)
-		return ctx
-	}
 	f.commit(func(*database.Tx) {
-		_, err := f.db.BeginGroup(briefly(), f.Name(), []int{0})
-		require.ErrorIs(f, err, context.DeadlineExceeded)
+		_, err := f.db.BeginGroup(f.Context(), f.Name(), []int{0})
+		require.ErrorIs(f, err, database.ErrGroupBusy)
 	})
 	f.beginGroup(1)
-	_, err := f.db.Begin(briefly(), f.Name())
+	// The call can only end with its context, however long that is.
+	briefly, cancel := context.WithTimeout(f.Context(), 200*time.Millisecond)
+	defer cancel()
+	_, err := f.db.Begin(briefly, f.Name())
 	require.ErrorIs(f, err, context.DeadlineExceeded)
 }

@@ -19,16 +19,15 @@ func (e *Engine) lockKey(stream string) int64 {
 	return int64(xxh3.HashString("mergeq stream\x00"+e.schema+"\x00"+stream) >> 1)
 }
 
-// shareStream is lockStream for a group.
-const shareStream = `SELECT pg_advisory_xact_lock_shared(%d); SET LOCAL lock_timeout = %d`
-
-const lockPartitions = `SELECT count(*) FROM (
+// lockPartitions returns how many of some partitions it has locked, which is none unless it can share the stream's lock.
+// That also fails while a Begin is waiting for the lock.
+const lockPartitions = `SELECT CASE WHEN pg_try_advisory_xact_lock_shared($3::bigint) THEN (SELECT count(*) FROM (
 	SELECT FROM own.partition_checkpoints WHERE table_name = $1 AND partition_number = ANY ($2::integer[]) FOR UPDATE SKIP LOCKED
-) locked`
+) locked) ELSE 0 END`
 
 // BeginGroup implements backend.GroupConnector.
 func (e *Engine) BeginGroup(ctx context.Context, stream string, partitions []int) (backend.GroupSession, error) {
-	s, err := e.beginWith(ctx, stream, fmt.Sprintf(shareStream, e.lockKey(stream), backend.LockWait.Milliseconds()))
+	s, err := e.beginWith(ctx, stream, fmt.Sprintf("SET LOCAL lock_timeout = %d", backend.LockWait.Milliseconds()))
 	if err != nil {
 		return nil, err
 	}
@@ -36,7 +35,7 @@ func (e *Engine) BeginGroup(ctx context.Context, stream string, partitions []int
 	for i, p := range partitions {
 		numbers[i] = int32(p)
 	}
-	locked, err := backend.ScanValue[int](s.QueryRowContext(ctx, e.dialect.Expand(lockPartitions), stream, numbers))
+	locked, err := backend.ScanValue[int](s.QueryRowContext(ctx, e.dialect.Expand(lockPartitions), stream, numbers, e.lockKey(stream)))
 	if err == nil && locked < len(partitions) {
 		err = backend.ErrGroupBusy
 	}

@@ -20,7 +20,7 @@
 //  5. the user's rows.
 //
 // A transaction on a group of partitions (Locker.BeginGroup) shares the turn and the stream's lock with other groups,
-// and has slots of its own. It takes its partitions' checkpoints without waiting, and the stream's own row last of all.
+// and has slots of its own. It takes that lock and its partitions' checkpoints without waiting, and the stream's own row last.
 //
 // Inside a transaction, memory is only tried for and never waited for.
 package checkpoint

@@ -199,6 +199,8 @@ type headStart struct {
 	// waiting holds the groups that have records left and no worker.
 	waiting []*group
 	stopped bool
+	// committedAt is when a worker last committed a batch.
+	committedAt time.Time
 }
 
 // work applies batches until no group is waiting, or some worker has stopped the head start.
@@ -265,6 +267,7 @@ func (h *headStart) advanceGroup(ctx context.Context, g *group) (done bool, err 
 
 	h.mu.Lock()
 	defer h.mu.Unlock()
+	h.committedAt = time.Now()
 	h.run.report.Add(b.counts)
 	for _, span := range b.spans {
 		h.run.report.Partitions[span.Partition].To = span.To
@@ -292,8 +295,16 @@ func (h *headStart) watchBusy(ctx context.Context, g *group) (done bool, err err
 		g.left = left
 		g.movedAt = time.Now()
 	}
-	if left > 0 && time.Since(g.movedAt) > stalledAfter {
+	if left > 0 && h.isStalled(g) {
 		return false, errSerial
 	}
 	return left == 0, nil
+}
+
+// isStalled reports whether neither a busy group nor any worker has made progress for long. The group's own
+// standstill is not enough: it may have been waiting in line, and be busy only for a moment's lock on the whole stream.
+func (h *headStart) isStalled(g *group) bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return min(time.Since(g.movedAt), time.Since(h.committedAt)) > stalledAfter
 }

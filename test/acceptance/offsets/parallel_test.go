@@ -15,6 +15,7 @@ import (
 
 	"mergeq/queue"
 	"mergeq/service/apply"
+	"mergeq/service/checkpoint"
 	"mergeq/service/update"
 	"mergeq/test/apptest"
 	"mergeq/test/testenv"
@@ -320,4 +321,27 @@ func TestGroupsApplyMoreKeyedRecordsThanOneBatchTakes(t *testing.T) {
 	assert.JSONEq(t, fmt.Sprintf(`[{"k": "a", "n": %d}, {"k": "b", "n": 1}]`, keyed), table.Rows())
 	assert.GreaterOrEqual(t, len(batchWidths(t, table)), 3)
 	assert.NotContains(t, batchWidths(t, table), 4)
+}
+
+// The groups of one stream can take all of a server's slots, so they must not keep those while the stream is locked.
+func TestALockedStreamHoldsUpNoOtherStreamsGroups(t *testing.T) {
+	in := apptest.New(t, apptest.Postgres)
+	server := in.Start(inGroups(checkpoint.MaxGroupTransactions))
+	locked := server.Declare("t", strings.Replace(fourPartitions, `"partitions": 4`, `"partitions": 16, "unknown_fields": "ignore"`, 1))
+	free := server.Declare("u", apptest.With(fourPartitions, `"unknown_fields": "ignore"`))
+	locked.Write(addToKeys(1))
+	tx, err := server.DB.Begin(t.Context(), "t") // The test plays another server.
+	require.NoError(t, err)
+	defer tx.Release()
+
+	wait := updateInBackground(t, locked)
+	const rounds = 3
+	for range rounds {
+		free.Write(addToKeys(1))
+		free.Update()
+	}
+	require.NoError(t, tx.Commit(t.Context()), "the other stream waited until the lock's holder was evicted")
+	assert.True(t, wait().Complete)
+	requireEachSum(t, locked, 1)
+	requireEachSum(t, free, rounds)
 }
