@@ -23,7 +23,7 @@ func (s *Service) SetPaused(ctx context.Context, name string, partitions []int, 
 		kind = "pause"
 	}
 	var allPaused []int
-	err := s.locker.TransactOn(ctx, name, func(ctx context.Context, tx *database.Tx, _ *catalog.Stream) error {
+	err := s.locker.TransactOn(ctx, name, func(_ context.Context, tx *database.Tx, _ *catalog.Stream) error {
 		chosen, err := checkpoint.SelectPartitions(partitions, len(tx.Checkpoint.Partitions))
 		if err != nil {
 			return err

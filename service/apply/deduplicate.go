@@ -67,6 +67,10 @@ func newDeduplicator(storage dedup.Storage, job *Job) deduplicator {
 // claim gives their verdicts to the records that start in a chunk, and then to its writes.
 func (d *deduplicator) claim(ctx context.Context, c *chunk) error {
 	d.sequences.claim(c.records)
+	// With ids every record matters, since a write to another row can take the id of one to this row.
+	if d.job.OnlyKey != "" && !c.router.HasIDs() && d.bytes() > manyKeysBytes {
+		ignoreKeysOfOtherRows(c)
+	}
 	if err := d.claimKeys(ctx, c); err != nil {
 		return err
 	}
@@ -136,6 +140,28 @@ func (d *deduplicator) unclaimFrom(c *chunk, end int) {
 func (d *deduplicator) flush(ctx context.Context) error { return d.session.Flush(ctx) }
 
 func (d *deduplicator) bytes() int { return d.session.Bytes() }
+
+// manyKeysBytes is half of what a read may hold of idempotency keys.
+const manyKeysBytes = dedup.MaxUnstored / 2 * dedup.BytesPerEntry
+
+// ignoreKeysOfOtherRows drops the idempotency keys of the records that have no write to Job.OnlyKey, so that one row
+// can be read behind any backlog. The read then overlooks it if a later request reuses one of them for this row.
+func ignoreKeysOfOtherRows(c *chunk) {
+	matters := map[*record]bool{}
+	if c.endsInsideRecord {
+		matters[c.writes[len(c.writes)-1].record] = true // Its later writes may be to the row.
+	}
+	for i := range c.writes {
+		if !c.writes[i].otherRow {
+			matters[c.writes[i].record] = true
+		}
+	}
+	for _, r := range c.records {
+		if !matters[r] {
+			r.keyHash = dedup.Hash{}
+		}
+	}
+}
 
 // sequences finds the records that a queue stored twice. See queue.Record.Sequence.
 type sequences struct {

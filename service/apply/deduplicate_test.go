@@ -1,7 +1,9 @@
 package apply
 
 import (
+	"context"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"testing"
 	"time"
@@ -15,6 +17,7 @@ import (
 	"mergeq/service/dedup"
 	"mergeq/service/dedup/deduptest"
 	"mergeq/table"
+	"mergeq/test/testenv"
 )
 
 func TestVerdictsOnAnIdempotencyKey(t *testing.T) {
@@ -107,6 +110,32 @@ func TestFollowingOneRowClaimsTheKeysOfOtherRowsToo(t *testing.T) {
 	db.mustRun(t, job)
 	assert.Equal(t, map[int64]int64{1: 1}, db.column(columnN))
 	assert.Equal(t, 2, db.runs.Entries())
+}
+
+func TestOneRowCanBeFollowedBehindMoreKeysThanAReadMayHold(t *testing.T) {
+	testenv.Slow(t)
+	bound := counterTable(t)
+	_, key, err := bound.ParseKey([]string{"1"})
+	require.NoError(t, err)
+	job := Job{Router: bound.Router(), OnlyKey: key, Budget: Budget{Bytes: 48 << 20, StoreWhenFull: true}}
+	job.Source = func(_ context.Context, visit func(queue.Record) error) error {
+		const others = dedup.MaxUnstored * 21 / 20
+		otherRow := []byte(`{"k":2}`)
+		for i := range int64(others) {
+			if err := visit(queue.Record{Offset: i, Value: otherRow, IdempotencyKey: fmt.Sprint(i)}); err != nil {
+				return err
+			}
+		}
+		own := queue.Record{Offset: others, Value: []byte(`{"k":1,"n":1}`), IdempotencyKey: "own"}
+		retry := own
+		retry.Offset++
+		return errors.Join(visit(own), visit(retry))
+	}
+
+	db := newFakeDatabase()
+	_, err = Run(t.Context(), rowsOnly(db), job)
+	require.NoError(t, err)
+	assert.Equal(t, map[int64]int64{1: 1}, db.column(columnN))
 }
 
 func TestIdempotencyKeysAloneDoNotEndAJob(t *testing.T) {
