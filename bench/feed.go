@@ -40,7 +40,7 @@ func (t fedTable) renamed(name string) fedTable {
 	return t
 }
 
-// named names the stream, and its tables after it.
+// named returns a copy whose stream has the given name, and whose tables are named after the stream.
 func (f feed) named(stream string) feed {
 	f.stream = stream
 	f.tables = slices.Clone(f.tables)
@@ -64,11 +64,18 @@ func (f feed) declare(ctx context.Context, server *rig.Server) error {
 	return nil
 }
 
-func (f feed) requests() (requests []load.Request) {
+// declareAndSend queues the events over HTTP, and returns the time of the sending alone.
+func (f feed) declareAndSend(ctx context.Context, server *rig.Server) (time.Duration, error) {
+	if err := f.declare(ctx, server); err != nil {
+		return 0, err
+	}
+	var requests []load.Request
 	for _, body := range f.bodies {
 		requests = append(requests, load.Request{Path: "/writes", Body: body})
 	}
-	return requests
+	plan := load.Plan{URL: server.URL + f.path(), ContentType: f.contentType, Connections: min(eventSenders, len(requests))}
+	sent, err := plan.Run(ctx, requests)
+	return sent.Elapsed, err
 }
 
 func (f feed) update(ctx context.Context, server *rig.Server) (time.Duration, error) {
@@ -127,7 +134,7 @@ func envelopeFeed(count int) feed {
 	return f
 }
 
-// flatFeed has the writes of a workload as events without ids. Its table has only the first so many of their values.
+// flatFeed has the writes of a workload as events without ids. Its table keeps the first few values of each.
 func flatFeed(w workload.Workload, values int) feed {
 	w.Racing = true
 	f := feed{settings: map[string]any{}, events: w.Writes, bodies: load.Bodies(rig.Requests(w, batchSize))}

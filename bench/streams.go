@@ -12,7 +12,6 @@ import (
 	"strconv"
 	"time"
 
-	"mergeq/bench/load"
 	"mergeq/bench/report"
 	"mergeq/bench/rig"
 	"mergeq/bench/workload"
@@ -37,10 +36,14 @@ var scenarioFamilies = [][]scenario{
 		{name: "Ten tables", large: 100_000, input: tenTableFeed, run: overHTTP},
 		{name: "Envelopes", large: 100_000, input: envelopeFeed, run: overHTTP},
 		{name: "A time zone", large: 100_000, input: timeZoneFeed, run: overHTTP},
-		{name: "Filling a new table", large: 100_000, input: plainFeed, run: byFilling},
-		{name: "A foreign topic", large: 100_000, input: plainFeed, run: fromTopic, kafkaOnly: true},
 		{name: "mergeq write", large: 100_000, input: plainFeed, run: byCommand},
 		{name: "Sketches, a row for each event", large: 1_000_000, input: sketchFeed, run: overHTTP},
+	},
+	{
+		// These time no intake, so neither does the scenario that they are compared with.
+		{name: "The update of nested events with ids", large: 100_000, input: plainFeed, run: updateAlone},
+		{name: "Filling a new table", large: 100_000, input: plainFeed, run: byFilling},
+		{name: "A foreign topic", large: 100_000, input: plainFeed, run: fromTopic, kafkaOnly: true},
 	},
 	{
 		{name: "Flat events without ids", large: 100_000, input: hotFeed, run: overHTTP},
@@ -100,6 +103,7 @@ func (s scenario) rows(c *contender, usual scenario) []report.Row {
 	return []report.Row{against(s.largeRate(), usual.largeRate()), against(s.smallTime(), usual.smallTime())}
 }
 
+// A scenarioInput is a scenario with its two feeds, which are made once for all trials.
 type scenarioInput struct {
 	scenario
 	few, many feed
@@ -109,6 +113,10 @@ func runScenarios(stack rig.Stack, inputs []scenarioInput) trial {
 	return func(ctx context.Context, r *rig.Rig) (sample, error) {
 		server, err := r.Mergeq(ctx, rig.Options{Stack: stack})
 		if err != nil {
+			return nil, err
+		}
+		// Otherwise the first scenario would pay for a cold server, and flatter those that are compared with it.
+		if _, err := overHTTP(ctx, r, server, inputs[0].many.named("warm_up")); err != nil {
 			return nil, err
 		}
 		result := sample{}
@@ -144,16 +152,20 @@ func (s scenario) measure(ctx context.Context, r *rig.Rig, server *rig.Server, f
 
 // overHTTP times the events from the first request to the last commit.
 func overHTTP(ctx context.Context, _ *rig.Rig, server *rig.Server, f feed) (time.Duration, error) {
-	if err := f.declare(ctx, server); err != nil {
-		return 0, err
-	}
-	plan := load.Plan{URL: server.URL + f.path(), ContentType: f.contentType, Connections: min(eventSenders, len(f.bodies))}
-	sent, err := plan.Run(ctx, f.requests())
+	sending, err := f.declareAndSend(ctx, server)
 	if err != nil {
 		return 0, err
 	}
-	took, err := f.update(ctx, server)
-	return sent.Elapsed + took, err
+	updating, err := f.update(ctx, server)
+	return sending + updating, err
+}
+
+// updateAlone times the update of events that are queued already.
+func updateAlone(ctx context.Context, _ *rig.Rig, server *rig.Server, f feed) (time.Duration, error) {
+	if _, err := f.declareAndSend(ctx, server); err != nil {
+		return 0, err
+	}
+	return f.update(ctx, server)
 }
 
 // byCommand times "mergeq write" of a file, with its start, and the update after it.

@@ -39,7 +39,7 @@ func Overwriting() Shape {
 	return shape
 }
 
-// Wide repeats the values of Plain up to so many columns.
+// Wide repeats the values of Plain until the table has the given number of columns, with its key.
 func Wide(columns int) Shape {
 	shape := Plain()
 	shape.Values = slices.Repeat(shape.Values, columns)[:columns-1]
@@ -49,7 +49,7 @@ func Wide(columns int) Shape {
 	return shape
 }
 
-// Sparse is 40 columns Wide, with about three values a write.
+// Sparse has 40 columns, and about three values a write.
 func Sparse() Shape {
 	shape := Wide(40)
 	shape.Sparsity = 13
