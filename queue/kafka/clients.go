@@ -20,8 +20,8 @@ var defaultProperties = rdkafka.ConfigMap{
 	"socket.timeout.ms":        10_000,
 	"reconnect.backoff.max.ms": 1000,
 	"enable.metrics.push":      false,
-	// A new client drops its bootstrap connection at the first answer, with any other request that is on it.
-	// It connects to a listed broker for that request only half this time after its start, or 11 ms at the least.
+	// A new client closes its bootstrap connection after the first answer, so other requests need a new connection.
+	// librdkafka spaces such connections by half of this, and by at least 11 ms. Its default would cost 50 ms.
 	"reconnect.backoff.ms": 20,
 	// A lone request leaves at once. Under load, a topicWriter groups the requests.
 	"linger.ms": 0,

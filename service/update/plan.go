@@ -174,7 +174,8 @@ func prefetchLog(ctx context.Context, q queue.Queue, topic string, described *ch
 func (p *prefetchedLog) wait() { <-p.done }
 
 // describeAll describes the streams' logs in one call, which costs Kafka far less than a call for each.
-// It leaves nil for a log that fails or is late, so that a broker that is down delays only its own streams for long.
+// It leaves nil for a log that fails or is late, and that stream's update then asks for itself.
+// So a broker that is down delays the other brokers' streams by no more than the timeout.
 func (u *Updater) describeAll(ctx context.Context, streams []*catalog.Stream) []*checkpoint.Log {
 	const timeout = 500 * time.Millisecond
 	ctx, cancel := context.WithTimeout(ctx, timeout)

@@ -179,7 +179,8 @@ func (r *run) applyBatch(ctx context.Context) (batch, error) {
 	return r.commitBatch(ctx, tx, spans, &result, started)
 }
 
-// commitBatch is the last two steps of a batch that began at some time, and has applied some of the planned spans.
+// commitBatch is the last two steps of a serial batch, and of a group's. The spans are those that were planned,
+// and the result says how much of them was applied.
 func (r *run) commitBatch(ctx context.Context, tx *checkpoint.Tx, spans []queue.Span, result *apply.Result, started time.Time) (batch, error) {
 	// 5. Move the checkpoint past what was applied.
 	cp := &tx.Checkpoint

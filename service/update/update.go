@@ -129,7 +129,8 @@ type Options struct {
 	keepOwnWindows bool
 	// keepRelatedWindows does that for the related tables that the update involves. See RespectWindows.
 	keepRelatedWindows bool
-	// described, if set, is the log as it was at some moment since the call. See describeAll.
+	// described, if set, is the log as UpdateAll found it. It holds every write that was acknowledged
+	// before that call, but may lack later ones, so no other caller may share the update.
 	described *checkpoint.Log
 }
 
