@@ -68,8 +68,8 @@ func (c *tableChooser) bytes() int {
 type fanOut struct {
 	destination
 	branches []*branch
-	// limit is the most writes in a portion. It shrinks when a write has to wait, since the rows of those after it
-	// were then loaded in vain.
+	// limit is the most writes in a portion. It shrinks when a portion ends early, since the rows
+	// of the writes after that were then looked for in vain.
 	limit int
 }
 
@@ -113,7 +113,8 @@ func (f *fanOut) flush(ctx context.Context) error {
 
 // add loads and folds one portion of the writes. It ends before a write that must wait until a row has been stored.
 func (f *fanOut) add(ctx context.Context, writes []*write) (int, error) {
-	writes, err := f.loadPortion(ctx, writes[:min(f.limit, len(writes))])
+	offered := min(f.limit, len(writes))
+	writes, err := f.loadPortion(ctx, writes[:offered])
 	if err != nil {
 		return 0, err
 	}
@@ -123,15 +124,15 @@ func (f *fanOut) add(ctx context.Context, writes []*write) (int, error) {
 			return i, f.flush(ctx)
 		}
 	}
+	if len(writes) < offered {
+		f.limit = firstPortion
+	}
 	f.limit = max(f.limit, 2*len(writes))
 	return len(writes), nil
 }
 
 // loadPortion returns as many of the first writes as every table has prepared its rows for. That may be none.
 func (f *fanOut) loadPortion(ctx context.Context, writes []*write) ([]*write, error) {
-	for _, b := range f.branches {
-		writes = writes[:min(b.portionSize, len(writes))]
-	}
 	growth := 0
 	for _, b := range f.branches {
 		b.left = portion{}

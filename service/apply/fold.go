@@ -42,7 +42,8 @@ type rowBuffer struct {
 	loadColumns []int
 	// loadsEveryRow turns blind updates off.
 	loadsEveryRow bool
-	// portionSize is the most writes whose rows are loaded at once. It never grows past maxPortionSize.
+	// portionSize is the most rows that a portion adds or loads. Writes to rows that are ready do not count.
+	// It never grows past maxPortionSize.
 	portionSize, maxPortionSize int
 	// hidesRows is set if row-level security may hide a row, so that one that is not found may exist all the same.
 	hidesRows bool
@@ -132,11 +133,12 @@ func (b *rowBuffer) add(ctx context.Context, writes []*write) (int, error) {
 // loadPortion prepares the rows of some of the first writes. The portion is empty
 // if their stored values were too large to load together, and then the next one is smaller.
 func (b *rowBuffer) loadPortion(ctx context.Context, writes []*write) (portion, error) {
-	writes = writes[:min(b.portionSize, len(writes))]
 	writes, err := b.separateDeletes(ctx, writes)
 	if err != nil {
 		return portion{}, err
 	}
+	toLoad, newRows := b.findRows(writes)
+	writes = writes[:len(b.rows)]
 	b.writeCount += len(writes)
 
 	// The database is asked these two only once in a transaction.
@@ -148,7 +150,6 @@ func (b *rowBuffer) loadPortion(ctx context.Context, writes []*write) (portion, 
 		return portion{}, err
 	}
 
-	toLoad := b.findRows(writes)
 	b.order.note(b.rows)
 	loaded, err := b.load(ctx, toLoad, b.loadColumns)
 	if err != nil {
@@ -157,10 +158,10 @@ func (b *rowBuffer) loadPortion(ctx context.Context, writes []*write) (portion, 
 
 	limit := b.budget.loadBytes()
 	if loaded.tooLarge {
-		b.portionSize = max(len(writes)*limit/loaded.bytes/2, 1) // Aim for half of the limit.
+		b.portionSize = max(len(toLoad)*limit/loaded.bytes/2, 1) // Aim for half of the limit.
 		return portion{}, b.flush(ctx)
 	}
-	if len(writes) == b.portionSize && loaded.bytes < limit/4 {
+	if newRows == b.portionSize && loaded.bytes < limit/4 {
 		b.portionSize = min(4*b.portionSize, b.maxPortionSize)
 	}
 	growth := documentFactor * loaded.bytes
@@ -177,6 +178,7 @@ func (b *rowBuffer) separateDeletes(ctx context.Context, writes []*write) ([]*wr
 	if !b.table.Shape.SelfCascading {
 		return writes, nil
 	}
+	writes = writes[:min(b.portionSize, len(writes))] // Otherwise each small portion would search them all.
 	deleting := b.partOf(writes[0]).Op == table.Delete
 	otherKind := slices.IndexFunc(writes, func(w *write) bool { return (b.partOf(w).Op == table.Delete) != deleting })
 	if otherKind >= 0 {
@@ -189,20 +191,28 @@ func (b *rowBuffer) separateDeletes(ctx context.Context, writes []*write) ([]*wr
 	return writes, b.flush(ctx)
 }
 
-// findRows sets b.rows to the row of each write, and returns those that must be loaded first, in key order.
-func (b *rowBuffer) findRows(writes []*write) (toLoad []*merger.Row) {
+// findRows sets b.rows to the row of each of the first writes, until portionSize of those have found their rows
+// not yet loaded. It returns how many did, and the rows that must be loaded first, in key order.
+func (b *rowBuffer) findRows(writes []*write) (toLoad []*merger.Row, newRows int) {
 	b.rows = b.rows[:0]
 	for _, w := range writes {
+		if newRows == b.portionSize {
+			break
+		}
 		row := b.batch.Row(b.partOf(w))
 		b.rows = append(b.rows, row)
-		if row.LoadStarted() || b.canFoldBlind(w) {
+		// A table without a key loads nothing, but each write adds a row.
+		if row.LoadStarted() && row.Key != "" {
 			continue
 		}
-		row.StartLoad()
-		toLoad = append(toLoad, row)
+		newRows++
+		if !row.LoadStarted() && !b.canFoldBlind(w) {
+			row.StartLoad()
+			toLoad = append(toLoad, row)
+		}
 	}
 	merger.SortByKey(toLoad)
-	return toLoad
+	return toLoad, newRows
 }
 
 // A loadResult is what one load found.

@@ -107,7 +107,7 @@ type checkStep struct {
 func (s *rowSearch) left() []*write { return s.writes[s.done:] }
 
 func (c *checkingWriter) add(ctx context.Context, writes []*write) (int, error) {
-	p, err := c.loadPortion(ctx, writes)
+	p, err := c.loadPortion(ctx, writes[:min(c.portionSize, len(writes))]) // Each write's row may be copied.
 	if err != nil {
 		return 0, err
 	}
