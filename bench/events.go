@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"runtime"
 	"slices"
 	"time"
 
@@ -70,7 +71,7 @@ func (e eventRun) onMergeq(stack rig.Stack, tables []workload.RollUp) trial {
 		if err != nil {
 			return nil, err
 		}
-		if err := declareEvents(ctx, server, tables); err != nil {
+		if err := declareEvents(ctx, server, stack, tables); err != nil {
 			return nil, err
 		}
 		work := func() error { return e.sendAndUpdate(ctx, server) }
@@ -78,8 +79,14 @@ func (e eventRun) onMergeq(stack rig.Stack, tables []workload.RollUp) trial {
 	}
 }
 
-func declareEvents(ctx context.Context, server *rig.Server, tables []workload.RollUp) error {
-	if _, err := server.Call(ctx, http.MethodPut, "/v1/streams/llm", map[string]any{"id": eventID}); err != nil {
+func declareEvents(ctx context.Context, server *rig.Server, stack rig.Stack, tables []workload.RollUp) error {
+	stream := map[string]any{"id": eventID}
+	if stack == rig.Kafka {
+		// PostgreSQL updates partitions side by side, so the stream has one for each core.
+		stream["partition_by"] = "subject"
+		stream["partitions"] = runtime.NumCPU()
+	}
+	if _, err := server.Call(ctx, http.MethodPut, "/v1/streams/llm", stream); err != nil {
 		return err
 	}
 	for _, table := range tables {

@@ -56,8 +56,8 @@ func againstClickHouse(ctx context.Context, l *lab) (rows []report.Row, err erro
 	if err != nil {
 		return nil, err
 	}
-	events := workload.NewEvents(l.size(hotWrites / 5))
-	if err := l.warmUp(ctx, newEventRun(events[:len(events)/10], 1_000).inClickHouse(clickHouse)); err != nil {
+	events := workload.NewEvents(l.size(hotWrites))
+	if err := l.warmUp(ctx, newEventRun(events[:len(events)/50], 1_000).inClickHouse(clickHouse)); err != nil {
 		return nil, err
 	}
 	for _, batches := range []struct {
@@ -141,7 +141,7 @@ func againstDebeziumHot(ctx context.Context, l *lab) ([]report.Row, error) {
 
 func againstDebeziumDistinct(path string, full bool, target float64) measure {
 	return func(ctx context.Context, l *lab) ([]report.Row, error) {
-		b := &backlog{Workload: l.distinct(workload.Overwriting().Partitioned(2)), size: batchSize, full: full}
+		b := &backlog{Workload: l.distinct(workload.Overwriting().Partitioned(runtime.NumCPU())), size: batchSize, full: full}
 		if err := l.queue(ctx, b); err != nil {
 			return nil, err
 		}

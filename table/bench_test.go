@@ -1,6 +1,7 @@
 package table_test
 
 import (
+	"bytes"
 	"fmt"
 	"math/rand/v2"
 	"testing"
@@ -19,12 +20,18 @@ func BenchmarkDecode(b *testing.B) {
 			`"time":"2027-01-01T09:14:00.%03dZ","data":{"model":"small","user":"u%d","ms":%d,"usage":{"input":%d,"output":%d}}}`+"\n",
 			random.Uint64(), random.IntN(10_000), random.IntN(1000), random.IntN(1000), random.IntN(2000), random.IntN(4000), random.IntN(1000))
 	}
+	var unread []byte
+	for i := range 95 {
+		unread = fmt.Appendf(unread, `"field_%d":"%x",`, i, random.Uint64()>>random.IntN(64))
+	}
+	wide := bytes.ReplaceAll(events, []byte(`"data":`), append(unread, `"data":`...))
 	for name, test := range map[string]struct {
 		router *table.Router
 		record []byte
 	}{
 		"row":   {pageRouter(b), rows},
 		"event": {usageRouter(b), events},
+		"wide":  {usageRouter(b), wide},
 	} {
 		b.Run(name+"/incoming", func(b *testing.B) { decodeInLoop(b, test.router, test.record, true) })
 		b.Run(name+"/queued", func(b *testing.B) { decodeInLoop(b, test.router, test.record, false) })
