@@ -67,6 +67,8 @@ type pathNode struct {
 	name string
 	// children holds the nodes that are one step further, by that step.
 	children map[string]int
+	// childBits has the stepBit of each child. It rules out most other names without a map lookup.
+	childBits uint64
 }
 
 func newPathTrie() *pathTrie { return &pathTrie{nodes: make([]pathNode, 1)} }
@@ -92,16 +94,24 @@ func (t *pathTrie) addChild(node int, step string) int {
 		parent.children = map[string]int{}
 	}
 	parent.children[step] = child
+	parent.childBits |= stepBit(step)
 	return child
 }
 
 // child returns the node that is one step from another, or None.
 func (t *pathTrie) child(node int, step string) int {
-	if child, ok := t.nodes[node].children[step]; ok {
+	parent := &t.nodes[node]
+	if parent.childBits&stepBit(step) == 0 {
+		return None
+	}
+	if child, ok := parent.children[step]; ok {
 		return child
 	}
 	return None
 }
+
+// stepBit is a very cheap hash of a step.
+func stepBit(step string) uint64 { return 1 << ((uint(byteAt(step, 0)) + 7*uint(len(step))) % 64) }
 
 // A nameReader finds the nodes that the members of objects lead to. Senders mostly keep their members in one order,
 // so it first tries the node that came next last time, which saves a scan of the name and a map lookup.

@@ -1,5 +1,7 @@
 package table
 
+import "strings"
+
 // These functions find the ends of values in JSON that has already been validated, which is several times as fast as
 // parsing it again. Each takes the index at which something starts, and returns the one that follows it.
 // On text that is not JSON they return nonsense, but never an index past its end.
@@ -25,15 +27,25 @@ func skipSeparators(text string, i int) int {
 }
 
 func skipString(text string, i int) int {
-	for i++; i < len(text); i++ {
-		switch text[i] {
-		case '"':
+	for {
+		length := strings.IndexByte(text[i+1:], '"')
+		if length < 0 {
+			return len(text)
+		}
+		i += 1 + length
+		if !isEscaped(text, i) {
 			return i + 1
-		case '\\':
-			i++
 		}
 	}
-	return len(text)
+}
+
+// isEscaped reports whether a byte inside a string follows an odd number of backslashes.
+func isEscaped(text string, i int) bool {
+	escaped := false
+	for ; text[i-1] == '\\'; i-- {
+		escaped = !escaped
+	}
+	return escaped
 }
 
 // skipToken passes over a string, a number or a literal, or else over one byte.
