@@ -34,6 +34,9 @@ func (b Budget) keyBytes() int { return b.Bytes / 4 }
 // newRowBytes bounds the rows that one portion of writes adds, without their texts.
 func (b Budget) newRowBytes() int { return b.Bytes / 4 }
 
+// growthBytes bounds how far one portion's writes swell their rows, beyond what was reserved for the values just loaded.
+func (b Budget) growthBytes() int { return b.Bytes / 4 }
+
 // documentFactor is how many times its text a JSON value may take while it is being merged.
 const documentFactor = 8
 

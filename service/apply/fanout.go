@@ -111,14 +111,23 @@ func (f *fanOut) flush(ctx context.Context) error {
 	return nil
 }
 
-// add loads and folds one portion of the writes. It ends before a write that must wait until a row has been stored.
+// add loads and folds one portion of the writes. It ends before a write that must wait
+// until a row has been stored, or once the rows have grown too much.
 func (f *fanOut) add(ctx context.Context, writes []*write) (int, error) {
 	offered := min(f.limit, len(writes))
 	writes, err := f.loadPortion(ctx, writes[:offered])
 	if err != nil {
 		return 0, err
 	}
+	maxBytes := f.bytes() + f.budget.growthBytes()
+	for _, b := range f.branches {
+		maxBytes += b.left.growth
+	}
 	for i, w := range writes {
+		if f.bytes() > maxBytes {
+			writes = writes[:i]
+			break
+		}
 		if !f.foldWrite(w) {
 			f.limit = max(2*i, firstPortion)
 			return i, f.flush(ctx)

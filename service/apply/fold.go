@@ -5,7 +5,8 @@ package apply
 //
 // Memory: between portions, the pass ends or stores once the rows and the rejects reach Budget.Bytes. One portion adds
 // at most Budget.newRowBytes of rows, and Budget.loadBytes of stored values (or one row's, if that is more).
-// Those may grow by documentFactor as they are merged, which is reserved first.
+// Those may grow by documentFactor as they are merged, which is reserved first. A short write can also swell a row that
+// was in memory already, by opening its document or widening its sketch, so folding stops at Budget.growthBytes more.
 
 import (
 	"context"
@@ -32,7 +33,7 @@ type rowBuffer struct {
 	index int
 
 	batch *merger.Batch
-	// writeCount is how many writes the batch has been given. If that is more than its rows, some were merged.
+	// writeCount is how many writes the batch has found rows for. Unless that is more than its rows, none were merged.
 	writeCount int
 	tombstones tombstones
 	// order is nil unless the table has triggers.
@@ -42,7 +43,7 @@ type rowBuffer struct {
 	loadColumns []int
 	// loadsEveryRow turns blind updates off.
 	loadsEveryRow bool
-	// portionSize is the most rows that a portion adds or loads. Writes to rows that are ready do not count.
+	// portionSize bounds the rows that a portion adds or loads. Writes to rows that are loaded already do not count.
 	// It never grows past maxPortionSize.
 	portionSize, maxPortionSize int
 	// hidesRows is set if row-level security may hide a row, so that one that is not found may exist all the same.
@@ -126,8 +127,8 @@ func (b *rowBuffer) add(ctx context.Context, writes []*write) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	waiting := b.foldPortion(p)
-	return len(p.writes), addAfterFlush(ctx, b, b.budget, waiting)
+	taken, waiting := b.foldPortion(p)
+	return taken, addAfterFlush(ctx, b, b.budget, waiting)
 }
 
 // loadPortion prepares the rows of some of the first writes. The portion is empty
@@ -137,7 +138,7 @@ func (b *rowBuffer) loadPortion(ctx context.Context, writes []*write) (portion, 
 	if err != nil {
 		return portion{}, err
 	}
-	toLoad, newRows := b.findRows(writes)
+	toLoad := b.findRows(writes)
 	writes = writes[:len(b.rows)]
 	b.writeCount += len(writes)
 
@@ -161,7 +162,7 @@ func (b *rowBuffer) loadPortion(ctx context.Context, writes []*write) (portion, 
 		b.portionSize = max(len(toLoad)*limit/loaded.bytes/2, 1) // Aim for half of the limit.
 		return portion{}, b.flush(ctx)
 	}
-	if newRows == b.portionSize && loaded.bytes < limit/4 {
+	if len(writes) >= b.portionSize && loaded.bytes < limit/4 {
 		b.portionSize = min(4*b.portionSize, b.maxPortionSize)
 	}
 	growth := documentFactor * loaded.bytes
@@ -191,10 +192,11 @@ func (b *rowBuffer) separateDeletes(ctx context.Context, writes []*write) ([]*wr
 	return writes, b.flush(ctx)
 }
 
-// findRows sets b.rows to the row of each of the first writes, until portionSize of those have found their rows
-// not yet loaded. It returns how many did, and the rows that must be loaded first, in key order.
-func (b *rowBuffer) findRows(writes []*write) (toLoad []*merger.Row, newRows int) {
+// findRows sets b.rows to the row of each of the first writes. It stops after portionSize writes
+// to rows that are new or not loaded, and returns the rows that must be loaded first, in key order.
+func (b *rowBuffer) findRows(writes []*write) (toLoad []*merger.Row) {
 	b.rows = b.rows[:0]
+	newRows := 0
 	for _, w := range writes {
 		if newRows == b.portionSize {
 			break
@@ -212,7 +214,7 @@ func (b *rowBuffer) findRows(writes []*write) (toLoad []*merger.Row, newRows int
 		}
 	}
 	merger.SortByKey(toLoad)
-	return toLoad, newRows
+	return toLoad
 }
 
 // A loadResult is what one load found.
@@ -255,11 +257,15 @@ func (b *rowBuffer) load(ctx context.Context, rows []*merger.Row, columns []int)
 	return loaded, b.tombstones.load(ctx, rows)
 }
 
-// foldPortion folds a portion's writes. It returns those that must wait until
-// their row has been stored, and with them all the later writes to the same rows.
-func (b *rowBuffer) foldPortion(p portion) (waiting []*write) {
+// foldPortion folds a portion's writes, or only the first ones if the rows grow too much, and returns how many it took.
+// Among those, waiting lists the ones that must wait until their row has been stored, and the later writes to the same rows.
+func (b *rowBuffer) foldPortion(p portion) (taken int, waiting []*write) {
+	maxBytes := b.bytes() + p.growth + b.budget.growthBytes()
 	waitingRows := map[*merger.Row]bool{}
 	for i, w := range p.writes {
+		if b.bytes() > maxBytes {
+			return i, waiting
+		}
 		row := p.rows[i]
 		rowWaits := len(waiting) > 0 && waitingRows[row]
 		if !rowWaits && b.foldWrite(row, w, b.outcome) {
@@ -268,7 +274,7 @@ func (b *rowBuffer) foldPortion(p portion) (waiting []*write) {
 		waitingRows[row] = true
 		waiting = append(waiting, w)
 	}
-	return waiting
+	return len(p.writes), waiting
 }
 
 // foldWrite folds a write onto its row, and notes in o what became of it. It returns false if the write must wait
