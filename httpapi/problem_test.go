@@ -11,6 +11,7 @@ import (
 
 	"mergeq/client"
 	"mergeq/queue"
+	"mergeq/service"
 	"mergeq/service/checkpoint"
 	"mergeq/service/fault"
 )
@@ -64,7 +65,7 @@ func TestRefusalsThatProgramsActOn(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			w := &deadlineRecorder{ResponseRecorder: httptest.NewRecorder()}
 			r := httptest.NewRequestWithContext(t.Context(), http.MethodPost, "/", nil)
-			New(Config{}).newCall(w, r).fail(want.err)
+			New(Config{Service: new(service.Service)}).newCall(w, r).fail(want.err)
 
 			assert.Equal(t, want.status, w.Code)
 			assert.Equal(t, "application/problem+json", w.Header().Get("Content-Type"))
