@@ -97,11 +97,16 @@ func (e encoding) escapeRows(t *table.Table, rows []table.Row) {
 
 // ExecContext escapes its text arguments, which are all names or JSON for mergeq's own tables.
 func (s *session) ExecContext(ctx context.Context, query string, args ...any) (sql.Result, error) {
+	return s.Conn.ExecContext(ctx, query, s.encoding().escapeArgs(args)...)
+}
+
+// escapeArgs returns a statement's arguments with each text escaped.
+func (e encoding) escapeArgs(args []any) []any {
 	args = slices.Clone(args)
 	for i, arg := range args {
 		if text, ok := arg.(string); ok {
-			args[i] = s.encoding().escape(text)
+			args[i] = e.escape(text)
 		}
 	}
-	return s.Conn.ExecContext(ctx, query, args...)
+	return args
 }

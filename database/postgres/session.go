@@ -198,7 +198,7 @@ func (s *session) Pipeline(ctx context.Context, statements []backend.Statement) 
 	var batch pgx.Batch
 	succeeded := 0
 	for _, statement := range statements {
-		batch.Queue(statement.SQL, statement.Args...).Exec(func(pgconn.CommandTag) error {
+		batch.Queue(statement.SQL, s.encoding().escapeArgs(statement.Args)...).Exec(func(pgconn.CommandTag) error {
 			succeeded++
 			return nil
 		})
