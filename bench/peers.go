@@ -80,12 +80,13 @@ func againstClickHouse(ctx context.Context, l *lab) (rows []report.Row, err erro
 
 func (e eventRun) inClickHouse(clickHouse *peer.ClickHouse) trial {
 	counted := e.events.CountingRepeats()
+	daily := workload.CoarseDaily(16.0 / 1024) // From 1,024 ms on, quantileTiming rounds to 16 ms.
 	return func(ctx context.Context, r *rig.Rig) (sample, error) {
 		took, db, err := clickHouse.RollUp(r, e.requests, eventSenders)
 		if err != nil {
 			return nil, err
 		}
-		return sample{wholeRate: rate(len(e.events), took)}, counted.Verify(ctx, db.DB, allRollUps...)
+		return sample{wholeRate: rate(len(e.events), took)}, counted.Verify(ctx, db.DB, workload.Hourly, daily, workload.Monthly)
 	}
 }
 

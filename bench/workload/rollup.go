@@ -86,9 +86,7 @@ var (
 			{"name": "p95_ms", "type": "float", "from": "data.ms", "merge": "quantile", "quantile": 0.95}]}`,
 		selected: "customer, '', day, users, p95_ms, 0",
 		keyOf:    func(e *Event) rowKey { return rowKey{e.Customer, "", e.Time.Truncate(24 * time.Hour).Unix()} },
-		holds: func(group []*Event, numbers [3]float64) bool {
-			return nearDistinctUsers(group, numbers[0]) && nearP95(group, numbers[1])
-		},
+		holds:    nearSketches(0.01),
 	}
 	Monthly = RollUp{
 		Table: "usage_monthly",
@@ -116,6 +114,19 @@ func totals(group []*Event) (sums usage) {
 	return sums
 }
 
+// CoarseDaily is Daily for a system whose p95 may be out by a larger share than mergeq's 1%.
+func CoarseDaily(share float64) RollUp {
+	coarse := Daily
+	coarse.holds = nearSketches(share)
+	return coarse
+}
+
+func nearSketches(p95Share float64) func([]*Event, [3]float64) bool {
+	return func(group []*Event, numbers [3]float64) bool {
+		return nearDistinctUsers(group, numbers[0]) && nearP95(group, numbers[1], p95Share)
+	}
+}
+
 // nearDistinctUsers wants an exact count up to 100, and above that allows five standard errors.
 func nearDistinctUsers(group []*Event, estimate float64) bool {
 	users := map[int]bool{}
@@ -126,15 +137,15 @@ func nearDistinctUsers(group []*Event, estimate float64) bool {
 	return estimate == exact || exact > 100 && math.Abs(estimate-exact) <= 5*0.017*exact
 }
 
-// nearP95 allows 1% around the two values that the quantile lies between.
-func nearP95(group []*Event, estimate float64) bool {
+// nearP95 allows a share around the two values that the quantile lies between.
+func nearP95(group []*Event, estimate, share float64) bool {
 	var times []float64
 	for _, e := range group {
 		times = append(times, float64(e.MS))
 	}
 	slices.Sort(times)
 	rank := 0.95 * float64(len(times)-1)
-	const slack = 0.01 + 1e-9
+	slack := share + 1e-9
 	return estimate >= times[int(rank)]*(1-slack) && estimate <= times[int(math.Ceil(rank))]*(1+slack)
 }
 
