@@ -101,7 +101,7 @@ func (s Services) Produce(ctx context.Context, topic string, w workload.Workload
 		for write, value := range w.Batches(1) {
 			partition := w.Partition(write)
 			record := newRecord(topic, partition, value)
-			// The key is as in mergeq's own records, since an update pays for reading it.
+			// The key is of format 1. It names no revision, so the update checks the record's syntax, as for any other producer.
 			sequences[partition]++
 			record.Key = binary.BigEndian.AppendUint64([]byte("\x00mergeq-sender-"), sequences[partition])
 			if keyed {
