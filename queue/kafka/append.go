@@ -105,8 +105,7 @@ func (q *Queue) enqueue(ctx context.Context, writer *topicWriter, limit int, req
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	size := request.size()
-	producer, err := q.producers.choose(limit, writer.concurrency.Callers(), size).acquire()
+	producer, err := q.producers.choose(limit, writer.concurrency.Callers(), request).acquire()
 	if err != nil {
 		return nil, err
 	}
@@ -118,7 +117,7 @@ func (q *Queue) enqueue(ctx context.Context, writer *topicWriter, limit int, req
 	if err != nil {
 		return nil, err
 	}
-	return writer.add(producer, request, size, reserved), nil
+	return writer.add(producer, request, reserved), nil
 }
 
 func notQueued(err error) error { return fmt.Errorf("%w: %w", queue.ErrNotQueued, err) }
@@ -186,7 +185,7 @@ type topicWriter struct {
 
 // add puts a request in the open batch, and returns that. It starts a batch if none is open for this
 // producer, which the caller must hold. The batch takes over the reservation.
-func (w *topicWriter) add(producer *producer, request *appendRequest, size int, reserved reservation) *produceBatch {
+func (w *topicWriter) add(producer *producer, request *appendRequest, reserved reservation) *produceBatch {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.waiting++
@@ -199,7 +198,7 @@ func (w *topicWriter) add(producer *producer, request *appendRequest, size int, 
 	batch.requests = append(batch.requests, request)
 	batch.recordCount += len(request.records)
 	batch.reserved.add(reserved)
-	batch.Add(size)
+	batch.Add(request.size())
 	return batch
 }
 

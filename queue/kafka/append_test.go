@@ -20,7 +20,7 @@ func TestFatalProducerIsReplaced(t *testing.T) {
 
 	broken, err := q.producers.immediate.acquire()
 	require.NoError(t, err)
-	broken.client.TestFatalError(rdkafka.ErrOutOfOrderSequenceNumber, "planted")
+	broken.clients[0].TestFatalError(rdkafka.ErrOutOfOrderSequenceNumber, "planted")
 	broken.release()
 
 	eventually(t, func(c *assert.CollectT) {
@@ -29,7 +29,7 @@ func TestFatalProducerIsReplaced(t *testing.T) {
 		}
 	})
 	assert.Equal(t, []string{"before", "after"}, read(t, q, topic, 0, describe(t, q, topic).Partitions[0].High))
-	eventually(t, func(c *assert.CollectT) { assert.True(c, broken.client.IsClosed()) })
+	eventually(t, func(c *assert.CollectT) { assert.True(c, broken.clients[0].IsClosed()) })
 }
 
 func TestRefusedAppendsQueueNothing(t *testing.T) {

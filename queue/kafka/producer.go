@@ -10,6 +10,7 @@ import (
 	"time"
 
 	rdkafka "github.com/confluentinc/confluent-kafka-go/v2/kafka"
+	"golang.org/x/sync/errgroup"
 	"golang.org/x/sync/singleflight"
 
 	"mergeq/queue"
@@ -34,6 +35,11 @@ var producerProperties = rdkafka.ConfigMap{
 	"go.delivery.report.fields":    "none",
 }
 
+// spreadClients is how many clients share the partitions of a request that has several. A client has one
+// connection to a broker, whose requests the broker serves one by one, and each partition is a request of its own.
+// On 8 partitions, with a broker that syncs each record, four clients give 1.3 times the throughput of one.
+const spreadClients = 4
+
 // smallBatchSizes are the sizes of record batch for topics with a low record limit. At 1, each record travels alone.
 var smallBatchSizes = [...]int{512 << 10, 32 << 10, 1}
 
@@ -43,7 +49,9 @@ type producerSet struct {
 	immediate *producerSource
 	// lingering waits a millisecond for more records. See shouldLinger.
 	lingering *producerSource
-	// batchSize is the most bytes that those two put in one record batch.
+	// spread lingers too, and sends a request's partitions over several connections. See spreadClients.
+	spread *producerSource
+	// batchSize is the most bytes that those three put in one record batch.
 	batchSize int
 	// smallBatch has a source for each of smallBatchSizes. A broker holds a whole record batch to the topic's
 	// limit, so with a limit below batchSize it could refuse records together that would each fit.
@@ -51,18 +59,19 @@ type producerSet struct {
 }
 
 // newProducerSet starts the two usual producers at once, which checks the properties and connects
-// early. The others start when they are first needed, which on most clusters is never.
+// early. The others start when they are first needed.
 func newProducerSet(clients *clientFactory, log *slog.Logger) (*producerSet, error) {
-	newSource := func(extra rdkafka.ConfigMap) *producerSource {
-		return &producerSource{clients: clients, properties: mergeProperties(producerProperties, extra), log: log}
+	newSource := func(width int, extra rdkafka.ConfigMap) *producerSource {
+		return &producerSource{clients: clients, width: width, properties: mergeProperties(producerProperties, extra), log: log}
 	}
 	set := &producerSet{
-		immediate: newSource(nil),
-		lingering: newSource(rdkafka.ConfigMap{"linger.ms": 1}),
+		immediate: newSource(1, nil),
+		lingering: newSource(1, rdkafka.ConfigMap{"linger.ms": 1}),
+		spread:    newSource(spreadClients, rdkafka.ConfigMap{"linger.ms": 1}),
 		batchSize: clients.batchSize(),
 	}
 	for i, size := range smallBatchSizes {
-		set.smallBatch[i] = newSource(rdkafka.ConfigMap{"batch.size": size})
+		set.smallBatch[i] = newSource(1, rdkafka.ConfigMap{"batch.size": size})
 	}
 
 	for _, source := range []*producerSource{set.immediate, set.lingering} {
@@ -76,12 +85,14 @@ func newProducerSet(clients *clientFactory, log *slog.Logger) (*producerSet, err
 	return set, nil
 }
 
-// choose returns the source for a request of some size, given its topic's record limit and number of concurrent callers.
-func (s *producerSet) choose(limit, callers, size int) *producerSource {
+// choose returns the source for a request, given its topic's record limit and number of concurrent callers.
+func (s *producerSet) choose(limit, callers int, request *appendRequest) *producerSource {
 	switch {
 	case limit != unknownLimit && limit < s.batchSize:
 		return s.smallBatchWithin(limit)
-	case shouldLinger(callers, size):
+	case len(request.records) > 1:
+		return s.spread
+	case shouldLinger(callers, request.size()):
 		return s.lingering
 	default:
 		return s.immediate
@@ -112,7 +123,7 @@ func (s *producerSet) smallBatchWithin(limit int) *producerSource {
 }
 
 func (s *producerSet) all() []*producerSource {
-	return append([]*producerSource{s.immediate, s.lingering}, s.smallBatch[:]...)
+	return append([]*producerSource{s.immediate, s.lingering, s.spread}, s.smallBatch[:]...)
 }
 
 // reset makes later appends use new producers.
@@ -132,7 +143,9 @@ func (s *producerSet) close() {
 
 // A producerSource hands out the current producer of one configuration, and replaces it when it can no longer be used.
 type producerSource struct {
-	clients    *clientFactory
+	clients *clientFactory
+	// width is the number of clients in each producer.
+	width      int
 	properties rdkafka.ConfigMap
 	log        *slog.Logger
 	// running counts the goroutines that watch a producer or are closing one.
@@ -148,22 +161,35 @@ func (s *producerSource) acquire() (*producer, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.current == nil {
-		client, err := s.clients.newProducer(s.properties)
+		started, err := s.start()
 		if err != nil {
 			return nil, err
 		}
-		started := &producer{client: client, id: rand.Uint64(), sequences: map[partitionID]uint64{}}
-		s.running.Go(func() { s.watch(started) })
 		s.current = started
 	}
 	s.current.retain()
 	return s.current, nil
 }
 
-// watch drains a producer's events until it is closed. It retires the producer
+// start makes a producer, and watches each of its clients.
+func (s *producerSource) start() (*producer, error) {
+	p := &producer{id: rand.Uint64(), sequences: map[partitionID]uint64{}}
+	for range s.width {
+		client, err := s.clients.newProducer(s.properties)
+		if err != nil {
+			p.close()
+			return nil, err
+		}
+		p.clients = append(p.clients, client)
+		s.running.Go(func() { s.watch(p, client) })
+	}
+	return p, nil
+}
+
+// watch drains the events of one of a producer's clients until it is closed. It retires the producer
 // after a fatal error, upon which librdkafka fails all the records that it holds.
-func (s *producerSource) watch(p *producer) {
-	for event := range p.client.Events() {
+func (s *producerSource) watch(p *producer, client *rdkafka.Producer) {
+	for event := range client.Events() {
 		err, isError := event.(rdkafka.Error)
 		if !isError || !err.IsFatal() {
 			continue
@@ -192,7 +218,7 @@ func (s *producerSource) retireCurrent() {
 	s.current = nil
 	s.running.Go(func() {
 		old.users.Wait()
-		old.client.Close()
+		old.close()
 	})
 }
 
@@ -200,17 +226,20 @@ func (s *producerSource) close() {
 	s.mu.Lock()
 	if s.current != nil {
 		// Only records whose callers have left can remain, and those were promised nothing.
-		_ = s.current.client.Purge(rdkafka.PurgeQueue | rdkafka.PurgeInFlight | rdkafka.PurgeNonBlocking)
+		for _, client := range s.current.clients {
+			_ = client.Purge(rdkafka.PurgeQueue | rdkafka.PurgeInFlight | rdkafka.PurgeNonBlocking)
+		}
 	}
 	s.retireCurrent()
 	s.mu.Unlock()
 	s.running.Wait()
 }
 
-// A producer is one idempotent librdkafka producer, and what it knows of its topics.
+// A producer is one or more idempotent librdkafka clients, and what they know of their topics.
 type producer struct {
-	client *rdkafka.Producer
-	// users counts the appends, produce batches and probes that need the client to stay open.
+	// clients share out the partitions. Each partition always has the same one, which keeps its records in order.
+	clients []*rdkafka.Producer
+	// users counts the appends, produce batches and probes that need the clients to stay open.
 	users sync.WaitGroup
 
 	// healthy maps a topic to its number of partitions, while all of them are thought to have leaders.
@@ -231,6 +260,14 @@ func (p *producer) retain() { p.users.Add(1) }
 
 func (p *producer) release() { p.users.Done() }
 
+func (p *producer) close() {
+	var closing sync.WaitGroup
+	for _, client := range p.clients {
+		closing.Go(client.Close)
+	}
+	closing.Wait()
+}
+
 // produce numbers a record and hands it to librdkafka, which copies it and keeps the order within each partition.
 // Unless it fails, a delivery report with opaque will be sent to reports.
 func (p *producer) produce(topic string, record *queue.Record, opaque any, reports chan rdkafka.Event) error {
@@ -240,7 +277,8 @@ func (p *producer) produce(topic string, record *queue.Record, opaque any, repor
 	p.sequences[partition]++
 	message := toMessage(topic, record, p.id, p.sequences[partition])
 	message.Opaque = opaque
-	return translate(p.client.Produce(&message, reports))
+	client := p.clients[record.Partition%len(p.clients)]
+	return translate(client.Produce(&message, reports))
 }
 
 // checkLeaders returns nil if the records' partitions are thought to have leaders.
@@ -308,10 +346,31 @@ func (p *producer) probe(ctx context.Context, topic string) ([]bool, error) {
 	}
 }
 
-// fetchLeaders makes a probe's request, and leaves the topic healthy only if every partition has a leader.
+// fetchLeaders makes a probe's requests, and leaves the topic healthy only if every partition has a leader.
+// Each client keeps its own view of the cluster, so a leader counts only if they all know of it.
 func (p *producer) fetchLeaders(topic string) ([]bool, error) {
 	p.markUnhealthy(topic)
-	metadata, err := p.client.GetMetadata(&topic, false, int(probeTimeout.Milliseconds()))
+	views := make([][]bool, len(p.clients))
+	var requests errgroup.Group
+	for i, client := range p.clients {
+		requests.Go(func() (err error) {
+			views[i], err = leadersKnownTo(client, topic)
+			return err
+		})
+	}
+	if err := requests.Wait(); err != nil {
+		return nil, err
+	}
+	hasLeader := commonLeaders(views)
+	if !slices.Contains(hasLeader, false) {
+		p.healthy.Store(topic, len(hasLeader))
+	}
+	return hasLeader, nil
+}
+
+// leadersKnownTo refreshes a client's view of a topic, and reports for each partition whether it has a leader.
+func leadersKnownTo(client *rdkafka.Producer, topic string) ([]bool, error) {
+	metadata, err := client.GetMetadata(&topic, false, int(probeTimeout.Milliseconds()))
 	if err != nil {
 		return nil, fmt.Errorf("no broker answers: %w", err)
 	}
@@ -325,8 +384,17 @@ func (p *producer) fetchLeaders(topic string) ([]bool, error) {
 			hasLeader[partition.ID] = partition.Leader >= 0
 		}
 	}
-	if !slices.Contains(hasLeader, false) {
-		p.healthy.Store(topic, len(hasLeader))
-	}
 	return hasLeader, nil
+}
+
+// commonLeaders reports, for each partition that all the views have, whether it has a leader in all of them.
+func commonLeaders(views [][]bool) []bool {
+	common := slices.Clone(views[0])
+	for _, view := range views[1:] {
+		common = common[:min(len(common), len(view))]
+		for partition := range common {
+			common[partition] = common[partition] && view[partition]
+		}
+	}
+	return common
 }

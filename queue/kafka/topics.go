@@ -163,7 +163,11 @@ func (q *Queue) checkReady(ctx context.Context, topic string, partitions int) er
 	if err := q.Describe(ctx, topic)[0].Err; err != nil {
 		return err
 	}
-	producer, err := q.producers.immediate.acquire()
+	source := q.producers.immediate
+	if partitions > 1 {
+		source = q.producers.spread // This also connects it ahead of the first write.
+	}
+	producer, err := source.acquire()
 	if err != nil {
 		return err
 	}
