@@ -44,10 +44,10 @@ build: ## Build ./mergeq
 generate: $(OAPI_CODEGEN) ## Generate client/types.gen.go from httpapi/openapi.yaml
 	$(PRINT_TYPES) > client/types.gen.go
 
-# CI=true turns a test's missing back end from a skip into a failure.
-test: ## Run every test with the race detector, on Kafka, Redis and PostgreSQL too
+# CI=true turns a test's missing back end from a skip into a failure. Only MySQL may be missing, as Debian lacks it.
+test: ## Run every test with the race detector, on Kafka, Redis, PostgreSQL, MariaDB and MySQL too
 	@scripts/require gcc curl java javac mvn redis-server initdb hll pgbouncer chromium promtool kcat
-	$(WITH_SERVICES) CI=true go test -tags $(TAGS) -race -pgo=off -count=1 -timeout=30m $(ARGS) ./...
+	$(WITH_SERVICES) CI=true go test -tags $(TAGS) -race -pgo=off -count=1 -timeout=40m $(ARGS) ./...
 
 lint: $(GOLANGCI) lint-generated lint-dashboard lint-python ## Run golangci-lint, go vet, go mod tidy -diff, shellcheck, checkstyle and the three below
 	@scripts/require gcc shellcheck checkstyle
@@ -83,7 +83,7 @@ bench-peers: ## Time mergeq beside other tools
 	$(WITH_SERVICES) go run -tags $(TAGS) ./bench peers $(ARGS)
 
 chaos: ## Inject faults under load, then audit the result
-	@scripts/require gcc java mvn redis-server initdb
+	@scripts/require gcc java mvn redis-server initdb mariadbd
 	go run -tags $(TAGS) ./test/chaos $(ARGS)
 
 dist: build ## Write a tar.gz and a Debian package to dist/
