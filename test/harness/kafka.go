@@ -98,7 +98,7 @@ func (c *KafkaCluster) env() []string {
 
 // addBroker chooses the next broker's addresses. It is configured later, when those of all are known.
 func (c *KafkaCluster) addBroker() error {
-	script, err := kafkaScript()
+	script, err := findScript("kafka")
 	if err != nil {
 		return err
 	}
@@ -199,7 +199,7 @@ func RunKafkaTool(ctx context.Context, class string, args ...string) (string, er
 }
 
 func runKafkaTool(ctx context.Context, env []string, class string, args ...string) (string, error) {
-	script, err := kafkaScript()
+	script, err := findScript("kafka")
 	if err != nil {
 		return "", err
 	}
@@ -210,19 +210,4 @@ func runKafkaTool(ctx context.Context, env []string, class string, args ...strin
 		return "", fmt.Errorf("%s: %w", class, err)
 	}
 	return output, nil
-}
-
-// kafkaScript looks for scripts/kafka upwards from the working folder, which for a test is its package's.
-func kafkaScript() (string, error) {
-	workDir, err := os.Getwd()
-	if err != nil {
-		return "", err
-	}
-	for dir := workDir; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
-		script, err := exec.LookPath(filepath.Join(dir, "scripts", "kafka"))
-		if err == nil {
-			return script, nil
-		}
-	}
-	return "", errors.New("cannot find scripts/kafka: run from inside the repository")
 }

@@ -3,10 +3,12 @@ package harness
 import (
 	"context"
 	"crypto/rand"
+	"database/sql"
 	"errors"
 	"net/url"
 	"strings"
 
+	"github.com/go-sql-driver/mysql"
 	"github.com/jackc/pgx/v5"
 	"github.com/redis/go-redis/v9"
 )
@@ -14,13 +16,18 @@ import (
 // UniqueName returns a name that nothing else has, fit for a database, a namespace, a topic or a table.
 func UniqueName(prefix string) string { return prefix + "_" + strings.ToLower(rand.Text()[:12]) }
 
-// CreateDatabase makes an empty database on the PostgreSQL server at a URL, and returns the new database's URL.
+// CreateDatabase makes an empty database on the PostgreSQL, MySQL or MariaDB at a URL, and returns the new
+// database's URL.
 func CreateDatabase(ctx context.Context, server, name string) (string, error) {
 	address, err := url.Parse(server)
 	if err != nil {
 		return "", err
 	}
-	if err := ExecPostgres(ctx, server, "CREATE DATABASE "+name); err != nil {
+	exec := ExecPostgres
+	if isMySQL(server) {
+		exec = ExecMySQL
+	}
+	if err := exec(ctx, server, "CREATE DATABASE "+name); err != nil {
 		return "", err
 	}
 	address.Path = name
@@ -29,8 +36,13 @@ func CreateDatabase(ctx context.Context, server, name string) (string, error) {
 
 // DropDatabase removes a database if it exists, even while it is in use.
 func DropDatabase(ctx context.Context, server, name string) error {
+	if isMySQL(server) {
+		return dropMySQLDatabase(ctx, server, name)
+	}
 	return ExecPostgres(ctx, server, "DROP DATABASE IF EXISTS "+name+" WITH (FORCE)")
 }
+
+func isMySQL(address string) bool { return strings.HasPrefix(address, "mysql:") }
 
 // ExecPostgres runs a statement on a connection of its own.
 func ExecPostgres(ctx context.Context, address, statement string) error {
@@ -55,4 +67,56 @@ func DeleteRedisKeys(ctx context.Context, server, namespace string) error {
 		return err
 	}
 	return conn.Del(ctx, keys...).Err()
+}
+
+// OpenMySQL returns a pool of connections to a mysql:// URL, with the server's own settings, as an application has.
+// One call may hold several statements. The URL's query is ignored.
+func OpenMySQL(address string) (*sql.DB, error) {
+	parsed, err := url.Parse(address)
+	if err != nil {
+		return nil, err
+	}
+	config := mysql.NewConfig()
+	config.Net = "tcp"
+	config.Addr = parsed.Host
+	config.User = parsed.User.Username()
+	config.Passwd, _ = parsed.User.Password()
+	config.DBName = strings.TrimPrefix(parsed.Path, "/")
+	config.MultiStatements = true
+	config.Logger = &mysql.NopLogger{}
+	connector, err := mysql.NewConnector(config)
+	if err != nil {
+		return nil, err
+	}
+	return sql.OpenDB(connector), nil
+}
+
+// ExecMySQL runs statements on a connection of their own.
+func ExecMySQL(ctx context.Context, address, statements string) error {
+	db, err := OpenMySQL(address)
+	if err != nil {
+		return err
+	}
+	_, err = db.ExecContext(ctx, statements)
+	return errors.Join(err, db.Close())
+}
+
+// dropMySQLDatabase first ends the database's sessions, whose open transactions would make it wait.
+func dropMySQLDatabase(ctx context.Context, server, name string) error {
+	db, err := OpenMySQL(server)
+	if err != nil {
+		return err
+	}
+	defer db.Close() //nolint:errcheck // Every statement has been answered by then.
+
+	var sessions sql.NullString
+	const query = "SELECT group_concat(id SEPARATOR ' ') FROM information_schema.processlist WHERE db = ?"
+	if err := db.QueryRowContext(ctx, query, name).Scan(&sessions); err != nil {
+		return err
+	}
+	for id := range strings.FieldsSeq(sessions.String) {
+		_, _ = db.ExecContext(ctx, "KILL "+id) // It fails if the session has just ended.
+	}
+	_, err = db.ExecContext(ctx, "DROP DATABASE IF EXISTS "+name)
+	return err
 }

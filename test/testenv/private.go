@@ -1,6 +1,7 @@
 package testenv
 
 import (
+	"path/filepath"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -49,4 +50,14 @@ func PrivateRedisCluster(t testing.TB) *harness.RedisGroup {
 	require.NoError(t, err)
 	t.Cleanup(group.Kill)
 	return group
+}
+
+// PrivateMySQL runs a MySQL or a MariaDB for the length of a test, which may reconfigure, stop, kill or freeze it.
+func PrivateMySQL(t testing.TB, flavor harness.Flavor, options harness.MySQLOptions) *harness.MySQL {
+	t.Helper()
+	FlavorServer(t, flavor)
+	server, err := harness.StartMySQL(t.Context(), flavor, filepath.Join(t.TempDir(), "server.log"), options)
+	require.NoError(t, err)
+	t.Cleanup(func() { require.NoError(t, server.Close()) })
+	return server
 }
