@@ -224,6 +224,9 @@ func (t *Table) bindKey() error {
 	for _, name := range t.Key {
 		t.KeyColumns = append(t.KeyColumns, t.byName[name])
 	}
+	if err := t.bindCollations(); err != nil {
+		return err
+	}
 	if t.Shape.Routed {
 		return Unfit(`a trigger or rule of %s may send new rows to the tables that inherit from it, where its key is not unique: `+
 			`make one of those the target, use PARTITION BY, or set "key" to []`, t.Shape.QuotedName)

@@ -3,6 +3,7 @@ package table
 import (
 	"encoding/binary"
 	"fmt"
+	"iter"
 	"strings"
 	"time"
 
@@ -19,7 +20,7 @@ const MaxKeyBytes = 2048
 func (f *Field) appendKey(key []byte, v Value) []byte {
 	switch f.Type {
 	case Text:
-		key = append(key, f.foldCase(v.S)...)
+		key = append(key, f.fold(v.S)...)
 		return append(key, 0)
 	case Decimal:
 		key = append(key, TrimFraction(v.S)...)
@@ -37,13 +38,18 @@ func (f *Field) appendKey(key []byte, v Value) []byte {
 	}
 }
 
-// foldCase returns the same text for all those that the field's collation holds equal.
-func (f *Field) foldCase(text string) string {
+// fold returns the same text for all those that the field's collation holds equal.
+// A text that only the database can fold stays as it is, until Table.CollateKeys replaces the key.
+func (f *Field) fold(text string) string {
 	switch f.Folding {
 	case FoldUnicode:
 		return strings.ToLower(text)
 	case FoldASCII:
 		return strings.Map(lowerASCII, text)
+	case FoldSpaces:
+		return strings.TrimRight(text, " ")
+	case FoldCollated:
+		return f.Collation.fold(text)
 	default:
 		return text
 	}
@@ -78,7 +84,7 @@ func (s *StreamSettings) Partition(key string) int {
 }
 
 // ParseKey reads a key from the text of its parts. It returns a row that holds only the
-// key, and the key's canonical form.
+// key, and the key's canonical form. If the table HasCollatedKey, that comes from CollateKey instead.
 func (t *Table) ParseKey(parts []string) (Row, string, error) {
 	if len(parts) != len(t.Key) {
 		return nil, "", fmt.Errorf("the key is %q, so it takes %d values, not %d", t.Key, len(t.Key), len(parts))
@@ -102,16 +108,35 @@ func (t *Table) ParseKeyPrefix(parts []string) (Row, string, error) {
 	return row, string(key), nil
 }
 
-// HasKey reports whether any write in some text has a canonical key, as ParseKey returns one.
-// It is for rejects, so it overlooks all that is wrong with the other fields, and reads
-// text that is not valid JSON as far as it can.
-func (t *Table) HasKey(text, key string) bool { return t.HasKeyAt(text, key, time.Time{}) }
-
-// HasKeyAt is HasKey for text that was queued at the given time, which a key may take.
-func (t *Table) HasKeyAt(text, key string, queuedAt time.Time) bool {
-	if t.mapped {
-		return t.hasMappedKey(text, key, queuedAt)
+// keyWriteOf returns a write that has only the key of a row.
+func (t *Table) keyWriteOf(row Row) Write {
+	values := make([]Value, len(t.KeyColumns))
+	for i, column := range t.KeyColumns {
+		values[i] = row[column]
 	}
+	w, _ := t.keyWrite(values)
+	return w
+}
+
+// KeysIn yields a write with only a key for each write in some text whose key can be read. queuedAt is when the
+// text was queued, which a key may take. It is for rejects, so it overlooks all that is wrong with the
+// other fields, and reads text that is not valid JSON as far as it can.
+func (t *Table) KeysIn(text string, queuedAt time.Time) iter.Seq[Write] {
+	return func(yield func(Write) bool) {
+		visit := func(values []Value) bool {
+			w, whole := t.keyWrite(values)
+			return !whole || yield(w)
+		}
+		if t.mapped {
+			t.visitMappedKeys(text, queuedAt, visit)
+		} else {
+			t.visitKeys(text, visit)
+		}
+	}
+}
+
+// visitKeys passes each object's values for the key's columns to visit, until that returns false.
+func (t *Table) visitKeys(text string, visit func([]Value) bool) {
 	s := newScanner(strings.TrimPrefix(text, byteOrderMark), allowDuplicates, jsontext.AllowInvalidUTF8(true))
 	defer s.release()
 	for {
@@ -120,8 +145,8 @@ func (t *Table) HasKeyAt(text, key string, queuedAt time.Time) bool {
 		case '{':
 			var values []Value
 			values, err = t.readKeyColumns(s)
-			if t.makesKey(values, key) {
-				return true
+			if !visit(values) {
+				return
 			}
 		case '[', ']':
 			_, err = s.ReadToken()
@@ -129,27 +154,27 @@ func (t *Table) HasKeyAt(text, key string, queuedAt time.Time) bool {
 			_, err = s.value()
 		}
 		if err != nil {
-			return false
+			return
 		}
 	}
 }
 
-// hasMappedKey reads the writes that are well-formed, up to the first that is not.
-func (t *Table) hasMappedKey(text, key string, queuedAt time.Time) bool {
+// visitMappedKeys is visitKeys for a mapped table. It reads the writes that are well-formed, up to the first that is not.
+func (t *Table) visitMappedKeys(text string, queuedAt time.Time, visit func([]Value) bool) {
 	d := t.router.NewDecoder()
 	defer d.Release()
 	d.Start([]byte(text), queuedAt)
 	for {
 		raw, err := d.sequence.next()
 		if err != nil {
-			return false
+			return
 		}
 		if raw[0] != '{' {
 			continue
 		}
 		d.paths.read(raw)
-		if t.makesKey(d.mappers[0].keyValues(queuedAt), key) {
-			return true
+		if !visit(d.mappers[0].keyValues(queuedAt)) {
+			return
 		}
 	}
 }
@@ -192,15 +217,18 @@ func (c *Column) decodeLeniently(raw string) Value {
 	return value
 }
 
-// makesKey reports whether values, one for each of the key's columns, have a canonical key.
-func (t *Table) makesKey(values []Value, key string) bool {
-	var found []byte
+// keyWrite returns the write of some values, one for each of the key's columns, and whether all are present.
+func (t *Table) keyWrite(values []Value) (w Write, whole bool) {
+	var key []byte
 	for i, column := range t.KeyColumns {
 		if values[i].State != Present {
-			return false
+			return Write{}, false
 		}
 		c := &t.Open[column]
-		found = c.appendKey(found, c.asKey(values[i]))
+		value := c.asKey(values[i])
+		w.Cells = append(w.Cells, Cell{Column: column, Value: value})
+		key = c.appendKey(key, value)
 	}
-	return string(found) == key
+	w.Key = string(key)
+	return w, true
 }

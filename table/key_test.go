@@ -2,6 +2,7 @@ package table_test
 
 import (
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -9,7 +10,17 @@ import (
 	"mergeq/table"
 )
 
-func TestHasKey(t *testing.T) {
+// hasKey reports whether any write in some text has a canonical key.
+func hasKey(t *table.Table, text, key string) bool {
+	for w := range t.KeysIn(text, time.Time{}) {
+		if w.Key == key {
+			return true
+		}
+	}
+	return false
+}
+
+func TestKeysInDamagedText(t *testing.T) {
 	key := []string{"who", "price", "at"}
 	bound, err := table.Bind(
 		table.Definition{Columns: []table.ColumnDefinition{{Name: "who"}, {Name: "price"}, {Name: "at", Epoch: "s"}}},
@@ -38,6 +49,6 @@ func TestHasKey(t *testing.T) {
 		`]}`:                                     false,
 		``:                                       false,
 	} {
-		assert.Equal(t, want, bound.HasKey(text, wanted), text)
+		assert.Equal(t, want, hasKey(bound, text, wanted), text)
 	}
 }

@@ -205,7 +205,7 @@ func (m *mapper) noteClosed() {
 	m.fault.Closed = true
 }
 
-// keyValues returns what the current write gives the columns of the key, for HasKey. It overlooks all else.
+// keyValues returns what the current write gives the columns of the key, for KeysIn. It overlooks all else.
 func (m *mapper) keyValues(queuedAt time.Time) []Value {
 	values := make([]Value, len(m.table.KeyColumns))
 	for i, column := range m.table.KeyColumns {

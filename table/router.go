@@ -108,6 +108,9 @@ func (r *Router) bindPartitionBy() error {
 			return Unfit(`the stream is partitioned by %q, so table %q needs a key column with that "from", and no "bucket" or "default"`,
 				r.PartitionBy, t.Name)
 		}
+		if c.Folding == FoldCollated {
+			return c.cannotPartition(t, `leave out "partition_by" and have one partition, partition by another column of the key`)
+		}
 		column := c.forPartitioning()
 		if r.partitionColumn != nil && !reflect.DeepEqual(column, r.partitionColumn) {
 			first := r.Tables[0].keyColumnAt(steps)

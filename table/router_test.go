@@ -269,12 +269,12 @@ func TestWhatChangesTheMeaningOfAWrite(t *testing.T) {
 	require.Equal(t, old.Revision(), earlier.Revision())
 }
 
-func TestHasKeyFollowsTheMapping(t *testing.T) {
+func TestKeysInFollowsTheMapping(t *testing.T) {
 	bound := route(t, `{"id": "id"}`, byMonth).Tables[0]
 	_, key, err := bound.ParseKey([]string{"2020-01-01"})
 	require.NoError(t, err)
-	require.True(t, bound.HasKey(`7 {"time": "2020-01-15T00:00:00Z"}`, key))
-	require.False(t, bound.HasKey(`{"m": "2020-01-01", "time": "2020-02-15T00:00:00Z"} {"time": 1} {`, key))
+	require.True(t, hasKey(bound, `7 {"time": "2020-01-15T00:00:00Z"}`, key))
+	require.False(t, hasKey(bound, `{"m": "2020-01-01", "time": "2020-02-15T00:00:00Z"} {"time": 1} {`, key))
 }
 
 // eventDecoder returns a function that decodes one event for two roll-ups.

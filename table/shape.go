@@ -57,13 +57,18 @@ type PartialIndex struct {
 	Reads []string `json:"reads,omitempty"`
 }
 
-// A Folding is how a database compares text without regard to case.
+// A Folding is which different texts a database holds equal.
 type Folding string
 
 // The kinds of Folding.
 const (
+	// FoldASCII and FoldUnicode ignore the case of those letters.
 	FoldASCII   Folding = "ascii"
 	FoldUnicode Folding = "unicode"
+	// FoldSpaces ignores trailing spaces. Unlike a Padded field, the column stores them.
+	FoldSpaces Folding = "spaces"
+	// FoldCollated is a collation whose equality the database must be asked about. See collation.go.
+	FoldCollated Folding = "collated"
 	// FoldUnknown is a collation whose equality mergeq cannot reproduce.
 	FoldUnknown Folding = "unknown"
 )
@@ -94,6 +99,8 @@ type Field struct {
 	// Padded is set when trailing spaces do not count.
 	Padded  bool    `json:"padded,omitzero"`
 	Folding Folding `json:"folding,omitzero"`
+	// Collation is needed with FoldCollated. Any other text field may have its Name.
+	Collation Collation `json:"collation,omitzero"`
 	// Labels are the values of an enum.
 	Labels []string `json:"labels,omitempty"`
 	// Element makes a json field a database array.

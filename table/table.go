@@ -51,6 +51,8 @@ type Table struct {
 	names *pathTrie
 	// hasColumnVersions is set if any column has a version of its own.
 	hasColumnVersions bool
+	// collatedColumns are those of KeyColumns that have FoldCollated.
+	collatedColumns []int
 	// conditions are those of Where.
 	conditions []condition
 	// mapped is set if reading a write takes more than matching its members to columns by name.

@@ -13,7 +13,7 @@ type Cell struct {
 // and its strings point into the decoded text. Whoever keeps a part for longer than those must copy it.
 type Write struct {
 	Op Op
-	// Key is the canonical key, or empty for a table without one.
+	// Key is the canonical key, or empty for a table without one. While Table.NeedsCollating holds, it is provisional.
 	Key string
 	// Cells are the columns that the write gives, those of the key among them, in no fixed order.
 	Cells []Cell

@@ -5,7 +5,7 @@
 // users' tables ([Schema]) and moves sets of their rows ([Rows]). The engine's [Dialect] supplies
 // the text of the statements that package database runs itself, so that has no SQL of its own. The SQL
 // that begins a transaction and takes the stream's lock is the Engine's. What only some
-// databases can do is in optional interfaces of a Session: [ConstraintChecker], [Pipeliner],
+// databases can do is in optional interfaces of a Session: [Collator], [ConstraintChecker], [Pipeliner],
 // [RowSecurity] and [Surveyor]. An Engine may also be a [GroupConnector].
 //
 // docs/architecture.md has the steps to add a database, and package migrations lists mergeq's own tables.
@@ -89,7 +89,7 @@ type Schema interface {
 	//   - Each field's Name, Type, SQL, NotNull, Default, Generated and Identity.
 	//   - All that makes the database round, cut or refuse a value: Bits, Precision, Scale,
 	//     Significant, Tick, Length, Labels, Element and NumericAffinity.
-	//   - All that makes it hold different texts equal: Padded, Folding, and Opaque for a type that mergeq lacks.
+	//   - All that makes it hold different texts equal: Padded, Folding, Collation, and Opaque for a type that mergeq lacks.
 	//
 	// Partial, Holds, HoldsInfinity and Network allow more keys, types and values, and may be left out.
 	// Inheritable, WithoutRowID and OperatorSchema are for the engine's own statements. A Surveyor sets Spelling.
@@ -195,6 +195,12 @@ type Bookmark struct {
 	// StoredKey is the key exactly as it is stored, where Row may not give that back.
 	// Each part is an int64, float64, string or []byte.
 	StoredKey []any
+}
+
+// A Collator is a Session that describes fields as table.FoldCollated, and so must say which of their texts are equal.
+type Collator interface {
+	// CollationKeys is a table.CollateFunc. It reads no table, and bounds the size of its statements itself.
+	CollationKeys(ctx context.Context, collation string, texts []string) ([]string, error)
 }
 
 // A ConstraintChecker is a Session that can evaluate constraints as expressions. Without it,

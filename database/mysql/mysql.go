@@ -6,6 +6,7 @@ import (
 	"errors"
 	"net/url"
 	"strings"
+	"sync"
 
 	gomysql "github.com/go-sql-driver/mysql"
 )
@@ -16,6 +17,8 @@ type Engine struct {
 	// database is the one that the URL names. It holds mergeq's own tables.
 	database string
 	dialect  *dialect
+	// collations holds each *collation that has been probed, by name.
+	collations sync.Map
 }
 
 // Open returns an engine whose own tables have names that start with _namespace_. It does not connect.

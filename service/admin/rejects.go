@@ -329,7 +329,7 @@ func removeOldest(ctx context.Context, tx *database.Tx, ids database.RejectRange
 func (s *Service) DiscardKey(
 	ctx context.Context, stream *catalog.Stream, keyParts []string, through int64, memory *mempool.Reservation,
 ) (int64, error) {
-	hasKey, err := stream.KeyMatcher(keyParts)
+	matcher, err := stream.KeyMatcher(ctx, s.db.CollationKeys, keyParts)
 	if err != nil {
 		return 0, err
 	}
@@ -340,7 +340,7 @@ func (s *Service) DiscardKey(
 	reserve := func(bytes int) error { return memory.Ensure(scanGrowth * bytes) }
 
 	var total int64
-	err = s.db.ScanRejects(ctx, stream.Name, min(through, tally.LastID), reserve, withMatches(hasKey, func(ids []int64) error {
+	err = s.db.ScanRejects(ctx, stream.Name, min(through, tally.LastID), reserve, withMatches(ctx, matcher, func(ids []int64) error {
 		count, err := s.discardIDs(ctx, stream.Name, ids)
 		total += count
 		return err
@@ -348,7 +348,7 @@ func (s *Service) DiscardKey(
 	if err != nil || stream.Shared == nil {
 		return total, err
 	}
-	return total, s.db.ScanSettled(ctx, stream.Name, math.MaxInt64, reserve, withMatches(hasKey, func(ids []int64) error {
+	return total, s.db.ScanSettled(ctx, stream.Name, math.MaxInt64, reserve, withMatches(ctx, matcher, func(ids []int64) error {
 		return s.locker.Transact(ctx, stream.Name, func(ctx context.Context, tx *database.Tx) error {
 			return tx.EraseCorrections(ctx, ids)
 		})
@@ -356,16 +356,15 @@ func (s *Service) DiscardKey(
 }
 
 // withMatches returns a visitor of pages of rejects. It gives act the IDs of those that match, if there are any.
-func withMatches(matches func(*database.Reject) bool, act func(ids []int64) error) func([]database.Reject) error {
+func withMatches(ctx context.Context, matcher *catalog.KeyMatcher, act func(ids []int64) error) func([]database.Reject) error {
 	return func(rejects []database.Reject) error {
-		var ids []int64
-		for _, reject := range rejects {
-			if matches(&reject) {
-				ids = append(ids, reject.ID)
-			}
+		matches, err := matcher.Filter(ctx, rejects)
+		if err != nil || len(matches) == 0 {
+			return err
 		}
-		if len(ids) == 0 {
-			return nil
+		ids := make([]int64, len(matches))
+		for i := range matches {
+			ids[i] = matches[i].ID
 		}
 		return act(ids)
 	}

@@ -2,11 +2,12 @@
 // direct writes and retried rejects all call [Run], and so do the reads that merge in memory.
 //
 // Run makes one pass over the job's source (pass.go), which takes each chunk of writes through the stages below.
-// The first two belong to the stream, as do the rejects (rejects.go) and the positions. The others belong to the tables,
+// The first three belong to the stream, as do the rejects (rejects.go) and the positions. The others belong to the tables,
 // and the pass sees them only as a tableWriter. B is Budget.Bytes, and each stage's file gives its bound in full.
 //
 //	Stage        File            Job                                          Memory
 //	decode       decode.go       Parse records ahead, on other goroutines     8 MiB of records, and 5 chunks of up to B/16
+//	collate      collate.go      Have the database finish collated keys       a key for each write of one chunk
 //	deduplicate  deduplicate.go  Drop records and writes that came before     B/4, or what the rows leave of B
 //	fold         fold.go         Load and lock rows, and merge writes in      B with the rejects, and one portion more
 //	store        store.go        Store each merged row once                   24 bytes a row

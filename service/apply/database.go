@@ -14,13 +14,15 @@ type Database struct {
 	Ledger Ledger
 	// Dedup has the ids and idempotency keys that came before. If it is zero, none did.
 	Dedup dedup.Storage
+	// Collator may be nil unless a table has a collated key.
+	Collator Collator
 	// Savepoints may be nil if Rows never refuses a change.
 	Savepoints Savepoints
 }
 
 // InTx returns the Database of a real transaction.
 func InTx(tx *database.Tx) Database {
-	return Database{Rows: tx.Rows, Ledger: tx.Ledger, Dedup: dedup.Storage{Ledger: tx.Ledger}, Savepoints: tx}
+	return Database{Rows: tx.Rows, Ledger: tx.Ledger, Dedup: dedup.Storage{Ledger: tx.Ledger}, Collator: tx.Rows, Savepoints: tx}
 }
 
 // Rows are the users' tables.

@@ -149,7 +149,10 @@ func (p *pass) applyChunk(ctx context.Context, c *chunk) (whole bool, err error)
 		p.due = p.clock.beginPass()
 	}
 
-	// 1. Reserve memory. If there is none, ending the job here keeps the work done so far.
+	// 1. Finish the keys, and reserve memory. If there is none, ending the job here keeps the work done so far.
+	if err := collateChunk(ctx, p.db.Collator, p.job, c); err != nil {
+		return false, err
+	}
 	p.workingBytes = c.workingBytes()
 	if err := p.reserve(p.writer.bytes()); err != nil {
 		if p.outcome.counts.Writes > 0 && !p.job.Budget.StoreWhenFull {

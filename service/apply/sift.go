@@ -27,7 +27,7 @@ type Sifted struct {
 // Sift passes the writes that a job would fold to visit, a chunk at a time. They are valid until visit returns.
 // Ids and idempotency keys are claimed in a session, which can go on to the next job. The Result has only Last, or
 // after an error Attempted. If that is 0, the session is unchanged and visit was not called.
-func Sift(ctx context.Context, claims *dedup.Session, job Job, visit func([]Sifted) error) (Result, error) {
+func Sift(ctx context.Context, collator Collator, claims *dedup.Session, job Job, visit func([]Sifted) error) (Result, error) {
 	ctx, clock := newClock(ctx, Budget{})
 	defer clock.stop()
 	p := newPass(Database{}, &job, clock, mergeWrites)
@@ -43,6 +43,9 @@ func Sift(ctx context.Context, claims *dedup.Session, job Job, visit func([]Sift
 		}
 		if c == nil {
 			return Result{Last: p.result().Last}, nil
+		}
+		if err := collateChunk(ctx, collator, &job, c); err != nil {
+			return Result{Attempted: p.attempted}, err
 		}
 		if err := job.reserve(c.workingBytes()); err != nil {
 			return Result{Attempted: p.attempted}, err

@@ -56,7 +56,11 @@ func (t *Table) DeclaredRevision() uint64 {
 
 // Warnings says what will go wrong with the table, by itself or with its stream's settings.
 func (t *Table) Warnings() []string {
-	return append(t.Table.Warnings(), t.WindowWarnings(t.Stream.DedupWindow)...)
+	warnings := append(t.Table.Warnings(), t.WindowWarnings(t.Stream.DedupWindow)...)
+	if t.Stream.Foreign() {
+		warnings = append(warnings, t.TopicWarnings()...)
+	}
+	return warnings
 }
 
 // Bind returns the router of a stream's declaration.

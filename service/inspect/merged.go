@@ -52,7 +52,7 @@ func (s *Service) Merged(ctx context.Context, t *catalog.Table, r Range, reserva
 	var store *mergedStore
 	err = apply.RetryWithMemory(ctx, reservation, func() error {
 		store = new(mergedStore)
-		_, err := apply.Run(ctx, apply.Database{Rows: store, Ledger: store}, job)
+		_, err := apply.Run(ctx, apply.Database{Rows: store, Ledger: store, Collator: s.db}, job)
 		return err
 	})
 	if err != nil {

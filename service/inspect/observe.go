@@ -39,7 +39,11 @@ func (r *pendingRead) observe(ctx context.Context) (*observation, error) {
 	if err != nil {
 		return nil, err
 	}
-	keyRow, key, err := parseKey(t.Table, r.keyParts)
+	keyRow, err := parseKey(t.Table, r.keyParts)
+	if err != nil {
+		return nil, err
+	}
+	key, err := t.CollateKey(ctx, r.db.CollationKeys, keyRow)
 	if err != nil {
 		return nil, err
 	}

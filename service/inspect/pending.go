@@ -149,7 +149,7 @@ func (r *pendingRead) foldLog(ctx context.Context, seen *observation) (*pendingS
 	job := r.jobFrom(seen, &seen.checkpoint)
 	job.OnlyTable = r.name
 	job.OnlyKey = seen.key
-	db := apply.Database{Rows: seen.store, Ledger: seen.store, Dedup: r.dedupStorage(seen.table.Stream)}
+	db := apply.Database{Rows: seen.store, Ledger: seen.store, Collator: r.db, Dedup: r.dedupStorage(seen.table.Stream)}
 	_, err := apply.Run(ctx, db, job)
 	return seen.store, err
 }

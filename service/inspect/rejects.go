@@ -62,7 +62,7 @@ func (s *Service) Rejects(
 func (s *Service) rejectsOfKey(
 	ctx context.Context, stream *catalog.Stream, query RejectQuery, lastID int64, reservation *mempool.Reservation,
 ) (RejectPage, error) {
-	hasKey, err := stream.KeyMatcher(query.Key)
+	matcher, err := stream.KeyMatcher(ctx, s.db.CollationKeys, query.Key)
 	if err != nil {
 		return RejectPage{}, err
 	}
@@ -70,10 +70,11 @@ func (s *Service) rejectsOfKey(
 	pageBytes := 0
 	reserve := func(bytes int) error { return reservation.Ensure(rejectGrowth * (pageBytes + bytes)) }
 	err = s.db.ScanRejects(ctx, stream.Name, lastID, reserve, func(rejects []Reject) error {
-		for _, reject := range rejects {
-			if !hasKey(&reject) {
-				continue
-			}
+		matches, err := matcher.Filter(ctx, rejects)
+		if err != nil {
+			return err
+		}
+		for _, reject := range matches {
 			page.Count++
 			page.LastID = reject.ID
 			switch {

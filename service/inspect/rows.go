@@ -125,7 +125,7 @@ func (s *Service) readPage(ctx context.Context, read rowRead, selection Selectio
 
 // findRow reads the row with a key, if there is one.
 func (s *Service) findRow(ctx context.Context, read rowRead, key []string) (Page, error) {
-	keyRow, _, err := parseKey(read.table, key)
+	keyRow, err := parseKey(read.table, key)
 	if err != nil {
 		return Page{}, err
 	}
@@ -141,12 +141,12 @@ func (s *Service) findRow(ctx context.Context, read rowRead, key []string) (Page
 }
 
 // parseKey is Table.ParseKey for a key that a caller gave.
-func parseKey(t *table.Table, parts []string) (row table.Row, canonical string, err error) {
-	row, canonical, err = t.ParseKey(parts)
+func parseKey(t *table.Table, parts []string) (table.Row, error) {
+	row, _, err := t.ParseKey(parts)
 	if err != nil {
-		return nil, "", fault.New(fault.InvalidParameter, "key: %w", err)
+		return nil, fault.New(fault.InvalidParameter, "key: %w", err)
 	}
-	return row, canonical, nil
+	return row, nil
 }
 
 // A rowRead is one attempt to read some of a table's rows.

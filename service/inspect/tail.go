@@ -230,7 +230,7 @@ func (t *tail) readNew(ctx context.Context, r *pendingRead, seen *observation) e
 	defer cancel()
 	job := r.jobFrom(seen, &b.end)
 	job.RouterFor = b.revisions.RouterFor
-	result, err := apply.Sift(ctx, b.claims, job, t.add)
+	result, err := apply.Sift(ctx, r.db, b.claims, job, t.add)
 	if err == nil {
 		b.advance(seen, result.Last)
 		return nil
