@@ -2,22 +2,21 @@
 //
 // An Install is one queue, offset store and database (install.go). Any number of Servers can start on it, each
 // with its own service and connections, as separate processes would have (server.go). A Table is a short way to
-// call one table's routes (table.go). Their methods fail the test on an error, and all is removed after the test.
+// call one table's routes (table.go). What differs between databases is in dbms.go.
+// The methods fail the test on an error, and all is removed after the test.
 package apptest
 
 import (
 	"context"
 	"database/sql"
+	"fmt"
 	"io"
-	"path/filepath"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
 
 	"mergeq/database"
-	"mergeq/database/postgres"
-	"mergeq/database/sqlite"
 	"mergeq/offsetstore"
 	"mergeq/offsetstore/memory"
 	"mergeq/offsetstore/redis"
@@ -32,24 +31,43 @@ import (
 
 // A Stack is a choice of back ends.
 type Stack struct {
-	Name                   string
-	Kafka, Redis, Postgres bool
+	Name         string
+	Kafka, Redis bool
+	DBMS         *DBMS
 }
 
 // The stacks that tests run on.
 var (
-	Embedded = Stack{Name: "embedded"}
-	Postgres = Stack{Name: "postgres", Postgres: true}
-	Full     = Stack{Name: "kafka+redis+postgres", Kafka: true, Redis: true, Postgres: true}
+	Embedded  = Stack{Name: "embedded", DBMS: sqliteDBMS}
+	Postgres  = Stack{Name: "postgres", DBMS: postgresDBMS}
+	MySQL     = Stack{Name: "mysql", DBMS: mysqlDBMS}
+	MariaDB   = Stack{Name: "mariadb", DBMS: mariaDBDBMS}
+	Full      = Stack{Name: "kafka+redis+postgres", Kafka: true, Redis: true, DBMS: postgresDBMS}
+	FullMySQL = Stack{Name: "kafka+redis+mysql", Kafka: true, Redis: true, DBMS: mysqlDBMS}
 )
 
-// EachStack runs a test with nothing installed, and on Kafka, Redis and PostgreSQL.
-func EachStack(t *testing.T, test func(*testing.T, *Install)) { each(t, test, Embedded, Full) }
+// Databases has a stack for each database, with the embedded queue.
+var Databases = []Stack{Embedded, Postgres, MySQL, MariaDB}
 
-// EachDatabase runs a test on SQLite and on PostgreSQL, with the embedded queue.
-func EachDatabase(t *testing.T, test func(*testing.T, *Install)) { each(t, test, Embedded, Postgres) }
+// EachStack runs a test on every queue, offset store and database. Kafka is the slow part, and MariaDB shares
+// MySQL's engine, so it goes with the embedded queue.
+func EachStack(t *testing.T, test func(*testing.T, *Install)) {
+	Each(t, test, Embedded, Full, FullMySQL, MariaDB)
+}
 
-func each(t *testing.T, test func(*testing.T, *Install), stacks ...Stack) {
+// EachDatabase runs a test on SQLite, PostgreSQL, MySQL and MariaDB, with the embedded queue.
+func EachDatabase(t *testing.T, test func(*testing.T, *Install)) { Each(t, test, Databases...) }
+
+// EachServer runs a test on the databases that are servers, and so have users, row locks and several writers.
+func EachServer(t *testing.T, test func(*testing.T, *Install)) {
+	Each(t, test, Postgres, MySQL, MariaDB)
+}
+
+// EachMySQL runs a test on MySQL and on MariaDB, with the embedded queue.
+func EachMySQL(t *testing.T, test func(*testing.T, *Install)) { Each(t, test, MySQL, MariaDB) }
+
+// Each runs a test on some stacks, with a new installation for each.
+func Each(t *testing.T, test func(*testing.T, *Install), stacks ...Stack) {
 	t.Helper()
 	for _, stack := range stacks {
 		t.Run(stack.Name, func(t *testing.T) { test(t, New(t, stack)) })
@@ -77,7 +95,8 @@ func New(t *testing.T, stack Stack) *Install {
 	t.Helper()
 	in := &Install{Stack: stack, Namespace: testenv.Name(), t: t}
 	in.Site = pairing.Site{Database: "database-of-" + in.Namespace, Queue: "queue-of-" + in.Namespace}
-	in.openDatabase()
+	in.Database, in.SQL = stack.DBMS.create(t)
+	in.closeLater(in.SQL)
 	in.openOffsets()
 	in.openQueue()
 	return in
@@ -88,29 +107,9 @@ func (in *Install) closeLater(c io.Closer) {
 	in.t.Cleanup(func() { require.NoError(in.t, c.Close()) })
 }
 
-func (in *Install) openDatabase() {
-	var err error
-	if in.Postgres {
-		in.Database = testenv.Postgres(in.t)
-		in.SQL, err = sql.Open("pgx", in.Database)
-	} else {
-		in.Database = filepath.Join(in.t.TempDir(), "tables.db")
-		const options = "?_journal_mode=WAL&_foreign_keys=on&_busy_timeout=10000&_txlock=immediate"
-		in.SQL, err = sql.Open("sqlite3", "file:"+in.Database+options)
-	}
-	require.NoError(in.t, err)
-	in.closeLater(in.SQL)
-}
-
 // OpenDB returns a new pool of connections, as a server has. The caller closes it.
 func (in *Install) OpenDB() *database.DB {
-	var engine database.Engine
-	var err error
-	if in.Postgres {
-		engine, err = postgres.Open(in.Database, in.Namespace)
-	} else {
-		engine, err = sqlite.Open(in.Database, in.Namespace)
-	}
+	engine, err := in.DBMS.open(in.Database, in.Namespace)
 	require.NoError(in.t, err)
 	return database.New(engine)
 }
@@ -148,10 +147,7 @@ func (in *Install) Exec(statements string, args ...any) {
 
 // Own returns the SQL name of one of mergeq's own tables.
 func (in *Install) Own(name string) string {
-	if in.Postgres {
-		return in.Namespace + "." + name
-	}
-	return "_" + in.Namespace + "_" + name
+	return fmt.Sprintf(in.DBMS.ownName, in.Namespace, name)
 }
 
 // WipeRedis deletes the installation's keys.

@@ -70,8 +70,8 @@ func DeleteRedisKeys(ctx context.Context, server, namespace string) error {
 }
 
 // OpenMySQL returns a pool of connections to a mysql:// URL, with the server's own settings, as an application has.
-// One call may hold several statements. The URL's query is ignored.
-func OpenMySQL(address string) (*sql.DB, error) {
+// One call may hold several statements. The URL's query is ignored. Any modes are added to sql_mode.
+func OpenMySQL(address string, modes ...string) (*sql.DB, error) {
 	parsed, err := url.Parse(address)
 	if err != nil {
 		return nil, err
@@ -83,6 +83,9 @@ func OpenMySQL(address string) (*sql.DB, error) {
 	config.Passwd, _ = parsed.User.Password()
 	config.DBName = strings.TrimPrefix(parsed.Path, "/")
 	config.MultiStatements = true
+	if len(modes) > 0 {
+		config.Params = map[string]string{"sql_mode": "concat(@@sql_mode, '," + strings.Join(modes, ",") + "')"}
+	}
 	config.Logger = &mysql.NopLogger{}
 	connector, err := mysql.NewConnector(config)
 	if err != nil {

@@ -16,7 +16,7 @@ import (
 // TestCases runs the text files in testdata, whose README gives their commands, and those of package merger.
 func TestCases(t *testing.T) {
 	apptest.EachDatabase(t, func(t *testing.T, in *apptest.Install) {
-		if in.Postgres {
+		if in.Is("postgres") {
 			in.Exec("CREATE EXTENSION citext; ALTER DATABASE " + query(t, in, "SELECT current_database()") + " SET timezone = 'America/Los_Angeles'")
 		}
 		server, played := in.Start(), 0
@@ -37,22 +37,33 @@ func TestCases(t *testing.T) {
 	})
 }
 
-func databaseOf(in *apptest.Install) string {
-	if in.Postgres {
-		return "postgres"
-	}
-	return "sqlite"
-}
-
 // readCases returns those in some folders that apply to the installation's database.
 func readCases(t *testing.T, in *apptest.Install, folders ...string) []casefile.Case {
 	var cases []casefile.Case
 	for _, folder := range folders {
 		cases = append(cases, casefile.Read(t, folder)...)
 	}
+	for i := range cases {
+		cases[i].Steps = stepsOn(in, cases[i].Steps)
+	}
 	return slices.DeleteFunc(cases, func(c casefile.Case) bool {
-		return c.Steps[0].Command == "only" && c.Steps[0].Text != databaseOf(in)
+		return c.Steps[0].Command == "only" && !in.Is(strings.ReplaceAll(c.Steps[0].Text, " ", ","))
 	})
+}
+
+// stepsOn replaces each "on DATABASES COMMAND" by its command, or leaves it out.
+func stepsOn(in *apptest.Install, all []casefile.Step) (steps []casefile.Step) {
+	for _, step := range all {
+		if step.Command == "on" {
+			databases, rest, _ := strings.Cut(step.Text, " ")
+			if !in.Is(databases) {
+				continue
+			}
+			step.Command, step.Text, _ = strings.Cut(rest, " ")
+		}
+		steps = append(steps, step)
+	}
+	return steps
 }
 
 // A player runs one case.
@@ -84,11 +95,9 @@ func (p *player) do(command, text string) {
 	word, rest, _ := strings.Cut(text, " ")
 	switch command {
 	case "only":
-	case "sql", "postgres", "sqlite":
-		if command == "sql" || command == databaseOf(p.in) {
-			_, err := p.in.SQL.ExecContext(p.t.Context(), text)
-			require.NoError(p.t, err, p.place)
-		}
+	case "sql":
+		_, err := p.in.SQL.ExecContext(p.t.Context(), text)
+		require.NoError(p.t, err, p.place)
 	case "table":
 		p.table = text
 	case "declare":
@@ -116,7 +125,10 @@ func (p *player) do(command, text string) {
 		sql, want, _ := strings.Cut(text, " => ")
 		require.Equal(p.t, want, query(p.t, p.in, sql), p.place)
 	default:
-		p.t.Fatalf("%s: unknown command %q", p.place, command)
+		require.True(p.t, apptest.IsDatabase(command), "%s: unknown command %q", p.place, command)
+		if p.in.Is(command) {
+			p.do("sql", text)
+		}
 	}
 }
 

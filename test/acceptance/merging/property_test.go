@@ -103,7 +103,7 @@ func (tr trial) run() (want, got []string) {
 
 func (tr trial) declare(partitions int, versioned bool) {
 	columns, settings := modelTable, fmt.Sprintf(`"partitions": %d`, partitions)
-	if tr.in.Postgres {
+	if tr.in.Is("postgres") {
 		columns = strings.ReplaceAll(columns, "json", "jsonb")
 	}
 	if versioned {

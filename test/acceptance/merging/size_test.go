@@ -51,7 +51,7 @@ func columnsOf(n int) (definition, members string) {
 func batchesOfAnySize(t *testing.T, in *apptest.Install, server *apptest.Server) {
 	// Without an array, many rows reach PostgreSQL by COPY.
 	for name, columns := range map[string]string{"arrays": "x bytea, l text[]", "documents": "x bytea, l jsonb"} {
-		if !in.Postgres {
+		if !in.Is("postgres") {
 			columns = "x blob, l json"
 		}
 		in.Exec(fmt.Sprintf("CREATE TABLE %s (k integer, size integer, %s, PRIMARY KEY (size, k))", name, columns))

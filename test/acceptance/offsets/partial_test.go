@@ -14,13 +14,13 @@ func stopInside(in *apptest.Install, name string) apptest.Table {
 	table := in.Start(smallBatches).Declare(name, `{"columns": [{"name": "n", "merge": "sum"}]}`)
 	spread(table, 5, "Idempotency-Key", "once")
 	// An error that is no row's fault stops the update at the third write.
-	if in.Postgres {
+	if in.Is("postgres") {
 		in.Exec("CREATE TRIGGER stop BEFORE INSERT ON " + name + " FOR EACH ROW WHEN (NEW.k = '2') EXECUTE FUNCTION suppress_redundant_updates_trigger()")
 	} else {
 		in.Exec("CREATE TRIGGER stop BEFORE INSERT ON " + name + " WHEN NEW.k = '2' BEGIN SELECT RAISE(ROLLBACK, 'no'); END")
 	}
 	table.Do(503, post, "/update", "")
-	in.Exec("DROP TRIGGER stop" + map[bool]string{true: " ON " + name}[in.Postgres])
+	in.Exec("DROP TRIGGER stop" + map[bool]string{true: " ON " + name}[in.Is("postgres")])
 	return table
 }
 

@@ -126,7 +126,7 @@ func TestCopyOfTheDatabaseIsRefused(t *testing.T) {
 
 func TestSecondDatabaseOnOneKafkaIsRefused(t *testing.T) {
 	t.Parallel()
-	in := apptest.New(t, apptest.Stack{Kafka: true})
+	in := apptest.New(t, apptest.Stack{Kafka: true, DBMS: apptest.Embedded.DBMS})
 	flags := []string{"--namespace", in.Namespace, "--kafka", testenv.Kafka(t)}
 	first := startCounting(t, flags...)
 	first.count(t)
