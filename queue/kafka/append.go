@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	rdkafka "github.com/confluentinc/confluent-kafka-go/v2/kafka"
@@ -19,6 +20,8 @@ const (
 	maxPreviousBatchWait = 100 * time.Millisecond
 	// reportTimeout is a last resort. librdkafka should have reported a record as timed out well before it.
 	reportTimeout = stallTimeout + time.Second
+	// spreadMemory is how long a topic keeps to the spread producer after a request of several partitions.
+	spreadMemory = 100 * time.Millisecond
 	// unknownOffset is the offset of a record whose delivery report gave none.
 	unknownOffset = -1
 )
@@ -105,7 +108,13 @@ func (q *Queue) enqueue(ctx context.Context, writer *topicWriter, limit int, req
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	producer, err := q.producers.choose(limit, writer.concurrency.Callers(), request).acquire()
+	source := q.producers.choose(demand{
+		limit:   limit,
+		callers: writer.concurrency.Callers(),
+		size:    request.size(),
+		spread:  writer.shouldSpread(len(request.records)),
+	})
+	producer, err := source.acquire()
 	if err != nil {
 		return nil, err
 	}
@@ -172,6 +181,8 @@ type topicWriter struct {
 	topic       string
 	buffers     topicBuffers
 	concurrency groupcommit.Concurrency
+	// spreadAt is when a request of several partitions last came, or nil.
+	spreadAt atomic.Pointer[time.Time]
 
 	// mu guards the fields below, and the contents of each batch until it is sealed.
 	mu sync.Mutex
@@ -181,6 +192,19 @@ type topicWriter struct {
 	open *produceBatch
 	// lastSealed is the batch that was sealed most recently, or nil once that is done.
 	lastSealed *produceBatch
+}
+
+// shouldSpread notes a request of some partitions, and reports whether it is for the spread producer. A request of
+// one partition follows any recent request of several. A produce batch has a single producer, so if the two kinds
+// went their own ways, a mixture would break into tiny batches, at half the throughput.
+func (w *topicWriter) shouldSpread(partitions int) bool {
+	if partitions > 1 {
+		now := time.Now()
+		w.spreadAt.Store(&now)
+		return true
+	}
+	last := w.spreadAt.Load()
+	return last != nil && time.Since(*last) < spreadMemory
 }
 
 // add puts a request in the open batch, and returns that. It starts a batch if none is open for this
@@ -270,7 +294,7 @@ type produceBatch struct {
 
 // deliver hands the records to the producer, and waits for their delivery reports.
 func (b *produceBatch) deliver() {
-	// The channel can hold every report, because one goroutine sends all of a producer's, and must never block.
+	// The channel can hold every report, because one goroutine sends all of a client's, and must never block.
 	reports := make(chan rdkafka.Event, b.recordCount)
 	deliveries := b.produce(reports)
 	close(b.copied)

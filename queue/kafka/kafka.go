@@ -9,6 +9,11 @@
 // for more appends, hands all the records to the producer, collects their delivery reports, frees the buffer
 // space, and wakes the callers.
 //
+// There are several producers, each suited to a kind of load. The one for requests of several partitions has four
+// librdkafka clients, and so four connections to a broker. Within a producer, a partition always has the same client,
+// and its records stay in order. Between producers there is no order, and an Append needs none: it returns nil only
+// when its records are stored.
+//
 // # The life of a Read
 //
 // Read (read.go) leases a consumer from one of several pools (consumer.go), and assigns it all the spans. A cursor

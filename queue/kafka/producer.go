@@ -40,6 +40,9 @@ var producerProperties = rdkafka.ConfigMap{
 // On 8 partitions, with a broker that syncs each record, four clients give 1.3 times the throughput of one.
 const spreadClients = 4
 
+// bootstrapBrokerID is what librdkafka calls a broker that it knows only by an address in Config.Brokers.
+const bootstrapBrokerID = -1
+
 // smallBatchSizes are the sizes of record batch for topics with a low record limit. At 1, each record travels alone.
 var smallBatchSizes = [...]int{512 << 10, 32 << 10, 1}
 
@@ -85,14 +88,24 @@ func newProducerSet(clients *clientFactory, log *slog.Logger) (*producerSet, err
 	return set, nil
 }
 
-// choose returns the source for a request, given its topic's record limit and number of concurrent callers.
-func (s *producerSet) choose(limit, callers int, request *appendRequest) *producerSource {
+// A demand is what decides the producer of a request.
+type demand struct {
+	// limit is the topic's record limit, and callers its number of concurrent callers.
+	limit, callers int
+	// size is the request's, in bytes.
+	size int
+	// spread is set if the topic is taking requests of several partitions. See topicWriter.shouldSpread.
+	spread bool
+}
+
+// choose returns the source that suits a demand.
+func (s *producerSet) choose(d demand) *producerSource {
 	switch {
-	case limit != unknownLimit && limit < s.batchSize:
-		return s.smallBatchWithin(limit)
-	case len(request.records) > 1:
+	case d.limit != unknownLimit && d.limit < s.batchSize:
+		return s.smallBatchWithin(d.limit)
+	case d.spread:
 		return s.spread
-	case shouldLinger(callers, request.size()):
+	case shouldLinger(d.callers, d.size):
 		return s.lingering
 	default:
 		return s.immediate
@@ -186,8 +199,8 @@ func (s *producerSource) start() (*producer, error) {
 	return p, nil
 }
 
-// watch drains the events of one of a producer's clients until it is closed. It retires the producer
-// after a fatal error, upon which librdkafka fails all the records that it holds.
+// watch drains the events of one of a producer's clients until it is closed. After a fatal error, upon which
+// the client fails all the records that it holds, it retires the whole producer. The other clients still deliver theirs.
 func (s *producerSource) watch(p *producer, client *rdkafka.Producer) {
 	for event := range client.Events() {
 		err, isError := event.(rdkafka.Error)
@@ -237,7 +250,7 @@ func (s *producerSource) close() {
 
 // A producer is one or more idempotent librdkafka clients, and what they know of their topics.
 type producer struct {
-	// clients share out the partitions. Each partition always has the same one, which keeps its records in order.
+	// clients share out the partitions. See clientOf.
 	clients []*rdkafka.Producer
 	// users counts the appends, produce batches and probes that need the clients to stay open.
 	users sync.WaitGroup
@@ -260,6 +273,7 @@ func (p *producer) retain() { p.users.Add(1) }
 
 func (p *producer) release() { p.users.Done() }
 
+// close closes the clients side by side, since each may wait for a broker that is down.
 func (p *producer) close() {
 	var closing sync.WaitGroup
 	for _, client := range p.clients {
@@ -277,8 +291,12 @@ func (p *producer) produce(topic string, record *queue.Record, opaque any, repor
 	p.sequences[partition]++
 	message := toMessage(topic, record, p.id, p.sequences[partition])
 	message.Opaque = opaque
-	client := p.clients[record.Partition%len(p.clients)]
-	return translate(client.Produce(&message, reports))
+	return translate(p.clientOf(record.Partition).Produce(&message, reports))
+}
+
+// clientOf returns the client that sends a partition's records. It is always the same one, which keeps them in order.
+func (p *producer) clientOf(partition int) *rdkafka.Producer {
+	return p.clients[partition%len(p.clients)]
 }
 
 // checkLeaders returns nil if the records' partitions are thought to have leaders.
@@ -370,7 +388,7 @@ func (p *producer) fetchLeaders(topic string) ([]bool, error) {
 
 // leadersKnownTo refreshes a client's view of a topic, and reports for each partition whether it has a leader.
 func leadersKnownTo(client *rdkafka.Producer, topic string) ([]bool, error) {
-	metadata, err := client.GetMetadata(&topic, false, int(probeTimeout.Milliseconds()))
+	metadata, err := fetchMetadata(client, topic)
 	if err != nil {
 		return nil, fmt.Errorf("no broker answers: %w", err)
 	}
@@ -385,6 +403,21 @@ func leadersKnownTo(client *rdkafka.Producer, topic string) ([]bool, error) {
 		}
 	}
 	return hasLeader, nil
+}
+
+// fetchMetadata asks the cluster about a topic, within probeTimeout, and leaves the client ready to produce.
+//
+// A new client needs a producer id before it can send a record. It asks for one after each answer with metadata, if it
+// has a connection, and otherwise only every 500 ms. Its first answer comes on the bootstrap connection, which
+// it then closes. Asking again opens a lasting one, and so spares the first records a wait of up to a second.
+func fetchMetadata(client *rdkafka.Producer, topic string) (*rdkafka.Metadata, error) {
+	deadline := time.Now().Add(probeTimeout)
+	metadata, err := client.GetMetadata(&topic, false, int(probeTimeout.Milliseconds()))
+	if err != nil || metadata.OriginatingBroker.ID != bootstrapBrokerID {
+		return metadata, err
+	}
+	remaining := max(time.Until(deadline), time.Millisecond) // A negative timeout would mean none.
+	return client.GetMetadata(&topic, false, int(remaining.Milliseconds()))
 }
 
 // commonLeaders reports, for each partition that all the views have, whether it has a leader in all of them.

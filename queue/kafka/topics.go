@@ -158,15 +158,22 @@ func fewestReplicas(topic rdkafka.TopicDescription) int {
 	return fewest
 }
 
-// checkReady returns nil when every leader answers, and the producer knows of them all.
+// checkReady returns nil when every leader answers, and the producers of the first appends know of them all.
+// Asking those producers also connects them.
 func (q *Queue) checkReady(ctx context.Context, topic string, partitions int) error {
 	if err := q.Describe(ctx, topic)[0].Err; err != nil {
 		return err
 	}
-	source := q.producers.immediate
 	if partitions > 1 {
-		source = q.producers.spread // This also connects it ahead of the first write.
+		if err := checkLeadersKnown(ctx, q.producers.spread, topic, partitions); err != nil {
+			return err
+		}
 	}
+	return checkLeadersKnown(ctx, q.producers.immediate, topic, partitions)
+}
+
+// checkLeadersKnown returns errPropagating until a source's producer knows of all the partitions, and of a leader for each.
+func checkLeadersKnown(ctx context.Context, source *producerSource, topic string, partitions int) error {
 	producer, err := source.acquire()
 	if err != nil {
 		return err
