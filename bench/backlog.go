@@ -1,9 +1,11 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"time"
 
+	"mergeq/bench/baseline"
 	"mergeq/bench/rig"
 	"mergeq/bench/workload"
 )
@@ -67,11 +69,29 @@ func (b *backlog) prepare(ctx context.Context, db rig.Database) error {
 	}
 	older := b.Workload
 	older.Seed++
-	if _, err := copyInto(ctx, db, older); err != nil {
+	if err := preload(ctx, db, older); err != nil {
 		return err
 	}
-	_, err := db.ExecContext(ctx, "VACUUM ANALYZE "+b.Table)
-	return err
+	return db.Analyze(ctx, b.Table)
+}
+
+// preload stores a workload of distinct keys in an empty table.
+func preload(ctx context.Context, db rig.Database, w workload.Workload) error {
+	if db.Engine == rig.PostgreSQL {
+		_, err := copyInto(ctx, db, w)
+		return err
+	}
+	const rowsPerInsert = 10_000
+	for _, batch := range w.Batches(rowsPerInsert) {
+		writes, err := baseline.Decode(bytes.NewReader(batch))
+		if err != nil {
+			return err
+		}
+		if err := baseline.Insert(ctx, db.DB, writes); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // update is mergeq's trial.
@@ -102,7 +122,7 @@ type sink interface {
 // drainedBy returns a peer's trial.
 func (b *backlog) drainedBy(peer sink) trial {
 	return func(ctx context.Context, r *rig.Rig) (sample, error) {
-		db, err := r.Postgres(ctx, b.Workload)
+		db, err := r.NewDatabase(ctx, b.Workload)
 		if err != nil {
 			return nil, err
 		}

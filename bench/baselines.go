@@ -73,7 +73,7 @@ func emptyHandler(ctx context.Context, r *rig.Rig, w workload.Workload) (endpoin
 
 // startBaseline runs the handlers in a process of their own, as mergeq is.
 func startBaseline(ctx context.Context, r *rig.Rig, w workload.Workload) (url string, db rig.Database, err error) {
-	db, err = r.Postgres(ctx, w)
+	db, err = r.NewDatabase(ctx, w)
 	if err != nil {
 		return "", db, err
 	}
@@ -94,7 +94,7 @@ func startBaseline(ctx context.Context, r *rig.Rig, w workload.Workload) (url st
 // bareCopy is the fastest way into an empty table.
 func bareCopy(w workload.Workload) trial {
 	return func(ctx context.Context, r *rig.Rig) (sample, error) {
-		db, err := r.Postgres(ctx, w)
+		db, err := r.NewDatabase(ctx, w)
 		if err != nil {
 			return nil, err
 		}

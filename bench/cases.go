@@ -14,6 +14,8 @@ type benchmark struct {
 	measure measure
 	// long marks a case that moves a gigabyte or more.
 	long bool
+	// engine is the database server of the case. The default is PostgreSQL.
+	engine rig.Engine
 }
 
 type measure func(context.Context, *lab) ([]report.Row, error)
@@ -49,6 +51,12 @@ var peerCases = []benchmark{
 	{name: "debezium-hot", measure: againstDebeziumHot},
 	{name: "debezium-empty", measure: againstDebeziumDistinct(emptyPath, false, 3)},
 	{name: "debezium-full", measure: againstDebeziumDistinct(fullPath, true, 2)},
+	{name: "mysql-hot", measure: againstDebeziumHotPartitioned, engine: rig.MySQL},
+	{name: "mysql-empty", measure: againstDebeziumDistinct(emptyPath, false, 2), engine: rig.MySQL},
+	{name: "mysql-full", measure: againstDebeziumDistinct(fullPath, true, 2), engine: rig.MySQL},
+	{name: "mariadb-hot", measure: againstDebeziumHotPartitioned, engine: rig.MariaDB},
+	{name: "mariadb-empty", measure: againstDebeziumDistinct(emptyPath, false, 2), engine: rig.MariaDB},
+	{name: "mariadb-full", measure: againstDebeziumDistinct(fullPath, true, 2), engine: rig.MariaDB},
 }
 
 func names(cases []benchmark) string {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -22,7 +23,7 @@ type runCommand struct {
 	Runs     int            `default:"3" help:"Runs of each contender."`
 	LongRuns int            `default:"1" help:"Runs in the streams, events, ids, file and memory cases, which are slow."`
 	Scale    float64        `default:"1" help:"Multiplies every size and time limit."`
-	Timeout  time.Duration  `default:"1m" help:"Fail a case if one run takes longer; five times as long in the slow cases."`
+	Timeout  time.Duration  `default:"5m" help:"Fail a case if one run takes longer."`
 	Profiles string         `type:"path" placeholder:"DIR" help:"Save mergeq's CPU profiles under DIR/CASE/CONTENDER, or DIR/CASE/shared for servers that outlive a run."`
 	Binary   string         `type:"existingfile" placeholder:"FILE" help:"Time this mergeq, rather than building one."`
 }
@@ -88,9 +89,8 @@ func (c *runCommand) runCase(ctx context.Context, results report.File, b benchma
 	l := lab{runs: c.Runs, scale: c.Scale, timeout: c.Timeout, log: slog.With("case", b.name)}
 	if b.long {
 		l.runs = c.LongRuns
-		l.timeout = 5 * c.Timeout
 	}
-	config := rig.Config{Services: c.Services, Binary: c.Binary}
+	config := rig.Config{Services: c.Services, Engine: cmp.Or(b.engine, rig.PostgreSQL), Binary: c.Binary}
 	if c.Profiles != "" {
 		l.profiles = filepath.Join(c.Profiles, b.name)
 		config.Profiles = filepath.Join(l.profiles, "shared")

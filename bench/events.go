@@ -110,7 +110,7 @@ func (e eventRun) sendAndUpdate(ctx context.Context, server *rig.Server) error {
 // every batch changes the same hot rows.
 func (e eventRun) inSQL(tables []workload.RollUp) trial {
 	return func(ctx context.Context, r *rig.Rig) (sample, error) {
-		db, err := r.Postgres(ctx)
+		db, err := r.NewDatabase(ctx)
 		if err != nil {
 			return nil, err
 		}
@@ -141,7 +141,7 @@ func (e eventRun) measure(ctx context.Context, db rig.Database, tables []workloa
 		result[wholeRate] = rate(len(e.events), time.Since(start))
 		return err
 	}
-	if db.IsPostgres() {
+	if db.Engine == rig.PostgreSQL {
 		wal, err := db.CountWAL(ctx, timed)
 		if err != nil {
 			return nil, err

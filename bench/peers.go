@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"fmt"
 	"runtime"
 	"time"
 
@@ -49,8 +50,7 @@ func bridge(url string) opener {
 	}
 }
 
-// againstClickHouse times events from the first request to the last commit. It has a fifth of the events of
-// eventRollUps, since ClickHouse needs half a minute for them all in small batches.
+// againstClickHouse times events from the first request to the last commit.
 func againstClickHouse(ctx context.Context, l *lab) (rows []report.Row, err error) {
 	clickHouse, err := peer.StartClickHouse(ctx, l.rig)
 	if err != nil {
@@ -140,22 +140,39 @@ func againstDebeziumHot(ctx context.Context, l *lab) ([]report.Row, error) {
 	}, nil
 }
 
+// againstDebeziumHotPartitioned gives mergeq the same partitions as the sink. Each request is split among
+// them, so it has enough writes to leave about batchSize in each record.
+func againstDebeziumHotPartitioned(ctx context.Context, l *lab) ([]report.Row, error) {
+	w := l.hot(workload.Overwriting().Partitioned(runtime.NumCPU()), hotWrites)
+	return l.compareWithDebezium(ctx, hotPath, &backlog{Workload: w, size: batchSize * w.Partitions}, 10)
+}
+
 func againstDebeziumDistinct(path string, full bool, target float64) measure {
 	return func(ctx context.Context, l *lab) ([]report.Row, error) {
-		b := &backlog{Workload: l.distinct(workload.Overwriting().Partitioned(runtime.NumCPU())), size: batchSize, full: full}
-		if err := l.queue(ctx, b); err != nil {
-			return nil, err
-		}
-		debezium, err := l.debezium(ctx, *b)
-		if err != nil {
-			return nil, err
-		}
-		kafka := newContender("Kafka, 2 partitions", b.update)
-		if err := l.runInTurn(ctx, kafka, debezium); err != nil {
-			return nil, err
-		}
-		return []report.Row{compare(path, updateRate, kafka, debezium).AtLeast(target).Charted()}, nil
+		w := l.distinct(workload.Overwriting().Partitioned(runtime.NumCPU()))
+		return l.compareWithDebezium(ctx, path, &backlog{Workload: w, size: batchSize, full: full}, target)
 	}
+}
+
+// compareWithDebezium times mergeq and the sink on one backlog. The chart has room for one of MySQL and MariaDB.
+func (l *lab) compareWithDebezium(ctx context.Context, path string, b *backlog, target float64) ([]report.Row, error) {
+	if err := l.queue(ctx, b); err != nil {
+		return nil, err
+	}
+	debezium, err := l.debezium(ctx, *b)
+	if err != nil {
+		return nil, err
+	}
+	kafka := newContender(fmt.Sprintf("Kafka, %d partitions", b.Partitions), b.update)
+	if err := l.runInTurn(ctx, kafka, debezium); err != nil {
+		return nil, err
+	}
+	row := compare(path, updateRate, kafka, debezium).AtLeast(target)
+	if engine := l.rig.Engine; engine != rig.PostgreSQL {
+		row.Path += ", on " + string(engine)
+	}
+	row.Headline = l.rig.Engine != rig.MariaDB
+	return []report.Row{row}, nil
 }
 
 // debezium returns a warm sink, with the backlog's writes queued as suits it:

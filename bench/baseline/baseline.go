@@ -1,9 +1,11 @@
 // Package baseline is what one would write without mergeq: handlers and a COPY
 // that put the plain workload straight into PostgreSQL, and a statement that rolls up events (events.go).
+// Insert stands in for the COPY on MySQL and MariaDB.
 package baseline
 
 import (
 	"context"
+	"database/sql"
 	"encoding/json"
 	"io"
 	"net/http"
@@ -91,5 +93,16 @@ func Copy(ctx context.Context, conn *pgx.Conn, writes []Write) error {
 	columns := []string{"page", "views", "bytes", "last_seen", "referrer"}
 	rows := pgx.CopyFromSlice(len(writes), func(i int) ([]any, error) { return writes[i].values(), nil })
 	_, err := conn.CopyFrom(ctx, pgx.Identifier{"page_stats"}, columns, rows)
+	return err
+}
+
+// Insert stores the writes, whose keys must be new, in MySQL or MariaDB with one statement. That takes up to 13,000.
+func Insert(ctx context.Context, db *sql.DB, writes []Write) error {
+	var arguments []any
+	for _, write := range writes {
+		arguments = append(arguments, write.values()...)
+	}
+	rows := strings.Join(slices.Repeat([]string{"(?, ?, ?, ?, ?)"}, len(writes)), ", ")
+	_, err := db.ExecContext(ctx, "INSERT INTO page_stats (page, views, bytes, last_seen, referrer) VALUES "+rows, arguments...)
 	return err
 }

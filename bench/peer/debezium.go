@@ -38,7 +38,7 @@ const valueSchema = `{"type": "struct", "name": "write", "fields": [
 	{"field": "referrer", "type": "string"}]}`
 
 // sinkBatch is how many records the sink reduces and commits at once. Neither
-// 2,000 nor 50,000 did better over both the hot and the distinct workload.
+// 2,000 nor 50,000 did better over both the hot and the distinct workload, on PostgreSQL.
 const sinkBatch = "10000"
 
 // Debezium is a Kafka Connect worker that runs the Debezium JDBC sink.
@@ -76,25 +76,18 @@ func StartDebezium(ctx context.Context, r *rig.Rig) (*Debezium, error) {
 // To leave out start-up, the table is locked until the sink waits to store
 // its first batch. The sink thus reads and decodes that batch off the clock.
 func (d *Debezium) Drain(ctx context.Context, r *rig.Rig, topic string, w workload.Workload, db rig.Database) (time.Duration, error) {
-	lock, err := db.BeginTx(ctx, nil)
+	var sink sink
+	err := db.WithLock(ctx, w.Table, func() (err error) {
+		sink, err = d.startSink(ctx, r, topic, w, db)
+		if err != nil {
+			return err
+		}
+		return sink.await(ctx, func() (bool, error) { return db.Blocked(ctx) })
+	})
 	if err != nil {
-		return 0, err
-	}
-	defer func() { _ = lock.Rollback() }()
-	if _, err := lock.ExecContext(ctx, "LOCK TABLE "+w.Table+" IN SHARE MODE"); err != nil {
-		return 0, err
-	}
-	sink, err := d.startSink(ctx, r, topic, w, db)
-	if err != nil {
-		return 0, err
-	}
-	if err := sink.await(ctx, func() (bool, error) { return blocked(ctx, db) }); err != nil {
 		return 0, err
 	}
 	start := time.Now()
-	if err := lock.Commit(); err != nil {
-		return 0, err
-	}
 	err = kafkaadmin.With(r.Kafka, func(admin *kafka.AdminClient) error {
 		return sink.await(ctx, func() (bool, error) { return sink.committed(ctx, admin, w.Writes) })
 	})
@@ -122,6 +115,8 @@ func (d *Debezium) startSink(ctx context.Context, r *rig.Rig, topic string, w wo
 		"insert.mode":                    "upsert",
 		"primary.key.mode":               "record_value",
 		"primary.key.fields":             w.Key[0].Name,
+		// This is mergeq's level, and PostgreSQL's default. InnoDB's would also lock the gaps between rows.
+		"hibernate.connection.isolation": "READ_COMMITTED",
 
 		"use.reduction.buffer":                        "true",
 		"dialect.postgres.unnest.insert.enabled":      "true",
@@ -131,13 +126,6 @@ func (d *Debezium) startSink(ctx context.Context, r *rig.Rig, topic string, w wo
 		"consumer.override.fetch.max.wait.ms":         "20",
 	})
 	return s, err
-}
-
-// blocked reports whether a statement waits for a table's lock.
-func blocked(ctx context.Context, db rig.Database) (waits bool, err error) {
-	const query = `SELECT count(*) > 0 FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'relation'`
-	err = db.QueryRowContext(ctx, query).Scan(&waits)
-	return waits, err
 }
 
 // A sink is one connector of the worker. Its API is rooted at that connector.

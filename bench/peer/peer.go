@@ -122,6 +122,18 @@ func classPath(dir string) string {
 	return dir + string(os.PathListSeparator) + filepath.Join(dir, "lib", "*")
 }
 
+// jdbcFormats has each engine's JDBC URL, with a place for the host and the database.
+//
+// Left alone, the drivers of MySQL and MariaDB send a batch row by row. Connector/J can rewrite it as one statement,
+// and maxPerformance is its makers' bundle of caches. MariaDB's driver has the server's bulk protocol instead.
+// Neither pays for TLS.
+var jdbcFormats = map[rig.Engine]string{
+	rig.PostgreSQL: "jdbc:postgresql://%s",
+	rig.MySQL: "jdbc:mysql://%s?rewriteBatchedStatements=true&useConfigs=maxPerformance" +
+		"&connectionTimeZone=UTC&sslMode=DISABLED&allowPublicKeyRetrieval=true",
+	rig.MariaDB: "jdbc:mariadb://%s?useBulkStmts=true&useServerPrepStmts=true&connectionTimeZone=UTC",
+}
+
 // jdbc returns the database's address as JDBC takes it.
 func jdbc(db rig.Database) (address, user, password string, err error) {
 	parsed, err := url.Parse(db.URL)
@@ -129,5 +141,5 @@ func jdbc(db rig.Database) (address, user, password string, err error) {
 		return "", "", "", err
 	}
 	password, _ = parsed.User.Password()
-	return "jdbc:postgresql://" + parsed.Host + parsed.Path, parsed.User.Username(), password, nil
+	return fmt.Sprintf(jdbcFormats[db.Engine], parsed.Host+parsed.Path), parsed.User.Username(), password, nil
 }

@@ -2,7 +2,8 @@
 //
 // Config.With lends out a Rig. Whatever is made through it, with the help of package harness, is undone in reverse
 // order when that call ends: processes (rig.go), databases and namespaces (stores.go), and mergeq servers
-// (server.go). send.go puts a workload into a server or a topic, and times its update. A Rig belongs to one goroutine.
+// (server.go). send.go puts a workload into a server or a topic, and times its update. engine.go has what differs
+// between the database servers. A Rig belongs to one goroutine.
 package rig
 
 import (
@@ -30,11 +31,15 @@ type Services struct {
 	Kafka    string `env:"MERGEQ_KAFKA" required:"" help:"Kafka's brokers."`
 	Redis    string `env:"MERGEQ_REDIS" required:"" help:"Redis's URL."`
 	Database string `env:"MERGEQ_DATABASE" required:"" help:"PostgreSQL's URL, for a user who may create databases."`
+	MySQL    string `name:"mysql" env:"MERGEQ_MYSQL" help:"MySQL's URL, likewise, for the cases named after it."`
+	MariaDB  string `name:"mariadb" env:"MERGEQ_MARIADB" help:"MariaDB's URL, likewise."`
 }
 
 // Config is what all rigs share.
 type Config struct {
 	Services
+	// Engine is the server that databases are created on.
+	Engine Engine
 	// Binary is the absolute path of mergeq.
 	Binary string
 	// Profiles, if set, is a folder for the CPU profiles of the rig's servers.

@@ -24,7 +24,7 @@ type Stack string
 // The two stacks.
 const (
 	Embedded Stack = "embedded" // The embedded queue and SQLite.
-	Kafka    Stack = "Kafka"    // Kafka, Redis and PostgreSQL.
+	Kafka    Stack = "Kafka"    // Kafka, Redis and the server of Config.Engine.
 )
 
 // Options choose how mergeq runs.
@@ -106,7 +106,7 @@ func (r *Rig) makeStores(ctx context.Context, options Options, tables []workload
 		namespace = r.Namespace()
 	}
 	r.Defer(func(ctx context.Context) error { return harness.DeleteRedisKeys(ctx, r.Redis, namespace) })
-	db, err := r.Postgres(ctx, tables...)
+	db, err := r.NewDatabase(ctx, tables...)
 	if err != nil {
 		return Database{}, nil, err
 	}

@@ -5,7 +5,6 @@ import (
 	"database/sql"
 	"errors"
 	"os"
-	"strings"
 
 	_ "github.com/jackc/pgx/v5/stdlib" // Registers the pgx driver.
 	_ "github.com/mattn/go-sqlite3"    // Registers the sqlite3 driver.
@@ -18,12 +17,10 @@ import (
 // A Database is the benchmark's own way into a contender's tables.
 type Database struct {
 	*sql.DB
+	Engine Engine
 	// URL is what the contender is given.
 	URL string
 }
-
-// IsPostgres tells PostgreSQL from the embedded stack's SQLite.
-func (d Database) IsPostgres() bool { return strings.HasPrefix(d.URL, "postgres") }
 
 // CountWAL returns the bytes of write-ahead log that PostgreSQL makes during some work, for all its databases.
 // It starts just after a checkpoint, so that every contender pays for the first change to each page.
@@ -42,39 +39,50 @@ func (d Database) CountWAL(ctx context.Context, work func() error) (bytes float6
 	return bytes, err
 }
 
-// Postgres creates a database with an empty table for each workload, so that
+// NewDatabase creates a database on the rig's engine, with an empty table for each workload, so that
 // every contender writes to the same schema.
-func (r *Rig) Postgres(ctx context.Context, tables ...workload.Workload) (Database, error) {
-	name := Name()
-	// This comes first, since a creation that is cancelled may still succeed.
-	r.Defer(func(ctx context.Context) error { return harness.DropDatabase(ctx, r.Database, name) })
-	url, err := harness.CreateDatabase(ctx, r.Database, name)
+func (r *Rig) NewDatabase(ctx context.Context, tables ...workload.Workload) (Database, error) {
+	server, err := r.serverURL(r.Engine)
 	if err != nil {
 		return Database{}, err
 	}
-	db, err := r.open("pgx", url)
+	name := Name()
+	// This comes first, since a creation that is cancelled may still succeed.
+	r.Defer(func(ctx context.Context) error { return harness.DropDatabase(ctx, server, name) })
+	url, err := harness.CreateDatabase(ctx, server, name)
+	if err != nil {
+		return Database{}, err
+	}
+	db, err := r.keepOpen(connect(r.Engine, url))
 	if err != nil {
 		return Database{}, err
 	}
 	for _, w := range tables {
-		if _, err := db.ExecContext(ctx, "CREATE TABLE "+w.Table+" "+w.Schema()); err != nil {
+		if _, err := db.ExecContext(ctx, "CREATE TABLE "+w.Table+" "+w.Schema(dialects[r.Engine].types)); err != nil {
 			return Database{}, err
 		}
 	}
-	return Database{DB: db, URL: url}, nil
+	return Database{DB: db, Engine: r.Engine, URL: url}, nil
 }
 
 // SQLite opens a file for reading. A contender may create it later.
 func (r *Rig) SQLite(path string) (Database, error) {
-	db, err := r.open("sqlite3", "file:"+path+"?mode=ro")
+	db, err := r.keepOpen(sql.Open("sqlite3", "file:"+path+"?mode=ro"))
 	if err != nil {
 		return Database{}, err
 	}
-	return Database{DB: db, URL: "sqlite:" + path}, nil
+	return Database{DB: db, Engine: SQLite, URL: "sqlite:" + path}, nil
 }
 
-func (r *Rig) open(driver, source string) (*sql.DB, error) {
-	db, err := sql.Open(driver, source)
+func connect(engine Engine, url string) (*sql.DB, error) {
+	if engine == PostgreSQL {
+		return sql.Open("pgx", url)
+	}
+	return harness.OpenMySQL(url)
+}
+
+// keepOpen takes the results of opening a pool, and closes the pool with the rig.
+func (r *Rig) keepOpen(db *sql.DB, err error) (*sql.DB, error) {
 	if err != nil {
 		return nil, err
 	}

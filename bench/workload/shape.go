@@ -88,9 +88,11 @@ func (s Shape) Definition() map[string]any {
 	return map[string]any{"key": names(s.Key), "columns": s.columns(), "partitions": s.Partitions}
 }
 
-// Schema returns what follows the name in PostgreSQL's CREATE TABLE.
-func (s Shape) Schema() string {
-	types := map[string]string{"text": "text", "int": "bigint", "timestamp": "timestamptz", "json": "jsonb"}
+// PostgresTypes gives PostgreSQL's column type for each Column.Type.
+var PostgresTypes = map[string]string{"text": "text", "int": "bigint", "timestamp": "timestamptz", "json": "jsonb"}
+
+// Schema returns what follows the name in CREATE TABLE, given the database's column type for each Column.Type.
+func (s Shape) Schema(types map[string]string) string {
 	var parts []string
 	for _, column := range s.columns() {
 		parts = append(parts, column.Name+" "+types[column.Type])

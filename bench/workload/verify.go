@@ -157,13 +157,21 @@ func (c Column) appendStored(out []byte, stored any) ([]byte, error) {
 func (c Column) appendText(out []byte, stored string) ([]byte, error) {
 	switch c.Type {
 	case "timestamp":
-		t, err := time.Parse(time.RFC3339Nano, stored)
+		t, err := parseTime(stored)
 		return appendTime(out, t), err
 	case "json":
 		return appendCanonical(out, stored)
 	default:
 		return strconv.AppendQuote(out, stored), nil
 	}
+}
+
+// parseTime reads SQLite's RFC 3339, or a DATETIME of MySQL's, which holds UTC.
+func parseTime(stored string) (time.Time, error) {
+	if strings.Contains(stored, "T") {
+		return time.Parse(time.RFC3339Nano, stored)
+	}
+	return time.Parse(time.DateTime, stored)
 }
 
 // appendCanonical sorts an array as well as an object, as a union's order is that of arrival.

@@ -53,7 +53,7 @@ func openSQLite(t *testing.T) *sql.DB {
 func apply(t *testing.T, w workload.Workload) *sql.DB {
 	t.Helper()
 	db := openSQLite(t)
-	_, err := db.ExecContext(t.Context(), "CREATE TABLE "+w.Table+w.Schema())
+	_, err := db.ExecContext(t.Context(), "CREATE TABLE "+w.Table+w.Schema(workload.PostgresTypes))
 	require.NoError(t, err)
 	for _, write := range w.Batches(1) {
 		_, err := db.ExecContext(t.Context(), upsert, string(write))

@@ -20,12 +20,10 @@
       <groupId>io.debezium</groupId>
       <artifactId>debezium-connector-jdbc</artifactId>
       <version>3.6.0.Final</version>
-      <!-- The pool, which is named below, and the drivers of other databases. -->
+      <!-- The pool, which is named below, and the drivers of other databases. It brings MySQL's and MariaDB's. -->
       <exclusions>
         <exclusion><groupId>org.hibernate</groupId><artifactId>*</artifactId></exclusion>
         <exclusion><groupId>io.strimzi</groupId><artifactId>*</artifactId></exclusion>
-        <exclusion><groupId>com.mysql</groupId><artifactId>*</artifactId></exclusion>
-        <exclusion><groupId>org.mariadb.jdbc</groupId><artifactId>*</artifactId></exclusion>
         <exclusion><groupId>com.microsoft.sqlserver</groupId><artifactId>*</artifactId></exclusion>
         <exclusion><groupId>com.oracle.database.jdbc</groupId><artifactId>*</artifactId></exclusion>
       </exclusions>
