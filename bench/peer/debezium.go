@@ -124,6 +124,8 @@ func (d *Debezium) startSink(ctx context.Context, r *rig.Rig, topic string, w wo
 		"consumer.override.max.poll.records":          sinkBatch,
 		"consumer.override.max.partition.fetch.bytes": strconv.Itoa(16 << 20),
 		"consumer.override.fetch.max.wait.ms":         "20",
+		// The first task to start can take every partition, and learns only from a heartbeat that it must share them.
+		"consumer.override.heartbeat.interval.ms": "100",
 	})
 	return s, err
 }
