@@ -33,17 +33,32 @@ func (s *session) describeCollation(ctx context.Context, f *table.Field, quotedT
 		return err
 	}
 	f.Folding = c.folding
-	if c.folding != table.FoldCollated {
+	if c.folding != table.FoldCollated && c.folding != table.FoldUnknown {
 		return nil
 	}
 	f.Collation.FoldsASCII = c.ascii != nil
 	f.Collation.IgnoresTrailingSpaces = c.pads
-	f.Collation.MakeBinary = fmt.Sprintf("ALTER TABLE %s MODIFY %s %s COLLATE %s_bin", quotedTable, quote(f.Name), columnType, charsetOf(collation))
+
+	// MODIFY replaces the whole of a column's definition.
+	definition := columnType + " COLLATE " + s.binaryCollation(charsetOf(collation), c.pads)
 	if f.NotNull {
-		f.Collation.MakeBinary += " NOT NULL"
+		definition += " NOT NULL"
 	}
-	f.Collation.MakeBinary += " /* and its DEFAULT and COMMENT, if it has them */"
+	f.Collation.MakeBinary = fmt.Sprintf("ALTER TABLE %s MODIFY %s %s /* and its DEFAULT and COMMENT, if any */", quotedTable, quote(f.Name), definition)
 	return nil
+}
+
+// binaryCollation returns a character set's binary collation that pads or does not. Changing
+// a column to the one that pads as its own does cannot make two of its keys equal.
+func (s *session) binaryCollation(charset string, pads bool) string {
+	switch {
+	case pads:
+		return charset + "_bin"
+	case s.flavor.mariaDB:
+		return charset + "_nopad_bin"
+	default:
+		return s.flavor.binaryCollation // In MySQL, the collations of all other character sets pad.
+	}
 }
 
 // CollationKeys implements backend.Collator.
@@ -144,7 +159,7 @@ func (s *session) probe(ctx context.Context, name string) (*collation, error) {
 	asciiWeights, hardWeights := weights[:len(ascii)], weights[len(ascii):]
 	c := &collation{folding: table.FoldCollated, pads: equal[0][1], space: asciiWeights[0]}
 	if c.space == "" || !c.agrees(hardWeights, equal) {
-		return &collation{folding: table.FoldUnknown}, nil
+		return &collation{folding: table.FoldUnknown, pads: c.pads}, nil
 	}
 	c.ascii, err = s.probeASCII(ctx, name, asciiWeights)
 	return c, err
