@@ -84,8 +84,23 @@ func (r *Reject) row(stream string) table.Row {
 
 func scanReject(row backend.Scanner) (Reject, error) {
 	var r Reject
-	err := row.Scan(&r.ID, &r.LogID, &r.Partition, &r.Offset, &r.Index, &r.QueuedAt, &r.Write, &r.Error, &r.Table)
+	err := row.Scan(&r.ID, &r.LogID, &r.Partition, &r.Offset, &r.Index, timeScanner{&r.QueuedAt}, &r.Write, &r.Error, &r.Table)
 	return r, err
+}
+
+// A timeScanner reads a time, which an engine may also give in Unix microseconds.
+type timeScanner struct{ to *time.Time }
+
+func (s timeScanner) Scan(value any) error {
+	switch value := value.(type) {
+	case time.Time:
+		*s.to = value
+	case int64:
+		*s.to = time.UnixMicro(value).UTC()
+	default:
+		return fmt.Errorf("a time came as %T", value)
+	}
+	return nil
 }
 
 func (s *session) collectRejects(ctx context.Context, query backend.Statement) ([]Reject, error) {

@@ -131,7 +131,7 @@ func (r *LedgerReader) Outcomes(ctx context.Context, tableName string, partition
 
 func scanOutcome(row backend.Scanner) (Outcome, error) {
 	var o Outcome
-	err := row.Scan(&o.id, &o.Offset, &o.Index, &o.QueuedAt, &o.table, &o.size)
+	err := row.Scan(&o.id, &o.Offset, &o.Index, timeScanner{&o.QueuedAt}, &o.table, &o.size)
 	return o, err
 }
 

@@ -7,7 +7,7 @@ import (
 
 // RunFirst applies just the first migrations, as an earlier release would.
 func RunFirst(ctx context.Context, db *sql.DB, config Config, count int) error {
-	steps, err := load(config.Folder, config.Prefix)
+	steps, err := load(config)
 	if err != nil {
 		return err
 	}

@@ -2,6 +2,7 @@
 // each kind of database. In it, "own." stands for their schema or prefix.
 //
 // Each file runs once, in a transaction, in the order of the names. A file that has been released never changes.
+// Where DDL commits by itself, a file must be safe to run again after it has failed halfway.
 //
 // # The ledger
 //
@@ -26,6 +27,8 @@
 // The table memos holds the dedup entries: id is a hash of 16 bytes, and at is in Unix microseconds.
 // It has an index by stream and age, and rejects has one by stream and record_offset. Those two and dedup_pages
 // must have their columns in the order above. The table pairing has exactly one row, at first an empty text.
+//
+// MySQL also has fences [name], whose rows stand in for PostgreSQL's advisory locks.
 package migrations
 
 import (
@@ -56,11 +59,15 @@ type Config struct {
 	Dialect goose.Dialect
 	// Prefix replaces "own.".
 	Prefix string
+	// Replacements are pairs of a word in the files and what replaces it, for SQL that depends on the server.
+	Replacements []string
+	// DDLCommits is set if the database cannot create a table as part of a transaction.
+	DDLCommits bool
 }
 
 // Run applies the migrations that the database lacks. The caller keeps other servers out.
 func Run(ctx context.Context, db *sql.DB, config Config) error {
-	steps, err := load(config.Folder, config.Prefix)
+	steps, err := load(config)
 	if err != nil {
 		return err
 	}
@@ -72,7 +79,7 @@ func apply(ctx context.Context, db *sql.DB, config Config, steps []*goose.Migrat
 	if err != nil {
 		return err
 	}
-	options := []goose.ProviderOption{goose.WithGoMigrations(steps...), goose.WithStore(quotedStore{versions})}
+	options := []goose.ProviderOption{goose.WithGoMigrations(steps...), goose.WithStore(versionStore{versions, config.DDLCommits})}
 	provider, err := goose.NewProvider(goose.DialectCustom, db, nil, options...)
 	if err != nil {
 		return err
@@ -90,14 +97,29 @@ func apply(ctx context.Context, db *sql.DB, config Config, steps []*goose.Migrat
 	return nil
 }
 
-// quotedStore hides the library's look-up of its table in the catalog, which cannot read a quoted name.
-type quotedStore struct{ database.Store }
+// versionStore hides the library's look-up of its table in the catalog, which cannot read a quoted name.
+// The library then takes the table for missing unless it has its first row.
+type versionStore struct {
+	database.Store
+	ddlCommits bool
+}
 
-func load(folder, prefix string) ([]*goose.Migration, error) {
-	names, err := fs.Glob(files, path.Join(folder, "*.sql"))
+// CreateVersionTable accepts a table that an earlier attempt created, but did not live to put the first row in.
+func (s versionStore) CreateVersionTable(ctx context.Context, db database.DBTxConn) error {
+	if s.ddlCommits {
+		if applied, err := s.ListMigrations(ctx, db); err == nil && len(applied) == 0 {
+			return nil
+		}
+	}
+	return s.Store.CreateVersionTable(ctx, db)
+}
+
+func load(config Config) ([]*goose.Migration, error) {
+	names, err := fs.Glob(files, path.Join(config.Folder, "*.sql"))
 	if err != nil {
 		return nil, err
 	}
+	replacer := strings.NewReplacer(append([]string{"own.", config.Prefix}, config.Replacements...)...)
 	var steps []*goose.Migration
 	for i, name := range names {
 		text, err := files.ReadFile(name)
@@ -105,7 +127,7 @@ func load(folder, prefix string) ([]*goose.Migration, error) {
 			return nil, err
 		}
 		up := func(ctx context.Context, tx *sql.Tx) error {
-			_, err := tx.ExecContext(ctx, strings.ReplaceAll(string(text), "own.", prefix))
+			_, err := tx.ExecContext(ctx, replacer.Replace(string(text)))
 			return err
 		}
 		steps = append(steps, goose.NewGoMigration(int64(i+1), &goose.GoFunc{RunTx: up}, nil))

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"mergeq/database"
+	"mergeq/database/mysql"
 	"mergeq/database/postgres"
 	"mergeq/database/sqlite"
 	"mergeq/offsetstore"
@@ -27,11 +28,11 @@ import (
 // backEndFlags are the flags that choose the queue, the offset store and the database.
 type backEndFlags struct {
 	DataDir     string `env:"MERGEQ_DATA_DIR" placeholder:"DIR" help:"Folder for the embedded queue and database (default: mergeq-data)."`
-	Database    string `env:"MERGEQ_DATABASE" placeholder:"URL" help:"postgres://… or sqlite:PATH (default: SQLite in the data folder)."`
+	Database    string `env:"MERGEQ_DATABASE" placeholder:"URL" help:"postgres://…, mysql://… (also for MariaDB) or sqlite:PATH (default: SQLite in the data folder)."`
 	Kafka       string `env:"MERGEQ_KAFKA" placeholder:"HOST:PORT,…" help:"Kafka brokers (default: the embedded queue)."`
 	KafkaConfig string `env:"MERGEQ_KAFKA_CONFIG" placeholder:"FILE" help:"File of librdkafka properties, for TLS and SASL."`
 	Redis       string `env:"MERGEQ_REDIS" placeholder:"URL" help:"redis://… or rediss://… (default: offsets in memory)."`
-	Namespace   string `env:"MERGEQ_NAMESPACE" default:"mergeq" help:"Prefix of topics and Redis keys, and the schema of mergeq's own tables."`
+	Namespace   string `env:"MERGEQ_NAMESPACE" default:"mergeq" help:"Prefix of topics and Redis keys, and the schema or prefix of mergeq's own tables."`
 }
 
 const defaultDataDir = "mergeq-data"
@@ -111,6 +112,12 @@ func (f *backEndFlags) chooseDatabase(dir string) (databaseChoice, error) {
 			locate: func() ([]string, string, error) { return postgres.Locate(f.Database) },
 		}, nil
 
+	case mysql.IsURL(f.Database):
+		return databaseChoice{
+			open:   func() (database.Engine, error) { return mysql.Open(f.Database, f.Namespace) },
+			locate: func() ([]string, string, error) { return mysql.Locate(f.Database) },
+		}, nil
+
 	case strings.HasPrefix(f.Database, "sqlite:") && f.Database != "sqlite:":
 		file := strings.TrimPrefix(f.Database, "sqlite:")
 		open := func() (database.Engine, error) { return sqlite.Open(file, f.Namespace) }
@@ -127,7 +134,7 @@ func (f *backEndFlags) chooseDatabase(dir string) (databaseChoice, error) {
 		return databaseChoice{open: open, file: file}, nil
 
 	default:
-		return databaseChoice{}, errors.New("--database must be postgres://… or sqlite:PATH")
+		return databaseChoice{}, errors.New("--database must be postgres://…, mysql://… (also for MariaDB) or sqlite:PATH")
 	}
 }
 

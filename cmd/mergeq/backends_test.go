@@ -18,6 +18,7 @@ func TestFlagsAreCheckedBeforeAnythingIsOpened(t *testing.T) {
 		{backEndFlags{Database: "app.db"}, "--database must be"},
 		{backEndFlags{Database: "sqlite:"}, "--database must be"},
 		{backEndFlags{Database: "postgresql:///app"}, "give --kafka, or a --data-dir"},
+		{backEndFlags{Database: "mysql2://u@db/app"}, "give --kafka, or a --data-dir"},
 		{backEndFlags{KafkaConfig: "kafka.properties"}, "--kafka-config needs --kafka"},
 		{backEndFlags{Namespace: "two words"}, "two words"},
 	} {

@@ -23,6 +23,8 @@ func TestSite(t *testing.T) {
 		{backEndFlags{Kafka: "b:9092, a:9092"}, "/data/tables.db" + here, "a:9092,b:9092"},
 		{backEndFlags{Kafka: "SSL://localhost:9093", Database: "postgres://u:secret@db:5432/app"}, "db:5432/app", "SSL://localhost:9093" + here},
 		{backEndFlags{Kafka: "k:9092", Database: "postgres://u@b:1,a:2/app?password=secret"}, "a:2,b:1/app", "k:9092"},
+		{backEndFlags{Kafka: "k:9092", Database: "mysql://u:secret@db/app?ssl-mode=REQUIRED"}, "db:3306/app", "k:9092"},
+		{backEndFlags{Kafka: "k:9092", Database: "mariadb://u@/app?socket=/run/my.sock"}, "/run/my.sock/app" + here, "k:9092"},
 		{backEndFlags{Kafka: "k:9092", Database: "postgres://u@[::1]:6432/app"}, "[::1]:6432/app" + here, "k:9092"},
 		{backEndFlags{Kafka: "k:9092", Database: "postgres:///app?host=/run/pg&port=5432"}, "/run/pg:5432/app" + here, "k:9092"},
 	} {

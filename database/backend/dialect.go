@@ -102,7 +102,7 @@ type HistorySQL interface {
 	SelectRevision(stream string, revision int64) Statement
 }
 
-// RejectSQL reads and deletes rejects.
+// RejectSQL reads and deletes rejects. Here and in SettledSQL, a time comes as a time.Time or in Unix microseconds.
 type RejectSQL interface {
 	// SelectRejects gives each reject's columns after table_name, in the order of their IDs.
 	SelectRejects(filter RejectFilter) Statement

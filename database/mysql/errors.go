@@ -2,18 +2,243 @@ package mysql
 
 import (
 	"errors"
+	"fmt"
+	"regexp"
+	"strings"
 
 	gomysql "github.com/go-sql-driver/mysql"
+
+	"mergeq/database/backend"
+	"mergeq/table"
 )
 
-// errorNumber returns the number of an error from the server, or 0.
+// These are the servers' error numbers. Their SQLSTATEs say too little: 23000 is also an ambiguous column.
+// The two servers share the numbers below 1900 and from 3000 to 3060, and have gone their own ways with the rest.
+const (
+	erRecordChanged       = 1020
+	erDatabaseDenied      = 1044
+	erNullInNotNull       = 1048
+	erUnknownColumn       = 1054
+	erDuplicate           = 1062
+	erRowTooLarge         = 1118
+	erTableDenied         = 1142
+	erColumnDenied        = 1143
+	erUnknownTable        = 1146
+	erTooManyRows         = 1172
+	erDuringCommit        = 1180
+	erLockWait            = 1205
+	erLockTableFull       = 1206
+	erDeadlock            = 1213
+	erNoParentUnnamed     = 1216
+	erHasChildUnnamed     = 1217
+	erRightDenied         = 1227
+	erNullToNotNull       = 1263
+	erOutOfRange          = 1264
+	erTruncated           = 1265
+	erOptionPrevents      = 1290
+	erWrongValue          = 1292
+	erInvalidCharacters   = 1300
+	erResultTooLarge      = 1301
+	erNoSavepoint         = 1305
+	erNoDefault           = 1364
+	erDivisionByZero      = 1365
+	erWrongValueForColumn = 1366
+	erIllegalValue        = 1367
+	erTooLong             = 1406
+	erWrongValueForType   = 1411
+	erDefinitionChanged   = 1412
+	erBadGeometry         = 1416
+	erTimeOverflow        = 1441
+	erHasChild            = 1451
+	erNoParent            = 1452
+	erNoPartition         = 1526
+	erDuplicateNamed      = 1586
+	erSignalNotFound      = 1643
+	erSignal              = 1644
+	erStatementBinlog     = 1665
+	erResultOutOfRange    = 1690
+	erCascadeDuplicate    = 1761
+	erCascadeDuplicateAny = 1762
+	erReadOnlyTransaction = 1792
+	erReadOnlyMode        = 1836
+	erDuplicateUnnamed    = 1859
+	erCascadeTooDeep      = 3008
+
+	erMySQLRolledBack       = 3101
+	erMySQLInvalidJSON      = 3140
+	erMySQLInvalidJSONParam = 3141
+	erMySQLJSONTooDeep      = 3157
+	erMySQLNoWait           = 3572
+	erMySQLIndexTruncated   = 3751
+	erMySQLIndexOutOfRange  = 3752
+	erMySQLCheck            = 3819
+	erMySQLCannotConvert    = 3854
+	erMySQLIndexBadJSON     = 3903
+	erMySQLIndexJSONRange   = 3904
+	erMySQLIndexTooLong     = 3907
+	erMySQLParamConversion  = 3988
+
+	erMariaDBCannotConvert = 1977
+	erMariaDBCheck         = 4025
+)
+
+// errorNumber returns the number of an error from the server, or 0. It is erSignal for whatever number a SIGNAL chose.
 func errorNumber(err error) uint16 {
-	if e, ok := errors.AsType[*gomysql.MySQLError](err); ok {
-		return e.Number
+	e, ok := errors.AsType[*gomysql.MySQLError](err)
+	if !ok {
+		return 0
 	}
-	return 0
+	if string(e.SQLState[:2]) == "45" {
+		return erSignal
+	}
+	return e.Number
 }
 
-// classify tells a row's fault from the database's. It returns a *backend.Refusal, or wraps backend.ErrLocked,
-// backend.ErrConflict or table.ErrSchemaChanged, or returns err as it is.
-func classify(err error) error { return err }
+// explain adds what an error means to package database, or its cure. Every statement's error passes through it.
+func explain(err error) error {
+	switch errorNumber(err) {
+	case erLockWait, erMySQLNoWait:
+		return fmt.Errorf("%w: %w", backend.ErrLocked, err)
+	case erDeadlock, erRecordChanged, erDefinitionChanged, erMySQLRolledBack:
+		return fmt.Errorf("%w: %w", backend.ErrConflict, err)
+	case erStatementBinlog:
+		return fmt.Errorf("the database's binlog_format is STATEMENT: set it to ROW or MIXED: %w", err)
+	}
+	switch {
+	case errors.Is(err, gomysql.ErrInvalidConn):
+		return fmt.Errorf("the connection to the database was lost: %w", err)
+	case errors.Is(err, gomysql.ErrPktTooLarge):
+		return fmt.Errorf("a statement is too large: raise the database's max_allowed_packet: %w", err)
+	}
+	return err
+}
+
+// mayEndTransaction reports whether the server may have rolled back more than the statement.
+// A wait for a lock does so under innodb_rollback_on_timeout.
+func mayEndTransaction(err error) bool {
+	switch errorNumber(err) {
+	case erLockTableFull, erDuringCommit, erNoSavepoint:
+		return true
+	}
+	return errors.Is(err, backend.ErrConflict) || errors.Is(err, backend.ErrLocked)
+}
+
+// isReadOnly also holds if the connection has kept a setting that forbids writes, which a new one may not have.
+func isReadOnly(err error) bool {
+	switch errorNumber(err) {
+	case erOptionPrevents, erReadOnlyTransaction, erReadOnlyMode, erStatementBinlog:
+		return true
+	}
+	return false
+}
+
+func isDenied(err error) bool {
+	switch errorNumber(err) {
+	case erDatabaseDenied, erTableDenied, erColumnDenied, erRightDenied:
+		return true
+	}
+	return false
+}
+
+// meansChangedValue reports whether a warning says that a value was cut, clamped or replaced.
+func meansChangedValue(number uint16) bool {
+	switch number {
+	case erNullInNotNull, erNullToNotNull, erNoDefault, erOutOfRange, erTruncated, erTooLong, erWrongValue, erWrongValueForColumn,
+		erIllegalValue, erInvalidCharacters, erResultTooLarge, erMySQLCannotConvert, erMariaDBCannotConvert:
+		return true
+	}
+	return false
+}
+
+// classify tells a row's fault from the database's. An unknown number is the database's, because stopping loses nothing.
+func classify(err error) error {
+	e, ok := errors.AsType[*gomysql.MySQLError](err)
+	if !ok {
+		return err
+	}
+	number := errorNumber(err)
+	switch number {
+	case erUnknownTable, erUnknownColumn:
+		return fmt.Errorf("%w: %w", table.ErrSchemaChanged, err)
+	case erSignal, erSignalNotFound, erTooManyRows:
+		return refusal(backend.Trigger, e, e.Message, "")
+	case erDuplicate, erDuplicateNamed, erDuplicateUnnamed:
+		return duplicateRefusal(e)
+	case erHasChild, erNoParent, erHasChildUnnamed, erNoParentUnnamed:
+		return foreignKeyRefusal(e)
+	case erCascadeDuplicate, erCascadeDuplicateAny:
+		return refusal(backend.ForeignKey, e, "A foreign key's cascade would make a duplicate entry", "")
+	case erCascadeTooDeep:
+		return refusal(backend.ForeignKey, e, e.Message, "")
+	}
+	if isAboutOwnValues(number, string(e.SQLState[:])) {
+		return valueRefusal(e)
+	}
+	return err
+}
+
+func isAboutOwnValues(number uint16, sqlState string) bool {
+	switch number {
+	case erResultTooLarge:
+		return false // The cure is a larger max_allowed_packet.
+	case erMariaDBCheck:
+		return sqlState == "23000" // MySQL has given the number to something else.
+	case erRowTooLarge, erDivisionByZero, erWrongValueForType, erBadGeometry, erTimeOverflow, erNoPartition, erResultOutOfRange,
+		erMySQLCheck, erMySQLInvalidJSON, erMySQLInvalidJSONParam, erMySQLJSONTooDeep, erMySQLParamConversion,
+		erMySQLIndexTruncated, erMySQLIndexOutOfRange, erMySQLIndexBadJSON, erMySQLIndexJSONRange, erMySQLIndexTooLong:
+		return true
+	default:
+		return meansChangedValue(number)
+	}
+}
+
+func refusal(fault backend.Fault, e *gomysql.MySQLError, reason, tableName string) error {
+	return &backend.Refusal{Fault: fault, Reason: fmt.Sprintf("%s (error %d)", reason, e.Number), Table: tableName}
+}
+
+// inBackticks matches a quoted name in a message, and captures what is between the quotes.
+const inBackticks = "`((?:[^`]|``)*)`"
+
+var (
+	// The value comes first and may hold anything, so this matches the last "for key".
+	duplicateMessage  = regexp.MustCompile(`(?s)^.* for key ('.*')$`)
+	foreignKeyMessage = regexp.MustCompile(`^[^(]*\(` + inBackticks + `\.` + inBackticks + `, CONSTRAINT ` + inBackticks)
+	// MariaDB ends some messages with a table, or a table and its column.
+	qualifiedName = regexp.MustCompile(` for (?:column )?` + inBackticks + `\.` + inBackticks + `(?:\.` + inBackticks + `)?$`)
+	// rowNumber is a row's place in mergeq's statement, which means nothing to the write's author.
+	rowNumber = regexp.MustCompile(` at row \d+$`)
+)
+
+func unescapeBackticks(name string) string { return strings.ReplaceAll(name, "``", "`") }
+
+// duplicateRefusal leaves out the value, which can show columns that are not declared.
+func duplicateRefusal(e *gomysql.MySQLError) error {
+	reason := "Duplicate entry"
+	if match := duplicateMessage.FindStringSubmatch(e.Message); match != nil {
+		reason += " for key " + match[1]
+	}
+	return refusal(backend.Uniqueness, e, reason, "")
+}
+
+// foreignKeyRefusal leaves out the key's definition, which names another table's columns.
+// The server names no table if the user has no rights on it.
+func foreignKeyRefusal(e *gomysql.MySQLError) error {
+	reason, _, _ := strings.Cut(e.Message, " (")
+	match := foreignKeyMessage.FindStringSubmatch(e.Message)
+	if match == nil {
+		return refusal(backend.ForeignKey, e, reason, "")
+	}
+	return refusal(backend.ForeignKey, e, reason+": `"+match[3]+"`", unescapeBackticks(match[2]))
+}
+
+func valueRefusal(e *gomysql.MySQLError) error {
+	reason := rowNumber.ReplaceAllString(e.Message, "")
+	if e.Number == erResultOutOfRange {
+		reason, _, _ = strings.Cut(reason, " in '") // The rest is the expression, which may be a trigger's.
+	}
+	var tableName string
+	if match := qualifiedName.FindStringSubmatch(reason); match != nil {
+		tableName = unescapeBackticks(match[2])
+	}
+	return refusal(backend.OwnValues, e, reason, tableName)
+}

@@ -1,19 +1,43 @@
-// Package mysql is the engine for MySQL and MariaDB.
+// Package mysql is the engine for MySQL and MariaDB. What differs between the two is in a flavor (flavor.go).
+//
+// Both servers can be set up to cut, clamp or zero values without an error, so each connection first fixes its own
+// settings. It also guards against two habits of theirs: a deadlock ends the transaction but lets later statements
+// run, and a statement goes on, with its locks, after its client has left (connection.go).
+//
+// A transaction locks its stream's row of mergeq's table "fences", then its row of "tables", and then the
+// user's rows (session.go). One for a group of partitions shares the fence (group.go). Settings and user
+// locks last as long as a connection, so a proxy must not share one between clients.
+//
+// url.go reads the URL and its TLS options, dialect.go has the statements on mergeq's own tables, and
+// errors.go decides whether an error is a row's fault.
 package mysql
 
 import (
+	"context"
 	"database/sql"
 	"errors"
-	"net/url"
-	"strings"
+	"fmt"
 	"sync"
+	"time"
 
 	gomysql "github.com/go-sql-driver/mysql"
+	"github.com/pressly/goose/v3"
+	"github.com/zeebo/xxh3"
+
+	"mergeq/database/backend"
+	"mergeq/migrations"
+)
+
+const (
+	maxConnections = 16
+	// maxNamespace keeps the longest name of mergeq's own tables within the servers' 64 characters.
+	maxNamespace = 64 - len("__partition_checkpoints")
 )
 
 // Engine implements backend.Engine.
 type Engine struct {
-	db *sql.DB
+	db     *sql.DB
+	config *gomysql.Config
 	// database is the one that the URL names. It holds mergeq's own tables.
 	database string
 	dialect  *dialect
@@ -22,23 +46,80 @@ type Engine struct {
 }
 
 // Open returns an engine whose own tables have names that start with _namespace_. It does not connect.
-func Open(address, namespace string) (*Engine, error) {
-	u, err := url.Parse(address)
-	if err != nil {
-		return nil, errors.New("the database URL is not valid")
+func Open(url, namespace string) (*Engine, error) {
+	if len(namespace) > maxNamespace {
+		return nil, fmt.Errorf("the namespace starts the names of tables, so on MySQL and MariaDB it can have at most %d characters", maxNamespace)
 	}
-	config := gomysql.NewConfig()
-	config.User = u.User.Username()
-	config.Passwd, _ = u.User.Password()
-	config.Net, config.Addr, config.DBName = "tcp", u.Host, strings.TrimPrefix(u.Path, "/")
-	config.InterpolateParams = true
-	config.ClientFoundRows = true
-	connector, err := gomysql.NewConnector(config)
+	address, err := parseURL(url)
 	if err != nil {
 		return nil, err
 	}
-	return &Engine{db: sql.OpenDB(connector), database: config.DBName, dialect: &dialect{prefix: "_" + namespace + "_"}}, nil
+	config, err := address.driverConfig()
+	if err != nil {
+		return nil, err
+	}
+	db, err := openPool(config)
+	if err != nil {
+		return nil, err
+	}
+	return &Engine{db: db, config: config, database: address.database, dialect: &dialect{prefix: "_" + namespace + "_"}}, nil
+}
+
+func openPool(config *gomysql.Config) (*sql.DB, error) {
+	plain, err := gomysql.NewConnector(config)
+	if err != nil {
+		return nil, err
+	}
+	db := sql.OpenDB(&connector{Connector: plain, timeout: config.Timeout})
+	db.SetMaxOpenConns(maxConnections)
+	db.SetMaxIdleConns(maxConnections)
+	db.SetConnMaxIdleTime(time.Minute)
+	return db, nil
 }
 
 // Close implements backend.Engine.
 func (e *Engine) Close() error { return e.db.Close() }
+
+// Dialect implements backend.Engine.
+func (e *Engine) Dialect() backend.Dialect { return e.dialect }
+
+// Name implements backend.Pairable. It asks the server, which may ignore the letter case of the URL's name.
+func (e *Engine) Name(ctx context.Context) (string, error) {
+	return backend.ScanValue[string](e.db.QueryRowContext(ctx, "SELECT database()"))
+}
+
+// userLock returns the name for GET_LOCK of something in this database and namespace.
+// Such names are short, and the whole server's. Servers of different releases must agree on them.
+func (e *Engine) userLock(subject string) string {
+	return fmt.Sprintf("mergeq %016x", xxh3.HashString(e.database+"\x00"+e.dialect.prefix+"\x00"+subject))
+}
+
+// Migrate implements backend.Engine. DDL commits, so the lock that keeps other servers out is
+// a connection's and not a transaction's. If its holder freezes, wait_timeout ends it.
+func (e *Engine) Migrate(ctx context.Context) error {
+	s, err := e.connect(ctx)
+	if err != nil {
+		return err
+	}
+	defer s.discard()
+	const lock = "SET wait_timeout = 45; SELECT GET_LOCK(?, 60) <=> 1"
+	locked, err := backend.ScanValue[bool](s.QueryRowContext(ctx, lock, e.userLock("migrations")))
+	if err != nil {
+		return err
+	}
+	if !locked {
+		return errors.New("another server is still creating mergeq's own tables")
+	}
+
+	config := e.config.Clone()
+	config.ParseTime = true // The migration library scans times.
+	db, err := openPool(config)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = db.Close() }() // The migrations have committed or failed by then.
+	return migrations.Run(ctx, db, migrations.Config{
+		Folder: "mysql", Dialect: goose.DialectMySQL, Prefix: e.dialect.prefix,
+		Replacements: []string{"binary_collation", s.flavor.binaryCollation}, DDLCommits: true,
+	})
+}
