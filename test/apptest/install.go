@@ -66,6 +66,14 @@ func EachServer(t *testing.T, test func(*testing.T, *Install)) {
 // EachMySQL runs a test on MySQL and on MariaDB, with the embedded queue.
 func EachMySQL(t *testing.T, test func(*testing.T, *Install)) { Each(t, test, MySQL, MariaDB) }
 
+// EachPrivateMySQL is EachMySQL on servers of the test's own, whose global settings it may change.
+func EachPrivateMySQL(t *testing.T, options harness.MySQLOptions, test func(*testing.T, *Install)) {
+	stacks := map[harness.Flavor]Stack{harness.FlavorMySQL: MySQL, harness.FlavorMariaDB: MariaDB}
+	testenv.EachFlavor(t, func(t *testing.T, flavor harness.Flavor) {
+		test(t, New(t, stacks[flavor].OnPrivate(testenv.PrivateMySQL(t, flavor, options))))
+	})
+}
+
 // Each runs a test on some stacks, with a new installation for each.
 func Each(t *testing.T, test func(*testing.T, *Install), stacks ...Stack) {
 	t.Helper()

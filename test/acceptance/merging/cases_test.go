@@ -11,6 +11,7 @@ import (
 
 	"mergeq/test/apptest"
 	"mergeq/test/casefile"
+	"mergeq/test/harness"
 )
 
 // TestCases runs the text files in testdata, whose README gives their commands, and those of package merger.
@@ -19,14 +20,7 @@ func TestCases(t *testing.T) {
 		if in.Is("postgres") {
 			in.Exec("CREATE EXTENSION citext; ALTER DATABASE " + query(t, in, "SELECT current_database()") + " SET timezone = 'America/Los_Angeles'")
 		}
-		server, played := in.Start(), 0
-		play := func(c casefile.Case, name string, stepwise bool) {
-			played++
-			t.Run(name, func(t *testing.T) {
-				p := player{t: t, in: in, server: server, prefix: fmt.Sprintf("c%d_", played), stepwise: stepwise}
-				p.play(c)
-			})
-		}
+		play := newPlayers(t, in)
 		for _, c := range readCases(t, in, "../../../merger/testdata", "testdata/merge") {
 			play(c, c.Name+"/at once", false)
 			play(c, c.Name+"/one by one", true)
@@ -35,6 +29,32 @@ func TestCases(t *testing.T) {
 			play(c, c.Name, false)
 		}
 	})
+}
+
+// The settings of a careless server must change no result. The application's sessions have them too.
+func TestCasesOnALaxMySQL(t *testing.T) {
+	options := harness.MySQLOptions{TimeZone: "America/Los_Angeles", Flags: []string{
+		"--sql-mode=", "--transaction-isolation=SERIALIZABLE", "--innodb-rollback-on-timeout", "--completion-type=CHAIN",
+		"--group-concat-max-len=4", "--default-tmp-storage-engine=MyISAM",
+	}}
+	apptest.EachPrivateMySQL(t, options, func(t *testing.T, in *apptest.Install) {
+		play := newPlayers(t, in)
+		for _, c := range readCases(t, in, "../../../merger/testdata", "testdata/merge") {
+			play(c, c.Name, false)
+		}
+	})
+}
+
+// newPlayers starts a server, and returns a function that plays a case on it as a subtest.
+func newPlayers(t *testing.T, in *apptest.Install) func(c casefile.Case, name string, stepwise bool) {
+	server, played := in.Start(), 0
+	return func(c casefile.Case, name string, stepwise bool) {
+		played++
+		t.Run(name, func(t *testing.T) {
+			p := player{t: t, in: in, server: server, prefix: fmt.Sprintf("c%d_", played), stepwise: stepwise}
+			p.play(c)
+		})
+	}
 }
 
 // readCases returns those in some folders that apply to the installation's database.

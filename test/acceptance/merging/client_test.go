@@ -116,3 +116,24 @@ func startUpdate(t *testing.T, table apptest.Table) func() apptest.Reply {
 		return reply
 	}
 }
+
+// joined returns the values of a query's one column, with a separator between them.
+func joined(t *testing.T, in *apptest.Install, separator, sql string) string {
+	t.Helper()
+	rows, err := in.SQL.QueryContext(t.Context(), sql)
+	require.NoError(t, err)
+	defer func() { require.NoError(t, rows.Close()) }()
+	var all []string
+	for rows.Next() {
+		var value string
+		require.NoError(t, rows.Scan(&value))
+		all = append(all, value)
+	}
+	require.NoError(t, rows.Err())
+	return strings.Join(all, separator)
+}
+
+// values returns the rows of a VALUES clause, each formatted with its number.
+func values(n int, format string) string {
+	return strings.ReplaceAll(strings.TrimSpace(lines(n, format)), "\n", ", ")
+}

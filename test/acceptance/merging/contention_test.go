@@ -26,34 +26,46 @@ func hold(t *testing.T, in *apptest.Install, statement string) *sql.Tx {
 }
 
 func awaitLockWait(t *testing.T, in *apptest.Install) {
-	const waiting = "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'transactionid'"
-	require.Eventually(t, func() bool { return query(t, in, waiting) != "0" }, patience, pollEvery)
+	waiting := in.Pick(apptest.ByDatabase{
+		"postgres": "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'transactionid'",
+		"mysql": `SELECT count(*) FROM information_schema.innodb_trx JOIN information_schema.processlist ON id = trx_mysql_thread_id
+			WHERE db = database() AND trx_state = 'LOCK WAIT'`,
+	})
+	// InnoDB refreshes that table only when nobody has read it for 100 ms.
+	require.Eventually(t, func() bool { return query(t, in, waiting) != "0" }, patience, 150*time.Millisecond)
 }
 
 func TestTheApplicationHoldsARow(t *testing.T) {
-	in := onPostgres(t)
-	server := in.Start()
-	for _, test := range []struct{ name, holding, then, want string }{
-		{"changes", "UPDATE changes SET n = n + 10 WHERE k = 'b'", "SELECT", "a1 b111 c1"},
-		{"inserts", "INSERT INTO inserts VALUES ('c', 10)", "SELECT", "a1 b101 c11"},
-		{"deletes", "DELETE FROM deletes WHERE k = 'b'", "SELECT", "a1 b1 c1"},
-		// The update holds a and waits for b. It is the one to notice, and so to lose.
-		{"deadlocks", "SET LOCAL deadlock_timeout = '1min'; UPDATE deadlocks SET n = n + 10 WHERE k = 'b'", "UPDATE deadlocks SET n = n + 10 WHERE k = 'a'", "a11 b111 c1"},
-	} {
-		table := server.Declare(test.name, apptest.Counter)
-		in.Exec("INSERT INTO " + test.name + " VALUES ('a', 0), ('b', 100)")
-		table.Write(`{"k": "a", "n": 1} {"k": "b", "n": 1} {"k": "c", "n": 1}`)
+	apptest.EachServer(t, func(t *testing.T, in *apptest.Install) {
+		server := in.Start()
+		// PostgreSQL ends the transaction that notices a deadlock, and InnoDB the one that has changed less.
+		in.Exec("CREATE TABLE ballast (n integer)")
+		win := in.Pick(apptest.ByDatabase{
+			"postgres": "SET LOCAL deadlock_timeout = '1min'",
+			"mysql":    "INSERT INTO ballast VALUES " + values(100, "(%d)"),
+		})
+		for _, test := range []struct{ name, holding, then, want string }{
+			{"changes", "UPDATE changes SET n = n + 10 WHERE k = 'b'", "SELECT 1", "a1 b111 c1"},
+			{"inserts", "INSERT INTO inserts (k, n) VALUES ('c', 10)", "SELECT 1", "a1 b101 c11"},
+			{"deletes", "DELETE FROM deletes WHERE k = 'b'", "SELECT 1", "a1 b1 c1"},
+			// The update holds a and waits for b. It is the one to lose.
+			{"deadlocks", win + "; UPDATE deadlocks SET n = n + 10 WHERE k = 'b'", "UPDATE deadlocks SET n = n + 10 WHERE k = 'a'", "a11 b111 c1"},
+		} {
+			table := server.Declare(test.name, apptest.Counter)
+			in.Exec("INSERT INTO " + test.name + " (k, n) VALUES ('a', 0), ('b', 100)")
+			table.Write(`{"k": "a", "n": 1} {"k": "b", "n": 1} {"k": "c", "n": 1}`)
 
-		tx := hold(t, in, test.holding)
-		answer := startUpdate(t, table)
-		awaitLockWait(t, in)
-		_, err := tx.ExecContext(t.Context(), test.then)
-		require.NoError(t, err, test.name)
-		require.NoError(t, tx.Commit())
+			tx := hold(t, in, test.holding)
+			answer := startUpdate(t, table)
+			awaitLockWait(t, in)
+			_, err := tx.ExecContext(t.Context(), test.then)
+			require.NoError(t, err, test.name)
+			require.NoError(t, tx.Commit())
 
-		counts(t, `{"writes": 3, "rejected": 0}`, answer())
-		require.Equal(t, test.want, query(t, in, "SELECT string_agg(k || n, ' ' ORDER BY k) FROM "+test.name), test.name)
-	}
+			counts(t, `{"writes": 3, "rejected": 0}`, answer())
+			require.Equal(t, test.want, joined(t, in, " ", "SELECT concat(k, n) FROM "+test.name+" ORDER BY k"), test.name)
+		}
+	})
 }
 
 func TestRaces(t *testing.T) {
@@ -67,10 +79,15 @@ func TestRaces(t *testing.T) {
 func raceTheApplication(t *testing.T, in *apptest.Install, server *apptest.Server) {
 	const rounds = 20
 	table := server.Declare("shared", apptest.Counter)
+	const onConflict = "INSERT INTO shared (k, n) VALUES ($1, 1) ON CONFLICT (k) DO UPDATE SET n = shared.n + 1"
+	upsert := in.Pick(apptest.ByDatabase{
+		"sqlite": onConflict, "postgres": onConflict,
+		"mysql": "INSERT INTO shared (k, n) VALUES (?, 1) ON DUPLICATE KEY UPDATE n = n + 1",
+	})
 	for i := range rounds {
 		table.Write(encode(object{"k": encode(i / 2), "n": 1}))
 		answer := startUpdate(t, table)
-		in.Exec("INSERT INTO shared (k, n) VALUES ($1, 1) ON CONFLICT (k) DO UPDATE SET n = shared.n + 1", encode(i/2))
+		in.Exec(upsert, encode(i/2))
 		counts(t, `{"rejected": 0}`, answer())
 	}
 	require.Equal(t, encode(2*rounds), query(t, in, "SELECT sum(n) FROM shared"))

@@ -13,7 +13,7 @@ type object = map[string]any
 // refusedKey is the key that the table's CHECK refuses.
 const refusedKey = 13
 
-const modelTable = `(k integer PRIMARY KEY CHECK (k <> 13), v integer, last text DEFAULT 'unset', kept text, oldest text,
+const modelTable = `(k integer PRIMARY KEY CHECK (k <> 13), v integer, last varchar(9) DEFAULT 'unset', kept text, oldest text,
 	n bigint DEFAULT (50 + 50), f double precision, lo integer DEFAULT 5, hi text,
 	log json, tags json, doc json, tally json, place text, placed integer)`
 

@@ -18,35 +18,36 @@ func awaitFailing(t *testing.T, table apptest.Table) (lastError string) {
 }
 
 func TestALockedRowHoldsUpOnlyItsOwnTable(t *testing.T) {
-	in := onPostgres(t)
-	server := in.Start()
-	var blocked []apptest.Table
-	statements := "SET LOCAL application_name = 'billing'"
-	for _, name := range []string{"a", "b", "c", "d", "e"} { // More than there are slots.
-		table := server.Declare(name, apptest.Counter)
-		in.Exec("INSERT INTO " + name + " VALUES ('before', 0), ('held', 0), ('later', 0)")
-		table.Write(`{"k": "before", "n": 1} {"k": "held", "n": 1} {"k": "later", "n": 1}`)
-		blocked, statements = append(blocked, table), statements+"; UPDATE "+name+" SET n = 10 WHERE k = 'held'"
-	}
-	tx := hold(t, in, statements)
-	var answers []func() apptest.Reply
-	for _, table := range blocked {
-		answers = append(answers, startUpdate(t, table))
-	}
+	apptest.EachServer(t, func(t *testing.T, in *apptest.Install) {
+		server := in.Start()
+		var blocked []apptest.Table
+		statements := in.Pick(apptest.ByDatabase{"postgres": "SET LOCAL application_name = 'billing'", "mysql": "DO 0"})
+		for _, name := range []string{"a", "b", "c", "d", "e"} { // More than there are slots.
+			table := server.Declare(name, apptest.Counter)
+			in.Exec("INSERT INTO " + name + " (k, n) VALUES ('before', 0), ('held', 0), ('later', 0)")
+			table.Write(`{"k": "before", "n": 1} {"k": "held", "n": 1} {"k": "later", "n": 1}`)
+			blocked, statements = append(blocked, table), statements+"; UPDATE "+name+" SET n = 10 WHERE k = 'held'"
+		}
+		tx := hold(t, in, statements)
+		var answers []func() apptest.Reply
+		for _, table := range blocked {
+			answers = append(answers, startUpdate(t, table))
+		}
 
-	assert.Contains(t, awaitFailing(t, blocked[0]), "application 'billing'")
-	const sums = "SELECT string_agg(n::text, ' ' ORDER BY k) FROM a"
-	assert.Equal(t, "1 0 0", query(t, in, sums), "the writes before the locked row are applied")
-	in.Exec("SELECT FROM a WHERE k <> 'held' FOR UPDATE NOWAIT")
-	counts(t, `{"rows": [{"n": 1}]}`, blocked[0].Get("/rows?key=held&pending=true"))
-	server.Declare("free", apptest.Counter).Do(http.StatusOK, http.MethodPost, "/writes?wait=true", `{"k": "a", "n": 1}`)
+		assert.Contains(t, awaitFailing(t, blocked[0]), in.Pick(apptest.ByDatabase{"postgres": "application 'billing'", "mysql": "mergeq@"}))
+		const sums = "SELECT n FROM a ORDER BY k"
+		assert.Equal(t, "1 0 0", joined(t, in, " ", sums), "the writes before the locked row are applied")
+		in.Exec("SELECT 1 FROM a WHERE k = 'before' FOR UPDATE NOWAIT; SELECT 1 FROM a WHERE k = 'later' FOR UPDATE NOWAIT")
+		counts(t, `{"rows": [{"n": 1}]}`, blocked[0].Get("/rows?key=held&pending=true"))
+		server.Declare("free", apptest.Counter).Do(http.StatusOK, http.MethodPost, "/writes?wait=true", `{"k": "a", "n": 1}`)
 
-	require.NoError(t, tx.Commit())
-	for _, answer := range answers {
-		counts(t, `{"records": 1, "writes": 3, "complete": true}`, answer())
-	}
-	assert.Equal(t, "1 11 1", query(t, in, sums))
-	counts(t, `{"state": "ok"}`, blocked[0].Get("/depth"))
+		require.NoError(t, tx.Commit())
+		for _, answer := range answers {
+			counts(t, `{"records": 1, "writes": 3, "complete": true}`, answer())
+		}
+		assert.Equal(t, "1 11 1", joined(t, in, " ", sums))
+		counts(t, `{"state": "ok"}`, blocked[0].Get("/depth"))
+	})
 }
 
 func TestALockedFileShowsAsFailing(t *testing.T) {
@@ -65,18 +66,28 @@ func TestALockedFileShowsAsFailing(t *testing.T) {
 }
 
 func TestAPendingReadRunsNoWrite(t *testing.T) {
-	in := onPostgres(t)
-	in.Exec(`CREATE SEQUENCE fired; CREATE SEQUENCE ids;
+	apptest.EachServer(t, func(t *testing.T, in *apptest.Install) {
+		in.Exec(in.Pick(apptest.ByDatabase{
+			"postgres": `CREATE SEQUENCE fired; CREATE SEQUENCE ids;
 		CREATE TABLE t (k text PRIMARY KEY, n bigint DEFAULT 5 CHECK (n < 10), id bigint DEFAULT nextval('ids'));
 		CREATE FUNCTION note() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM nextval(''fired''); RETURN NEW; END';
-		CREATE TRIGGER note BEFORE INSERT OR UPDATE ON t FOR EACH ROW EXECUTE FUNCTION note()`)
-	table := in.Start().Declare("t", `{"all_columns": true, "columns": [{"name": "n", "merge": "sum"}]}`)
-	table.Write(`{"k": "a"}`)
-	for range 2 {
-		table.Write(`{"k": "a", "n": 7}`, "Idempotency-Key", "once")
-	}
-	counts(t, `{"rows": [{"k": "a", "n": 12, "id": null}]}`, table.Get("/rows?key=a&pending=true"))
-	assert.Equal(t, "false", query(t, in, "SELECT fired.is_called OR ids.is_called FROM fired, ids"))
+		CREATE TRIGGER note BEFORE INSERT OR UPDATE ON t FOR EACH ROW EXECUTE FUNCTION note()`,
+			// No rollback empties a MEMORY table.
+			"mysql": `CREATE TABLE fired (n integer) ENGINE = MEMORY;
+		CREATE TABLE t (k varchar(9) PRIMARY KEY, n bigint DEFAULT 5 CHECK (n < 10), id bigint AUTO_INCREMENT UNIQUE);
+		CREATE TRIGGER note BEFORE INSERT ON t FOR EACH ROW INSERT INTO fired VALUES (1)`,
+		}))
+		table := in.Start().Declare("t", `{"all_columns": true, "columns": [{"name": "n", "merge": "sum"}]}`)
+		table.Write(`{"k": "a"}`)
+		for range 2 {
+			table.Write(`{"k": "a", "n": 7}`, "Idempotency-Key", "once")
+		}
+		counts(t, `{"rows": [{"k": "a", "n": 12, "id": null}]}`, table.Get("/rows?key=a&pending=true"))
+		assert.Equal(t, "0", query(t, in, in.Pick(apptest.ByDatabase{
+			"postgres": "SELECT count(*) FROM fired, ids WHERE fired.is_called OR ids.is_called",
+			"mysql":    "SELECT count(*) FROM fired",
+		})))
+	})
 }
 
 func TestATableInMergeqsOwnSchemaIsRefused(t *testing.T) {
@@ -92,9 +103,11 @@ func TestATableInMergeqsOwnSchemaIsRefused(t *testing.T) {
 }
 
 func TestAPendingRowKeepsTheSpellingOfItsKey(t *testing.T) {
-	in := apptest.New(t, apptest.Embedded)
-	in.Exec("CREATE TABLE t (k text COLLATE NOCASE PRIMARY KEY, n integer); INSERT INTO t VALUES ('A', 1)")
-	table := in.Start().Declare("t", `{"columns": [{"name": "n", "merge": "sum"}]}`)
-	table.Write(`{"k": "a", "n": 1}`)
-	counts(t, `{"rows": [{"k": "A", "n": 2}]}`, table.Get("/rows?key=a&pending=true"))
+	apptest.Each(t, func(t *testing.T, in *apptest.Install) {
+		caseBlind := in.Pick(apptest.ByDatabase{"sqlite": "text COLLATE NOCASE", "mysql": "varchar(9)"})
+		in.Exec("CREATE TABLE t (k " + caseBlind + " PRIMARY KEY, n integer); INSERT INTO t VALUES ('A', 1)")
+		table := in.Start().Declare("t", `{"columns": [{"name": "n", "merge": "sum"}]}`)
+		table.Write(`{"k": "a", "n": 1}`)
+		counts(t, `{"rows": [{"k": "A", "n": 2}]}`, table.Get("/rows?key=a&pending=true"))
+	}, apptest.Embedded, apptest.MySQL, apptest.MariaDB)
 }

@@ -12,6 +12,7 @@ import (
 	"mergeq/database"
 	"mergeq/database/sqlite"
 	"mergeq/test/apptest"
+	"mergeq/test/harness"
 	"mergeq/test/testenv"
 )
 
@@ -79,6 +80,40 @@ func TestPostgresOutages(t *testing.T) {
 	counts(t, `{"rejected": 1, "rows": {"inserted": 199}}`, table.Update())
 }
 
+func TestMySQLOutages(t *testing.T) {
+	// The system tablespace cannot grow, so a table in it can be filled.
+	options := harness.MySQLOptions{Flags: []string{"--innodb-data-file-path=ibdata1:12M"}}
+	apptest.EachPrivateMySQL(t, options, surviveMySQLOutages)
+}
+
+func surviveMySQLOutages(t *testing.T, in *apptest.Install) {
+	// Rights on the whole database could not be revoked for one table, so the table is in another.
+	password := rand.Text()
+	in.Exec(`CREATE DATABASE shop; CREATE TABLE shop.t (k varchar(30) PRIMARY KEY, n bigint, a text);
+		CREATE USER server IDENTIFIED BY '` + password + `'; GRANT ALL ON mergeq.* TO server; GRANT ALL ON shop.t TO server`)
+	in.Exec(in.Pick(apptest.ByDatabase{
+		"oracle-mysql": "CREATE TABLE shop.small (a longtext) TABLESPACE innodb_system",
+		"mariadb":      "SET GLOBAL innodb_file_per_table = OFF; CREATE TABLE shop.small (a longtext); SET GLOBAL innodb_file_per_table = ON",
+	}))
+	useLogin(t, in, "server", password)
+	table := in.Start().Declare("t", apptest.With(apptest.Counter, `"target": "shop.t"`))
+
+	const trigger, dropTrigger = "CREATE TRIGGER shop.broken AFTER INSERT ON shop.t FOR EACH ROW ", "DROP TRIGGER shop.broken"
+	survive(t, table, func(sql string) { in.Exec(sql) }, []outage{
+		{"no insert", "REVOKE INSERT ON shop.t FROM server", "GRANT INSERT ON shop.t TO server", "denied"},
+		{"no select", "REVOKE SELECT ON shop.t FROM server", "GRANT SELECT ON shop.t TO server", "denied"},
+		{"read-only", "SET GLOBAL read_only = ON", "SET GLOBAL read_only = OFF", "read-only"},
+		{"trigger", trigger + "INSERT INTO missing VALUES (1)", dropTrigger, "missing"},
+		{"full", trigger + "INSERT INTO small VALUES (repeat('x', 500000))", dropTrigger, "is full"},
+	})
+	survive(t, table, func(sql string) {
+		in.Exec(sql)
+		for id := range strings.FieldsSeq(joined(t, in, " ", "SELECT id FROM information_schema.processlist WHERE user = 'server'")) {
+			_, _ = in.SQL.ExecContext(t.Context(), "KILL "+id) // It fails if the session has just ended.
+		}
+	}, []outage{{"down", "ALTER USER server ACCOUNT LOCK", "ALTER USER server ACCOUNT UNLOCK", "is locked"}})
+}
+
 // newRole makes servers that start from now on log in as a new role, whose only right is a schema for mergeq's own tables.
 func newRole(t *testing.T, in *apptest.Install) string {
 	role, password := testenv.Name(), rand.Text()
@@ -87,12 +122,17 @@ func newRole(t *testing.T, in *apptest.Install) string {
 	return role
 }
 
-// logInAs also drops the role after the test.
-func logInAs(t *testing.T, in *apptest.Install, role, password string) {
+// useLogin makes servers that start from now on log in as a user.
+func useLogin(t *testing.T, in *apptest.Install, role, password string) {
 	address, err := url.Parse(in.Database)
 	require.NoError(t, err)
 	address.User = url.UserPassword(role, password)
 	in.Database = address.String()
+}
+
+// logInAs is useLogin for a role of the shared PostgreSQL, which it drops after the test.
+func logInAs(t *testing.T, in *apptest.Install, role, password string) {
+	useLogin(t, in, role, password)
 	t.Cleanup(func() {
 		_, err := in.SQL.Exec("DROP OWNED BY " + role + " CASCADE; DROP ROLE " + role)
 		require.NoError(t, err)

@@ -16,7 +16,7 @@ import (
 func TestOverwritingNeedsNoLoad(t *testing.T) {
 	const (
 		keys       = 400
-		columns    = " (k integer PRIMARY KEY, a text DEFAULT 'a', b text DEFAULT (lower('B')), n integer DEFAULT (abs(-5)))"
+		columns    = " (k integer PRIMARY KEY, a varchar(9) DEFAULT 'a', b text DEFAULT (lower('B')), n integer DEFAULT (abs(-5)))"
 		definition = `{"all_columns": true, "columns": [{"name": "b", "merge": "coalesce"}, {"name": "n", "merge": "sum"}], "ops": ["merge", "update", "insert", "set", "delete"]}`
 	)
 	apptest.EachDatabase(t, func(t *testing.T, in *apptest.Install) {
@@ -103,28 +103,29 @@ func (rows overwritten) json(keys int) string {
 }
 
 func TestTheApplicationMeetsRowsUpdatedBlind(t *testing.T) {
-	in := onPostgres(t)
-	server := in.Start()
-	// The sample takes every tenth key or so, from the first.
-	for _, test := range []struct{ name, holding, want string }{
-		{"changes", "UPDATE changes SET b = 'theirs' WHERE k = 3", "3 ours theirs, 5 ours"},
-		{"inserts", "INSERT INTO inserts VALUES (5, 'theirs', 'theirs')", "3 ours old, 5 ours theirs"},
-		{"deletes", "DELETE FROM deletes WHERE k = 3", "3 ours, 5 ours"},
-	} {
-		in.Exec(fmt.Sprintf(`CREATE TABLE %[1]s (k integer PRIMARY KEY, a text, b text);
-			INSERT INTO %[1]s SELECT k, 'old', 'old' FROM generate_series(0, 319) k WHERE k <> 5`, test.name))
-		table := server.Declare(test.name, `{"all_columns": true}`)
-		table.Write(lines(320, `{"k": %d, "a": "ours"}`))
+	apptest.EachServer(t, func(t *testing.T, in *apptest.Install) {
+		server := in.Start()
+		// The sample takes every tenth key or so, from the first.
+		for _, test := range []struct{ name, holding, want string }{
+			{"changes", "UPDATE changes SET b = 'theirs' WHERE k = 3", "3 ours theirs, 5 ours"},
+			{"inserts", "INSERT INTO inserts VALUES (5, 'theirs', 'theirs')", "3 ours old, 5 ours theirs"},
+			{"deletes", "DELETE FROM deletes WHERE k = 3", "3 ours, 5 ours"},
+		} {
+			in.Exec(fmt.Sprintf(`CREATE TABLE %[1]s (k integer PRIMARY KEY, a text, b text);
+			INSERT INTO %[1]s VALUES %[2]s; DELETE FROM %[1]s WHERE k = 5`, test.name, values(320, "(%d, 'old', 'old')")))
+			table := server.Declare(test.name, `{"all_columns": true}`)
+			table.Write(lines(320, `{"k": %d, "a": "ours"}`))
 
-		tx := hold(t, in, test.holding)
-		answer := startUpdate(t, table)
-		awaitLockWait(t, in)
-		require.NoError(t, tx.Commit())
+			tx := hold(t, in, test.holding)
+			answer := startUpdate(t, table)
+			awaitLockWait(t, in)
+			require.NoError(t, tx.Commit())
 
-		counts(t, `{"writes": 320, "rejected": 0}`, answer())
-		require.Equal(t, "320", query(t, in, "SELECT count(*) FROM "+test.name+" WHERE a = 'ours'"), test.name)
-		require.Equal(t, test.want, query(t, in, "SELECT string_agg(concat_ws(' ', k, a, b), ', ' ORDER BY k) FROM "+test.name+" WHERE k IN (3, 5)"), test.name)
-	}
+			counts(t, `{"writes": 320, "rejected": 0}`, answer())
+			require.Equal(t, "320", query(t, in, "SELECT count(*) FROM "+test.name+" WHERE a = 'ours'"), test.name)
+			require.Equal(t, test.want, joined(t, in, ", ", "SELECT concat_ws(' ', k, a, b) FROM "+test.name+" WHERE k IN (3, 5) ORDER BY k"), test.name)
+		}
+	})
 }
 
 func TestATriggerSkipsARowUpdatedBlind(t *testing.T) {

@@ -25,7 +25,7 @@ func TestRefusedWritesLeaveNoTrace(t *testing.T) {
 			for seed, oneIn := range []int{2, 20, 300} {
 				name, server := fmt.Sprintf("t_%d_%d", i, seed), servers[seed%2]
 				in.Exec(fmt.Sprintf(create, name, constraint))
-				in.Exec(fmt.Sprintf(create, name+"_twin", "true"))
+				in.Exec(fmt.Sprintf(create, name+"_twin", "k = k"))
 				table, twin := server.Declare(name, definition), server.Declare(name+"_twin", definition)
 
 				bad := sendWithBadWrites(rand.New(rand.NewPCG(uint64(seed), 1)), oneIn, table, twin)

@@ -66,8 +66,7 @@ func batchesOfAnySize(t *testing.T, in *apptest.Install, server *apptest.Server)
 }
 
 func manyDeletes(t *testing.T, in *apptest.Install, server *apptest.Server) {
-	in.Exec(`CREATE TABLE pairs (a text, b integer, PRIMARY KEY (a, b));
-		WITH RECURSIVE s (n) AS (SELECT 0 UNION ALL SELECT n + 1 FROM s WHERE n < 25000) INSERT INTO pairs SELECT 'a', n FROM s`)
+	in.Exec("CREATE TABLE pairs (a varchar(9), b integer, PRIMARY KEY (a, b)); INSERT INTO pairs VALUES " + values(25_001, "('a', %d)"))
 	table := server.Declare("pairs", `{"ops": ["delete"]}`)
 	table.Write(lines(25_000, `{"a": "a", "b": %d}`))
 	inOneTransaction(t, table, `{"rows": {"deleted": 25000}}`)
@@ -105,8 +104,8 @@ func mostColumns(t *testing.T, in *apptest.Install, server *apptest.Server) {
 }
 
 func longRecord(t *testing.T, in *apptest.Install, server *apptest.Server) {
-	in.Exec("CREATE TABLE long (k integer PRIMARY KEY CHECK (k > 0), n integer)")
-	table := server.Declare("long", `{"columns": [{"name": "n", "merge": "sum"}]}`)
+	in.Exec("CREATE TABLE lengthy (k integer PRIMARY KEY CHECK (k > 0), n integer)")
+	table := server.Declare("lengthy", `{"columns": [{"name": "n", "merge": "sum"}]}`)
 	table.Write(strings.Repeat(`{"k":1,"n":1}`, 40_000)+`{"k":0}`+strings.Repeat(`{"k":1,"n":1}`, 159_999), "Idempotency-Key", "long")
 	inOneTransaction(t, table, `{"records": 1, "writes": 200000, "rejected": 1}`)
 	require.JSONEq(t, `[{"k": 1, "n": 199999}]`, table.Rows())
