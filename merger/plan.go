@@ -143,6 +143,9 @@ func (b *Batch) planMerge(row *Row, c *table.Column, cell *table.Cell) error {
 		return unmergeable(c, stored.S)
 	case rule.newDocument != nil && c.Type == table.JSON:
 		return b.planEdit(row, c, cell, stored)
+	case stored.State == table.Null && c.Unsigned && c.Rule.Adds:
+		// The written number may be negative, which adding it to zero finds out.
+		stored = c.Stored("0")
 	case stored.State == table.Null:
 		// The column starts from the written value.
 		b.plan.set(cell.Column, &cell.Value)

@@ -1,6 +1,7 @@
 package merger
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"math/big"
@@ -121,7 +122,8 @@ func (m *mean) quotient() string {
 		return table.TrimFraction(rounded.FloatString(maxFloatPlaces))
 	default:
 		_, fraction, _ := strings.Cut(sum, ".")
-		return table.TrimFraction(exact.FloatString(min(len(fraction)+extraPlaces, table.MaxDigits)))
+		places := min(len(fraction)+extraPlaces, cmp.Or(f.MaxFraction, table.MaxDigits))
+		return table.TrimFraction(exact.FloatString(places))
 	}
 }
 

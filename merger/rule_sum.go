@@ -15,6 +15,7 @@ var sumRule = &rule{
 		Name:        "sum",
 		NeedsStored: true,
 		CountsTwice: true,
+		Adds:        true,
 		Accepts:     func(f *table.Field) bool { return f.IsNumber() || f.IsFreeJSON() },
 		CheckJSON:   checkTally,
 		Commutes:    sumCommutes,

@@ -3,6 +3,7 @@ package table
 import (
 	"fmt"
 	"slices"
+	"strings"
 )
 
 // Bind resolves a normalized definition against the database's table. It returns a DefinitionError
@@ -128,6 +129,10 @@ func (t *Table) bindColumn(d *ColumnDefinition) (Column, error) {
 func (t *Table) fieldFor(d *ColumnDefinition) (Field, error) {
 	found := t.Shape.Field(d.Name)
 	if found == nil {
+		if i := slices.IndexFunc(t.Shape.Fields, func(f Field) bool { return strings.EqualFold(f.Name, d.Name) }); i >= 0 {
+			return Field{}, Unfit("%s has no column %q: spell it %q, as the database does",
+				t.Shape.QuotedName, d.Name, t.Shape.Fields[i].Name)
+		}
 		return Field{}, Unfit("%s has no column %q: add it in the database, or leave it out of the definition",
 			t.Shape.QuotedName, d.Name)
 	}

@@ -12,6 +12,9 @@ import (
 func (f *Field) Format(v Value) string {
 	switch f.Type {
 	case Int:
+		if v.S != "" {
+			return v.S
+		}
 		return strconv.FormatInt(v.N, 10)
 	case Float:
 		return f.formatFloat(v.Float())

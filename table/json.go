@@ -5,8 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"strconv"
 	"strings"
 	"sync"
+	"unicode/utf8"
 	"unsafe"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -113,7 +115,52 @@ func (f *Field) parseJSON(text string) (Value, error) {
 			return Value{}, err
 		}
 	}
-	return S(compact), nil
+	if f.Nesting != 0 || f.FloatNumbers {
+		if err := f.checkTokens(compact); err != nil {
+			return Value{}, err
+		}
+	}
+	if f.Length != 0 && utf8.RuneCountInString(compact) > f.Length {
+		return Value{}, fmt.Errorf("is longer than the column's %d characters", f.Length)
+	}
+	return f.fitText(compact)
+}
+
+// checkTokens holds compact JSON to the field's Nesting and FloatNumbers.
+func (f *Field) checkTokens(compact string) error {
+	depth := 0
+	for i := 0; i < len(compact); {
+		token := compact[i:skipToken(compact, i)]
+		i += len(token)
+		switch {
+		case token[0] == '{' || token[0] == '[':
+			depth++
+		case isCloser(token[0]):
+			depth--
+		case f.FloatNumbers && IsJSONNumber(token) && !survivesAsFloat(token):
+			return fmt.Errorf("has the number %.40s, which a %s column would round: send it as a string", token, f.SQL)
+		}
+		if f.Nesting != 0 && depth > f.Nesting {
+			return fmt.Errorf("is nested more than the column's %d deep", f.Nesting)
+		}
+	}
+	return nil
+}
+
+// survivesAsFloat reports whether a number without an exponent keeps its value in a field with FloatNumbers.
+func survivesAsFloat(number string) bool {
+	const alwaysExact = 15
+	if len(number) <= alwaysExact {
+		return true
+	}
+	if _, err := strconv.ParseInt(number, 10, 64); err == nil {
+		return true
+	}
+	if _, err := strconv.ParseUint(number, 10, 64); err == nil {
+		return true
+	}
+	x, err := strconv.ParseFloat(number, 64)
+	return err == nil && strconv.FormatFloat(x, 'f', -1, 64) == TrimFraction(number)
 }
 
 // parseArray reads a JSON array whose items are of the field's type, and writes each as AppendJSON does.

@@ -74,6 +74,9 @@ func (f *Field) parseInt(text string) (Value, error) {
 	if strings.Contains(whole, ".") {
 		return Value{}, errors.New("is not a whole number")
 	}
+	if n, err := strconv.ParseUint(whole, 10, 64); err == nil && f.Unsigned && f.Bits == 0 {
+		return U(n), nil
+	}
 	n, err := strconv.ParseInt(whole, 10, 64)
 	if err != nil {
 		return Value{}, f.outOfRange()
@@ -83,6 +86,12 @@ func (f *Field) parseInt(text string) (Value, error) {
 
 // fitInt returns n as a value, or an error if the field is too narrow for it.
 func (f *Field) fitInt(n int64) (Value, error) {
+	if f.Unsigned {
+		if n < 0 || (f.Bits != 0 && n>>f.Bits != 0) {
+			return Value{}, f.outOfRange()
+		}
+		return N(n), nil
+	}
 	// A number fits if all its bits from the field's sign bit up are copies of its sign.
 	if f.Bits != 0 && n>>(f.Bits-1) != n>>63 {
 		return Value{}, f.outOfRange()
@@ -114,10 +123,17 @@ func isGoNumberSyntax(r rune) bool { return r == 'n' || r == 'N' || r == 'x' || 
 
 // fitFloat rounds x to the field's width, or returns an error if it is too large for that.
 func (f *Field) fitFloat(x float64) (Value, error) {
+	if f.Precision != 0 && isFinite(x) {
+		rounded, err := f.parseDecimal(strconv.FormatFloat(x, 'e', -1, 64))
+		if err != nil {
+			return Value{}, err
+		}
+		x, _ = strconv.ParseFloat(rounded.S, 64) // It is a number, of no more digits than a float can have.
+	}
 	if f.Bits == 32 {
 		x = float64(float32(x))
 	}
-	if !isFinite(x) {
+	if !isFinite(x) || (f.Unsigned && x < 0) {
 		return Value{}, f.outOfRange()
 	}
 	return F(x), nil
@@ -146,7 +162,22 @@ func (f *Field) fitDecimal(d *apd.Decimal) (Value, error) {
 	if err := f.checkSignificant(text); err != nil {
 		return Value{}, err
 	}
+	if f.Unsigned && d.Negative {
+		return Value{}, f.outOfRange()
+	}
+	if f.MaxWhole != 0 {
+		return f.fitDigits(TrimFraction(text))
+	}
 	return S(text), nil
+}
+
+// fitDigits returns a number without an exponent as a value, or an error if either side of its point is too long.
+func (f *Field) fitDigits(number string) (Value, error) {
+	whole, fraction, _ := strings.Cut(strings.TrimPrefix(number, "-"), ".")
+	if len(whole) > f.MaxWhole || len(fraction) > f.MaxFraction {
+		return Value{}, fmt.Errorf("has more than the column's %d digits before the point, or %d after it", f.MaxWhole, f.MaxFraction)
+	}
+	return S(number), nil
 }
 
 // checkSignificant refuses a number without an exponent that the field would round, because it keeps it as a float.
@@ -171,7 +202,7 @@ func (f *Field) Add(a, b Value) (Value, error) {
 	var err error
 	switch f.Type {
 	case Int:
-		sum, err = f.addInts(a.N, b.N)
+		sum, err = f.addInts(a, b)
 	case Float:
 		sum, err = f.fitFloat(a.Float() + b.Float())
 	default:
@@ -183,17 +214,23 @@ func (f *Field) Add(a, b Value) (Value, error) {
 	return sum, nil
 }
 
-func (f *Field) addInts(a, b int64) (Value, error) {
-	sum := a + b
-	wrapped := (sum > a) != (b > 0)
-	if wrapped {
-		return Value{}, f.outOfRange()
+func (f *Field) addInts(a, b Value) (Value, error) {
+	sum := a.N + b.N
+	wrapped := (sum > a.N) != (b.N > 0)
+	if !wrapped && a.S == "" && b.S == "" {
+		return f.fitInt(sum)
 	}
-	return f.fitInt(sum)
+	// An unsigned field may still hold what an int64 cannot.
+	var unlimited Field
+	wide, err := unlimited.addDecimals(f.Format(a), f.Format(b))
+	if err != nil {
+		return Value{}, err
+	}
+	return f.parseInt(wide.S)
 }
 
 func (f *Field) addDecimals(a, b string) (Value, error) {
-	if f.Precision == 0 && f.Significant == 0 {
+	if f.Precision == 0 && f.Significant == 0 && !f.Unsigned {
 		if sum, ok := addSmall(a, b); ok {
 			return S(sum), nil
 		}

@@ -49,7 +49,7 @@ func (f *Field) parse(text string) (Value, error) {
 	case UUID:
 		return parseUUID(text)
 	case Bytes:
-		return parseBytes(text)
+		return f.parseBytes(text)
 	case JSON:
 		return f.parseJSON(text)
 	default:
@@ -75,6 +75,9 @@ func (c *Column) decode(raw string) (Value, error) {
 	}
 	value, err := c.decodeValue(raw)
 	if err != nil {
+		if c.Unsigned && c.Rule.Adds {
+			return c.decodeDecrement(raw, err)
+		}
 		return Value{}, err
 	}
 	if c.Type == JSON && c.Rule.CheckJSON != nil {
@@ -84,6 +87,20 @@ func (c *Column) decode(raw string) (Value, error) {
 		}
 	}
 	return value, nil
+}
+
+// decodeDecrement reads a negative number, which can be added to an unsigned field though it cannot
+// be stored there. For anything else it returns notStorable.
+func (f *Field) decodeDecrement(raw string, notStorable error) (Value, error) {
+	if !strings.HasPrefix(Unquote(raw), "-") {
+		return Value{}, notStorable
+	}
+	signed := *f
+	signed.Unsigned = false
+	if f.Type == Int {
+		signed.Bits = 0
+	}
+	return signed.decodeValue(raw)
 }
 
 // decodeValue reads a value of the field's type from well-formed JSON other than null.
@@ -119,7 +136,7 @@ func (f *Field) decodeString(raw string) (Value, error) {
 
 // takesAnyText reports whether a text field stores, as it is, all UTF-8 that has no NUL.
 func (f *Field) takesAnyText() bool {
-	return f.Network == "" && !f.Padded && f.Length == 0 && f.Labels == nil
+	return f.Network == "" && !f.Padded && f.Length == 0 && f.Labels == nil && f.MaxBytes == 0 && f.MaxRune == 0
 }
 
 // checkAffinity refuses a JSON value that a field with NumericAffinity would not give back as it was stored.
@@ -151,7 +168,33 @@ func (f *Field) parseText(text string) (Value, error) {
 	case f.Labels != nil && !slices.Contains(f.Labels, text):
 		return Value{}, fmt.Errorf("is not one of %q", f.Labels)
 	}
+	return f.fitText(text)
+}
+
+// fitText returns UTF-8 as a value, or an error if the field lacks the room for it, or one of its characters.
+func (f *Field) fitText(text string) (Value, error) {
+	if err := f.checkSize(len(text)); err != nil {
+		return Value{}, err
+	}
+	if f.MaxRune == 0 {
+		return S(text), nil
+	}
+	for _, r := range text {
+		if r > f.MaxRune && !strings.ContainsRune(f.ExtraRunes, r) {
+			return Value{}, fmt.Errorf("has the character %q (%[1]U), which the column's character set lacks", r)
+		}
+	}
 	return S(text), nil
+}
+
+func (f *Field) checkSize(bytes int) error {
+	switch {
+	case f.FixedSize && bytes != f.MaxBytes:
+		return fmt.Errorf("has %d bytes, and the column takes exactly %d", bytes, f.MaxBytes)
+	case f.MaxBytes != 0 && bytes > f.MaxBytes:
+		return fmt.Errorf("is longer than the column's %d bytes", f.MaxBytes)
+	}
+	return nil
 }
 
 func parseBool(text string) (Value, error) {
@@ -178,7 +221,7 @@ func parseUUID(text string) (Value, error) {
 }
 
 // parseBytes reads base64 in the standard or the URL alphabet, with or without padding.
-func parseBytes(text string) (Value, error) {
+func (f *Field) parseBytes(text string) (Value, error) {
 	encoding := base64.RawStdEncoding
 	if strings.ContainsAny(text, "-_") {
 		encoding = base64.RawURLEncoding
@@ -186,6 +229,9 @@ func parseBytes(text string) (Value, error) {
 	data, err := encoding.DecodeString(strings.TrimRight(text, "=\r\n"))
 	if err != nil {
 		return Value{}, errors.New("is not base64")
+	}
+	if err := f.checkSize(len(data)); err != nil {
+		return Value{}, err
 	}
 	return S(view(data)), nil
 }

@@ -24,6 +24,8 @@ type Rule struct {
 	YieldsWhenLate bool
 	// CountsTwice is set if applying a write a second time changes the column again.
 	CountsTwice bool
+	// Adds is set if a written number is added to the stored one, so that it may be negative in an unsigned column.
+	Adds bool
 	// TakesLimit is set if the column's definition may have a "limit".
 	TakesLimit bool
 	// TakesQuantile is set if the column's definition must have a "quantile".

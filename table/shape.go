@@ -19,6 +19,10 @@ type Shape struct {
 	PrimaryKey []string `json:"primary_key,omitempty"`
 	// Unique lists the sets of columns that identify a row, the primary key among them.
 	Unique [][]string `json:"unique,omitempty"`
+	// UniqueNames has the name of the index on each of Unique, for a database whose statements must name it.
+	UniqueNames []string `json:"unique_names,omitempty"`
+	// RowNumber is a column that numbers the rows, where the database has no row id of its own. It need not be among Fields.
+	RowNumber string `json:"row_number,omitzero"`
 	// Partial lists the unique indexes that cover only some rows.
 	Partial []PartialIndex `json:"partial,omitempty"`
 	// Inheritable is set when other tables can inherit from this one, and repeat its keys.
@@ -84,18 +88,37 @@ type Field struct {
 
 	// Bits is the width of an int or float that is narrower than 64.
 	Bits int `json:"bits,omitzero"`
-	// Precision and Scale are those of numeric(p,s).
+	// Unsigned marks a number that cannot be negative. An int then reaches twice as high.
+	Unsigned bool `json:"unsigned,omitzero"`
+	// Precision and Scale are those of numeric(p,s). A float that has them is rounded alike.
 	Precision int `json:"precision,omitzero"`
 	Scale     int `json:"scale,omitzero"`
+	// MaxWhole and MaxFraction are the most digits before and after the point, for a decimal without a Precision.
+	// Its values are never rounded, and lose the zeros that end their fraction.
+	MaxWhole    int `json:"max_whole,omitzero"`
+	MaxFraction int `json:"max_fraction,omitzero"`
 	// Significant is how many digits survive where the database keeps a decimal as a float.
 	Significant int `json:"significant,omitzero"`
 	// Tick is the resolution of a timestamp, in microseconds, if coarser than one.
 	Tick int64 `json:"tick,omitzero"`
+	// Earliest and Latest are the range of a timestamp, in Unix microseconds. They count only if Latest is set.
+	Earliest int64 `json:"earliest,omitzero"`
+	Latest   int64 `json:"latest,omitzero"`
 	// HoldsInfinity marks a timestamp or date that can store "infinity" and "-infinity".
 	// It is stored even when false, because UnmarshalJSON takes its absence for format 1.
 	HoldsInfinity bool `json:"holds_infinity"`
 	// Length is the most characters that a text may have.
 	Length int `json:"length,omitzero"`
+	// MaxBytes is the most bytes that a text, a JSON value or bytes may have. With FixedSize, bytes must have just so many.
+	MaxBytes  int  `json:"max_bytes,omitzero"`
+	FixedSize bool `json:"fixed_size,omitzero"`
+	// MaxRune is the highest character that a text or a JSON value may have, apart from those in ExtraRunes.
+	MaxRune    rune   `json:"max_rune,omitzero"`
+	ExtraRunes string `json:"extra_runes,omitzero"`
+	// Nesting is how deep a JSON value may be, if less than MaxNesting.
+	Nesting int `json:"nesting,omitzero"`
+	// FloatNumbers marks a json field that keeps each number as a float, unless it is an integer of 64 bits.
+	FloatNumbers bool `json:"float_numbers,omitzero"`
 	// Padded is set when trailing spaces do not count.
 	Padded  bool    `json:"padded,omitzero"`
 	Folding Folding `json:"folding,omitzero"`

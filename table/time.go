@@ -136,6 +136,9 @@ func (f *Field) fitTimestamp(micros int64) (Value, error) {
 			return Value{}, errTimeRange
 		}
 	}
+	if f.Latest != 0 && (micros < f.Earliest || micros > f.Latest) {
+		return Value{}, fmt.Errorf("is outside the range of %s, %s to %s", f.SQL, f.formatTime(f.Earliest), f.formatTime(f.Latest))
+	}
 	return N(micros), nil
 }
 

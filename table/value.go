@@ -3,6 +3,7 @@ package table
 import (
 	"cmp"
 	"math"
+	"strconv"
 	"strings"
 )
 
@@ -45,7 +46,8 @@ const (
 //	N  int; bool (0 or 1); float (its bits); timestamp (Unix microseconds); date (Unix days)
 //	S  text; decimal (plain digits); json (compact text); uuid (16 bytes); bytes
 //
-// The extremes of N are the infinite times that a database may hold.
+// The extremes of N are the infinite times that a database may hold. An unsigned int
+// that is too large for an int64 has its bits in N, and also its digits in S.
 type Value struct {
 	S     string
 	N     int64
@@ -57,6 +59,14 @@ var NullValue = Value{State: Null}
 
 // N returns a present Value that is held as a number.
 func N(n int64) Value { return Value{N: n, State: Present} }
+
+// U returns a present Value of an unsigned int.
+func U(n uint64) Value {
+	if n > math.MaxInt64 {
+		return Value{N: int64(n), S: strconv.FormatUint(n, 10), State: Present}
+	}
+	return N(int64(n))
+}
 
 // S returns a present Value that is held as a string.
 func S(s string) Value { return Value{S: s, State: Present} }
@@ -114,6 +124,9 @@ func (f *Field) Compare(a, b Value) int {
 	case Text:
 		return strings.Compare(a.S, b.S)
 	default:
+		if a.S != "" || b.S != "" {
+			return compareDecimals(f.Format(a), f.Format(b)) // One is too large for an int64.
+		}
 		return cmp.Compare(a.N, b.N)
 	}
 }
