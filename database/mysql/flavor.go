@@ -14,7 +14,7 @@ type flavor struct {
 	oldest []int
 	// binaryCollation compares utf8mb4 text by its code points, and heeds trailing spaces.
 	binaryCollation string
-	// settings are those of a connection that the other server lacks.
+	// settings are those of a connection that the other server lacks, or keeps for administrators.
 	settings string
 	// timeLimit and noTimeLimit are the settings for how long a statement may run. MySQL can only limit a SELECT.
 	timeLimit, noTimeLimit string
@@ -44,7 +44,7 @@ var mariaDB = &flavor{
 	oldest:          []int{10, 11},
 	binaryCollation: "utf8mb4_nopad_bin",
 	// The idle timeouts would take the place of wait_timeout.
-	settings: `check_constraint_checks = 1,
+	settings: `check_constraint_checks = 1, max_error_count = 64,
 		idle_transaction_timeout = 0, idle_write_transaction_timeout = 0, idle_readonly_transaction_timeout = 0`,
 	timeLimit:   "max_statement_time = 60",
 	noTimeLimit: "max_statement_time = 0",
