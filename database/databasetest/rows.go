@@ -29,6 +29,10 @@ func typesRoundTrip(f *fixture) {
 		})
 		t := f.bind(d.Target)
 		require.Equal(f, typ, t.Lookup("v").Type)
+		if typ == table.Decimal {
+			value = t.Lookup("v").Stored(value.S) // A column may drop the zeros that end a fraction.
+			require.Equal(f, "-12345678901234567890.1", table.TrimFraction(value.S))
+		}
 
 		// An engine may store a few rows in one way, and many in another.
 		rows := []table.Row{{n(0), null}}

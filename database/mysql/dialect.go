@@ -13,7 +13,6 @@ import (
 // Its upserts are safe because each of mergeq's tables has one unique index. They name
 // the new row with VALUES(), which MySQL has deprecated, since MariaDB knows no other way.
 type dialect struct {
-	backend.TableSQL // Until the methods exist.
 	// prefix starts the name of each of mergeq's own tables. Such a name needs no quotes.
 	prefix string
 }

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"mergeq/database/backend"
-	"mergeq/table"
 )
 
 const rollbackTimeout = 5 * time.Second
@@ -58,16 +57,6 @@ type session struct {
 	maxPacket int
 	// announced is the user lock that the session may have taken, or "".
 	announced string
-
-	// Until the methods exist.
-	backend.Schema
-	backend.Dependencies
-	backend.Rows
-	independence
-}
-
-type independence interface {
-	RowsAreIndependent(ctx context.Context, shape *table.Shape) (bool, error)
 }
 
 // Connect implements backend.Connector.

@@ -91,6 +91,15 @@ CREATE TABLE IF NOT EXISTS own.history (
     KEY by_number (table_name, number)
 ) ENGINE = InnoDB ROW_FORMAT = DYNAMIC CHARACTER SET utf8mb4 COLLATE binary_collation;
 
+-- Users' tables, or columns of them, that were created for a declaration that has not committed.
+CREATE TABLE IF NOT EXISTS own.drafts (
+    target      varchar(300) NOT NULL,
+    column_name varchar(255) NOT NULL,
+    statement   longtext NOT NULL,
+    version     varchar(255) NOT NULL,
+    PRIMARY KEY (target, column_name)
+) ENGINE = InnoDB ROW_FORMAT = DYNAMIC CHARACTER SET utf8mb4 COLLATE binary_collation;
+
 -- One row, which says what queue the database belongs with. It is empty until a server pairs them.
 CREATE TABLE IF NOT EXISTS own.pairing (
     id    integer NOT NULL DEFAULT 1 PRIMARY KEY,

@@ -1,0 +1,342 @@
+package mysql
+
+// DDL commits by itself, so a declaration that rolls back or dies leaves its table or column behind. The next
+// try must not take that for one of the user's: it may want other types, and mergeq alters only what it created.
+//
+// So Define first commits a row to mergeq's table "drafts", and the declaration's own transaction deletes that row.
+// While the row is there, the table or column is a draft: Describe leaves it out, and the next Define keeps it or
+// replaces it. A draft that someone has filled, altered or replaced is theirs, and is never dropped.
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	gomysql "github.com/go-sql-driver/mysql"
+	"github.com/zeebo/xxh3"
+
+	"mergeq/database/backend"
+	"mergeq/table"
+)
+
+const (
+	// typeComment starts the comment of each column that mergeq creates. The column's table.Type follows it.
+	typeComment = "mergeq:"
+	// hiddenKey numbers the rows of a table without a key. It has the name of the one that MySQL itself can generate.
+	hiddenKey = "my_row_id"
+
+	widestPrecision, widestScale = 65, 30
+	// maxIndexBytes is the size of InnoDB's longest key.
+	maxIndexBytes = 3072
+)
+
+// A columnType is the type of a column that mergeq creates, with the bytes that it takes in an index. Those are 0 if they vary.
+type columnType struct {
+	sql        string
+	indexBytes int
+}
+
+// columnTypes has text for JSON, because MySQL's own type rounds long numbers and MariaDB's
+// refuses deep nesting. The JSON functions of both read text. MariaDB's UUID type refuses some UUIDs.
+var columnTypes = map[table.Type]columnType{
+	table.Text: {sql: "LONGTEXT"}, table.JSON: {sql: "LONGTEXT"}, table.Bytes: {sql: "LONGBLOB"},
+	table.Int: {"BIGINT", 8}, table.Float: {"DOUBLE", 8}, table.Decimal: {"DECIMAL(65,30)", 30}, table.Bool: {"BOOLEAN", 1},
+	table.Timestamp: {"DATETIME(6)", 8}, table.Date: {"DATE", 3}, table.UUID: {"CHAR(36) CHARACTER SET ascii", uuidCharacters},
+}
+
+// binaryCollation stands for the flavor's in a CREATE TABLE, until Define knows the server.
+const binaryCollation = "COLLATE=BINARY_NO_PAD"
+
+func (d *dialect) CreateTable(quotedName string, columns []backend.NewColumn, key []string) string {
+	var clauses []string
+	keyBytes := variableKeyBytes(columns)
+	for _, column := range columns {
+		clauses = append(clauses, columnClause(column, keyBytes))
+	}
+	if len(key) == 0 {
+		// Pages seek by this, and many servers demand a primary key for replication.
+		clauses = append(clauses, quote(hiddenKey)+" BIGINT UNSIGNED NOT NULL AUTO_INCREMENT INVISIBLE")
+		key = []string{hiddenKey}
+	}
+	clauses = append(clauses, "PRIMARY KEY ("+quoteAll("", key)+")")
+	return "CREATE TABLE " + quotedName + " (" + strings.Join(clauses, ", ") + ") ENGINE=InnoDB ROW_FORMAT=DYNAMIC " + binaryCollation
+}
+
+func (d *dialect) AddColumn(quotedName string, column backend.NewColumn) string {
+	return "ALTER TABLE " + quotedName + " ADD COLUMN " + columnClause(column, maxIndexBytes)
+}
+
+// variableKeyBytes shares the room in the key's index among its columns of text and bytes, and returns the part of each.
+func variableKeyBytes(columns []backend.NewColumn) int {
+	room, sharers := maxIndexBytes, 0
+	for _, column := range columns {
+		if !column.IsKey {
+			continue
+		}
+		size := columnTypes[column.Type].indexBytes
+		room -= size
+		if size == 0 {
+			sharers++
+		}
+	}
+	return room / max(sharers, 1)
+}
+
+func columnClause(column backend.NewColumn, keyBytes int) string {
+	typ := columnTypes[column.Type].sql
+	if column.IsKey {
+		switch column.Type {
+		case table.Text, table.JSON:
+			const bytesPerCharacter = 4
+			typ = fmt.Sprintf("VARCHAR(%d)", keyBytes/bytesPerCharacter)
+		case table.Bytes:
+			typ = fmt.Sprintf("VARBINARY(%d)", keyBytes)
+		default:
+		}
+		typ += " NOT NULL"
+	}
+	return quote(column.Name) + " " + typ + " COMMENT '" + typeComment + string(column.Type) + "'"
+}
+
+// quoteAll lists quoted names, each after a prefix such as "t.".
+func quoteAll(prefix string, names []string) string {
+	quoted := make([]string, len(names))
+	for i, name := range names {
+		quoted[i] = prefix + quote(name)
+	}
+	return strings.Join(quoted, ", ")
+}
+
+// A draft is a row of "drafts".
+type draft struct {
+	// table is quoted, and column is empty for a whole table.
+	table, column string
+	// statement is what made the draft, and version the table's just after. Both are empty until that is known to have run.
+	statement, version string
+}
+
+// definedObject finds the table in a statement of TableSQL, and the column if it adds one.
+var definedObject = regexp.MustCompile(`^\w+ TABLE (` + quotedPart + `\.` + quotedPart + `)(?: ADD COLUMN (` + quotedPart + `))?`)
+
+// Define implements backend.Schema.
+func (s *session) Define(ctx context.Context, statement string) error {
+	match := definedObject.FindStringSubmatch(statement)
+	if match == nil {
+		return fmt.Errorf("%.60q does not create a table or a column", statement)
+	}
+	if start, found := strings.CutSuffix(statement, binaryCollation); found {
+		statement = start + "CHARSET=utf8mb4 COLLATE=" + s.flavor.binaryCollation
+	}
+	wanted := draft{table: match[1], column: unquoteName(match[2]), statement: statement}
+
+	other, err := s.engine.connect(ctx)
+	if err != nil {
+		return err
+	}
+	defer other.Release()
+	unlock, err := other.lockDrafts(ctx, wanted.table)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	if err := other.makeDraft(ctx, wanted); err != nil {
+		return classify(err)
+	}
+	// This also locks the row, which keeps other streams from replacing the draft until the transaction ends.
+	return classify(s.forgetDraft(ctx, wanted))
+}
+
+// lockDrafts keeps other connections from changing a table's drafts. It is a named lock, since DDL would end any other.
+func (s *session) lockDrafts(ctx context.Context, quotedTable string) (unlock func(), err error) {
+	name := fmt.Sprintf("mergeq draft %x", xxh3.HashString(quotedTable))
+	locked, err := backend.ScanValue[bool](s.QueryRowContext(ctx, "SELECT GET_LOCK(?, 1) <=> 1", name))
+	if err != nil {
+		return nil, classify(err)
+	}
+	if !locked {
+		return nil, fmt.Errorf("%w: %s is being defined", backend.ErrLocked, quotedTable)
+	}
+	// If this fails, the connection is lost, and the lock with it.
+	return func() { _, _ = s.ExecContext(context.WithoutCancel(ctx), "DO RELEASE_LOCK(?)", name) }, nil
+}
+
+// readDrafts returns those of a table's drafts that meet the rest of a query.
+func (s *session) readDrafts(ctx context.Context, quotedTable, rest string, args ...any) ([]draft, error) {
+	scan := func(row backend.Scanner) (draft, error) {
+		d := draft{table: quotedTable}
+		err := row.Scan(&d.column, &d.statement, &d.version)
+		return d, err
+	}
+	query := s.engine.dialect.expand("SELECT column_name, statement, version FROM own.drafts WHERE target = ? " + rest)
+	return backend.Collect(ctx, s, scan, query, append([]any{quotedTable}, args...)...)
+}
+
+func (s *session) saveDraft(ctx context.Context, d draft) error {
+	statement := s.engine.dialect.expand("REPLACE INTO own.drafts VALUES (?, ?, ?, ?)")
+	_, err := s.ExecContext(ctx, statement, d.table, d.column, d.statement, d.version)
+	return err
+}
+
+// forgetDraft deletes a draft's row. For a whole table it also deletes those that an earlier table of its name has left.
+func (s *session) forgetDraft(ctx context.Context, d draft) error {
+	statement, args := "DELETE FROM own.drafts WHERE target = ?", []any{d.table}
+	if d.column != "" {
+		statement += " AND column_name = ?"
+		args = append(args, d.column)
+	}
+	_, err := s.ExecContext(ctx, s.engine.dialect.expand(statement), args...)
+	return err
+}
+
+// makeDraft runs a draft's statement, unless an earlier try has. The session is outside any transaction, and has lockDrafts.
+func (s *session) makeDraft(ctx context.Context, wanted draft) error {
+	reused, err := s.reuseOrDrop(ctx, wanted)
+	if err != nil || reused {
+		return err
+	}
+	if err := s.saveDraft(ctx, draft{table: wanted.table, column: wanted.column}); err != nil {
+		return err
+	}
+	if _, err := s.ExecContext(ctx, wanted.statement); err != nil {
+		reason, objects := objectionToDDL(err)
+		if !objects {
+			return err
+		}
+		if err := s.forgetDraft(ctx, wanted); err != nil {
+			return err
+		}
+		return table.Unfit("%s", reason)
+	}
+	definition, err := s.showCreateTable(ctx, wanted.table)
+	if err != nil {
+		return err
+	}
+	wanted.version = versionOf(definition)
+	return s.saveDraft(ctx, wanted)
+}
+
+// reuseOrDrop reports whether an earlier try has left just the wanted draft. If that left another, it is dropped.
+func (s *session) reuseOrDrop(ctx context.Context, wanted draft) (reused bool, err error) {
+	// This waits for a transaction that is deleting the row.
+	drafts, err := s.readDrafts(ctx, wanted.table, "AND column_name = ? FOR UPDATE", wanted.column)
+	if err != nil {
+		return false, err
+	}
+	exists, err := s.hasCreated(ctx, wanted)
+	if err != nil || !exists {
+		return false, err
+	}
+	var untouched bool
+	if len(drafts) > 0 {
+		if untouched, err = s.isUntouched(ctx, drafts[0]); err != nil {
+			return false, err
+		}
+	}
+	switch {
+	case !untouched:
+		return false, fmt.Errorf("%w: %s has changed since it was described", backend.ErrConflict, wanted.table)
+	case drafts[0].statement == wanted.statement:
+		return true, nil
+	case wanted.column == "":
+		_, err = s.ExecContext(ctx, "DROP TABLE "+wanted.table)
+	default:
+		_, err = s.ExecContext(ctx, "ALTER TABLE "+wanted.table+" DROP COLUMN "+quote(wanted.column))
+	}
+	if isDenied(err) {
+		return false, table.Unfit("an unfinished declaration left the empty table %[1]s with other columns: run DROP TABLE %[1]s", wanted.table)
+	}
+	return false, err
+}
+
+// hasCreated reports whether a draft's table or column exists, with the comment that mergeq gives to its columns.
+func (s *session) hasCreated(ctx context.Context, d draft) (bool, error) {
+	name, _ := parseName(d.table)
+	columns, err := backend.Collect(ctx, s, scanColumn, selectColumns, name.database, name.table)
+	isCreated := func(c columnInfo) bool {
+		return (d.column == "" || c.name == d.column) && strings.HasPrefix(c.comment, typeComment)
+	}
+	return slices.ContainsFunc(columns, isCreated), err
+}
+
+// isUntouched reports whether a draft exists as mergeq made it, and holds nothing.
+func (s *session) isUntouched(ctx context.Context, d draft) (bool, error) {
+	if exists, err := s.hasCreated(ctx, d); err != nil || !exists {
+		return false, err
+	}
+	holdsValue := "true"
+	if d.column != "" {
+		holdsValue = quote(d.column) + " IS NOT NULL"
+	} else if d.version != "" {
+		definition, err := s.showCreateTable(ctx, d.table)
+		if err != nil || versionOf(definition) != d.version {
+			return false, err
+		}
+	}
+	_, err := backend.ScanValue[int](s.QueryRowContext(ctx, "SELECT 1 FROM "+d.table+" WHERE "+holdsValue+" LIMIT 1"))
+	if errors.Is(err, sql.ErrNoRows) {
+		return true, nil
+	}
+	return false, err
+}
+
+// withoutDrafts removes the draft columns from a shape, or returns backend.ErrNoTable if the table itself is a draft.
+func (s *session) withoutDrafts(ctx context.Context, shape *table.Shape) (*table.Shape, error) {
+	drafts, err := s.readDrafts(ctx, shape.QuotedName, "")
+	if err == nil && len(drafts) > 0 {
+		drafts, err = s.engine.sortOutDrafts(ctx, drafts)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("database: describe %s: %w", shape.QuotedName, classify(err))
+	}
+	for _, d := range drafts {
+		if d.column == "" {
+			return nil, backend.ErrNoTable
+		}
+		shape.Fields = slices.DeleteFunc(shape.Fields, func(f table.Field) bool { return f.Name == d.column })
+	}
+	return shape, nil
+}
+
+// sortOutDrafts returns those of a table's drafts that are untouched, and forgets the others for good.
+// It has its own connection, since reading the table in a transaction would lock Define out.
+func (e *Engine) sortOutDrafts(ctx context.Context, drafts []draft) ([]draft, error) {
+	s, err := e.connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer s.Release()
+	unlock, err := s.lockDrafts(ctx, drafts[0].table)
+	if err != nil {
+		return nil, err
+	}
+	defer unlock()
+	var kept []draft
+	for _, d := range drafts {
+		untouched, err := s.isUntouched(ctx, d)
+		if err == nil && !untouched {
+			err = s.forgetDraft(ctx, d)
+		}
+		if err != nil {
+			return nil, err
+		}
+		if untouched {
+			kept = append(kept, d)
+		}
+	}
+	return kept, nil
+}
+
+// objectionToDDL returns the server's reason if it will not have such a table, or will not let the user make it.
+func objectionToDDL(err error) (reason string, objects bool) {
+	e, ok := errors.AsType[*gomysql.MySQLError](err)
+	if !ok {
+		return "", false
+	}
+	// The class 42 is for syntax and access rules. These two are outside it.
+	const erTooManyColumns = 1117
+	return e.Message, string(e.SQLState[:2]) == "42" || e.Number == erTooManyColumns || e.Number == erInvalidCharacters
+}

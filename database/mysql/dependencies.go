@@ -1,0 +1,167 @@
+package mysql
+
+import (
+	"context"
+	"regexp"
+	"slices"
+	"strings"
+
+	"mergeq/database/backend"
+	"mergeq/table"
+)
+
+// A foreignKey is one from a child table to a parent.
+type foreignKey struct {
+	child, parent tableName
+	// onDelete and onUpdate are set if such a change of a parent row deletes or changes its children.
+	onDelete, onUpdate bool
+}
+
+const selectForeignKeys = `
+	SELECT constraint_schema, table_name, unique_constraint_schema, referenced_table_name,
+		delete_rule NOT IN ('RESTRICT', 'NO ACTION'), update_rule NOT IN ('RESTRICT', 'NO ACTION')
+	FROM information_schema.referential_constraints WHERE `
+
+// foreignKeys returns those that meet a condition. MariaDB opens every table that the condition does not rule out by its name.
+func (s *session) foreignKeys(ctx context.Context, condition string, args ...any) ([]foreignKey, error) {
+	scan := func(row backend.Scanner) (foreignKey, error) {
+		var k foreignKey
+		err := row.Scan(&k.child.database, &k.child.table, &k.parent.database, &k.parent.table, &k.onDelete, &k.onUpdate)
+		return k, err
+	}
+	keys, err := backend.Collect(ctx, s, scan, selectForeignKeys+condition, args...)
+	for i := 0; i < len(keys) && err == nil; i++ {
+		if keys[i].child, err = s.canonical(ctx, keys[i].child); err == nil {
+			keys[i].parent, err = s.canonical(ctx, keys[i].parent)
+		}
+	}
+	return keys, classify(err)
+}
+
+func (s *session) keysFrom(ctx context.Context, child tableName) ([]foreignKey, error) {
+	return s.foreignKeys(ctx, "constraint_schema = ? AND table_name = ?", child.database, child.table)
+}
+
+// Links implements backend.Dependencies.
+func (s *session) Links(ctx context.Context, shape *table.Shape) ([]backend.Link, error) {
+	name := nameOf(shape)
+	from, err := s.keysFrom(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	to, err := s.foreignKeys(ctx, "unique_constraint_schema = ? AND referenced_table_name = ?", name.database, name.table)
+	if err != nil {
+		return nil, err
+	}
+	var links []backend.Link
+	for _, key := range slices.Concat(from, to) {
+		link := backend.Link{Child: key.child.String(), Parent: key.parent.String()}
+		// MariaDB's information_schema compares names without regard to case.
+		if (key.child == name || key.parent == name) && !slices.Contains(links, link) {
+			links = append(links, link)
+		}
+	}
+	return links, nil
+}
+
+// cascadesToItself follows the cascades of deletes backwards from a table, and reports whether they lead to it again.
+func (s *session) cascadesToItself(ctx context.Context, name tableName) (bool, error) {
+	reached := []tableName{name}
+	for i := 0; i < len(reached); i++ {
+		keys, err := s.keysFrom(ctx, reached[i])
+		if err != nil {
+			return false, err
+		}
+		for _, key := range keys {
+			if key.onDelete && key.parent == name {
+				return true, nil
+			}
+			if key.onDelete && !slices.Contains(reached, key.parent) {
+				reached = append(reached, key.parent)
+			}
+		}
+	}
+	return false, nil
+}
+
+// Triggers implements backend.Dependencies. A cascade runs no trigger. A trigger runs after each row, but may not
+// write to its own table, so it reaches the other rows of its statement only through a cascade from a parent.
+func (s *session) Triggers(ctx context.Context, shape *table.Shape) (backend.TriggerTiming, error) {
+	name := nameOf(shape)
+	possible, err := s.mayHaveTriggers(ctx, name)
+	if err != nil || !possible {
+		return backend.NoTriggers, err
+	}
+	keys, err := s.keysFrom(ctx, name)
+	if slices.ContainsFunc(keys, func(k foreignKey) bool { return k.parent != name && (k.onDelete || k.onUpdate) }) {
+		return backend.BetweenRows, err
+	}
+	return backend.BetweenStatements, err
+}
+
+// mayHaveTriggers is true also if the user cannot tell: information_schema hides triggers from those without the right to make them.
+func (s *session) mayHaveTriggers(ctx context.Context, name tableName) (bool, error) {
+	const query = "SELECT count(*) > 0 FROM information_schema.triggers WHERE event_object_schema = ? AND event_object_table = ?"
+	found, err := backend.ScanValue[bool](s.QueryRowContext(ctx, query, name.database, name.table))
+	if err != nil || found {
+		return found, classify(err)
+	}
+	grants, err := backend.Collect(ctx, s, backend.ScanValue[string], "SHOW GRANTS")
+	return !grantsTrigger(grants, name), classify(err)
+}
+
+// grantLine matches a line of SHOW GRANTS. Its groups are the verb, the rights, the database and the table.
+var grantLine = regexp.MustCompile(`^(GRANT|REVOKE) ((?:[^` + "`" + `]|` + quotedPart + `)+?) ON (\*|` + quotedPart + `)\.(\*|` + quotedPart + `) `)
+
+var triggerRight = regexp.MustCompile(`(?:^|, )(?:TRIGGER|ALL PRIVILEGES)(?:,|$)`)
+
+// grantsTrigger reports whether the lines of SHOW GRANTS are sure to give the TRIGGER right on a table.
+func grantsTrigger(grants []string, name tableName) bool {
+	var global, revoked, onDatabase, shadowed bool
+	for _, line := range grants {
+		match := grantLine.FindStringSubmatch(line)
+		if match == nil {
+			continue
+		}
+		hasRight := triggerRight.MatchString(match[2])
+		database := unquoteName(match[3])
+		switch {
+		case match[1] == "REVOKE":
+			revoked = revoked || (hasRight && database == name.database)
+		case match[3] == "*":
+			global = global || hasRight
+		case match[4] != "*":
+			if hasRight && name == (tableName{database: database, table: unquoteName(match[4])}) {
+				return true
+			}
+		case matchesPattern(database, name.database):
+			// Of several patterns that match a database, the server heeds only one.
+			onDatabase = true
+			shadowed = shadowed || !hasRight
+		}
+	}
+	return (global && !revoked) || (onDatabase && !shadowed)
+}
+
+// likeToRegexp translates a LIKE pattern that regexp.QuoteMeta has been applied to.
+var likeToRegexp = strings.NewReplacer(`\\_`, `_`, `\\%`, `%`, `_`, `.`, `%`, `.*`)
+
+func matchesPattern(pattern, name string) bool {
+	matched, _ := regexp.MatchString("^"+likeToRegexp.Replace(regexp.QuoteMeta(pattern))+"$", name) // An error gives false.
+	return matched
+}
+
+// RowsAreIndependent implements backend.GroupSession. It looks for children only in the table's own database, since MariaDB
+// would open every table of the server. Others can cost a deadlock and its retry, but cannot reach this table's rows.
+func (s *session) RowsAreIndependent(ctx context.Context, shape *table.Shape) (bool, error) {
+	name := nameOf(shape)
+	indexes, err := s.uniqueIndexes(ctx, name)
+	if err != nil || len(indexes) > 1 {
+		return false, classify(err)
+	}
+	if possible, err := s.mayHaveTriggers(ctx, name); err != nil || possible {
+		return false, err
+	}
+	keys, err := s.foreignKeys(ctx, "constraint_schema = ? AND ? IN (table_name, referenced_table_name)", name.database, name.table)
+	return err == nil && len(keys) == 0, err
+}
