@@ -2,7 +2,6 @@ package apptest
 
 import (
 	"database/sql"
-	"errors"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -69,13 +68,7 @@ func flavorDBMS(flavor harness.Flavor, name string) *DBMS {
 			url := testenv.FlavorDatabase(t, flavor)
 			return url, connectMySQL(t, url)
 		},
-		open: func(url, namespace string) (database.Engine, error) {
-			opened, err := mysql.Open(url, namespace)
-			if engine, ok := any(opened).(database.Engine); ok {
-				return engine, err
-			}
-			return nil, errors.ErrUnsupported
-		},
+		open:    func(url, namespace string) (database.Engine, error) { return mysql.Open(url, namespace) },
 		ownName: "_%s_%s",
 	}
 }
