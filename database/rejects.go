@@ -66,11 +66,27 @@ func (l *Ledger) AddRejects(ctx context.Context, rejects []Reject) error {
 		if r.LogID == "" {
 			r.LogID = l.Checkpoint.LogID
 		}
+		if limiter, ok := l.session.Session.(backend.ValueLimiter); ok {
+			r.cutToFit(limiter)
+		}
 		rows[i] = r.row(l.Name)
 	}
 	l.Checkpoint.Rejects += int64(len(rejects))
 	_, err := l.rows.Store(ctx, l.session.own.rejects, table.Changes{Inserted: rows})
 	return err
+}
+
+// cutToFit shortens what the database could not store, and says so in the error. Such a reject would stop its stream.
+func (r *Reject) cutToFit(limiter backend.ValueLimiter) {
+	limit, setting := limiter.MaxValueBytes()
+	// The error needs room for the note below, and for row to escape each of its bytes.
+	if room := limit / 8; len(r.Error) > room {
+		r.Error = r.Error[:room] + "…"
+	}
+	if len(r.Write) > limit {
+		r.Error += fmt.Sprintf(" (only the first %d of the write's %d bytes are kept, because of the database's %s)", limit, len(r.Write), setting)
+		r.Write = r.Write[:limit]
+	}
 }
 
 func (r *Reject) row(stream string) table.Row {

@@ -6,7 +6,7 @@
 // the text of the statements that package database runs itself, so that has no SQL of its own. The SQL
 // that begins a transaction and takes the stream's lock is the Engine's. What only some
 // databases can do is in optional interfaces of a Session: [Collator], [ConstraintChecker], [Pipeliner],
-// [RowSecurity] and [Surveyor]. An Engine may also be a [GroupConnector].
+// [RowSecurity], [ValueLimiter] and [Surveyor]. An Engine may also be a [GroupConnector].
 //
 // docs/architecture.md has the steps to add a database, and package migrations lists mergeq's own tables.
 package backend
@@ -224,6 +224,12 @@ type Pipeliner interface {
 	// Pipeline runs statements in order, until one fails. It returns the index of the last that may
 	// have run. After a lost connection or the end of ctx, that is the last of them all.
 	Pipeline(ctx context.Context, statements []Statement) (last int, err error)
+}
+
+// A ValueLimiter is a Session that may be unable to store a value as large as a record of the queue.
+type ValueLimiter interface {
+	// MaxValueBytes returns the size of the largest value that Rows can store, and the name of the setting that says so.
+	MaxValueBytes() (limit int, setting string)
 }
 
 // RowSecurity is a Session whose database can hide rows from its user, with no error.

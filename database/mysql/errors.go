@@ -1,9 +1,11 @@
 package mysql
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	gomysql "github.com/go-sql-driver/mysql"
@@ -241,4 +243,50 @@ func valueRefusal(e *gomysql.MySQLError) error {
 		tableName = unescapeBackticks(match[2])
 	}
 	return refusal(backend.OwnValues, e, reason, tableName)
+}
+
+// bareName matches the name of a column, an index or a constraint in a reason that does not say which table that is in.
+var bareName = regexp.MustCompile(`(?s)^(?:.*for (?:column|key|functional index)|Column|Field|Check constraint) '(.*)'`)
+
+// classifyIn is classify for a statement that writes to a table. A trigger's statement on another table can fail too,
+// and the servers often do not say so. A reason that names anything but the table's own is therefore reworded.
+func (s *session) classifyIn(ctx context.Context, shape *table.Shape, err error) error {
+	err = classify(err)
+	refused, ok := errors.AsType[*backend.Refusal](err)
+	if !ok || refused.Table != "" || refused.Fault == backend.Trigger {
+		return err
+	}
+	match := bareName.FindStringSubmatch(refused.Reason)
+	if match == nil || shape.Field(match[1]) != nil {
+		return err
+	}
+	names, lookUpErr := s.namesIn(ctx, shape)
+	if lookUpErr != nil {
+		return lookUpErr
+	}
+	if slices.Contains(names, match[1]) {
+		return err
+	}
+	return &backend.Refusal{Fault: refused.Fault, Reason: "the write breaks a constraint of another table"}
+}
+
+// namesIn returns the names of a table's constraints and indexes, both alone and after the table's, as messages have them.
+// It asks once in a session, since one bad write can be refused many times while it is narrowed down.
+func (s *session) namesIn(ctx context.Context, shape *table.Shape) ([]string, error) {
+	if names, ok := s.constraintNames[shape.QuotedName]; ok {
+		return names, nil
+	}
+	const query = `SELECT constraint_name FROM information_schema.table_constraints WHERE table_schema = ? AND table_name = ?
+		UNION ALL SELECT index_name FROM information_schema.statistics WHERE table_schema = ? AND table_name = ?`
+	own := nameOf(shape)
+	found, err := backend.Collect(ctx, s, backend.ScanValue[string], query, own.database, own.table, own.database, own.table)
+	if err != nil {
+		return nil, err
+	}
+	var names []string
+	for _, name := range found {
+		names = append(names, name, own.table+"."+name)
+	}
+	s.constraintNames[shape.QuotedName] = names
+	return names, nil
 }

@@ -15,6 +15,7 @@ import (
 	"mergeq/database/backend"
 	"mergeq/database/databasetest"
 	"mergeq/database/mysql"
+	"mergeq/queue"
 	"mergeq/table"
 	"mergeq/test/harness"
 	"mergeq/test/testenv"
@@ -150,6 +151,8 @@ func TestTheLeastRightsAreEnough(t *testing.T) {
 
 func TestAMigrationThatDiedHalfwayIsFinished(t *testing.T) {
 	onEachSite(t, func(s *site) {
+		const countTables = "SELECT count(*) FROM information_schema.tables WHERE table_schema = database()"
+		all := s.ask(s.app, countTables)
 		s.exec("UPDATE _mergeq_pairing SET state = 'kept'")
 		for _, undo := range []string{
 			"DELETE FROM _mergeq_migrations WHERE version_id > 0",
@@ -158,7 +161,7 @@ func TestAMigrationThatDiedHalfwayIsFinished(t *testing.T) {
 		} {
 			s.exec(undo)
 			require.NoError(s, s.engine.Migrate(s.Context()), undo)
-			require.Equal(s, "12", s.ask(s.app, "SELECT count(*) FROM information_schema.tables WHERE table_schema = database()"))
+			require.Equal(s, all, s.ask(s.app, countTables))
 			require.Equal(s, "kept", s.ask(s.app, "SELECT group_concat(state) FROM _mergeq_pairing"))
 		}
 	})
@@ -172,6 +175,55 @@ func TestTheLongestNamespaceFits(t *testing.T) {
 		require.NoError(s, engine.Close())
 		_, err = mysql.Open(s.url, strings.Repeat("n", 42))
 		require.ErrorContains(s, err, "at most 41 characters")
+	})
+}
+
+func TestAReasonNamesNothingOfAnotherTable(t *testing.T) {
+	onEachSite(t, func(s *site) {
+		s.exec(`CREATE TABLE audit (secret_a int NOT NULL, secret_b varchar(1), secret_c int,
+				CONSTRAINT secret_d UNIQUE (secret_c), CONSTRAINT secret_e CHECK (secret_a > 0));
+			INSERT INTO audit VALUES (1, '', 1);
+			CREATE TABLE t (k int PRIMARY KEY, n int, CONSTRAINT own_unique UNIQUE (n), CONSTRAINT own_check CHECK (n > 0));
+			INSERT INTO t VALUES (0, 1);
+			CREATE TRIGGER audited AFTER INSERT ON t FOR EACH ROW
+				INSERT INTO audit VALUES (CASE NEW.k WHEN 1 THEN NULL WHEN 2 THEN 0 ELSE 1 END, if(NEW.k = 3, 'long', ''), 1)`)
+		address, _ := s.newUser("SELECT, INSERT, UPDATE, DELETE")
+		db := database.New(openEngine(s.T, address))
+		reason := func(k, n int64) string {
+			var refusal *database.Refusal
+			require.ErrorAs(s, s.store(db, "t", table.Changes{Inserted: []table.Row{{table.N(k), table.N(n)}}}), &refusal)
+			return refusal.Reason
+		}
+		for k := range int64(4) {
+			assert.Contains(s, reason(k+1, 5), "the write breaks a constraint of")
+		}
+		assert.Contains(s, reason(9, 1), "own_unique")
+		assert.Contains(s, reason(9, 0), "own_check")
+	})
+}
+
+func TestNoRejectIsTooLargeToStore(t *testing.T) {
+	onEachSite(t, func(s *site) {
+		db := database.New(s.engine)
+		// Escaping doubles these bytes. Only the second is more than MariaDB's default packet.
+		request, record := strings.Repeat("'\x00", table.MaxWriteBytes/2), strings.Repeat("\\", queue.MaxValue)
+		tx, err := db.Begin(s.Context(), "stream")
+		require.NoError(s, err)
+		defer tx.Release()
+		at := time.Unix(1, 0)
+		require.NoError(s, tx.AddRejects(s.Context(), []database.Reject{{QueuedAt: at, Write: request, Error: request}, {QueuedAt: at, Write: record}}))
+
+		first, err := tx.Rejects(s.Context(), 1, 2, 10)
+		require.NoError(s, err)
+		require.Len(s, first, 1)
+		assert.True(s, first[0].Write == request)
+		second, err := tx.Rejects(s.Context(), 2, 2, 10)
+		require.NoError(s, err)
+		if s.flavor == harness.FlavorMariaDB {
+			record = record[:16<<20]
+			assert.Contains(s, second[0].Error, "only the first 16777216 of the write's 25165824 bytes are kept")
+		}
+		assert.True(s, second[0].Write == record)
 	})
 }
 

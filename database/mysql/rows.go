@@ -157,7 +157,7 @@ func (s *session) writeParts(ctx context.Context, t *table.Table, columns []int,
 		statement := build(j)
 		result, err := s.ExecContext(ctx, statement, j.args...)
 		if err != nil {
-			return total, classify(err)
+			return total, s.classifyIn(ctx, t.Shape, err)
 		}
 		count, err := result.RowsAffected()
 		if err != nil {

@@ -57,7 +57,11 @@ type session struct {
 	maxPacket int
 	// announced is the user lock that the session may have taken, or "".
 	announced string
+	// constraintNames holds the answers of namesIn, by Shape.QuotedName.
+	constraintNames map[string][]string
 }
+
+var _ backend.ValueLimiter = (*session)(nil)
 
 // Connect implements backend.Connector.
 func (e *Engine) Connect(ctx context.Context) (backend.Session, error) {
@@ -74,7 +78,7 @@ func (e *Engine) connect(ctx context.Context) (*session, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &session{Conn: conn, engine: e}
+	s := &session{Conn: conn, engine: e, constraintNames: map[string][]string{}}
 	err = s.withConnection(func(c *connection) error {
 		s.flavor, s.zone, s.maxPacket = c.flavor, c.zone, c.maxPacket
 		return nil
@@ -174,6 +178,11 @@ func (e *Engine) Write(ctx context.Context, statement backend.Statement) (int64,
 func (s *session) Lock(ctx context.Context, stream string) error {
 	_, err := s.ExecContext(ctx, s.engine.dialect.expand(lockEntry), stream)
 	return err
+}
+
+// MaxValueBytes implements backend.ValueLimiter.
+func (s *session) MaxValueBytes() (limit int, setting string) {
+	return s.maxPacket, "max_allowed_packet"
 }
 
 // Release implements backend.Session.
