@@ -181,3 +181,23 @@ func TestAProducersClockDoesNotBreakTheDedupWindow(t *testing.T) {
 	}
 	require.JSONEq(t, `[{"who": "x", "total": 1}]`, sums.Rows())
 }
+
+func TestSpellingsInAForeignTopicsPartitionsMeetInOneRow(t *testing.T) {
+	in := apptest.New(t, apptest.FullMySQL)
+	in.Exec("CREATE TABLE words (k varchar(40) COLLATE utf8mb4_0900_ai_ci PRIMARY KEY, n int, a int)")
+	server := in.Start()
+	topic := newTheirTopic(t, 2, nil)
+	topic.kcat(`{"k": "Café", "n": 1, "a": 1}`, "-p", "0")
+	topic.kcat(`{"k": "CAFE", "n": 2, "a": 2}`, "-p", "1")
+	stream := server.DeclareStream("s", topic.with(""))
+
+	words := server.Table("words")
+	sums := words.Do(201, "PUT", "", `{"stream": "s", "columns": [{"name": "n", "merge": "sum"}]}`)
+	require.Empty(t, sums.Get("warnings").Array(), "a sum needs no order")
+	stream.Update()
+	require.JSONEq(t, `[3]`, words.Get("/rows").Get("rows.#.n").Raw)
+
+	in.Exec("CREATE TABLE latest LIKE words")
+	latest := server.Table("latest").Do(201, "PUT", "", `{"stream": "s", "columns": [{"name": "a"}]}`)
+	require.Contains(t, latest.Get("warnings.0").String(), "all spellings of a key to one partition")
+}
