@@ -9,7 +9,7 @@
 //
 // The ledger is in ledger.go (entries, history, revisions), checkpoint.go, fill.go, rejects.go, settled.go,
 // dedup.go and dedupruns.go.
-// The rows are in rows.go (reading), schema.go, store.go and triggers.go.
+// The rows are in rows.go (reading), collation.go, schema.go, store.go and triggers.go.
 package database
 
 import (

@@ -9,6 +9,7 @@
 // rounds it to what that column can hold, so a value that was decoded survives a trip through the database
 // unchanged. parse.go and format.go dispatch on the type, to number.go, time.go, network.go, json.go and compact.go.
 // Decoding does not copy: a Write points into the text that it came from, and must not outlive it.
+// A key that only the database can compare is provisional after decoding, until its caller asks the database (collation.go).
 //
 // A Router binds a stream to its tables (stream.go, router.go). Its RoutedDecoder (routed.go) finds the paths of all
 // the tables in one pass over a write (path.go, route.go), and a mapper for each table (mapper.go) applies its filter (where.go)
