@@ -141,6 +141,9 @@ func (t *Table) fieldFor(d *ColumnDefinition) (Field, error) {
 		field.Type = d.Type
 		field.Opaque = false
 	}
+	if field.Type != Text {
+		field.Folding = "" // Other values have one spelling each, whatever text they are stored as.
+	}
 	// An int that was widened to a decimal still takes every queued write.
 	widened := d.Type == Int && field.Type == Decimal
 	if d.Type != "" && d.Type != field.Type && !widened {

@@ -102,6 +102,7 @@ func selectColumn(f *table.Field) string {
 // A cell is a sql.Scanner for one column of a result.
 type cell struct {
 	field *table.Field
+	isKey bool
 	zone  *time.Location
 	value table.Value
 }
@@ -148,9 +149,18 @@ func (c *cell) readText(text string) table.Value {
 		return foreign
 	case isBinary(f) || (f.Type == table.Text && f.Labels == nil):
 		return table.S(text)
-	default:
-		return f.Stored(text)
 	}
+	value := f.Stored(text)
+	if c.isKey && f.Type == table.UUID && value.State == table.Present && !findsText(f, value, text) {
+		return foreign
+	}
+	return value
+}
+
+// findsText reports whether a UUID, as mergeq spells it, equals the text that it was read from.
+func findsText(f *table.Field, id table.Value, text string) bool {
+	spelled := f.Format(id)
+	return spelled == text || (strings.HasSuffix(f.Collation.Name, "_ci") && strings.EqualFold(spelled, text))
 }
 
 // A reader scans results that have an integer, and then some columns of a table.
@@ -171,7 +181,7 @@ func (s *session) newReader(t *table.Table, columns []int) *reader {
 	for i, index := range columns {
 		f := &t.Open[index].Field
 		list.WriteString(", " + selectColumn(f))
-		r.cells[i] = cell{field: f, zone: s.zoneOf(f)}
+		r.cells[i] = cell{field: f, isKey: t.Open[index].IsKey, zone: s.zoneOf(f)}
 		r.targets = append(r.targets, &r.cells[i])
 	}
 	r.list = list.String()

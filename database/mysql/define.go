@@ -17,7 +17,6 @@ import (
 	"strings"
 
 	gomysql "github.com/go-sql-driver/mysql"
-	"github.com/zeebo/xxh3"
 
 	"mergeq/database/backend"
 	"mergeq/table"
@@ -133,16 +132,11 @@ func (s *session) Define(ctx context.Context, statement string) error {
 	}
 	wanted := draft{table: match[1], column: unquoteName(match[2]), statement: statement}
 
-	other, err := s.engine.connect(ctx)
+	other, err := s.engine.lockDrafts(ctx, wanted.table)
 	if err != nil {
 		return err
 	}
-	defer other.Release()
-	unlock, err := other.lockDrafts(ctx, wanted.table)
-	if err != nil {
-		return err
-	}
-	defer unlock()
+	defer other.discard()
 	if err := other.makeDraft(ctx, wanted); err != nil {
 		return classify(err)
 	}
@@ -150,18 +144,27 @@ func (s *session) Define(ctx context.Context, statement string) error {
 	return classify(s.forgetDraft(ctx, wanted))
 }
 
-// lockDrafts keeps other connections from changing a table's drafts. It is a named lock, since DDL would end any other.
-func (s *session) lockDrafts(ctx context.Context, quotedTable string) (unlock func(), err error) {
-	name := fmt.Sprintf("mergeq draft %x", xxh3.HashString(quotedTable))
-	locked, err := backend.ScanValue[bool](s.QueryRowContext(ctx, "SELECT GET_LOCK(?, 1) <=> 1", name))
+// lockDrafts returns a session outside any transaction, which alone can change a table's drafts
+// until it is discarded. That takes a user lock, since DDL would end any other.
+func (e *Engine) lockDrafts(ctx context.Context, quotedTable string) (*session, error) {
+	s, err := e.connectFrom(ctx, e.ddl)
 	if err != nil {
-		return nil, classify(err)
+		return nil, err
 	}
-	if !locked {
-		return nil, fmt.Errorf("%w: %s is being defined", backend.ErrLocked, quotedTable)
+	// DDL that waits holds up all the table's readers. The timeout ends the lock of a client that froze.
+	_, err = s.ExecContext(ctx, "SET wait_timeout = 15, "+shortLockWait)
+	var locked bool
+	if err == nil {
+		err = s.QueryRowContext(ctx, "SELECT GET_LOCK(?, 5) <=> 1", e.userLock("drafts\x00"+quotedTable)).Scan(&locked)
 	}
-	// If this fails, the connection is lost, and the lock with it.
-	return func() { _, _ = s.ExecContext(context.WithoutCancel(ctx), "DO RELEASE_LOCK(?)", name) }, nil
+	if err == nil && !locked {
+		err = fmt.Errorf("%w: %s is being defined", backend.ErrLocked, quotedTable)
+	}
+	if err != nil {
+		s.discard()
+		return nil, err
+	}
+	return s, nil
 }
 
 // readDrafts returns those of a table's drafts that meet the rest of a query.
@@ -192,7 +195,7 @@ func (s *session) forgetDraft(ctx context.Context, d draft) error {
 	return err
 }
 
-// makeDraft runs a draft's statement, unless an earlier try has. The session is outside any transaction, and has lockDrafts.
+// makeDraft runs a draft's statement, unless an earlier try has. The session is from lockDrafts.
 func (s *session) makeDraft(ctx context.Context, wanted draft) error {
 	reused, err := s.reuseOrDrop(ctx, wanted)
 	if err != nil || reused {
@@ -241,13 +244,14 @@ func (s *session) reuseOrDrop(ctx context.Context, wanted draft) (reused bool, e
 		return false, fmt.Errorf("%w: %s has changed since it was described", backend.ErrConflict, wanted.table)
 	case drafts[0].statement == wanted.statement:
 		return true, nil
-	case wanted.column == "":
-		_, err = s.ExecContext(ctx, "DROP TABLE "+wanted.table)
-	default:
-		_, err = s.ExecContext(ctx, "ALTER TABLE "+wanted.table+" DROP COLUMN "+quote(wanted.column))
 	}
+	drop := "DROP TABLE " + wanted.table
+	if wanted.column != "" {
+		drop = "ALTER TABLE " + wanted.table + " DROP COLUMN " + quote(wanted.column)
+	}
+	_, err = s.ExecContext(ctx, drop)
 	if isDenied(err) {
-		return false, table.Unfit("an unfinished declaration left the empty table %[1]s with other columns: run DROP TABLE %[1]s", wanted.table)
+		return false, table.Unfit("an unfinished declaration left something else, which is empty: run %s", drop)
 	}
 	return false, err
 }
@@ -304,16 +308,11 @@ func (s *session) withoutDrafts(ctx context.Context, shape *table.Shape) (*table
 // sortOutDrafts returns those of a table's drafts that are untouched, and forgets the others for good.
 // It has its own connection, since reading the table in a transaction would lock Define out.
 func (e *Engine) sortOutDrafts(ctx context.Context, drafts []draft) ([]draft, error) {
-	s, err := e.connect(ctx)
+	s, err := e.lockDrafts(ctx, drafts[0].table)
 	if err != nil {
 		return nil, err
 	}
-	defer s.Release()
-	unlock, err := s.lockDrafts(ctx, drafts[0].table)
-	if err != nil {
-		return nil, err
-	}
-	defer unlock()
+	defer s.discard()
 	var kept []draft
 	for _, d := range drafts {
 		untouched, err := s.isUntouched(ctx, d)

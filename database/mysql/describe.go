@@ -94,16 +94,16 @@ func (s *session) SchemaVersion(ctx context.Context, shape *table.Shape) (string
 // showCreateTable returns the statement that would create a table, which is far cheaper to get than
 // its rows of information_schema. It returns "" for a view that has taken the table's name.
 func (s *session) showCreateTable(ctx context.Context, quotedName string) (string, error) {
-	rows, err := s.show(ctx, "SHOW CREATE TABLE "+quotedName)
+	rows, err := s.selectByName(ctx, "SHOW CREATE TABLE "+quotedName)
 	if err != nil {
 		return "", lookupError(err)
 	}
 	return rows[0]["Create Table"], nil
 }
 
-// show runs a SHOW statement, whose columns vary between servers. It returns each row by column name, with "" for null.
-func (s *session) show(ctx context.Context, statement string) ([]map[string]string, error) {
-	rows, err := s.QueryContext(ctx, statement)
+// selectByName runs a query whose columns vary between servers. It returns each row by column name, with "" for null.
+func (s *session) selectByName(ctx context.Context, query string, args ...any) ([]map[string]string, error) {
+	rows, err := s.QueryContext(ctx, query, args...)
 	if err != nil {
 		return nil, err
 	}
@@ -166,19 +166,22 @@ const primaryIndex = "PRIMARY"
 
 // uniqueIndexes lists the primary key first.
 func (s *session) uniqueIndexes(ctx context.Context, name tableName) ([]uniqueIndex, error) {
-	parts, err := s.show(ctx, "SHOW INDEX FROM "+name.String()+" WHERE Non_unique = 0")
+	// SHOW INDEX would keep a metadata lock.
+	const query = `SELECT * FROM information_schema.statistics WHERE table_schema = ? AND table_name = ? AND non_unique = 0
+		ORDER BY index_name <> 'PRIMARY', CAST(index_name AS BINARY), seq_in_index`
+	parts, err := s.selectByName(ctx, query, name.database, name.table)
 	if err != nil {
 		return nil, err
 	}
 	var indexes []uniqueIndex
 	for _, part := range parts {
-		if part["Seq_in_index"] == "1" {
-			usable := part["Index_type"] == "BTREE" && part["Visible"] != "NO" && part["Ignored"] != "YES"
-			indexes = append(indexes, uniqueIndex{name: part["Key_name"], findsRows: usable})
+		if part["SEQ_IN_INDEX"] == "1" {
+			usable := part["INDEX_TYPE"] == "BTREE" && part["IS_VISIBLE"] != "NO" && part["IGNORED"] != "YES"
+			indexes = append(indexes, uniqueIndex{name: part["INDEX_NAME"], findsRows: usable})
 		}
 		index := &indexes[len(indexes)-1]
-		index.columns = append(index.columns, part["Column_name"])
-		if part["Column_name"] == "" || part["Sub_part"] != "" {
+		index.columns = append(index.columns, part["COLUMN_NAME"])
+		if part["COLUMN_NAME"] == "" || part["SUB_PART"] != "" {
 			index.findsRows = false
 		}
 	}

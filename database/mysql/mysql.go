@@ -36,7 +36,9 @@ const (
 
 // Engine implements backend.Engine.
 type Engine struct {
-	db     *sql.DB
+	db *sql.DB
+	// ddl has the connections on which Define works. A transaction waits for one, so in its own pool it could wait for ever.
+	ddl    *sql.DB
 	config *gomysql.Config
 	// database is the one that the URL names. It holds mergeq's own tables.
 	database string
@@ -62,7 +64,12 @@ func Open(url, namespace string) (*Engine, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Engine{db: db, config: config, database: address.database, dialect: &dialect{prefix: "_" + namespace + "_"}}, nil
+	ddl, err := openPool(config)
+	if err != nil {
+		return nil, errors.Join(err, db.Close())
+	}
+	ddl.SetMaxIdleConns(0)
+	return &Engine{db: db, ddl: ddl, config: config, database: address.database, dialect: &dialect{prefix: "_" + namespace + "_"}}, nil
 }
 
 func openPool(config *gomysql.Config) (*sql.DB, error) {
@@ -78,7 +85,7 @@ func openPool(config *gomysql.Config) (*sql.DB, error) {
 }
 
 // Close implements backend.Engine.
-func (e *Engine) Close() error { return e.db.Close() }
+func (e *Engine) Close() error { return errors.Join(e.db.Close(), e.ddl.Close()) }
 
 // Dialect implements backend.Engine.
 func (e *Engine) Dialect() backend.Dialect { return e.dialect }

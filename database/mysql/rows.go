@@ -180,8 +180,8 @@ func (s *session) checkValues(t *table.Table, columns []int, rows []table.Row) e
 			switch v := row[index]; {
 			case len(v.S) > s.maxPacket:
 				err = fmt.Errorf("the value has %d bytes, and the database's max_allowed_packet is %d", len(v.S), s.maxPacket)
-			case v.State == table.Present && c.FloatNumbers && c.NeedsStored():
-				_, err = c.Parse(v.S)
+			case v.State == table.Present && c.NeedsStored() && (c.FloatNumbers || strings.HasSuffix(v.S, " ") && c.Type == table.Text):
+				_, err = c.Parse(v.S) // The server would round a number, or cut the spaces that do not fit.
 			}
 			if err != nil {
 				return &backend.Refusal{Fault: backend.OwnValues, Reason: fmt.Sprintf("column %q: %v", c.Name, err)}

@@ -73,8 +73,10 @@ func (e *Engine) Connect(ctx context.Context) (backend.Session, error) {
 }
 
 // connect returns a session outside any transaction.
-func (e *Engine) connect(ctx context.Context) (*session, error) {
-	conn, err := e.db.Conn(ctx)
+func (e *Engine) connect(ctx context.Context) (*session, error) { return e.connectFrom(ctx, e.db) }
+
+func (e *Engine) connectFrom(ctx context.Context, pool *sql.DB) (*session, error) {
+	conn, err := pool.Conn(ctx)
 	if err != nil {
 		return nil, err
 	}
