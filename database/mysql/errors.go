@@ -215,9 +215,9 @@ func unescapeBackticks(name string) string { return strings.ReplaceAll(name, "``
 
 // duplicateRefusal leaves out the value, which can show columns that are not declared.
 func duplicateRefusal(e *gomysql.MySQLError) error {
-	reason := "Duplicate entry"
+	reason := "Duplicate entry for a unique constraint"
 	if match := duplicateMessage.FindStringSubmatch(e.Message); match != nil {
-		reason += " for key " + match[1]
+		reason = "Duplicate entry for the unique constraint " + match[1]
 	}
 	return refusal(backend.Uniqueness, e, reason, "")
 }
@@ -237,6 +237,9 @@ func valueRefusal(e *gomysql.MySQLError) error {
 	reason := rowNumber.ReplaceAllString(e.Message, "")
 	if e.Number == erResultOutOfRange {
 		reason, _, _ = strings.Cut(reason, " in '") // The rest is the expression, which may be a trigger's.
+	}
+	if e.Number == erMariaDBCheck {
+		reason = "CHECK " + reason // MariaDB says only "CONSTRAINT".
 	}
 	var tableName string
 	if match := qualifiedName.FindStringSubmatch(reason); match != nil {
