@@ -112,14 +112,31 @@ func dropMySQLDatabase(ctx context.Context, server, name string) error {
 	}
 	defer db.Close() //nolint:errcheck // Every statement has been answered by then.
 
+	if err := KillMySQLSessions(ctx, db, "db", name); err != nil {
+		return err
+	}
+	_, err = db.ExecContext(ctx, "DROP DATABASE IF EXISTS "+name)
+	return err
+}
+
+// KillMySQLSessions ends the sessions that have a value in a column of the process list, such as "user" or "db".
+func KillMySQLSessions(ctx context.Context, db *sql.DB, column, value string) error {
+	var version string
+	if err := db.QueryRowContext(ctx, "SELECT @@version").Scan(&version); err != nil {
+		return err
+	}
+	// MySQL's list in information_schema cannot be read while any session's statement has an emoji.
+	list := "performance_schema.processlist"
+	if strings.Contains(version, "MariaDB") {
+		list = "information_schema.processlist"
+	}
 	var sessions sql.NullString
-	const query = "SELECT group_concat(id SEPARATOR ' ') FROM information_schema.processlist WHERE db = ?"
-	if err := db.QueryRowContext(ctx, query, name).Scan(&sessions); err != nil {
+	query := "SELECT group_concat(id SEPARATOR ' ') FROM " + list + " WHERE " + column + " = ?"
+	if err := db.QueryRowContext(ctx, query, value).Scan(&sessions); err != nil {
 		return err
 	}
 	for id := range strings.FieldsSeq(sessions.String) {
 		_, _ = db.ExecContext(ctx, "KILL "+id) // It fails if the session has just ended.
 	}
-	_, err = db.ExecContext(ctx, "DROP DATABASE IF EXISTS "+name)
-	return err
+	return nil
 }

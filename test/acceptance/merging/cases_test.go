@@ -3,6 +3,7 @@ package merging_test
 import (
 	"fmt"
 	"net/http"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -97,6 +98,7 @@ type player struct {
 	stepwise bool
 
 	table, place string
+	ranSQL       bool
 	// mayFail is set when the next step says how this one fails.
 	mayFail bool
 	reply   apptest.Reply
@@ -116,6 +118,7 @@ func (p *player) do(command, text string) {
 	switch command {
 	case "only":
 	case "sql":
+		p.ranSQL = true
 		_, err := p.in.SQL.ExecContext(p.t.Context(), text)
 		require.NoError(p.t, err, p.place)
 	case "table":
@@ -169,8 +172,15 @@ func (p *player) write(text string) {
 	}
 }
 
+// closingZeros matches the zeros that end the fraction of a decimal in JSON. Its two groups are what comes before them.
+var closingZeros = regexp.MustCompile(`("-?\d+)(?:\.|(\.\d*[1-9]))0+"`)
+
 // checkRows reads small pages, so that every kind of key also serves as a cursor.
 func (p *player) checkRows(text string) {
+	if p.in.Is("mysql") && !p.ranSQL {
+		// The table is one that mergeq created. Its decimals have one scale, so they cannot remember their own.
+		text = closingZeros.ReplaceAllString(text, `$1$2"`)
+	}
 	var want, got []string
 	for line := range strings.Lines(text) {
 		want = append(want, canonical(line))

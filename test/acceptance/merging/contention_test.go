@@ -27,11 +27,12 @@ func hold(t *testing.T, in *apptest.Install, statement string) *sql.Tx {
 
 func awaitLockWait(t *testing.T, in *apptest.Install) {
 	waiting := in.Pick(apptest.ByDatabase{
-		"postgres": "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'transactionid'",
-		"mysql": `SELECT count(*) FROM information_schema.innodb_trx JOIN information_schema.processlist ON id = trx_mysql_thread_id
+		"postgres":     "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'transactionid'",
+		"oracle-mysql": "SELECT count(*) FROM performance_schema.data_locks WHERE object_schema = database() AND lock_status = 'WAITING'",
+		"mariadb": `SELECT count(*) FROM information_schema.innodb_trx JOIN information_schema.processlist ON id = trx_mysql_thread_id
 			WHERE db = database() AND trx_state = 'LOCK WAIT'`,
 	})
-	// InnoDB refreshes that table only when nobody has read it for 100 ms.
+	// MariaDB refreshes that table only when nobody has read it for 100 ms.
 	require.Eventually(t, func() bool { return query(t, in, waiting) != "0" }, patience, 150*time.Millisecond)
 }
 

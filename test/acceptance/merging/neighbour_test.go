@@ -34,7 +34,7 @@ func TestALockedRowHoldsUpOnlyItsOwnTable(t *testing.T) {
 			answers = append(answers, startUpdate(t, table))
 		}
 
-		assert.Contains(t, awaitFailing(t, blocked[0]), in.Pick(apptest.ByDatabase{"postgres": "application 'billing'", "mysql": "mergeq@"}))
+		assert.Contains(t, awaitFailing(t, blocked[0]), in.Pick(apptest.ByDatabase{"postgres": "application 'billing'", "mysql": "user 'mergeq'"}))
 		const sums = "SELECT n FROM a ORDER BY k"
 		assert.Equal(t, "1 0 0", joined(t, in, " ", sums), "the writes before the locked row are applied")
 		in.Exec("SELECT 1 FROM a WHERE k = 'before' FOR UPDATE NOWAIT; SELECT 1 FROM a WHERE k = 'later' FOR UPDATE NOWAIT")

@@ -103,14 +103,12 @@ func surviveMySQLOutages(t *testing.T, in *apptest.Install) {
 		{"no insert", "REVOKE INSERT ON shop.t FROM server", "GRANT INSERT ON shop.t TO server", "denied"},
 		{"no select", "REVOKE SELECT ON shop.t FROM server", "GRANT SELECT ON shop.t TO server", "denied"},
 		{"read-only", "SET GLOBAL read_only = ON", "SET GLOBAL read_only = OFF", "read-only"},
-		{"trigger", trigger + "INSERT INTO missing VALUES (1)", dropTrigger, "missing"},
+		{"trigger", trigger + "CALL missing()", dropTrigger, "missing"},
 		{"full", trigger + "INSERT INTO small VALUES (repeat('x', 500000))", dropTrigger, "is full"},
 	})
 	survive(t, table, func(sql string) {
 		in.Exec(sql)
-		for id := range strings.FieldsSeq(joined(t, in, " ", "SELECT id FROM information_schema.processlist WHERE user = 'server'")) {
-			_, _ = in.SQL.ExecContext(t.Context(), "KILL "+id) // It fails if the session has just ended.
-		}
+		require.NoError(t, harness.KillMySQLSessions(t.Context(), in.SQL, "user", "server"))
 	}, []outage{{"down", "ALTER USER server ACCOUNT LOCK", "ALTER USER server ACCOUNT UNLOCK", "is locked"}})
 }
 
