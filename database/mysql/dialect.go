@@ -105,11 +105,14 @@ func (d *dialect) SaveCheckpoint(stream, progress string, changed []backend.Part
 }
 
 func (d *dialect) DeletePartitions(stream string, first int) backend.Statement {
-	return d.deleteFrom("partition_checkpoints", "table_name = ? AND partition_number >= ?", stream, first)
+	return d.deleteFrom("partition_checkpoints", "table_name = ? AND partition_number + 0 >= ?", stream, first)
 }
 
 // deleteFrom deletes by a condition on the start of a table's primary key. A DELETE waits for each locked row that it reads,
 // and the server may choose to read all of a small table, other streams' rows too. Only this form of DELETE can forbid that.
+//
+// A range also reads the row after its end, which may be another stream's. Where the rows are few, "+ 0" keeps the server
+// from using one. Rejects and dedup entries need theirs, so deleting the last of those can end in ErrLocked, and be tried again.
 func (d *dialect) deleteFrom(name backend.OwnTable, condition string, args ...any) backend.Statement {
 	return d.statement(fmt.Sprintf("DELETE t FROM own.%s t FORCE INDEX (PRIMARY) WHERE %s", name, condition), args...)
 }
@@ -280,7 +283,7 @@ func (d *dialect) DeleteDedupRuns(stream string, ids []int64) []backend.Statemen
 }
 
 func (d *dialect) DeleteDedupPages(stream string, run int64, first int) backend.Statement {
-	return d.deleteFrom(backend.DedupPages, "table_name = ? AND run = ? AND page >= ?", stream, run, first)
+	return d.deleteFrom(backend.DedupPages, "table_name = ? AND run = ? AND page + 0 >= ?", stream, run, first)
 }
 
 func (d *dialect) FindOldDedupEntry(stream string, before int64) backend.Statement {

@@ -176,15 +176,20 @@ func TestCleaningUpDoesNotWaitForOtherStreams(t *testing.T) {
 	onEachSite(t, func(s *site) {
 		insert := func(stream string) string {
 			return strings.ReplaceAll(`INSERT INTO _mergeq_rejects VALUES (@, 1, '', 0, 0, 0, now(), '', '', '');
-				INSERT INTO _mergeq_memos VALUES (@, @, 0, '', ''); INSERT INTO _mergeq_history VALUES (@, 0, 0, '')`, "@", "'"+stream+"'")
+				INSERT INTO _mergeq_memos VALUES (@, @, 0, '', ''); INSERT INTO _mergeq_history VALUES (@, 0, 0, '');
+				INSERT INTO _mergeq_dedup_pages VALUES (@, 0, 0, ''); INSERT INTO _mergeq_partition_checkpoints VALUES (@, 0, '')`, "@", "'"+stream+"'")
 		}
 		s.exec(insert("b"))
 		s.appTx(insert("a") + ";" + insert("c"))
-		session := s.begin("b")
-		for _, from := range []backend.OwnTable{backend.Rejects, backend.DedupEntries, backend.History} {
-			erase := s.engine.Dialect().Erase(from, "b", 10)
-			_, err := session.ExecContext(s.Context(), erase.SQL, erase.Args...)
-			require.NoError(s, err, from)
+		d := s.engine.Dialect()
+		for _, statement := range []backend.Statement{
+			d.DeleteDedupPages("b", 0, 0), d.DeletePartitions("b", 0),
+			d.Erase(backend.Rejects, "b", 10), d.Erase(backend.DedupEntries, "b", 10), d.Erase(backend.History, "b", 10),
+		} {
+			session := s.begin("b")
+			_, err := session.ExecContext(s.Context(), statement.SQL, statement.Args...)
+			assert.NoError(s, err, statement.SQL)
+			session.Release()
 		}
 	})
 }
