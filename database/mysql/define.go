@@ -1,11 +1,12 @@
 package mysql
 
-// DDL commits by itself, so a declaration that rolls back or dies leaves its table or column behind. The next
+// DDL commits by itself, so a declaration that dies leaves its table or column behind. The next
 // try must not take that for one of the user's: it may want other types, and mergeq alters only what it created.
 //
 // So Define first commits a row to mergeq's table "drafts", and the declaration's own transaction deletes that row.
 // While the row is there, the table or column is a draft: Describe leaves it out, and the next Define keeps it or
 // replaces it. A draft that someone has filled, altered or replaced is theirs, and is never dropped.
+// A declaration that only rolls back drops its own drafts, if the user has the right to.
 
 import (
 	"context"
@@ -140,6 +141,7 @@ func (s *session) Define(ctx context.Context, statement string) error {
 	if err := other.makeDraft(ctx, wanted); err != nil {
 		return classify(err)
 	}
+	s.defined = append(s.defined, wanted)
 	// This also locks the row, which keeps other streams from replacing the draft until the transaction ends.
 	return classify(s.forgetDraft(ctx, wanted))
 }
@@ -245,15 +247,44 @@ func (s *session) reuseOrDrop(ctx context.Context, wanted draft) (reused bool, e
 	case drafts[0].statement == wanted.statement:
 		return true, nil
 	}
-	drop := "DROP TABLE " + wanted.table
-	if wanted.column != "" {
-		drop = "ALTER TABLE " + wanted.table + " DROP COLUMN " + quote(wanted.column)
+	return false, s.dropDraft(ctx, wanted)
+}
+
+// dropDraft drops a table or a column that isUntouched.
+func (s *session) dropDraft(ctx context.Context, d draft) error {
+	drop := "DROP TABLE " + d.table
+	if d.column != "" {
+		drop = "ALTER TABLE " + d.table + " DROP COLUMN " + quote(d.column)
 	}
-	_, err = s.ExecContext(ctx, drop)
+	_, err := s.ExecContext(ctx, drop)
 	if isDenied(err) {
-		return false, table.Unfit("an unfinished declaration left something else, which is empty: run %s", drop)
+		return table.Unfit("an unfinished declaration left something else, which is empty: run %s", drop)
 	}
-	return false, err
+	return err
+}
+
+// undoDraft drops what a transaction has defined, unless it committed, so that a refused declaration leaves nothing.
+// The transaction must have ended.
+func (e *Engine) undoDraft(d draft) error {
+	ctx, cancel := context.WithTimeout(context.Background(), rollbackTimeout)
+	defer cancel()
+	s, err := e.lockDrafts(ctx, d.table)
+	if err != nil {
+		return err
+	}
+	defer s.discard()
+	// This waits for another declaration that has taken the draft over, and is deleting the row.
+	drafts, err := s.readDrafts(ctx, d.table, "AND column_name = ? FOR UPDATE", d.column)
+	if err != nil || len(drafts) == 0 {
+		return err
+	}
+	if untouched, err := s.isUntouched(ctx, drafts[0]); err != nil || !untouched {
+		return err
+	}
+	if err := s.dropDraft(ctx, d); err != nil {
+		return err
+	}
+	return s.forgetDraft(ctx, d)
 }
 
 // hasCreated reports whether a draft's table or column exists, with the comment that mergeq gives to its columns.

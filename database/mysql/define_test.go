@@ -9,9 +9,10 @@ import (
 
 	"mergeq/database"
 	"mergeq/table"
+	"mergeq/test/harness"
 )
 
-// declare does to the table "t" what a declaration does, and commits or not. It reports whether it found no table.
+// declare does to the table "t" what a declaration does, and commits, or dies before that. It reports whether it found no table.
 func (s *site) declare(commit bool, key []string, columns ...table.ColumnDefinition) (shape *table.Shape, created bool) {
 	s.Helper()
 	tx, err := database.New(s.engine).Begin(s.Context(), "t")
@@ -28,6 +29,8 @@ func (s *site) declare(commit bool, key []string, columns ...table.ColumnDefinit
 	require.NoError(s, err)
 	if commit {
 		require.NoError(s, tx.Commit(s.Context()))
+	} else {
+		require.NoError(s, harness.KillMySQLSessions(s.Context(), s.app, "db", s.ask(s.app, "SELECT database()")))
 	}
 	return shape, created
 }

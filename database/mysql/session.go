@@ -57,6 +57,8 @@ type session struct {
 	maxPacket int
 	// announced is the user lock that the session may have taken, or "".
 	announced string
+	// defined is what Define has made for the transaction.
+	defined []draft
 	// constraintNames holds the answers of namesIn, by Shape.QuotedName.
 	constraintNames map[string][]string
 }
@@ -188,7 +190,16 @@ func (s *session) MaxValueBytes() (limit int, setting string) {
 }
 
 // Release implements backend.Session.
-func (s *session) Release() { s.release() }
+func (s *session) Release() {
+	if broken := s.release(); broken {
+		return
+	}
+	for _, d := range s.defined {
+		if s.engine.undoDraft(d) != nil {
+			return // The rest stay drafts, as after a crash.
+		}
+	}
+}
 
 // release reports whether the connection was broken, or is otherwise unfit for the pool.
 func (s *session) release() (broken bool) {

@@ -120,9 +120,15 @@ func dropMySQLDatabase(ctx context.Context, server, name string) error {
 }
 
 // KillMySQLSessions ends the sessions that have a value in a column of the process list, such as "user" or "db".
+// It spares the one that it runs in.
 func KillMySQLSessions(ctx context.Context, db *sql.DB, column, value string) error {
+	conn, err := db.Conn(ctx)
+	if err != nil {
+		return err
+	}
+	defer conn.Close() //nolint:errcheck // It only goes back to the pool.
 	var version string
-	if err := db.QueryRowContext(ctx, "SELECT @@version").Scan(&version); err != nil {
+	if err := conn.QueryRowContext(ctx, "SELECT @@version").Scan(&version); err != nil {
 		return err
 	}
 	// MySQL's list in information_schema cannot be read while any session's statement has an emoji.
@@ -131,12 +137,12 @@ func KillMySQLSessions(ctx context.Context, db *sql.DB, column, value string) er
 		list = "information_schema.processlist"
 	}
 	var sessions sql.NullString
-	query := "SELECT group_concat(id SEPARATOR ' ') FROM " + list + " WHERE " + column + " = ?"
-	if err := db.QueryRowContext(ctx, query, value).Scan(&sessions); err != nil {
+	query := "SELECT group_concat(id SEPARATOR ' ') FROM " + list + " WHERE id <> connection_id() AND " + column + " = ?"
+	if err := conn.QueryRowContext(ctx, query, value).Scan(&sessions); err != nil {
 		return err
 	}
 	for id := range strings.FieldsSeq(sessions.String) {
-		_, _ = db.ExecContext(ctx, "KILL "+id) // It fails if the session has just ended.
+		_, _ = conn.ExecContext(ctx, "KILL "+id) // It fails if the session has just ended.
 	}
 	return nil
 }
