@@ -90,6 +90,11 @@ func largeRows(t *testing.T, in *apptest.Install, server *apptest.Server) {
 
 func mostColumns(t *testing.T, in *apptest.Install, server *apptest.Server) {
 	definition, _ := columnsOf(table.MaxColumns - 1)
+	if in.Is("mysql") {
+		// So many columns of 8 bytes do not fit in a row of InnoDB's.
+		server.Table("widest").Do(http.StatusUnprocessableEntity, http.MethodPut, "", definition)
+		in.Exec("CREATE TABLE widest (k integer PRIMARY KEY" + lines(table.MaxColumns-1, ", c%d integer") + ")")
+	}
 	widest := server.Declare("widest", definition)
 	widest.Write(`{"k": 0} {"k": 1}`)
 	widest.Update()
