@@ -110,7 +110,7 @@ func (f *Field) parseJSON(text string) (Value, error) {
 		return Value{}, err
 	}
 	// A column with numeric affinity keeps a lone number as a float.
-	if IsJSONNumber(compact) {
+	if IsJSONNumber(compact) && !f.FloatNumbers {
 		if err := f.checkSignificant(compact); err != nil {
 			return Value{}, err
 		}
@@ -137,8 +137,8 @@ func (f *Field) checkTokens(compact string) error {
 			depth++
 		case isCloser(token[0]):
 			depth--
-		case f.FloatNumbers && IsJSONNumber(token) && !survivesAsFloat(token):
-			return fmt.Errorf("has the number %.40s, which a %s column would round: send it as a string", token, f.SQL)
+		case f.FloatNumbers && IsJSONNumber(token) && !f.survivesAsFloat(token):
+			return fmt.Errorf("has the number %.40s, which a %s column could round: send it as a string, or with at most 15 digits", token, f.SQL)
 		}
 		if f.Nesting != 0 && depth > f.Nesting {
 			return fmt.Errorf("is nested more than the column's %d deep", f.Nesting)
@@ -148,7 +148,7 @@ func (f *Field) checkTokens(compact string) error {
 }
 
 // survivesAsFloat reports whether a number without an exponent keeps its value in a field with FloatNumbers.
-func survivesAsFloat(number string) bool {
+func (f *Field) survivesAsFloat(number string) bool {
 	const alwaysExact = 15
 	if len(number) <= alwaysExact {
 		return true
@@ -158,6 +158,12 @@ func survivesAsFloat(number string) bool {
 	}
 	if _, err := strconv.ParseUint(number, 10, 64); err == nil {
 		return true
+	}
+	if f.Significant != 0 {
+		// A quick parser divides the digits by a power of ten, which is right only if a float holds both exactly.
+		const maxExactPower = 22
+		whole, fraction, _ := strings.Cut(number, ".")
+		return len(strings.TrimLeft(whole+fraction, "-0")) <= f.Significant && len(fraction) <= maxExactPower
 	}
 	x, err := strconv.ParseFloat(number, 64)
 	return err == nil && strconv.FormatFloat(x, 'f', -1, 64) == TrimFraction(number)

@@ -20,6 +20,7 @@ func TestFieldsRefuseWhatTheyCannotHold(t *testing.T) {
 	cents := Field{Type: Float, Precision: 4, Scale: 2, Unsigned: true}
 	latin := Field{Type: Text, MaxRune: 0x7f, ExtraRunes: "é€"}
 	doubles := Field{Type: JSON, FloatNumbers: true}
+	roughDoubles := Field{Type: JSON, FloatNumbers: true, Significant: 15}
 	for _, c := range []struct {
 		field              Field
 		raw, want, refusal string
@@ -53,9 +54,12 @@ func TestFieldsRefuseWhatTheyCannotHold(t *testing.T) {
 		{field: Field{Type: JSON, Nesting: 2}, raw: `[[1],{"a":"[["}]`, want: `[[1],{"a":"[["}]`},
 		{field: Field{Type: JSON, Nesting: 2}, raw: `[[[]]]`, refusal: "2 deep"},
 		{field: doubles, raw: `[18446744073709551615,0.30000000000000004]`, want: `[18446744073709551615,0.30000000000000004]`},
-		{field: doubles, raw: `{"a":18446744073709551617}`, refusal: "would round"},
-		{field: doubles, raw: `[0.10000000000000000001]`, refusal: "would round"},
-		{field: doubles, raw: "1" + strings.Repeat("0", 400), refusal: "would round"},
+		{field: roughDoubles, raw: `[9007199254740993,-0.000123456789012345]`, want: `[9007199254740993,-0.000123456789012345]`},
+		{field: roughDoubles, raw: `[0.30000000000000004]`, refusal: "could round"},
+		{field: roughDoubles, raw: `[1e-23]`, refusal: "could round"},
+		{field: doubles, raw: `{"a":18446744073709551617}`, refusal: "could round"},
+		{field: doubles, raw: `[0.10000000000000000001]`, refusal: "could round"},
+		{field: doubles, raw: "1" + strings.Repeat("0", 400), refusal: "could round"},
 	} {
 		value, err := c.field.decodeValue(c.raw)
 		if c.refusal != "" {

@@ -118,6 +118,7 @@ type Field struct {
 	// Nesting is how deep a JSON value may be, if less than MaxNesting.
 	Nesting int `json:"nesting,omitzero"`
 	// FloatNumbers marks a json field that keeps each number as a float, unless it is an integer of 64 bits.
+	// With Significant, the database may not find the float that is nearest to a longer number.
 	FloatNumbers bool `json:"float_numbers,omitzero"`
 	// Padded is set when trailing spaces do not count.
 	Padded  bool    `json:"padded,omitzero"`

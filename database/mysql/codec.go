@@ -181,6 +181,12 @@ func (s *session) newReader(t *table.Table, columns []int) *reader {
 	for i, index := range columns {
 		f := &t.Open[index].Field
 		list.WriteString(", " + selectColumn(f))
+		if f.FloatNumbers {
+			stored := *f
+			stored.FloatNumbers = false // It limits what can be written. The application may have stored any number.
+			stored.Significant = 0
+			f = &stored
+		}
 		r.cells[i] = cell{field: f, isKey: t.Open[index].IsKey, zone: s.zoneOf(f)}
 		r.targets = append(r.targets, &r.cells[i])
 	}

@@ -62,6 +62,11 @@ func (s *session) describeFields(ctx context.Context, name tableName, definition
 			}
 			s.recognizeJSON(&f, definition)
 		}
+		if f.FloatNumbers {
+			if err := s.describeJSONNumbers(ctx, &f); err != nil {
+				return nil, err
+			}
+		}
 		applyTypeComment(&f, c.comment)
 		fields = append(fields, f)
 	}
@@ -309,6 +314,16 @@ func (s *session) describeCodePage(ctx context.Context, f *table.Field, charset 
 	f.MaxRune = unicode.MaxASCII
 	query := "SELECT CONVERT(CONVERT(x'" + hex.EncodeToString(upperHalf) + "' USING " + charset + ") USING utf8mb4)"
 	return s.QueryRowContext(ctx, query).Scan(&f.ExtraRunes)
+}
+
+// describeJSONNumbers finds out whether the server reads a JSON number as the nearest float. MySQL 8.4 can be off in the last digit.
+func (s *session) describeJSONNumbers(ctx context.Context, f *table.Field) error {
+	const hardNumber, safeDigits = "99.66001873022027", 15
+	stored, err := backend.ScanValue[string](s.QueryRowContext(ctx, "SELECT CAST(? AS JSON)", hardNumber))
+	if stored != hardNumber {
+		f.Significant = safeDigits
+	}
+	return err
 }
 
 // mariaDBNesting is the deepest JSON that MariaDB holds valid.

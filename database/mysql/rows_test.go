@@ -3,6 +3,7 @@ package mysql_test
 import (
 	"database/sql"
 	"fmt"
+	"math/rand/v2"
 	"slices"
 	"strconv"
 	"strings"
@@ -139,7 +140,7 @@ var typeCases = []typeCase{
 	{sql: "mediumtext", holds: []string{"a", strings.Repeat("é'", 30_000)}, notKey: true},
 	{sql: `enum('z','2','1','it''s','a\\b')`, holds: []string{"z", "2", "1", "it's", `a\b`}, refuse: []string{"", "Z", "3"}},
 	{sql: "enum('😀','b')", holds: []string{"😀", "b"}, notKey: true},
-	{sql: "json", holds: []string{`"a"`, `null`, `{"a":[18446744073709551615,0.30000000000000004,"😀\\"]}`}, notKey: true},
+	{sql: "json", holds: []string{`"a"`, `null`, `{"a":[18446744073709551615,0.123456789012345,"😀\\"]}`}, notKey: true},
 	{sql: "json", holds: []string{"1", "2"}, refuse: []string{"[1.00000000000000000001]"}, notKey: true, only: "mysql"},
 	{
 		sql: "json", holds: []string{"[1.00000000000000000001]", strings.Repeat("[", 31) + strings.Repeat("]", 31)},
@@ -375,5 +376,22 @@ func TestMergedValuesThatWouldChangeAreRefused(t *testing.T) {
 		require.ErrorAs(s, err, new(*database.Refusal))
 		err = g.try(table.Changes{Inserted: []table.Row{{table.N(1), table.S(`{"n":100000000000000000.1}`), {}}}})
 		require.Equal(s, s.flavor == "mysql", database.IsRowFault(err), err)
+	})
+}
+
+func TestAJSONNumberIsKeptOrRefused(t *testing.T) {
+	onEachSite(t, func(s *site) {
+		g := s.create("(k int PRIMARY KEY, j json)")
+		random := rand.New(rand.NewPCG(1, 2))
+		var rows []table.Row
+		for k := range int64(500) {
+			number := strconv.FormatFloat(random.ExpFloat64(), 'g', 15+int(k%3), 64)
+			if value, err := g.t.Lookup("j").Parse(number); err == nil {
+				rows = append(rows, table.Row{table.N(k), value})
+			}
+		}
+		require.Greater(s, len(rows), 150)
+		g.apply(table.Changes{Inserted: rows})
+		require.Equal(s, rows, g.rows(1000))
 	})
 }
