@@ -39,6 +39,8 @@ func (s Services) serverURL(engine Engine) (string, error) {
 type dialect struct {
 	// types gives the column type for each of a workload's.
 	types map[string]string
+	// options end the URL that mergeq is given.
+	options string
 	// analyze and lock are formats that take a table's name. lock keeps writers out until unlock.
 	analyze, lock, unlock string
 	// blocked tells whether a statement in this database waits for a table's lock.
@@ -53,19 +55,21 @@ var dialects = map[Engine]dialect{
 		unlock:  "COMMIT",
 		blocked: "SELECT count(*) > 0 FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'relation'",
 	},
-	MySQL:   innoDBDialect("utf8mb4_0900_bin"),
-	MariaDB: innoDBDialect("utf8mb4_nopad_bin"),
+	// MySQL's process list in information_schema cannot be read while any session's statement has an emoji.
+	MySQL:   innoDBDialect("utf8mb4_0900_bin", "performance_schema.processlist"),
+	MariaDB: innoDBDialect("utf8mb4_nopad_bin", "information_schema.processlist"),
 }
 
 // innoDBDialect needs the server's binary, no-pad collation. Under any other, two spellings can be one key, and
 // mergeq refuses to spread such a table over partitions.
-func innoDBDialect(collation string) dialect {
+func innoDBDialect(collation, processList string) dialect {
 	return dialect{
 		types:   map[string]string{"text": "varchar(255) COLLATE " + collation, "int": "bigint", "timestamp": "datetime(6)", "json": "json"},
+		options: "?ssl-mode=DISABLED", // The peers' drivers go without TLS too.
 		analyze: "ANALYZE TABLE %s",
 		lock:    "LOCK TABLES %s READ",
 		unlock:  "UNLOCK TABLES",
-		blocked: "SELECT count(*) > 0 FROM information_schema.processlist WHERE db = database() AND state = 'Waiting for table metadata lock'",
+		blocked: "SELECT count(*) > 0 FROM " + processList + " WHERE db = database() AND state = 'Waiting for table metadata lock'",
 	}
 }
 

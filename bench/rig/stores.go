@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"errors"
 	"os"
+	"strings"
 
 	_ "github.com/jackc/pgx/v5/stdlib" // Registers the pgx driver.
 	_ "github.com/mattn/go-sqlite3"    // Registers the sqlite3 driver.
@@ -57,12 +58,13 @@ func (r *Rig) NewDatabase(ctx context.Context, tables ...workload.Workload) (Dat
 	if err != nil {
 		return Database{}, err
 	}
+	dialect := dialects[r.Engine]
 	for _, w := range tables {
-		if _, err := db.ExecContext(ctx, "CREATE TABLE "+w.Table+" "+w.Schema(dialects[r.Engine].types)); err != nil {
+		if _, err := db.ExecContext(ctx, "CREATE TABLE "+w.Table+" "+w.Schema(dialect.types)); err != nil {
 			return Database{}, err
 		}
 	}
-	return Database{DB: db, Engine: r.Engine, URL: url}, nil
+	return Database{DB: db, Engine: r.Engine, URL: withOptions(url, dialect.options)}, nil
 }
 
 // SQLite opens a file for reading. A contender may create it later.
@@ -72,6 +74,14 @@ func (r *Rig) SQLite(path string) (Database, error) {
 		return Database{}, err
 	}
 	return Database{DB: db, Engine: SQLite, URL: "sqlite:" + path}, nil
+}
+
+// withOptions adds a query to a URL, unless the user has given it one.
+func withOptions(url, options string) string {
+	if strings.Contains(url, "?") {
+		return url
+	}
+	return url + options
 }
 
 func connect(engine Engine, url string) (*sql.DB, error) {
