@@ -81,9 +81,7 @@ func TestPostgresOutages(t *testing.T) {
 }
 
 func TestMySQLOutages(t *testing.T) {
-	// The system tablespace cannot grow, so a table in it can be filled.
-	options := harness.MySQLOptions{Flags: []string{"--innodb-data-file-path=ibdata1:12M"}}
-	apptest.EachPrivateMySQL(t, options, surviveMySQLOutages)
+	apptest.EachPrivateMySQL(t, harness.MySQLOptions{}, surviveMySQLOutages)
 }
 
 func surviveMySQLOutages(t *testing.T, in *apptest.Install) {
@@ -91,10 +89,8 @@ func surviveMySQLOutages(t *testing.T, in *apptest.Install) {
 	password := rand.Text()
 	in.Exec(`CREATE DATABASE shop; CREATE TABLE shop.t (k varchar(30) PRIMARY KEY, n bigint, a text);
 		CREATE USER server IDENTIFIED BY '` + password + `'; GRANT ALL ON mergeq.* TO server; GRANT ALL ON shop.t TO server`)
-	in.Exec(in.Pick(apptest.ByDatabase{
-		"oracle-mysql": "CREATE TABLE shop.small (a longtext) TABLESPACE innodb_system",
-		"mariadb":      "SET GLOBAL innodb_file_per_table = OFF; CREATE TABLE shop.small (a longtext); SET GLOBAL innodb_file_per_table = ON",
-	}))
+	// A full table in memory gives the error of a full disk.
+	in.Exec("SET max_heap_table_size = 16384; CREATE TABLE shop.small (a char(255)) ENGINE = MEMORY")
 	useLogin(t, in, "server", password)
 	table := in.Start().Declare("t", apptest.With(apptest.Counter, `"target": "shop.t"`))
 
@@ -104,7 +100,7 @@ func surviveMySQLOutages(t *testing.T, in *apptest.Install) {
 		{"no select", "REVOKE SELECT ON shop.t FROM server", "GRANT SELECT ON shop.t TO server", "denied"},
 		{"read-only", "SET GLOBAL read_only = ON", "SET GLOBAL read_only = OFF", "read-only"},
 		{"trigger", trigger + "CALL missing()", dropTrigger, "missing"},
-		{"full", trigger + "INSERT INTO small VALUES (repeat('x', 500000))", dropTrigger, "is full"},
+		{"full", trigger + "INSERT INTO small VALUES " + values(50, "('%d')"), dropTrigger, "is full"},
 	})
 	survive(t, table, func(sql string) {
 		in.Exec(sql)
