@@ -249,7 +249,7 @@ func valueRefusal(e *gomysql.MySQLError) error {
 }
 
 // bareName matches the name of a column, an index or a constraint in a reason that does not say which table that is in.
-var bareName = regexp.MustCompile(`(?s)^(?:.*for (?:column|key|functional index)|Column|Field|Check constraint) '(.*)'`)
+var bareName = regexp.MustCompile(`(?s)^(?:.*for (?:column|the unique constraint|functional index)|Column|Field|Check constraint) '(.*)'`)
 
 // classifyIn is classify for a statement that writes to a table. A trigger's statement on another table can fail too,
 // and the servers often do not say so. A reason that names anything but the table's own is therefore reworded.
