@@ -81,7 +81,9 @@ func TestPostgresOutages(t *testing.T) {
 }
 
 func TestMySQLOutages(t *testing.T) {
-	apptest.EachPrivateMySQL(t, harness.MySQLOptions{}, surviveMySQLOutages)
+	// With GTIDs, MySQL lets no transaction write to a table in memory.
+	options := harness.MySQLOptions{Flags: []string{"--loose-gtid-mode=OFF", "--loose-enforce-gtid-consistency=OFF"}}
+	apptest.EachPrivateMySQL(t, options, surviveMySQLOutages)
 }
 
 func surviveMySQLOutages(t *testing.T, in *apptest.Install) {
