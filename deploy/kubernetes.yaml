@@ -1,4 +1,4 @@
-# mergeq on a Kafka, Redis and PostgreSQL that run elsewhere. Build the Dockerfile,
+# mergeq on a Kafka, Redis and database that run elsewhere. Build the Dockerfile,
 # push the image, name it below, and then:
 #
 #   mergeq token --scopes admin >tokens
@@ -6,7 +6,9 @@
 #     --from-literal=kafka=HOST:PORT --from-literal=redis=redis://... --from-literal=database=postgres://app:...
 #   kubectl apply -f deploy/kubernetes.yaml
 #
-# mergeq keeps its own tables in the schema mergeq, and PostgreSQL puts a user's new tables in the schema
+# For MySQL or MariaDB, the database is mysql://app:... (see docs/mysql.md).
+#
+# On PostgreSQL, mergeq keeps its own tables in the schema mergeq, and a user's new tables go to the schema
 # of that user's name. So give the user another name, or run: ALTER ROLE mergeq SET search_path = public;
 #
 # This serves plain HTTP inside the cluster. For TLS, add tls.crt and tls.key to the secret and

@@ -41,7 +41,8 @@ func (*serveCommand) Help() string {
 	return `Examples:
 
     mergeq serve
-    mergeq serve --kafka kafka:9092 --redis redis://redis:6379 --database postgres://app@db/app`
+    mergeq serve --kafka kafka:9092 --redis redis://redis:6379 --database postgres://app@db/app
+    mergeq serve --data-dir /var/lib/mergeq --database mysql://app@db/app`
 }
 
 // Run sets up what belongs to the whole process, and then serves. The demo calls serve without it.

@@ -61,6 +61,27 @@ func TestRecipesNeedJustTheRightsTheyGrant(t *testing.T) {
 	}
 }
 
+// The page's SQL comes before its command, which starts a server as the user that the SQL has made.
+func TestTheMySQLPage(t *testing.T) {
+	text, err := os.ReadFile("../../../docs/mysql.md")
+	require.NoError(t, err)
+	example, _, _ := strings.Cut(string(text), "\n## ")
+	preparation, rest, _ := strings.Cut(example, "```sh\n")
+	_, requests, _ := strings.Cut(rest, "```\n")
+	require.Contains(t, requests, "→")
+
+	apptest.EachMySQL(t, func(t *testing.T, in *apptest.Install) {
+		user, password := testenv.Name(), rand.Text()
+		rename := strings.NewReplacer("mergeq_server", user, "choose-one", password, "app.*", query(t, in, "SELECT database()")+".*")
+		defer in.Exec("DROP USER IF EXISTS " + user)
+		require.NoError(t, follow(in, nil, rename.Replace(preparation)))
+		useLogin(t, in, user, password)
+		server := in.Start()
+		defer server.Stop()
+		require.NoError(t, follow(in, server, requests))
+	})
+}
+
 // cook follows a recipe on an emptied database, with a role and a namespace of its own.
 func cook(t *testing.T, in *apptest.Install, preparation, recipe string) error {
 	in.Namespace = testenv.Name()
