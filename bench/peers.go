@@ -171,7 +171,9 @@ func (l *lab) compareWithDebezium(ctx context.Context, path string, b *backlog, 
 	if engine := l.rig.Engine; engine != rig.PostgreSQL {
 		row.Path += ", on " + string(engine)
 	}
-	row.Headline = l.rig.Engine != rig.MariaDB
+	if l.rig.Engine != rig.MariaDB {
+		row = row.Charted()
+	}
 	return []report.Row{row}, nil
 }
 

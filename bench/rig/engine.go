@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"mergeq/bench/workload"
+	"mergeq/test/harness"
 )
 
 // An Engine is a kind of database.
@@ -24,9 +25,9 @@ func (s Services) serverURL(engine Engine) (string, error) {
 	url, variable := s.Database, "MERGEQ_DATABASE"
 	switch engine {
 	case MySQL:
-		url, variable = s.MySQL, "MERGEQ_MYSQL"
+		url, variable = s.MySQL, harness.FlavorMySQL.Variable()
 	case MariaDB:
-		url, variable = s.MariaDB, "MERGEQ_MARIADB"
+		url, variable = s.MariaDB, harness.FlavorMariaDB.Variable()
 	}
 	if url == "" {
 		return "", fmt.Errorf("no %s server: set %s to the URL of one, for a user who may create databases. "+

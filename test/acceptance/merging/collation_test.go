@@ -203,7 +203,10 @@ func TestACollationThatCannotBeFollowedIsRefused(t *testing.T) {
 }
 
 func TestAPendingReadFromTheLogFindsEverySpelling(t *testing.T) {
-	in := apptest.New(t, apptest.MySQL)
+	apptest.EachMySQL(t, findEverySpellingInTheLog)
+}
+
+func findEverySpellingInTheLog(t *testing.T, in *apptest.Install) {
 	createWords(in, "words", "")
 	server := in.Start()
 	server.Declare("words", words).Write(`{"k": "É", "n": 1} {"k": "éé", "n": 2} {"k": "e", "n": 4}`)
