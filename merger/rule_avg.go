@@ -33,7 +33,7 @@ var avgRule = &rule{
 func readAveraged(c *table.Column, raw string) (table.Value, error) {
 	text := table.Unquote(raw)
 	value, err := c.Parse(text)
-	if err != nil || c.Precision == 0 {
+	if err != nil || c.Type != table.Decimal || c.Precision == 0 {
 		return value, err
 	}
 	return anyNumber.Parse(text)
