@@ -80,6 +80,9 @@ func (t *Table) Bare() (*Table, error) {
 		f.Default = ""
 		f.Generated = f.isComputed()
 		f.Identity = false
+		if c := t.Lookup(f.Name); c != nil && c.Unsigned && c.Rule.Adds {
+			*f = f.signed() // Without the stored number, the total may be negative.
+		}
 	}
 	return Bind(t.Definition, shape, t.rules)
 }

@@ -95,12 +95,18 @@ func (f *Field) decodeDecrement(raw string, notStorable error) (Value, error) {
 	if !strings.HasPrefix(Unquote(raw), "-") {
 		return Value{}, notStorable
 	}
+	signed := f.signed()
+	return signed.decodeValue(raw)
+}
+
+// signed returns a field for the differences between an unsigned field's numbers. An int gets the range of an int64.
+func (f *Field) signed() Field {
 	signed := *f
 	signed.Unsigned = false
 	if f.Type == Int {
 		signed.Bits = 0
 	}
-	return signed.decodeValue(raw)
+	return signed
 }
 
 // decodeValue reads a value of the field's type from well-formed JSON other than null.
