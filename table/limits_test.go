@@ -104,3 +104,10 @@ func TestLargeUnsignedIntsAreOrdered(t *testing.T) {
 	require.Positive(t, unsigned64.Compare(U(math.MaxInt64+1), U(math.MaxInt64)))
 	require.Negative(t, unsigned64.Compare(U(math.MaxInt64+1), U(math.MaxUint64)))
 }
+
+func TestLargeUnsignedIntsHaveTheirOwnPartitionKeys(t *testing.T) {
+	r := Router{partitionColumn: (&Column{Field: unsigned64}).forPartitioning()}
+	for _, n := range []uint64{1, math.MaxInt64 + 1, math.MaxUint64} {
+		require.Equal(t, unsigned64.appendKey(nil, U(n)), r.appendPartitionKey(nil, unsigned64.Format(U(n))))
+	}
+}

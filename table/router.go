@@ -174,6 +174,9 @@ func (r *Router) PartitionType() PartitionType {
 	}
 }
 
+// unsignedColumn reads the ints that are too large for a partitionColumn, which is signed whatever the tables' columns are.
+var unsignedColumn = &Column{Field: Field{Type: Int, Unsigned: true}}
+
 // appendPartitionKey appends the canonical form of what a pathReader found at PartitionBy, or nothing if no table could take it.
 func (r *Router) appendPartitionKey(key []byte, raw string) []byte {
 	if isMissing(raw) || raw == repeated {
@@ -181,6 +184,9 @@ func (r *Router) appendPartitionKey(key []byte, raw string) []byte {
 	}
 	c := r.partitionColumn
 	value := c.decodeLeniently(raw)
+	if value.State != Present && c.Type == Int {
+		value = unsignedColumn.decodeLeniently(raw)
+	}
 	if value.State != Present {
 		return key
 	}
