@@ -6,7 +6,7 @@ package mysql
 // So Define first commits a row to mergeq's table "drafts", and the declaration's own transaction deletes that row.
 // While the row is there, the table or column is a draft: Describe leaves it out, and the next Define keeps it or
 // replaces it. A draft that someone has filled, altered or replaced is theirs, and is never dropped.
-// A declaration that only rolls back drops its own drafts, if the user has the right to.
+// A declaration that only rolls back drops its own drafts, if the user has the rights to lock and drop them.
 
 import (
 	"context"
@@ -117,6 +117,10 @@ type draft struct {
 	table, column string
 	// statement is what made the draft, and version the table's just after. Both are empty until that is known to have run.
 	statement, version string
+}
+
+func (d draft) changedError() error {
+	return fmt.Errorf("%w: %s has changed since it was described", backend.ErrConflict, d.table)
 }
 
 // definedObject finds the table in a statement of TableSQL, and the column if it adds one.
@@ -243,23 +247,45 @@ func (s *session) reuseOrDrop(ctx context.Context, wanted draft) (reused bool, e
 	}
 	switch {
 	case !untouched:
-		return false, fmt.Errorf("%w: %s has changed since it was described", backend.ErrConflict, wanted.table)
+		return false, wanted.changedError()
 	case drafts[0].statement == wanted.statement:
 		return true, nil
 	}
-	return false, s.dropDraft(ctx, wanted)
+	return false, s.dropDraft(ctx, drafts[0])
 }
 
-// dropDraft drops a table or a column that isUntouched.
+// dropDraft drops a table or a column, unless it is no longer untouched. The session is from lockDrafts.
 func (s *session) dropDraft(ctx context.Context, d draft) error {
 	drop := "DROP TABLE " + d.table
 	if d.column != "" {
 		drop = "ALTER TABLE " + d.table + " DROP COLUMN " + quote(d.column)
 	}
-	_, err := s.ExecContext(ctx, drop)
+	err := s.execIfUntouched(ctx, d, drop)
 	if isDenied(err) {
-		return table.Unfit("an unfinished declaration left something else, which is empty: run %s", drop)
+		return table.Unfit("an unfinished declaration left it with other types, and the database user may not lock and drop it: "+
+			"if it is still empty, run %s", drop)
 	}
+	return err
+}
+
+// execIfUntouched checks a draft and runs a statement, both under a lock on its table. Without the lock, the
+// check would miss a row that is not yet committed, and a DROP would wait for that commit and then take the row.
+func (s *session) execIfUntouched(ctx context.Context, d draft, statement string) error {
+	if _, err := s.ExecContext(ctx, "LOCK TABLES "+d.table+" WRITE"); err != nil {
+		return err
+	}
+	// After an error the session is discarded, which ends the lock.
+	untouched, err := s.isUntouched(ctx, d)
+	if err != nil {
+		return err
+	}
+	if !untouched {
+		return d.changedError()
+	}
+	if _, err := s.ExecContext(ctx, statement); err != nil {
+		return err
+	}
+	_, err = s.ExecContext(ctx, "UNLOCK TABLES")
 	return err
 }
 
@@ -278,10 +304,11 @@ func (e *Engine) undoDraft(d draft) error {
 	if err != nil || len(drafts) == 0 {
 		return err
 	}
+	// Checking first spares the lock on a table that someone is using.
 	if untouched, err := s.isUntouched(ctx, drafts[0]); err != nil || !untouched {
 		return err
 	}
-	if err := s.dropDraft(ctx, d); err != nil {
+	if err := s.dropDraft(ctx, drafts[0]); err != nil {
 		return err
 	}
 	return s.forgetDraft(ctx, d)

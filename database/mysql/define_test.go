@@ -84,6 +84,33 @@ func TestADraftThatSomeoneTouchedIsTheirs(t *testing.T) {
 	})
 }
 
+func TestADraftIsNotDroppedWithARowThatCommitsMeanwhile(t *testing.T) {
+	onEachSite(t, func(s *site) {
+		tx, err := database.New(s.engine).Begin(s.Context(), "t")
+		require.NoError(s, err)
+		_, err = tx.CreateTable(s.Context(), &table.Definition{Target: "t", Columns: []table.ColumnDefinition{typed("a", table.Int)}})
+		require.NoError(s, err)
+		app := s.appTx("INSERT INTO t VALUES (7)")
+
+		released := make(chan struct{})
+		go func() {
+			defer close(released)
+			tx.Release()
+		}()
+		const waiting = "SELECT count(*) FROM information_schema.processlist WHERE db = database() AND state LIKE '%metadata lock'"
+		for done := false; !done && s.ask(s.app, waiting) == "0"; {
+			select {
+			case <-released:
+				done = true
+			default:
+			}
+		}
+		require.NoError(s, app.Commit())
+		<-released
+		require.Equal(s, "7", s.ask(s.app, "SELECT a FROM t"))
+	})
+}
+
 func TestCreatedKeysAreBinaryAndShareTheIndex(t *testing.T) {
 	onEachSite(t, func(s *site) {
 		key := []string{"a", "b", "id", "d", "at"}
