@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"mergeq/database"
 	"mergeq/merger"
@@ -104,6 +105,9 @@ func (c *tableChange) fitsOnlyOldSchema() bool {
 func (c *tableChange) ensureTarget(ctx context.Context, tx *database.Tx) error {
 	shape, err := tx.Describe(ctx, c.definition.Target)
 	if errors.Is(err, database.ErrNoTable) {
+		if err := checkBeforeCreating(&c.definition); err != nil {
+			return err
+		}
 		c.newTarget = true
 		c.resolved.Created = true
 		c.resolved.Shape, err = tx.CreateTable(ctx, merger.Rules.WithStateColumns(&c.definition))
@@ -125,6 +129,25 @@ func (c *tableChange) ensureTarget(ctx context.Context, tx *database.Tx) error {
 	}
 	c.resolved.Shape = shape
 	return tx.RequireColumns(shape, merger.Rules.StateColumns(&c.definition))
+}
+
+// checkBeforeCreating binds a definition to the table that would be made for it. Where DDL cannot
+// roll back, a mistake would otherwise leave that table in the way of the corrected definition.
+func checkBeforeCreating(d *table.Definition) error {
+	shape := &table.Shape{QuotedName: d.Target, PrimaryKey: d.Key, Unique: [][]string{d.Key}}
+	for _, c := range merger.Rules.WithStateColumns(d).Columns {
+		if c.Type == "" {
+			return nil // CreateTable says what is missing.
+		}
+		// The field holds all that its type can, so that only what no database takes is refused.
+		shape.Fields = append(shape.Fields, table.Field{Name: c.Name, Type: c.Type, SQL: string(c.Type), HoldsInfinity: true})
+	}
+	isMissing := func(name string) bool { return shape.Field(name) == nil }
+	if len(shape.Fields) == 0 || slices.ContainsFunc(d.Key, isMissing) {
+		return nil // As above.
+	}
+	_, err := merger.Bind(*d, shape)
+	return err
 }
 
 // hasTarget reports whether a declaration's target is the database's table of a shape.
