@@ -86,11 +86,17 @@ func (s *session) cascadesToItself(ctx context.Context, name tableName) (bool, e
 
 // Triggers implements backend.Dependencies. A cascade runs no trigger. A trigger runs after each row, but may not
 // write to its own table, so it reaches the other rows of its statement only through a cascade from a parent.
+//
+// That is rare, and one row to a statement is slow, so it is not done for triggers that are only assumed.
+// The server refuses a statement whose row such a trigger has taken away: see lostRow.
 func (s *session) Triggers(ctx context.Context, shape *table.Shape) (backend.TriggerTiming, error) {
 	name := nameOf(shape)
-	possible, err := s.mayHaveTriggers(ctx, name)
-	if err != nil || !possible {
+	seen, err := s.seeTriggers(ctx, name)
+	switch {
+	case err != nil || seen == noTriggers:
 		return backend.NoTriggers, err
+	case seen == hiddenTriggers:
+		return backend.BetweenStatements, nil
 	}
 	keys, err := s.keysFrom(ctx, name)
 	if slices.ContainsFunc(keys, func(k foreignKey) bool { return k.parent != name && (k.onDelete || k.onUpdate) }) {
@@ -99,15 +105,27 @@ func (s *session) Triggers(ctx context.Context, shape *table.Shape) (backend.Tri
 	return backend.BetweenStatements, err
 }
 
-// mayHaveTriggers is true also if the user cannot tell: information_schema hides triggers from those without the right to make them.
-func (s *session) mayHaveTriggers(ctx context.Context, name tableName) (bool, error) {
+// seenTriggers is what the database user can tell about a table's triggers.
+type seenTriggers int
+
+const (
+	noTriggers seenTriggers = iota
+	someTriggers
+	// hiddenTriggers means that there may be some: information_schema can hide them from those without the right to make them.
+	hiddenTriggers
+)
+
+func (s *session) seeTriggers(ctx context.Context, name tableName) (seenTriggers, error) {
 	const query = "SELECT count(*) > 0 FROM information_schema.triggers WHERE event_object_schema = ? AND event_object_table = ?"
 	found, err := backend.ScanValue[bool](s.QueryRowContext(ctx, query, name.database, name.table))
 	if err != nil || found {
-		return found, classify(err)
+		return someTriggers, classify(err)
 	}
 	grants, err := backend.Collect(ctx, s, backend.ScanValue[string], "SHOW GRANTS")
-	return !grantsTrigger(grants, name), classify(err)
+	if err != nil || !grantsTrigger(grants, name) {
+		return hiddenTriggers, classify(err)
+	}
+	return noTriggers, nil
 }
 
 // grantLine matches a line of SHOW GRANTS. Its groups are the verb, the rights, the database and the table.
@@ -159,7 +177,7 @@ func (s *session) RowsAreIndependent(ctx context.Context, shape *table.Shape) (b
 	if err != nil || len(indexes) > 1 {
 		return false, classify(err)
 	}
-	if possible, err := s.mayHaveTriggers(ctx, name); err != nil || possible {
+	if seen, err := s.seeTriggers(ctx, name); err != nil || seen != noTriggers {
 		return false, err
 	}
 	keys, err := s.foreignKeys(ctx, "constraint_schema = ? AND ? IN (table_name, referenced_table_name)", name.database, name.table)

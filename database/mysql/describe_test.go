@@ -122,6 +122,7 @@ func TestTriggersAreAssumedWhereTheyCannotBeSeen(t *testing.T) {
 	onEachSite(t, func(s *site) {
 		s.exec(`CREATE TABLE plain (k int PRIMARY KEY); CREATE TABLE parent (k int PRIMARY KEY);
 			CREATE TABLE child (k int PRIMARY KEY, FOREIGN KEY (k) REFERENCES parent (k) ON DELETE CASCADE);
+			CREATE TABLE plain_child (k int PRIMARY KEY, FOREIGN KEY (k) REFERENCES parent (k) ON DELETE CASCADE);
 			CREATE TRIGGER on_parent BEFORE UPDATE ON parent FOR EACH ROW SET NEW.k = NEW.k;
 			CREATE TRIGGER on_child BEFORE UPDATE ON child FOR EACH ROW SET NEW.k = NEW.k`)
 		for rights, onPlain := range map[string]backend.TriggerTiming{
@@ -132,7 +133,13 @@ func TestTriggersAreAssumedWhereTheyCannotBeSeen(t *testing.T) {
 			begun, err := openEngine(s.T, address).Begin(s.Context(), "t")
 			require.NoError(s, err)
 			session := begun.(backend.GroupSession)
-			for name, want := range map[string]backend.TriggerTiming{"plain": onPlain, "parent": backend.BetweenStatements, "child": backend.BetweenRows} {
+			timings := map[string]backend.TriggerTiming{
+				"plain": onPlain, "plain_child": onPlain, "parent": backend.BetweenStatements, "child": backend.BetweenRows,
+			}
+			if s.flavor == "mysql" && onPlain != backend.NoTriggers {
+				timings["child"] = backend.BetweenStatements // MariaDB shows a table's triggers to those who can write to it.
+			}
+			for name, want := range timings {
 				shape, err := session.Describe(s.Context(), name)
 				require.NoError(s, err)
 				timing, err := session.Triggers(s.Context(), shape)
@@ -140,7 +147,7 @@ func TestTriggersAreAssumedWhereTheyCannotBeSeen(t *testing.T) {
 				require.Equal(s, want, timing, "%s with %s", name, rights)
 				independent, err := session.RowsAreIndependent(s.Context(), shape)
 				require.NoError(s, err)
-				require.Equal(s, want == backend.NoTriggers, independent)
+				require.Equal(s, want == backend.NoTriggers && name == "plain", independent)
 			}
 			session.Release()
 		}

@@ -156,6 +156,10 @@ func (s *session) writeParts(ctx context.Context, t *table.Table, columns []int,
 		j := s.join(t, columns, part)
 		statement := build(j)
 		result, err := s.ExecContext(ctx, statement, j.args...)
+		if len(part) > 1 && lostRow(err) {
+			// The caller then tries fewer rows at a time.
+			return total, &backend.Refusal{Fault: backend.Trigger, Reason: "a trigger's cascade removed another row of the statement"}
+		}
 		if err != nil {
 			return total, s.classifyIn(ctx, t.Shape, err)
 		}
@@ -166,6 +170,12 @@ func (s *session) writeParts(ctx context.Context, t *table.Table, columns []int,
 		total += count
 	}
 	return total, nil
+}
+
+// lostRow reports whether a row was gone when its turn came. A joined statement finds all its rows before it changes any.
+func lostRow(err error) bool {
+	const erKeyNotFound = 1032
+	return errorNumber(err) == erKeyNotFound
 }
 
 // checkValues refuses what merging can make of values that each fitted, where the server would not say so plainly.

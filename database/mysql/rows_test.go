@@ -2,6 +2,7 @@ package mysql_test
 
 import (
 	"database/sql"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -393,5 +394,20 @@ func TestAJSONNumberIsKeptOrRefused(t *testing.T) {
 		require.Greater(s, len(rows), 150)
 		g.apply(table.Changes{Inserted: rows})
 		require.Equal(s, rows, g.rows(1000))
+	})
+}
+
+func TestAHiddenTriggerCannotMakeAChangeVanish(t *testing.T) {
+	onEachSite(t, func(s *site) {
+		s.exec("CREATE TABLE owner (k int PRIMARY KEY); INSERT INTO owner VALUES (1), (2)")
+		g := s.create("(k int PRIMARY KEY, n int, FOREIGN KEY (k) REFERENCES owner (k) ON DELETE CASCADE)")
+		s.exec("INSERT INTO t VALUES (1, 0), (2, 0)")
+		s.exec("CREATE TRIGGER evict AFTER UPDATE ON t FOR EACH ROW DELETE FROM owner WHERE k <> NEW.k")
+		address, _ := s.newUser("SELECT, INSERT, UPDATE, DELETE")
+		g.db = database.New(openEngine(s.T, address))
+
+		err := g.try(table.Changes{Changed: []table.Row{g.row("1", "5"), g.row("2", "5")}})
+		require.NotErrorIs(s, err, database.ErrSkipped)
+		require.True(s, database.IsRowFault(err) || errors.Is(err, database.ErrMismatch), "the writes must be replayed: %v", err)
 	})
 }
