@@ -111,10 +111,33 @@ func (d *dialect) DeletePartitions(stream string, first int) backend.Statement {
 // deleteFrom deletes by a condition on the start of a table's primary key. A DELETE waits for each locked row that it reads,
 // and the server may choose to read all of a small table, other streams' rows too. Only this form of DELETE can forbid that.
 //
-// A range also reads the row after its end, which may be another stream's. Where the rows are few, "+ 0" keeps the server
-// from using one. Rejects and dedup entries need theirs, so deleting the last of those can end in ErrLocked, and be tried again.
+// The index must be used for equality alone. A range reads the row after its end, which may be another stream's, and MySQL turns
+// a range or an IN into a scan if it takes the table to be tiny. Where a stream's rows are few, "+ 0" keeps a column out
+// of the index. Where they are many, there are deleteListed and deleteFound.
 func (d *dialect) deleteFrom(name backend.OwnTable, condition string, args ...any) backend.Statement {
 	return d.statement(fmt.Sprintf("DELETE t FROM own.%s t FORCE INDEX (PRIMARY) WHERE %s", name, condition), args...)
+}
+
+// deleteListed deletes a stream's rows whose column, the second of the primary key, holds one of some numbers.
+func (d *dialect) deleteListed(name backend.OwnTable, stream, column string, numbers []int64) backend.Statement {
+	list := "[]"
+	if len(numbers) > 0 {
+		list = "[" + numberList(numbers) + "]"
+	}
+	return d.statement(deleteEach(name, "?", "bigint", "t.table_name = ? AND t."+column+" = listed.k"), list, stream)
+}
+
+// deleteEach deletes the rows that match the elements of a JSON array. The condition knows an element as listed.k.
+func deleteEach(name backend.OwnTable, array, elementType, condition string) string {
+	return fmt.Sprintf(`DELETE t FROM JSON_TABLE(%s, '$[*]' COLUMNS (k %s PATH '$')) listed
+		STRAIGHT_JOIN own.%s t FORCE INDEX (PRIMARY) ON %s`, array, elementType, name, condition)
+}
+
+// deleteFound is deleteEach for the values k that a query gives. The query runs as a statement
+// of its own, because only then does it take no locks. Callers delete a page at a time, which bounds the array.
+// MariaDB would cut it at group_concat_max_len, which each connection sets far higher.
+func deleteFound(name backend.OwnTable, query, elementType, condition string) string {
+	return "SELECT json_arrayagg(k) INTO @found FROM (" + query + ") found; " + deleteEach(name, "@found", elementType, condition)
 }
 
 // primaryKeys has the key of each table in which a stream has any number of rows.
@@ -207,7 +230,8 @@ func (d *dialect) TallyRejects(stream string) backend.Statement {
 
 func (d *dialect) DeleteRejects(filter backend.RejectFilter) backend.Statement {
 	condition, args := rejectCondition(filter)
-	return d.deleteFrom(backend.Rejects, condition, args...)
+	query := "SELECT id AS k FROM own.rejects WHERE " + condition
+	return d.statement(deleteFound(backend.Rejects, query, "bigint", "t.table_name = ? AND t.id = listed.k"), append(args, filter.Stream)...)
 }
 
 // rejectCondition returns a filter as a condition with its arguments.
@@ -278,8 +302,7 @@ func (d *dialect) SaveDedupRun(stream string, run backend.DedupRun) backend.Stat
 }
 
 func (d *dialect) DeleteDedupRuns(stream string, ids []int64) []backend.Statement {
-	condition := "table_name = ? AND run IN (" + numberList(ids) + ")"
-	return []backend.Statement{d.deleteFrom(backend.DedupRuns, condition, stream), d.deleteFrom(backend.DedupPages, condition, stream)}
+	return []backend.Statement{d.deleteListed(backend.DedupRuns, stream, "run", ids), d.deleteListed(backend.DedupPages, stream, "run", ids)}
 }
 
 func (d *dialect) DeleteDedupPages(stream string, run int64, first int) backend.Statement {
@@ -291,7 +314,8 @@ func (d *dialect) FindOldDedupEntry(stream string, before int64) backend.Stateme
 }
 
 func (d *dialect) DeleteOldDedupEntries(stream string, before int64, limit int) backend.Statement {
-	return d.deleteSome(backend.DedupEntries, limit, "table_name = ? AND at < ?", stream, before)
+	const query = "SELECT hex(id) AS k FROM own.memos FORCE INDEX (by_age) WHERE table_name = ? AND at < ? LIMIT ?"
+	return d.statement(deleteFound(backend.DedupEntries, query, "char(32)", "t.id = unhex(listed.k)"), stream, before, limit)
 }
 
 func (d *dialect) Erase(from backend.OwnTable, stream string, limit int) backend.Statement {

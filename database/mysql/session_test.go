@@ -4,8 +4,10 @@ import (
 	"bytes"
 	"context"
 	"io"
+	"math"
 	"net"
 	"net/url"
+	"strconv"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -174,23 +176,62 @@ func TestBlockerNamesTheApplicationsConnection(t *testing.T) {
 
 func TestCleaningUpDoesNotWaitForOtherStreams(t *testing.T) {
 	onEachSite(t, func(s *site) {
-		insert := func(stream string) string {
-			return strings.ReplaceAll(`INSERT INTO _mergeq_rejects VALUES (@, 1, '', 0, 0, 0, now(), '', '', '');
-				INSERT INTO _mergeq_memos VALUES (@, @, 0, '', ''); INSERT INTO _mergeq_history VALUES (@, 0, 0, '');
-				INSERT INTO _mergeq_dedup_pages VALUES (@, 0, 0, ''); INSERT INTO _mergeq_partition_checkpoints VALUES (@, 0, '')`, "@", "'"+stream+"'")
+		insert := func(stream string, number int) string {
+			return strings.NewReplacer("@", "'"+stream+"'", "#", strconv.Itoa(number)).Replace(`
+				INSERT INTO _mergeq_rejects VALUES (@, #, '', 0, 0, 0, now(), '', '', '');
+				INSERT INTO _mergeq_settled_rejects VALUES (@, #, '', 0, 0, 0, now(), '', '', '');
+				INSERT INTO _mergeq_memos VALUES (concat(@, #), @, # DIV 2, '', ''); INSERT INTO _mergeq_history VALUES (@, #, 0, '');
+				INSERT INTO _mergeq_dedup_runs VALUES (@, #, 0, 0, 0, 0, 0, 0); INSERT INTO _mergeq_dedup_pages VALUES (@, #, 0, '');
+				INSERT INTO _mergeq_partition_checkpoints VALUES (@, #, '')`)
 		}
-		s.exec(insert("b"))
-		s.appTx(insert("a") + ";" + insert("c"))
+		for number := 1; number <= 5; number++ {
+			s.exec(insert("b", number))
+		}
+		// Each delete below that is rolled back lowers the server's count of rows, so it also plans for tiny tables.
+		s.appTx(insert("a", 1) + ";" + insert("c", 1))
 		d := s.engine.Dialect()
-		for _, statement := range []backend.Statement{
-			d.DeleteDedupPages("b", 0, 0), d.DeletePartitions("b", 0),
-			d.Erase(backend.Rejects, "b", 10), d.Erase(backend.DedupEntries, "b", 10), d.Erase(backend.History, "b", 10),
+		rejects := func(first, last int64) backend.Statement {
+			return d.DeleteRejects(backend.RejectFilter{Stream: "b", Range: &backend.RejectRange{First: first, Last: last}})
+		}
+		runs := d.DeleteDedupRuns("b", []int64{4, 5, 6})
+		for _, test := range []struct {
+			backend.Statement
+			deleted int64
+		}{
+			{rejects(0, math.MaxInt64), 5}, {rejects(2, 4), 3}, {rejects(4, 5), 2}, {rejects(5, 5), 1}, {rejects(6, 9), 0},
+			{d.DeleteRejects(backend.RejectFilter{Stream: "b", IDs: []int64{4, 5, 6}}), 2},
+			// The entries' times are 0, 1, 1, 2 and 2.
+			{d.DeleteOldDedupEntries("b", 9, 10), 5}, {d.DeleteOldDedupEntries("b", 9, 4), 4},
+			{d.DeleteOldDedupEntries("b", 2, 10), 3}, {d.DeleteOldDedupEntries("b", 0, 10), 0},
+			{d.DeleteOldSettled("b", backend.Origin{Offset: 1}, 10), 5},
+			{runs[0], 2}, {runs[1], 2}, {d.DeleteDedupPages("b", 5, 0), 1}, {d.DeletePartitions("b", 2), 4},
+			{d.Erase(backend.Rejects, "b", 10), 5}, {d.Erase(backend.DedupEntries, "b", 10), 5}, {d.Erase(backend.History, "b", 10), 5},
+			{d.EraseTable(backend.Rejects, "b", "", 10), 5}, {d.EraseTable(backend.DedupEntries, "b", "", 10), 5},
 		} {
 			session := s.begin("b")
-			_, err := session.ExecContext(s.Context(), statement.SQL, statement.Args...)
-			assert.NoError(s, err, statement.SQL)
+			result, err := session.ExecContext(s.Context(), test.SQL, test.Args...)
+			if assert.NoError(s, err, "%s %v", test.SQL, test.Args) {
+				deleted, err := result.RowsAffected()
+				require.NoError(s, err)
+				assert.Equal(s, test.deleted, deleted, "%s %v", test.SQL, test.Args)
+			}
 			session.Release()
 		}
+	})
+}
+
+func TestMoreRowsThanAPageAreDeletedAtOnce(t *testing.T) {
+	testenv.Slow(t)
+	onEachSite(t, func(s *site) {
+		// The list of their IDs is larger than MariaDB's own group_concat_max_len.
+		const entries = 200 * 200
+		s.exec(`INSERT INTO _mergeq_memos WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 200)
+			SELECT concat(a.i, ' ', b.i), 'b', 0, '', '' FROM n a, n b`)
+		expire := s.engine.Dialect().DeleteOldDedupEntries("b", 1, entries)
+		session := s.begin("b")
+		_, err := session.ExecContext(s.Context(), expire.SQL, expire.Args...)
+		require.NoError(s, err)
+		require.Equal(s, "0", s.ask(session, "SELECT count(*) FROM _mergeq_memos"))
 	})
 }
 
