@@ -7,6 +7,9 @@ package mysql
 // While the row is there, the table or column is a draft: Describe leaves it out, and the next Define keeps it or
 // replaces it. A draft that someone has filled, altered or replaced is theirs, and is never dropped.
 // A declaration that only rolls back drops its own drafts, if the user has the rights to lock and drop them.
+//
+// A purge leaves these rows. They belong to a table and not to a stream, and hold only its names and types, which the
+// table itself shows. Without its row, what a dead declaration left would pass for the user's.
 
 import (
 	"context"

@@ -16,9 +16,9 @@ import (
 func TestAStopOutlastsARestart(t *testing.T) {
 	apptest.EachDatabase(t, func(t *testing.T, in *apptest.Install) {
 		const definition = `{"name": "t", "columns": [{"name": "n", "merge": "sum"}]}`
-		in.Exec("CREATE TABLE t (k text PRIMARY KEY, n bigint)")
+		in.Exec("CREATE TABLE t (k " + keyType(in) + " PRIMARY KEY, n bigint)")
 		first := in.Start().Declare("t", definition)
-		in.Exec("DROP TABLE t; CREATE TABLE t (k text PRIMARY KEY, n bigint, needed text NOT NULL)")
+		in.Exec("DROP TABLE t; CREATE TABLE t (k " + keyType(in) + " PRIMARY KEY, n bigint, needed text NOT NULL)")
 		first.Do(409, post, "/update", "")
 		first.Server.Stop()
 
@@ -32,7 +32,7 @@ func TestAStopOutlastsARestart(t *testing.T) {
 		add(server.Table("t"), 1)
 		server.Table("t").Do(409, post, "/update", "")
 
-		in.Exec("DROP TABLE t; CREATE TABLE t (k text PRIMARY KEY, n bigint)")
+		in.Exec("DROP TABLE t; CREATE TABLE t (k " + keyType(in) + " PRIMARY KEY, n bigint)")
 		assert.Equal(t, `[1,0]`, server.Table("t").Update().Get("[writes,rejected]").Raw)
 		server.Stop()
 		in.Offsets = memory.New()

@@ -26,6 +26,14 @@ const (
 	patience, poll = time.Minute, 20 * time.Millisecond
 )
 
+// keyType is the type of a text key that any number of partitions can have. MySQL needs a length, and a binary collation.
+func keyType(in *apptest.Install) string {
+	return in.Pick(apptest.ByDatabase{
+		"sqlite": "text", "postgres": "text",
+		"oracle-mysql": "varchar(64) COLLATE utf8mb4_0900_bin", "mariadb": "varchar(64) COLLATE utf8mb4_nopad_bin",
+	})
+}
+
 // add queues one record for each amount, all to the row "a".
 func add(table apptest.Table, amounts ...int) {
 	for _, n := range amounts {

@@ -117,231 +117,262 @@ func updateInBackground(t *testing.T, table apptest.Table) func() update.Report 
 }
 
 func TestGroupsOfTwoServersRunSideBySide(t *testing.T) {
-	for _, stack := range []apptest.Stack{apptest.Postgres, apptest.Full} {
-		t.Run(stack.Name, func(t *testing.T) {
-			in := apptest.New(t, stack)
-			in.Exec("CREATE TABLE t (k text PRIMARY KEY, n bigint CHECK (n >= 0))")
-			all := newMeeting(4)
-			first := declareWide(in.Start(inGroups(2), all.attend), "")
-			second := in.Start(inGroups(2), all.attend).Table("t")
-			first.Write(addToKeys(1))
-			first.Write(addToKeys(-5))
-			first.Write(addToKeys(2))
+	apptest.Each(t, func(t *testing.T, in *apptest.Install) {
+		in.Exec("CREATE TABLE t (k " + keyType(in) + " PRIMARY KEY, n bigint CHECK (n >= 0))")
+		all := newMeeting(4)
+		first := declareWide(in.Start(inGroups(2), all.attend), "")
+		second := in.Start(inGroups(2), all.attend).Table("t")
+		first.Write(addToKeys(1))
+		first.Write(addToKeys(-5))
+		first.Write(addToKeys(2))
 
-			waitFirst, waitSecond := updateInBackground(t, first), updateInBackground(t, second)
-			all.await(t)
-			close(all.open)
-			a, b := waitFirst(), waitSecond()
+		waitFirst, waitSecond := updateInBackground(t, first), updateInBackground(t, second)
+		all.await(t)
+		close(all.open)
+		a, b := waitFirst(), waitSecond()
 
-			requireEachSum(t, first, 3)
-			assert.True(t, a.Complete && b.Complete)
-			assert.Positive(t, a.Writes)
-			assert.Positive(t, b.Writes)
-			assert.EqualValues(t, 120, a.Writes+b.Writes)
-			assert.Equal(t, queue.Span{Partition: 3, From: 0, To: 3}, a.Partitions[3])
-			assert.Equal(t, []int{1, 1, 1, 1}, batchWidths(t, first))
-			assert.EqualValues(t, a.Rejected+b.Rejected, a.Checkpoint.LastRejectID)
-			assert.Zero(t, first.Get("/depth").Get("depth").Int())
-		})
-	}
+		requireEachSum(t, first, 3)
+		assert.True(t, a.Complete && b.Complete)
+		assert.Positive(t, a.Writes)
+		assert.Positive(t, b.Writes)
+		assert.EqualValues(t, 120, a.Writes+b.Writes)
+		assert.Equal(t, queue.Span{Partition: 3, From: 0, To: 3}, a.Partitions[3])
+		assert.Equal(t, []int{1, 1, 1, 1}, batchWidths(t, first))
+		assert.EqualValues(t, a.Rejected+b.Rejected, a.Checkpoint.LastRejectID)
+		assert.Zero(t, first.Get("/depth").Get("depth").Int())
+	}, apptest.Postgres, apptest.Full, apptest.MySQL, apptest.FullMySQL, apptest.MariaDB)
 }
 
 func TestGroupsNumberTheirRejectsOnce(t *testing.T) {
-	in := apptest.New(t, apptest.Postgres)
-	in.Exec("CREATE TABLE t (k text PRIMARY KEY, n bigint CHECK (n >= 0))")
-	all := newMeeting(4)
-	table := declareWide(in.Start(inGroups(4), all.attend), "")
-	table.Write(addToKeys(1))
-	table.Write(addToKeys(-5))
-	wait := updateInBackground(t, table)
-	all.await(t)
-	close(all.open)
+	apptest.EachServer(t, func(t *testing.T, in *apptest.Install) {
+		in.Exec("CREATE TABLE t (k " + keyType(in) + " PRIMARY KEY, n bigint CHECK (n >= 0))")
+		all := newMeeting(4)
+		table := declareWide(in.Start(inGroups(4), all.attend), "")
+		table.Write(addToKeys(1))
+		table.Write(addToKeys(-5))
+		wait := updateInBackground(t, table)
+		all.await(t)
+		close(all.open)
 
-	report := wait()
-	requireEachSum(t, table, 1)
-	assert.Equal(t, []int{1, 1, 1, 1}, batchWidths(t, table))
-	assert.EqualValues(t, 40, report.Checkpoint.Rejects)
-	assert.EqualValues(t, 40, report.Checkpoint.LastRejectID)
+		report := wait()
+		requireEachSum(t, table, 1)
+		assert.Equal(t, []int{1, 1, 1, 1}, batchWidths(t, table))
+		assert.EqualValues(t, 40, report.Checkpoint.Rejects)
+		assert.EqualValues(t, 40, report.Checkpoint.LastRejectID)
+	})
 }
 
 func TestAKeyThatIsReusedInAnotherGroupAppliesOnce(t *testing.T) {
-	in := apptest.New(t, apptest.Postgres)
-	all := newMeeting(4)
-	table := declareWide(in.Start(inGroups(4), all.attend), "")
-	for k := range 40 {
-		table.Write(fmt.Sprintf(`{"k": "k%d", "n": 1}`, k), "Idempotency-Key", "same")
-	}
-	wait := updateInBackground(t, table)
-	all.await(t)
-	close(all.open)
+	apptest.EachServer(t, func(t *testing.T, in *apptest.Install) {
+		all := newMeeting(4)
+		table := declareWide(in.Start(inGroups(4), all.attend), "")
+		for k := range 40 {
+			table.Write(fmt.Sprintf(`{"k": "k%d", "n": 1}`, k), "Idempotency-Key", "same")
+		}
+		wait := updateInBackground(t, table)
+		all.await(t)
+		close(all.open)
 
-	report := wait()
-	assert.EqualValues(t, 39, report.Rejected)
-	assert.EqualValues(t, 1, report.Rows.Inserted)
+		report := wait()
+		assert.EqualValues(t, 39, report.Rejected)
+		assert.EqualValues(t, 1, report.Rows.Inserted)
+	})
 }
 
 func TestGroupsDropRepeatedIDsAndKeys(t *testing.T) {
-	in := apptest.New(t, apptest.Postgres)
-	server := in.Start(inGroups(4), func(o *apptest.Options) { o.Service.Budget = apply.Budget{Bytes: 1 << 10, Time: 5 * time.Second} })
-	stream := server.DeclareStream("s", `{"id": "id", "partitions": 4, "partition_by": "k"}`)
-	table := server.Declare("t", strings.Replace(fourPartitions, `"partitions": 4`, `"stream": "s"`, 1))
-	for range 2 {
-		stream.Write(addToKeys(1), "Idempotency-Key", "first")
-		stream.Write(addToKeys(7))
-		stream.Update()
-	}
-	requireEachSum(t, table, 1)
-	assert.Greater(t, len(batchWidths(t, stream)), 4)
-	assert.NotContains(t, batchWidths(t, stream), 4)
+	apptest.EachServer(t, func(t *testing.T, in *apptest.Install) {
+		server := in.Start(inGroups(4), func(o *apptest.Options) { o.Service.Budget = apply.Budget{Bytes: 1 << 10, Time: 5 * time.Second} })
+		stream := server.DeclareStream("s", `{"id": "id", "partitions": 4, "partition_by": "k"}`)
+		table := server.Declare("t", strings.Replace(fourPartitions, `"partitions": 4`, `"stream": "s"`, 1))
+		for range 2 {
+			stream.Write(addToKeys(1), "Idempotency-Key", "first")
+			stream.Write(addToKeys(7))
+			stream.Update()
+		}
+		requireEachSum(t, table, 1)
+		assert.Greater(t, len(batchWidths(t, stream)), 4)
+		assert.NotContains(t, batchWidths(t, stream), 4)
+	})
+}
+
+// awaitStreamWaiter returns once a transaction is waiting for the groups of the stream "t" to end.
+func awaitStreamWaiter(t *testing.T, in *apptest.Install) {
+	// InnoDB shares a row with nobody new while another waits to have it alone.
+	fenceIsSkipped := "SELECT count(*) = 0 FROM " + in.Own("fences") + " WHERE name = 't' "
+	query := in.Pick(apptest.ByDatabase{
+		"postgres": `SELECT count(*) > 0 FROM pg_locks JOIN pg_database d ON d.oid = database
+			WHERE locktype = 'advisory' AND NOT granted AND datname = current_database()`,
+		"oracle-mysql": fenceIsSkipped + "FOR SHARE SKIP LOCKED",
+		"mariadb":      fenceIsSkipped + "LOCK IN SHARE MODE SKIP LOCKED",
+	})
+	until(t, true, func() (waiting bool) {
+		require.NoError(t, in.SQL.QueryRowContext(t.Context(), query).Scan(&waiting))
+		return waiting
+	})
 }
 
 func TestAPauseWaitsForGroupsAndStopsTheRest(t *testing.T) {
-	in := apptest.New(t, apptest.Postgres)
-	two := newMeeting(2)
-	table := declareWide(in.Start(inGroups(2), two.attend), "")
-	other := in.Start().Table("t")
-	table.Write(addToKeys(1))
-	wait := updateInBackground(t, table)
-	two.await(t)
+	apptest.EachServer(t, func(t *testing.T, in *apptest.Install) {
+		two := newMeeting(2)
+		table := declareWide(in.Start(inGroups(2), two.attend), "")
+		other := in.Start().Table("t")
+		table.Write(addToKeys(1))
+		wait := updateInBackground(t, table)
+		two.await(t)
 
-	var pausing sync.WaitGroup
-	pausing.Go(func() {
-		_, err := other.Server.Service.Admin.SetPaused(t.Context(), "t", nil, true)
-		assert.NoError(t, err)
+		var pausing sync.WaitGroup
+		pausing.Go(func() {
+			_, err := other.Server.Service.Admin.SetPaused(t.Context(), "t", nil, true)
+			assert.NoError(t, err)
+		})
+		awaitStreamWaiter(t, in)
+		close(two.open)
+		pausing.Wait()
+
+		assert.False(t, wait().Complete)
+		assert.Equal(t, []int{1, 1}, batchWidths(t, table))
+		other.Do(http.StatusOK, http.MethodPost, "/resume", "")
+		other.Update()
+		requireEachSum(t, table, 1)
 	})
-	in.Exec(`DO $$ BEGIN
-		FOR i IN 1..3000 LOOP
-			EXIT WHEN EXISTS (SELECT FROM pg_locks JOIN pg_database d ON d.oid = database
-				WHERE locktype = 'advisory' AND NOT granted AND datname = current_database());
-			PERFORM pg_sleep(0.01);
-		END LOOP;
-	END $$`)
-	close(two.open)
-	pausing.Wait()
-
-	assert.False(t, wait().Complete)
-	assert.Equal(t, []int{1, 1}, batchWidths(t, table))
-	other.Do(http.StatusOK, http.MethodPost, "/resume", "")
-	other.Update()
-	requireEachSum(t, table, 1)
 }
 
 func TestAServerThatLosesTheTurnTakesTheFreeGroups(t *testing.T) {
 	testenv.Slow(t)
-	in := apptest.New(t, apptest.Postgres)
-	table := declareWide(in.Start(inGroups(1)), `, "auto_update": {"at_depth": 4}`)
-	// The test plays a server that keeps taking the turn, and applies nothing.
-	claim := func() {
-		tx, err := table.Server.DB.Begin(t.Context(), "t")
-		require.NoError(t, err)
-		defer tx.Release()
-		tx.Checkpoint.LastClaim = time.Now()
-		require.NoError(t, tx.Commit(t.Context()))
-	}
-	table.Write(addToKeys(1))
-	require.Eventually(t, func() bool {
-		claim()
-		return len(batchWidths(t, table)) == 4
-	}, 30*time.Second, 10*time.Millisecond)
-	requireEachSum(t, table, 1)
+	apptest.EachServer(t, func(t *testing.T, in *apptest.Install) {
+		table := declareWide(in.Start(inGroups(1)), `, "auto_update": {"at_depth": 4}`)
+		// The test plays a server that keeps taking the turn, and applies nothing.
+		claim := func() {
+			tx, err := table.Server.DB.Begin(t.Context(), "t")
+			require.NoError(t, err)
+			defer tx.Release()
+			tx.Checkpoint.LastClaim = time.Now()
+			require.NoError(t, tx.Commit(t.Context()))
+		}
+		table.Write(addToKeys(1))
+		require.Eventually(t, func() bool {
+			claim()
+			return len(batchWidths(t, table)) == 4
+		}, 30*time.Second, 10*time.Millisecond)
+		requireEachSum(t, table, 1)
+	})
 }
 
 func TestHelpKeepsToBounds(t *testing.T) {
-	in := apptest.New(t, apptest.Postgres)
-	table := declareWide(in.Start(inGroups(1)), "")
-	table.Write(addToKeys(1))
+	apptest.EachServer(t, func(t *testing.T, in *apptest.Install) {
+		table := declareWide(in.Start(inGroups(1)), "")
+		table.Write(addToKeys(1))
 
-	table.Server.Service.Updater.Help(t.Context(), "t", update.Options{MaxRecords: 1})
-	assert.Empty(t, batchWidths(t, table))
-	table.Server.Service.Updater.Help(t.Context(), "t", update.Options{})
-	requireEachSum(t, table, 1)
+		table.Server.Service.Updater.Help(t.Context(), "t", update.Options{MaxRecords: 1})
+		assert.Empty(t, batchWidths(t, table))
+		table.Server.Service.Updater.Help(t.Context(), "t", update.Options{})
+		requireEachSum(t, table, 1)
+	})
 }
 
 func TestOnlyIndependentRowsAreUpdatedInGroups(t *testing.T) {
-	const plain = "CREATE TABLE t (k text PRIMARY KEY, other int, n bigint); "
+	// KEY_TYPE stands for keyType.
+	const plain = "CREATE TABLE t (k KEY_TYPE PRIMARY KEY, other int, n bigint); "
+	const hashed = "CREATE TABLE t (k KEY_TYPE PRIMARY KEY, n bigint) PARTITION BY "
 	for _, test := range []struct {
 		name, setup, fields string
-		groups              bool
+		// only lists the databases that the case is for, if not all.
+		only   string
+		groups bool
 	}{
-		{name: "a plain index", setup: plain + "CREATE INDEX ON t (n)", groups: true},
-		{name: "a partitioned table", groups: true, setup: `CREATE TABLE t (k text PRIMARY KEY, n bigint) PARTITION BY HASH (k);
-			CREATE TABLE t0 PARTITION OF t FOR VALUES WITH (MODULUS 1, REMAINDER 0)`},
-		{name: "a unique index", setup: plain + "CREATE UNIQUE INDEX ON t (other)"},
-		{name: "a unique expression", setup: plain + "CREATE UNIQUE INDEX ON t (lower(k))"},
-		{name: "an exclusion", setup: plain + "ALTER TABLE t ADD EXCLUDE (other WITH =)"},
-		{name: "a self-reference", setup: plain + "ALTER TABLE t ADD parent text REFERENCES t"},
-		{name: "a child", setup: plain + "CREATE TABLE child (k text REFERENCES t)"},
-		{name: "a trigger", setup: plain + "CREATE TRIGGER s BEFORE UPDATE ON t FOR EACH ROW EXECUTE FUNCTION suppress_redundant_updates_trigger()"},
+		{name: "a plain index", setup: plain + "CREATE INDEX i ON t (n)", groups: true},
+		{name: "a partitioned table", only: "postgres", groups: true,
+			setup: hashed + "HASH (k); CREATE TABLE t0 PARTITION OF t FOR VALUES WITH (MODULUS 1, REMAINDER 0)"},
+		{name: "a table partitioned by key", only: "mysql", groups: true, setup: hashed + "KEY (k) PARTITIONS 2"},
+		{name: "a unique index", setup: plain + "CREATE UNIQUE INDEX i ON t (other)"},
+		{name: "a unique expression", only: "postgres,oracle-mysql", setup: plain + "CREATE UNIQUE INDEX i ON t ((lower(k)))"},
+		{name: "a unique prefix", only: "mysql", setup: plain + "CREATE UNIQUE INDEX i ON t (k(8))"},
+		{name: "an exclusion", only: "postgres", setup: plain + "ALTER TABLE t ADD EXCLUDE (other WITH =)"},
+		{name: "a self-reference", setup: plain + "ALTER TABLE t ADD parent KEY_TYPE, ADD FOREIGN KEY (parent) REFERENCES t (k)"},
+		{name: "a child", setup: plain + "CREATE TABLE child (k KEY_TYPE, FOREIGN KEY (k) REFERENCES t (k))"},
+		{name: "a trigger function", only: "postgres",
+			setup: plain + "CREATE TRIGGER s BEFORE UPDATE ON t FOR EACH ROW EXECUTE FUNCTION suppress_redundant_updates_trigger()"},
+		{name: "a trigger", only: "mysql", setup: plain + "CREATE TRIGGER s BEFORE UPDATE ON t FOR EACH ROW SET NEW.other = 1"},
 		{name: "its own ids", setup: plain, fields: `, "id": "id"`},
 	} {
-		t.Run(test.name, func(t *testing.T) {
-			in := apptest.New(t, apptest.Postgres)
-			in.Exec(test.setup)
-			table := declareWide(in.Start(inGroups(2)), test.fields)
-			table.Write(addToKeys(1))
-			assert.EqualValues(t, 40, table.Update().Get("rows.inserted").Int())
-			assert.Equal(t, test.groups, len(batchWidths(t, table)) == 4)
-		})
+		for _, stack := range []apptest.Stack{apptest.Postgres, apptest.MySQL, apptest.MariaDB} {
+			if test.only != "" && !stack.Is(test.only) {
+				continue
+			}
+			t.Run(stack.Name+"/"+test.name, func(t *testing.T) {
+				in := apptest.New(t, stack)
+				in.Exec(strings.ReplaceAll(test.setup, "KEY_TYPE", keyType(in)))
+				table := declareWide(in.Start(inGroups(2)), test.fields)
+				table.Write(addToKeys(1))
+				assert.EqualValues(t, 40, table.Update().Get("rows.inserted").Int())
+				assert.Equal(t, test.groups, len(batchWidths(t, table)) == 4)
+			})
+		}
 	}
 }
 
 func TestAnotherProducersRecordIsAppliedSerially(t *testing.T) {
-	in := apptest.New(t, apptest.Postgres)
-	table := declareWide(in.Start(inGroups(4)), "")
-	for p := range 4 {
-		require.NoError(t, in.Queue.Append(t.Context(), in.Namespace+".t", []queue.Record{{Partition: p, Value: []byte(addToKeys(1))}}))
-	}
-	table.Update()
-	requireEachSum(t, table, 4)
-	assert.Equal(t, []int{4}, batchWidths(t, table))
+	apptest.EachServer(t, func(t *testing.T, in *apptest.Install) {
+		table := declareWide(in.Start(inGroups(4)), "")
+		for p := range 4 {
+			require.NoError(t, in.Queue.Append(t.Context(), in.Namespace+".t", []queue.Record{{Partition: p, Value: []byte(addToKeys(1))}}))
+		}
+		table.Update()
+		requireEachSum(t, table, 4)
+		assert.Equal(t, []int{4}, batchWidths(t, table))
+	})
 }
 
 func TestASmallBacklogTakesOneTransaction(t *testing.T) {
-	table := declareWide(apptest.New(t, apptest.Postgres).Start(), "")
-	table.Write(addToKeys(1))
-	table.Update()
-	assert.Equal(t, []int{4}, batchWidths(t, table))
+	apptest.EachServer(t, func(t *testing.T, in *apptest.Install) {
+		table := declareWide(in.Start(), "")
+		table.Write(addToKeys(1))
+		table.Update()
+		assert.Equal(t, []int{4}, batchWidths(t, table))
+	})
 }
 
 // A group's batch ends early once it holds very many keys, and must not pass the records that it has not read.
 func TestGroupsApplyMoreKeyedRecordsThanOneBatchTakes(t *testing.T) {
 	testenv.Slow(t)
 	const keyed = 40_000
-	in := apptest.New(t, apptest.Postgres)
-	server := in.Start(inGroups(2))
-	table := declareWide(server, "")
-	revision := server.Service.Catalog.Cached("t").Revision
-	records := []queue.Record{{Partition: 1, Value: []byte(`{"k": "b", "n": 1}`), Revision: revision}}
-	for i := range keyed {
-		records = append(records, queue.Record{Value: []byte(`{"k": "a", "n": 1}`), Revision: revision, IdempotencyKey: fmt.Sprint(i)})
-	}
-	require.NoError(t, in.Queue.Append(t.Context(), in.Namespace+".t", records))
+	apptest.EachServer(t, func(t *testing.T, in *apptest.Install) {
+		server := in.Start(inGroups(2))
+		table := declareWide(server, "")
+		revision := server.Service.Catalog.Cached("t").Revision
+		records := []queue.Record{{Partition: 1, Value: []byte(`{"k": "b", "n": 1}`), Revision: revision}}
+		for i := range keyed {
+			records = append(records, queue.Record{Value: []byte(`{"k": "a", "n": 1}`), Revision: revision, IdempotencyKey: fmt.Sprint(i)})
+		}
+		require.NoError(t, in.Queue.Append(t.Context(), in.Namespace+".t", records))
 
-	table.Update()
-	assert.JSONEq(t, fmt.Sprintf(`[{"k": "a", "n": %d}, {"k": "b", "n": 1}]`, keyed), table.Rows())
-	assert.GreaterOrEqual(t, len(batchWidths(t, table)), 3)
-	assert.NotContains(t, batchWidths(t, table), 4)
+		table.Update()
+		assert.JSONEq(t, fmt.Sprintf(`[{"k": "a", "n": %d}, {"k": "b", "n": 1}]`, keyed), table.Rows())
+		assert.GreaterOrEqual(t, len(batchWidths(t, table)), 3)
+		assert.NotContains(t, batchWidths(t, table), 4)
+	})
 }
 
 // The groups of one stream can take all of a server's slots, so they must not keep those while the stream is locked.
 func TestALockedStreamHoldsUpNoOtherStreamsGroups(t *testing.T) {
-	in := apptest.New(t, apptest.Postgres)
-	server := in.Start(inGroups(checkpoint.MaxGroupTransactions))
-	locked := server.Declare("t", strings.Replace(fourPartitions, `"partitions": 4`, `"partitions": 16, "unknown_fields": "ignore"`, 1))
-	free := server.Declare("u", apptest.With(fourPartitions, `"unknown_fields": "ignore"`))
-	locked.Write(addToKeys(1))
-	tx, err := server.DB.Begin(t.Context(), "t") // The test plays another server.
-	require.NoError(t, err)
-	defer tx.Release()
+	apptest.EachServer(t, func(t *testing.T, in *apptest.Install) {
+		server := in.Start(inGroups(checkpoint.MaxGroupTransactions))
+		locked := server.Declare("t", strings.Replace(fourPartitions, `"partitions": 4`, `"partitions": 16, "unknown_fields": "ignore"`, 1))
+		free := server.Declare("u", apptest.With(fourPartitions, `"unknown_fields": "ignore"`))
+		locked.Write(addToKeys(1))
+		tx, err := server.DB.Begin(t.Context(), "t") // The test plays another server.
+		require.NoError(t, err)
+		defer tx.Release()
 
-	wait := updateInBackground(t, locked)
-	const rounds = 3
-	for range rounds {
-		free.Write(addToKeys(1))
-		free.Update()
-	}
-	require.NoError(t, tx.Commit(t.Context()), "the other stream waited until the lock's holder was evicted")
-	assert.True(t, wait().Complete)
-	requireEachSum(t, locked, 1)
-	requireEachSum(t, free, rounds)
+		wait := updateInBackground(t, locked)
+		const rounds = 3
+		for range rounds {
+			free.Write(addToKeys(1))
+			free.Update()
+		}
+		require.NoError(t, tx.Commit(t.Context()), "the other stream waited until the lock's holder was evicted")
+		assert.True(t, wait().Complete)
+		requireEachSum(t, locked, 1)
+		requireEachSum(t, free, rounds)
+	})
 }

@@ -10,15 +10,15 @@ import (
 
 // stopInside returns a table whose only record, of 5 writes under a key, has had 2 of them applied.
 func stopInside(in *apptest.Install, name string) apptest.Table {
-	in.Exec("CREATE TABLE " + name + " (k text PRIMARY KEY, n bigint)")
+	in.Exec("CREATE TABLE " + name + " (k " + keyType(in) + " PRIMARY KEY, n bigint)")
 	table := in.Start(smallBatches).Declare(name, `{"columns": [{"name": "n", "merge": "sum"}]}`)
 	spread(table, 5, "Idempotency-Key", "once")
 	// An error that is no row's fault stops the update at the third write.
-	if in.Is("postgres") {
-		in.Exec("CREATE TRIGGER stop BEFORE INSERT ON " + name + " FOR EACH ROW WHEN (NEW.k = '2') EXECUTE FUNCTION suppress_redundant_updates_trigger()")
-	} else {
-		in.Exec("CREATE TRIGGER stop BEFORE INSERT ON " + name + " WHEN NEW.k = '2' BEGIN SELECT RAISE(ROLLBACK, 'no'); END")
-	}
+	in.Exec("CREATE TRIGGER stop BEFORE INSERT ON " + name + " " + in.Pick(apptest.ByDatabase{
+		"sqlite":   "WHEN NEW.k = '2' BEGIN SELECT RAISE(ROLLBACK, 'no'); END",
+		"postgres": "FOR EACH ROW WHEN (NEW.k = '2') EXECUTE FUNCTION suppress_redundant_updates_trigger()",
+		"mysql":    "FOR EACH ROW IF NEW.k = '2' THEN CALL no_such_procedure(); END IF",
+	}))
 	table.Do(503, post, "/update", "")
 	in.Exec("DROP TRIGGER stop" + map[bool]string{true: " ON " + name}[in.Is("postgres")])
 	return table

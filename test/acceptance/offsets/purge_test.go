@@ -37,6 +37,11 @@ func TestAPurgeRemovesAllButTheRows(t *testing.T) {
 			require.NoError(t, in.SQL.QueryRowContext(t.Context(), "SELECT min(table_name) || max(table_name) FROM "+in.Own(own)).Scan(&names))
 			assert.Equal(t, "otherother", names, own)
 		}
+		if in.Is("mysql") {
+			var drafts int
+			require.NoError(t, in.SQL.QueryRowContext(t.Context(), "SELECT count(*) FROM "+in.Own("drafts")).Scan(&drafts))
+			assert.Zero(t, drafts, "a declaration that commits leaves no draft for a purge to erase")
+		}
 
 		table = server.Declare("t", apptest.Counter)
 		assert.Equal(t, `["ok",0,0]`, table.Get("/depth").Get("[state,depth,rejects]").Raw)

@@ -115,7 +115,7 @@ func TestTailsAreLimited(t *testing.T) {
 
 func TestMergedIsTheRangeAlone(t *testing.T) {
 	apptest.EachStack(t, func(t *testing.T, in *apptest.Install) {
-		in.Exec("CREATE TABLE words (word text PRIMARY KEY, count bigint DEFAULT 7, seen timestamp DEFAULT CURRENT_TIMESTAMP)")
+		in.Exec("CREATE TABLE words (word " + keyType(in) + " PRIMARY KEY, count bigint DEFAULT 7, seen timestamp DEFAULT CURRENT_TIMESTAMP)")
 		table := in.Start().Declare("words", `{"columns": [{"name": "count", "merge": "sum"}, {"name": "seen", "merge": "max"}]}`)
 		table.Write(`{"word":"to","count":100}`)
 		table.Update()

@@ -51,7 +51,7 @@ func TestTheDatabaseOverrulesACopyOfTheCatalog(t *testing.T) {
 func TestLiftingAStopKeepsTheMeaningOfRecordsWithoutARevision(t *testing.T) {
 	apptest.EachStack(t, func(t *testing.T, in *apptest.Install) {
 		const definition = `{"columns": [{"name": "n", "merge": %q}%s]}`
-		in.Exec("CREATE TABLE t (k text PRIMARY KEY, n integer, unused integer); INSERT INTO t VALUES ('a', 10, 0)")
+		in.Exec("CREATE TABLE t (k " + keyType(in) + " PRIMARY KEY, n integer, unused integer); INSERT INTO t VALUES ('a', 10, 0)")
 		table := in.Start().Declare("t", fmt.Sprintf(definition, "sum", `, {"name": "unused"}`))
 		require.NoError(t, in.Queue.Append(t.Context(), topic(table), []queue.Record{{Value: []byte(`{"k":"a","n":1}`)}}))
 		in.Exec("ALTER TABLE t DROP COLUMN unused")
@@ -106,10 +106,10 @@ func TestADiscardRefusesLimitsInItsBody(t *testing.T) {
 
 func TestAStartKeepsAStopThatItsDefinitionIgnores(t *testing.T) {
 	apptest.EachStack(t, func(t *testing.T, in *apptest.Install) {
-		in.Exec("CREATE TABLE t (k text PRIMARY KEY, n integer, old integer)")
+		in.Exec("CREATE TABLE t (k " + keyType(in) + " PRIMARY KEY, n integer, old integer)")
 		server := in.Start()
 		changed := server.Declare("t", `{"ops": ["merge"], "columns": [{"name": "n"}, {"name": "old"}]}`)
-		in.Exec("DROP TABLE t; CREATE TABLE t (k text PRIMARY KEY, n integer, needed integer NOT NULL)")
+		in.Exec("DROP TABLE t; CREATE TABLE t (k " + keyType(in) + " PRIMARY KEY, n integer, needed integer NOT NULL)")
 		start := func(columns ...string) error {
 			d := table.Definition{Name: "t"}
 			for _, name := range columns {

@@ -115,7 +115,8 @@ func TestAWithdrawnTableIsUpdatedUntilItIsEmpty(t *testing.T) {
 
 func TestAChildFindsItsParentInAWithdrawnTable(t *testing.T) {
 	apptest.EachDatabase(t, func(t *testing.T, in *apptest.Install) {
-		in.Exec("CREATE TABLE parent (id integer PRIMARY KEY); CREATE TABLE child (id integer PRIMARY KEY REFERENCES parent)")
+		in.Exec("CREATE TABLE parent (id integer PRIMARY KEY)")
+		in.Exec("CREATE TABLE child (id integer PRIMARY KEY, FOREIGN KEY (id) REFERENCES parent (id))")
 		server := in.Start()
 		parent, child := server.Declare("parent", `{}`), server.Declare("child", `{}`)
 		addLate := lagging(t, parent)

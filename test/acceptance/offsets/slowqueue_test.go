@@ -48,7 +48,8 @@ func TestAnUpdateHoldsNoLockWhileTheQueueIsSilent(t *testing.T) {
 func TestOrphansThatNoTableCanHelpDoNotCostAReadForEachPartition(t *testing.T) {
 	const partitions, orphans = 16, 100
 	apptest.EachStack(t, func(t *testing.T, in *apptest.Install) {
-		in.Exec("CREATE TABLE parent (id bigint PRIMARY KEY); CREATE TABLE t (k bigint PRIMARY KEY, p bigint REFERENCES parent)")
+		in.Exec("CREATE TABLE parent (id bigint PRIMARY KEY)")
+		in.Exec("CREATE TABLE t (k bigint PRIMARY KEY, p bigint, FOREIGN KEY (p) REFERENCES parent (id))")
 		q := new(faultyQueue)
 		table := in.Start(q.install).Declare("t", fmt.Sprintf(`{"all_columns": true, "partitions": %d}`, partitions))
 		var writes strings.Builder
