@@ -209,6 +209,8 @@ var (
 	qualifiedName = regexp.MustCompile(` for (?:column )?` + inBackticks + `\.` + inBackticks + `(?:\.` + inBackticks + `)?$`)
 	// rowNumber is a row's place in mergeq's statement, which means nothing to the write's author.
 	rowNumber = regexp.MustCompile(` at row \d+$`)
+	// quotedValue matches a message that quotes the value which it is about, and captures the text on both sides of that.
+	quotedValue = regexp.MustCompile(`(?s)^([^'"]*(?:value|string)):? '(?:.*'( (?:for column|for function|from) .*)|.*)$`)
 )
 
 func unescapeBackticks(name string) string { return strings.ReplaceAll(name, "``", "`") }
@@ -233,8 +235,10 @@ func foreignKeyRefusal(e *gomysql.MySQLError) error {
 	return refusal(backend.ForeignKey, e, reason+": `"+match[3]+"`", unescapeBackticks(match[2]))
 }
 
+// valueRefusal leaves out the value, which a trigger may have read from another table.
 func valueRefusal(e *gomysql.MySQLError) error {
 	reason := rowNumber.ReplaceAllString(e.Message, "")
+	reason = quotedValue.ReplaceAllString(reason, "$1$2")
 	if e.Number == erResultOutOfRange {
 		reason, _, _ = strings.Cut(reason, " in '") // The rest is the expression, which may be a trigger's.
 	}

@@ -11,15 +11,18 @@ import (
 )
 
 const faultyTables = `
-	CREATE TABLE parent (secret_id int PRIMARY KEY);
+	CREATE TABLE parent (secret_id int PRIMARY KEY, word varchar(20));
 	CREATE TABLE t (k int PRIMARY KEY, must int NOT NULL, short varchar(2), tiny tinyint unsigned, day date, doc json,
 		narrow varchar(9) CHARACTER SET utf8mb3, mood enum('ok'), once varchar(9) UNIQUE, stock int CHECK (stock >= 0),
 		parent int, share int AS (10 DIV (must - 7)) STORED, FOREIGN KEY (parent) REFERENCES parent (secret_id));
 	CREATE TRIGGER veto BEFORE UPDATE ON t FOR EACH ROW BEGIN
 		IF NEW.must = 45 THEN SIGNAL SQLSTATE '45000' SET MESSAGE_TEXT = 'vetoed', MYSQL_ERRNO = 1213; END IF;
 		IF NEW.must = 46 THEN SIGNAL SQLSTATE 'U0001' SET MESSAGE_TEXT = 'vetoed'; END IF;
+		IF NEW.must = 47 THEN SET NEW.stock = (SELECT word FROM parent); END IF;
+		IF NEW.must = 48 THEN SET NEW.stock = (SELECT word + 1 FROM parent); END IF;
+		IF NEW.must = 49 THEN SET NEW.day = (SELECT word FROM parent); END IF;
 	END;
-	INSERT INTO parent VALUES (1);
+	INSERT INTO parent VALUES (1, 'it''s secret');
 	INSERT INTO t (k, must, once, parent) VALUES (1, 0, 'secret', 1), (2, 0, NULL, NULL)`
 
 func TestOnlyARowsFaultIsARefusal(t *testing.T) {
@@ -49,6 +52,9 @@ func TestOnlyARowsFaultIsARefusal(t *testing.T) {
 			"DELETE FROM parent":                          backend.ForeignKey,
 			"UPDATE t SET must = 45":                      backend.Trigger,
 			"UPDATE t SET must = 46":                      backend.Trigger,
+			"UPDATE t SET must = 47":                      backend.OwnValues,
+			"UPDATE t SET must = 48":                      backend.OwnValues,
+			"UPDATE t SET must = 49":                      backend.OwnValues,
 		} {
 			var refusal *backend.Refusal
 			require.ErrorAs(t, run(statement), &refusal, statement)
@@ -59,10 +65,11 @@ func TestOnlyARowsFaultIsARefusal(t *testing.T) {
 				assert.Equal(t, "t", refusal.Table)
 			}
 		}
+		assert.Regexp(t, "Incorrect integer value for column .*stock", run("UPDATE t SET must = 47"))
 		for _, statement := range []string{"UPDATE t SET gone = 1", "DELETE FROM gone"} {
 			assert.ErrorIs(t, run(statement), table.ErrSchemaChanged)
 		}
-		for _, statement := range []string{"SELECT k FROM t a, t b", "UPDATE t SET", "INSERT INTO parent VALUES (1, 2)"} {
+		for _, statement := range []string{"SELECT k FROM t a, t b", "UPDATE t SET", "INSERT INTO parent VALUES (1, 2, 3)"} {
 			assert.NotErrorAs(t, run(statement), new(*backend.Refusal), statement)
 		}
 	})
