@@ -244,7 +244,9 @@ func (l *Ledger) erase(ctx context.Context, tables []backend.OwnTable, limit int
 			return false, fmt.Errorf("database: erase: %w", err)
 		}
 		if from == backend.Rejects {
-			l.Checkpoint.Rejects -= count
+			if err := l.noteRejectsDeleted(ctx, count); err != nil {
+				return false, err
+			}
 		}
 		if count == int64(limit) {
 			done = false

@@ -66,27 +66,15 @@ func (l *Ledger) AddRejects(ctx context.Context, rejects []Reject) error {
 		if r.LogID == "" {
 			r.LogID = l.Checkpoint.LogID
 		}
-		if limiter, ok := l.session.Session.(backend.ValueLimiter); ok {
-			r.cutToFit(limiter)
+		head, err := l.session.splitReject(ctx, l.Name, *r)
+		if err != nil {
+			return err
 		}
-		rows[i] = r.row(l.Name)
+		rows[i] = head.row(l.Name)
 	}
 	l.Checkpoint.Rejects += int64(len(rejects))
 	_, err := l.rows.Store(ctx, l.session.own.rejects, table.Changes{Inserted: rows})
 	return err
-}
-
-// cutToFit shortens what the database could not store, and says so in the error. Such a reject would stop its stream.
-func (r *Reject) cutToFit(limiter backend.ValueLimiter) {
-	limit, setting := limiter.MaxValueBytes()
-	// The error needs room for the note below, and for row to escape each of its bytes.
-	if room := limit / 8; len(r.Error) > room {
-		r.Error = r.Error[:room] + "…"
-	}
-	if len(r.Write) > limit {
-		r.Error += fmt.Sprintf(" (only the first %d of the write's %d bytes are kept, because of the database's %s)", limit, len(r.Write), setting)
-		r.Write = r.Write[:limit]
-	}
 }
 
 func (r *Reject) row(stream string) table.Row {
@@ -119,8 +107,13 @@ func (s timeScanner) Scan(value any) error {
 	return nil
 }
 
-func (s *session) collectRejects(ctx context.Context, query backend.Statement) ([]Reject, error) {
-	return backend.Collect(ctx, s, scanReject, query.SQL, query.Args...)
+// collectRejects runs a query that selects some of a stream's rejects, and returns them whole.
+func (s *session) collectRejects(ctx context.Context, filter backend.RejectFilter, query backend.Statement) ([]Reject, error) {
+	rejects, err := backend.Collect(ctx, s, scanReject, query.SQL, query.Args...)
+	if err != nil || filter.Settled {
+		return rejects, err
+	}
+	return rejects, s.joinRejectTails(ctx, filter.Stream, rejects)
 }
 
 func rejectPage(limit int) backend.RejectPage {
@@ -149,14 +142,22 @@ func (l *Ledger) removeRejects(ctx context.Context, filter backend.RejectFilter)
 	if err != nil {
 		return 0, fmt.Errorf("database: remove rejects: %w", err)
 	}
+	return count, l.noteRejectsDeleted(ctx, count)
+}
+
+// noteRejectsDeleted follows each statement that deletes open rejects.
+func (l *Ledger) noteRejectsDeleted(ctx context.Context, count int64) error {
+	if count == 0 {
+		return nil
+	}
 	l.Checkpoint.Rejects -= count
-	return count, nil
+	return l.session.pruneRejectTails(ctx, l.Name)
 }
 
 // Rejects returns the first page of the IDs [first, last]: up to limit rejects, and at least one if there is any.
 func (l *Ledger) Rejects(ctx context.Context, first, last int64, limit int) ([]Reject, error) {
 	filter := backend.RejectFilter{Stream: l.Name, Range: &RejectRange{First: first, Last: last}}
-	return l.session.collectRejects(ctx, l.session.sql.SelectRejectPage(filter, rejectPage(limit)))
+	return l.session.collectRejects(ctx, filter, l.session.sql.SelectRejectPage(filter, rejectPage(limit)))
 }
 
 // RejectPageEnd returns the last ID of a range's first page, or of the range if it has no reject.
@@ -170,7 +171,7 @@ func (l *Ledger) RejectPageEnd(ctx context.Context, ids RejectRange) (int64, err
 func (r *LedgerReader) RejectsOf(ctx context.Context, origin Origin, limit int) (page []Reject, total int64, err error) {
 	s := r.session
 	filter := backend.RejectFilter{Stream: r.Name, Origin: &origin}
-	page, err = s.collectRejects(ctx, s.sql.SelectRejectPage(filter, rejectPage(limit)))
+	page, err = s.collectRejects(ctx, filter, s.sql.SelectRejectPage(filter, rejectPage(limit)))
 	if err != nil || len(page) == 0 {
 		return nil, 0, err
 	}
@@ -219,7 +220,7 @@ func (db *DB) rejects(ctx context.Context, filter backend.RejectFilter, limit in
 		}
 		page := filter
 		page.Range = &RejectRange{First: filter.Range.First, Last: end}
-		return s.collectRejects(ctx, s.sql.SelectRejects(page))
+		return s.collectRejects(ctx, page, s.sql.SelectRejects(page))
 	})
 }
 

@@ -156,7 +156,7 @@ func (r *LedgerReader) loadCorrections(ctx context.Context, outcomes []Outcome) 
 		return nil
 	}
 	filter := backend.RejectFilter{Stream: r.Name, Settled: true, IDs: slices.Collect(maps.Keys(byID))}
-	settled, err := r.session.collectRejects(ctx, r.session.sql.SelectRejects(filter))
+	settled, err := r.session.collectRejects(ctx, filter, r.session.sql.SelectRejects(filter))
 	if err != nil {
 		return fmt.Errorf("database: read corrections: %w", err)
 	}

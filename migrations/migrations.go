@@ -28,7 +28,8 @@
 // It has an index by stream and age, and rejects has one by stream and record_offset. Those two and dedup_pages
 // must have their columns in the order above. The table pairing has exactly one row, at first an empty text.
 //
-// MySQL also has fences [name], whose rows stand in for PostgreSQL's advisory locks.
+// MySQL also has fences [name], whose rows stand in for PostgreSQL's advisory locks, and
+// reject_tails [table_name, id, piece], which holds the ends of long writes.
 package migrations
 
 import (

@@ -6,7 +6,7 @@
 // the text of the statements that package database runs itself, so that has no SQL of its own. The SQL
 // that begins a transaction and takes the stream's lock is the Engine's. What only some
 // databases can do is in optional interfaces of a Session: [Collator], [ConstraintChecker], [Pipeliner],
-// [RowSecurity], [ValueLimiter] and [Surveyor]. An Engine may also be a [GroupConnector].
+// [RejectSplitter], [RowSecurity] and [Surveyor]. An Engine may also be a [GroupConnector].
 //
 // docs/architecture.md has the steps to add a database, and package migrations lists mergeq's own tables.
 package backend
@@ -226,10 +226,17 @@ type Pipeliner interface {
 	Pipeline(ctx context.Context, statements []Statement) (last int, err error)
 }
 
-// A ValueLimiter is a Session that may be unable to store a value as large as a record of the queue.
-type ValueLimiter interface {
-	// MaxValueBytes returns the size of the largest value that Rows can store, and the name of the setting that says so.
-	MaxValueBytes() (limit int, setting string)
+// RejectHeadBytes is how much of its write a reject's row holds, if the Session is a RejectSplitter. The rest is its tail.
+const RejectHeadBytes = 1 << 20
+
+// A RejectSplitter is a Session that may be unable to store a value as large as a record of the queue.
+// It keeps the tails of open rejects apart from their rows, and its Dialect counts them in a page's size.
+type RejectSplitter interface {
+	AddRejectTail(ctx context.Context, stream string, id int64, tail string) error
+	// RejectTail returns "" if the reject has none.
+	RejectTail(ctx context.Context, stream string, id int64) (string, error)
+	// PruneRejectTails deletes the tails of the stream's rejects that have been deleted.
+	PruneRejectTails(ctx context.Context, stream string) error
 }
 
 // RowSecurity is a Session whose database can hide rows from its user, with no error.

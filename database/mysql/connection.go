@@ -61,6 +61,8 @@ type connection struct {
 	flavor    *flavor
 	zone      *time.Location
 	maxPacket int
+	// durabilityRisk is the setting under which the server can lose a commit, or "".
+	durabilityRisk string
 	// userLock is a name that only this connection holds. Unlike its ID, that cannot be another's after a restart or a failover.
 	userLock string
 
@@ -100,7 +102,7 @@ func (c *connector) connectPlain(ctx context.Context) (plainConnection, error) {
 
 func (c *connection) setUp(ctx context.Context) error {
 	// A LIMIT overrides sql_select_limit.
-	server, err := selectRow(ctx, c.plainConnection, "SELECT concat(@@version), @@max_allowed_packet LIMIT 1")
+	server, err := selectRow(ctx, c.plainConnection, "SELECT concat(@@version), @@max_allowed_packet, "+selectDurability+" LIMIT 1")
 	if err != nil {
 		return err
 	}
@@ -109,6 +111,7 @@ func (c *connection) setUp(ctx context.Context) error {
 		return err
 	}
 	c.maxPacket = int(server[1].(int64))
+	c.durabilityRisk = durabilityRisk(server[2].(int64), server[3].(int64) != 0, server[4].(int64))
 	settings := fmt.Sprintf("%s, %s, %s; DO GET_LOCK('%s', 0)", fixSettings, c.flavor.settings, idleSettings(c.flavor), c.userLock)
 	return c.refreshZone(ctx, c.plainConnection, settings)
 }
@@ -254,7 +257,12 @@ func (c *connection) query(run func() (driver.Rows, error)) (driver.Rows, error)
 
 // ExecContext implements driver.ExecerContext.
 func (c *connection) ExecContext(ctx context.Context, query string, args []driver.NamedValue) (driver.Result, error) {
-	return c.exec(ctx, func() (driver.Result, error) { return c.plainConnection.ExecContext(ctx, query, args) })
+	result, err := c.exec(ctx, func() (driver.Result, error) { return c.plainConnection.ExecContext(ctx, query, args) })
+	if len(args) > 0 && errors.Is(err, gomysql.ErrPktTooLarge) {
+		// The driver finds that arguments fit in the text without counting what follows the last. It has sent nothing.
+		return nil, driver.ErrSkip
+	}
+	return result, err
 }
 
 // QueryContext implements driver.QueryerContext.

@@ -250,10 +250,10 @@ func rejectCondition(filter backend.RejectFilter) (string, []any) {
 func rejectSizes(filter backend.RejectFilter, condition string, page backend.RejectPage) string {
 	return fmt.Sprintf(`SELECT id, size FROM (
 		SELECT id, size, sum(size) OVER (ORDER BY id) - size AS bytes_before FROM (
-			SELECT id, %d + length(%s) + length(error) AS size
-			FROM %s WHERE %s ORDER BY id LIMIT %d
+			SELECT id, %d + %s + length(error) AS size
+			FROM %s r WHERE %s ORDER BY id LIMIT %d
 		) candidates
-	) summed WHERE bytes_before < %d`, page.Overhead, quote("write"), rejectTable(filter.Settled), condition, page.Limit, page.Bytes)
+	) summed WHERE bytes_before < %d`, page.Overhead, writeLength(filter.Settled), rejectTable(filter.Settled), condition, page.Limit, page.Bytes)
 }
 
 func (d *dialect) KeepDiscarded(filter backend.RejectFilter, logID string) backend.Statement {

@@ -9,7 +9,8 @@
 // locks last as long as a connection, so a proxy must not share one between clients.
 //
 // url.go reads the URL and its TLS options, dialect.go has the statements on mergeq's own tables, and
-// errors.go decides whether an error is a row's fault.
+// errors.go decides whether an error is a row's fault. rejecttails.go stores writes that are longer than
+// a packet, and durability.go warns of a server that can lose commits.
 package mysql
 
 import (
@@ -45,6 +46,8 @@ type Engine struct {
 	dialect  *dialect
 	// collations holds each *collation that has been probed, by name.
 	collations sync.Map
+	// warned has a key for each risk to durability that has been logged.
+	warned sync.Map
 }
 
 // Open returns an engine whose own tables have names that start with _namespace_. It does not connect.

@@ -15,7 +15,6 @@ import (
 	"mergeq/database/backend"
 	"mergeq/database/databasetest"
 	"mergeq/database/mysql"
-	"mergeq/queue"
 	"mergeq/table"
 	"mergeq/test/harness"
 	"mergeq/test/testenv"
@@ -199,31 +198,6 @@ func TestAReasonNamesNothingOfAnotherTable(t *testing.T) {
 		}
 		assert.Contains(s, reason(9, 1), "own_unique")
 		assert.Contains(s, reason(9, 0), "own_check")
-	})
-}
-
-func TestNoRejectIsTooLargeToStore(t *testing.T) {
-	onEachSite(t, func(s *site) {
-		db := database.New(s.engine)
-		// Escaping doubles these bytes. Only the second is more than MariaDB's default packet.
-		request, record := strings.Repeat("'\x00", table.MaxWriteBytes/2), strings.Repeat("\\", queue.MaxValue)
-		tx, err := db.Begin(s.Context(), "stream")
-		require.NoError(s, err)
-		defer tx.Release()
-		at := time.Unix(1, 0)
-		require.NoError(s, tx.AddRejects(s.Context(), []database.Reject{{QueuedAt: at, Write: request, Error: request}, {QueuedAt: at, Write: record}}))
-
-		first, err := tx.Rejects(s.Context(), 1, 2, 10)
-		require.NoError(s, err)
-		require.Len(s, first, 1)
-		assert.True(s, first[0].Write == request)
-		second, err := tx.Rejects(s.Context(), 2, 2, 10)
-		require.NoError(s, err)
-		if s.flavor == harness.FlavorMariaDB {
-			record = record[:16<<20]
-			assert.Contains(s, second[0].Error, "only the first 16777216 of the write's 25165824 bytes are kept")
-		}
-		assert.True(s, second[0].Write == record)
 	})
 }
 

@@ -63,8 +63,6 @@ type session struct {
 	constraintNames map[string][]string
 }
 
-var _ backend.ValueLimiter = (*session)(nil)
-
 // Connect implements backend.Connector.
 func (e *Engine) Connect(ctx context.Context) (backend.Session, error) {
 	s, err := e.connect(ctx)
@@ -85,6 +83,7 @@ func (e *Engine) connectFrom(ctx context.Context, pool *sql.DB) (*session, error
 	s := &session{Conn: conn, engine: e, constraintNames: map[string][]string{}}
 	err = s.withConnection(func(c *connection) error {
 		s.flavor, s.zone, s.maxPacket = c.flavor, c.zone, c.maxPacket
+		e.warnOnce(ctx, c.durabilityRisk)
 		return nil
 	})
 	return s, err
@@ -182,11 +181,6 @@ func (e *Engine) Write(ctx context.Context, statement backend.Statement) (int64,
 func (s *session) Lock(ctx context.Context, stream string) error {
 	_, err := s.ExecContext(ctx, s.engine.dialect.expand(lockEntry), stream)
 	return err
-}
-
-// MaxValueBytes implements backend.ValueLimiter.
-func (s *session) MaxValueBytes() (limit int, setting string) {
-	return s.maxPacket, "max_allowed_packet"
 }
 
 // Release implements backend.Session.

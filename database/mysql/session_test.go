@@ -19,6 +19,7 @@ import (
 
 	"mergeq/database"
 	"mergeq/database/backend"
+	"mergeq/test/harness"
 	"mergeq/test/testenv"
 )
 
@@ -305,4 +306,15 @@ func TestACutAroundCommitIsAnUnknownOutcome(t *testing.T) {
 			tx.Release()
 		}
 	})
+}
+
+func TestAnArgumentThatAlmostFillsAPacketIsSent(t *testing.T) {
+	s := newSite(t, harness.FlavorMariaDB, testenv.MariaDB(t)) // The fault would be the driver's, and this server's packet is the smaller.
+	s.exec("CREATE TABLE docs (body longtext, note text)")
+	packet, err := strconv.Atoi(s.ask(s.app, "SELECT @@max_allowed_packet"))
+	require.NoError(t, err)
+	session := s.begin("stream")
+	_, err = session.ExecContext(t.Context(), "INSERT INTO docs VALUES (?, '"+strings.Repeat("n", 200)+"')", strings.Repeat("x", packet-100))
+	require.NoError(t, err)
+	require.Equal(t, strconv.Itoa(packet-100), s.ask(session, "SELECT length(body) FROM docs"))
 }

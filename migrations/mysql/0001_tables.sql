@@ -47,6 +47,15 @@ CREATE TABLE IF NOT EXISTS own.rejects (
     KEY by_record (table_name, record_partition, record_offset, write_index)
 ) ENGINE = InnoDB ROW_FORMAT = DYNAMIC CHARACTER SET utf8mb4 COLLATE binary_collation;
 
+-- The rest of a write that is too long for its row of rejects, in pieces that each fit a packet.
+CREATE TABLE IF NOT EXISTS own.reject_tails (
+    table_name varchar(255) NOT NULL,
+    id         bigint NOT NULL,
+    piece      integer NOT NULL,
+    data       longblob NOT NULL,
+    PRIMARY KEY (table_name, id, piece)
+) ENGINE = InnoDB ROW_FORMAT = DYNAMIC CHARACTER SET utf8mb4 COLLATE binary_collation;
+
 -- A shared stream's rejects that were retried or discarded, while their records are in the log.
 CREATE TABLE IF NOT EXISTS own.settled_rejects LIKE own.rejects;
 
