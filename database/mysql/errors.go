@@ -1,9 +1,11 @@
 package mysql
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"regexp"
 	"slices"
 	"strings"
@@ -250,6 +252,24 @@ func valueRefusal(e *gomysql.MySQLError) error {
 		tableName = unescapeBackticks(match[2])
 	}
 	return refusal(backend.OwnValues, e, reason, tableName)
+}
+
+// isOutOfNumbers reports whether a statement that left the primary key to AUTO_INCREMENT failed because that is used up.
+// MySQL then repeats its last number, and reports a duplicate. Every new row would fail alike, so it is no row's fault.
+func isOutOfNumbers(t *table.Table, columns []int, err error) bool {
+	e, ok := errors.AsType[*gomysql.MySQLError](err)
+	if !ok || errorNumber(err) != erDuplicate || len(t.Shape.PrimaryKey) != 1 {
+		return false
+	}
+	key := t.Shape.Field(t.Shape.PrimaryKey[0])
+	if key == nil || !key.Identity || slices.Contains(columnNames(t, columns), key.Name) {
+		return false
+	}
+	last := uint64(math.MaxUint64) >> (64 - cmp.Or(key.Bits, 64))
+	if !key.Unsigned {
+		last /= 2
+	}
+	return e.Message == fmt.Sprintf("Duplicate entry '%d' for key '%s.PRIMARY'", last, nameOf(t.Shape).table)
 }
 
 // bareName matches the name of a column, an index or a constraint in a reason that does not say which table that is in.

@@ -301,3 +301,17 @@ func TestOutagesAndFailoversPass(t *testing.T) {
 		require.NoError(t, begin())
 	})
 }
+
+func TestAUsedUpAutoIncrementIsNoRowsFault(t *testing.T) {
+	onEachSite(t, func(s *site) {
+		s.exec("CREATE TABLE t (id tinyint AUTO_INCREMENT PRIMARY KEY, k int NOT NULL UNIQUE); INSERT INTO t VALUES (127, 0)")
+		db := database.New(s.engine)
+		insert := func(id table.Value, k int64) error {
+			return s.store(db, "t", table.Changes{Inserted: []table.Row{{id, table.N(k)}}})
+		}
+		err := insert(table.Value{State: table.Absent}, 1)
+		require.Error(s, err)
+		assert.NotErrorAs(s, err, new(*database.Refusal))
+		assert.ErrorAs(s, insert(table.N(127), 1), new(*database.Refusal), "the write chose the number")
+	})
+}

@@ -160,6 +160,9 @@ func (s *session) writeParts(ctx context.Context, t *table.Table, columns []int,
 			// The caller then tries fewer rows at a time.
 			return total, &backend.Refusal{Fault: backend.Trigger, Reason: "a trigger's cascade removed another row of the statement"}
 		}
+		if isOutOfNumbers(t, columns, err) {
+			return total, fmt.Errorf("the table's AUTO_INCREMENT is used up: give its column a wider type: %w", err)
+		}
 		if err != nil {
 			return total, s.classifyIn(ctx, t.Shape, err)
 		}
