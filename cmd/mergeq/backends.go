@@ -12,6 +12,7 @@ import (
 
 	"mergeq/database"
 	"mergeq/database/mysql"
+	"mergeq/database/mysql/mysqlurl"
 	"mergeq/database/postgres"
 	"mergeq/database/sqlite"
 	"mergeq/offsetstore"
@@ -112,10 +113,10 @@ func (f *backEndFlags) chooseDatabase(dir string) (databaseChoice, error) {
 			locate: func() ([]string, string, error) { return postgres.Locate(f.Database) },
 		}, nil
 
-	case mysql.IsURL(f.Database):
+	case mysqlurl.IsURL(f.Database):
 		return databaseChoice{
 			open:   func() (database.Engine, error) { return mysql.Open(f.Database, f.Namespace) },
-			locate: func() ([]string, string, error) { return mysql.Locate(f.Database) },
+			locate: func() ([]string, string, error) { return mysqlurl.Locate(f.Database) },
 		}, nil
 
 	case strings.HasPrefix(f.Database, "sqlite:") && f.Database != "sqlite:":

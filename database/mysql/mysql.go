@@ -8,7 +8,7 @@
 // user's rows (session.go). One for a group of partitions shares the fence (group.go). Settings and user
 // locks last as long as a connection, so a proxy must not share one between clients.
 //
-// url.go reads the URL and its TLS options, dialect.go has the statements on mergeq's own tables, and
+// Package mysqlurl reads the URL and its TLS options, dialect.go has the statements on mergeq's own tables, and
 // errors.go decides whether an error is a row's fault. rejecttails.go stores writes that are longer than
 // a packet, and durability.go warns of a server that can lose commits.
 package mysql
@@ -26,6 +26,7 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"mergeq/database/backend"
+	"mergeq/database/mysql/mysqlurl"
 	"mergeq/migrations"
 )
 
@@ -55,11 +56,7 @@ func Open(url, namespace string) (*Engine, error) {
 	if len(namespace) > maxNamespace {
 		return nil, fmt.Errorf("the namespace starts the names of tables, so on MySQL and MariaDB it can have at most %d characters", maxNamespace)
 	}
-	address, err := parseURL(url)
-	if err != nil {
-		return nil, err
-	}
-	config, err := address.driverConfig()
+	config, err := driverConfig(url)
 	if err != nil {
 		return nil, err
 	}
@@ -72,7 +69,22 @@ func Open(url, namespace string) (*Engine, error) {
 		return nil, errors.Join(err, db.Close())
 	}
 	ddl.SetMaxIdleConns(0)
-	return &Engine{db: db, ddl: ddl, config: config, database: address.database, dialect: &dialect{prefix: "_" + namespace + "_"}}, nil
+	return &Engine{db: db, ddl: ddl, config: config, database: config.DBName, dialect: &dialect{prefix: "_" + namespace + "_"}}, nil
+}
+
+// driverConfig adds what the engine relies on to what the URL says.
+func driverConfig(url string) (*gomysql.Config, error) {
+	config, err := mysqlurl.DriverConfig(url)
+	if err != nil {
+		return nil, err
+	}
+	config.ConnectionAttributes = "program_name:mergeq"
+	config.Logger = &gomysql.NopLogger{} // What fails is returned too.
+	config.MaxAllowedPacket = 0          // The driver asks the server.
+	config.ClientFoundRows = true
+	config.InterpolateParams = true
+	config.MultiStatements = true
+	return config, nil
 }
 
 func openPool(config *gomysql.Config) (*sql.DB, error) {

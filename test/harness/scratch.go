@@ -11,6 +11,8 @@ import (
 	"github.com/go-sql-driver/mysql"
 	"github.com/jackc/pgx/v5"
 	"github.com/redis/go-redis/v9"
+
+	"mergeq/database/mysql/mysqlurl"
 )
 
 // UniqueName returns a name that nothing else has, fit for a database, a namespace, a topic or a table.
@@ -24,25 +26,23 @@ func CreateDatabase(ctx context.Context, server, name string) (string, error) {
 		return "", err
 	}
 	exec := ExecPostgres
-	if isMySQL(server) {
+	if mysqlurl.IsURL(server) {
 		exec = ExecMySQL
 	}
 	if err := exec(ctx, server, "CREATE DATABASE "+name); err != nil {
 		return "", err
 	}
-	address.Path = name
+	address.Path = "/" + name
 	return address.String(), nil
 }
 
 // DropDatabase removes a database if it exists, even while it is in use.
 func DropDatabase(ctx context.Context, server, name string) error {
-	if isMySQL(server) {
+	if mysqlurl.IsURL(server) {
 		return dropMySQLDatabase(ctx, server, name)
 	}
 	return ExecPostgres(ctx, server, "DROP DATABASE IF EXISTS "+name+" WITH (FORCE)")
 }
-
-func isMySQL(address string) bool { return strings.HasPrefix(address, "mysql:") }
 
 // ExecPostgres runs a statement on a connection of its own.
 func ExecPostgres(ctx context.Context, address, statement string) error {
@@ -70,18 +70,12 @@ func DeleteRedisKeys(ctx context.Context, server, namespace string) error {
 }
 
 // OpenMySQL returns a pool of connections to a mysql:// URL, with the server's own settings, as an application has.
-// One call may hold several statements. The URL's query is ignored. Any modes are added to sql_mode.
+// It reads the URL as the engine does. One call may hold several statements. Any modes are added to sql_mode.
 func OpenMySQL(address string, modes ...string) (*sql.DB, error) {
-	parsed, err := url.Parse(address)
+	config, err := mysqlurl.DriverConfig(address)
 	if err != nil {
 		return nil, err
 	}
-	config := mysql.NewConfig()
-	config.Net = "tcp"
-	config.Addr = parsed.Host
-	config.User = parsed.User.Username()
-	config.Passwd, _ = parsed.User.Password()
-	config.DBName = strings.TrimPrefix(parsed.Path, "/")
 	config.MultiStatements = true
 	if len(modes) > 0 {
 		config.Params = map[string]string{"sql_mode": "concat(@@sql_mode, '," + strings.Join(modes, ",") + "')"}

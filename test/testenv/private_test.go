@@ -6,6 +6,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"mergeq/database/mysql/mysqlurl"
 	"mergeq/test/harness"
 	"mergeq/test/testenv"
 )
@@ -39,13 +40,27 @@ func TestPrivateMySQL(t *testing.T) {
 	})
 }
 
+func TestAScratchDatabaseIsMadeThroughTheURLsSocket(t *testing.T) {
+	testenv.EachFlavor(t, func(t *testing.T, flavor harness.Flavor) {
+		server := testenv.PrivateMySQL(t, flavor, harness.MySQLOptions{})
+		url, err := harness.CreateDatabase(t.Context(), server.URL("")+"?socket="+server.Socket(), "scratch")
+		require.NoError(t, err)
+		var found string
+		const query = "SELECT concat(database(), ' ', user())" // A client over TCP would be at 127.0.0.1.
+		require.NoError(t, testenv.ConnectMySQL(t, url).QueryRowContext(t.Context(), query).Scan(&found))
+		require.Equal(t, "scratch mergeq@localhost", found)
+	})
+}
+
 func TestADatabaseIsDroppedThoughItIsInUse(t *testing.T) {
 	testenv.EachFlavor(t, func(t *testing.T, flavor harness.Flavor) {
 		ctx := t.Context()
 		url := testenv.FlavorDatabase(t, flavor)
 		_, err := testenv.ConnectMySQL(t, url).ExecContext(ctx, "CREATE TABLE t (n int); BEGIN; INSERT INTO t VALUES (1)")
 		require.NoError(t, err)
-		require.NoError(t, harness.DropDatabase(ctx, testenv.FlavorServer(t, flavor), filepath.Base(url)))
+		_, name, err := mysqlurl.Locate(url)
+		require.NoError(t, err)
+		require.NoError(t, harness.DropDatabase(ctx, testenv.FlavorServer(t, flavor), name))
 		require.ErrorContains(t, harness.ExecMySQL(ctx, url, "DO 0"), "Unknown database")
 	})
 }

@@ -1,4 +1,6 @@
-package mysql
+// Package mysqlurl reads a mysql:// URL and its TLS options. It imports nothing of mergeq's, so that the test harness
+// can reach a server exactly as the engine does.
+package mysqlurl
 
 import (
 	"cmp"
@@ -64,6 +66,22 @@ func Locate(url string) (servers []string, database string, err error) {
 		return nil, "", err
 	}
 	return []string{a.server}, a.database, nil
+}
+
+// DriverConfig returns the driver's settings for what a URL says, and reads the files that it names.
+// The others have the driver's defaults, so no local file can be loaded.
+func DriverConfig(url string) (*gomysql.Config, error) {
+	a, err := parseURL(url)
+	if err != nil {
+		return nil, err
+	}
+	config := gomysql.NewConfig()
+	config.User, config.Passwd = a.user, a.password
+	config.Net, config.Addr, config.DBName = a.network, a.server, a.database
+	config.Timeout = a.timeout
+	config.AllowFallbackToPlaintext = a.sslMode == sslPreferred
+	config.TLS, err = a.tlsConfig()
+	return config, err
 }
 
 func parseURL(text string) (*address, error) {
@@ -161,24 +179,6 @@ func (a *address) defaultSSLMode() string {
 	default:
 		return sslPreferred
 	}
-}
-
-// driverConfig reads the files that the address names. The driver's default stands that no local file can be loaded.
-func (a *address) driverConfig() (*gomysql.Config, error) {
-	config := gomysql.NewConfig()
-	config.User, config.Passwd = a.user, a.password
-	config.Net, config.Addr, config.DBName = a.network, a.server, a.database
-	config.Timeout = a.timeout
-	config.ConnectionAttributes = "program_name:mergeq"
-	config.Logger = &gomysql.NopLogger{} // What fails is returned too.
-	config.MaxAllowedPacket = 0          // The driver asks the server.
-	config.ClientFoundRows = true
-	config.InterpolateParams = true
-	config.MultiStatements = true
-	config.AllowFallbackToPlaintext = a.sslMode == sslPreferred
-	var err error
-	config.TLS, err = a.tlsConfig()
-	return config, err
 }
 
 // tlsConfig returns nil if TLS is disabled.
