@@ -28,7 +28,7 @@ func TestALimitedTokenOpensNoMoreOfATarget(t *testing.T) {
 	testenv.Slow(t)
 	apptest.EachDatabase(t, func(t *testing.T, in *apptest.Install) {
 		const narrow = `{"target": "users", "ops": ["update"], "columns": [{"name": "seen", "merge": "max"}]}`
-		in.Exec("CREATE TABLE users (id integer PRIMARY KEY, password_hash text UNIQUE, seen integer)")
+		in.Exec("CREATE TABLE users (id integer PRIMARY KEY, password_hash varchar(60) UNIQUE, seen integer)")
 		admin, limited := withLimited(t, in, "seen,users,own")
 		admin.Declare("seen", narrow)
 		seen := limited.Table("seen")
@@ -64,7 +64,8 @@ func TestALimitedTokenOpensNoMoreOfATarget(t *testing.T) {
 
 func TestALimitedTokenDoesNotReachThroughAForeignKey(t *testing.T) {
 	apptest.EachDatabase(t, func(t *testing.T, in *apptest.Install) {
-		in.Exec("CREATE TABLE parent (id integer PRIMARY KEY, salary integer); CREATE TABLE child (id integer PRIMARY KEY, parent integer REFERENCES parent)")
+		in.Exec(`CREATE TABLE parent (id integer PRIMARY KEY, salary integer);
+			CREATE TABLE child (id integer PRIMARY KEY, parent integer, FOREIGN KEY (parent) REFERENCES parent (id))`)
 		admin, limited := withLimited(t, in, "child")
 		clock := func(later time.Duration) string { return time.Now().UTC().Add(later).Format("15:04") }
 		parent := admin.Declare("parent", fmt.Sprintf(`{"all_columns": true, "auto_update": {"every": "1s", "windows": [{"from": %q, "to": %q}]}}`, clock(2*time.Hour), clock(3*time.Hour)))

@@ -12,11 +12,15 @@ import (
 
 	"mergeq/test/apptest"
 	"mergeq/test/harness"
+	"mergeq/test/testenv"
 )
 
 func TestAFillOutlastsAKill(t *testing.T) {
 	t.Run("embedded", func(t *testing.T) { killDuringAFill(t, nil) })
 	t.Run("kafka+redis+postgres", func(t *testing.T) { killDuringAFill(t, fullStack(t)) })
+	testenv.EachFlavor(t, func(t *testing.T, flavor harness.Flavor) {
+		killDuringAFill(t, []string{"MERGEQ_DATABASE=" + testenv.FlavorDatabase(t, flavor)})
+	})
 }
 
 func killDuringAFill(t *testing.T, env []string) {

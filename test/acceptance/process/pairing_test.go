@@ -143,6 +143,39 @@ func TestSecondQueueOnOneDatabaseIsRefused(t *testing.T) {
 	first.requireCount(t, 2)
 }
 
+func TestMySQLStaysPairedAcrossAKillAndARestart(t *testing.T) {
+	t.Parallel()
+	testenv.EachFlavor(t, func(t *testing.T, flavor harness.Flavor) {
+		database, dir := testenv.FlavorDatabase(t, flavor), t.TempDir()
+		s := startCounting(t, "--database", database, "--data-dir", dir)
+		s.count(t)
+		s.Kill()
+		require.NoError(t, s.Start(t.Context()))
+		s.requireCount(t, 2)
+		s.count(t)
+		s.stop()
+
+		message := requireRefusal(t, "--database", database, "--data-dir", t.TempDir())
+		require.Contains(t, message, "the database belongs with another queue")
+		require.Contains(t, message, databaseName(t, database))
+		require.NotContains(t, message, "@", "no credentials are shown")
+		otherFlags := []string{"--database", testenv.FlavorDatabase(t, flavor), "--data-dir", dir}
+		require.Contains(t, requireRefusal(t, otherFlags...), "the queue belongs with another database")
+
+		s = serve(t, nil, "--database", database, "--data-dir", dir)
+		s.requireCount(t, 3)
+		s.stop()
+		var stored int
+		require.NoError(t, testenv.ConnectMySQL(t, database).QueryRowContext(t.Context(), "SELECT n FROM t").Scan(&stored))
+		require.Equal(t, 3, stored)
+
+		require.Contains(t, adopt(t, otherFlags...), "They now belong together")
+		adopted := serve(t, nil, otherFlags...)
+		adopted.call(t, 201, put, counterPath, apptest.Counter)
+		adopted.requireCount(t, 3)
+	})
+}
+
 func TestPostgresRestoredInPlaceCatchesUp(t *testing.T) {
 	t.Parallel()
 	in := apptest.New(t, apptest.Full)

@@ -15,7 +15,7 @@ func TestALateTableGetsWhatTheOthersGot(t *testing.T) {
 	fromEarliest := apptest.With(totals, `"start": "earliest"`)
 
 	apptest.EachStack(t, func(t *testing.T, in *apptest.Install) {
-		in.Exec("CREATE TABLE strict (k text PRIMARY KEY, n bigint CHECK (n < 100))")
+		in.Exec("CREATE TABLE strict (k varchar(20) PRIMARY KEY, n bigint CHECK (n < 100))")
 		server := in.Start()
 		stream := server.DeclareStream("s", `{"id": "id", "on_invalid": "reject"}`)
 		early := server.Declare("early", totals)

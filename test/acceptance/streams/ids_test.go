@@ -50,7 +50,7 @@ func TestARejectKeepsItsID(t *testing.T) {
 	for _, mode := range []string{"queue", "direct"} {
 		t.Run(mode, func(t *testing.T) {
 			apptest.EachDatabase(t, func(t *testing.T, in *apptest.Install) {
-				in.Exec("CREATE TABLE t (k text PRIMARY KEY, n bigint CHECK (n >= 0))")
+				in.Exec("CREATE TABLE t (k varchar(20) PRIMARY KEY, n bigint CHECK (n >= 0))")
 				table := in.Start().Declare("t", `{"id": "id", "unknown_fields": "ignore", "mode": "`+mode+`", `+idTotals+`}`)
 				for _, body := range []string{`{"id":1,"k":"a","n":-1}`, `{"id":2,"k":"a","n":10}{"id":1,"k":"a","n":-1}`} {
 					_, err := table.Server.Try(http.MethodPost, table.Path("/writes"), body)

@@ -223,7 +223,12 @@ func runAgainstModel(t *testing.T, in *apptest.Install, scenario modelScenario) 
 		T: t, modelScenario: scenario, server: in.Start(), random: rand.New(rand.NewPCG(scenario.seed, 0)),
 		model: streamModel{partitioned: scenario.partitioned, seen: map[string]bool{}, quota: map[string]int{}},
 	}
-	in.Exec(fmt.Sprintf("CREATE TABLE quota (who text PRIMARY KEY, total bigint CHECK (total < %d))", modelQuota))
+	// A stream with partitions needs keys that have one spelling each.
+	key := in.Pick(apptest.ByDatabase{
+		"sqlite": "text", "postgres": "text",
+		"oracle-mysql": "varchar(20) COLLATE utf8mb4_0900_bin", "mariadb": "varchar(20) COLLATE utf8mb4_nopad_bin",
+	})
+	in.Exec(fmt.Sprintf("CREATE TABLE quota (who %s PRIMARY KEY, total bigint CHECK (total < %d))", key, modelQuota))
 	r.declare()
 	lateJoinsAt := requests/3 + r.random.IntN(requests/2)
 	if !r.filling {

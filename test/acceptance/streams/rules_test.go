@@ -49,7 +49,8 @@ func TestAnExistingTableNeedsAStateColumnAndNeverRestartsSilently(t *testing.T) 
 		assert.EqualValues(t, 2, old.Update().Get("rejected").Int())
 		assert.Contains(t, old.Get("/rejects").Get("rejects.0.error").String(), `"m_state" is null`)
 
-		in.Exec("UPDATE old SET m_state = (SELECT u_state FROM old WHERE k = 2) WHERE k = 3")
+		// MySQL reads the table that it updates only through a copy, which the LIMIT makes.
+		in.Exec("UPDATE old SET m_state = (SELECT u_state FROM (SELECT u_state FROM old WHERE k = 2 LIMIT 1) other) WHERE k = 3")
 		old.Write(`{"k": 3, "m": 5}{"k": 1, "$op": "set", "m": 3}{"k": 1, "m": 4}`)
 		assert.EqualValues(t, 1, old.Update().Get("rejected").Int())
 		assert.Contains(t, old.Get("/rejects").Get("rejects.2.error").String(), "is damaged")

@@ -18,7 +18,7 @@ func summing(keyField, fields string) string {
 
 func TestAConstraintOfOneTableKeepsAWriteFromAll(t *testing.T) {
 	apptest.EachStack(t, func(t *testing.T, in *apptest.Install) {
-		in.Exec("CREATE TABLE b (k text PRIMARY KEY, n bigint CHECK (n < 100))")
+		in.Exec("CREATE TABLE b (k varchar(20) PRIMARY KEY, n bigint CHECK (n < 100))")
 		server := in.Start()
 		stream := server.DeclareStream("s", `{}`)
 		a, b := server.Declare("a", summing("x", "")), server.Declare("b", summing("y", ""))
@@ -33,8 +33,8 @@ func TestAConstraintOfOneTableKeepsAWriteFromAll(t *testing.T) {
 
 func TestAChildTableMayComeBeforeItsParent(t *testing.T) {
 	apptest.EachDatabase(t, func(t *testing.T, in *apptest.Install) {
-		in.Exec(`CREATE TABLE parent (k text PRIMARY KEY, n bigint);
-			CREATE TABLE child (k text PRIMARY KEY REFERENCES parent, n bigint)`)
+		in.Exec(`CREATE TABLE parent (k varchar(20) PRIMARY KEY, n bigint);
+			CREATE TABLE child (k varchar(20) PRIMARY KEY, n bigint, FOREIGN KEY (k) REFERENCES parent (k))`)
 		server := in.Start()
 		stream := server.DeclareStream("s", `{}`)
 		child, parent := server.Declare("child", summing("x", "")), server.Declare("parent", summing("y", ""))
@@ -48,8 +48,8 @@ func TestAChildTableMayComeBeforeItsParent(t *testing.T) {
 
 func TestAnyTableOfAStreamMayWaitForAnotherStream(t *testing.T) {
 	apptest.EachDatabase(t, func(t *testing.T, in *apptest.Install) {
-		in.Exec(`CREATE TABLE parent (k text PRIMARY KEY, n bigint);
-			CREATE TABLE child (k text PRIMARY KEY REFERENCES parent, n bigint)`)
+		in.Exec(`CREATE TABLE parent (k varchar(20) PRIMARY KEY, n bigint);
+			CREATE TABLE child (k varchar(20) PRIMARY KEY, n bigint, FOREIGN KEY (k) REFERENCES parent (k))`)
 		server := in.Start()
 		stream := server.DeclareStream("s", `{}`)
 		server.Declare("a", summing("x", ""))

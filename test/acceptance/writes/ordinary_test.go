@@ -34,7 +34,7 @@ func TestHeadWorksWhereGetDoes(t *testing.T) {
 
 func TestADeclarationWarnsOfColumnsThatNoWriteCanFill(t *testing.T) {
 	apptest.EachDatabase(t, func(t *testing.T, in *apptest.Install) {
-		in.Exec("CREATE TABLE t (k text PRIMARY KEY, n bigint, created_at timestamp NOT NULL)")
+		in.Exec("CREATE TABLE t (k varchar(20) PRIMARY KEY, n bigint, created_at timestamp NOT NULL)")
 		table := in.Start().Table("t")
 		answer := table.Do(201, put, "", `{"columns": [{"name": "n"}]}`)
 		assert.Contains(t, answer.Get("warnings.0").String(), "created_at")
