@@ -18,10 +18,7 @@ import (
 func TestCluster(t *testing.T) {
 	t.Parallel()
 	st := start(t, stack.Cluster)
-	for _, c := range []struct {
-		name string
-		run  func(*trial)
-	}{
+	runTrials(t, st, []trialCase{
 		{"crash before the commit", crashBeforeCommit},
 		{"crash between the commit and Redis", crashAfterCommit},
 		{"wiped Redis", wipedRedis},
@@ -29,13 +26,7 @@ func TestCluster(t *testing.T) {
 		{"database down", databaseDown},
 		{"Redis down", redisDown},
 		{"brokers down", brokersDown},
-	} {
-		t.Run(c.name, func(t *testing.T) {
-			trial := newTrial(t, st)
-			c.run(trial)
-			trial.requireExact()
-		})
-	}
+	})
 	t.Run("seeded run", func(t *testing.T) {
 		require.NoError(t, st.Revive(t.Context()))
 		// These are slow, and have tests of their own.
@@ -98,7 +89,7 @@ func databaseDown(t *trial) {
 	t.write(running)
 	t.update(running)
 	require.NoError(t, t.AwaitCatalogCopy(t.Context(), string(t.table)))
-	t.Postgres.Crash()
+	t.DatabaseServer.Crash()
 	t.write(running)
 	require.NoError(t, restarted.Restart(t.Context()))
 	t.write(restarted)
@@ -114,7 +105,7 @@ func redisDown(t *trial) {
 	t.write(server)
 	t.requireDepth(server, 1)
 
-	t.Postgres.Crash()
+	t.DatabaseServer.Crash()
 	t.write(server)
 	t.requireUnknownDepth(server)
 }

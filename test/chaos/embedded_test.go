@@ -37,11 +37,11 @@ func TestEmbeddedSurvivesAFullDisk(t *testing.T) {
 
 func TestServerStartsFromTheCatalogInItsFolder(t *testing.T) {
 	t.Parallel()
-	trial := newTrial(t, start(t, stack.Layout{Servers: 1, Postgres: true}))
+	trial := newTrial(t, start(t, stack.Layout{Servers: 1, Database: stack.Postgres}))
 	server := trial.Servers[0]
 	trial.write(server)
 	require.NoError(t, trial.AwaitCatalogCopy(t.Context(), string(trial.table)))
-	trial.Postgres.Crash()
+	trial.DatabaseServer.Crash()
 	trial.write(server)
 	require.NoError(t, server.Restart(t.Context()))
 	trial.write(server)

@@ -42,10 +42,12 @@ func rollBackRedis(ctx context.Context, s *testbed) error {
 	return s.Redis.RollBack(ctx, snapshot)
 }
 
-func crashPostgres(ctx context.Context, s *testbed) error {
-	s.Postgres.Crash()
+func crashDatabase(ctx context.Context, s *testbed) error {
+	s.DatabaseServer.Crash()
 	return s.waitAWhile(ctx)
 }
+
+func shutDownDatabase(ctx context.Context, s *testbed) error { return s.DatabaseServer.ShutDown(ctx) }
 
 func cutAt(marker stack.Marker) func(context.Context, *testbed) error {
 	return func(ctx context.Context, s *testbed) error {
@@ -60,7 +62,7 @@ func cutAt(marker stack.Marker) func(context.Context, *testbed) error {
 
 // restoreBackup loses committed updates, and leaves Redis ahead of the database.
 func restoreBackup(ctx context.Context, s *testbed) error {
-	if err := s.Postgres.Backup(ctx); err != nil {
+	if err := s.DatabaseServer.Backup(ctx); err != nil {
 		return err
 	}
 	if err := s.traffic.AwaitService(ctx); err != nil {
@@ -69,7 +71,7 @@ func restoreBackup(ctx context.Context, s *testbed) error {
 	if err := s.waitAWhile(ctx); err != nil {
 		return err
 	}
-	return s.Postgres.Restore(ctx)
+	return s.DatabaseServer.Restore(ctx)
 }
 
 // restartInOutage requires every server, the restarted one too, to take writes without the database.
@@ -77,7 +79,7 @@ func restartInOutage(ctx context.Context, s *testbed) error {
 	if err := s.AwaitCatalogCopy(ctx, traffic.Tables[len(traffic.Tables)-1]); err != nil {
 		return err
 	}
-	s.Postgres.Crash()
+	s.DatabaseServer.Crash()
 	if err := s.anyServer().Restart(ctx); err != nil {
 		return err
 	}

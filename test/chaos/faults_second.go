@@ -14,7 +14,7 @@ import (
 var (
 	secondOnCluster = []fault{
 		{name: "second deployment, new database", weight: 2, inject: secondOnNewDatabase},
-		{name: "second deployment, copied database", weight: 1, inject: secondOnCopiedPostgres},
+		{name: "second deployment, copied database", weight: 1, inject: secondOnCopiedDatabase},
 	}
 	secondOnEmbedded = []fault{
 		{name: "second deployment, new queue", weight: 2, inject: secondOnNewQueue},
@@ -48,13 +48,13 @@ func secondOnCopiedSQLite(ctx context.Context, s *testbed) error {
 	return errors.Join(s.startRefused(ctx, second), second.Close())
 }
 
-// secondOnCopiedPostgres starts the second server before its database. It then cannot be refused
+// secondOnCopiedDatabase starts the second server before its database. It then cannot be refused
 // at its start, and runs beside the owner with the owner's own copy of the catalog.
-func secondOnCopiedPostgres(ctx context.Context, s *testbed) (err error) {
+func secondOnCopiedDatabase(ctx context.Context, s *testbed) (err error) {
 	if err := s.AwaitCatalogCopy(ctx, traffic.Tables[len(traffic.Tables)-1]); err != nil {
 		return err
 	}
-	second, err := s.SecondOnPostgresCopy(ctx)
+	second, err := s.SecondOnDatabaseCopy(ctx)
 	if err != nil {
 		return err
 	}
@@ -63,7 +63,7 @@ func secondOnCopiedPostgres(ctx context.Context, s *testbed) (err error) {
 		return err
 	}
 	_ = s.traffic.Intrude(ctx, second.Client()) // The audit checks what it did.
-	if err := second.Postgres.Start(ctx); err != nil {
+	if err := second.DatabaseServer.Start(ctx); err != nil {
 		return err
 	}
 	err = harness.Until(ctx, "the second deployment's refusal", func() bool {

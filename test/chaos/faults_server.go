@@ -95,8 +95,8 @@ func freezeUntilEvicted(ctx context.Context, s *testbed) error {
 	return errors.Join(err, server.Thaw())
 }
 
-func freezeInsideCopy(ctx context.Context, s *testbed) error {
-	held, err := s.Proxy.BreakAt(stack.InsideCopy).Wait(ctx)
+func freezeInsideInsert(ctx context.Context, s *testbed) error {
+	held, err := s.Proxy.BreakAt(stack.InsideInsert).Wait(ctx)
 	if err != nil {
 		return err
 	}
@@ -105,7 +105,7 @@ func freezeInsideCopy(ctx context.Context, s *testbed) error {
 	if err := server.Freeze(); err != nil {
 		return err
 	}
-	if err := s.AwaitStalledCopy(ctx); err != nil {
+	if err := s.AwaitStalledInsert(ctx); err != nil {
 		return err
 	}
 	err = takeOver(ctx, s.nextServer(server), traffic.Streams...)

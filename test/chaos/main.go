@@ -21,8 +21,9 @@ import (
 )
 
 type commands struct {
-	Stack   string `default:"cluster" enum:"cluster,embedded" help:"cluster: three servers, three Kafka brokers, Redis and PostgreSQL. embedded: one server alone."`
-	Program string `type:"existingfile" placeholder:"PATH" help:"A mergeq built with -tags crashpoints (default: build one)."`
+	Stack    string       `default:"cluster" enum:"cluster,embedded" help:"cluster: three servers, three Kafka brokers, Redis and a database server. embedded: one server alone."`
+	Database stack.Engine `default:"postgres" enum:"postgres,mysql,mariadb" help:"The cluster's database: ${enum}."`
+	Program  string       `type:"existingfile" placeholder:"PATH" help:"A mergeq built with -tags crashpoints (default: build one)."`
 
 	Faults   runCommand      `cmd:"" name:"run" default:"withargs" help:"Inject faults under load, then audit. This is the default."`
 	Soak     soakCommand     `cmd:"" help:"Run without faults, and fail if memory, goroutines or open files grow."`
@@ -47,7 +48,17 @@ func (c *commands) layout() stack.Layout {
 	if c.Stack == "embedded" {
 		return stack.Embedded
 	}
-	return stack.Cluster
+	layout := stack.Cluster
+	layout.Database = c.Database
+	return layout
+}
+
+// Validate is called by kong. It keeps a run from passing on another database than was asked for.
+func (c *commands) Validate() error {
+	if c.Stack == "embedded" && c.Database != stack.Cluster.Database {
+		return errors.New("--database is for the cluster: the embedded stack runs on SQLite")
+	}
+	return nil
 }
 
 // runOnNewStack runs an experiment on a new stack, whose folder it keeps after a failure.

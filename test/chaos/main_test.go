@@ -25,7 +25,7 @@ func TestMain(m *testing.M) {
 // configured their programs may be missing, so a test that needs one is skipped.
 func start(t *testing.T, layout stack.Layout) *stack.Stack {
 	t.Helper()
-	if layout.Postgres {
+	if layout.Database != "" {
 		testenv.Kafka(t)
 	}
 	st, err := stack.Start(t.Context(), testenv.Mergeq(t), t.TempDir(), layout)
@@ -37,7 +37,7 @@ func start(t *testing.T, layout stack.Layout) *stack.Stack {
 	return st
 }
 
-// rows are enough for an update to insert them with COPY.
+// rows are enough for an update on PostgreSQL to insert them with COPY.
 const rows = 200
 
 // A trial is a counter that knows what its sums must be.
@@ -54,6 +54,23 @@ func newTrial(t *testing.T, st *stack.Stack) *trial {
 	tr.revive()
 	require.NoError(t, tr.table.declare(t.Context(), st))
 	return tr
+}
+
+// A trialCase does something to a new trial, after which the sums must be exact.
+type trialCase struct {
+	name string
+	run  func(*trial)
+}
+
+func runTrials(t *testing.T, st *stack.Stack, cases []trialCase) {
+	t.Helper()
+	for _, c := range cases {
+		t.Run(c.name, func(t *testing.T) {
+			trial := newTrial(t, st)
+			c.run(trial)
+			trial.requireExact()
+		})
+	}
 }
 
 func (t *trial) revive() {

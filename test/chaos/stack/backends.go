@@ -2,11 +2,9 @@ package stack
 
 import (
 	"context"
-	"errors"
 	"fmt"
 
 	"github.com/confluentinc/confluent-kafka-go/v2/kafka"
-	"github.com/jackc/pgx/v5"
 	"github.com/redis/go-redis/v9"
 
 	"mergeq/test/harness"
@@ -97,25 +95,4 @@ func (r *Redis) RollBack(ctx context.Context, snapshot map[string]string) error 
 func (r *Redis) close() error {
 	r.Kill()
 	return r.conn.Close()
-}
-
-// AwaitStalledCopy waits until a PostgreSQL backend is inside COPY, waiting for its client.
-func (s *Stack) AwaitStalledCopy(ctx context.Context) error {
-	return s.awaitSession(ctx, "state = 'active' AND wait_event = 'ClientRead' AND query LIKE 'COPY %'")
-}
-
-// AwaitLockWaiter waits until one of PostgreSQL's transactions is blocked by another.
-func (s *Stack) AwaitLockWaiter(ctx context.Context) error {
-	return s.awaitSession(ctx, "wait_event_type = 'Lock'")
-}
-
-func (s *Stack) awaitSession(ctx context.Context, condition string) error {
-	return harness.Await(ctx, "a backend where "+condition, func(ctx context.Context) error {
-		conn, err := pgx.Connect(ctx, s.Postgres.URL(s.Postgres.Addr))
-		if err != nil {
-			return err
-		}
-		err = conn.QueryRow(ctx, "SELECT FROM pg_stat_activity WHERE "+condition).Scan()
-		return errors.Join(err, conn.Close(ctx))
-	})
 }

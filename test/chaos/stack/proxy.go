@@ -3,32 +3,50 @@ package stack
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
-	"strings"
+	"io"
+	"net"
+	"sync"
 	"sync/atomic"
-
-	"github.com/Shopify/toxiproxy/v2"
-	"github.com/Shopify/toxiproxy/v2/stream"
-	"github.com/Shopify/toxiproxy/v2/toxics"
-	"github.com/rs/zerolog"
 
 	"mergeq/test/harness"
 )
 
-// A Marker is some bytes on their way between a server and PostgreSQL.
-type Marker struct{ direction, text string }
+// A Marker is a point in the exchange between a server and the database. Each dialect says how to recognize it.
+type Marker string
 
 // The markers at which a connection can be held.
-var (
-	BeforeCommit = Marker{"upstream", "COMMIT\x00"}
-	AfterCommit  = Marker{"downstream", "COMMIT\x00"}
-	InsideCopy   = Marker{"upstream", "PGCOPY\n"}
+const (
+	// BeforeCommit is when the server has sent COMMIT, and the database has not received it.
+	BeforeCommit Marker = "before COMMIT"
+	// AfterCommit is when the database has committed, and the server has not received the answer.
+	AfterCommit Marker = "after COMMIT"
+	// InsideInsert is when the database has received only the start of an insert of many rows.
+	InsideInsert Marker = "inside an insert"
 )
 
-// A Proxy carries the servers' connections to PostgreSQL, through a Toxiproxy for each server.
-// It can hold a connection at a chosen point of the protocol.
+type direction int
+
+const (
+	toDatabase direction = iota
+	fromDatabase
+)
+
+// A step is some bytes that pass in one direction.
+type step struct {
+	direction direction
+	text      string
+}
+
+// A Proxy carries the servers' connections to the database, and can hold one at a Marker.
+//
+// It is not Toxiproxy, whose filters see each direction of a connection apart, and so cannot tell what an answer is to.
 type Proxy struct {
-	proxies []*toxiproxy.Proxy
+	upstream string
+	markers  map[Marker][]step
+	// listeners has one for each server.
+	listeners []net.Listener
 	// armed is the breakpoint that waits for a connection, or nil. Whoever swaps it out has the only use of it.
 	armed atomic.Pointer[Breakpoint]
 }
@@ -40,7 +58,7 @@ type Breakpoint struct {
 	hit    chan *HeldConn
 }
 
-// A HeldConn is a connection that is held just before a Marker. It must be cut or released.
+// A HeldConn is a connection that is held at a Marker. It must be cut or released.
 type HeldConn struct {
 	// Server is the index of the connection's owner.
 	Server int
@@ -57,7 +75,7 @@ func (p *Proxy) BreakAt(marker Marker) *Breakpoint {
 	return b
 }
 
-// Wait returns the connection that hits the breakpoint. If none comes, it disarms the breakpoint.
+// Wait returns the connection that hits the breakpoint. If none comes, it disarms the breakpoint and fails.
 func (b *Breakpoint) Wait(ctx context.Context) (*HeldConn, error) {
 	ctx, cancel := context.WithTimeout(ctx, harness.Patience)
 	defer cancel()
@@ -69,81 +87,114 @@ func (b *Breakpoint) Wait(ctx context.Context) (*HeldConn, error) {
 	if !b.proxy.armed.CompareAndSwap(b, nil) {
 		return <-b.hit, nil // A connection has just hit it.
 	}
-	return nil, fmt.Errorf("wait for %q to pass %s: %w", b.marker.text, b.marker.direction, ctx.Err())
+	return nil, fmt.Errorf("wait for a connection to hold %s: %w", b.marker, ctx.Err())
 }
 
-// add starts the next server's proxy, and returns its address.
-func (p *Proxy) add(upstream string) (string, error) {
-	listen, err := harness.FreeAddr()
+// add listens for the next server, and returns the address.
+func (p *Proxy) add() (string, error) {
+	addr, err := harness.FreeAddr()
 	if err != nil {
 		return "", err
 	}
-	api := toxiproxy.NewServer(toxiproxy.NewMetricsContainer(nil), zerolog.Nop())
-	proxy := toxiproxy.NewProxy(api, listen, listen, upstream)
-	for _, direction := range []string{"upstream", "downstream"} {
-		added, err := proxy.Toxics.AddToxicJson(strings.NewReader(fmt.Sprintf(`{"type": "tap", "stream": %q}`, direction)))
+	listener, err := net.Listen("tcp", addr)
+	if err != nil {
+		return "", err
+	}
+	go p.serve(listener, len(p.listeners))
+	p.listeners = append(p.listeners, listener)
+	return addr, nil
+}
+
+// close stops listening. The open connections end with the processes at their ends.
+func (p *Proxy) close() (err error) {
+	for _, listener := range p.listeners {
+		err = errors.Join(err, listener.Close())
+	}
+	return err
+}
+
+func (p *Proxy) serve(listener net.Listener, server int) {
+	for {
+		conn, err := listener.Accept()
 		if err != nil {
-			return "", err
+			return
 		}
-		*added.Toxic.(*tap) = tap{proxy: p, server: len(p.proxies), direction: direction}
-	}
-	p.proxies = append(p.proxies, proxy)
-	return listen, proxy.Start()
-}
-
-func (p *Proxy) close() error {
-	for _, proxy := range p.proxies {
-		proxy.Stop()
-	}
-	return nil
-}
-
-// A tap is the toxic that looks for the armed breakpoint's marker. It misses one that is split over two reads,
-// and stops at the next.
-type tap struct {
-	proxy     *Proxy
-	server    int
-	direction string
-}
-
-func init() { toxics.Register("tap", new(tap)) }
-
-// Pipe implements toxics.Toxic. A tap is never removed, so it is never interrupted.
-func (t *tap) Pipe(stub *toxics.ToxicStub) {
-	defer stub.Close()
-	for chunk := range stub.Input {
-		if !stub.Closed() {
-			t.forward(stub, chunk)
-		}
+		go (&link{proxy: p, server: server}).relay(conn)
 	}
 }
 
-func (t *tap) forward(stub *toxics.ToxicStub, chunk *stream.StreamChunk) {
-	breakpoint, at := t.claimBreakpoint(chunk.Data)
-	if breakpoint == nil {
-		stub.Output <- chunk
+// A link is one connection through the proxy.
+type link struct {
+	proxy  *Proxy
+	server int
+
+	// mu guards the fields below, which both directions use.
+	mu sync.Mutex
+	// passed counts the steps that the connection has taken towards the marker of breakpoint.
+	breakpoint *Breakpoint
+	passed     int
+}
+
+// relay copies in both directions. When either ends, for whatever reason, its receiver is hung up on, which ends the other.
+func (l *link) relay(client net.Conn) {
+	database, err := net.Dial("tcp", l.proxy.upstream)
+	if err != nil {
+		_ = client.Close()
 		return
 	}
-	stub.Output <- &stream.StreamChunk{Data: chunk.Data[:at]}
-	held := &HeldConn{Server: t.server, cut: make(chan bool, 1)}
+	pass := func(from, to net.Conn, direction direction) {
+		_, _ = io.Copy(&tap{link: l, direction: direction, to: to}, from)
+		_ = to.Close()
+	}
+	go pass(client, database, toDatabase)
+	pass(database, client, fromDatabase)
+}
+
+// claimBreakpoint notes the step that data takes. If that is the last, it disarms and returns the breakpoint, with the
+// step's index in data. It misses a step that is split over two reads, and takes the next of its kind.
+func (l *link) claimBreakpoint(direction direction, data []byte) (*Breakpoint, int) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	armed := l.proxy.armed.Load()
+	if armed == nil {
+		return nil, 0
+	}
+	if armed != l.breakpoint {
+		l.breakpoint, l.passed = armed, 0
+	}
+	steps := l.proxy.markers[armed.marker]
+	next := steps[l.passed]
+	at := bytes.Index(data, []byte(next.text))
+	switch {
+	case next.direction != direction || at < 0:
+	case l.passed < len(steps)-1:
+		l.passed++
+	case l.proxy.armed.CompareAndSwap(armed, nil):
+		return armed, at
+	}
+	return nil, 0
+}
+
+// A tap passes on one direction of a link, and stops at the armed breakpoint.
+type tap struct {
+	link      *link
+	direction direction
+	to        net.Conn
+}
+
+var errCut = errors.New("the connection was cut")
+
+func (t *tap) Write(data []byte) (int, error) {
+	breakpoint, at := t.link.claimBreakpoint(t.direction, data)
+	if breakpoint == nil {
+		return t.to.Write(data)
+	}
+	_, _ = t.to.Write(data[:at]) // The breakpoint must be answered even so. If this fails, so does the next write.
+	held := &HeldConn{Server: t.link.server, cut: make(chan bool, 1)}
 	breakpoint.hit <- held
 	if <-held.cut {
-		stub.Close()
-		return
+		return at, errCut
 	}
-	chunk.Data = chunk.Data[at:]
-	stub.Output <- chunk
-}
-
-// claimBreakpoint disarms and returns the breakpoint if data holds its marker, with the marker's index.
-func (t *tap) claimBreakpoint(data []byte) (*Breakpoint, int) {
-	armed := t.proxy.armed.Load()
-	if armed == nil || armed.marker.direction != t.direction {
-		return nil, 0
-	}
-	at := bytes.Index(data, []byte(armed.marker.text))
-	if at < 0 || !t.proxy.armed.CompareAndSwap(armed, nil) {
-		return nil, 0
-	}
-	return armed, at
+	rest, err := t.to.Write(data[at:])
+	return at + rest, err
 }

@@ -2,7 +2,6 @@ package stack
 
 import (
 	"context"
-	"database/sql"
 	"errors"
 	"fmt"
 	"os"
@@ -21,8 +20,8 @@ const Refusal = "do not belong together"
 // The functions that make one do not start it.
 type Second struct {
 	*Server
-	// Postgres is its own, or nil.
-	Postgres *harness.Postgres
+	// DatabaseServer is its own, or nil.
+	DatabaseServer *DatabaseServer
 }
 
 func (s *Stack) newSecondDir() string { return filepath.Join(s.dir, harness.UniqueName("second")) }
@@ -40,18 +39,18 @@ func (s *Stack) SecondOnSQLite() (*Second, error) {
 	return s.newSecond(s.newSecondDir(), s.kafkaAndRedisFlags()...)
 }
 
-// SecondOnPostgresCopy returns a deployment on the stack's Kafka and Redis, with a physical copy of its database.
-func (s *Stack) SecondOnPostgresCopy(ctx context.Context) (*Second, error) {
+// SecondOnDatabaseCopy returns a deployment on the stack's Kafka and Redis, with a physical copy of its database.
+func (s *Stack) SecondOnDatabaseCopy(ctx context.Context) (*Second, error) {
 	dir := s.newSecondDir()
-	clone, err := s.Postgres.Clone(ctx, filepath.Join(dir, "postgres.log"))
+	clone, err := s.DatabaseServer.clone(ctx, filepath.Join(dir, "database.log"))
 	if err != nil {
 		return nil, err
 	}
-	second, err := s.newSecond(dir, append(s.kafkaAndRedisFlags(), "--database", clone.URL(clone.Addr))...)
+	second, err := s.newSecond(dir, append(s.kafkaAndRedisFlags(), "--database", clone.urlAt(clone.addr))...)
 	if err != nil {
 		return nil, errors.Join(err, clone.Close())
 	}
-	second.Postgres = clone
+	second.DatabaseServer = clone
 	return second, nil
 }
 
@@ -81,7 +80,7 @@ func (s *Server) databaseFile() string { return filepath.Join(s.dataDir(), "tabl
 // copySQLite returns once the original's owner has changed its pairing twice since the copy.
 // The first of those changes is then certainly in the queue too.
 func copySQLite(ctx context.Context, from, to string) (err error) {
-	db, err := sql.Open("sqlite3", "file:"+from+"?mode=ro")
+	db, err := openSQLite("file:" + from + "?mode=ro")
 	if err != nil {
 		return err
 	}
@@ -118,8 +117,8 @@ func (s *Second) TryStart(ctx context.Context) (running bool, err error) {
 func (s *Second) Close() error {
 	s.Kill()
 	err := errors.Join(os.RemoveAll(s.dataDir()), os.RemoveAll(filepath.Join(s.dir, "tables.db")))
-	if s.Postgres != nil {
-		err = errors.Join(err, s.Postgres.Close())
+	if s.DatabaseServer != nil {
+		err = errors.Join(err, s.DatabaseServer.Close())
 	}
 	return err
 }

@@ -1,8 +1,9 @@
 // Package stack is mergeq and its back ends as private processes, with the means to break them.
 //
 // Package harness runs the processes. This package adds what only faults need: crash points and freezing
-// (server.go), changing and watching the back ends (backends.go), holding a connection to PostgreSQL (proxy.go),
-// a disk that can be made full (disk.go), and a second deployment that must be refused (second.go).
+// (server.go), changing Kafka and Redis (backends.go), watching the database (database.go) and holding a connection to
+// it (proxy.go), a disk that can be made full (disk.go), and a second deployment that must be refused (second.go).
+// What differs between PostgreSQL, MySQL and MariaDB is in engine.go.
 //
 // A Stack lives from Start to Close, and belongs to one goroutine. Only the servers' APIs may be called from others.
 package stack
@@ -22,25 +23,26 @@ import (
 // A Layout says what a stack is made of. Where it names no back end, the embedded one serves.
 type Layout struct {
 	Servers, Brokers int
-	Redis, Postgres  bool
+	Redis            bool
+	Database         Engine
 	// Tmpfs puts the first server's data folder on a Disk.
 	Tmpfs bool
 }
 
 // The two stacks that mergeq is meant to run as.
 var (
-	Cluster  = Layout{Servers: 3, Brokers: 3, Redis: true, Postgres: true}
+	Cluster  = Layout{Servers: 3, Brokers: 3, Redis: true, Database: Postgres}
 	Embedded = Layout{Servers: 1}
 )
 
 // A Stack is running processes. Those that its Layout leaves out are nil.
 type Stack struct {
-	Servers  []*Server
-	Kafka    *harness.KafkaCluster
-	Redis    *Redis
-	Postgres *harness.Postgres
-	Proxy    *Proxy
-	Disk     *Disk
+	Servers        []*Server
+	Kafka          *harness.KafkaCluster
+	Redis          *Redis
+	DatabaseServer *DatabaseServer
+	Proxy          *Proxy
+	Disk           *Disk
 
 	program, dir string
 	// closers undo what was started, and run in reverse order.
@@ -78,13 +80,13 @@ func (s *Stack) start(ctx context.Context, layout Layout) error {
 
 func (s *Stack) startBackEnds(ctx context.Context, layout Layout) error {
 	var err error
-	if layout.Postgres {
-		s.Postgres, err = harness.StartPostgres(ctx, filepath.Join(s.dir, "postgres.log"))
+	if layout.Database != "" {
+		s.DatabaseServer, err = layout.Database.start(ctx, filepath.Join(s.dir, "database.log"))
 		if err != nil {
 			return err
 		}
-		s.Proxy = &Proxy{}
-		s.closers = append(s.closers, s.Postgres.Close, s.Proxy.close)
+		s.Proxy = &Proxy{upstream: s.DatabaseServer.addr, markers: s.DatabaseServer.dialect.markers}
+		s.closers = append(s.closers, s.DatabaseServer.Close, s.Proxy.close)
 	}
 	if layout.Redis {
 		s.Redis, err = startRedis(ctx, s.dir)
@@ -109,12 +111,12 @@ func (s *Stack) startBackEnds(ctx context.Context, layout Layout) error {
 // addServer adds a server that is not running yet, with its own way through the proxy.
 func (s *Stack) addServer() error {
 	flags := s.kafkaAndRedisFlags()
-	if s.Postgres != nil {
-		addr, err := s.Proxy.add(s.Postgres.Addr)
+	if s.DatabaseServer != nil {
+		addr, err := s.Proxy.add()
 		if err != nil {
 			return err
 		}
-		flags = append(flags, "--database", s.Postgres.URL(addr))
+		flags = append(flags, "--database", s.DatabaseServer.urlAt(addr))
 	}
 	// Backlogs are small here. All servers but the first split them anyway, so that both kinds of batch meet the faults and each other.
 	if len(s.Servers) > 0 {
@@ -142,8 +144,8 @@ func (s *Stack) kafkaAndRedisFlags() []string {
 // Revive starts every process that is not running.
 func (s *Stack) Revive(ctx context.Context) error {
 	var errs []error
-	if s.Postgres != nil {
-		errs = append(errs, s.Postgres.Start(ctx))
+	if s.DatabaseServer != nil {
+		errs = append(errs, s.DatabaseServer.Start(ctx))
 	}
 	if s.Redis != nil {
 		errs = append(errs, s.Redis.Start(ctx))
