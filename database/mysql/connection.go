@@ -23,12 +23,13 @@ const killTimeout = 2 * time.Second
 // The mode allows zero dates: mergeq writes none, but they are the defaults of many tables, as in WordPress.
 // NO_AUTO_VALUE_ON_ZERO keeps the key 0 from being replaced. Errors are in English because errors.go reads them.
 // Notes are off so that they cannot crowd the warnings out.
+// A sort must compare the whole of the longest key, or a page would skip rows.
 const fixSettings = `SET sql_mode = 'STRICT_ALL_TABLES,ERROR_FOR_DIVISION_BY_ZERO,NO_AUTO_VALUE_ON_ZERO,NO_ENGINE_SUBSTITUTION';
 	SET NAMES utf8mb4 COLLATE utf8mb4_general_ci;
 	SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED;
 	SET completion_type = 'NO_CHAIN', foreign_key_checks = 1, unique_checks = 1, default_storage_engine = InnoDB,
 		sql_select_limit = 18446744073709551615, sql_big_selects = 1, sql_safe_updates = 0, sql_auto_is_null = 0,
-		sql_quote_show_create = 1, group_concat_max_len = 1073741824, lc_messages = 'en_US', sql_notes = 0`
+		sql_quote_show_create = 1, max_sort_length = 16384, group_concat_max_len = 1073741824, lc_messages = 'en_US', sql_notes = 0`
 
 // fixZone sets the connection's zone to the offset that the server's own zone has now, and selects it. Defaults such
 // as CURRENT_TIMESTAMP then get what the application would give them, and no hour repeats as it does in a named zone.

@@ -282,6 +282,21 @@ func TestPagesPassKeysThatNoWriteCouldHave(t *testing.T) {
 	})
 }
 
+func TestPagesSortByTheWholeOfALongKey(t *testing.T) {
+	onEachSite(t, func(s *site) {
+		for _, collation := range []string{"utf8mb4_general_ci", "utf8mb4_unicode_520_ci", "utf8mb4_bin"} {
+			s.create("(a int, b varchar(767) COLLATE " + collation + ", PRIMARY KEY (a, b))")
+			g := s.bind(table.Definition{Name: "t", Key: []string{"b", "a"}}) // The index has another order, so the server sorts.
+			var rows []table.Row
+			for i := range 5 {
+				rows = append(rows, g.row(strings.Repeat("这", 766)+strconv.Itoa(i), strconv.Itoa(-i)))
+			}
+			g.apply(table.Changes{Inserted: rows})
+			require.True(s, slices.EqualFunc(rows, g.rows(2), slices.Equal), collation)
+		}
+	})
+}
+
 func TestTheDatabaseFillsItsOwnColumns(t *testing.T) {
 	onEachSite(t, func(s *site) {
 		g := s.create(`(k int AUTO_INCREMENT PRIMARY KEY, n int, touched timestamp DEFAULT '2001-01-01' ON UPDATE CURRENT_TIMESTAMP,
