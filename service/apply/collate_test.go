@@ -60,14 +60,14 @@ func TestEqualSpellingsAreOneRowUnderTheFirst(t *testing.T) {
 		`{"k":"Café ","n":1} {"k":"CAFE","n":2} {"k":"café","n":4} {"k":"café","n":8} {"k":"éa","n":"invalid"} {"n":1}`,
 		`{"k":"é","n":1} {"$op":"delete","k":"E"} {"k":"É","n":2} {"k":"e ","n":4}`,
 	))))
-	assert.Equal(t, map[string]int64{"Café ": 15, "É": 6}, db.inserted)
+	assert.Equal(t, map[string]int64{"Café ": 15, "É": 6}, db.inserted) //nolint:gocritic // The space is part of the spelling.
 	assert.Equal(t, [][]string{{"Café ", "café", "é", "É"}}, db.asked, "one call, with each text once, and none that is ASCII")
 }
 
 func TestASCIIKeysCostNoCall(t *testing.T) {
 	db := new(fakeCollator)
 	require.NoError(t, db.run(t, jobOf(counterTable(t, collatedKey), recordsOf(`{"k":"Ab","n":1} {"k":"aB  ","n":2} {"k":" ab","n":4}`))))
-	assert.Equal(t, map[string]int64{"Ab": 3, " ab": 4}, db.inserted)
+	assert.Equal(t, map[string]int64{"Ab": 3, " ab": 4}, db.inserted) //nolint:gocritic // A leading space makes another key.
 	assert.Empty(t, db.asked)
 }
 
