@@ -4,15 +4,14 @@ package peer
 
 import (
 	"context"
-	"crypto/sha256"
 	"embed"
 	"fmt"
 	"io/fs"
-	"log/slog"
 	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 
 	"mergeq/bench/rig"
 	"mergeq/test/harness"
@@ -34,61 +33,43 @@ func java(ctx context.Context, name string, args ...string) (*exec.Cmd, error) {
 
 // python returns a command that runs one of the peer's scripts, in a virtual environment that it installs on first use.
 func python(ctx context.Context, name, script string) (*exec.Cmd, error) {
-	dir, err := installed(ctx, name, buildPython)
+	dir, err := installed(ctx, name, func(context.Context, string) error { return nil })
 	if err != nil {
 		return nil, err
 	}
-	return exec.CommandContext(ctx, filepath.Join(dir, "venv", "bin", "python"), filepath.Join(dir, script)), nil
+	requirements, err := sources.ReadFile(name + "/requirements.txt")
+	if err != nil {
+		return nil, err
+	}
+	interpreter, err := harness.Python(ctx, strings.Fields(string(requirements))...)
+	if err != nil {
+		return nil, err
+	}
+	return exec.CommandContext(ctx, interpreter, filepath.Join(dir, script)), nil
 }
 
 // A builder fetches and compiles what a peer needs, in a folder that holds its sources.
 type builder func(ctx context.Context, dir string) error
 
-// installed returns the peer's folder, which it builds if it is missing.
+// installed returns the peer's folder, which it builds on first use and after a change to the peer's sources.
 func installed(ctx context.Context, name string, build builder) (string, error) {
-	dir, err := home(name)
-	if err != nil {
-		return "", err
-	}
-	if _, err := os.Stat(dir); err == nil {
-		return dir, nil
-	}
-	if err := install(ctx, name, dir, build); err != nil {
-		return "", fmt.Errorf("install %s: %w", name, err)
-	}
-	return dir, nil
-}
-
-// home is named after the peer's sources, so that a change installs it anew.
-func home(name string) (string, error) {
-	hash := sha256.New()
+	var contents []string
 	paths, _ := fs.Glob(sources, name+"/*")
 	for _, path := range paths {
 		content, _ := sources.ReadFile(path) // Reading an embedded file cannot fail.
-		hash.Write(content)
+		contents = append(contents, string(content))
 	}
-	cache, err := os.UserCacheDir()
-	return filepath.Join(cache, "mergeq", fmt.Sprintf("bench-%s-%x", name, hash.Sum(nil)[:6])), err
-}
-
-func install(ctx context.Context, name, dir string, build builder) error {
-	slog.Info("installing", "peer", name, "folder", dir)
-	partial := dir + ".partial"
-	if err := os.RemoveAll(partial); err != nil {
-		return err
-	}
-	files, _ := fs.Sub(sources, name)
-	if err := os.CopyFS(partial, files); err != nil {
-		return err
-	}
-	if err := build(ctx, partial); err != nil {
-		return err
-	}
-	return os.Rename(partial, dir)
+	return harness.Cached(ctx, "bench-"+name, contents, func(dir string) error {
+		files, _ := fs.Sub(sources, name)
+		if err := os.CopyFS(dir, files); err != nil {
+			return err
+		}
+		return build(ctx, dir)
+	})
 }
 
 func buildJava(ctx context.Context, dir string) error {
-	if err := runIn(ctx, dir, "mvn", "--batch-mode", "--quiet", "--strict-checksums",
+	if err := harness.RunIn(ctx, dir, "mvn", "--batch-mode", "--quiet", "--strict-checksums",
 		"org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies",
 		"-DincludeScope=runtime", "-DoutputDirectory=lib"); err != nil {
 		return err
@@ -96,26 +77,12 @@ func buildJava(ctx context.Context, dir string) error {
 	programs, _ := fs.Glob(os.DirFS(dir), "*.java")
 	for _, program := range programs {
 		// The two lints left out concern the peers' own jars.
-		if err := runIn(ctx, dir, "javac", "-Xlint:all,-path,-classfile", "-Werror", "-proc:none",
+		if err := harness.RunIn(ctx, dir, "javac", "-Xlint:all,-path,-classfile", "-Werror", "-proc:none",
 			"-cp", classPath(dir), program); err != nil {
 			return err
 		}
 	}
 	return nil
-}
-
-func buildPython(ctx context.Context, dir string) error {
-	if err := runIn(ctx, dir, "python3", "-m", "venv", "venv"); err != nil {
-		return err
-	}
-	return runIn(ctx, dir, filepath.Join(dir, "venv", "bin", "pip"), "install", "--quiet", "--requirement", "requirements.txt")
-}
-
-func runIn(ctx context.Context, dir, tool string, args ...string) error {
-	cmd := exec.CommandContext(ctx, tool, args...)
-	cmd.Dir = dir
-	_, err := harness.Run(cmd)
-	return err
 }
 
 func classPath(dir string) string {

@@ -20,20 +20,20 @@ func TestSeekDoesOnlyWhatWasShown(t *testing.T) {
 	table.Write(addOne)
 	b := open(t, server.URL+"/#/tables/t")
 	b.click("Seek…")
-	b.press("latest" + kb.Enter)
-	b.see("dialog", "Skip 1 record,")
+	b.Press("latest" + kb.Enter)
+	b.See("dialog", "Skip 1 record,")
 
 	// An update moves the offset, so the dialog asks again.
 	table.Update()
 	table.Write(addOne)
 	table.Write(addOne)
-	b.press(" " + kb.Enter)
-	b.see("dialog", "nothing was done", "Skip 2 records")
+	b.Press(" " + kb.Enter)
+	b.See("dialog", "nothing was done", "Skip 2 records")
 
 	// A record that comes later is not among those agreed to.
 	table.Write(addOne)
-	b.press(" " + kb.Enter)
-	b.see("main", "2 records skipped")
+	b.Press(" " + kb.Enter)
+	b.See("main", "2 records skipped")
 	require.EqualValues(t, 1, table.Get("/depth").Get("depth").Int())
 }
 
@@ -43,19 +43,19 @@ func TestSettlingAllTakesOnlyTheRejectsShown(t *testing.T) {
 	table.Write(`{"k": "a", "n": ` + maxInt + `}` + addOne + addOne)
 	table.Update()
 	b := open(t, server.URL+"/#/tables/t/rejects")
-	b.see("main", "2 writes that an update could not apply")
+	b.See("main", "2 writes that an update could not apply")
 
 	table.Write(strings.Repeat(addOne, 30))
 	table.Update()
 	b.click("Discard all…")
-	b.see("dialog", "Discard 2 rejects, up to ID 2?")
+	b.See("dialog", "Discard 2 rejects, up to ID 2?")
 	b.click("Discard")
-	b.see("main", "Discarded 2 rejects", "30 writes that an update could not apply")
+	b.See("main", "Discarded 2 rejects", "30 writes that an update could not apply")
 
 	table.Write(addOne)
 	table.Update()
 	b.click("Retry all")
-	b.see("main", "Retried 30 rejects")
+	b.See("main", "Retried 30 rejects")
 	require.EqualValues(t, 31, table.Get("/rejects").Get("count").Int())
 }
 
@@ -69,10 +69,10 @@ func TestAWithdrawnTableIsShownUntilItIsEmpty(t *testing.T) {
 	require.NoError(t, in.Queue.Append(t.Context(), in.Namespace+".t", []queue.Record{{Value: []byte(addOne)}}))
 
 	b := open(t, server.URL)
-	b.see("tbody", "paused, withdrawn")
+	b.See("tbody", "paused, withdrawn")
 	b.click("t")
-	b.see("main", "This table is withdrawn")
+	b.See("main", "This table is withdrawn")
 	b.click("Resume")
-	b.see("main", "t is not declared")
+	b.See("main", "t is not declared")
 	require.JSONEq(t, `[{"k": "a", "n": 1, "a": null}]`, server.Declare("t", apptest.Counter).Rows())
 }

@@ -50,12 +50,12 @@ func TestFiles(t *testing.T) {
 
 func TestEmptyStateShowsCommandsThatWork(t *testing.T) {
 	b := open(t, start(t).URL)
-	b.see("main", "No tables yet")
-	commands := b.eval(`[...document.querySelectorAll("pre")].map((e) => e.textContent).join("\n")`)
+	b.See("main", "No tables yet")
+	commands := b.Eval(`[...document.querySelectorAll("pre")].map((e) => e.textContent).join("\n")`)
 	output, err := exec.CommandContext(t.Context(), "sh", "-ec", commands).CombinedOutput()
 	require.NoError(t, err, "%s", output)
-	b.see("tbody", "page_stats", "ok")
-	b.see(".figure", "1 queued")
+	b.See("tbody", "page_stats", "ok")
+	b.See(".figure", "1 queued")
 }
 
 func TestUpdateAndPause(t *testing.T) {
@@ -65,16 +65,16 @@ func TestUpdateAndPause(t *testing.T) {
 		b.click("hits")
 		table.Write(strings.Repeat(`{"k": "a", "n": 1}`, 4))
 		b.click("Pause")
-		b.see(".heading", "paused", "Resume")
+		b.See(".heading", "paused", "Resume")
 		b.click("Update")
-		b.see("main", "Nothing was applied")
+		b.See("main", "Nothing was applied")
 		b.click("Resume")
-		b.see("main", "Resumed")
+		b.See("main", "Resumed")
 		b.click("Update")
-		b.see("main", "Applied 4 writes into 1 row", "75.0%", "Everything is applied")
+		b.See("main", "Applied 4 writes into 1 row", "75.0%", "Everything is applied")
 		require.JSONEq(t, `[{"k": "a", "n": 4, "a": null}]`, table.Rows())
 		b.click("history")
-		b.see("tbody", "4 writes into 1 row", "resume", "pause")
+		b.See("tbody", "4 writes into 1 row", "resume", "pause")
 	})
 }
 
@@ -90,9 +90,9 @@ func TestDataStaysTextAndNumbersStayExact(t *testing.T) {
 		"rejects":    {markup, maxInt, "9007199254740993"},
 	} {
 		b.click(tab)
-		b.see("[aria-current]", strings.ToUpper(tab[:1])+tab[1:])
-		b.see(".tabs + div", texts...)
-		b.expect(`document.querySelectorAll("main img, main b").length`, "0")
+		b.See("[aria-current]", strings.ToUpper(tab[:1])+tab[1:])
+		b.See(".tabs + div", texts...)
+		b.Expect(`document.querySelectorAll("main img, main b").length`, "0")
 	}
 }
 
@@ -101,19 +101,19 @@ func TestEditAndRetry(t *testing.T) {
 	table, b := withReject(server, "t"), open(t, server.URL+"/#/tables/t/rejects")
 	b.click("Edit and retry…")
 	b.click("Retry")
-	b.see("dialog", "rejected again")
-	b.eval(`(e => e.value = e.value.replace('"n": ', '"n": -'))(document.querySelector("textarea"))`)
+	b.See("dialog", "rejected again")
+	b.Eval(`(e => e.value = e.value.replace('"n": ', '"n": -'))(document.querySelector("textarea"))`)
 	b.click("Retry")
-	b.see("main", "Applied 1 write into 1 row", "No rejects")
+	b.See("main", "Applied 1 write into 1 row", "No rejects")
 	require.Contains(t, table.Rows(), `"n":0,`)
 	require.Contains(t, table.Rows(), "9007199254740993")
 
 	table.Write(fmt.Sprintf(`{"k": %q, "n": 1}`, markup))
 	b.click("Update")
-	b.see("main", "1 rejected")
+	b.See("main", "1 rejected")
 	b.click("Discard…")
 	b.click("Discard")
-	b.see("main", "Discarded reject 2", "No rejects")
+	b.See("main", "Discarded reject 2", "No rejects")
 	require.Empty(t, table.Get("/rejects").Get("rejects").Array())
 }
 
@@ -126,37 +126,37 @@ func TestRowsArePagedAndFound(t *testing.T) {
 	table.Update()
 	table.Write(`{"k": "key&07", "n": 4241}`)
 	b := open(t, server.URL+"/#/tables/t/rows")
-	b.see("tbody", "key&49")
+	b.See("tbody", "key&49")
 	b.click("Next")
-	b.see("tbody tr", "key&50")
-	b.do(chromedp.Click(chromedp.CSS("[type=checkbox]")))
-	b.enter("[type=search]", "key&07"+kb.Enter)
-	b.see("tbody tr", "key&07", "4242")
+	b.See("tbody tr", "key&50")
+	b.Do(chromedp.Click(chromedp.CSS("[type=checkbox]")))
+	b.Enter("[type=search]", "key&07"+kb.Enter)
+	b.See("tbody tr", "key&07", "4242")
 }
 
 func TestSeekByKeyboardAsksBeforeForcing(t *testing.T) {
 	server := start(t)
 	table, b := withReject(server, "t"), open(t, server.URL)
 	offset := func() int64 { return table.Get("/depth").Get("partitions.0.offset").Int() }
-	b.see("tbody", "ok")
+	b.See("tbody", "ok")
 	b.tabTo("t")
-	b.press(kb.Enter)
-	b.see("main", "Seek…")
+	b.Press(kb.Enter)
+	b.See("main", "Seek…")
 	b.tabTo("Seek…")
-	b.press(kb.Enter + "latest" + kb.Enter)
-	b.see("dialog", "Skip 1 record")
-	b.press(kb.Enter)
-	b.see("dialog", "Force seek")
+	b.Press(kb.Enter + "latest" + kb.Enter)
+	b.See("dialog", "Skip 1 record")
+	b.Press(kb.Enter)
+	b.See("dialog", "Force seek")
 
 	// Consent to that seek does not carry over to another.
-	b.press(" ")
-	b.enter("dialog input", "earliest"+kb.Enter)
-	b.see("dialog", "Apply 1 record again", "Count them twice in: n")
+	b.Press(" ")
+	b.Enter("dialog input", "earliest"+kb.Enter)
+	b.See("dialog", "Apply 1 record again", "Count them twice in: n")
 	require.EqualValues(t, 1, offset())
-	b.press(" " + kb.Enter)
-	b.see("main", "1 record to be applied again")
+	b.Press(" " + kb.Enter)
+	b.See("main", "1 record to be applied again")
 	require.EqualValues(t, 0, offset())
-	b.expect("document.activeElement.textContent", "Seek…")
+	b.Expect("document.activeElement.textContent", "Seek…")
 }
 
 func TestGapIsShownAndPassed(t *testing.T) {
@@ -165,12 +165,12 @@ func TestGapIsShownAndPassed(t *testing.T) {
 	server.Declare("t", apptest.Counter).Write(`{"k": "a"}`)
 	require.NoError(t, in.Queue.Trim(t.Context(), in.Namespace+".t", 0, 1))
 	b := open(t, server.URL+"/#/tables/t")
-	b.see("main", "removed before they were applied", "Unknown for 1 table", "– queued")
+	b.See("main", "removed before they were applied", "Unknown for 1 table", "– queued")
 	b.click("Seek…")
-	b.press("earliest" + kb.Enter)
-	b.see("dialog", "Pass a gap", "Skip 1 record")
-	b.press(" " + kb.Enter)
-	b.see("main", "1 record skipped", "Everything is applied")
+	b.Press("earliest" + kb.Enter)
+	b.See("dialog", "Pass a gap", "Skip 1 record")
+	b.Press(" " + kb.Enter)
+	b.See("main", "1 record skipped", "Everything is applied")
 }
 
 func TestTokens(t *testing.T) {
@@ -183,33 +183,33 @@ func TestTokens(t *testing.T) {
 	server.Declare("theirs", apptest.Counter)
 
 	b := open(t, server.URL)
-	b.enter("[type=password]", "wrong"+kb.Enter)
-	b.see("main", "does not know that token")
-	b.enter("[type=password]", limited+kb.Enter)
-	b.see("tbody", "mine")
-	b.expect(`document.querySelectorAll("tbody tr").length`, "1")
-	b.expect(`[localStorage.length, document.cookie, location.search]`, "0,,")
-	b.do(chromedp.Reload())
+	b.Enter("[type=password]", "wrong"+kb.Enter)
+	b.See("main", "does not know that token")
+	b.Enter("[type=password]", limited+kb.Enter)
+	b.See("tbody", "mine")
+	b.Expect(`document.querySelectorAll("tbody tr").length`, "1")
+	b.Expect(`[localStorage.length, document.cookie, location.search]`, "0,,")
+	b.Do(chromedp.Reload())
 	b.click("mine")
 	b.click("Update")
-	b.see("main", `needs a token with one of the scopes ["update"]`)
+	b.See("main", `needs a token with one of the scopes ["update"]`)
 	b.click("Sign out")
-	b.see("main", "Sign in")
-	b.expect("sessionStorage.length", "0")
+	b.See("main", "Sign in")
+	b.Expect("sessionStorage.length", "0")
 }
 
 func TestPhoneNeverScrollsSideways(t *testing.T) {
 	server, name := start(t), strings.Repeat("w", 63)
 	withReject(server, name)
 	b := open(t, server.URL)
-	b.do(chromedp.EmulateViewport(360, 740))
-	b.see("tbody", name)
-	b.expect("document.documentElement.scrollWidth <= innerWidth", "true")
+	b.Do(chromedp.EmulateViewport(360, 740))
+	b.See("tbody", name)
+	b.Expect("document.documentElement.scrollWidth <= innerWidth", "true")
 	b.click(name)
 	for _, tab := range []string{"partitions", "history", "records", "rows", "rejects", "definition"} {
 		b.click(tab)
-		b.see("[aria-current]", tab[1:])
-		b.expect(`document.querySelector(".tabs + div :is(td, pre)") && document.documentElement.scrollWidth <= innerWidth`, "true")
+		b.See("[aria-current]", tab[1:])
+		b.Expect(`document.querySelector(".tabs + div :is(td, pre)") && document.documentElement.scrollWidth <= innerWidth`, "true")
 	}
 }
 
@@ -222,22 +222,22 @@ func TestThousandTables(t *testing.T) {
 	server.Table("t777").Do(http.StatusOK, http.MethodPost, "/pause", "")
 	server.Table("t888").Write(`{"k": "a"}`)
 	b := open(t, server.URL)
-	b.see("main", "999 ok · 1 paused", "1–50 of 1,000")
-	b.see("tbody tr", "t777")
+	b.See("main", "999 ok · 1 paused", "1–50 of 1,000")
+	b.See("tbody tr", "t777")
 	b.click("Next")
-	b.see("tbody tr", "t049")
+	b.See("tbody tr", "t049")
 	b.click("Depth")
-	b.see("tbody tr", "t888")
-	b.enter("[type=search]", "t99")
-	b.expect(`document.querySelectorAll("tbody tr").length`, "10")
+	b.See("tbody tr", "t888")
+	b.Enter("[type=search]", "t99")
+	b.Expect(`document.querySelectorAll("tbody tr").length`, "10")
 }
 
 func TestSaysWhenTheServerIsGone(t *testing.T) {
 	server := start(t)
 	b := open(t, server.URL)
-	b.see("header", "Live")
+	b.See("header", "Live")
 	server.Stop()
-	b.see("header", "Not live")
+	b.See("header", "Not live")
 }
 
 // Two servers answer in turn, as behind a load balancer, and then one restarts.
@@ -251,7 +251,7 @@ func TestChartsAddUpSeveralServers(t *testing.T) {
 			{server: %s, tables: [{table: "t", accepted: 0, merged: %d, rows: %d}]});`,
 			1000+second, 500+20*second, strconv.Quote(look.server), look.merged, look.rows))
 	}
-	figures := open(t, start(t).URL).eval(`import("./static/live.js").then(({Live}) => {
+	figures := open(t, start(t).URL).Eval(`import("./static/live.js").then(({Live}) => {
 		const live = new Live(), {total} = live;` + strings.Join(looks, "") + `
 		return JSON.stringify([total.rate("records"), total.rate("merged"), total.saved(), total.depths().at(-1).value]);
 	})`)
@@ -268,13 +268,13 @@ func TestAStreamShowsEachOfItsTables(t *testing.T) {
 	stream.Write(`{"id": 1, "customer": "acme", "model": "small"}`)
 	b := open(t, server.URL)
 	b.click("calls")
-	b.see("main", "A stream that feeds by_customer, by_model.")
+	b.See("main", "A stream that feeds by_customer, by_model.")
 	b.click("Update")
-	b.see("main", "Applied 1 write into 2 rows")
+	b.See("main", "Applied 1 write into 2 rows")
 	b.click("rows")
-	b.see("tbody", "acme")
-	b.eval(`(e => { e.value = "by_model"; e.dispatchEvent(new Event("change")) })(document.querySelector(".tools select"))`)
-	b.see("tbody", "small")
+	b.See("tbody", "acme")
+	b.Eval(`(e => { e.value = "by_model"; e.dispatchEvent(new Event("change")) })(document.querySelector(".tools select"))`)
+	b.See("tbody", "small")
 	b.click("definition")
-	b.see(".tabs + div", `"id": "id"`, `"name": "by_model"`)
+	b.See(".tabs + div", `"id": "id"`, `"name": "by_model"`)
 }

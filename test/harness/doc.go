@@ -8,6 +8,7 @@
 //
 // Work that breaks nothing shares the services that scripts/services starts, each piece in a database and a
 // namespace of its own (scratch.go). An API makes HTTP calls (api.go), and wait.go has the ways to wait.
+// Packages for Python and Node, the clients among them, are installed in the user's cache folder (install.go).
 //
 // The tests of the lowest packages import this one, so of mergeq's packages it imports only client, ctxtime and
 // mysqlurl, which import no others. What needs librdkafka is in package kafkaadmin.

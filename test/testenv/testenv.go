@@ -2,7 +2,8 @@
 // It is a thin layer over package harness.
 //
 // This file hands out the shared services that scripts/services starts, and private.go starts servers that a test
-// may break. program.go builds mergeq and runs programs. Each of them skips a test whose needs are not met, by the
+// may break. program.go builds mergeq and runs programs, and install.go installs packages for Python and Node.
+// Each of them skips a test whose needs are not met, by the
 // rules in skip.go: always under -short, and never in CI or under make test, where the test fails instead.
 package testenv
 
