@@ -3,8 +3,8 @@
 //
 // # The life of an Append
 //
-// Append (append.go) checks its records against the topic's size limit (recordlimit.go), and takes a producer that
-// knows the partitions to have leaders (producer.go). It reserves buffer space (buffer.go), and joins the topic
+// Append (append.go) checks its records against the topic's size limit (recordlimit.go), and takes a producer (producer.go)
+// that knows the partitions to have leaders (leaders.go). It reserves buffer space (buffer.go), and joins the topic
 // writer's open produce batch. Any failure up to here is queue.ErrNotQueued. The batch's own goroutine waits briefly
 // for more appends, hands all the records to the producer, collects their delivery reports, frees the buffer
 // space, and wakes the callers.
