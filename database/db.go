@@ -150,7 +150,7 @@ func (s *session) execAtCommit(statements ...backend.Statement) {
 
 // commit runs the statements that were put off, and commits. It wraps ErrCommitUnknown unless one of those certainly failed.
 func (s *session) commit(ctx context.Context) error {
-	last, err := s.pipeline(ctx, append(s.atCommit, s.sql.Commit()))
+	last, err := s.pipeline(ctx, append(s.atCommit, backend.Statement{SQL: "COMMIT"}))
 	switch {
 	case err == nil:
 		return nil

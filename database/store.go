@@ -211,23 +211,9 @@ func groupByColumns(rows []table.Row) [][]table.Row {
 	if sameColumnsPrefix(rows) == len(rows) {
 		return [][]table.Row{rows}
 	}
-	var groups [][]table.Row
-	groupOf := map[string]int{}
-	present := make([]byte, len(rows[0]))
-	for _, row := range rows {
-		clear(present)
-		for i, value := range row {
-			if value.State != table.Absent {
-				present[i] = 1
-			}
-		}
-		group, ok := groupOf[string(present)]
-		if !ok {
-			group = len(groups)
-			groupOf[string(present)] = group
-			groups = append(groups, nil)
-		}
-		groups[group] = append(groups[group], row)
+	all := make([]int, len(rows[0]))
+	for column := range all {
+		all[column] = column
 	}
-	return groups
+	return backend.GroupByPresence(rows, all)
 }

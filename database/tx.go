@@ -3,6 +3,7 @@ package database
 import (
 	"context"
 	"fmt"
+	"strconv"
 	"time"
 
 	"mergeq/database/backend"
@@ -93,17 +94,18 @@ func (tx *Tx) Commit(ctx context.Context) error {
 func (tx *Tx) Try(ctx context.Context, fn func() error) error {
 	tx.watchdog.noteProgress()
 	s := tx.session
-	depth := tx.savepoints
+	// Nested savepoints need different names, since MySQL replaces one whose name is used again.
+	savepoint := "SAVEPOINT attempt" + strconv.Itoa(tx.savepoints)
 	tx.savepoints++
 	defer func() { tx.savepoints-- }()
-	if err := s.exec(ctx, s.sql.Savepoint(depth)); err != nil {
+	if err := s.exec(ctx, backend.Statement{SQL: savepoint}); err != nil {
 		return err
 	}
 	before := tx.Checkpoint
 	dropHeldRejects := tx.group.mark()
 	failure := fn()
 	if failure == nil {
-		return s.exec(ctx, s.sql.ReleaseSavepoint(depth))
+		return s.exec(ctx, backend.Statement{SQL: "RELEASE " + savepoint})
 	}
 	if !IsRowFault(failure) {
 		return failure
@@ -112,7 +114,7 @@ func (tx *Tx) Try(ctx context.Context, fn func() error) error {
 	tx.Checkpoint.Rejects = before.Rejects
 	tx.Checkpoint.LastRejectID = before.LastRejectID
 	dropHeldRejects()
-	if err := s.exec(ctx, s.sql.RollBackSavepoint(depth)); err != nil {
+	if err := s.exec(ctx, backend.Statement{SQL: "ROLLBACK TO " + savepoint + "; RELEASE " + savepoint}); err != nil {
 		return err
 	}
 	return failure

@@ -14,7 +14,6 @@ type Statement struct {
 // Rejects, dedup entries and pages of ids come in bulk, so they are stored through Rows, like users' rows.
 // Their tables, "rejects", "memos" and "dedup_pages", must have their columns in the same order in every database.
 type Dialect interface {
-	TransactionSQL
 	TableSQL
 	EntrySQL
 	HistorySQL
@@ -23,19 +22,6 @@ type Dialect interface {
 	DedupSQL
 	CleanupSQL
 	PairingSQL
-}
-
-// TransactionSQL ends a transaction, or a part of one.
-//
-// Savepoints nest, and end in the reverse order of their start. A savepoint's depth is how many others
-// are open around it. It can go in the name, since some databases replace a savepoint whose name is reused.
-type TransactionSQL interface {
-	Commit() Statement
-	Savepoint(depth int) Statement
-	// ReleaseSavepoint keeps the changes since the latest savepoint, and ends it.
-	ReleaseSavepoint(depth int) Statement
-	// RollBackSavepoint undoes the changes since the latest savepoint, and ends it.
-	RollBackSavepoint(depth int) Statement
 }
 
 // TableSQL names and defines users' tables.

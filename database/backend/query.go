@@ -53,6 +53,33 @@ func AnyAbsent(rows []table.Row, column int) bool {
 	return slices.ContainsFunc(rows, func(row table.Row) bool { return row[column].State == table.Absent })
 }
 
+// GroupByPresence gathers the rows that agree on which of some columns they leave alone.
+// The groups are in the order of their first rows.
+func GroupByPresence(rows []table.Row, columns []int) [][]table.Row {
+	if len(columns) == 0 {
+		return [][]table.Row{rows}
+	}
+	var groups [][]table.Row
+	groupOf := map[string]int{}
+	present := make([]byte, len(columns))
+	for _, row := range rows {
+		clear(present)
+		for i, column := range columns {
+			if row[column].State != table.Absent {
+				present[i] = 1
+			}
+		}
+		group, ok := groupOf[string(present)]
+		if !ok {
+			group = len(groups)
+			groupOf[string(present)] = group
+			groups = append(groups, nil)
+		}
+		groups[group] = append(groups[group], row)
+	}
+	return groups
+}
+
 // CheckFilter refuses rows that were just inserted if their keys or defaults put any outside the
 // table's filter. No key would find such a row, so each later write would add another.
 // An engine that describes partial indexes calls it at the end of Insert.

@@ -44,23 +44,6 @@ func numberList[N int | int64](numbers []N) string {
 	return strings.Join(texts, ",")
 }
 
-func (d *dialect) Commit() backend.Statement { return backend.Statement{SQL: "COMMIT"} }
-
-func savepointName(depth int) string { return "attempt" + strconv.Itoa(depth) }
-
-func (d *dialect) Savepoint(depth int) backend.Statement {
-	return backend.Statement{SQL: "SAVEPOINT " + savepointName(depth)}
-}
-
-func (d *dialect) ReleaseSavepoint(depth int) backend.Statement {
-	return backend.Statement{SQL: "RELEASE SAVEPOINT " + savepointName(depth)}
-}
-
-func (d *dialect) RollBackSavepoint(depth int) backend.Statement {
-	name := savepointName(depth)
-	return backend.Statement{SQL: "ROLLBACK TO SAVEPOINT " + name + "; RELEASE SAVEPOINT " + name}
-}
-
 // SelectEntries is a union, since a join would repeat the declaration for each partition.
 // The column "revision" holds the generation.
 func (d *dialect) SelectEntries(query backend.EntryQuery) backend.Statement {

@@ -102,26 +102,7 @@ func groupForUpdate(t *table.Table, columns []int, rows []table.Row) [][]table.R
 			delicate = append(delicate, index)
 		}
 	}
-	if len(delicate) == 0 {
-		return [][]table.Row{rows}
-	}
-	var groups [][]table.Row
-	groupOf := map[string]int{}
-	var present []byte
-	for _, row := range rows {
-		present = present[:0]
-		for _, index := range delicate {
-			present = append(present, presence(row[index]))
-		}
-		group, ok := groupOf[string(present)]
-		if !ok {
-			group = len(groups)
-			groupOf[string(present)] = group
-			groups = append(groups, nil)
-		}
-		groups[group] = append(groups[group], row)
-	}
-	return groups
+	return backend.GroupByPresence(rows, delicate)
 }
 
 // presence returns the digit 0 for an absent value, and 1 for any other.

@@ -5,11 +5,10 @@
 // that has all those can embed it, and replace single statements. Its methods call its own Expand and
 // Quote, which embedding cannot replace, so any other engine implements backend.Dialect afresh.
 //
-// This file has names, transactions and users' tables. ledger.go has mergeq's own tables.
+// This file has names and users' tables. ledger.go has mergeq's own tables.
 package standardsql
 
 import (
-	"strconv"
 	"strings"
 
 	"mergeq/database/backend"
@@ -55,23 +54,6 @@ func AndFilter(t *table.Table) string {
 		return ""
 	}
 	return " AND (" + t.Filter + ")"
-}
-
-func (d *Dialect) Commit() backend.Statement { return backend.Statement{SQL: "COMMIT"} }
-
-func savepointName(depth int) string { return "attempt" + strconv.Itoa(depth) }
-
-func (d *Dialect) Savepoint(depth int) backend.Statement {
-	return backend.Statement{SQL: "SAVEPOINT " + savepointName(depth)}
-}
-
-func (d *Dialect) ReleaseSavepoint(depth int) backend.Statement {
-	return backend.Statement{SQL: "RELEASE " + savepointName(depth)}
-}
-
-func (d *Dialect) RollBackSavepoint(depth int) backend.Statement {
-	name := savepointName(depth)
-	return backend.Statement{SQL: "ROLLBACK TO " + name + "; RELEASE " + name}
 }
 
 func (d *Dialect) CreateTable(quotedName string, columns []backend.NewColumn, key []string) string {
