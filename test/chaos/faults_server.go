@@ -101,7 +101,7 @@ func freezeInsideInsert(ctx context.Context, s *testbed) error {
 		return err
 	}
 	defer held.Release()
-	server := s.Servers[held.Server]
+	server := s.Servers[held.Listener]
 	if err := server.Freeze(); err != nil {
 		return err
 	}

@@ -10,6 +10,7 @@ import (
 	_ "github.com/jackc/pgx/v5/stdlib" // The driver that reads PostgreSQL.
 
 	"mergeq/test/harness"
+	"mergeq/test/harness/proxy"
 )
 
 // An Engine is a kind of database server.
@@ -31,7 +32,7 @@ type dialect struct {
 	// shutdown ends the server in good order, without waiting for its clients to leave.
 	shutdown syscall.Signal
 	// markers holds the way to each Marker. A connection is held just before the last step.
-	markers map[Marker][]step
+	markers map[Marker][]proxy.Step
 	// stalledInserts counts the transactions that wait for their client to send more, and lockWaiters those that wait for another.
 	stalledInserts, lockWaiters string
 }
@@ -39,10 +40,10 @@ type dialect struct {
 var postgresDialect = &dialect{
 	open:     func(url string) (*sql.DB, error) { return sql.Open("pgx", url) },
 	shutdown: syscall.SIGINT,
-	markers: map[Marker][]step{
-		BeforeCommit: {{toDatabase, "COMMIT\x00"}},
-		AfterCommit:  {{fromDatabase, "COMMIT\x00"}},
-		InsideInsert: {{toDatabase, "PGCOPY\n"}},
+	markers: map[Marker][]proxy.Step{
+		BeforeCommit: {proxy.Request("COMMIT\x00")},
+		AfterCommit:  {proxy.Answer("COMMIT\x00")},
+		InsideInsert: {proxy.Request("PGCOPY\n")},
 	},
 	stalledInserts: "SELECT count(*) FROM pg_stat_activity WHERE state = 'active' AND wait_event = 'ClientRead' AND query LIKE 'COPY %'",
 	lockWaiters:    "SELECT count(*) FROM pg_stat_activity WHERE wait_event_type = 'Lock'",
@@ -51,10 +52,10 @@ var postgresDialect = &dialect{
 // A packet of MySQL's protocol starts with its length in three bytes, its number in the exchange, and its type.
 var (
 	// mysqlInsert follows such a header. It is for a user's table, since mergeq names its own without their database.
-	mysqlInsert = step{toDatabase, "INSERT INTO `mergeq`."}
-	mysqlCommit = step{toDatabase, "\x07\x00\x00\x00\x03COMMIT"}
+	mysqlInsert = proxy.Request("INSERT INTO `mergeq`.")
+	mysqlCommit = proxy.Request("\x07\x00\x00\x00\x03COMMIT")
 	// mysqlOK is the same for every statement, so only the step before it tells what it answers.
-	mysqlOK = step{fromDatabase, "\x07\x00\x00\x01\x00"}
+	mysqlOK = proxy.Answer("\x07\x00\x00\x01\x00")
 )
 
 var mysqlDialect = &dialect{
@@ -62,7 +63,7 @@ var mysqlDialect = &dialect{
 	urlSuffix: "?ssl-mode=DISABLED",
 	shutdown:  syscall.SIGTERM,
 	// The insert tells an update's commit from those of the pairing, which go on all the time.
-	markers: map[Marker][]step{
+	markers: map[Marker][]proxy.Step{
 		BeforeCommit: {mysqlInsert, mysqlCommit},
 		AfterCommit:  {mysqlInsert, mysqlCommit, mysqlOK},
 		InsideInsert: {mysqlInsert},

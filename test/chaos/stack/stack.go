@@ -85,8 +85,9 @@ func (s *Stack) startBackEnds(ctx context.Context, layout Layout) error {
 		if err != nil {
 			return err
 		}
-		s.Proxy = &Proxy{upstream: s.DatabaseServer.addr, markers: s.DatabaseServer.dialect.markers}
-		s.closers = append(s.closers, s.DatabaseServer.Close, s.Proxy.close)
+		s.Proxy = &Proxy{markers: s.DatabaseServer.dialect.markers}
+		s.Proxy.Upstream = s.DatabaseServer.addr
+		s.closers = append(s.closers, s.DatabaseServer.Close, s.Proxy.Close)
 	}
 	if layout.Redis {
 		s.Redis, err = startRedis(ctx, s.dir)
@@ -112,7 +113,7 @@ func (s *Stack) startBackEnds(ctx context.Context, layout Layout) error {
 func (s *Stack) addServer() error {
 	flags := s.kafkaAndRedisFlags()
 	if s.DatabaseServer != nil {
-		addr, err := s.Proxy.add()
+		addr, err := s.Proxy.Listen()
 		if err != nil {
 			return err
 		}
