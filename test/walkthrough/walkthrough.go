@@ -18,23 +18,47 @@ var (
 	step = regexp.MustCompile(`(?m)^\$ (.*\n(?: .*\n)*)((?:[^$].*\n)*)`)
 )
 
-// Run runs a page's commands in order, and compares what they print with the page, where "…" stands for anything.
-// addresses puts the test's own servers in place of those that the commands name.
+// Run follows a whole page, in the test's own folder and environment.
 func Run(t *testing.T, page string, addresses *strings.Replacer) {
 	t.Helper()
 	text, err := os.ReadFile(page)
 	require.NoError(t, err)
-	steps := 0
-	for _, block := range consoleBlock.FindAllStringSubmatch(string(text), -1) {
-		for _, s := range step.FindAllStringSubmatch(block[1], -1) {
-			command, shown := s[1], s[2]
-			output, err := exec.CommandContext(t.Context(), "sh", "-ec", addresses.Replace(command)).Output()
-			require.NoError(t, err, command)
+	steps := Shell{Addresses: addresses}.Follow(t, string(text))
+	require.GreaterOrEqual(t, steps, 5, page)
+}
+
+// A Shell is where a page's commands run.
+type Shell struct {
+	// Addresses puts the test's own servers in place of those that the commands name.
+	Addresses *strings.Replacer
+	// Dir and Env are as in exec.Cmd.
+	Dir string
+	Env []string
+}
+
+// Follow runs the commands of some Markdown in order, and compares what they print with the text, where "…" stands
+// for anything. It returns the number of commands.
+func (s Shell) Follow(t *testing.T, markdown string) (steps int) {
+	t.Helper()
+	for _, block := range consoleBlock.FindAllStringSubmatch(markdown, -1) {
+		for _, match := range step.FindAllStringSubmatch(block[1], -1) {
+			command, shown := match[1], match[2]
 			// An answer need not end with a newline, which the page cannot show.
 			pattern := strings.ReplaceAll(regexp.QuoteMeta(strings.TrimSuffix(shown, "\n")), "…", ".*")
-			assert.Regexp(t, "^"+pattern+"$", strings.TrimSuffix(string(output), "\n"), command)
+			assert.Regexp(t, "^"+pattern+"$", strings.TrimSuffix(s.Output(t, command), "\n"), command)
 			steps++
 		}
 	}
-	require.GreaterOrEqual(t, steps, 5, page)
+	return steps
+}
+
+// Output runs a command that must succeed, and returns its standard output.
+func (s Shell) Output(t *testing.T, command string) string {
+	t.Helper()
+	var stderr strings.Builder
+	cmd := exec.CommandContext(t.Context(), "sh", "-ec", s.Addresses.Replace(command))
+	cmd.Dir, cmd.Env, cmd.Stderr = s.Dir, s.Env, &stderr
+	output, err := cmd.Output()
+	require.NoError(t, err, "%s\n%s", command, &stderr)
+	return string(output)
 }
