@@ -154,9 +154,11 @@ type AutoUpdate struct {
 	Every Duration `json:"every,omitzero"`
 
 	// MaxRecords At most so many per `every`, or per second without it.
-	MaxRecords Count    `json:"max_records,omitzero"`
-	TimeZone   string   `json:"time_zone,omitzero"`
-	Windows    []Window `json:"windows,omitzero"`
+	MaxRecords Count `json:"max_records,omitzero"`
+
+	// TimeZone The IANA name of the windows' zone. By default, UTC.
+	TimeZone string   `json:"time_zone,omitzero"`
+	Windows  []Window `json:"windows,omitzero"`
 }
 
 // Cause How the log lost the stored offset.
@@ -192,7 +194,9 @@ type Column struct {
 	From Path `json:"from,omitzero"`
 
 	// Limit How many items a list keeps.
-	Limit int         `json:"limit,omitzero"`
+	Limit int `json:"limit,omitzero"`
+
+	// Merge By default, `last`.
 	Merge ColumnMerge `json:"merge,omitzero"`
 	Name  string      `json:"name"`
 
@@ -216,7 +220,7 @@ type Column struct {
 // ColumnEpoch Take numbers as times in this unit.
 type ColumnEpoch string
 
-// ColumnMerge defines model for Column.Merge.
+// ColumnMerge By default, `last`.
 type ColumnMerge string
 
 // ColumnType defines model for Column.Type.
@@ -269,28 +273,32 @@ type Definition struct {
 	// ID Where a write has its id. A write whose id came before, within `dedup_window`, is a duplicate.
 	ID WriteID `json:"id,omitzero"`
 
-	// KeepApplied Examples: 500ms, 90s, 24h
+	// KeepApplied How long applied records stay in the queue. By default, 24 hours.
+	//
+	// Examples: 500ms, 90s, 24h
 	KeepApplied Duration `json:"keep_applied,omitzero"`
 
 	// Key Empty for an append-only table. By default, an existing table's primary key.
 	Key []string `json:"key,omitzero"`
 
-	// MaxDepth Past it, writes get a 429.
+	// MaxDepth Past it, writes get a 429. By default, 100,000,000.
 	MaxDepth int64 `json:"max_depth,omitzero"`
 
-	// Mode Whether writes are applied at once.
+	// Mode Whether writes are applied at once. By default, `queue`.
 	Mode Mode   `json:"mode,omitzero"`
 	Name string `json:"name,omitzero"`
 
-	// OnGap What an update does at a gap in the log.
+	// OnGap What an update does at a gap in the log. By default, `fail`.
 	OnGap OnGap `json:"on_gap,omitzero"`
 
 	// OnInvalid Whether a bad write refuses its whole request, as by default, or is queued and becomes a reject. A stream with a `topic` always has `reject`.
 	OnInvalid OnInvalid `json:"on_invalid,omitzero"`
 
 	// Ops The operations allowed. The first is the default.
-	Ops        []Op `json:"ops,omitzero"`
-	Partitions int  `json:"partitions,omitzero"`
+	Ops []Op `json:"ops,omitzero"`
+
+	// Partitions By default, 1.
+	Partitions int `json:"partitions,omitzero"`
 
 	// Start Where a table that joins a stream is first filled from. By default, `stored`.
 	//
@@ -399,13 +407,23 @@ type History struct {
 	Updates []Event `json:"updates"`
 }
 
+// InvalidObject One of a body's objects, and why it is refused.
+type InvalidObject struct {
+	// Index Its place among the body's objects, from 0. An envelope counts as one.
+	Index  int    `json:"index"`
+	Column string `json:"column,omitzero"`
+
+	// Reason Its first fault, cut to about 300 bytes.
+	Reason string `json:"reason"`
+}
+
 // LogStart Where the log now begins, in a partition that no longer holds the position asked for.
 type LogStart struct {
 	Low       Count `json:"low"`
 	Partition int   `json:"partition"`
 }
 
-// Mode Whether writes are applied at once.
+// Mode Whether writes are applied at once. By default, `queue`.
 type Mode string
 
 // Next The `cursor` of the following page, if there is one.
@@ -416,7 +434,7 @@ type Offsets struct {
 	Partitions []Place `json:"partitions"`
 }
 
-// OnGap What an update does at a gap in the log.
+// OnGap What an update does at a gap in the log. By default, `fail`.
 type OnGap string
 
 // OnInvalid Whether a bad write refuses its whole request, as by default, or is queued and becomes a reject. A stream with a `topic` always has `reject`.
@@ -494,6 +512,9 @@ type Problem struct {
 
 	// Index Which write is at fault, from 0.
 	Index *int `json:"index,omitzero"`
+
+	// Invalid With `errors=all`: the body's objects that are refused, in order. The list ends at a syntax error, or with the 10,000th.
+	Invalid []InvalidObject `json:"invalid,omitzero"`
 
 	// Line Its line in the body, from 1.
 	Line int `json:"line,omitzero"`
@@ -721,17 +742,19 @@ type StreamDefinition struct {
 	// ID Where a write has its id. A write whose id came before, within `dedup_window`, is a duplicate.
 	ID WriteID `json:"id,omitzero"`
 
-	// KeepApplied Examples: 500ms, 90s, 24h
+	// KeepApplied How long applied records stay in the queue. By default, 24 hours.
+	//
+	// Examples: 500ms, 90s, 24h
 	KeepApplied Duration `json:"keep_applied,omitzero"`
 
-	// MaxDepth Past it, writes get a 429.
+	// MaxDepth Past it, writes get a 429. By default, 100,000,000.
 	MaxDepth int64 `json:"max_depth,omitzero"`
 
-	// Mode Whether writes are applied at once.
+	// Mode Whether writes are applied at once. By default, `queue`.
 	Mode Mode   `json:"mode,omitzero"`
 	Name string `json:"name,omitzero"`
 
-	// OnGap What an update does at a gap in the log.
+	// OnGap What an update does at a gap in the log. By default, `fail`.
 	OnGap OnGap `json:"on_gap,omitzero"`
 
 	// OnInvalid Whether a bad write refuses its whole request, as by default, or is queued and becomes a reject. A stream with a `topic` always has `reject`.
@@ -741,7 +764,9 @@ type StreamDefinition struct {
 	//
 	// Examples: subject, data.usage.input, /data/a.b
 	PartitionBy Path `json:"partition_by,omitzero"`
-	Partitions  int  `json:"partitions,omitzero"`
+
+	// Partitions By default, 1.
+	Partitions int `json:"partitions,omitzero"`
 
 	// Start Where to begin reading `topic`. By default, `earliest`.
 	//
@@ -801,3 +826,9 @@ type Write = jsontext.Value
 
 // WriteID Where a write has its id. A write whose id came before, within `dedup_window`, is a duplicate.
 type WriteID = jsontext.Value
+
+// WriteList Several writes, in order.
+type WriteList = []Write
+
+// Writes One write, or several.
+type Writes = jsontext.Value

@@ -1,6 +1,11 @@
 # The wire contract. It is served as /openapi.json, and the tests hold it to the routes and to real answers.
 # After a change to a schema, "make generate" rewrites the Go types in client/types.gen.go.
 # An answer's fields are sent in the order of their x-order, and otherwise by name.
+#
+# Users generate clients from it, and test/acceptance/openapi does so too. For their sake:
+# - A field of a request has no "default", since a generated client would send it. Its description gives the default.
+# - A request has one media type. openapi-python-client drops or confuses the others, so the description lists those.
+# - A user's own values have an "x-go-type" that keeps them as text. Go would otherwise round an integer to a float64.
 openapi: 3.1.0
 info:
   title: mergeq
@@ -92,27 +97,21 @@ paths:
         - {name: date_order, in: query, schema: {type: string, enum: [dmy, mdy]}, description: "How to read a date such as 03/04/2024."}
         - {name: decimal, in: query, schema: {type: string, enum: [comma, point]}, description: "How to read a number such as 1,234."}
         - {name: "null", in: query, schema: {type: string}, description: "A CSV file's own mark for a missing value, such as NULL. It is read as an empty cell."}
+        - {name: errors, in: query, schema: {type: string, enum: [first, all]}, description: "With `all`, a refusal lists every bad object of a JSON body in `invalid`. By default, it names only the `first`."}
         - name: Idempotency-Key
           in: header
           schema: {type: string, maxLength: 255}
           description: The request is applied once, however often it is sent within the table's `dedup_window`.
       requestBody:
         required: true
+        description: >-
+          With `Content-Type: text/csv`, the body is a header of column names and then a write on each line.
+          Any other type is read as JSON, of which there may be several values. Among those types are
+          `application/x-ndjson`, `application/cloudevents+json` and `application/cloudevents-batch+json`.
         content:
           application/json:
-            schema:
-              oneOf:
-                - {$ref: "#/components/schemas/Write"}
-                - {type: array, items: {$ref: "#/components/schemas/Write"}}
+            schema: {$ref: "#/components/schemas/Writes"}
             example: {page: /pricing, views: 1}
-          application/x-ndjson:
-            schema: {type: string, description: A write on each line.}
-          application/cloudevents+json:
-            schema: {$ref: "#/components/schemas/Write"}
-          application/cloudevents-batch+json:
-            schema: {type: array, items: {$ref: "#/components/schemas/Write"}}
-          text/csv:
-            schema: {type: string, description: "A header of column names, then a write on each line."}
       responses:
         "200":
           description: Applied, but for the rejects. Only with `wait`, or in direct mode.
@@ -280,7 +279,9 @@ paths:
           description: A record on each line. After a failure midway, the last line has only `error`, a problem document.
           content:
             application/x-ndjson:
-              x-line: {$ref: "#/components/schemas/Record"}
+              schema: {$ref: "#/components/schemas/Record"}
+            text/plain:
+              schema: {type: string, description: "The same lines, if `Accept` asks for this type."}
         default: {$ref: "#/components/responses/Problem"}
 
   /v1/tables/{table}/offsets:
@@ -331,7 +332,7 @@ paths:
       summary: Make updates leave partitions alone, while writes still queue
       security: [{token: [admin]}]
       parameters: [{$ref: "#/components/parameters/partition"}]
-      requestBody: {$ref: "#/components/requestBodies/Partitions"}
+      requestBody: {$ref: "#/components/requestBodies/PauseBody"}
       responses:
         "200": {$ref: "#/components/responses/Paused"}
         default: {$ref: "#/components/responses/Problem"}
@@ -344,7 +345,7 @@ paths:
       summary: End a pause
       security: [{token: [admin]}]
       parameters: [{$ref: "#/components/parameters/partition"}]
-      requestBody: {$ref: "#/components/requestBodies/Partitions"}
+      requestBody: {$ref: "#/components/requestBodies/PauseBody"}
       responses:
         "200": {$ref: "#/components/responses/Paused"}
         default: {$ref: "#/components/responses/Problem"}
@@ -585,7 +586,7 @@ paths:
       tags: [pages]
       summary: Get one of the dashboard's files
       responses:
-        "200": {description: The file., content: {"*/*": {}}}
+        "200": {description: The file., content: {text/css: {}, text/javascript: {}, image/svg+xml: {}}}
         default: {$ref: "#/components/responses/Problem"}
 
 components:
@@ -615,7 +616,7 @@ components:
     format: {name: format, in: query, schema: {type: string, enum: [json, csv, ndjson]}, description: "By default, what `Accept` asks for, or else JSON."}
 
   requestBodies:
-    Partitions:
+    PauseBody:
       content:
         application/json:
           schema: {$ref: "#/components/schemas/PauseRequest"}
@@ -683,8 +684,8 @@ components:
       oneOf: [{$ref: "#/components/schemas/Path"}, {type: array, minItems: 1, maxItems: 16, items: {$ref: "#/components/schemas/Path"}}]
     OnInvalid: {type: string, enum: [refuse, reject], description: "Whether a bad write refuses its whole request, as by default, or is queued and becomes a reject. A stream with a `topic` always has `reject`."}
     DedupWindow: {$ref: "#/components/schemas/Duration", description: "How long ids, idempotency keys and deletes are remembered. By default 24 hours, or the longest bucket plus its `close_after` if that is more."}
-    OnGap: {type: string, enum: [fail, earliest, latest], description: What an update does at a gap in the log.}
-    Mode: {type: string, enum: [queue, direct], description: Whether writes are applied at once.}
+    OnGap: {type: string, enum: [fail, earliest, latest], description: "What an update does at a gap in the log. By default, `fail`."}
+    Mode: {type: string, enum: [queue, direct], description: "Whether writes are applied at once. By default, `queue`."}
 
     Definition:
       type: object
@@ -700,16 +701,16 @@ components:
         version: {type: string, description: The column that orders writes which arrive out of order.}
         ops: {type: array, items: {$ref: "#/components/schemas/Op"}, description: The operations allowed. The first is the default.}
         stream: {type: string, description: "The stream that feeds it. It then takes none of a queue's settings, such as `partitions` and `id`."}
-        where: {type: object, description: "Paths, each with a value or a list of values. The table gets the writes that match them all."}
+        where: {type: object, x-go-type: "map[string]json.RawMessage", description: "Paths, each with a value or a list of values. The table gets the writes that match them all."}
         start: {$ref: "#/components/schemas/Position", description: "Where a table that joins a stream is first filled from. By default, `stored`."}
         unknown_fields: {type: string, enum: [refuse, ignore], description: "What a table with its own stream does with a field that no column reads. By default, `refuse`."}
-        partitions: {type: integer, minimum: 1, maximum: 256, default: 1}
+        partitions: {type: integer, minimum: 1, maximum: 256, description: "By default, 1."}
         auto_update: {$ref: "#/components/schemas/AutoUpdate"}
-        max_depth: {type: integer, format: int64, minimum: 1, default: 100000000, description: "Past it, writes get a 429."}
-        on_gap: {$ref: "#/components/schemas/OnGap", default: fail}
-        keep_applied: {$ref: "#/components/schemas/Duration", default: 24h}
+        max_depth: {type: integer, format: int64, minimum: 1, description: "Past it, writes get a 429. By default, 100,000,000."}
+        on_gap: {$ref: "#/components/schemas/OnGap"}
+        keep_applied: {$ref: "#/components/schemas/Duration", description: "How long applied records stay in the queue. By default, 24 hours."}
         dedup_window: {$ref: "#/components/schemas/DedupWindow"}
-        mode: {$ref: "#/components/schemas/Mode", default: queue}
+        mode: {$ref: "#/components/schemas/Mode"}
         id: {$ref: "#/components/schemas/WriteID"}
         on_invalid: {$ref: "#/components/schemas/OnInvalid"}
         envelope: {$ref: "#/components/schemas/Path", description: "Where a body's object has an array there, its items are the writes."}
@@ -724,13 +725,13 @@ components:
         partition_by: {$ref: "#/components/schemas/Path", description: "Needed with several partitions. It must feed a key column of each table unchanged."}
         topic: {type: string, description: "Someone else's Kafka topic of JSON, which is only ever read. It needs an admin token that is not limited."}
         start: {$ref: "#/components/schemas/Position", description: "Where to begin reading `topic`. By default, `earliest`."}
-        partitions: {type: integer, minimum: 1, maximum: 256, default: 1}
+        partitions: {type: integer, minimum: 1, maximum: 256, description: "By default, 1."}
         auto_update: {$ref: "#/components/schemas/AutoUpdate"}
-        max_depth: {type: integer, format: int64, minimum: 1, default: 100000000, description: "Past it, writes get a 429."}
-        on_gap: {$ref: "#/components/schemas/OnGap", default: fail}
-        keep_applied: {$ref: "#/components/schemas/Duration", default: 24h}
+        max_depth: {type: integer, format: int64, minimum: 1, description: "Past it, writes get a 429. By default, 100,000,000."}
+        on_gap: {$ref: "#/components/schemas/OnGap"}
+        keep_applied: {$ref: "#/components/schemas/Duration", description: "How long applied records stay in the queue. By default, 24 hours."}
         dedup_window: {$ref: "#/components/schemas/DedupWindow"}
-        mode: {$ref: "#/components/schemas/Mode", default: queue}
+        mode: {$ref: "#/components/schemas/Mode"}
         id: {$ref: "#/components/schemas/WriteID"}
         on_invalid: {$ref: "#/components/schemas/OnInvalid"}
         envelope: {$ref: "#/components/schemas/Path", description: "Where a body's object has an array there, its items are the writes."}
@@ -757,20 +758,20 @@ components:
       properties:
         name: {type: string, minLength: 1, maxLength: 63}
         type: {type: string, enum: [text, int, float, decimal, bool, timestamp, date, uuid, json, bytes]}
-        merge: {type: string, enum: [last, coalesce, first, sum, min, max, append, union, patch, count, avg, distinct, quantile], default: last}
+        merge: {type: string, enum: [last, coalesce, first, sum, min, max, append, union, patch, count, avg, distinct, quantile], description: "By default, `last`."}
         version: {type: string, description: The column that orders writes to this one.}
         limit: {type: integer, minimum: 1, description: How many items a list keeps.}
         epoch: {type: string, enum: [s, ms], description: Take numbers as times in this unit.}
         from: {$ref: "#/components/schemas/Path", description: "Where a write has the value, or `$queued_at`. By default, the field with exactly the column's name."}
-        value: {description: A constant.}
-        default: {description: Stands in for an absent or null value.}
+        value: {x-go-type: json.RawMessage, description: A constant.}
+        default: {x-go-type: json.RawMessage, description: Stands in for an absent or null value.}
         required: {type: boolean, description: A write that matches the table and has no value here is invalid.}
         bucket: {type: string, description: "Take the start of the `minute`, `hour`, `day`, `week`, `month` or `year`, or of a duration that divides a day.", examples: [hour, 5m]}
         time_zone: {type: string, description: "The IANA name of the bucket's zone. By default, UTC."}
         close_after: {$ref: "#/components/schemas/Duration", description: "A write queued longer than this after its bucket's end is a reject."}
-        at_least: {description: A lower value makes the write invalid.}
-        at_most: {description: A higher value makes the write invalid.}
-        quantile: {type: number, minimum: 0, maximum: 1, description: "Which quantile the rule `quantile` keeps."}
+        at_least: {x-go-type: json.RawMessage, description: A lower value makes the write invalid.}
+        at_most: {x-go-type: json.RawMessage, description: A higher value makes the write invalid.}
+        quantile: {type: number, format: double, minimum: 0, maximum: 1, description: "Which quantile the rule `quantile` keeps."}
 
     AutoUpdate:
       type: object
@@ -780,7 +781,7 @@ components:
         every: {$ref: "#/components/schemas/Duration"}
         at_depth: {$ref: "#/components/schemas/Count"}
         max_records: {$ref: "#/components/schemas/Count", description: "At most so many per `every`, or per second without it."}
-        time_zone: {type: string, default: UTC}
+        time_zone: {type: string, description: "The IANA name of the windows' zone. By default, UTC."}
         windows:
           type: array
           items: {$ref: "#/components/schemas/Window"}
@@ -808,6 +809,12 @@ components:
       additionalProperties: true
       properties:
         $op: {$ref: "#/components/schemas/Op"}
+
+    Writes:
+      description: One write, or several.
+      oneOf: [{$ref: "#/components/schemas/Write"}, {$ref: "#/components/schemas/WriteList"}]
+
+    WriteList: {type: array, items: {$ref: "#/components/schemas/Write"}, description: "Several writes, in order."}
 
     Place:
       type: object
@@ -932,7 +939,7 @@ components:
         table: {x-order: 1, type: string, description: "The name of the table, or of the stream that feeds it."}
         complete: {x-order: 8, type: boolean, description: "False if a pause, a bound, a seek or an open transaction stopped it short."}
         partitions: {x-order: 9, $ref: "#/components/schemas/Spans"}
-        duration_ms: {x-order: 10, type: number}
+        duration_ms: {x-order: 10, type: number, format: double}
         dry_run: {x-order: 11, type: boolean}
         error: {x-order: 13, $ref: "#/components/schemas/Problem"}
         gaps:
@@ -966,7 +973,7 @@ components:
         at: {type: string, format: date-time}
         table: {type: string, description: The table that a `fill` was for.}
         partitions: {$ref: "#/components/schemas/Spans"}
-        duration_ms: {type: number}
+        duration_ms: {type: number, format: double}
         skipped: {$ref: "#/components/schemas/Count"}
         repeated: {$ref: "#/components/schemas/Count"}
         counts_twice: {$ref: "#/components/schemas/CountsTwice"}
@@ -993,7 +1000,7 @@ components:
         state: {x-order: 2, $ref: "#/components/schemas/State"}
         withdrawn: {x-order: 3, type: boolean, description: Set for a table that is no longer declared. It is listed until its last records are applied.}
         depth: {x-order: 4, type: [integer, "null"], format: int64, description: Records that are queued and not yet applied.}
-        oldest_age_seconds: {x-order: 5, type: [number, "null"]}
+        oldest_age_seconds: {x-order: 5, type: [number, "null"], format: double}
         rejects: {x-order: 6, type: [integer, "null"], format: int64}
         last_success_at: {x-order: 7, type: [string, "null"], format: date-time}
         last_error: {x-order: 8, type: [string, "null"]}
@@ -1054,7 +1061,7 @@ components:
       description: A page of rows.
       required: [rows, next]
       properties:
-        rows: {type: array, items: {type: object}}
+        rows: {type: array, items: {type: object, x-go-type: "map[string]json.RawMessage"}}
         next: {$ref: "#/components/schemas/Next"}
 
     Record:
@@ -1069,7 +1076,7 @@ components:
         timestamp_type: {type: string, enum: [log_append_time, create_time]}
         key: {type: [string, "null"]}
         idempotency_key: {type: string}
-        writes: {type: array}
+        writes: {type: array, items: {x-go-type: json.RawMessage}}
         value: {type: string, description: "In place of `writes`, if the record is not JSON."}
         value_base64: {type: string, contentEncoding: base64, description: If it is not UTF-8 either.}
 
@@ -1083,7 +1090,7 @@ components:
         offset: {x-order: 3, type: integer, format: int64, description: "-1 for a write that bypassed the queue."}
         index: {x-order: 4, type: integer, description: "The write's place in its record, from 0."}
         queued_at: {x-order: 5, type: string, format: date-time}
-        write: {x-order: 6, type: [object, string], description: "The object as it was sent, or the text if it was anything else."}
+        write: {x-order: 6, type: [object, string], x-go-type: json.RawMessage, description: "The object as it was sent, or the text if it was anything else."}
         write_base64: {x-order: 7, type: string, contentEncoding: base64, description: If it is not UTF-8.}
         error: {x-order: 8, type: string}
         table: {x-order: 9, type: string, description: "Set if only this table refused the write, while it was being filled."}
@@ -1129,6 +1136,11 @@ components:
         column: {type: string}
         stream: {type: string, description: The stream to send the request to instead.}
         reason: {type: string, description: "The `detail`, without the place."}
+        invalid:
+          type: array
+          maxItems: 10000
+          description: "With `errors=all`: the body's objects that are refused, in order. The list ends at a syntax error, or with the 10,000th."
+          items: {$ref: "#/components/schemas/InvalidObject"}
         queued: {type: string, enum: ["no", unknown], description: Whether a write that failed may have been kept.}
         applied: {$ref: "#/components/schemas/Report", description: What a failed update had committed.}
         partitions: {$ref: "#/components/schemas/Spans"}
@@ -1138,6 +1150,15 @@ components:
         expect: {$ref: "#/components/schemas/Expectation"}
         trimmed: {$ref: "#/components/schemas/LogStart"}
         gap: {$ref: "#/components/schemas/Gap"}
+
+    InvalidObject:
+      type: object
+      description: One of a body's objects, and why it is refused.
+      required: [index, reason]
+      properties:
+        index: {x-order: 1, type: integer, description: "Its place among the body's objects, from 0. An envelope counts as one."}
+        column: {x-order: 2, type: string}
+        reason: {x-order: 3, type: string, description: "Its first fault, cut to about 300 bytes."}
 
     ErrorCode:
       type: string

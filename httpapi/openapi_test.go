@@ -152,6 +152,7 @@ var tour = []tourStep{
 	{200, "GET", "/metrics", ""},
 	{400, "POST", "~/writes", `{`},
 	{422, "POST", "~/writes", `{"k": "a", "n": "many"}`},
+	{422, "POST", "~/writes?errors=all", `[{"k": "a", "n": "many"}, 7]`},
 	{422, "GET", "~/rows?limit=0", ""},
 	{204, "DELETE", "~", ""},
 	{404, "GET", "~", ""},
@@ -292,13 +293,12 @@ func (s *apiSpec) checkReply(operation string, reply apptest.Reply) {
 	mediaType, _, _ := mime.ParseMediaType(reply.Header.Get("Content-Type"))
 	content := response + "/content/" + escapePointer(mediaType)
 	require.True(s.t, s.at(content).Exists(), "%s is not listed", content)
-	if s.at(content + "/schema").Exists() {
-		s.validate(content+"/schema", reply.Body)
+	if !s.at(content + "/schema").Exists() {
+		return
 	}
-	if s.at(content + "/x-line").Exists() {
-		for line := range strings.Lines(reply.Body) {
-			s.validate(content+"/x-line", line)
-		}
+	// An answer is one line, but for NDJSON, whose schema is that of each line.
+	for line := range strings.Lines(reply.Body) {
+		s.validate(content+"/schema", line)
 	}
 }
 

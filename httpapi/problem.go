@@ -61,5 +61,12 @@ func (c *call) fail(err error) {
 		c.w.Header().Set("WWW-Authenticate", "Bearer")
 	}
 	body, _ := encodeLine(problem) // A Problem is plain data, which always encodes.
+	if len(body) > smallAnswer {
+		// Only a list of invalid writes is so long. Nothing was queued, so the client can safely be told to ask again.
+		if err := c.memory.Ensure(len(body)); err != nil {
+			c.fail(err)
+			return
+		}
+	}
 	c.send(problem.Status, problemType, body)
 }

@@ -13,6 +13,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
+	"github.com/munnerz/goautoneg"
 
 	"mergeq/client"
 	"mergeq/service/inspect"
@@ -60,6 +61,15 @@ func (a *API) listRecords(c *call) error {
 	return nil
 }
 
+// recordsType returns the media type of lines of records. A browser shows plain text, and generated clients can read it.
+func (c *call) recordsType() []string {
+	c.w.Header().Add("Vary", "Accept")
+	if goautoneg.Negotiate(c.r.Header.Get("Accept"), []string{"application/x-ndjson", "text/plain"}) == "text/plain" {
+		return textType
+	}
+	return ndjsonType
+}
+
 // A recordSender writes records as lines of client.Record. It appends the fields itself, because a record's
 // writes are copied as they were sent, and can be nested more deeply than the JSON encoder would then allow.
 type recordSender struct {
@@ -82,7 +92,7 @@ func (s *recordSender) send(records []inspect.Record) error {
 		return err
 	}
 	if !s.begun {
-		s.call.begin(http.StatusOK, ndjsonType)
+		s.call.begin(http.StatusOK, s.call.recordsType())
 		s.begun = true
 	}
 	records = records[:min(int64(len(records)), s.remaining)]

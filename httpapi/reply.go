@@ -30,6 +30,7 @@ var (
 	jsonType    = []string{"application/json"}
 	ndjsonType  = []string{"application/x-ndjson"}
 	csvType     = []string{"text/csv; charset=utf-8"}
+	textType    = []string{"text/plain; charset=utf-8"}
 	problemType = []string{"application/problem+json"}
 	noSniff     = []string{"nosniff"}
 )

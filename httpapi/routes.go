@@ -51,7 +51,7 @@ func (a *API) routes() []route {
 	// names, so a name that a list such as /v1/depth gives works under either.
 	aboutQueue := []route{
 		// writes.go
-		on(post, writesPath, a.write, write, "wait", "date_order", "decimal", "null"),
+		on(post, writesPath, a.write, write, "wait", "date_order", "decimal", "null", "errors"),
 
 		// updates.go
 		on(post, "/update", a.update, update, "to", "partition", "max_records", "dry_run"),

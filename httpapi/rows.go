@@ -184,7 +184,7 @@ func (c *call) exportFormat() *exportFormat {
 }
 
 func (c *call) negotiateFormat() *exportFormat {
-	c.w.Header().Set("Vary", "Accept")
+	c.w.Header().Add("Vary", "Accept")
 	switch goautoneg.Negotiate(c.r.Header.Get("Accept"), []string{"application/json", "text/csv", "application/x-ndjson"}) {
 	case "text/csv":
 		return csvFormat

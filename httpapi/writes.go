@@ -65,6 +65,8 @@ type writeRequest struct {
 	spelling       spelling.Options
 	idempotencyKey string
 	wait           bool
+	// allErrors asks for a refusal to list every invalid object.
+	allErrors bool
 }
 
 // takeWrites reads a request's writes, and passes them to the intake as JSON.
@@ -73,6 +75,7 @@ func (a *API) takeWrites(c *call) (intake.Receipt, error) {
 		idempotencyKey: c.r.Header.Get("Idempotency-Key"),
 		wait:           c.query.flag("wait"),
 		spelling:       c.query.spellingOptions(),
+		allErrors:      c.allErrors(),
 	}
 	var err error
 	request.stream, err = c.declaredStream()
@@ -93,6 +96,9 @@ func (a *API) takeWrites(c *call) (intake.Receipt, error) {
 	}
 	if isCSV(c.r) {
 		return a.writeCSV(c, request)
+	}
+	if request.allErrors {
+		return a.writeOrListInvalid(c, request)
 	}
 	return a.writeJSON(c, request)
 }
@@ -161,21 +167,44 @@ func (a *API) writeNormalizedJSON(c *call, request writeRequest) (intake.Receipt
 	}
 	defer text.release()
 	normalized := text.data
-	if definition, unspelled := spelledFields(request); unspelled == nil {
+	var misspelt error
+	definition, unspelled := spelledFields(request)
+	if unspelled == nil {
 		convert := spelling.JSON
 		if request.stream.OnInvalid == table.Reject {
 			convert = spelling.JSONKeepingBad
 		}
-		normalized, err = convert(text.data, definition, request.spelling)
-		if err != nil {
-			return intake.Receipt{}, locateInJSON(request.stream.Router, text.data, err)
+		normalized, misspelt = convert(text.data, definition, request.spelling)
+		if misspelt != nil && normalized == nil {
+			return intake.Receipt{}, locateInJSON(request.stream.Router, text.data, misspelt)
 		}
 	}
 	receipt, err := a.Service.Intake.Write(c.ctx, request.stream, request.withJSON(normalized))
+	if invalid, ok := errors.AsType[*table.WriteError](err); ok && misspelt != nil {
+		err = explainSpelling(text.data, invalid, definition, request.spelling)
+	}
 	if err != nil {
 		return intake.Receipt{}, locateInJSON(request.stream.Router, text.data, err)
 	}
 	return receipt, nil
+}
+
+// explainSpelling returns why a refused write could not be normalized, which names the cure, or else the refusal itself.
+func explainSpelling(text []byte, invalid *table.WriteError, definition *table.Definition, options spelling.Options) error {
+	index := 0
+	for write := range table.Objects(text) {
+		if index < invalid.Index {
+			index++
+			continue
+		}
+		_, err := spelling.JSON(write, definition, options)
+		if misspelt, ok := errors.AsType[*table.WriteError](err); ok {
+			misspelt.Index = index
+			return misspelt
+		}
+		break
+	}
+	return invalid
 }
 
 // writeCSV converts CSV to JSON, and passes that to the intake.

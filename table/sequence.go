@@ -3,6 +3,7 @@ package table
 import (
 	"errors"
 	"io"
+	"iter"
 	"slices"
 	"strings"
 
@@ -69,14 +70,42 @@ func (s *sequence) next() (string, error) {
 	return "", fault
 }
 
-// AppendLine appends a write, or whatever stands where one should, as a line that a decoder may take as Validated.
-func AppendLine(lines []byte, text string) []byte {
+// Objects yields each of a text's own objects, or whatever stands where one should, as a text that a decoder can read alone.
+// It opens no envelope, and leaves invalid Unicode for that decoder to find, so that it can go on to the next object.
+// At any other syntax error it yields a Malformed fault, and ends. Each text lasts until the next.
+func Objects(text []byte) iter.Seq2[[]byte, *WriteError] {
+	return func(yield func([]byte, *WriteError) bool) {
+		s := sequence{index: -1}
+		s.json.start(strings.TrimPrefix(view(text), byteOrderMark), allowDuplicates, jsontext.AllowInvalidUTF8(true))
+		var object []byte
+		for {
+			raw, err := s.next()
+			if fault, ok := errors.AsType[*WriteError](err); ok {
+				yield(nil, fault)
+			}
+			if err != nil {
+				return
+			}
+			object = appendAlone(object[:0], raw)
+			if !yield(object, nil) {
+				return
+			}
+		}
+	}
+}
+
+// appendAlone appends a write, or whatever stands where one should, so that a sequence reads it as one.
+func appendAlone(out []byte, text string) []byte {
 	if text[0] == '[' {
-		// An array among the writes is invalid. On its own line it would be read as a list of them.
+		// An array among the writes is invalid. On its own it would be read as a list of them.
 		text = "[" + text + "]"
 	}
-	lines = append(lines, OneLine(text)...)
-	return append(lines, '\n')
+	return append(out, text...)
+}
+
+// AppendLine appends a write, or whatever stands where one should, as a line that a decoder may take as Validated.
+func AppendLine(lines []byte, text string) []byte {
+	return append(appendAlone(lines, OneLine(text)), '\n')
 }
 
 var errNotLine = errors.New("the line is not a write")

@@ -27,7 +27,7 @@ actions:
     update: {x-go-type: "*int64"}
 
   - description: These stay JSON text, which keeps the order of fields and the digits of numbers.
-    target: $.components.schemas['Write','Event','WriteID']
+    target: $.components.schemas['Write','Writes','Event','WriteID']
     update: &text {x-go-type: jsontext.Value}
   - {target: $.components.schemas.RowPage.properties.rows.items, update: *text}
   - {target: $.components.schemas.Record.properties.value, update: *text}

@@ -71,6 +71,12 @@ func findByteOrderMark(text []byte) (Charset, int) {
 	return Charset{}, 0
 }
 
+// HasForeignMark reports whether text begins with the byte-order mark of a charset other than UTF-8.
+func HasForeignMark(text []byte) bool {
+	charset, _ := findByteOrderMark(text)
+	return !charset.IsUTF8()
+}
+
 // IsUTF8 reports whether text in the charset needs no decoding.
 func (c Charset) IsUTF8() bool { return c.encoding == nil }
 

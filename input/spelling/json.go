@@ -2,6 +2,8 @@ package spelling
 
 import (
 	"bytes"
+	"cmp"
+	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -12,39 +14,60 @@ import (
 const Growth = 2
 
 // JSON returns a copy of some writes, in which each column's string value is in its plain form. From where the
-// text stops being valid, it is copied unchanged, for package table to report. An error is a *table.WriteError.
+// text stops being valid, it is copied unchanged, for package table to report.
+//
+// An error is the *table.WriteError of the first value that cannot be converted. The copy is still returned, with such values
+// unchanged, since no table may read them. With a decimal comma it is nil, because a table would misread an unchanged 1.5.
 //
 // Each value is read on its own, so the result is the same however writes are grouped into requests.
 func JSON(text []byte, d *table.Definition, options Options) ([]byte, error) {
-	return convertJSON(text, d, options, false)
+	return newJSONConverter(d, options, false).convert(text)
 }
 
 // JSONKeepingBad is JSON for writes that are queued even if they are invalid. It puts a value that cannot be converted
 // in an array, which its column cannot take. The bare value would not do: 1.5 is a number, but not with a decimal comma.
 func JSONKeepingBad(text []byte, d *table.Definition, options Options) ([]byte, error) {
-	return convertJSON(text, d, options, true)
+	return newJSONConverter(d, options, true).convert(text)
 }
 
-func convertJSON(text []byte, d *table.Definition, options Options, keepBad bool) ([]byte, error) {
-	c := jsonConverter{
+// EachJSON returns JSON as a function of the text alone, which is cheap to call for one write after another.
+// Its result lasts until the next call.
+func EachJSON(d *table.Definition, options Options) func(text []byte) ([]byte, error) {
+	return newJSONConverter(d, options, false).convert
+}
+
+func newJSONConverter(d *table.Definition, options Options, keepBad bool) *jsonConverter {
+	c := &jsonConverter{
 		keepBad: keepBad,
 		speller: Speller{Options: options, PointUsual: true},
 		columns: make(map[string]*table.ColumnDefinition, len(d.Columns)),
-		text:    text,
-		out:     make([]byte, 0, len(text)),
 	}
 	for i := range d.Columns {
 		c.columns[d.Columns[i].Name] = &d.Columns[i]
 	}
+	return c
+}
+
+// convert returns the converted form of text, in a buffer that the next call reuses.
+func (c *jsonConverter) convert(text []byte) ([]byte, error) {
+	c.text = text
+	c.out = slices.Grow(c.out[:0], len(text))
+	c.copied = 0
+	c.invalid = false
 	c.decoder.Reset(bytes.NewBuffer(text), jsontext.AllowDuplicateNames(true))
 
+	var first error
 	for index := 0; c.nextWrite(); index++ {
-		if bad := c.convertMembers(); bad != nil {
+		if bad := c.convertMembers(); bad != nil && first == nil {
 			bad.Index = index
-			return nil, bad
+			first = bad
+		}
+		if first != nil && c.speller.Decimal == Comma {
+			return nil, first
 		}
 	}
-	return append(c.out, text[c.copied:]...), nil
+	c.out = append(c.out, text[c.copied:]...)
+	return c.out, first
 }
 
 // A jsonConverter copies text to out, and replaces some of its strings on the way.
@@ -84,8 +107,8 @@ func (c *jsonConverter) nextWrite() bool {
 	return false
 }
 
-// convertMembers converts the members of the write that the decoder is in.
-func (c *jsonConverter) convertMembers() *table.WriteError {
+// convertMembers converts the members of the write that the decoder is in, and returns the first fault.
+func (c *jsonConverter) convertMembers() (first *table.WriteError) {
 	for c.decoder.PeekKind() == '"' {
 		name, value, err := c.readMember()
 		if err != nil {
@@ -100,7 +123,7 @@ func (c *jsonConverter) convertMembers() *table.WriteError {
 		plain, err := c.speller.Value(column, typed)
 		switch {
 		case err != nil && !c.keepBad:
-			return &table.WriteError{Column: column.Name, Reason: err.Error(), Cause: Cause(err)}
+			first = cmp.Or(first, &table.WriteError{Column: column.Name, Reason: err.Error(), Cause: Cause(err)})
 		case err != nil:
 			c.dropLastValue(len(value))
 			c.out = append(c.out, "["+value+"]"...)
@@ -109,7 +132,7 @@ func (c *jsonConverter) convertMembers() *table.WriteError {
 			c.out = table.AppendString(c.out, plain)
 		}
 	}
-	return nil
+	return first
 }
 
 // readMember returns the next member's name, and its value as JSON.
