@@ -110,6 +110,26 @@ func New(t *testing.T, stack Stack) *Install {
 	return in
 }
 
+// Environ returns the variables that put the built mergeq program on a new installation of the stack.
+// The embedded stack needs none: the program keeps it in its working folder.
+func (s Stack) Environ(t *testing.T) []string {
+	t.Helper()
+	if s == Embedded {
+		return nil
+	}
+	in := New(t, s)
+	env := []string{"MERGEQ_DATABASE=" + in.Database, "MERGEQ_NAMESPACE=" + in.Namespace}
+	if s.Kafka {
+		env = append(env, "MERGEQ_KAFKA="+testenv.Kafka(t))
+	} else {
+		env = append(env, "MERGEQ_DATA_DIR="+t.TempDir())
+	}
+	if s.Redis {
+		env = append(env, "MERGEQ_REDIS="+testenv.Redis(t))
+	}
+	return env
+}
+
 // closeLater closes c after the test.
 func (in *Install) closeLater(c io.Closer) {
 	in.t.Cleanup(func() { require.NoError(in.t, c.Close()) })

@@ -18,7 +18,7 @@ func TestWalkThroughs(t *testing.T) {
 	for _, page := range []string{"README.md", "docs/offsets.md", "docs/streams.md"} {
 		t.Run(page, func(t *testing.T) {
 			t.Run("defaults", func(t *testing.T) { walk(t, page, serve(t, nil).URL) })
-			t.Run(apptest.Full.Name, func(t *testing.T) { walk(t, page, serve(t, fullStack(t)).URL) })
+			t.Run(apptest.Full.Name, func(t *testing.T) { walk(t, page, serve(t, apptest.Full.Environ(t)).URL) })
 		})
 	}
 }

@@ -17,7 +17,7 @@ import (
 
 func TestAFillOutlastsAKill(t *testing.T) {
 	t.Run("embedded", func(t *testing.T) { killDuringAFill(t, nil) })
-	t.Run("kafka+redis+postgres", func(t *testing.T) { killDuringAFill(t, fullStack(t)) })
+	t.Run("kafka+redis+postgres", func(t *testing.T) { killDuringAFill(t, apptest.Full.Environ(t)) })
 	testenv.EachFlavor(t, func(t *testing.T, flavor harness.Flavor) {
 		killDuringAFill(t, []string{"MERGEQ_DATABASE=" + testenv.FlavorDatabase(t, flavor)})
 	})

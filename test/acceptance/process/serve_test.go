@@ -21,17 +21,9 @@ import (
 
 	"mergeq/test/apptest"
 	"mergeq/test/harness"
-	"mergeq/test/testenv"
 )
 
 const get, put, post = http.MethodGet, http.MethodPut, http.MethodPost
-
-func fullStack(t *testing.T) []string {
-	in := apptest.New(t, apptest.Full)
-	return []string{
-		"MERGEQ_KAFKA=" + testenv.Kafka(t), "MERGEQ_REDIS=" + testenv.Redis(t), "MERGEQ_DATABASE=" + in.Database, "MERGEQ_NAMESPACE=" + in.Namespace,
-	}
-}
 
 func (s *server) dial(t *testing.T) net.Conn {
 	conn, err := new(net.Dialer).DialContext(t.Context(), "tcp", strings.TrimPrefix(s.URL, "http://"))
@@ -43,7 +35,7 @@ func (s *server) dial(t *testing.T) net.Conn {
 func TestShutdownAnswersTheRequestsInFlight(t *testing.T) {
 	const body = `{"k":"a","n":7}`
 	for name, env := range map[string]func(*testing.T) []string{
-		"embedded": func(t *testing.T) []string { return []string{"MERGEQ_DATA_DIR=" + t.TempDir()} }, apptest.Full.Name: fullStack,
+		"embedded": func(t *testing.T) []string { return []string{"MERGEQ_DATA_DIR=" + t.TempDir()} }, apptest.Full.Name: apptest.Full.Environ,
 	} {
 		t.Run(name, func(t *testing.T) {
 			env := env(t)
