@@ -154,7 +154,7 @@ func TestWatchAndFollowRunUntilInterrupted(t *testing.T) {
 }
 
 func TestTokensAndTLS(t *testing.T) {
-	line, err := access.NewLine([]string{"monitor"}, nil)
+	line, err := access.NewLine(access.Rights{Scopes: []string{"monitor"}})
 	require.NoError(t, err)
 	server := apptest.New(t, apptest.Embedded).Start(func(o *apptest.Options) {
 		o.API.Tokens, err = access.Parse(line)

@@ -75,6 +75,7 @@ const (
 	ErrorCodeNeedsForce        ErrorCode = "needs_force"
 	ErrorCodeNoTable           ErrorCode = "no_table"
 	ErrorCodeNotFound          ErrorCode = "not_found"
+	ErrorCodeRateLimited       ErrorCode = "rate_limited"
 	ErrorCodeSchemaChanged     ErrorCode = "schema_changed"
 	ErrorCodeTooDeep           ErrorCode = "too_deep"
 	ErrorCodeTooLarge          ErrorCode = "too_large"
@@ -545,13 +546,15 @@ type ProblemQueued string
 
 // Receipt The answer to a request whose writes are durable.
 type Receipt struct {
-	Accepted Count   `json:"accepted"`
-	Offsets  []Place `json:"offsets"`
+	Accepted Count `json:"accepted"`
+
+	// Offsets Empty for a public token, and for one in the URL.
+	Offsets []Place `json:"offsets"`
 
 	// Rejected How many of the writes are rejects. A request that is sent again under its key gets those of its first arrival.
 	Rejected *Count `json:"rejected,omitzero"`
 
-	// Rejects The first 1,000 of them, or fewer if they are large.
+	// Rejects The first 1,000 of them, or fewer if they are large. A public token, or one in the URL, is not shown them.
 	Rejects []Reject `json:"rejects,omitzero"`
 }
 
@@ -700,6 +703,11 @@ type SeekResult struct {
 	// CountsTwice The columns that repeated records add to again.
 	CountsTwice CountsTwice `json:"counts_twice"`
 	Note        string      `json:"note,omitzero"`
+}
+
+// SegmentBatch What one of Segment's SDKs sends.
+type SegmentBatch struct {
+	Batch []Write `json:"batch"`
 }
 
 // SkippedGap A gap that `on_gap` passed over.

@@ -4,13 +4,15 @@
 // # The life of a request
 //
 // API.ServeHTTP charges the request to its connection, and the router finds its entry in routes.go.
-// API.serve makes a call, which holds all the state of one request, and then checks the token (auth.go),
-// parses the query (query.go) and runs the route's handler. A handler either answers (reply.go), or
+// API.serve makes a call, which holds all the state of one request, and then finds the token (credentials.go),
+// charges its rate (ratelimit.go), checks its rights (auth.go), parses the query (query.go) and runs the route's handler.
+// A handler either answers (reply.go), or
 // returns an error, which is sent as a problem document (problem.go). Rows, records and rejects are sent
 // in parts. Once such an answer has begun its status cannot change, so a failure aborts the connection.
 //
 // A write goes from API.write through takeWrites, which reads the body, to writeJSON or writeCSV, which
-// call intake.Service.Write. All of those are in writes.go.
+// call intake.Service.Write. All of those are in writes.go. The bodies of two kinds of sender are first
+// reshaped, in segment.go and cloudevents.go. Browsers are the subject of cors.go, and callers who may be anyone of public.go.
 //
 // # Memory
 //
@@ -36,7 +38,6 @@ import (
 	"errors"
 	"log/slog"
 	"net/http"
-	"strings"
 	"sync/atomic"
 	"time"
 
@@ -73,7 +74,9 @@ type Config struct {
 	// Tokens may be empty only on a loopback address. Every local program may then do everything.
 	// They are those of the start: SetTokens replaces them.
 	Tokens access.Tokens
-	Log    *slog.Logger
+	// CORSOrigins lists the origins whose pages may call the API, as ParseOrigins returns them.
+	CORSOrigins []string
+	Log         *slog.Logger
 }
 
 // An API is an http.Handler.
@@ -110,7 +113,7 @@ func New(config Config) *API {
 	}
 	a.tokens.Store(&config.Tokens)
 	a.shuttingDown, a.beginShutdown = context.WithCancel(context.Background())
-	a.router = a.newRouter()
+	a.router = a.withCORS(a.newRouter())
 	return a
 }
 
@@ -134,13 +137,20 @@ func (a *API) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	conn := connlimit.Of(r)
 	charge, err := conn.Begin(w, r)
 	if err != nil {
-		// This call has no conn, since the connection is not marked as being served.
-		refusal := &call{api: a, w: w, r: r}
-		refusal.fail(fault.New(fault.Busy, "%w", err))
+		a.refuseConnection(w, r, err)
 		return
 	}
 	defer conn.End(charge)
 	a.router.ServeHTTP(w, r)
+}
+
+// refuseConnection answers a request that its connection has no memory for, in a way that a page can read.
+func (a *API) refuseConnection(w http.ResponseWriter, r *http.Request, err error) {
+	a.withCORS(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		// This call has no conn, since the connection is not marked as being served.
+		refusal := &call{api: a, w: w, r: r}
+		refusal.fail(fault.New(fault.Busy, "%w", err))
+	})).ServeHTTP(w, r)
 }
 
 // serve answers a request to a route.
@@ -154,7 +164,7 @@ func (a *API) serve(route *route, w http.ResponseWriter, r *http.Request) {
 	if err == nil {
 		return
 	}
-	if strings.HasSuffix(route.path, writesPath) {
+	if route.takesWrites() {
 		a.countRefusedWrite(c, err)
 		a.logInvalidWrite(c, err)
 	}
@@ -162,6 +172,9 @@ func (a *API) serve(route *route, w http.ResponseWriter, r *http.Request) {
 		a.lastExhausted.Store(new(time.Now()))
 	}
 	c.memory.Release() // The client may be slow to read even an error.
+	if c.stranger {
+		err = errorForStranger(err)
+	}
 	c.fail(c.withoutOtherTables(err))
 }
 
@@ -170,7 +183,13 @@ func (a *API) handle(c *call) error {
 	if c.route.isPublic() {
 		return c.route.handler(c) // Its query is ignored, since probes and browsers add their own.
 	}
-	if err := a.authorize(c); err != nil {
+	if err := a.authenticate(c); err != nil {
+		return err
+	}
+	if err := rateFault(c.token, c.token.ChargeRequest()); err != nil {
+		return err
+	}
+	if err := c.checkRights(); err != nil {
 		return err
 	}
 	if err := c.query.parse(c.r.URL.RawQuery, c.route.parameters); err != nil {

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"net/netip"
 	"net/url"
+	"slices"
 	"strings"
 
 	"mergeq/client"
@@ -15,30 +16,47 @@ import (
 )
 
 // SetTokens replaces the tokens of a running API. It refuses an empty list, which would open the API to all.
+// A token that stays keeps what it has used of its rate.
 func (a *API) SetTokens(tokens access.Tokens) error {
 	if len(tokens) == 0 {
 		return errors.New("there is no token, and access control cannot be turned off without a restart")
 	}
-	a.tokens.Store(&tokens)
+	a.tokens.Store(new(tokens.Succeeding(*a.tokens.Load())))
 	return nil
 }
 
-// authorize sets the call's token, and refuses the call unless that allows its route and table.
-// A long answer calls it again as it goes on, since the token may have been revoked meanwhile.
+// authorize checks a call's token again. A long answer calls it as it goes on, since the token may have been revoked.
 func (a *API) authorize(c *call) error {
+	if err := a.authenticate(c); err != nil {
+		return err
+	}
+	return c.checkRights()
+}
+
+// authenticate sets the call's token, or refuses a call that needs one and has none.
+func (a *API) authenticate(c *call) error {
 	tokens := *a.tokens.Load()
 	if len(tokens) == 0 {
 		c.token = access.Everything
-		return checkLocal(c.r)
+		return a.checkLocal(c)
 	}
+	found, err := findCredential(tokens, c.r, c.route)
+	if err != nil {
+		return err
+	}
+	c.credential = found
+	c.stranger = found.token.Public() || found.carrier == inURL
+	return nil
+}
 
-	scheme, secret, _ := strings.Cut(c.r.Header.Get("Authorization"), " ")
-	if strings.EqualFold(scheme, "Bearer") {
-		c.token = tokens.Find(strings.TrimSpace(secret))
-	}
+// checkRights refuses a call unless its token allows its route and table.
+func (c *call) checkRights() error {
 	switch {
-	case c.token == nil:
-		return fault.New(fault.Unauthorized, `send a valid token as "Authorization: Bearer SECRET"`)
+	case c.carrier == inURL && !c.token.OnlyWrites():
+		return fault.New(fault.Forbidden, "a token in a URL must have only the scope write, since proxies and browsers keep URLs: "+
+			`make one with "mergeq token --scopes write --public", and replace this one`)
+	case c.token.Public() && !c.route.takesWrites():
+		return fault.New(fault.Forbidden, "a public token can only send writes")
 	case !c.token.Has(c.route.scopes...):
 		return fault.New(fault.Forbidden, "this needs a token with one of the scopes %q", c.route.scopes)
 	case c.table != "" && !c.token.Reaches(c.table):
@@ -51,16 +69,23 @@ func (a *API) authorize(c *call) error {
 	return nil
 }
 
-// checkLocal keeps web pages away from a server without tokens. A page can send requests
-// to loopback, and read the answers if it points its own name there.
-func checkLocal(r *http.Request) error {
-	if !isLocalHost(r.Host) {
+// checkLocal keeps web pages away from a server without tokens. A page can send requests to loopback, and read
+// the answers if it points its own name there. Those of a listed origin may write, but they are not given the
+// admin's rights that local programs have, since any script in such a page would have them too.
+func (a *API) checkLocal(c *call) error {
+	switch {
+	case !isLocalHost(c.r.Host):
 		return fault.New(fault.Forbidden,
-			"a server without tokens answers only to localhost and loopback addresses, not to %.80q", r.Host)
+			"a server without tokens answers only to localhost and loopback addresses, not to %.80q", c.r.Host)
+	case !isFromOtherSite(c.r):
+		return nil
+	case !slices.Contains(a.CORSOrigins, c.r.Header.Get("Origin")):
+		return fault.New(fault.Forbidden,
+			"a server without tokens refuses requests from other sites' pages, unless --cors-origin lists their origin")
+	case !c.route.takesWrites():
+		return fault.New(fault.Forbidden, "on a server without tokens, other sites' pages can only write: anything else needs tokens")
 	}
-	if isFromOtherSite(r) {
-		return fault.New(fault.Forbidden, "a server without tokens refuses requests from other sites' pages")
-	}
+	c.stranger = true
 	return nil
 }
 

@@ -6,7 +6,6 @@ import (
 	"net/http"
 	"slices"
 
-	"mergeq/httpapi/access"
 	"mergeq/httpapi/connlimit"
 	"mergeq/service/catalog"
 	"mergeq/service/mempool"
@@ -22,9 +21,11 @@ type call struct {
 	ctx context.Context
 	// table is the name in the path, which may be a stream's. It is empty on a route for all tables.
 	table string
-	// token is nil on a public route.
-	token *access.Token
-	query query
+	// credential has no token on a public route.
+	credential
+	// stranger is set if the caller may be anyone. See public.go.
+	stranger bool
+	query    query
 
 	// conn is nil unless the server listens through package connlimit.
 	conn *connlimit.Conn

@@ -98,7 +98,15 @@ paths:
         - {name: decimal, in: query, schema: {type: string, enum: [comma, point]}, description: "How to read a number such as 1,234."}
         - {name: "null", in: query, schema: {type: string}, description: "A CSV file's own mark for a missing value, such as NULL. It is read as an empty cell."}
         - {name: errors, in: query, schema: {type: string, enum: [first, all]}, description: "With `all`, a refusal lists every bad object of a JSON body in `invalid`. By default, it names only the `first`."}
-        - name: Idempotency-Key
+        - {name: status, in: query, schema: {type: integer, minimum: 200, maximum: 200}, description: "Answer 200 in place of 202, for a sender that takes no other status as success."}
+        - name: token
+          in: query
+          schema: {type: string}
+          description: >-
+            For a sender that can set no header: a token whose only scope is `write`. Any `Authorization` is then ignored,
+            `wait` is refused, and the receipt has no offsets or rejects.
+        - &idempotencyKey
+          name: Idempotency-Key
           in: header
           schema: {type: string, maxLength: 255}
           description: The request is applied once, however often it is sent within the table's `dedup_window`.
@@ -108,18 +116,41 @@ paths:
           With `Content-Type: text/csv`, the body is a header of column names and then a write on each line.
           Any other type is read as JSON, of which there may be several values. Among those types are
           `application/x-ndjson`, `application/cloudevents+json` and `application/cloudevents-batch+json`.
+          With the `ce-` headers of a CloudEvent in binary mode, the body is that event's data, unless the table can take no events.
         content:
           application/json:
             schema: {$ref: "#/components/schemas/Writes"}
             example: {page: /pricing, views: 1}
       responses:
         "200":
-          description: Applied, but for the rejects. Only with `wait`, or in direct mode.
+          description: Applied, but for the rejects, if it has `rejected`. That is only with `wait`, or in direct mode. Otherwise queued, with `status=200`.
           content:
             application/json:
-              schema: {$ref: "#/components/schemas/Receipt", required: [rejected, rejects]}
+              schema: {$ref: "#/components/schemas/Receipt"}
         "202":
           description: Durably queued.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Receipt"}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /v1/tables/{table}/v1/batch:
+    parameters: [{$ref: "#/components/parameters/table"}]
+    post: &writeSegmentBatch
+      operationId: writeSegmentBatch
+      tags: [writes]
+      summary: Queue the messages of one of Segment's SDKs
+      description: The items of `batch` are the writes. The rest of the body, which holds the token, is dropped.
+      security: [{token: [write]}]
+      parameters: [*idempotencyKey]
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/SegmentBatch"}
+      responses:
+        "200":
+          description: Durably queued, or applied in direct mode.
           content:
             application/json:
               schema: {$ref: "#/components/schemas/Receipt"}
@@ -495,6 +526,9 @@ paths:
   /v1/streams/{name}/writes:
     parameters: [{$ref: "#/components/parameters/stream"}]
     post: {<<: *write, operationId: writeToStream, tags: [streams]}
+  /v1/streams/{name}/v1/batch:
+    parameters: [{$ref: "#/components/parameters/stream"}]
+    post: {<<: *writeSegmentBatch, operationId: writeSegmentBatchToStream, tags: [streams]}
   /v1/streams/{name}/update:
     parameters: [{$ref: "#/components/parameters/stream"}]
     post: {<<: *update, operationId: updateStream, tags: [streams]}
@@ -594,7 +628,9 @@ components:
     token:
       type: http
       scheme: bearer
-      description: From `mergeq token`. The scope `admin` allows every request. A server without tokens asks for none.
+      description: >-
+        From `mergeq token`. The scope `admin` allows every request. A server without tokens asks for none.
+        A token may also be the user or the password of Basic authentication, except from another site's page.
 
   parameters:
     columns:
@@ -900,15 +936,22 @@ components:
         records: {x-order: 1, $ref: "#/components/schemas/Count"}
         partitions: {x-order: 2, $ref: "#/components/schemas/Spans"}
 
+    SegmentBatch:
+      type: object
+      description: What one of Segment's SDKs sends.
+      required: [batch]
+      properties:
+        batch: {type: array, items: {$ref: "#/components/schemas/Write"}}
+
     Receipt:
       type: object
       description: The answer to a request whose writes are durable.
       required: [accepted, offsets]
       properties:
         accepted: {$ref: "#/components/schemas/Count"}
-        offsets: {type: array, items: {$ref: "#/components/schemas/Place"}}
+        offsets: {type: array, items: {$ref: "#/components/schemas/Place"}, description: "Empty for a public token, and for one in the URL."}
         rejected: {$ref: "#/components/schemas/Count", description: "How many of the writes are rejects. A request that is sent again under its key gets those of its first arrival."}
-        rejects: {type: array, items: {$ref: "#/components/schemas/Reject"}, description: "The first 1,000 of them, or fewer if they are large."}
+        rejects: {type: array, items: {$ref: "#/components/schemas/Reject"}, description: "The first 1,000 of them, or fewer if they are large. A public token, or one in the URL, is not shown them."}
 
     Counts:
       type: object
@@ -1185,6 +1228,7 @@ components:
         - {const: invalid_parameter, title: InvalidParameter, description: "422: a parameter is unknown or out of range."}
         - {const: too_deep, title: TooDeep, description: "429: the table has reached its `max_depth`."}
         - {const: busy, title: Busy, description: "429: the server is at one of its limits."}
+        - {const: rate_limited, title: RateLimited, description: "429: the token is past its rate. `Retry-After` says for how long."}
         - {const: disk_full, title: DiskFull, description: "503: the embedded queue has no room."}
         - {const: unavailable, title: Unavailable, description: "503: a back end failed."}
 

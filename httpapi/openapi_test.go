@@ -122,6 +122,8 @@ var tour = []tourStep{
 	{200, "GET", "/v1/tables", ""},
 	{200, "POST", "~/writes?wait=true", `[{"k": "a", "n": 9223372036854775807}, {"k": "a", "n": 1}]`},
 	{202, "POST", "~/writes", `[{"k": "b", "n": 1}, {"k": "a", "n": 2}, {"k": "a", "n": 3}]`},
+	{200, "POST", "~/writes?status=200", `[]`},
+	{200, "POST", "~/v1/batch", `{"batch": []}`},
 	{200, "GET", "~/arrays", ""},
 	{200, "GET", "~/depth", ""},
 	{200, "GET", "/v1/depth", ""},

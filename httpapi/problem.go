@@ -3,6 +3,7 @@ package httpapi
 import (
 	"errors"
 	"net/http"
+	"strconv"
 
 	"mergeq/client"
 	"mergeq/service/catalog"
@@ -32,6 +33,7 @@ var statuses = map[fault.Code]int{
 	fault.InvalidParameter:  http.StatusUnprocessableEntity,
 	fault.TooDeep:           http.StatusTooManyRequests,
 	fault.Busy:              http.StatusTooManyRequests,
+	fault.RateLimited:       http.StatusTooManyRequests,
 	fault.DiskFull:          http.StatusServiceUnavailable,
 	fault.Unavailable:       http.StatusServiceUnavailable,
 }
@@ -56,9 +58,9 @@ func (c *call) fail(err error) {
 	problem := problemOf(err)
 	switch problem.Status {
 	case http.StatusTooManyRequests, http.StatusServiceUnavailable:
-		c.w.Header().Set("Retry-After", "1")
+		c.w.Header().Set("Retry-After", retryAfter(err))
 	case http.StatusUnauthorized:
-		c.w.Header().Set("WWW-Authenticate", "Bearer")
+		c.w.Header().Set("WWW-Authenticate", "Bearer") // Never Basic, which a browser would ask its user for, and remember.
 	}
 	body, _ := encodeLine(problem) // A Problem is plain data, which always encodes.
 	if len(body) > smallAnswer {
@@ -69,4 +71,12 @@ func (c *call) fail(err error) {
 		}
 	}
 	c.send(problem.Status, problemType, body)
+}
+
+// retryAfter returns the seconds after which a request that was refused for now may work.
+func retryAfter(err error) string {
+	if limited, ok := errors.AsType[*rateError](err); ok {
+		return strconv.FormatInt(limited.retryAfter, 10)
+	}
+	return "1"
 }

@@ -35,7 +35,7 @@ func (q *query) parse(raw string, allowed []string) error {
 	}
 	for name, given := range values {
 		if !slices.Contains(allowed, name) {
-			return fault.New(fault.InvalidParameter, "this route has no parameter %.80q: it takes %q", name, allowed)
+			return fault.New(fault.InvalidParameter, "this route has no parameter %.80q: it takes %q", withoutToken(name), allowed)
 		}
 		isList := name == "key" || name == "partition"
 		if len(given) > 1 && !isList {

@@ -2,6 +2,7 @@ package httpapi
 
 import (
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/go-chi/chi/v5"
@@ -31,6 +32,15 @@ type handler func(*call) error
 
 func (r *route) isPublic() bool { return r.scopes == nil }
 
+func (r *route) takesWrites() bool {
+	return strings.HasSuffix(r.path, writesPath) || strings.HasSuffix(r.path, segmentPath)
+}
+
+func (r *route) takesURLToken() bool { return slices.Contains(r.parameters, tokenParameter) }
+
+// methods lists those that any route has.
+var methods = []string{http.MethodGet, http.MethodHead, http.MethodPost, http.MethodPut, http.MethodDelete}
+
 // routes lists the API. A test holds it to openapi.yaml, whose operations have the names of the handlers.
 func (a *API) routes() []route {
 	const get, put, post, del = http.MethodGet, http.MethodPut, http.MethodPost, http.MethodDelete
@@ -51,7 +61,10 @@ func (a *API) routes() []route {
 	// names, so a name that a list such as /v1/depth gives works under either.
 	aboutQueue := []route{
 		// writes.go
-		on(post, writesPath, a.write, write, "wait", "date_order", "decimal", "null", "errors"),
+		on(post, writesPath, a.write, write, "wait", "date_order", "decimal", "null", "errors", "status", tokenParameter),
+
+		// segment.go
+		on(post, segmentPath, a.writeSegmentBatch, write),
 
 		// updates.go
 		on(post, "/update", a.update, update, "to", "partition", "max_records", "dry_run"),
@@ -132,10 +145,10 @@ func (a *API) newRouter() http.Handler {
 		}
 	}
 	router.NotFound(func(w http.ResponseWriter, r *http.Request) {
-		a.newCall(w, r).fail(fault.New(fault.NotFound, "there is no route %.200q: /openapi.json lists them", r.URL.Path))
+		a.newCall(w, r).fail(fault.New(fault.NotFound, "there is no route %.200q: /openapi.json lists them", withoutToken(r.URL.Path)))
 	})
 	router.MethodNotAllowed(func(w http.ResponseWriter, r *http.Request) {
-		for _, method := range []string{http.MethodGet, http.MethodHead, http.MethodPost, http.MethodPut, http.MethodDelete} {
+		for _, method := range methods {
 			if router.Match(chi.NewRouteContext(), method, r.URL.Path) {
 				w.Header().Add("Allow", method)
 			}

@@ -52,6 +52,9 @@ func NewRouter(d StreamDefinition, tables []*Table) (*Router, error) {
 	return r, nil
 }
 
+// Mapped reports whether reading a write takes more than matching its members to the table's columns by name.
+func (t *Table) Mapped() bool { return t.mapped }
+
 // bindRouter gives a table whose columns are bound the router of its own stream.
 func (t *Table) bindRouter() error {
 	var err error

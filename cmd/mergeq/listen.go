@@ -28,6 +28,8 @@ type listenFlags struct {
 	TokensFile string `env:"MERGEQ_TOKENS_FILE" placeholder:"FILE" help:"File of access tokens, one a line. MERGEQ_TOKENS holds more, separated by semicolons. SIGHUP reads the file again."`
 	TLSCert    string `env:"MERGEQ_TLS_CERT" and:"tls" name:"tls-cert" placeholder:"FILE" help:"Certificate chain in PEM, to serve HTTPS."`
 	TLSKey     string `env:"MERGEQ_TLS_KEY" and:"tls" name:"tls-key" placeholder:"FILE" help:"The certificate's private key in PEM."`
+
+	CORSOrigins []string `env:"MERGEQ_CORS_ORIGIN" name:"cors-origin" placeholder:"ORIGIN" help:"Let pages of this origin, such as https://app.example.com, call the API. Repeat it, or separate origins by commas."`
 }
 
 // An endpoint is the open socket of the API, with its TLS.

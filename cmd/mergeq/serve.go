@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"net"
 	"net/http"
@@ -95,6 +96,10 @@ func (c *serveCommand) serve(ctx context.Context, log *slog.Logger, ready func(u
 	if err != nil {
 		return err
 	}
+	origins, err := httpapi.ParseOrigins(c.CORSOrigins, len(tokens) > 0)
+	if err != nil {
+		return fmt.Errorf("--cors-origin %w", err)
+	}
 	endpoint, err := c.listen(ctx, tokens)
 	if err != nil {
 		return err
@@ -123,7 +128,7 @@ func (c *serveCommand) serve(ctx context.Context, log *slog.Logger, ready func(u
 	}
 
 	// 4. Answer requests.
-	api := httpapi.New(httpapi.Config{Service: svc, Metrics: serverMetrics, Tokens: tokens, Log: log})
+	api := httpapi.New(httpapi.Config{Service: svc, Metrics: serverMetrics, Tokens: tokens, CORSOrigins: origins, Log: log})
 	go c.reloadOnSignal(ctx, c.hangups, endpoint, api, log)
 	ready(endpoint.url)
 	return serveHTTP(ctx, api.Server(), endpoint.listener, log)

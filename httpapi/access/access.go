@@ -1,9 +1,10 @@
-// Package access holds bearer tokens and what each may do.
+// Package access holds tokens and what each may do.
 //
 // A token has scopes, which say what kinds of request it may make, and may be limited to some tables
 // and streams. A stream's name gives no right to its tables, nor a table's to its stream.
 // Operators keep tokens in a file, one on each line: NewLine makes a line, and Parse reads the file.
 // A server keeps only the hash of each secret. Tokens never change once parsed, so they need no lock.
+// The exception is what a token has used of its rate (rate.go), which has its own.
 package access
 
 import (
@@ -38,12 +39,18 @@ const minSecret = 32
 
 var lineEnd = regexp.MustCompile(`\r\n?|\n`)
 
+type secretHash = [sha256.Size]byte
+
 // A Token is a secret's rights.
 type Token struct {
-	hash   [sha256.Size]byte
+	hash   secretHash
 	scopes []Scope
 	// tables is empty for all.
 	tables []string
+	public bool
+	rate   Rate
+	// bucket is nil without a rate.
+	bucket *bucket
 }
 
 // Everything is the rights of every request to a server without tokens.
@@ -53,6 +60,14 @@ var Everything = &Token{scopes: []Scope{Admin}}
 func (t *Token) Has(wanted ...Scope) bool {
 	return slices.ContainsFunc(t.scopes, func(s Scope) bool { return s == Admin || slices.Contains(wanted, s) })
 }
+
+// OnlyWrites reports whether write is the token's only scope.
+func (t *Token) OnlyWrites() bool {
+	return !slices.ContainsFunc(t.scopes, func(s Scope) bool { return s != Write })
+}
+
+// Public reports whether anyone may know the secret, as when it is in a web page. Such a token only writes.
+func (t *Token) Public() bool { return t.public }
 
 // Limited reports whether the token is for some tables only.
 func (t *Token) Limited() bool { return len(t.tables) > 0 }
@@ -75,7 +90,7 @@ func (ts Tokens) Find(secret string) *Token {
 	return found
 }
 
-// Parse reads a token from each line: "SECRET SCOPE,… [TABLE,…]". A # starts a comment.
+// Parse reads a token from each line: "SECRET SCOPE,… [TABLE,…] [rate=N/s] [public=true]". A # starts a comment.
 // Its errors never quote the text, which may be a secret.
 func Parse(text string) (Tokens, error) {
 	var tokens Tokens
@@ -109,10 +124,11 @@ func splitLine(line string) []string {
 	return fields
 }
 
-// parseFields reads a secret, its scopes and perhaps its tables.
+// parseFields reads a secret, its scopes and perhaps its tables and options.
 func parseFields(fields []string) (Token, error) {
+	fields, options := cutOptions(fields)
 	if len(fields) < 2 || len(fields) > 3 {
-		return Token{}, errors.New(`a token is "SECRET SCOPES" or "SECRET SCOPES TABLES", as "mergeq token" prints it`)
+		return Token{}, errors.New(`a token is "SECRET SCOPES" or "SECRET SCOPES TABLES", and then any options, as "mergeq token" prints it`)
 	}
 	secret := fields[0]
 	if len(secret) < minSecret {
@@ -133,15 +149,70 @@ func parseFields(fields []string) (Token, error) {
 			return Token{}, errors.New("the tables must be names of lower-case letters, digits and underscores")
 		}
 	}
+	if err := token.setOptions(options); err != nil {
+		return Token{}, err
+	}
 	return token, nil
 }
 
+// cutOptions splits a line's fields before its first option. That has an equals sign, which a table's name cannot, but a secret can.
+func cutOptions(fields []string) (before, options []string) {
+	for i := 1; i < len(fields); i++ {
+		if strings.Contains(fields[i], "=") {
+			return fields[:i], fields[i:]
+		}
+	}
+	return fields, nil
+}
+
+func (t *Token) setOptions(options []string) error {
+	for _, option := range options {
+		name, value, _ := strings.Cut(strings.ToLower(option), "=")
+		switch {
+		case name == "rate" && !t.HasRate():
+			rate, err := parseRate(value)
+			if err != nil {
+				return err
+			}
+			t.rate = rate
+			t.bucket = new(bucket)
+		case name == "public" && value == "true":
+			t.public = true
+		default:
+			return errors.New("the options are rate=N/s and public=true, once each, after the tables")
+		}
+	}
+	if t.public && !t.OnlyWrites() {
+		return errors.New("a public token can have only the scope write")
+	}
+	return nil
+}
+
+// Rights are what a new token may do.
+type Rights struct {
+	Scopes []string
+	// Tables is empty for all.
+	Tables []string
+	// Rate is such as "100/s", or empty for no limit.
+	Rate   string
+	Public bool
+}
+
 // NewLine returns a new token, as a line for Parse.
-func NewLine(scopes, tables []string) (string, error) {
+func NewLine(rights Rights) (string, error) {
 	secret := "mq_" + (rand.Text() + rand.Text())[:minSecret]
-	line := strings.TrimSpace(secret + " " + strings.Join(scopes, ",") + " " + strings.Join(tables, ","))
-	if _, err := parseFields(strings.Fields(line)); err != nil {
+	fields := []string{secret, strings.Join(rights.Scopes, ",")}
+	if len(rights.Tables) > 0 {
+		fields = append(fields, strings.Join(rights.Tables, ","))
+	}
+	if rights.Rate != "" {
+		fields = append(fields, "rate="+rights.Rate)
+	}
+	if rights.Public {
+		fields = append(fields, "public=true")
+	}
+	if _, err := parseFields(fields); err != nil {
 		return "", err
 	}
-	return line, nil
+	return strings.Join(fields, " "), nil
 }

@@ -42,12 +42,33 @@ func TestErrorsNameTheLineAndNeverTheSecret(t *testing.T) {
 }
 
 func TestNewLinesParse(t *testing.T) {
-	line, err := NewLine([]string{"monitor"}, nil)
+	line, err := NewLine(Rights{Scopes: []string{"monitor"}})
 	require.NoError(t, err)
 	tokens, err := Parse(line)
 	require.NoError(t, err)
 	assert.True(t, tokens.Find(strings.Fields(line)[0]).Has(Monitor))
 
-	_, err = NewLine([]string{"root"}, nil)
+	_, err = NewLine(Rights{Scopes: []string{"root"}})
 	assert.ErrorContains(t, err, "scopes")
+}
+
+func TestOptions(t *testing.T) {
+	line, err := NewLine(Rights{Scopes: []string{"write"}, Tables: []string{"a"}, Rate: "5/m", Public: true})
+	require.NoError(t, err)
+	tokens, err := Parse(line + "\n" + secret + "== write rate,public # rate=1/s")
+	require.NoError(t, err)
+
+	token := tokens.Find(strings.Fields(line)[0])
+	assert.Equal(t, []any{"5/m", true, true, false}, []any{token.Rate().String(), token.Public(), token.Reaches("a"), token.Reaches("b")})
+	plain := tokens.Find(secret + "==")
+	assert.Equal(t, []bool{false, false, true}, []bool{plain.HasRate(), plain.Public(), plain.Reaches("public")})
+
+	for _, rest := range []string{
+		"write rate=0/s", "write rate=-1", "write rate=1.5/s", "write rate=1/d", "write rate=", "write rate=1 rate=2",
+		"write rate=1 a", "write a,rate=1", "rate=1", "write public=no", "write,read public=true", "admin public=true", "write x=" + secret,
+	} {
+		_, err := Parse(secret + " " + rest)
+		require.Error(t, err, rest)
+		assert.NotContains(t, err.Error(), secret)
+	}
 }

@@ -41,6 +41,7 @@ const (
 	InvalidParameter  = client.ErrorCodeInvalidParameter
 	TooDeep           = client.ErrorCodeTooDeep
 	Busy              = client.ErrorCodeBusy
+	RateLimited       = client.ErrorCodeRateLimited
 	DiskFull          = client.ErrorCodeDiskFull
 	// Unavailable is every other error: a back end failed, and the same request may work later.
 	Unavailable = client.ErrorCodeUnavailable

@@ -43,6 +43,8 @@ type Request struct {
 	IdempotencyKey string
 	// Wait asks for the writes to be applied before the answer.
 	Wait bool
+	// Admit, unless it is nil, is told the number of writes once they have been checked. Its error refuses the request.
+	Admit func(writes int) error
 }
 
 // A Receipt says that a request's writes are durable.
@@ -108,6 +110,11 @@ func (s *Service) Write(ctx context.Context, stream *catalog.Stream, request Req
 	stream, err := s.buildRecords(ctx, stream, request, builder)
 	if err != nil {
 		return Receipt{}, err
+	}
+	if request.Admit != nil {
+		if err := request.Admit(builder.writes); err != nil {
+			return Receipt{}, err
+		}
 	}
 	direct := stream.Mode == table.Direct
 	if builder.writes == 0 {

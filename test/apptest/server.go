@@ -27,6 +27,7 @@ type Options struct {
 type Server struct {
 	URL     string
 	Service *service.Service
+	API     *httpapi.API
 	// DB is the server's own pool of connections.
 	DB *database.DB
 	// Token, if set, is sent with each request.
@@ -73,9 +74,10 @@ func (in *Install) TryStart(changes ...func(*Options)) (*Server, error) {
 	}
 	options.API.Service = svc
 	server := httptest.NewUnstartedServer(nil)
-	server.Config = httpapi.New(options.API).Server()
+	api := httpapi.New(options.API)
+	server.Config = api.Server()
 	server.Start()
-	s := &Server{URL: server.URL, Service: svc, DB: options.Service.DB, t: in.t, client: server.Client()}
+	s := &Server{URL: server.URL, Service: svc, API: api, DB: options.Service.DB, t: in.t, client: server.Client()}
 	s.Stop = sync.OnceFunc(func() {
 		server.CloseClientConnections()
 		server.Close()
