@@ -3,8 +3,8 @@ import { randomKey } from "./host.js";
 /** A double keeps any number that has at most 15 digits and an exponent of at most two. */
 const mayBeRounded = /\d[\d.]{15}|\d[eE][+-]?\d{3}/;
 
-/** Strings are matched too, so that the digits inside them are passed over. */
-const stringOrNumber = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d+(?:\.\d+)?(?:[eE][+-]?\d+)?/g;
+/** A pattern for a whole string would overflow the stack on a long one, so this finds only where strings start and end. */
+const escapeQuoteOrNumber = /\\.|"|-?\d+(?:\.\d+)?(?:[eE][+-]?\d+)?/g;
 
 /**
  * Parses JSON without rounding. An integer past 2^53 becomes a bigint, and any other number whose digits a
@@ -16,7 +16,13 @@ export function decode(text: string): unknown {
   }
   // Node 20 does not show a number's source to a reviver, so a large integer travels as a string with a random mark.
   const mark = randomKey();
-  const quoted = text.replace(stringOrNumber, (token) => quoteIfRounded(token, mark));
+  let inString = false;
+  const quoted = text.replace(escapeQuoteOrNumber, (token) => {
+    if (token === '"') {
+      inString = !inString;
+    }
+    return inString ? token : quoteIfRounded(token, mark);
+  });
   if (!quoted.includes(mark)) {
     return JSON.parse(quoted);
   }
@@ -26,7 +32,7 @@ export function decode(text: string): unknown {
 }
 
 function quoteIfRounded(token: string, integerMark: string): string {
-  if (token.startsWith('"') || !mayBeRounded.test(token)) {
+  if (!mayBeRounded.test(token)) {
     return token;
   }
   const number = Number(token);
