@@ -86,9 +86,7 @@ func (f *clientFlags) newHTTPClient() (*http.Client, error) {
 		}
 		transport.TLSClientConfig = &tls.Config{RootCAs: roots}
 	}
-	// Following a redirect would turn a POST into a GET, whose success means nothing.
-	noRedirect := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
-	return &http.Client{Transport: transport, CheckRedirect: noRedirect}, nil
+	return &http.Client{Transport: transport}, nil
 }
 
 // readTextFile returns a file as UTF-8 with no byte-order mark. Windows tools often add one, or save UTF-16.

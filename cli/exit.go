@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"errors"
+	"net"
 	"net/http"
 	"strings"
 
@@ -52,6 +53,16 @@ var apiToFlags = strings.NewReplacer(
 	`send a valid token as "Authorization: Bearer SECRET"`, "the server needs a valid token: set MERGEQ_TOKEN, or give --token-file",
 )
 
+// describe returns an error's message, with the advice that suits a user of this program.
+func describe(err error) string {
+	message := apiToFlags.Replace(err.Error())
+	_, unanswered := errors.AsType[*client.NoAnswer](err)
+	if op, ok := errors.AsType[*net.OpError](err); unanswered && ok && op.Op == "dial" {
+		message += `: start it with "mergeq serve", or give --server`
+	}
+	return message
+}
+
 // exit reports a command's error, if it has one, and returns the exit code.
 func (c *Console) exit(err error) int {
 	if err == nil {
@@ -60,7 +71,7 @@ func (c *Console) exit(err error) int {
 	if errors.Is(err, context.Canceled) {
 		c.printNote("mergeq: interrupted")
 	} else {
-		for line := range strings.SplitSeq(apiToFlags.Replace(err.Error()), "\n") {
+		for line := range strings.SplitSeq(describe(err), "\n") {
 			c.printNote("mergeq: %s", line)
 		}
 	}

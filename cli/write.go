@@ -108,7 +108,7 @@ func (c *writeCommand) upload(ctx context.Context, console *Console, bar *progre
 		OnReceipt: result.addReceipt,
 		OnRetry: func(err error) {
 			_ = bar.Clear() // At worst, the note shares a line with the bar.
-			console.printNote("Trying again for up to %s: %v", c.RetryFor, err)
+			console.printNote("Trying again for up to %s: %s", c.RetryFor, describe(err))
 		},
 	}
 	inputs := make([]upload.Input, len(c.Files))
@@ -154,7 +154,7 @@ func (c *writeCommand) printResultJSON(console *Console, result uploadResult) er
 		fields["rejected"] = result.rejected
 	}
 	if result.err != nil {
-		fields["error"] = apiToFlags.Replace(result.err.Error())
+		fields["error"] = describe(result.err)
 		fields["resume"] = result.mark.String()
 	}
 	if bad, ok := errors.AsType[*upload.BadWrite](result.err); ok {

@@ -1,22 +1,21 @@
-// Package client holds the types of mergeq's HTTP API, and a Go client for it. It imports no other
-// package of mergeq, so the server and the command line both use its types.
-//
-// The types are in types.gen.go, which "make generate" writes from the schemas of httpapi/openapi.yaml
-// with the settings in the folder codegen. routes.go has a method for each route that the client calls,
-// client.go sends the requests, and errors.go has the two ways in which a call fails: a *Problem is
-// the server's refusal, and a *NoAnswer is a request that was lost on its way there or back.
 package client
 
 import (
 	"bytes"
-	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
+	"log/slog"
+	"net"
 	"net/http"
+	"net/http/httptrace"
 	"net/url"
 	"strconv"
 	"strings"
+	"sync/atomic"
+	"time"
+	"unicode"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -31,8 +30,39 @@ type Client struct {
 	URL string
 	// Token is empty for a server without tokens.
 	Token string
-	// HTTP is nil for the default client.
+	// HTTP makes the requests. If it is nil, connections are kept alive and shared, and the environment's proxy
+	// is used. Redirects are never followed in either case: one would turn a POST into a GET, whose success means nothing.
 	HTTP *http.Client
+}
+
+// String returns the server's URL without any user or password, so that printing a Client shows no token.
+func (c Client) String() string {
+	server, err := url.Parse(c.URL)
+	if err != nil || server.Host == "" {
+		return "an invalid URL"
+	}
+	server.User = nil
+	server.RawQuery = ""
+	return server.String()
+}
+
+// GoString keeps the token out of what the verb %#v prints.
+func (c Client) GoString() string { return fmt.Sprintf("client.Client{URL: %q}", c.String()) }
+
+// LogValue keeps the token out of logs.
+func (c Client) LogValue() slog.Value { return slog.StringValue(c.String()) }
+
+var defaultTransport = &http.Transport{
+	Proxy:               http.ProxyFromEnvironment,
+	DialContext:         (&net.Dialer{Timeout: 30 * time.Second}).DialContext,
+	TLSHandshakeTimeout: 10 * time.Second,
+	ForceAttemptHTTP2:   true,
+	// With the usual two, concurrent calls would mostly open connections of their own.
+	MaxIdleConnsPerHost: 64,
+	// Servers and proxies often close a connection after a minute, and a write that crosses that is in doubt.
+	IdleConnTimeout: 30 * time.Second,
+	// A small batch leaves with its headers in one system call.
+	WriteBufferSize: 64 << 10,
 }
 
 // An Answer is the server's answer to a request that succeeded.
@@ -54,7 +84,7 @@ func call[T any](ctx context.Context, c *Client, r request) (Answer[T], error) {
 	}
 	// A write is shown as it was sent, so it may name a field twice.
 	if err := json.Unmarshal(text, &answer.Value, jsontext.AllowDuplicateNames(true)); err != nil {
-		return Answer[T]{}, fmt.Errorf("%s does not answer as mergeq does: %w", c.URL, err)
+		return Answer[T]{}, fmt.Errorf("%s does not answer as mergeq does: %w", c, err)
 	}
 	return answer, nil
 }
@@ -68,16 +98,41 @@ func (c *Client) read(ctx context.Context, r request) ([]byte, error) {
 	defer body.Close()
 	text, err := io.ReadAll(body)
 	if err != nil {
-		return nil, &NoAnswer{Server: c.URL, Err: err}
+		return nil, &NoAnswer{Server: c.String(), Err: err}
 	}
 	return text, nil
 }
 
 // open returns the body of a successful answer, for the caller to close. Any other answer is a *Problem.
 func (c *Client) open(ctx context.Context, r request) (io.ReadCloser, error) {
-	outgoing, err := http.NewRequestWithContext(ctx, r.method, strings.TrimSuffix(c.URL, "/")+r.path, bytes.NewReader(r.body))
+	var connecting, connected atomic.Bool
+	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
+		GetConn: func(string) { connecting.Store(true) },
+		GotConn: func(httptrace.GotConnInfo) { connected.Store(true) },
+	})
+	outgoing, err := c.newRequest(ctx, r)
 	if err != nil {
 		return nil, err
+	}
+	response, err := c.httpClient().Do(outgoing)
+	if err != nil {
+		return nil, &NoAnswer{Server: c.String(), Err: err, connecting: connecting.Load(), connected: connected.Load()}
+	}
+	if response.StatusCode/100 != 2 {
+		defer response.Body.Close()
+		return nil, withRetryAfter(readProblem(outgoing.URL.Host, response), response.Header)
+	}
+	return response.Body, nil
+}
+
+// newRequest checks the URL and the token itself: the errors of net/http would quote a password, or look like an outage.
+func (c *Client) newRequest(ctx context.Context, r request) (*http.Request, error) {
+	outgoing, err := http.NewRequestWithContext(ctx, r.method, strings.TrimSuffix(c.URL, "/")+r.path, bytes.NewReader(r.body))
+	if err != nil || outgoing.URL.Host == "" || (outgoing.URL.Scheme != "http" && outgoing.URL.Scheme != "https") {
+		return nil, errors.New("the client's URL must be like http://HOST:PORT or https://HOST")
+	}
+	if strings.ContainsFunc(c.Token, unicode.IsControl) {
+		return nil, errors.New("the token has a line break or another control character")
 	}
 	outgoing.URL.RawQuery = r.query.Encode()
 	if c.Token != "" {
@@ -86,15 +141,19 @@ func (c *Client) open(ctx context.Context, r request) (io.ReadCloser, error) {
 	if r.idempotencyKey != "" {
 		outgoing.Header.Set("Idempotency-Key", r.idempotencyKey)
 	}
-	response, err := cmp.Or(c.HTTP, http.DefaultClient).Do(outgoing)
-	if err != nil {
-		return nil, &NoAnswer{Server: c.URL, Err: err}
+	if r.noReplay {
+		outgoing.GetBody = nil
 	}
-	if response.StatusCode/100 != 2 {
-		defer response.Body.Close()
-		return nil, readProblem(response)
+	return outgoing, nil
+}
+
+func (c *Client) httpClient() *http.Client {
+	httpClient := http.Client{Transport: defaultTransport}
+	if c.HTTP != nil {
+		httpClient = *c.HTTP
 	}
-	return response.Body, nil
+	httpClient.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+	return &httpClient
 }
 
 // A request is one call of a route.
@@ -103,6 +162,8 @@ type request struct {
 	query          url.Values
 	body           []byte
 	idempotencyKey string
+	// noReplay stops net/http from sending the request again by itself, which would hide a try that may have been queued.
+	noReplay bool
 }
 
 // streamRequest returns a request about a stream's definition.

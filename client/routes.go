@@ -91,17 +91,26 @@ type WriteOptions struct {
 	DateOrder string
 	// Decimal is "comma" or "point", and says how to read a number such as 1,234.
 	Decimal string
+	// AllErrors asks a refusal to list every bad write in its Invalid, and not only to name the first.
+	AllErrors bool
 }
 
-// Write queues writes: a JSON object, an array of them, or NDJSON.
+// Write queues writes: a JSON object, an array of them, or NDJSON. It makes one request: a [Writer] batches and retries.
 func (c *Client) Write(ctx context.Context, table string, writes []byte, options WriteOptions) (Answer[Receipt], error) {
+	return call[Receipt](ctx, c, writeRequest(table, writes, options))
+}
+
+func writeRequest(table string, writes []byte, options WriteOptions) request {
 	r := tableRequest(http.MethodPost, table, "/writes")
 	r.body = writes
 	r.idempotencyKey = options.IdempotencyKey
 	r.setFlag("wait", options.Wait)
 	r.setText("date_order", options.DateOrder)
 	r.setText("decimal", options.Decimal)
-	return call[Receipt](ctx, c, r)
+	if options.AllErrors {
+		r.setText("errors", "all")
+	}
+	return r
 }
 
 // UpdateOptions bound an update. The zero value applies all that is queued.
@@ -175,7 +184,7 @@ func joinColumns(names []string) string {
 	return strings.TrimSuffix(line.String(), "\n")
 }
 
-// Rows returns a page of rows, in key order.
+// Rows returns a page of rows, in key order. [ReadRows] goes through all pages.
 func (c *Client) Rows(ctx context.Context, table string, query RowQuery) (Answer[RowPage], error) {
 	return call[RowPage](ctx, c, query.request(table))
 }

@@ -3,21 +3,11 @@ package upload
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
-	"crypto/tls"
 	"errors"
-	"net/http"
 	"regexp"
-	"sync"
-	"time"
-
-	"github.com/cenkalti/backoff/v5"
 
 	"mergeq/client"
 )
-
-// requestTimeout is longer than the server lets a body take.
-const requestTimeout = 2 * time.Minute
 
 // byteOffset matches where the server names a place in a request, which means nothing in the file.
 var byteOffset = regexp.MustCompile(` after offset \d+`)
@@ -28,17 +18,16 @@ func (u *upload) send(ctx context.Context, b batch) error {
 	if b.isEmpty() {
 		return nil
 	}
-	err := u.postWithRetries(ctx, b)
-	problem, refused := errors.AsType[*client.Problem](err)
-	if !refused {
-		return err
+	delivery := client.NewDelivery()
+	if u.mark.InDoubt > 0 {
+		delivery = client.ResumeDelivery(u.mark.Key)
 	}
-	if problem.Index != nil {
+	err := u.deliver(ctx, b, delivery)
+	if problem, ok := errors.AsType[*client.Problem](err); ok && problem.Index != nil {
 		return u.sendUpToBadWrite(ctx, b, problem)
 	}
-	if problem.Status == http.StatusRequestEntityTooLarge && u.maySplit() {
-		u.mark = Mark{Queued: u.mark.Queued} // Nothing is in doubt: a try that went unanswered was too large as well.
-		return u.sendHalves(ctx, b, problem)
+	if delivery.ShouldSplit(err) {
+		return u.sendHalves(ctx, b, err)
 	}
 	return err
 }
@@ -56,17 +45,6 @@ func (u *upload) sendUpToBadWrite(ctx context.Context, b batch, problem *client.
 	return u.input.badWrite(bad, byteOffset.ReplaceAllString(reason, ""))
 }
 
-// maySplit reports whether a batch that is too large can go in parts, under new keys, and count
-// nothing twice. It cannot if an earlier try may have met a higher limit, and so be queued.
-func (u *upload) maySplit() bool {
-	if u.mark.InDoubt == 0 {
-		return true
-	}
-	triedByEarlierRun := u.mark == u.options.Resume
-	passedTheLimits := u.mark.Key == u.keyThatReachedQueue
-	return !triedByEarlierRun && !passedTheLimits
-}
-
 // sendHalves gets past a proxy or a Kafka topic with a lower limit than the server's.
 func (u *upload) sendHalves(ctx context.Context, b batch, tooLarge error) error {
 	first, count, second := b.split(b.count() / 2)
@@ -79,29 +57,15 @@ func (u *upload) sendHalves(ctx context.Context, b batch, tooLarge error) error 
 	return u.send(ctx, second)
 }
 
-// postWithRetries sends a batch under one idempotency key until the server takes or refuses it, or RetryFor has passed.
-// It keeps the mark true: past the batch after a success, and with the batch in doubt once a try may have been queued.
-func (u *upload) postWithRetries(ctx context.Context, b batch) error {
-	if err := ctx.Err(); err != nil {
-		return err
-	}
-	key := u.mark.Key // A batch that is in doubt already must keep its key.
-	if key == "" {
-		key = rand.Text()
-	}
-	try := func() (client.Receipt, error) {
-		receipt, err := u.post(ctx, b, key)
-		if err == nil {
-			return receipt, nil
-		}
-		u.noteFailure(b, key, err)
-		if !isRetryable(err) {
-			err = backoff.Permanent(err)
-		}
-		return client.Receipt{}, err
-	}
-	receipt, err := backoff.Retry(ctx, try, u.retryOptions()...)
+// deliver sends a batch until the server takes or refuses it, or RetryFor has passed. It keeps the mark true:
+// past the batch after a success, and with the batch in doubt if a try may have been queued.
+func (u *upload) deliver(ctx context.Context, b batch, delivery *client.Delivery) error {
+	receipt, err := u.client.Deliver(ctx, u.name, b.text, delivery, u.deliverOptions())
 	if err != nil {
+		if delivery.InDoubt() {
+			u.mark.InDoubt = max(b.count(), 1) // A batch that begins with invalid JSON counts none, but is in doubt all the same.
+			u.mark.Key = delivery.Key()
+		}
 		return err
 	}
 
@@ -116,66 +80,12 @@ func (u *upload) postWithRetries(ctx context.Context, b batch) error {
 	return nil
 }
 
-// retryOptions returns those for one batch.
-func (u *upload) retryOptions() []backoff.RetryOption {
-	pauses := backoff.NewExponentialBackOff()
-	pauses.InitialInterval = 100 * time.Millisecond
-	pauses.MaxInterval = 5 * time.Second
-	var once sync.Once
-	notify := func(err error, _ time.Duration) {
-		once.Do(func() { u.options.OnRetry(err) })
-	}
-	return []backoff.RetryOption{
-		backoff.WithBackOff(pauses),
-		backoff.WithMaxElapsedTime(max(u.options.RetryFor, time.Nanosecond)), // The library takes 0 for no limit.
-		backoff.WithNotify(notify),
-	}
-}
-
-// post makes one request. It outlasts an interrupt, since the answer is what tells whether the writes are queued.
-func (u *upload) post(ctx context.Context, b batch, key string) (client.Receipt, error) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), requestTimeout)
-	defer cancel()
-	options := client.WriteOptions{IdempotencyKey: key, Wait: u.options.Wait}
+func (u *upload) deliverOptions() client.DeliverOptions {
+	options := client.DeliverOptions{RetryFor: u.options.RetryFor, OnRetry: u.options.OnRetry, FinishTry: true}
+	options.Wait = u.options.Wait
 	if !u.input.fromCSV {
 		options.DateOrder = string(u.options.DateOrder)
 		options.Decimal = string(u.options.Decimal)
 	}
-	answer, err := u.client.Write(ctx, u.name, b.text, options)
-	if err != nil {
-		return client.Receipt{}, err
-	}
-	return answer.Value, nil
-}
-
-// noteFailure records what a try that failed may have left in the queue.
-func (u *upload) noteFailure(b batch, key string, err error) {
-	if mayBeQueued(err) {
-		u.mark.InDoubt = max(b.count(), 1) // A batch that begins with invalid JSON counts none, but is in doubt all the same.
-		u.mark.Key = key
-	}
-	if problem, ok := errors.AsType[*client.Problem](err); ok && problem.Queued == client.ProblemQueuedUnknown {
-		u.keyThatReachedQueue = key
-	}
-}
-
-// mayBeQueued reports whether a request's writes could be in the queue although it failed.
-func mayBeQueued(err error) bool {
-	if problem, ok := errors.AsType[*client.Problem](err); ok {
-		return problem.Status >= http.StatusInternalServerError && problem.Queued != client.ProblemQueuedNo
-	}
-	if noAnswer, ok := errors.AsType[*client.NoAnswer](err); ok {
-		return !noAnswer.Unsent()
-	}
-	return true
-}
-
-// isRetryable reports whether a request that failed may work if it is sent again.
-func isRetryable(err error) bool {
-	if problem, ok := errors.AsType[*client.Problem](err); ok {
-		return problem.Retryable()
-	}
-	_, unanswered := errors.AsType[*client.NoAnswer](err)
-	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
-	return unanswered && !untrusted
+	return options
 }

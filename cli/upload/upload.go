@@ -2,7 +2,7 @@
 //
 // Each input passes through four stages. A decoder turns it into JSON writes (input.go). A readAhead gathers those
 // into chunks (readahead.go), and a batcher cuts the chunks between writes (batch.go), each in a goroutine of its own.
-// The caller's goroutine sends one batch at a time, each under one idempotency key for all its tries (send.go).
+// The caller's goroutine sends one batch at a time, which package client retries under one idempotency key (send.go).
 //
 // The Mark (mark.go) is true at every moment: the writes before it are queued, those of at most one request are in
 // doubt, and none after them is queued. So a later upload can resume at it, and neither lose nor repeat a write.
@@ -28,7 +28,7 @@ type Options struct {
 	Resume Mark
 	// RetryFor is how long a request is tried again before the upload stops.
 	RetryFor time.Duration
-	// OnRetry is called with the error when a request is first tried again. It must be set.
+	// OnRetry is called with the error when a request is first tried again.
 	OnRetry func(error)
 	// Wait asks the server to apply each request before it answers.
 	Wait bool
@@ -58,8 +58,6 @@ type upload struct {
 	input *decoder
 
 	mark Mark
-	// keyThatReachedQueue is that of the last request which, by the server's word, its queue may have kept.
-	keyThatReachedQueue string
 
 	// toSkip counts the writes that an earlier upload queued, and that this one has yet to read past.
 	toSkip int
