@@ -368,6 +368,31 @@ type DiscardResult struct {
 type Duration = string
 
 // ErrorCode What went wrong. A code never changes its meaning.
+//
+// - `malformed` (400): the body or query cannot be parsed.
+// - `unauthorized` (401): the token is missing or unknown.
+// - `forbidden` (403): the token lacks the scope or the table.
+// - `not_found` (404): there is no such route, table, stream or reject.
+// - `method_not_allowed` (405): `Allow` lists the methods.
+// - `too_slow` (408): the body took too long to arrive.
+// - `gap` (409): the log has lost the stored offset.
+// - `backlog` (409): queued writes, a fill or a stream's tables are in the way.
+// - `needs_force` (409): it would skip, repeat or endanger writes.
+// - `schema_changed` (409): the database's table no longer fits the definition.
+// - `unsafe_topic` (409): the topic's settings could lose writes.
+// - `fed_by_stream` (409): the table's queue is that of the stream that feeds it.
+// - `no_table` (409): a stream with `partition_by` takes no write before it has a table.
+// - `foreign_topic` (409): the stream reads someone else's topic, which is never changed.
+// - `too_large` (413): the body or the result is over its limit.
+// - `unknown_encoding` (415): the Content-Encoding is not gzip or zstd.
+// - `invalid_write` (422): a write does not fit the table.
+// - `invalid_definition` (422): the table cannot be declared so.
+// - `invalid_parameter` (422): a parameter is unknown or out of range.
+// - `too_deep` (429): the table has reached its `max_depth`.
+// - `busy` (429): the server is at one of its limits.
+// - `rate_limited` (429): the token is past its rate. `Retry-After` says for how long.
+// - `disk_full` (503): the embedded queue has no room.
+// - `unavailable` (503): a back end failed.
 type ErrorCode string
 
 // Event One entry of a table's history.
@@ -493,6 +518,31 @@ type Problem struct {
 	Applied *Report `json:"applied,omitzero"`
 
 	// Code What went wrong. A code never changes its meaning.
+	//
+	// - `malformed` (400): the body or query cannot be parsed.
+	// - `unauthorized` (401): the token is missing or unknown.
+	// - `forbidden` (403): the token lacks the scope or the table.
+	// - `not_found` (404): there is no such route, table, stream or reject.
+	// - `method_not_allowed` (405): `Allow` lists the methods.
+	// - `too_slow` (408): the body took too long to arrive.
+	// - `gap` (409): the log has lost the stored offset.
+	// - `backlog` (409): queued writes, a fill or a stream's tables are in the way.
+	// - `needs_force` (409): it would skip, repeat or endanger writes.
+	// - `schema_changed` (409): the database's table no longer fits the definition.
+	// - `unsafe_topic` (409): the topic's settings could lose writes.
+	// - `fed_by_stream` (409): the table's queue is that of the stream that feeds it.
+	// - `no_table` (409): a stream with `partition_by` takes no write before it has a table.
+	// - `foreign_topic` (409): the stream reads someone else's topic, which is never changed.
+	// - `too_large` (413): the body or the result is over its limit.
+	// - `unknown_encoding` (415): the Content-Encoding is not gzip or zstd.
+	// - `invalid_write` (422): a write does not fit the table.
+	// - `invalid_definition` (422): the table cannot be declared so.
+	// - `invalid_parameter` (422): a parameter is unknown or out of range.
+	// - `too_deep` (429): the table has reached its `max_depth`.
+	// - `busy` (429): the server is at one of its limits.
+	// - `rate_limited` (429): the token is past its rate. `Retry-After` says for how long.
+	// - `disk_full` (503): the embedded queue has no room.
+	// - `unavailable` (503): a back end failed.
 	Code   ErrorCode `json:"code"`
 	Column string    `json:"column,omitzero"`
 

@@ -5,6 +5,7 @@
 # Users generate clients from it, and test/acceptance/openapi does so too. For their sake:
 # - A field of a request has no "default", since a generated client would send it. Its description gives the default.
 # - A request has one media type. openapi-python-client drops or confuses the others, so the description lists those.
+# - A choice of strings is an "enum", and an "allOf" has two members. openapi-python-client misreads the other forms.
 # - A user's own values have an "x-go-type" that keeps them as text. Go would otherwise round an integer to a float64.
 openapi: 3.1.0
 info:
@@ -313,7 +314,9 @@ paths:
               schema: {$ref: "#/components/schemas/Record"}
             text/plain:
               schema: {type: string, description: "The same lines, if `Accept` asks for this type."}
-        default: {$ref: "#/components/responses/Problem"}
+        # Under "default", oapi-codegen would take the lines for one problem document.
+        4XX: {$ref: "#/components/responses/Problem"}
+        5XX: {$ref: "#/components/responses/Problem"}
 
   /v1/tables/{table}/offsets:
     parameters: [{$ref: "#/components/parameters/table"}]
@@ -975,21 +978,22 @@ components:
 
     Report:
       description: What an update did.
-      allOf: [{$ref: "#/components/schemas/Counts"}]
       required: [table, records, writes, duplicates, ignored, rejected, rows, complete, partitions, duration_ms]
       unevaluatedProperties: false
-      properties:
-        table: {x-order: 1, type: string, description: "The name of the table, or of the stream that feeds it."}
-        complete: {x-order: 8, type: boolean, description: "False if a pause, a bound, a seek or an open transaction stopped it short."}
-        partitions: {x-order: 9, $ref: "#/components/schemas/Spans"}
-        duration_ms: {x-order: 10, type: number, format: double}
-        dry_run: {x-order: 11, type: boolean}
-        error: {x-order: 13, $ref: "#/components/schemas/Problem"}
-        gaps:
-          x-order: 12
-          type: array
-          description: Those that the table's `on_gap` skipped.
-          items: {$ref: "#/components/schemas/SkippedGap"}
+      allOf:
+        - {$ref: "#/components/schemas/Counts"}
+        - properties:
+            table: {x-order: 1, type: string, description: "The name of the table, or of the stream that feeds it."}
+            complete: {x-order: 8, type: boolean, description: "False if a pause, a bound, a seek or an open transaction stopped it short."}
+            partitions: {x-order: 9, $ref: "#/components/schemas/Spans"}
+            duration_ms: {x-order: 10, type: number, format: double}
+            dry_run: {x-order: 11, type: boolean}
+            error: {x-order: 13, $ref: "#/components/schemas/Problem"}
+            gaps:
+              x-order: 12
+              type: array
+              description: Those that the table's `on_gap` skipped.
+              items: {$ref: "#/components/schemas/SkippedGap"}
 
     SkippedGap:
       type: object
@@ -1008,22 +1012,23 @@ components:
 
     Event:
       description: One entry of a table's history.
-      allOf: [{$ref: "#/components/schemas/Counts"}]
       required: [kind, at]
       unevaluatedProperties: false
-      properties:
-        kind: {type: string, enum: [update, fill, seek, gap, pause, resume, retry, discard]}
-        at: {type: string, format: date-time}
-        table: {type: string, description: The table that a `fill` was for.}
-        partitions: {$ref: "#/components/schemas/Spans"}
-        duration_ms: {type: number, format: double}
-        skipped: {$ref: "#/components/schemas/Count"}
-        repeated: {$ref: "#/components/schemas/Count"}
-        counts_twice: {$ref: "#/components/schemas/CountsTwice"}
-        note: {type: string}
-        cause: {$ref: "#/components/schemas/Cause"}
-        paused: {type: array, items: {type: integer}}
-        discarded: {$ref: "#/components/schemas/Count"}
+      allOf:
+        - {$ref: "#/components/schemas/Counts"}
+        - properties:
+            kind: {type: string, enum: [update, fill, seek, gap, pause, resume, retry, discard]}
+            at: {type: string, format: date-time}
+            table: {type: string, description: The table that a `fill` was for.}
+            partitions: {$ref: "#/components/schemas/Spans"}
+            duration_ms: {type: number, format: double}
+            skipped: {$ref: "#/components/schemas/Count"}
+            repeated: {$ref: "#/components/schemas/Count"}
+            counts_twice: {$ref: "#/components/schemas/CountsTwice"}
+            note: {type: string}
+            cause: {$ref: "#/components/schemas/Cause"}
+            paused: {type: array, items: {type: integer}}
+            discarded: {$ref: "#/components/schemas/Count"}
 
     History:
       type: object
@@ -1150,11 +1155,12 @@ components:
 
     RetryResult:
       description: What became of some rejects. Those counted as `rejected` are still there.
-      allOf: [{$ref: "#/components/schemas/Counts"}]
       required: [retried, records, writes, duplicates, ignored, rejected, rows]
       unevaluatedProperties: false
-      properties:
-        retried: {x-order: 1, $ref: "#/components/schemas/Count"}
+      allOf:
+        - {$ref: "#/components/schemas/Counts"}
+        - properties:
+            retried: {x-order: 1, $ref: "#/components/schemas/Count"}
 
     DiscardResult:
       type: object
@@ -1205,32 +1211,37 @@ components:
 
     ErrorCode:
       type: string
-      description: What went wrong. A code never changes its meaning.
-      oneOf:
-        - {const: malformed, title: Malformed, description: "400: the body or query cannot be parsed."}
-        - {const: unauthorized, title: Unauthorized, description: "401: the token is missing or unknown."}
-        - {const: forbidden, title: Forbidden, description: "403: the token lacks the scope or the table."}
-        - {const: not_found, title: NotFound, description: "404: there is no such route, table, stream or reject."}
-        - {const: method_not_allowed, title: MethodNotAllowed, description: "405: `Allow` lists the methods."}
-        - {const: too_slow, title: TooSlow, description: "408: the body took too long to arrive."}
-        - {const: gap, title: Gap, description: "409: the log has lost the stored offset."}
-        - {const: backlog, title: Backlog, description: "409: queued writes, a fill or a stream's tables are in the way."}
-        - {const: needs_force, title: NeedsForce, description: "409: it would skip, repeat or endanger writes."}
-        - {const: schema_changed, title: SchemaChanged, description: "409: the database's table no longer fits the definition."}
-        - {const: unsafe_topic, title: UnsafeTopic, description: "409: the topic's settings could lose writes."}
-        - {const: fed_by_stream, title: FedByStream, description: "409: the table's queue is that of the stream that feeds it."}
-        - {const: no_table, title: NoTable, description: "409: a stream with `partition_by` takes no write before it has a table."}
-        - {const: foreign_topic, title: ForeignTopic, description: "409: the stream reads someone else's topic, which is never changed."}
-        - {const: too_large, title: TooLarge, description: "413: the body or the result is over its limit."}
-        - {const: unknown_encoding, title: UnknownEncoding, description: "415: the Content-Encoding is not gzip or zstd."}
-        - {const: invalid_write, title: InvalidWrite, description: "422: a write does not fit the table."}
-        - {const: invalid_definition, title: InvalidDefinition, description: "422: the table cannot be declared so."}
-        - {const: invalid_parameter, title: InvalidParameter, description: "422: a parameter is unknown or out of range."}
-        - {const: too_deep, title: TooDeep, description: "429: the table has reached its `max_depth`."}
-        - {const: busy, title: Busy, description: "429: the server is at one of its limits."}
-        - {const: rate_limited, title: RateLimited, description: "429: the token is past its rate. `Retry-After` says for how long."}
-        - {const: disk_full, title: DiskFull, description: "503: the embedded queue has no room."}
-        - {const: unavailable, title: Unavailable, description: "503: a back end failed."}
+      enum: [
+        malformed, unauthorized, forbidden, not_found, method_not_allowed, too_slow, gap, backlog, needs_force,
+        schema_changed, unsafe_topic, fed_by_stream, no_table, foreign_topic, too_large, unknown_encoding,
+        invalid_write, invalid_definition, invalid_parameter, too_deep, busy, rate_limited, disk_full, unavailable]
+      description: |-
+        What went wrong. A code never changes its meaning.
+
+        - `malformed` (400): the body or query cannot be parsed.
+        - `unauthorized` (401): the token is missing or unknown.
+        - `forbidden` (403): the token lacks the scope or the table.
+        - `not_found` (404): there is no such route, table, stream or reject.
+        - `method_not_allowed` (405): `Allow` lists the methods.
+        - `too_slow` (408): the body took too long to arrive.
+        - `gap` (409): the log has lost the stored offset.
+        - `backlog` (409): queued writes, a fill or a stream's tables are in the way.
+        - `needs_force` (409): it would skip, repeat or endanger writes.
+        - `schema_changed` (409): the database's table no longer fits the definition.
+        - `unsafe_topic` (409): the topic's settings could lose writes.
+        - `fed_by_stream` (409): the table's queue is that of the stream that feeds it.
+        - `no_table` (409): a stream with `partition_by` takes no write before it has a table.
+        - `foreign_topic` (409): the stream reads someone else's topic, which is never changed.
+        - `too_large` (413): the body or the result is over its limit.
+        - `unknown_encoding` (415): the Content-Encoding is not gzip or zstd.
+        - `invalid_write` (422): a write does not fit the table.
+        - `invalid_definition` (422): the table cannot be declared so.
+        - `invalid_parameter` (422): a parameter is unknown or out of range.
+        - `too_deep` (429): the table has reached its `max_depth`.
+        - `busy` (429): the server is at one of its limits.
+        - `rate_limited` (429): the token is past its rate. `Retry-After` says for how long.
+        - `disk_full` (503): the embedded queue has no room.
+        - `unavailable` (503): a back end failed.
 
     LogStart:
       type: object

@@ -48,8 +48,10 @@ func TestOpenAPINamesEachOperationOnce(t *testing.T) {
 
 func TestOpenAPIListsTheErrorCodes(t *testing.T) {
 	spec, listed := fetchSpec(t, apptest.New(t, apptest.Embedded).Start()), map[fault.Code]int{}
-	for _, code := range spec.at("/components/schemas/ErrorCode/oneOf").Array() {
-		listed[fault.Code(code.Get("const").Str)], _ = strconv.Atoi(code.Get("description").Str[:3])
+	for _, code := range spec.at("/components/schemas/ErrorCode/enum").Array() {
+		_, rest, _ := strings.Cut(spec.at("/components/schemas/ErrorCode/description").Str, "`"+code.Str+"` (")
+		status, _, _ := strings.Cut(rest, ")")
+		listed[fault.Code(code.Str)], _ = strconv.Atoi(status)
 	}
 	require.Equal(t, httpapi.Statuses, listed)
 }

@@ -19,7 +19,7 @@ actions:
   - {target: $.components.schemas.StreamDefinition.properties.auto_update, update: *pointer}
   - {target: $.components.schemas.Column.properties.quantile, update: *pointer}
   - {target: $.components.schemas.Receipt.properties.rejected, update: *pointer}
-  - {target: $.components.schemas.Report.properties.error, update: *pointer}
+  - {target: "$.components.schemas.Report.allOf[1].properties.error", update: *pointer}
   - {target: $.components.schemas.SeekRequest.properties.expect, update: *pointer}
 
   - description: A server of an earlier release sends no last_id.
