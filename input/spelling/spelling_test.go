@@ -154,3 +154,16 @@ func TestJSON(t *testing.T) {
 	_, err = spelling.JSON([]byte(`[{}, {}] {"day": "1/2/2024"}`), d, spelling.Options{})
 	assert.ErrorContains(t, err, `write 3: column "day": "1/2/2024" is`)
 }
+
+func TestJSONLeavesWhatItCannotConvert(t *testing.T) {
+	d := &table.Definition{Columns: []table.ColumnDefinition{{Name: "n", Type: table.Int}, {Name: "day", Type: table.Date}}}
+	text := []byte(`{"day": "1/2/2024", "n": "(1)"} {"n": "(2)"}`)
+
+	got, err := spelling.JSON(text, d, spelling.Options{})
+	require.ErrorContains(t, err, `write 1: column "day"`)
+	require.Equal(t, `{"day": "1/2/2024", "n": "-1"} {"n": "-2"}`, string(got))
+
+	got, err = spelling.JSON(text, d, spelling.Options{Decimal: spelling.Comma})
+	require.Error(t, err)
+	require.Nil(t, got)
+}
