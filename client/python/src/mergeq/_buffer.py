@@ -17,6 +17,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 
+from . import _process
 from ._errors import ClosedError, CloseError, Error, FlushError, WriteError, count_writes
 from ._transport import as_timeout
 
@@ -343,6 +344,7 @@ class Buffer:
 
     def _wake_sender(self) -> None:
         if self.thread is None:
+            _process.ensure_exit_hook()
             thread = threading.Thread(target=self._run_sender, name=f"mergeq-{self._name}", daemon=True)
             thread.start()
             self.thread = thread

@@ -8,8 +8,9 @@ import base64
 import dataclasses
 import enum
 import json
+import math
 import uuid
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from datetime import date, datetime, timedelta, timezone
 from decimal import Decimal
 from typing import Any
@@ -64,51 +65,63 @@ def _is_plain_container(value: object) -> bool:
 
 
 def _encode_value(value: object) -> str:
-    kind = type(value)
-    if kind is int:
-        return repr(value)  # The json module takes many times as long over a lone number.
-    if kind in _PLAIN_SCALARS:
-        return _encode_plain(value)
+    encode = _SCALAR_ENCODERS.get(type(value))
+    if encode is not None:
+        return encode(value)
     if isinstance(value, enum.Enum):
         return _encode_value(value.value)
-    if isinstance(value, _SCALARS):
-        return _encode_scalar(value)
     if isinstance(value, (dict, Mapping)):
         return _encode_object(value.items())
     if isinstance(value, (list, tuple)):
         return "[" + ",".join([_encode_value(item) for item in value]) + "]"
+    for base in type(value).__mro__:
+        if base in _SCALAR_ENCODERS:
+            return _SCALAR_ENCODERS[base](value)
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
         return _encode_object([(field.name, getattr(value, field.name)) for field in dataclasses.fields(value)])
-    hint = "; convert it with .item() or .tolist()" if kind.__module__ == "numpy" else ""
+    hint = "; convert it with .item() or .tolist()" if type(value).__module__ == "numpy" else ""
     raise TypeError(f"{_type_name(value)} has no exact form in JSON{hint}")
 
 
-_SCALARS = (Decimal, date, uuid.UUID, bytes, bytearray, str, int, float)
+def _encode_float(number: float) -> str:
+    if not math.isfinite(number):
+        raise ValueError(f"the float {number} is not a number that JSON has")
+    return float.__repr__(number)
 
 
-def _encode_scalar(value: Decimal | date | uuid.UUID | bytes | bytearray | str | float) -> str:
-    if isinstance(value, Decimal):
-        if not value.is_finite():
-            raise ValueError(f"Decimal {value} is not a number that JSON has")
-        return Decimal.__str__(value)
-    if isinstance(value, datetime):
-        return f'"{_format_time(value)}"'
-    if isinstance(value, date):
-        return f'"{value.isoformat()}"'
-    if isinstance(value, uuid.UUID):
-        return f'"{value}"'
-    if isinstance(value, (bytes, bytearray)):
-        return f'"{base64.b64encode(value).decode()}"'
-    return _encode_plain(value)  # Of a subclass, this takes the value itself, whatever its __str__ says.
+def _encode_decimal(number: Decimal) -> str:
+    if not number.is_finite():
+        raise ValueError(f"the Decimal {number} is not a number that JSON has")
+    return Decimal.__str__(number)
 
 
-def _format_time(time: datetime) -> str:
+def _encode_time(time: datetime) -> str:
     offset = time.utcoffset()
     if offset is None:
         raise ValueError("a datetime needs a time zone, as in datetime.now(timezone.utc)")
     if offset and offset % timedelta(minutes=1):
         time = time.astimezone(timezone.utc)  # RFC 3339 has no seconds in an offset.
-    return time.isoformat()
+    return f'"{time.isoformat()}"'
+
+
+def _encode_bytes(data: bytes) -> str:
+    return f'"{base64.b64encode(data).decode()}"'
+
+
+# Of a subclass of str or of a number, these take the value itself, whatever its own __str__ or __repr__ says.
+_SCALAR_ENCODERS: dict[type, Callable[[Any], str]] = {
+    str: _encode_plain,
+    int: int.__repr__,
+    float: _encode_float,
+    bool: lambda flag: "true" if flag else "false",
+    type(None): lambda _: "null",
+    Decimal: _encode_decimal,
+    datetime: _encode_time,
+    date: lambda day: f'"{day.isoformat()}"',
+    uuid.UUID: lambda value: f'"{value}"',
+    bytes: _encode_bytes,
+    bytearray: _encode_bytes,
+}
 
 
 def _encode_object(fields: Iterable[tuple[object, object]]) -> str:
@@ -119,7 +132,7 @@ def _encode_object(fields: Iterable[tuple[object, object]]) -> str:
         quoted = _encode_plain(name)
         if quoted in members:
             raise ValueError(f"an object has the key {quoted} twice")
-        members[quoted] = f"{quoted}:{_encode_value(value)}"
+        members[quoted] = f"{quoted}:{_SCALAR_ENCODERS.get(type(value), _encode_value)(value)}"
     return "{" + ",".join(members.values()) + "}"
 
 

@@ -6,7 +6,6 @@ import random
 import threading
 import time
 from collections.abc import Callable
-from contextvars import ContextVar
 from dataclasses import dataclass, field
 
 from . import _process
@@ -28,9 +27,6 @@ MAX_PAUSE = 5.0
 MAX_RETRY_AFTER = 60.0
 
 log = logging.getLogger("mergeq")
-
-# The failure whose callback the current code runs under. It follows a callback onto an event loop.
-_callback_for: ContextVar[WriteError | None] = ContextVar("mergeq_callback_for", default=None)
 
 # The shared generator would repeat itself in forked workers that seed it, and disturb the application's sequence.
 _jitter = random.SystemRandom()
@@ -80,7 +76,7 @@ class _Tries:
 
     key: str = field(default_factory=lambda: os.urandom(16).hex())
     started: tuple[float, float] = field(default_factory=lambda: (time.monotonic(), time.time()))
-    backoff: float = FIRST_PAUSE
+    backoff: float = 0.0
     logged: bool = False
     resent_after_stale: bool = False
     reached_queue: bool = False
@@ -91,8 +87,8 @@ class _Tries:
         return max(time.monotonic() - self.started[0], time.time() - self.started[1])
 
     def next_pause(self, retry_after: float) -> float:
+        self.backoff = min(self.backoff * 2 or FIRST_PAUSE, MAX_PAUSE / 1.5)
         pause = _jitter.uniform(self.backoff, self.backoff * 1.5)
-        self.backoff = min(self.backoff * 2, MAX_PAUSE / 1.5)
         return max(pause, min(retry_after, MAX_RETRY_AFTER))
 
 
@@ -111,18 +107,11 @@ class Sender(_process.Resource):
     def reset(self) -> None:
         batch_bytes = min(self.options.batch_bytes, MAX_WRITE_BYTES)
         self.buffer = Buffer(self.name, batch_bytes, self.options.linger, self.options.buffer_bytes, self._run)
-        self._reporting: WriteError | None = None
         self._exit_started = 0.0
 
-    def is_waiting_for_caller(self) -> bool:
-        """Whether the current code holds up the sender, as a callback or a log handler does, so cannot wait for it."""
-        if self.buffer.thread is threading.current_thread():
-            return True
-        return self._reporting is not None and _callback_for.get() is self._reporting
-
-    def try_add(self, line: bytes, outcome: Waiter | None) -> bool:
-        _process.ensure_exit_hook()
-        return self.buffer.try_add(line, outcome, from_sender=self.is_waiting_for_caller())
+    def is_current_thread(self) -> bool:
+        """Whether the caller runs on the sender's thread, as a callback or a log handler does."""
+        return self.buffer.thread is threading.current_thread()
 
     def begin_exit(self) -> None:
         self._exit_started = time.monotonic()
@@ -219,8 +208,9 @@ class Sender(_process.Resource):
         if self.buffer.stopped.is_set():
             return False
         if isinstance(error, NoAnswerError) and error.stale and not tries.resent_after_stale:
+            # The server may only have closed an idle connection, so this goes at once, and even if retries are off.
             tries.resent_after_stale = True
-            return True
+            return tries.elapsed() <= max(self.options.retry_for, MAX_PAUSE)
         pause = tries.next_pause(error.retry_after if isinstance(error, ProblemError) else 0)
         if tries.elapsed() + pause > self.options.retry_for:
             return False
@@ -241,17 +231,12 @@ class Sender(_process.Resource):
         """Returns whether a callback took the failure."""
         if self._on_error is None:
             return False
-        self._reporting = error
-        token = _callback_for.set(error)
         try:
             self._on_error(error)
         except BaseException as raised:  # Even sys.exit in a callback must not end this thread.
             # The failure's own message may quote a write.
             log.error("on_error of %s raised %s", self.name, type(raised).__name__, exc_info=raised is not error)
             return False
-        finally:
-            _callback_for.reset(token)
-            self._reporting = None
         return True
 
 

@@ -6,6 +6,7 @@ import inspect
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from contextvars import ContextVar
 
 from ._buffer import Waiter
 from ._errors import BufferFullError, StillSendingError, WriteError
@@ -14,6 +15,9 @@ from ._sender import Options, Sender, ThreadWaiter
 from ._transport import Transport, as_timeout
 
 OnError = Callable[[WriteError], object]
+
+# The failure whose callback the current task runs, or was started by.
+_callback_for: ContextVar[WriteError] = ContextVar("mergeq_callback_for")
 
 
 class Writer:
@@ -43,7 +47,7 @@ class Writer:
 
         After `timeout` seconds it raises BufferFullError, or StillSendingError if the write is in the buffer.
         """
-        _check_may_wait(self._sender)
+        _check_may_wait(self._sender.is_current_thread())
         line = encode_line(write)
         started = time.monotonic()
         outcome = ThreadWaiter()
@@ -61,7 +65,7 @@ class Writer:
 
         Raises FlushError if writes have failed that no `on_error` took, and StillSendingError after `timeout`.
         """
-        _check_may_wait(self._sender)
+        _check_may_wait(self._sender.is_current_thread())
         buffer = self._sender.buffer
         flushed = ThreadWaiter()
         try:
@@ -78,7 +82,7 @@ class Writer:
         After `timeout` seconds, by default the writer's `close_timeout`, it stops sending and raises a CloseError
         with the writes that are left. Closing twice is harmless. In `on_error`, it does not wait.
         """
-        if self._sender.is_waiting_for_caller():
+        if self._sender.is_current_thread():
             self._sender.buffer.request_close(None)
             return
         self._sender.close(self._sender.options.close_timeout if timeout is None else timeout)
@@ -94,9 +98,9 @@ class Writer:
         return f"<mergeq.Writer for {self._sender.name!r}>"
 
     def _add(self, line: bytes, outcome: Waiter | None, timeout: float | None) -> None:
-        if self._sender.try_add(line, outcome):
-            return
         buffer = self._sender.buffer
+        if buffer.try_add(line, outcome, from_sender=self._sender.is_current_thread()):
+            return
         turn = ThreadWaiter()
         try:
             buffer.request_room(turn, len(line))
@@ -128,7 +132,7 @@ class AsyncWriter:
 
         If it is cancelled once the write is in the buffer, the write is still sent, and a failure goes to `on_error`.
         """
-        _check_may_wait(self._sender)
+        _check_may_wait(self._in_callback())
         line = encode_line(write)
         outcome = _TaskWaiter()
         try:
@@ -141,7 +145,7 @@ class AsyncWriter:
 
     async def flush(self) -> None:
         """See Writer.flush. If it is cancelled, sending goes on."""
-        _check_may_wait(self._sender)
+        _check_may_wait(self._in_callback())
         self._note_loop()
         buffer = self._sender.buffer
         flushed = _TaskWaiter()
@@ -155,7 +159,7 @@ class AsyncWriter:
     async def close(self, *, timeout: float | None = None) -> None:
         """See Writer.close. If it is cancelled, sending goes on, and another close or the exit waits for it."""
         buffer = self._sender.buffer
-        if self._sender.is_waiting_for_caller():
+        if self._in_callback():
             buffer.request_close(None)
             return
         self._note_loop()
@@ -182,9 +186,9 @@ class AsyncWriter:
 
     async def _add(self, line: bytes, outcome: Waiter | None) -> None:
         self._note_loop()
-        if self._sender.try_add(line, outcome):
-            return
         buffer = self._sender.buffer
+        if buffer.try_add(line, outcome, from_sender=self._in_callback()):
+            return
         turn = _TaskWaiter()
         try:
             buffer.request_room(turn, len(line))
@@ -193,14 +197,17 @@ class AsyncWriter:
         finally:
             buffer.forget(turn)
 
+    def _in_callback(self) -> bool:
+        return self._sender.is_current_thread() or (self._callback is not None and self._callback.is_caller())
+
     def _note_loop(self) -> None:
         """A writer may be made before any loop runs, so it learns the loop from its callers."""
         if self._callback is not None:
             self._callback.loop = asyncio.get_running_loop()
 
 
-def _check_may_wait(sender: Sender) -> None:
-    if sender.is_waiting_for_caller():
+def _check_may_wait(in_callback: bool) -> None:
+    if in_callback:
         raise RuntimeError("on_error cannot wait for its own writer, which is waiting for it; use write")
 
 
@@ -225,6 +232,11 @@ class _LoopCallback:
     def __init__(self, on_error: OnError) -> None:
         self.loop: asyncio.AbstractEventLoop | None = None
         self._on_error = on_error
+        self._running_for: WriteError | None = None
+
+    def is_caller(self) -> bool:
+        """Whether the current task is the callback, or one that it has started and may be waiting for."""
+        return self._running_for is not None and _callback_for.get(None) is self._running_for
 
     def __call__(self, error: WriteError) -> None:
         loop = self.loop
@@ -239,13 +251,17 @@ class _LoopCallback:
         call.result()
 
     async def _call(self, error: WriteError) -> None:
-        result = self._on_error(error)
-        if inspect.isawaitable(result):
-            await result
+        _callback_for.set(error)
+        self._running_for = error
+        try:
+            result = self._on_error(error)
+            if inspect.iscoroutine(result):  # A task that a lambda happens to return is left to run.
+                await result
+        finally:
+            self._running_for = None
 
     def _call_without_loop(self, error: WriteError) -> None:
         result = self._on_error(error)
         if inspect.iscoroutine(result):
             result.close()
-        if inspect.isawaitable(result):
             raise RuntimeError("an async on_error cannot run, since the event loop has stopped")
