@@ -1,9 +1,12 @@
 package client
 
 import (
+	"fmt"
 	"io"
+	"log/slog"
 	"net/http"
 	"net/http/httptest"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -75,4 +78,27 @@ func TestAnAnswerThatBreaksOffIsNoAnswer(t *testing.T) {
 	var lost *NoAnswer
 	require.ErrorAs(t, err, &lost)
 	assert.False(t, lost.Unsent())
+}
+
+func TestARedirectIsNotFollowed(t *testing.T) {
+	c := serve(t, func(w http.ResponseWriter, r *http.Request) {
+		assert.NotEqual(t, "/elsewhere", r.URL.Path)
+		http.Redirect(w, r, "/elsewhere", http.StatusFound)
+	})
+	_, err := c.Update(t.Context(), "t", UpdateOptions{})
+	assert.ErrorContains(t, err, "answered 302 Found")
+}
+
+func TestTheTokenIsNeverShown(t *testing.T) {
+	faking(t, []reply{unreachable}, func(t *testing.T, f *fake) {
+		c := f.client()
+		c.URL = "http://user:secret@mergeq.test"
+		_, err := c.Depths(t.Context())
+		assert.EqualError(t, err, "cannot reach http://mergeq.test (dial: connection refused)")
+
+		var shown strings.Builder
+		fmt.Fprintf(&shown, "%v %+v %#v %#v", c, *c, c, *c)
+		slog.New(slog.NewJSONHandler(&shown, nil)).Info("", "client", c)
+		assert.NotContains(t, shown.String(), "secret")
+	})
 }

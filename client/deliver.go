@@ -3,7 +3,6 @@ package client
 import (
 	"context"
 	"crypto/rand"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	mathrand "math/rand/v2"
@@ -144,9 +143,8 @@ func isRetryable(err error) bool {
 	if problem, ok := errors.AsType[*Problem](err); ok {
 		return problem.Retryable()
 	}
-	_, unanswered := errors.AsType[*NoAnswer](err)
-	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
-	return unanswered && !untrusted
+	lost, ok := errors.AsType[*NoAnswer](err)
+	return ok && !lost.untrusted()
 }
 
 // awaitRetry waits until the try after a failure is due. If there is to be none, it returns the error to end with.

@@ -1,6 +1,7 @@
 package client
 
 import (
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
@@ -93,5 +94,11 @@ func (e *NoAnswer) Unsent() bool {
 	}
 	// A transport other than that of net/http tells only by its error.
 	op, ok := errors.AsType[*net.OpError](e.Err)
-	return ok && op.Op == "dial"
+	return (ok && op.Op == "dial") || e.untrusted()
+}
+
+// untrusted reports whether the server's certificate was refused.
+func (e *NoAnswer) untrusted() bool {
+	_, ok := errors.AsType[*tls.CertificateVerificationError](e.Err)
+	return ok
 }
