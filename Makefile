@@ -5,7 +5,8 @@ TAGS := sqlite_fts5,sqlite_math_functions
 
 GOLANGCI_VERSION := v2.15.0
 OAPI_CODEGEN_VERSION := v2.9.0
-TYPESCRIPT_VERSION := 7.1.2
+TYPESCRIPT_VERSION := $(shell sed -n 's/.*typescript@\([0-9.]*\).*/\1/p' client/typescript/package.json)
+NODE_TYPES_VERSION := 20.19.9
 BIOME_VERSION := 2.6.12
 SCHEMATHESIS_VERSION := 4.32.5
 RUFF_VERSION := 0.17.8
@@ -20,8 +21,9 @@ SCHEMATHESIS := $(TOOLS)/schemathesis-$(SCHEMATHESIS_VERSION)/bin/schemathesis
 RUFF := $(TOOLS)/ruff-$(RUFF_VERSION)/bin/ruff
 MYPY := $(TOOLS)/mypy-$(MYPY_VERSION)/bin/mypy
 
-PYTHON_SOURCES := bench/peer/clickhouse
-SHELL_SCRIPTS = $(shell find . -name .git -prune -o -type f -perm -u+x \
+# The pattern ./... leaves out testdata, where the clients' scenario has its Go driver.
+GO_PACKAGES := ./... ./test/acceptance/clients/testdata
+SHELL_SCRIPTS = $(shell find . \( -name .git -o -name .venv -o -name node_modules \) -prune -o -type f -perm -u+x \
 	-exec awk 'NR == 1 { exit !/^.!.*[ \/](ba)?sh$$/ }' {} \; -print)
 
 # Two steps, because eval "$(...)" alone would hide a failure to start.
@@ -33,10 +35,10 @@ PRINT_TYPES = types=$$($(OAPI_CODEGEN) -config client/codegen/config.yaml httpap
 # Installs a version of the tool that the target names, in a virtual environment of its own.
 PIP_INSTALL = scripts/require venv && python3 -m venv $(abspath $(@D)/..) && $(@D)/pip install --quiet $(@F)==$(1)
 
-.PHONY: help build generate lint-generated test lint lint-dashboard lint-python check-api bench bench-peers chaos dist
+.PHONY: help build generate lint-generated test test-python test-typescript lint lint-python lint-typescript check-api bench bench-peers chaos dist
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-15s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
 build: ## Build ./mergeq
 	go build -tags $(TAGS) -trimpath -ldflags '-X main.version=$(VERSION)' -o mergeq ./cmd/mergeq
@@ -45,14 +47,23 @@ generate: $(OAPI_CODEGEN) ## Generate client/types.gen.go from httpapi/openapi.y
 	$(PRINT_TYPES) > client/types.gen.go
 
 # CI=true turns a test's missing back end from a skip into a failure. Only MySQL may be missing, as Debian lacks it.
-test: ## Run every test with the race detector, on Kafka, Redis, PostgreSQL, MariaDB and MySQL too
-	@scripts/require gcc curl java javac mvn redis-server initdb hll pgbouncer chromium promtool kcat
+test: test-python test-typescript ## Run every test, the Go ones with the race detector, on Kafka, Redis, PostgreSQL, MariaDB and MySQL too
+	@scripts/require gcc curl java javac mvn redis-server initdb hll pgbouncer chromium promtool kcat venv node npm
 	$(WITH_SERVICES) CI=true go test -tags $(TAGS) -race -pgo=off -count=1 -timeout=40m $(ARGS) ./...
 
-lint: $(GOLANGCI) lint-generated lint-dashboard lint-python ## Run golangci-lint, go vet, go mod tidy -diff, shellcheck, checkstyle and the three below
+test-python: ## Run the Python client's own tests
+	@scripts/require python3 openssl
+	cd client/python && PYTHONPATH=src python3 -B -m unittest discover -s tests
+
+# They build the package first, so they run in a copy.
+test-typescript: ## Run the TypeScript client's own tests
+	@scripts/require node npm openssl
+	copy=$$(mktemp -d) && trap 'rm -rf "$$copy"' EXIT && cp -R client/typescript/. "$$copy" && cd "$$copy" && npm test
+
+lint: $(GOLANGCI) lint-generated lint-python lint-typescript ## Run golangci-lint, go vet, go mod tidy -diff, shellcheck, checkstyle and the three below
 	@scripts/require gcc shellcheck checkstyle
-	$(GOLANGCI) run
-	go vet ./...
+	$(GOLANGCI) run $(GO_PACKAGES)
+	go vet $(GO_PACKAGES)
 	go mod tidy -diff
 	shellcheck $(SHELL_SCRIPTS)
 	@# Checkstyle exits with 0 after warnings, which is all that Google's rules give.
@@ -61,15 +72,15 @@ lint: $(GOLANGCI) lint-generated lint-dashboard lint-python ## Run golangci-lint
 lint-generated: $(OAPI_CODEGEN) ## Fail if "make generate" would change anything
 	$(PRINT_TYPES) | diff -u client/types.gen.go -
 
-lint-dashboard: $(TSC) $(BIOME) ## Check the dashboard's types, style and format
-	$(TSC) --project httpapi/dashboard
-	cd httpapi/dashboard && $(BIOME) check --error-on-warnings
+lint-python: $(RUFF) $(MYPY) ## Check the types, style and format of all the Python
+	$(RUFF) check --no-cache
+	$(RUFF) format --no-cache --diff --exclude '*.md'
+	scripts/check-types python $(MYPY) $(TOOLS)/mypy-cache
 
-# chdb is several hundred megabytes, so only the benchmark installs it, and mypy goes without its types.
-lint-python: $(RUFF) $(MYPY) ## Check the Python's types, style and format
-	$(RUFF) check --no-cache --extend-select E,W,I,B,UP,SIM,ANN $(PYTHON_SOURCES)
-	$(RUFF) format --no-cache --diff $(PYTHON_SOURCES)
-	$(MYPY) --strict --ignore-missing-imports --cache-dir $(TOOLS)/mypy-cache $(PYTHON_SOURCES)
+lint-typescript: $(TSC) $(BIOME) ## The same for all the TypeScript and JavaScript, and the dashboard's CSS
+	@scripts/require node npm
+	$(BIOME) check --error-on-warnings
+	scripts/check-types typescript $(TSC) $(NODE_TYPES_VERSION)
 
 check-api: build $(SCHEMATHESIS) ## Run Schemathesis against scratch servers on both stacks
 	@scripts/require curl psql
@@ -86,7 +97,7 @@ chaos: ## Inject faults under load, then audit the result
 	@scripts/require gcc java mvn redis-server initdb mariadbd
 	go run -tags $(TAGS) ./test/chaos $(ARGS)
 
-dist: build ## Write a tar.gz and a Debian package to dist/
+dist: build ## Write a tar.gz, a Debian package, and the clients' wheel and npm package to dist/
 	scripts/dist ./mergeq '$(VERSION)'
 
 $(GOLANGCI):
