@@ -1,7 +1,8 @@
+import { Bytes, lineBreak, textOf } from "./bytes.js";
 import type { Outcome } from "./errors.js";
-import { byteLength, type Timer } from "./host.js";
+import type { Timer } from "./host.js";
 
-/** A caller of writeAndWait. */
+/** A caller who waits for a write or a flush. */
 export interface Waiter {
   resolve(): void;
   reject(error: Error): void;
@@ -9,20 +10,15 @@ export interface Waiter {
   gone: boolean;
 }
 
-/** Returns the bytes that a write takes in a batch, with its line break. */
-export function sizeOf(write: string): number {
-  return byteLength(write) + 1;
-}
-
 /** Writes that are sent as one request, and what is known of the tries so far. */
 export class Batch {
   /** Rises from each batch to the next. The parts of a batch keep its number. */
   readonly number: number;
-  /** The JSON text of each write. */
-  writes: string[] = [];
+  /** A line of JSON for each write. */
+  #lines = new Bytes();
   /** The callers who wait, by the index of their write. */
   waiters = new Map<number, Waiter>();
-  bytes = 0;
+  count = 0;
 
   /** The idempotency key, from the first try on. No write may join a batch that has one. */
   key: string | undefined;
@@ -42,21 +38,39 @@ export class Batch {
     this.number = number;
   }
 
-  add(write: string, bytes: number, waiter: Waiter | undefined): void {
+  get bytes(): number {
+    return this.#lines.length;
+  }
+
+  /** Copies a write's line. */
+  add(line: Uint8Array, waiter: Waiter | undefined): void {
     if (waiter) {
-      this.waiters.set(this.writes.length, waiter);
+      this.waiters.set(this.count, waiter);
     }
-    this.writes.push(write);
-    this.bytes += bytes;
+    this.count++;
+    this.#lines.addBytes(line);
+  }
+
+  /** Returns the writes as NDJSON. It has no last line break, so that a write of exactly 16 MiB fits. */
+  body(): Uint8Array<ArrayBuffer> {
+    return this.#lines.view().subarray(0, -1);
+  }
+
+  /** Returns the JSON text of each write. */
+  writes(): string[] {
+    return textOf(this.#lines.view()).split("\n");
   }
 
   /** Returns a batch, never tried, of some of the writes. */
   select(wanted: (index: number) => boolean): Batch {
     const part = new Batch(this.number);
-    for (const [index, write] of this.writes.entries()) {
+    let rest = this.#lines.view();
+    for (let index = 0; index < this.count; index++) {
+      const end = rest.indexOf(lineBreak) + 1;
       if (wanted(index)) {
-        part.add(write, sizeOf(write), this.waiters.get(index));
+        part.add(rest.subarray(0, end), this.waiters.get(index));
       }
+      rest = rest.subarray(end);
     }
     return part;
   }
@@ -64,9 +78,9 @@ export class Batch {
   /** Drops the other writes, and keeps the key and all that is known of the tries. */
   keep(wanted: (index: number) => boolean): void {
     const rest = this.select(wanted);
-    this.writes = rest.writes;
+    this.#lines = rest.#lines;
+    this.count = rest.count;
     this.waiters = rest.waiters;
-    this.bytes = rest.bytes;
   }
 
   /** Ends the try in flight, which leaves the batch in doubt, or the wait for the next. */

@@ -76,6 +76,23 @@ test("refuses what JSON.stringify would change, and names the field", () => {
   }
 });
 
+test("gives JSON.stringify's text for every character and form of number", () => {
+  const value = {
+    characters: Array.from({ length: 0x10000 }, (_, code) => `a${String.fromCharCode(code)}`),
+    numbers: [0, -0, -1, 1e21, 1e-7, 0.1 + 0.2, 2 ** 53, Number.MIN_VALUE, Number.MAX_VALUE],
+    "é\n😀": ["", "x".repeat(5000), "€😀".repeat(5000), false],
+  };
+  assert.equal(encodeObject(value), JSON.stringify(value));
+});
+
+test("leaves out inherited fields", () => {
+  assert.equal(encodeObject({ __proto__: { inherited: 1 }, own: 2 }), '{"own":2}');
+});
+
+test("lets a toJSON encode something itself", () => {
+  assert.equal(encodeObject({ a: 1, b: { toJSON: () => encodeObject({}) } }), '{"a":1,"b":"{}"}');
+});
+
 test("refuses a cycle", () => {
   assert.throws(() => encodeObject(cycle), /inner\.outer as JSON: it is a cycle/);
 });

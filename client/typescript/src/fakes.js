@@ -37,7 +37,7 @@ class FakeRequest {
   #response = withResolvers();
 
   constructor(url, init) {
-    Object.assign(this, init, { url, key: init.headers["Idempotency-Key"], at: Date.now() });
+    Object.assign(this, init, { url, body: Buffer.from(init.body).toString(), key: init.headers["Idempotency-Key"] });
     init.signal.addEventListener("abort", () => this.#response.reject(init.signal.reason));
   }
 

@@ -1,20 +1,11 @@
 // What differs between Node and a page. Node's globals are looked up, never imported, so that a page needs no bundler.
 
 interface NodeGlobals {
-  Buffer?: { byteLength(text: string): number };
   setImmediate?(callback: () => void): unknown;
   process?: { on?(event: "exit", listener: () => void): unknown; off?(event: "exit", listener: () => void): unknown };
 }
 
 const node = globalThis as NodeGlobals;
-const utf8 = new TextEncoder();
-
-/** Returns the size of a text in UTF-8. */
-export const byteLength: (text: string) => number = node.Buffer?.byteLength ?? portableByteLength;
-
-function portableByteLength(text: string): number {
-  return /[^ -~]/.test(text) ? utf8.encode(text).length : text.length;
-}
 
 /** Returns 128 random bits in hexadecimal. Unlike randomUUID, getRandomValues also exists on plain-http pages. */
 export function randomKey(): string {

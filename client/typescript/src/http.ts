@@ -12,7 +12,7 @@ export interface Request {
   method: "GET" | "POST" | "PUT";
   /** The path and the query, escaped. */
   path: string;
-  body?: string;
+  body?: BodyInit;
   headers?: Record<string, string>;
   /** Tells mergeq's answer from that of, say, a captive portal. */
   accepts(answer: Record<string, unknown>): boolean;

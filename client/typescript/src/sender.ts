@@ -73,14 +73,16 @@ export class Sender {
     return this.#batches[0]?.lastError;
   }
 
-  add(write: string, bytes: number, waiter: Waiter | undefined): void {
+  /** Copies a write's line into a batch. */
+  add(line: Uint8Array, waiter: Waiter | undefined): void {
+    const bytes = line.length;
     let batch = this.#open;
     if (batch === undefined || batch.bytes + bytes > this.#batchBytes) {
       batch = this.#openBatch();
     }
-    batch.add(write, bytes, waiter);
+    batch.add(line, waiter);
     this.bytes += bytes;
-    if (batch.bytes >= this.#batchBytes || batch.writes.length === maxBatchWrites) {
+    if (batch.bytes >= this.#batchBytes || batch.count === maxBatchWrites) {
       this.#open = undefined;
       this.hurry();
     } else if (waiter) {
@@ -130,7 +132,7 @@ export class Sender {
     if (batch === this.#open && this.#linger !== undefined) {
       return;
     }
-    if (batch.key === undefined && batch.bytes > this.#batchBytes && batch.writes.length > 1) {
+    if (batch.key === undefined && batch.bytes > this.#batchBytes && batch.count > 1) {
       this.#halve(batch); // It was filled before a 413 lowered the limit.
       this.#sendFirst();
     } else if (this.#isOverdue(batch)) {
@@ -178,7 +180,7 @@ export class Sender {
     const release = reserveKeepalive(keepalive ? batch.bytes : 0);
     const request = { controller: new AbortController(), keepalive };
     batch.request = request;
-    const error = await this.#post(batch.writes, batch.key, keepalive, request.controller.signal);
+    const error = await this.#post(batch.body(), batch.key, keepalive, request.controller.signal);
     release();
     if (batch.request !== request) {
       return; // It was interrupted.
@@ -187,11 +189,11 @@ export class Sender {
     this.#finish(error ? this.#handleError(batch, error) : this.#succeed(batch));
   }
 
-  async #post(writes: string[], key: string, keepalive: boolean, signal: AbortSignal): Promise<Error | undefined> {
+  async #post(body: BodyInit, key: string, keepalive: boolean, signal: AbortSignal): Promise<Error | undefined> {
     const { server, path } = this.#options;
     const headers = { "Content-Type": "application/x-ndjson", "Idempotency-Key": key };
     try {
-      await server.call({ method: "POST", path, body: writes.join("\n"), headers, accepts: isReceipt, keepalive, signal });
+      await server.call({ method: "POST", path, body, headers, accepts: isReceipt, keepalive, signal });
       return undefined;
     } catch (error) {
       return error as Error;
@@ -254,15 +256,15 @@ export class Sender {
 
   /** The rest keeps its key. If an earlier try was queued after all, the server then does not count the rest again. */
   #dropBadWrites(batch: Batch, error: ProblemError): Failure[] {
-    const causes = badWrites(error, batch.writes.length);
+    const causes = badWrites(error, batch.count);
     if (causes.size === 0) {
       return [this.#fail(batch, error)];
     }
-    const failures = Array.from(causes, ([index, cause]) => refusal(batch, index, cause));
+    const failures = refusals(batch, causes);
     this.bytes -= batch.bytes;
     batch.keep((index) => !causes.has(index));
     this.bytes += batch.bytes;
-    if (batch.writes.length === 0) {
+    if (batch.count === 0) {
       this.#remove(batch);
     }
     return failures;
@@ -270,9 +272,9 @@ export class Sender {
 
   /** Gets past a proxy or a topic with a lower limit. New keys are safe, as a try that went unanswered was too large too. */
   #shrink(batch: Batch, error: ProblemError): Failure[] {
-    if (batch.writes.length === 1) {
+    if (batch.count === 1) {
       this.#remove(batch);
-      return [refusal(batch, 0, error)];
+      return refusals(batch, new Map([[0, error]]));
     }
     this.#batchBytes = Math.min(this.#batchBytes, Math.ceil(batch.bytes / 2));
     this.#halve(batch);
@@ -281,7 +283,7 @@ export class Sender {
 
   #halve(batch: Batch): void {
     this.#seal(batch);
-    const middle = Math.floor(batch.writes.length / 2);
+    const middle = Math.floor(batch.count / 2);
     const halves = [batch.select((index) => index < middle), batch.select((index) => index >= middle)];
     this.#batches.splice(this.#batches.indexOf(batch), 1, ...halves);
   }
@@ -289,7 +291,7 @@ export class Sender {
   #fail(batch: Batch, cause: Error): Failure {
     batch.interrupt();
     this.#remove(batch);
-    return { writes: batch.writes, waiters: batch.waiters, outcome: batch.outcome, cause };
+    return { writes: batch.writes(), waiters: batch.waiters, outcome: batch.outcome, cause };
   }
 
   #remove(batch: Batch): void {
@@ -345,8 +347,12 @@ function badWrites({ status, code, detail, problem }: ProblemError, count: numbe
   return causes;
 }
 
-function refusal(batch: Batch, index: number, cause: Error): Failure {
-  const waiter = batch.waiters.get(index);
-  const waiters = new Map(waiter ? [[0, waiter]] : []);
-  return { writes: batch.writes.slice(index, index + 1), waiters, outcome: "refused", cause };
+/** Returns a failure for each bad write, given the causes by index. */
+function refusals(batch: Batch, causes: Map<number, Error>): Failure[] {
+  const writes = batch.writes();
+  return Array.from(causes, ([index, cause]) => {
+    const waiter = batch.waiters.get(index);
+    const waiters = new Map(waiter ? [[0, waiter]] : []);
+    return { writes: writes.slice(index, index + 1), waiters, outcome: "refused", cause };
+  });
 }

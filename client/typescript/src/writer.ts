@@ -1,7 +1,8 @@
 /// <reference lib="esnext.disposable" preserve="true" />
 
-import { sizeOf, type Waiter } from "./batch.js";
-import { encodeObject } from "./encode.js";
+import type { Waiter } from "./batch.js";
+import { textOf } from "./bytes.js";
+import { encodeLine } from "./encode.js";
 import { ClosedError, CloseError, describeWrites, FlushError, ProblemError, WriteError } from "./errors.js";
 import { afterTurn, keepaliveRoom, Page, startTimer, unwatchExit, watchExit } from "./host.js";
 import { pathOf, type Server } from "./http.js";
@@ -44,11 +45,12 @@ const turnEveryMs = 1;
 const writesPerClockRead = 16;
 
 const resolved = Promise.resolve();
+const noLine = new Uint8Array(0);
 
 /** A write that waits for room in the buffer, or a flush that waits behind such a write. */
 interface Blocked {
-  write: string | undefined;
-  bytes: number;
+  /** Empty for a flush. */
+  line: Uint8Array;
   waiter: Waiter;
   admit(): void;
 }
@@ -106,16 +108,12 @@ export class Writer<W extends object = object> {
    */
   write(write: W, options?: WaitOptions): Promise<void> {
     try {
-      const text = encodeObject(write);
-      const bytes = sizeOf(text);
-      this.#checkWrite(text, bytes, options?.signal);
-      if (this.#blocked.size > 0 || !this.#hasRoom(bytes)) {
-        return this.#waitInLine(text, bytes, options?.signal, (waiter) => {
-          this.#add(text, bytes, undefined);
-          waiter.resolve();
-        });
+      const line = encodeLine(write);
+      this.#checkWrite(line, options?.signal);
+      if (this.#blocked.size > 0 || !this.#hasRoom(line.length)) {
+        return this.#addWhenThereIsRoom(line.slice(), options?.signal);
       }
-      this.#add(text, bytes, undefined);
+      this.#add(line, undefined);
       return --this.#writesUntilClockRead > 0 ? resolved : this.#yieldIfDue();
     } catch (error) {
       return Promise.reject(error);
@@ -127,10 +125,9 @@ export class Writer<W extends object = object> {
    * If the signal ends the wait after the write has entered the buffer, the write is still sent.
    */
   async writeAndWait(write: W, options?: WaitOptions): Promise<void> {
-    const text = encodeObject(write);
-    const bytes = sizeOf(text);
-    this.#checkWrite(text, bytes, options?.signal);
-    await this.#waitInLine(text, bytes, options?.signal, (waiter) => this.#add(text, bytes, waiter));
+    const line = encodeLine(write).slice();
+    this.#checkWrite(line, options?.signal);
+    await this.#waitForRoom(line, options?.signal, (waiter) => this.#add(line, waiter));
   }
 
   /**
@@ -180,7 +177,8 @@ export class Writer<W extends object = object> {
     }
   }
 
-  #checkWrite(text: string, bytes: number, signal: AbortSignal | undefined): void {
+  #checkWrite(line: Uint8Array, signal: AbortSignal | undefined): void {
+    const bytes = line.length;
     if (this.#closing) {
       throw new ClosedError();
     }
@@ -190,7 +188,7 @@ export class Writer<W extends object = object> {
     }
     // Failing here, and not in onError, keeps a callback that writes again from looping for ever.
     if (this.#page?.leaving && bytes > keepaliveRoom()) {
-      throw new WriteError([text], "not_sent", pageIsClosing());
+      throw new WriteError([textOf(line)], "not_sent", pageIsClosing());
     }
   }
 
@@ -199,11 +197,18 @@ export class Writer<W extends object = object> {
     return used + bytes <= this.#bufferBytes || used === 0 || bytes === 0 || this.#page?.leaving === true;
   }
 
-  #add(text: string, bytes: number, waiter: Waiter | undefined): void {
+  #add(line: Uint8Array, waiter: Waiter | undefined): void {
     if (this.#sender.bytes === 0) {
       watchExit(this.#reportExit);
     }
-    this.#sender.add(text, bytes, waiter);
+    this.#sender.add(line, waiter);
+  }
+
+  #addWhenThereIsRoom(line: Uint8Array, signal: AbortSignal | undefined): Promise<void> {
+    return this.#waitForRoom(line, signal, (waiter) => {
+      this.#add(line, undefined);
+      waiter.resolve();
+    });
   }
 
   /** Awaiting a resolved promise runs no timer and no I/O, so a loop of writes would otherwise starve the sender. */
@@ -225,7 +230,7 @@ export class Writer<W extends object = object> {
   }
 
   #waitForEarlierWrites(signal: AbortSignal | undefined): Promise<void> {
-    return this.#waitInLine(undefined, 0, signal, (waiter) => {
+    return this.#waitForRoom(noLine, signal, (waiter) => {
       this.#flushes.set(waiter, this.#sender.lastNumber);
       this.#sender.hurry();
       this.#resolveFlushes();
@@ -233,13 +238,13 @@ export class Writer<W extends object = object> {
   }
 
   /** Calls admit once there is room and all earlier calls are admitted. The promise is that of admit's waiter. */
-  #waitInLine(write: string | undefined, bytes: number, signal: AbortSignal | undefined, admit: (waiter: Waiter) => void) {
+  #waitForRoom(line: Uint8Array, signal: AbortSignal | undefined, admit: (waiter: Waiter) => void) {
     const [promise, waiter] = newWaiter(signal, () => {
       this.#blocked.delete(blocked);
       this.#flushes.delete(waiter);
       this.#admitBlocked();
     });
-    const blocked: Blocked = { write, bytes, waiter, admit: () => admit(waiter) };
+    const blocked: Blocked = { line, waiter, admit: () => admit(waiter) };
     this.#blocked.add(blocked);
     this.#admitBlocked();
     return promise;
@@ -247,7 +252,7 @@ export class Writer<W extends object = object> {
 
   #admitBlocked(): void {
     for (const blocked of this.#blocked) {
-      if (!this.#hasRoom(blocked.bytes)) {
+      if (!this.#hasRoom(blocked.line.length)) {
         this.#sender.hurry(); // Nothing is gained by lingering with a full buffer.
         return;
       }
@@ -328,7 +333,7 @@ export class Writer<W extends object = object> {
     const cause = lastError
       ? new Error(`${why}; the last try failed: ${lastError.message}`, { cause: lastError })
       : new Error(why);
-    const flushes = [...this.#flushes.keys(), ...[...this.#blocked].filter((b) => b.write === undefined).map((b) => b.waiter)];
+    const flushes = [...this.#flushes.keys(), ...[...this.#blocked].filter((b) => b.line === noLine).map((b) => b.waiter)];
     const failures = this.#giveUp(cause);
     for (const failure of failures) {
       rejectWaiters(failure);
@@ -355,9 +360,9 @@ export class Writer<W extends object = object> {
   /** Empties the writer, and returns all of its writes, in order. */
   #giveUp(cause: Error): Failure[] {
     const failures = this.#sender.stop(cause);
-    const blocked = [...this.#blocked].filter((blocked) => blocked.write !== undefined);
+    const blocked = [...this.#blocked].filter((blocked) => blocked.line !== noLine);
     if (blocked.length > 0) {
-      const writes = blocked.map(({ write }) => write as string);
+      const writes = blocked.map(({ line }) => textOf(line));
       const waiters = new Map(blocked.map(({ waiter }, index) => [index, waiter]));
       failures.push({ writes, waiters, outcome: "not_sent", cause });
     }
