@@ -6,13 +6,14 @@
 // API.ServeHTTP charges the request to its connection, and the router finds its entry in routes.go.
 // API.serve makes a call, which holds all the state of one request, and then finds the token (credentials.go),
 // charges its rate (ratelimit.go), checks its rights (auth.go), parses the query (query.go) and runs the route's handler.
-// A handler either answers (reply.go), or
-// returns an error, which is sent as a problem document (problem.go). Rows, records and rejects are sent
-// in parts. Once such an answer has begun its status cannot change, so a failure aborts the connection.
+// A handler either answers (reply.go), or returns an error, which is sent as a problem document (problem.go).
+// Rows, records and rejects are sent in parts. Once such an answer has begun its status cannot change,
+// so a failure aborts the connection.
 //
 // A write goes from API.write through takeWrites, which reads the body, to writeJSON or writeCSV, which
 // call intake.Service.Write. All of those are in writes.go. The bodies of two kinds of sender are first
-// reshaped, in segment.go and cloudevents.go. Browsers are the subject of cors.go, and callers who may be anyone of public.go.
+// reshaped, in segment.go and cloudevents.go. Other sites' pages are let in by cors.go,
+// and public.go limits what a caller who may be anyone can learn.
 //
 // # Memory
 //

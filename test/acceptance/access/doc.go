@@ -1,3 +1,3 @@
-// Package access tests who may call what: the scopes of tokens, tokens that are limited to some tables, and a
-// server without tokens.
+// Package access tests who may call what: the scopes of tokens, tokens that are limited to some tables or to a rate,
+// the ways to send a token, other sites' pages, and a server without tokens.
 package access

@@ -39,6 +39,14 @@ func TestHangupWithNothingToReload(t *testing.T) {
 	s.call(t, 200, get, "/v1/tables", "")
 }
 
+func TestHangupDoesNotRefillARate(t *testing.T) {
+	token := strings.Repeat("a", 40)
+	s := serve(t, nil, "--tokens-file", write(t, "tokens", token+" read rate=1/h\n"))
+	s.call(t, 200, get, "/v1/tables", "", "Authorization", "Bearer "+token)
+	s.hangUp(t, "reloaded the tokens")
+	s.call(t, 429, get, "/v1/tables", "", "Authorization", "Bearer "+token)
+}
+
 func TestHangupReloadsTokens(t *testing.T) {
 	first, second := strings.Repeat("a", 40), strings.Repeat("b", 40)
 	path := write(t, "tokens", first+" admin\n")

@@ -82,6 +82,8 @@ func TestRefusalsToStartSayWhyAndKeepSecrets(t *testing.T) {
 	serve(t, nil, "--data-dir", taken)
 	for want, args := range map[string][]string{
 		"open to anyone":                        {"--listen", "0.0.0.0:0"},
+		"pages that you have not named":         {"--cors-origin", "*"},
+		"an origin has no path":                 {"--cors-origin", "https://shop.example/cart"},
 		"--pprof":                               {"--pprof", ":0"},
 		"--data-dir":                            {"--database", "postgres://app:" + password + "@" + closed + "/app"},
 		"cannot start without":                  {"--database", "postgres://app:" + password + "@" + closed + "/app", "--data-dir", "d"},
@@ -194,4 +196,18 @@ func TestWhatAServerShowsDeclaresAnother(t *testing.T) {
 		assert.Equal(t, want, shown(second, lists...))
 		second.stop()
 	}
+}
+
+func TestOriginsComeFromFlagsOrTheVariable(t *testing.T) {
+	const first, second = "https://A.example/", "https://b.example:443"
+	for _, s := range []*server{
+		serve(t, nil, "--cors-origin", first, "--cors-origin", second),
+		serve(t, []string{"MERGEQ_CORS_ORIGIN=" + first + ", " + second}),
+	} {
+		s.call(t, 201, put, "/v1/tables/t", apptest.Counter)
+		for origin, status := range map[string]int{"https://a.example": 202, "https://b.example": 202, "https://c.example": 403} {
+			s.call(t, status, post, "/v1/tables/t/writes", `{"k":"a"}`, "Origin", origin)
+		}
+	}
+	serve(t, []string{"MERGEQ_CORS_ORIGIN="}).call(t, 403, post, "/v1/tables/t/writes", `{"k":"a"}`, "Origin", "https://a.example")
 }
