@@ -5,7 +5,9 @@ package browsertest
 import (
 	"context"
 	"os"
+	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -28,7 +30,8 @@ type Tab struct {
 }
 
 // Open starts Chromium, which is closed after the test, and loads a page.
-func Open(t *testing.T, url string) Tab {
+// An error in the console that has one of the expected texts does not fail the test.
+func Open(t *testing.T, url string, expected ...string) Tab {
 	t.Helper()
 	ctx, stop := chromedp.NewExecAllocator(context.Background(), chromiumOptions(t)...)
 	ctx, closeTab := chromedp.NewContext(ctx)
@@ -42,7 +45,8 @@ func Open(t *testing.T, url string) Tab {
 	watcher.Go(func() {
 		for message, err := range messages {
 			// The network's entries are the API's 4xx answers, which tests provoke.
-			if err == nil && message.Source != "network" && (message.IsException() || message.Type == "error") {
+			isError := err == nil && message.Source != "network" && (message.IsException() || message.Type == "error")
+			if isError && !containsAny(message.String(), expected) {
 				t.Errorf("in the browser: %s", message)
 			}
 		}
@@ -50,6 +54,10 @@ func Open(t *testing.T, url string) Tab {
 	b := Tab{t, ctx}
 	b.Do(chromedp.Navigate(url))
 	return b
+}
+
+func containsAny(text string, parts []string) bool {
+	return slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(text, part) })
 }
 
 func chromiumOptions(t *testing.T) []chromedp.ExecAllocatorOption {
