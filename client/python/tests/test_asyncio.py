@@ -3,6 +3,7 @@
 import asyncio
 import threading
 import unittest
+from concurrent.futures import ThreadPoolExecutor
 
 from scripted import NEVER, PATIENCE, Answer, ServerTest, invalid, texts
 
@@ -122,7 +123,8 @@ class AsyncTest(ServerTest, unittest.IsolatedAsyncioTestCase):
         await tasks[0]
         self.assertEqual(self.server.numbers, [1, 2])
 
-    async def test_calls_do_not_block_the_loop(self):
+    async def test_calls_block_neither_the_loop_nor_its_executor(self):
+        asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(1))
         held = self.hold(Answer(200, {"state": "ok"}))
         self.server.script += [Answer(200, {"rows": [{"n": n}], "next": cursor}) for n, cursor in ((1, "c"), (2, None))]
         async with mergeq.AsyncClient(self.server.url) as client:

@@ -77,6 +77,19 @@ class ProcessTest(ServerTest):
         """)
         self.assertEqual(sorted(self.server.numbers), [1, 2])
 
+    def test_async_calls_work_in_a_child(self):
+        self.server.default = Answer(200, {"state": "ok"})
+        self.run_script("""
+            client = mergeq.AsyncClient(sys.argv[1])
+            asyncio.run(client.depth("t"))
+            if os.fork() == 0:
+                signal.alarm(20)
+                asyncio.run(client.depth("t"))
+                sys.exit()
+            assert os.wait()[1] == 0
+        """)
+        self.assertEqual(len({request.port for request in self.server.requests}), 2)
+
     def test_a_child_of_multiprocessing_flushes_after_its_threads(self):
         self.run_script("""
             def write_last():

@@ -86,6 +86,7 @@ class Buffer:
 
         self._batches: deque[Batch] = deque()
         self._open: Batch | None = None  # The last batch, while it takes writes.
+        self._open_room = 0  # The bytes that it can still take.
         self._last_number = 0
         self._used = 0  # The bytes in batches, and those promised to the callers in _admitted.
         self._socket: socket.socket | None = None  # That of the request in flight.
@@ -104,22 +105,22 @@ class Buffer:
     def add_quickly(self, line: bytes) -> bool:
         """Adds a write if it simply fits the open batch. This is the hot path, and try_add covers all else."""
         size = len(line)
+        # Nothing is called under the lock, so no signal handler or KeyboardInterrupt can come in the middle.
         with self._lock:
             batch = self._open
             if (
-                batch is None
-                or len(batch.body) + size >= self.batch_bytes
-                or batch.count >= MAX_BATCH_WRITES - 1
-                or self._used + size > self._capacity
-                or self._blocked
-                or self._open is not batch  # A signal handler may have run during len().
+                batch is not None
+                and size < self._open_room
+                and batch.count + 1 < MAX_BATCH_WRITES
+                and self._used + size <= self._capacity
+                and not self._blocked
             ):
-                return False
-            # With no call among these statements, a KeyboardInterrupt cannot come between them.
-            batch.body += line
-            batch.count += 1
-            self._used += size
-            return True
+                batch.body += line
+                batch.count += 1
+                self._open_room -= size
+                self._used += size
+                return True
+        return False
 
     def try_add(self, line: bytes, outcome: Waiter | None, *, from_sender: bool) -> bool:
         """Adds a write unless it must wait for room.
@@ -310,7 +311,7 @@ class Buffer:
 
     def _append(self, line: bytes, outcome: Waiter | None) -> None:
         size = len(line)
-        if self._open is not None and len(self._open.body) + size > self.batch_bytes:
+        if self._open is not None and size > self._open_room:
             self._seal()
         batch = self._open
         if batch is None:
@@ -319,15 +320,17 @@ class Buffer:
             batch = Batch(self._last_number, time.monotonic() + self._linger)
             self._batches.append(batch)
             self._open = batch
+            self._open_room = self.batch_bytes
 
-        # As in add_quickly, there is no call among these statements.
+        # With no call among these statements, a KeyboardInterrupt cannot come between them.
         if outcome is not None:
             batch.waiters[batch.count] = outcome
         batch.body += line
         batch.count += 1
+        self._open_room -= size
         self._used += size
 
-        if self._closed or len(batch.body) >= self.batch_bytes or batch.count >= MAX_BATCH_WRITES:
+        if self._closed or self._open_room <= 0 or batch.count >= MAX_BATCH_WRITES:
             self._seal()
         elif outcome is not None or self._blocked:
             self._hurry()

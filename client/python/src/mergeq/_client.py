@@ -2,18 +2,23 @@
 
 import asyncio
 import os
-from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
-from typing import Any, cast
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, ParamSpec, TypeVar, cast
 
+from . import _process
 from ._answers import Depth, Report, Row, RowPage
 from ._errors import NoAnswerError
 from ._json import encode_key, encode_line
 from ._sender import Options
-from ._transport import Request, Transport, route
+from ._transport import MAX_IDLE_CONNECTIONS, Request, Transport, route
 from ._writer import AsyncWriter, OnError, Writer
 
 _DEFAULT_TIMEOUT = 120.0
 _ITERATOR_PAGE = 1000
+
+_P = ParamSpec("_P")
+_T = TypeVar("_T")
 
 
 class Client:
@@ -102,7 +107,10 @@ class Client:
                 return
 
     def row(self, table: str, *key: object, pending: bool = False, columns: Sequence[str] | None = None) -> Row | None:
-        """Returns the row with a whole key, or None. With `pending`, its queued writes are merged in."""
+        """Returns the row with a whole key, or None. With `pending`, its queued writes are merged in.
+
+        Without `pending`, the server takes part of a key as a prefix, which is noticed only if several rows have it.
+        """
         if not key:
             raise TypeError("row needs a value for each column of the key")
         rows = self._read(table, key, columns, _query(pending=pending, limit=2))["rows"]
@@ -149,7 +157,8 @@ class Client:
 class AsyncClient:
     """A Client for asyncio, with the same arguments and calls.
 
-    The calls run in the loop's default executor. Cancelling one ends the wait, but not the request.
+    Up to 32 calls run at once, on the client's own threads. Cancelling one ends the wait, but its request
+    runs on until it is answered or reaches `timeout`, and the interpreter's exit waits for that.
     """
 
     def __init__(
@@ -162,6 +171,7 @@ class AsyncClient:
     ) -> None:
         self._client = Client(url, token=token, ca_file=ca_file, timeout=timeout)
         self._transport = self._client._transport
+        self._threads = _CallThreads()
 
     def writer(
         self,
@@ -180,19 +190,19 @@ class AsyncClient:
 
     async def declare_table(self, name: str, definition: Mapping[str, Any], *, force: bool = False) -> dict[str, Any]:
         """See Client.declare_table."""
-        return await asyncio.to_thread(self._client.declare_table, name, definition, force=force)
+        return await self._threads.run(self._client.declare_table, name, definition, force=force)
 
     async def declare_stream(self, name: str, definition: Mapping[str, Any], *, force: bool = False) -> dict[str, Any]:
         """See Client.declare_stream."""
-        return await asyncio.to_thread(self._client.declare_stream, name, definition, force=force)
+        return await self._threads.run(self._client.declare_stream, name, definition, force=force)
 
     async def update(self, name: str, *, max_records: int | None = None, dry_run: bool = False) -> Report:
         """See Client.update."""
-        return await asyncio.to_thread(self._client.update, name, max_records=max_records, dry_run=dry_run)
+        return await self._threads.run(self._client.update, name, max_records=max_records, dry_run=dry_run)
 
     async def depth(self, name: str) -> Depth:
         """See Client.depth."""
-        return await asyncio.to_thread(self._client.depth, name)
+        return await self._threads.run(self._client.depth, name)
 
     async def page(
         self,
@@ -203,7 +213,7 @@ class AsyncClient:
         cursor: str | None = None,
     ) -> RowPage:
         """See Client.page."""
-        return await asyncio.to_thread(self._client.page, table, *key, columns=columns, limit=limit, cursor=cursor)
+        return await self._threads.run(self._client.page, table, *key, columns=columns, limit=limit, cursor=cursor)
 
     async def rows(
         self, table: str, *key: object, columns: Sequence[str] | None = None, page_size: int = _ITERATOR_PAGE
@@ -222,7 +232,7 @@ class AsyncClient:
         self, table: str, *key: object, pending: bool = False, columns: Sequence[str] | None = None
     ) -> Row | None:
         """See Client.row."""
-        return await asyncio.to_thread(self._client.row, table, *key, pending=pending, columns=columns)
+        return await self._threads.run(self._client.row, table, *key, pending=pending, columns=columns)
 
     async def close(self) -> None:
         """See Client.close."""
@@ -236,6 +246,20 @@ class AsyncClient:
 
     def __repr__(self) -> str:
         return f"<mergeq.AsyncClient for {self._transport.url}>"
+
+
+class _CallThreads(_process.Resource):
+    """Runs blocking calls. In the loop's default executor, a frozen server would starve the whole application."""
+
+    def __init__(self) -> None:
+        self.reset()
+        _process.register(self)
+
+    def reset(self) -> None:
+        self._executor = ThreadPoolExecutor(MAX_IDLE_CONNECTIONS, "mergeq-call")
+
+    async def run(self, call: Callable[_P, _T], /, *args: _P.args, **kwargs: _P.kwargs) -> _T:
+        return await asyncio.wrap_future(self._executor.submit(call, *args, **kwargs))
 
 
 def _query(**parameters: object) -> list[tuple[str, str]]:

@@ -10,7 +10,7 @@ import enum
 import json
 import math
 import uuid
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from datetime import date, datetime, timedelta, timezone
 from decimal import Decimal
 from typing import Any
@@ -71,14 +71,14 @@ def _encode_value(value: object) -> str:
     if isinstance(value, enum.Enum):
         return _encode_value(value.value)
     if isinstance(value, (dict, Mapping)):
-        return _encode_object(value.items())
+        return _encode_object(value)
     if isinstance(value, (list, tuple)):
         return "[" + ",".join([_encode_value(item) for item in value]) + "]"
     for base in type(value).__mro__:
         if base in _SCALAR_ENCODERS:
             return _SCALAR_ENCODERS[base](value)
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
-        return _encode_object([(field.name, getattr(value, field.name)) for field in dataclasses.fields(value)])
+        return _encode_object({field.name: getattr(value, field.name) for field in dataclasses.fields(value)})
     hint = "; convert it with .item() or .tolist()" if type(value).__module__ == "numpy" else ""
     raise TypeError(f"{_type_name(value)} has no exact form in JSON{hint}")
 
@@ -124,16 +124,26 @@ _SCALAR_ENCODERS: dict[type, Callable[[Any], str]] = {
 }
 
 
-def _encode_object(fields: Iterable[tuple[object, object]]) -> str:
-    members: dict[str, str] = {}
-    for name, value in fields:
-        if not isinstance(name, str):
-            raise TypeError(f"an object's keys must be str, not {_type_name(name)}")
-        quoted = _encode_plain(name)
-        if quoted in members:
-            raise ValueError(f"an object has the key {quoted} twice")
-        members[quoted] = f"{quoted}:{_SCALAR_ENCODERS.get(type(value), _encode_value)(value)}"
-    return "{" + ",".join(members.values()) + "}"
+def _encode_object(fields: Mapping[Any, object]) -> str:
+    if type(fields) is not dict or not {str}.issuperset(map(type, fields)):
+        fields = _with_plain_keys(fields)
+    encoder_for = _SCALAR_ENCODERS.get
+    members = [
+        f"{_encode_plain(name)}:{encoder_for(type(value), _encode_value)(value)}" for name, value in fields.items()
+    ]
+    return "{" + ",".join(members) + "}"
+
+
+def _with_plain_keys(fields: Mapping[Any, object]) -> dict[str, object]:
+    plain: dict[str, object] = {}
+    for key, value in fields.items():
+        if not isinstance(key, str):
+            raise TypeError(f"an object's keys must be str, not {_type_name(key)}")
+        name = str.__str__(key)
+        if name in plain:
+            raise ValueError(f"an object has the key {name!r} twice")
+        plain[name] = value
+    return plain
 
 
 def _type_name(value: object) -> str:
