@@ -3,8 +3,8 @@
 //
 // This file hands out the shared services that scripts/services starts, and private.go starts servers that a test
 // may break. program.go builds mergeq and runs programs, and install.go installs packages for Python and Node.
-// Each of them skips a test whose needs are not met, by the
-// rules in skip.go: always under -short, and never in CI or under make test, where the test fails instead.
+// Each of them skips a test whose needs are not met, by the rules in skip.go: always under -short, and never in CI
+// or under make test, where the test fails instead.
 package testenv
 
 import (

@@ -24,8 +24,8 @@ type step struct {
 
 type plan struct {
 	Lanes        [][]step
-	CloseSeconds time.Duration `json:"close_seconds"`
-	PendingKey   string        `json:"pending_key"`
+	CloseSeconds int    `json:"close_seconds"`
+	PendingKey   string `json:"pending_key"`
 }
 
 type row struct {
@@ -58,7 +58,7 @@ func main() {
 	lanes.Wait()
 	_, err = io.Copy(io.Discard, os.Stdin)
 	check(err)
-	closeWriter(ctx, w, p.CloseSeconds*time.Second)
+	closeWriter(ctx, w, time.Duration(p.CloseSeconds)*time.Second)
 	if p.PendingKey != "" {
 		read(ctx, c, p.PendingKey)
 	}
