@@ -11,8 +11,6 @@ import (
 	"io"
 	"time"
 
-	"github.com/go-json-experiment/json"
-
 	"mergeq/cli/terminal"
 	"mergeq/client"
 )
@@ -90,14 +88,9 @@ func (t *tour) update(ctx context.Context) error {
 }
 
 func (t *tour) showRows(ctx context.Context) error {
-	answer, err := t.client.Rows(ctx, pageStats.definition.Name, client.RowQuery{})
-	if err != nil {
-		return err
-	}
 	rows := terminal.Table{{"  page", "views", "slowest_ms", "last_seen"}}
-	for _, text := range answer.Value.Rows {
-		var row pageStatsRow
-		if err := json.Unmarshal(text, &row); err != nil {
+	for row, err := range client.ReadRows[pageStatsRow](ctx, t.client, pageStats.definition.Name, client.RowQuery{}) {
+		if err != nil {
 			return err
 		}
 		rows.Add("  "+row.Page, row.Views, row.SlowestMS, row.LastSeen)

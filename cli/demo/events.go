@@ -129,15 +129,10 @@ func (t *tour) sendEvents(ctx context.Context) (totalTokens int, err error) {
 }
 
 func (t *tour) showRollUp(ctx context.Context, name string) error {
-	answer, err := t.client.Rows(ctx, name, client.RowQuery{})
-	if err != nil {
-		return err
-	}
 	rows := terminal.Table{{"  customer", "period", "calls", "tokens", "users"}}
 	var total rollUpRow
-	for _, text := range answer.Value.Rows {
-		var row rollUpRow
-		if err := json.Unmarshal(text, &row); err != nil {
+	for row, err := range client.ReadRows[rollUpRow](ctx, t.client, name, client.RowQuery{}) {
+		if err != nil {
 			return err
 		}
 		rows.Add("  "+row.Customer, row.Period, row.Calls, row.Tokens, row.Users)
@@ -150,7 +145,7 @@ func (t *tour) showRollUp(ctx context.Context, name string) error {
 	if err := rows.Print(t.out); err != nil {
 		return err
 	}
-	_, err = fmt.Fprintf(t.out, "  In all, %s with %s.\n\n", terminal.Count(total.Calls, "call"), terminal.Count(total.Tokens, "token"))
+	_, err := fmt.Fprintf(t.out, "  In all, %s with %s.\n\n", terminal.Count(total.Calls, "call"), terminal.Count(total.Tokens, "token"))
 	return err
 }
 
