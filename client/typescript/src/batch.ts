@@ -1,4 +1,4 @@
-import { Bytes, lineBreak, textOf } from "./bytes.js";
+import { Bytes, type Line, lineBreak, textOf } from "./bytes.js";
 import type { Outcome } from "./errors.js";
 import type { Timer } from "./host.js";
 
@@ -15,7 +15,7 @@ export class Batch {
   /** Rises from each batch to the next. The parts of a batch keep its number. */
   readonly number: number;
   /** A line of JSON for each write. */
-  #lines = new Bytes();
+  #lines: Bytes;
   /** The callers who wait, by the index of their write. */
   waiters = new Map<number, Waiter>();
   count = 0;
@@ -34,8 +34,15 @@ export class Batch {
   /** Runs until the next try may start. */
   backoff: Timer | undefined;
 
-  constructor(number: number) {
+  constructor(number: number, lines = new Bytes()) {
     this.number = number;
+    this.#lines = lines;
+  }
+
+  /** Returns the batch's buffer, emptied, for another batch to fill. */
+  recycle(): Bytes {
+    this.#lines.length = 0;
+    return this.#lines;
   }
 
   get bytes(): number {
@@ -43,12 +50,12 @@ export class Batch {
   }
 
   /** Copies a write's line. */
-  add(line: Uint8Array, waiter: Waiter | undefined): void {
+  add(line: Line, waiter: Waiter | undefined): void {
     if (waiter) {
       this.waiters.set(this.count, waiter);
     }
     this.count++;
-    this.#lines.addBytes(line);
+    this.#lines.addLine(line);
   }
 
   /** Returns the writes as NDJSON. It has no last line break, so that a write of exactly 16 MiB fits. */
@@ -58,7 +65,7 @@ export class Batch {
 
   /** Returns the JSON text of each write. */
   writes(): string[] {
-    return textOf(this.#lines.view()).split("\n");
+    return textOf(this.#lines).split("\n");
   }
 
   /** Returns a batch, never tried, of some of the writes. */
@@ -68,7 +75,7 @@ export class Batch {
     for (let index = 0; index < this.count; index++) {
       const end = rest.indexOf(lineBreak) + 1;
       if (wanted(index)) {
-        part.add(rest.subarray(0, end), this.waiters.get(index));
+        part.add({ array: rest, length: end }, this.waiters.get(index));
       }
       rest = rest.subarray(end);
     }

@@ -1,6 +1,19 @@
 const utf8Encoder = new TextEncoder();
 const utf8Decoder = new TextDecoder();
 
+/** Up to this size, a loop copies faster than making a view for `set` does. */
+const maxShortCopy = 64;
+
+/** The first `length` bytes of an array, which are one write and its line break. It saves making a view for each write. */
+export interface Line {
+  readonly array: Uint8Array;
+  readonly length: number;
+}
+
+export function copyOf({ array, length }: Line): Line {
+  return { array: array.slice(0, length), length };
+}
+
 /** Bytes that grow at the end. A caller that fills `array` itself reserves the room first, and then sets `length`. */
 export class Bytes {
   /** It is kept beside the array, whose `buffer` is slow to read. */
@@ -27,9 +40,17 @@ export class Bytes {
     this.reserve(1)[this.length++] = byte;
   }
 
-  addBytes(bytes: Uint8Array): void {
-    this.reserve(bytes.length).set(bytes, this.length);
-    this.length += bytes.length;
+  addLine({ array: from, length: count }: Line): void {
+    const array = this.reserve(count);
+    const start = this.length;
+    if (count > maxShortCopy) {
+      array.set(from.subarray(0, count), start);
+    } else {
+      for (let i = 0; i < count; i++) {
+        array[start + i] = from[i] as number;
+      }
+    }
+    this.length = start + count;
   }
 
   /** For a few characters, this loop is faster than a call of TextEncoder. */
@@ -56,6 +77,6 @@ export class Bytes {
 export const lineBreak = 0x0a;
 
 /** Returns the text of some lines, without the last line break. */
-export function textOf(lines: Uint8Array): string {
-  return utf8Decoder.decode(lines.subarray(0, -1));
+export function textOf({ array, length }: Line): string {
+  return utf8Decoder.decode(array.subarray(0, length - 1));
 }

@@ -75,6 +75,7 @@ test("a refusal is a ProblemError, and nothing shows the token", async (t) => {
 test("a redirect is not followed", async (t) => {
   const url = await serve(t, (_, response) => response.writeHead(302, { Location: "/" }).end());
   await assert.rejects(new Client(url).update("t"), { status: 302, message: /redirect/ });
+  await assert.rejects(new Client(url).writer("t").writeAndWait({}), { outcome: "not_sent", message: /redirect/ });
 });
 
 test("a NoAnswerError tells whether the request can have arrived", async (t) => {

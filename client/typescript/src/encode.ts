@@ -2,7 +2,7 @@
 // text where that is exact, and refuses the rest. It checks, encodes and counts the bytes of UTF-8 in one pass,
 // which is faster than doing each of those to JSON.stringify's result.
 
-import { Bytes, lineBreak, textOf } from "./bytes.js";
+import { Bytes, type Line, lineBreak, textOf } from "./bytes.js";
 
 /** RFC 3339 has years of four digits. */
 const firstTime = Date.parse("0000-01-01T00:00:00.000Z");
@@ -30,7 +30,7 @@ let spare: Bytes | undefined;
  * Returns an object as a line of JSON, with its line break. The bytes are valid until the next call.
  * It throws a TypeError if the line would not say exactly what the object does.
  */
-export function encodeLine(object: unknown): Uint8Array {
+export function encodeLine(object: unknown): Line {
   const out = spare ?? new Bytes();
   spare = undefined;
   out.length = 0;
@@ -46,7 +46,7 @@ export function encodeLine(object: unknown): Uint8Array {
   if (out.array.length <= maxSpareBytes) {
     spare = out;
   }
-  return out.view();
+  return out;
 }
 
 /** Is like encodeLine, but returns text. */

@@ -2,10 +2,17 @@
 
 interface NodeGlobals {
   setImmediate?(callback: () => void): unknown;
-  process?: { on?(event: "exit", listener: () => void): unknown; off?(event: "exit", listener: () => void): unknown };
+  process?: {
+    versions?: { undici?: string };
+    on?(event: "exit", listener: () => void): unknown;
+    off?(event: "exit", listener: () => void): unknown;
+  };
 }
 
 const node = globalThis as NodeGlobals;
+
+/** Whether fetch is Node's own. */
+export const hasNodeFetch = node.process?.versions?.undici !== undefined;
 
 /** Returns 128 random bits in hexadecimal. Unlike randomUUID, getRandomValues also exists on plain-http pages. */
 export function randomKey(): string {

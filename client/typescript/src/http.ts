@@ -1,5 +1,6 @@
 import { decode } from "./decode.js";
 import { NoAnswerError, ProblemError } from "./errors.js";
+import { hasNodeFetch } from "./host.js";
 import type { Problem } from "./types.js";
 
 /** Longer than the server lets a body take. */
@@ -7,6 +8,9 @@ const requestTimeoutMs = 2 * 60_000;
 
 /** Node's codes for a certificate that is not trusted, has expired, or is for another host. */
 const untrustedCertificate = /CERT|UNABLE_TO_VERIFY|INVALID_CA|INVALID_PURPOSE|HOSTNAME_MISMATCH/;
+
+/** Node has no codes for these. A bad port is one that fetch never connects to, such as 6000. */
+const permanentFailures = ["bad port", "unexpected redirect"];
 
 export interface Request {
   method: "GET" | "POST" | "PUT";
@@ -66,7 +70,7 @@ export class Server {
         body,
         headers: { ...this.#headers, ...headers },
         keepalive,
-        redirect: "manual", // Following one would turn a POST into a GET.
+        ...withoutRedirects(body),
         signal: controller.signal,
       });
       return [response, await response.text()];
@@ -91,12 +95,19 @@ export class Server {
 
   #noAnswer(error: Error): NoAnswerError {
     const cause: SystemError = error.cause instanceof Error ? error.cause : error;
-    // fetch never connects to some ports, such as 6000.
-    const permanent = untrustedCertificate.test(String(cause.code)) || cause.message === "bad port";
+    const permanent = untrustedCertificate.test(String(cause.code)) || permanentFailures.includes(cause.message);
     const unsent = permanent || failedToConnect(cause);
     const message = `${unsent ? "cannot reach" : "no answer from"} ${this.url}: ${cause.message || cause.code}`;
     return new NoAnswerError(message, { cause, unsent, permanent });
   }
+}
+
+/**
+ * Following a redirect would turn a POST into a GET. "manual" shows one for what it is, but Node then keeps a
+ * copy of the body to send again, which slows a writer by a sixth.
+ */
+function withoutRedirects(body: BodyInit | undefined): RequestInit {
+  return hasNodeFetch && body instanceof Uint8Array ? { redirect: "error", window: null } : { redirect: "manual" };
 }
 
 /** The cause that Node gives for a failed fetch. It has `errors` if the host has several addresses. */

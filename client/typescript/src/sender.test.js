@@ -48,6 +48,16 @@ test("one request is in flight, and writes gather behind it under a new key", as
   assert.notEqual(requests[0].key, requests[1].key);
 });
 
+test("a batch that reuses an earlier one's buffer has only its own writes", async (t) => {
+  const { requests, send, sent } = fakeWriter(t);
+  await send(1, 2, 3);
+  await send(4);
+  await requests[0].accept();
+  await send(5);
+  await requests[1].accept();
+  assert.deepEqual(sent(), [[1, 2, 3], [4], [5]]);
+});
+
 // Each way for a try to fail that is retried, and the outcome of the batch if a later try is refused.
 for (const [name, fail, outcome] of [
   ["a refused connection", (r) => r.refuseConnection(), "not_sent"],

@@ -1,4 +1,5 @@
 import { Batch, type Waiter } from "./batch.js";
+import type { Bytes, Line } from "./bytes.js";
 import { NoAnswerError, type Outcome, ProblemError } from "./errors.js";
 import { keepaliveRoom, type Page, randomKey, reserveKeepalive, startTimer, type Timer } from "./host.js";
 import type { Server } from "./http.js";
@@ -48,6 +49,8 @@ export class Sender {
   #open: Batch | undefined;
   /** Runs while the open batch waits for more writes. */
   #linger: Timer | undefined;
+  /** The buffer of the last batch that was queued, unless the sender is idle. Growing a new one each time is slow. */
+  #spare: Bytes | undefined;
   #batchBytes: number;
   #nextNumber = 0;
   #sendIsScheduled = false;
@@ -74,7 +77,7 @@ export class Sender {
   }
 
   /** Copies a write's line into a batch. */
-  add(line: Uint8Array, waiter: Waiter | undefined): void {
+  add(line: Line, waiter: Waiter | undefined): void {
     const bytes = line.length;
     let batch = this.#open;
     if (batch === undefined || batch.bytes + bytes > this.#batchBytes) {
@@ -94,7 +97,8 @@ export class Sender {
     if (this.#open) {
       this.hurry();
     }
-    const batch = new Batch(this.#nextNumber++);
+    const batch = new Batch(this.#nextNumber++, this.#spare);
+    this.#spare = undefined;
     this.#batches.push(batch);
     this.#open = batch;
     // A hidden page's timers are slowed, and it may be discarded without notice.
@@ -214,6 +218,7 @@ export class Sender {
 
   #succeed(batch: Batch): Failure[] {
     this.#remove(batch);
+    this.#spare = this.#batches.length > 0 ? batch.recycle() : undefined;
     for (const waiter of batch.waiters.values()) {
       waiter.resolve();
     }

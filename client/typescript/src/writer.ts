@@ -1,7 +1,7 @@
 /// <reference lib="esnext.disposable" preserve="true" />
 
 import type { Waiter } from "./batch.js";
-import { textOf } from "./bytes.js";
+import { copyOf, type Line, textOf } from "./bytes.js";
 import { encodeLine } from "./encode.js";
 import { ClosedError, CloseError, describeWrites, FlushError, ProblemError, WriteError } from "./errors.js";
 import { afterTurn, keepaliveRoom, Page, startTimer, unwatchExit, watchExit } from "./host.js";
@@ -45,12 +45,12 @@ const turnEveryMs = 1;
 const writesPerClockRead = 16;
 
 const resolved = Promise.resolve();
-const noLine = new Uint8Array(0);
+const noLine: Line = { array: new Uint8Array(0), length: 0 };
 
 /** A write that waits for room in the buffer, or a flush that waits behind such a write. */
 interface Blocked {
   /** Empty for a flush. */
-  line: Uint8Array;
+  line: Line;
   waiter: Waiter;
   admit(): void;
 }
@@ -111,7 +111,7 @@ export class Writer<W extends object = object> {
       const line = encodeLine(write);
       this.#checkWrite(line, options?.signal);
       if (this.#blocked.size > 0 || !this.#hasRoom(line.length)) {
-        return this.#addWhenThereIsRoom(line.slice(), options?.signal);
+        return this.#addWhenThereIsRoom(copyOf(line), options?.signal);
       }
       this.#add(line, undefined);
       return --this.#writesUntilClockRead > 0 ? resolved : this.#yieldIfDue();
@@ -125,7 +125,7 @@ export class Writer<W extends object = object> {
    * If the signal ends the wait after the write has entered the buffer, the write is still sent.
    */
   async writeAndWait(write: W, options?: WaitOptions): Promise<void> {
-    const line = encodeLine(write).slice();
+    const line = copyOf(encodeLine(write));
     this.#checkWrite(line, options?.signal);
     await this.#waitForRoom(line, options?.signal, (waiter) => this.#add(line, waiter));
   }
@@ -177,7 +177,7 @@ export class Writer<W extends object = object> {
     }
   }
 
-  #checkWrite(line: Uint8Array, signal: AbortSignal | undefined): void {
+  #checkWrite(line: Line, signal: AbortSignal | undefined): void {
     const bytes = line.length;
     if (this.#closing) {
       throw new ClosedError();
@@ -197,14 +197,14 @@ export class Writer<W extends object = object> {
     return used + bytes <= this.#bufferBytes || used === 0 || bytes === 0 || this.#page?.leaving === true;
   }
 
-  #add(line: Uint8Array, waiter: Waiter | undefined): void {
+  #add(line: Line, waiter: Waiter | undefined): void {
     if (this.#sender.bytes === 0) {
       watchExit(this.#reportExit);
     }
     this.#sender.add(line, waiter);
   }
 
-  #addWhenThereIsRoom(line: Uint8Array, signal: AbortSignal | undefined): Promise<void> {
+  #addWhenThereIsRoom(line: Line, signal: AbortSignal | undefined): Promise<void> {
     return this.#waitForRoom(line, signal, (waiter) => {
       this.#add(line, undefined);
       waiter.resolve();
@@ -238,7 +238,7 @@ export class Writer<W extends object = object> {
   }
 
   /** Calls admit once there is room and all earlier calls are admitted. The promise is that of admit's waiter. */
-  #waitForRoom(line: Uint8Array, signal: AbortSignal | undefined, admit: (waiter: Waiter) => void) {
+  #waitForRoom(line: Line, signal: AbortSignal | undefined, admit: (waiter: Waiter) => void) {
     const [promise, waiter] = newWaiter(signal, () => {
       this.#blocked.delete(blocked);
       this.#flushes.delete(waiter);
