@@ -1,7 +1,6 @@
 package main
 
 import (
-	"bytes"
 	"context"
 	"net/http"
 	"os"
@@ -31,13 +30,7 @@ type baselineCommand struct {
 }
 
 func (c *baselineCommand) Run(ctx context.Context) error {
-	config, err := pgxpool.ParseConfig(c.Database)
-	if err != nil {
-		return err
-	}
-	config.MinConns = poolSize
-	config.MaxConns = poolSize
-	pool, err := pgxpool.NewWithConfig(ctx, config)
+	pool, err := newPool(ctx, c.Database)
 	if err != nil {
 		return err
 	}
@@ -45,6 +38,16 @@ func (c *baselineCommand) Run(ctx context.Context) error {
 	server := http.Server{Addr: c.Listen, Handler: baseline.Handler(pool)}
 	context.AfterFunc(ctx, func() { _ = server.Close() })
 	return server.ListenAndServe()
+}
+
+func newPool(ctx context.Context, url string) (*pgxpool.Pool, error) {
+	config, err := pgxpool.ParseConfig(url)
+	if err != nil {
+		return nil, err
+	}
+	config.MinConns = poolSize
+	config.MaxConns = poolSize
+	return pgxpool.NewWithConfig(ctx, config)
 }
 
 // upsertHandler commits each request to PostgreSQL.
@@ -111,7 +114,7 @@ func bareCopy(w workload.Workload) trial {
 
 // copyInto times a COPY of the workload, which it decodes beforehand.
 func copyInto(ctx context.Context, db rig.Database, w workload.Workload) (time.Duration, error) {
-	writes, err := baseline.Decode(bytes.NewReader(rig.Requests(w, w.Writes)[0].Body))
+	writes, err := decodeWrites(w)
 	if err != nil {
 		return 0, err
 	}

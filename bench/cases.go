@@ -25,6 +25,8 @@ var ownCases = []benchmark{
 	{name: "latency", measure: oneConnection},
 	{name: "batch", measure: wholePath},
 	{name: "batch-one", measure: oneClient},
+	{name: "client-go", measure: durableCalls},
+	{name: "client-scripts", measure: scriptClients},
 	{name: "distinct", measure: distinctUpdate},
 	{name: "partitions", measure: partitionedUpdates},
 	{name: "keys", measure: keyedUpdate},

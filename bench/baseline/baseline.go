@@ -1,6 +1,6 @@
 // Package baseline is what one would write without mergeq: handlers and a COPY
-// that put the plain workload straight into PostgreSQL, and a statement that rolls up events (events.go).
-// Insert stands in for the COPY on MySQL and MariaDB.
+// that put the plain workload straight into PostgreSQL, a statement that rolls up events (events.go), and
+// counters in Redis (redis.go). Insert stands in for the COPY on MySQL and MariaDB.
 package baseline
 
 import (
@@ -86,6 +86,12 @@ func store(ctx context.Context, pool *pgxpool.Pool, writes []Write) error {
 		batch.Queue(upsert, write.values()...)
 	}
 	return pool.SendBatch(ctx, &batch).Close()
+}
+
+// Upsert commits one write.
+func Upsert(ctx context.Context, pool *pgxpool.Pool, write *Write) error {
+	_, err := pool.Exec(ctx, upsert, write.values()...)
+	return err
 }
 
 // Copy inserts the writes, whose keys must be new, with one binary COPY.
