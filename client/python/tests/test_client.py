@@ -53,10 +53,11 @@ class CallTest(ServerTest):
         self.assertEqual(self.server.requests[1].query, {"key": ["a"], "cursor": ["c"], "limit": ["1000"]})
 
     def test_row(self):
-        self.server.script = [page({"n": 1}), page(), page({"n": 1}, {"n": 2})]
+        self.server.script = [page({"n": 1}), page(), page({"n": 1}, {"n": 2}), page({"n": 1}, next="c")]
         self.assertEqual(self.client.row("t", "a"), {"n": 1})
         self.assertIsNone(self.client.row("t", "a"))
-        self.assertRaisesRegex(ValueError, "whole key", self.client.row, "t", "a")
+        for _ in ("two rows", "a page that ends after one large row"):
+            self.assertRaisesRegex(ValueError, "whole key", self.client.row, "t", "a")
         for key in ((), (None,), (("a", "b"),)):
             self.assertRaises(TypeError, self.client.row, "t", *key)
 
@@ -95,12 +96,30 @@ class ConnectionTest(ServerTest):
         self.assert_failed(([2], False))  # A try on the old connection would have left it in doubt.
 
     def test_a_connection_that_closes_just_as_it_is_reused_is_replaced(self):
-        self.server.script = [DEPTH, CUT, DEPTH, CUT, Answer(), CUT]
+        self.server.script = [DEPTH, CUT, DEPTH, CUT, Answer()]
         self.client.depth("t")
         self.assertEqual(self.client.depth("t"), {"state": "ok"})
         self.send(1, retry_for=0)
         self.assert_failed()
-        self.assertRaises(mergeq.NoAnswerError, self.client.update, "t", max_records=1)
+
+    def test_a_call_that_may_have_changed_something_is_not_repeated(self):
+        def die(_):
+            self.server.stop()
+            return CUT
+
+        self.server.script = [DEPTH, die]
+        self.client.depth("t")
+        with self.assertRaises(mergeq.NoAnswerError) as raised:
+            self.client.update("t")
+        self.assertTrue(raised.exception.sent)  # A second try would have found no server, and said otherwise.
+
+    def test_an_interim_answer_is_not_a_refusal(self):
+        self.server.script = [Answer(103, b"")]
+        self.send(1)
+        self.assert_failed()
+        first, second = self.server.requests
+        self.assertEqual(first.key, second.key)
+        self.assertNotEqual(first.port, second.port)  # The final answer is still due on the first connection.
 
     def check_early_answers(self, server, client):
         for status in (401, 413):

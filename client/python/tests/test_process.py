@@ -5,6 +5,7 @@ import pathlib
 import signal
 import subprocess
 import sys
+import tempfile
 import textwrap
 import threading
 
@@ -117,6 +118,26 @@ class ProcessTest(ServerTest):
                 pool.join()
         """)
         self.assertEqual(self.server.numbers, [0, 1, 2])
+
+    def test_a_child_flushes_though_it_first_wrote_while_importing_its_target(self):
+        with tempfile.TemporaryDirectory() as folder:
+            module = f"""
+                import mergeq
+                writer = mergeq.Client({self.server.url!r}).writer("t", linger={NEVER})
+                writer.write(dict(n=1))
+
+                def work():
+                    writer.write(dict(n=2))
+            """
+            pathlib.Path(folder, "job.py").write_text(textwrap.dedent(module))
+            self.run_script(f"""
+                sys.path.append({folder!r})
+                import job
+                child = multiprocessing.get_context("forkserver").Process(target=job.work)
+                child.start()
+                child.join()
+            """)
+        self.assertEqual(self.server.batches, [[1, 2], [1]])
 
     def test_a_writer_that_was_dropped_flushes_at_exit(self):
         self.run_script("""

@@ -1,6 +1,10 @@
 """Batches, the bounded buffer, waiting, callbacks and closing."""
 
+import asyncio
+import contextlib
 import gc
+import io
+import logging
 import pickle
 import random
 import sys
@@ -238,7 +242,12 @@ class FailureTest(WriterTest):
         )
 
     def test_a_callback_that_raises_or_waits_leaves_the_failure_for_flush(self):
-        callbacks = [lambda _: sys.exit(), lambda _: writer.flush(), lambda _: writer.write_and_wait({"n": 9})]
+        callbacks = [
+            lambda _: sys.exit(),
+            lambda _: writer.flush(),
+            lambda _: writer.write_and_wait({"n": 9}),
+            lambda _: asyncio.sleep(0),  # Nothing would ever run this coroutine.
+        ]
         for callback in callbacks:
             self.server.script = [invalid(0)]
             writer = self.writer(on_error=callback)
@@ -246,7 +255,19 @@ class FailureTest(WriterTest):
             with self.assertLogs("mergeq"), self.assertRaises(mergeq.FlushError):
                 writer.flush(timeout=PATIENCE)
             writer.write_and_wait({"n": 2})
-        self.assertEqual(self.server.numbers, [1, 2] * 3)
+        self.assertEqual(self.server.numbers, [1, 2] * len(callbacks))
+
+    def test_a_log_handler_that_raises_stops_neither_retries_nor_the_writer(self):
+        self.server.script = [problem(503), invalid(0)]
+        with (
+            mock.patch.object(logging.NullHandler, "handle", side_effect=OSError) as handle,
+            contextlib.redirect_stderr(io.StringIO()) as stderr,
+            self.assertRaises(mergeq.FlushError) as raised,
+        ):
+            self.send(1, 2, on_error=None)
+        self.assertEqual((raised.exception.failed, handle.call_count), (1, 2))
+        self.assertEqual(self.server.batches, [[1, 2], [1, 2], [2]])
+        self.assertIn("1 write to t: not queued", stderr.getvalue())
 
     def test_a_callback_may_write_past_a_full_buffer_and_during_close(self):
         self.server.script = [invalid(0)]

@@ -18,7 +18,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 
 from . import _process
-from ._errors import ClosedError, CloseError, Error, FlushError, WriteError, count_writes
+from ._errors import ClosedError, CloseError, Error, FlushError, WriteError, count_writes, describe_failure
 from ._transport import as_timeout
 
 MAX_BATCH_WRITES = 10_000
@@ -253,11 +253,10 @@ class Buffer:
             if self.stopped.is_set():
                 return
             batch = self._replace_first()
-            unawaited = [
-                text
-                for index, text in enumerate(batch.texts())
-                if not self._tell_waiter(batch.waiters.get(index), text, cause, batch.in_doubt)
-            ]
+            unawaited = []
+            for index, text in enumerate(batch.texts()):
+                if not self._tell_waiter(batch.waiters.get(index), text, cause, batch.in_doubt):
+                    unawaited.append(text)
             if unawaited:
                 self._to_report.append(self.write_error(unawaited, cause, batch.in_doubt))
 
@@ -293,8 +292,7 @@ class Buffer:
             self._first_unhandled = self._first_unhandled or error
 
     def write_error(self, writes: list[str], cause: Exception, outcome_unknown: bool) -> WriteError:
-        outcome = "outcome unknown" if outcome_unknown else "not queued"
-        message = f"{count_writes(len(writes))} to {self._name}: {outcome}: {cause}"
+        message = describe_failure(len(writes), self._name, outcome_unknown, str(cause))
         return WriteError(message, writes=writes, cause=cause, outcome_unknown=outcome_unknown)
 
     # The rest is called with the lock held.
@@ -342,6 +340,7 @@ class Buffer:
             self._open.due = 0
 
     def _seal(self) -> None:
+        """Ends the open batch's linger, and sends later writes to a new batch."""
         self._hurry()
         self._open = None
 
@@ -354,6 +353,7 @@ class Buffer:
         self._work.notify()
 
     def _admit(self) -> None:
+        """Sets room aside for the blocked callers, in order, as far as it goes."""
         while self._blocked:
             turn, size = next(iter(self._blocked.items()))
             if not self._has_room(size):
@@ -424,6 +424,7 @@ class Buffer:
         return taken
 
     def _give_up(self) -> CloseError:
+        """Empties the buffer, and returns the error that holds its writes."""
         unsent: list[str] = []
         unknown: list[str] = []
         while self._to_report:

@@ -76,8 +76,7 @@ class Client:
     def update(self, name: str, *, max_records: int | None = None, dry_run: bool = False) -> Report:
         """Merges and applies the queued writes. Flush a writer first, for its writes to be among them."""
         query = _query(max_records=max_records, dry_run=dry_run)
-        request = Request("POST", route("tables", name, "/update"), {"writes": int}, query)
-        return cast(Report, self._call(request, repeatable=max_records is None))
+        return cast(Report, self._call(Request("POST", route("tables", name, "/update"), {"writes": int}, query)))
 
     def depth(self, name: str) -> Depth:
         """Returns how far a table or a stream is behind its queue."""
@@ -109,12 +108,14 @@ class Client:
     def row(self, table: str, *key: object, pending: bool = False, columns: Sequence[str] | None = None) -> Row | None:
         """Returns the row with a whole key, or None. With `pending`, its queued writes are merged in.
 
-        Without `pending`, the server takes part of a key as a prefix, which is noticed only if several rows have it.
+        Give a value for each column of the key. With fewer, a pending read is refused. Any other read takes them as
+        a prefix: it returns the row that has it, or raises ValueError if several do.
         """
         if not key:
             raise TypeError("row needs a value for each column of the key")
-        rows = self._read(table, key, columns, _query(pending=pending, limit=2))["rows"]
-        if len(rows) > 1:
+        page = self._read(table, key, columns, _query(pending=pending, limit=2))
+        rows = page["rows"]
+        if len(rows) > 1 or page.get("next") is not None:
             raise ValueError("several rows have a key that begins so; give the whole key, or use rows")
         return rows[0] if rows else None
 
@@ -144,12 +145,15 @@ class Client:
             query.append(("columns", _join_columns(columns)))
         return cast(RowPage, self._call(Request("GET", route("tables", table, "/rows"), {"rows": list}, query)))
 
-    def _call(self, request: Request, *, repeatable: bool = True) -> object:
-        """Sends a request, and once more if the server may have closed the idle connection just as it was reused."""
+    def _call(self, request: Request) -> object:
+        """Sends a request. A read goes again if the server may have closed the idle connection just as it was reused.
+
+        Any other request may have taken effect, and the second answer or error would hide that.
+        """
         try:
             return self._transport.send(request)
         except NoAnswerError as error:
-            if not (error.stale and repeatable):
+            if not (error.stale and request.method == "GET"):
                 raise
         return self._transport.send(request)
 

@@ -113,5 +113,10 @@ def describe_without_values(cause: Exception | None) -> str:
     return type(cause).__name__
 
 
+def describe_failure(count: int, name: str, outcome_unknown: bool, cause: str) -> str:
+    outcome = "outcome unknown" if outcome_unknown else "not queued"
+    return f"{count_writes(count)} to {name}: {outcome}: {cause}"
+
+
 def count_writes(count: int) -> str:
     return "1 write" if count == 1 else f"{count} writes"

@@ -1,8 +1,8 @@
 """What happens to clients and writers when the process forks or exits."""
 
 import atexit
+import multiprocessing
 import os
-import sys
 import threading
 import weakref
 
@@ -37,8 +37,7 @@ def ensure_exit_hook() -> None:
     Such a child skips atexit, but it does wait for its threads. So a thread waits for the others, and then flushes.
     """
     global _watching_main_thread
-    parent_process = getattr(sys.modules.get("multiprocessing"), "parent_process", None)
-    if parent_process is None or parent_process() is None:
+    if not _is_multiprocessing_child():
         return
     with _lock:
         if not _watching_main_thread:
@@ -46,11 +45,17 @@ def ensure_exit_hook() -> None:
             _watching_main_thread = True
 
 
+def _is_multiprocessing_child() -> bool:
+    # While a child imports its target it has no parent_process yet, and only this private flag marks it.
+    importing = getattr(multiprocessing.current_process(), "_inheriting", False)
+    return importing or multiprocessing.parent_process() is not None
+
+
 def _exit_after_other_threads() -> None:
     threading.main_thread().join()
+    excluded = (threading.main_thread(), threading.current_thread())
     while True:
-        others = [t for t in threading.enumerate() if t is not threading.current_thread()]
-        running = [t for t in others if not t.daemon and t is not threading.main_thread() and t.is_alive()]
+        running = [t for t in threading.enumerate() if t not in excluded and not t.daemon and t.is_alive()]
         if not running:
             break
         running[0].join()

@@ -1,11 +1,14 @@
 """The thread that sends a writer's batches one at a time, retries them, and reports what failed."""
 
+import inspect
 import logging
 import os
 import random
+import sys
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from . import _process
@@ -17,6 +20,7 @@ from ._errors import (
     ProblemError,
     WriteError,
     count_writes,
+    describe_failure,
     describe_without_values,
 )
 from ._json import MAX_WRITE_BYTES
@@ -26,7 +30,7 @@ FIRST_PAUSE = 0.1
 MAX_PAUSE = 5.0
 MAX_RETRY_AFTER = 60.0
 
-log = logging.getLogger("mergeq")
+_logger = logging.getLogger("mergeq")
 
 # The shared generator would repeat itself in forked workers that seed it, and disturb the application's sequence.
 _jitter = random.SystemRandom()
@@ -93,6 +97,8 @@ class _Tries:
 
 
 class Sender(_process.Resource):
+    """Owns a writer's buffer, and empties it on a thread that the buffer starts when there is work."""
+
     def __init__(
         self, transport: Transport, name: str, options: Options, on_error: Callable[[WriteError], object] | None
     ) -> None:
@@ -121,7 +127,7 @@ class Sender(_process.Resource):
         try:
             self.close(self._exit_started + self.options.close_timeout - time.monotonic())
         except CloseError as error:
-            log.error("at exit, %s", error)
+            _log(logging.ERROR, f"at exit, {error}")
             cause = ClosedError("the process is exiting")
             for writes, outcome_unknown in ((error.unknown, True), (error.unsent, False)):
                 if writes:
@@ -216,28 +222,40 @@ class Sender(_process.Resource):
             return False
         if not tries.logged:
             tries.logged = True
-            log.warning("retrying %s to %s: %s", count_writes(batch.count), self.name, describe_without_values(error))
+            cause = describe_without_values(error)
+            _log(logging.WARNING, f"retrying {count_writes(batch.count)} to {self.name}: {cause}")
         return not self.buffer.stopped.wait(pause) and tries.elapsed() <= self.options.retry_for
 
     def _report(self, error: WriteError) -> None:
         if self._call_back(error):
             return
         self.buffer.count_unhandled(error)
-        outcome = "outcome unknown" if error.outcome_unknown else "not queued"
         cause = describe_without_values(error.cause)
-        log.error("%s to %s: %s: %s", count_writes(len(error.writes)), self.name, outcome, cause)
+        _log(logging.ERROR, describe_failure(len(error.writes), self.name, error.outcome_unknown, cause))
 
     def _call_back(self, error: WriteError) -> bool:
         """Returns whether a callback took the failure."""
         if self._on_error is None:
             return False
         try:
-            self._on_error(error)
+            result = self._on_error(error)
+            if inspect.iscoroutine(result):
+                result.close()
+                raise RuntimeError("an async on_error needs an AsyncClient, and a running event loop")
         except BaseException as raised:  # Even sys.exit in a callback must not end this thread.
             # The failure's own message may quote a write.
-            log.error("on_error of %s raised %s", self.name, type(raised).__name__, exc_info=raised is not error)
+            _log(logging.ERROR, f"on_error of {self.name} raised {type(raised).__name__}", exc_info=raised is not error)
             return False
         return True
+
+
+def _log(level: int, message: str, *, exc_info: bool = False) -> None:
+    """Never raises. An exception from the application's log handler must not fail a batch or end the thread."""
+    try:
+        _logger.log(level, message, exc_info=exc_info, stacklevel=2)
+    except Exception:
+        with suppress(Exception):
+            print(f"mergeq: {message}", file=sys.stderr)
 
 
 def _may_be_queued(error: ProblemError | NoAnswerError) -> bool:

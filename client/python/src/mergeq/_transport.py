@@ -152,6 +152,9 @@ class Transport(_process.Resource):
             sent_whole = False
         with connection.getresponse() as response:
             body = response.read()
+        if response.status < 200:
+            # http.client takes an interim answer, such as 103, for the final one. That is still to come.
+            raise ConnectionError(f"only the interim answer {response.status}")
         if not sent_whole:
             connection.close()
         return response, body

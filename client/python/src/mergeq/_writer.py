@@ -238,17 +238,16 @@ class _LoopCallback:
         """Whether the current task is the callback, or one that it has started and may be waiting for."""
         return self._running_for is not None and _callback_for.get(None) is self._running_for
 
-    def __call__(self, error: WriteError) -> None:
+    def __call__(self, error: WriteError) -> object:
         loop = self.loop
-        if loop is None or not loop.is_running():
-            self._call_without_loop(error)
-            return
+        if loop is None or not loop.is_running():  # As at exit, when a plain function can still run here.
+            return self._on_error(error)
         call = asyncio.run_coroutine_threadsafe(self._call(error), loop)
         # A loop gives no notice when it stops, so this looks now and then.
         while not concurrent.futures.wait([call], timeout=0.1).done:
             if call.cancelled() or not loop.is_running():
                 raise RuntimeError("the event loop stopped before on_error had finished")
-        call.result()
+        return call.result()
 
     async def _call(self, error: WriteError) -> None:
         _callback_for.set(error)
@@ -259,9 +258,3 @@ class _LoopCallback:
                 await result
         finally:
             self._running_for = None
-
-    def _call_without_loop(self, error: WriteError) -> None:
-        result = self._on_error(error)
-        if inspect.iscoroutine(result):
-            result.close()
-            raise RuntimeError("an async on_error cannot run, since the event loop has stopped")
