@@ -12,6 +12,7 @@ from typing import Annotated, Literal
 
 import mergeq
 from fastapi import Depends, FastAPI, Header, HTTPException, Path, Request
+from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from pydantic import BaseModel, Field
 
@@ -53,6 +54,13 @@ async def unavailable(request: Request, error: Exception) -> JSONResponse:
     """Serve nothing that cannot be metered. The request id makes it safe to try again."""
     log.error("mergeq failed: %s", str(error) or "timed out")
     return JSONResponse({"detail": "Metering is unavailable."}, 503, {"Retry-After": "5"})
+
+
+@app.exception_handler(RequestValidationError)
+async def invalid(request: Request, error: RequestValidationError) -> JSONResponse:
+    """Say what is wrong. FastAPI would also quote it, and fail on a lone surrogate or NaN."""
+    problems = [{"loc": problem["loc"], "msg": problem["msg"]} for problem in error.errors()]
+    return JSONResponse({"detail": problems}, 422)
 
 
 async def known_customer(customer: str) -> str:

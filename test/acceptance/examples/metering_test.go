@@ -160,6 +160,14 @@ func TestMeteringRefusals(t *testing.T) {
 	app.call(404, "nobody", "1", "hello")
 	app.call(422, "acme", "", "hello")
 	app.call(422, "acme", strings.Repeat("x", 2000), "hello")
+	// The answer must not quote these prompts, which cannot be written as JSON in UTF-8.
+	for _, prompt := range []string{`"\ud800"`, `NaN`, `{"\ud800": 1}`} {
+		reply, err := app.Do(t.Context(), http.MethodPost, "/customers/acme/completions", `{"model": "small", "prompt": `+prompt+`}`,
+			"Content-Type", "application/json", "Request-Id", "1")
+		require.NoError(t, err)
+		assert.Equal(t, 422, reply.Status, prompt)
+		assert.Contains(t, reply.Body, "prompt")
+	}
 	app.call(200, "acme", "1", "hello")
 	app.assertBilled("acme", 1, 2, "0.0002")
 
