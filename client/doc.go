@@ -18,7 +18,7 @@
 // The package imports no other package of mergeq, so the server and the command line both use its types.
 // Those are in types.gen.go, which "make generate" writes from the schemas of httpapi/openapi.yaml.
 //
-// A write passes through encode.go (to JSON), writer.go (into a batch), send.go (which takes bad writes out of
-// a batch, or halves it), deliver.go (which retries) and client.go (which makes a request). If it fails,
-// report.go tells the program.
+// A Writer (writer.go) passes a write through encode.go (to JSON), buffer.go (into a batch), send.go (which takes
+// bad writes out of a batch, or halves it), deliver.go (which retries) and client.go (which makes a request).
+// If it fails, report.go tells the program.
 package client

@@ -2,13 +2,10 @@ package client
 
 import (
 	"bytes"
-	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
-	"reflect"
-	"runtime"
 	"runtime/debug"
 	"sync"
 )
@@ -30,13 +27,6 @@ func (e *WriteError) Error() string {
 		return fmt.Sprintf("%s with an unknown outcome: %v", countWrites(len(e.Writes)), e.Err)
 	}
 	return fmt.Sprintf("%s not queued: %v", countWrites(len(e.Writes)), e.Err)
-}
-
-func (e *WriteError) size() (size int) {
-	for _, write := range e.Writes {
-		size += len(write)
-	}
-	return size
 }
 
 // A FlushError tells of the writes that have failed since the last Flush of a Writer without OnError.
@@ -77,148 +67,42 @@ func countWrites(n int) string {
 	return fmt.Sprintf("%d writes", n)
 }
 
-// failures are those of a Writer that the program has yet to learn of. The Writer's mu guards them.
-type failures struct {
-	// queue has the errors for OnError. The first stays there while OnError has it.
-	queue []*WriteError
-	// bytes is the size of the writes in queue. It counts against the buffer, so a slow OnError slows the callers down.
-	bytes int
-	// reported counts the errors that have left queue.
-	reported int
-	// unflushed stands in for queue if there is no OnError.
-	unflushed *FlushError
-	abandoned *CloseError
-}
-
-// writeError returns a failure with copies of its writes, since the batch's memory is used again.
-func (f failure) writeError(b *batch) *WriteError {
-	writes := make([]json.RawMessage, len(f.indexes))
-	for i, index := range f.indexes {
+// writeError returns the error for some of a failure's writes. It has copies of them, since a batch's memory is used again.
+func (f failure) writeError(b *batch, indexes ...int) *WriteError {
+	writes := make([]json.RawMessage, len(indexes))
+	for i, index := range indexes {
 		writes[i] = bytes.Clone(bytes.TrimSuffix(b.line(index), []byte("\n")))
 	}
 	return &WriteError{Writes: writes, Err: f.cause, Unknown: f.unknown}
 }
 
-// report passes each write of a failure to the caller that waits for it, or else to the program. The caller holds mu.
-func (w *Writer) report(b *batch, f failure) {
-	if b.errs == nil {
-		b.errs = make(map[int]error)
+// report passes each failed write of a batch to the caller that waits for it, or else to OnError, Flush or Close.
+func (w *Writer) report(b *batch, failed []failure) {
+	if w.options.OnError == nil {
+		w.logFailures(failed)
 	}
-	unawaited := failure{cause: f.cause, unknown: f.unknown}
-	for _, index := range f.indexes {
-		if b.writes[index].awaited {
-			b.errs[index] = failure{indexes: []int{index}, cause: f.cause, unknown: f.unknown}.writeError(b)
-		} else {
-			unawaited.indexes = append(unawaited.indexes, index)
+	for _, f := range failed {
+		unawaited := w.buffer.failAwaited(b, f)
+		switch {
+		case f.abandoned:
+			w.failures.keepForClose(f.writeError(b, f.indexes...))
+		case len(unawaited) == 0:
+			// The callers have them all.
+		case w.options.OnError == nil:
+			w.failures.keepForFlush(f.writeError(b, unawaited...))
+		default:
+			w.callOnError(f.writeError(b, unawaited...))
 		}
 	}
-	switch {
-	case f.abandoned:
-		w.failures.keepForClose(f.writeError(b))
-	case len(unawaited.indexes) == 0:
-	case w.options.OnError == nil:
-		w.failures.keepForFlush(unawaited.writeError(b))
-	default:
-		w.keepForOnError(unawaited.writeError(b))
-	}
 }
 
-func (f *failures) keepForClose(err *WriteError) {
-	if f.abandoned == nil {
-		f.abandoned = &CloseError{Err: err.Err}
-	}
-	if err.Unknown {
-		f.abandoned.Unknown = append(f.abandoned.Unknown, err.Writes...)
-	} else {
-		f.abandoned.Unsent = append(f.abandoned.Unsent, err.Writes...)
-	}
-}
-
-func (f *failures) keepForFlush(err *WriteError) {
-	if f.unflushed == nil {
-		f.unflushed = &FlushError{First: err}
-	}
-	f.unflushed.Failed += len(err.Writes)
-}
-
-func (w *Writer) keepForOnError(err *WriteError) {
-	if !w.isReporting() {
-		go w.reportAll()
-	}
-	w.failures.queue = append(w.failures.queue, err)
-	w.failures.bytes += err.size()
-}
-
-// isReporting reports whether reportAll is running. The caller holds mu.
-func (w *Writer) isReporting() bool { return len(w.failures.queue) > 0 }
-
-// reportAll calls OnError until no error is left for it. The sender never waits for this, so OnError may wait for the sender.
-func (w *Writer) reportAll() {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	for w.isReporting() {
-		err := w.failures.queue[0]
-		size := err.size()
-		w.mu.Unlock()
-		// A goroutine of its own lets OnError end in runtime.Goexit, as it does by t.Fatal.
-		var call sync.WaitGroup
-		call.Go(func() { callOnError(w, err) })
-		call.Wait()
-		w.mu.Lock()
-		w.failures.queue[0] = nil
-		w.failures.queue = w.failures.queue[1:]
-		w.failures.bytes -= size
-		w.failures.reported++
-		w.broadcast()
-	}
-}
-
-func callOnError(w *Writer, err *WriteError) {
+func (w *Writer) callOnError(err *WriteError) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			slog.Error("mergeq: OnError panicked", "table", w.table, "panic", cause, "stack", string(debug.Stack()))
 		}
 	}()
 	w.options.OnError(err)
-}
-
-// calledByOnError reports whether this goroutine is inside an OnError, and so must not wait for one to return.
-// Goroutines have no identity, so it looks for callOnError on the stack. It is only asked while writes are failing.
-func calledByOnError() bool {
-	stack := make([]uintptr, 64)
-	depth := runtime.Callers(0, stack)
-	for depth == len(stack) {
-		stack = make([]uintptr, 2*depth)
-		depth = runtime.Callers(0, stack)
-	}
-	name := runtime.FuncForPC(reflect.ValueOf(callOnError).Pointer()).Name()
-	frames := runtime.CallersFrames(stack[:depth])
-	for {
-		frame, more := frames.Next()
-		if frame.Function == name {
-			return true
-		}
-		if !more {
-			return false
-		}
-	}
-}
-
-// awaitReports makes the failures so far known: it waits for OnError to have had them, or returns them.
-// The caller holds mu.
-func (w *Writer) awaitReports(ctx context.Context) error {
-	if err := w.failures.unflushed; err != nil {
-		w.failures.unflushed = nil
-		return err
-	}
-	if !w.isReporting() || calledByOnError() {
-		return nil
-	}
-	all := w.failures.reported + len(w.failures.queue)
-	if err := w.waitUntil(ctx, func() bool { return w.failures.reported >= all }); err != nil {
-		return fmt.Errorf("OnError has yet to return for some failed writes: %w", err)
-	}
-	return nil
 }
 
 // logFailures logs one line for a batch's failures. It leaves out the words of a refusal, which may quote a write.
@@ -238,4 +122,55 @@ func (w *Writer) logFailures(failed []failure) {
 		log = log.With("error", first.cause)
 	}
 	log.Error("mergeq: writes failed")
+}
+
+// keptFailures are those that wait for a call of Flush or Close to return them.
+type keptFailures struct {
+	mu        sync.Mutex
+	unflushed *FlushError
+	abandoned *CloseError
+}
+
+func (k *keptFailures) keepForClose(err *WriteError) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if k.abandoned == nil {
+		k.abandoned = &CloseError{Err: err.Err}
+	}
+	if err.Unknown {
+		k.abandoned.Unknown = append(k.abandoned.Unknown, err.Writes...)
+	} else {
+		k.abandoned.Unsent = append(k.abandoned.Unsent, err.Writes...)
+	}
+}
+
+func (k *keptFailures) keepForFlush(err *WriteError) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if k.unflushed == nil {
+		k.unflushed = &FlushError{First: err}
+	}
+	k.unflushed.Failed += len(err.Writes)
+}
+
+// closeError returns the *CloseError, if Close has given up on any write.
+func (k *keptFailures) closeError() error {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if k.abandoned == nil {
+		return nil
+	}
+	return k.abandoned
+}
+
+// takeFlushError returns the *FlushError, if there is one, and forgets it.
+func (k *keptFailures) takeFlushError() error {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if k.unflushed == nil {
+		return nil
+	}
+	err := k.unflushed
+	k.unflushed = nil
+	return err
 }

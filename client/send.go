@@ -15,8 +15,8 @@ type sending struct {
 	batch  *batch
 	// failed has the writes that are not known to be queued. All others are.
 	failed []failure
-	// retried is set if any request failed.
-	retried bool
+	// requestFailed is set if any request failed, though a later one may have worked.
+	requestFailed bool
 }
 
 // A failure is some writes of a batch that failed for one cause.
@@ -40,7 +40,7 @@ func (s *sending) sendAll(ctx context.Context) {
 // send gets some writes queued, or adds them to failed.
 func (s *sending) send(ctx context.Context, indexes []int) {
 	body := s.body(indexes)
-	if len(body) > s.writer.batchBytes && len(indexes) > 1 {
+	if len(body) > s.writer.buffer.batchBytes && len(indexes) > 1 {
 		s.sendHalves(ctx, indexes) // The batch was made before a lower limit was known.
 		return
 	}
@@ -52,7 +52,7 @@ func (s *sending) send(ctx context.Context, indexes []int) {
 			return
 		}
 		if delivery.ShouldSplit(err) && len(indexes) > 1 {
-			s.writer.limitBatches(len(body) / 2)
+			s.writer.buffer.limitBatches(len(body) / 2)
 			s.sendHalves(ctx, indexes)
 			return
 		}
@@ -73,13 +73,6 @@ func (s *sending) sendHalves(ctx context.Context, indexes []int) {
 	half := len(indexes) / 2
 	s.send(ctx, indexes[:half])
 	s.send(ctx, indexes[half:])
-}
-
-// limitBatches makes later batches no larger than a size.
-func (w *Writer) limitBatches(size int) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.batchBytes = min(w.batchBytes, size)
 }
 
 // body returns some writes as NDJSON.
@@ -104,7 +97,7 @@ func (s *sending) deliver(ctx context.Context, body []byte, delivery *Delivery) 
 		},
 	})
 	if err != nil || delivery.retries > 0 {
-		s.retried = true
+		s.requestFailed = true
 	}
 	return err
 }

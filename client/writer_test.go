@@ -2,7 +2,6 @@ package client
 
 import (
 	"context"
-	"errors"
 	"runtime"
 	"strings"
 	"sync"
@@ -145,45 +144,56 @@ func TestAWaiterThatLeavesHandsItsWriteToOnError(t *testing.T) {
 	})
 }
 
-func TestOnErrorCannotStopTheWriter(t *testing.T) {
-	ctx := context.Background()
-	for name, act := range map[string]func(*Writer) error{
-		"panic":  func(*Writer) error { panic("oops") },
-		"Goexit": func(*Writer) error { runtime.Goexit(); return nil },
-		"write": func(w *Writer) error {
-			return errors.Join(w.Write(ctx, numbered{}), w.Write(ctx, numbered{}), w.WriteAndWait(ctx, numbered{}))
-		},
-		"flush": func(w *Writer) error { return w.Flush(ctx) },
-		"close": func(w *Writer) error { return w.Close(ctx) },
-	} {
-		t.Run(name, func(t *testing.T) {
-			faking(t, []reply{after(time.Second, invalid(0, 1)), accepted}, func(t *testing.T, f *fake) {
-				var w *Writer
-				calls := 0
-				w = f.client().NewWriter("t", WriterOptions{BufferBytes: 2 * lineSize, OnError: func(*WriteError) {
-					calls++
-					assert.NoError(t, act(w))
-				}})
-				f.write(w, 1, 2)
-				blocked := start(func() error { return w.Write(ctx, numbered{N: 3}) })
-				assert.NoError(t, w.Flush(ctx))
-				assert.Equal(t, 2, calls)
-				assert.Equal(t, name == "close", errors.Is(<-blocked, ErrClosed))
-				assert.NoError(t, w.Close(ctx))
-			})
-		})
-	}
+func TestAPanicInOnErrorIsLogged(t *testing.T) {
+	log := captureLog(t)
+	faking(t, []reply{invalid(0, 1), accepted}, func(t *testing.T, f *fake) {
+		w := f.client().NewWriter("t", WriterOptions{OnError: func(*WriteError) { panic("oops") }})
+		f.write(w, 1, 2)
+		assert.NoError(t, w.Flush(t.Context()))
+		assert.NoError(t, w.WriteAndWait(t.Context(), numbered{N: 3}))
+		assert.NoError(t, w.Close(t.Context()))
+	})
+	assert.Equal(t, 2, strings.Count(log.String(), "panic=oops"))
 }
 
-func TestASlowOnErrorHoldsUpCallersButNotTheSender(t *testing.T) {
+func TestOnErrorWritesAgainFromAGoroutine(t *testing.T) {
 	faking(t, []reply{forbidden, accepted}, func(t *testing.T, f *fake) {
-		w := f.client().NewWriter("t", WriterOptions{BufferBytes: 3 * lineSize, OnError: func(*WriteError) { time.Sleep(time.Hour) }})
+		var w *Writer
+		var again sync.WaitGroup
+		w = f.client().NewWriter("t", WriterOptions{BufferBytes: lineSize, OnError: func(err *WriteError) {
+			again.Go(func() { assert.NoError(t, w.WriteAndWait(t.Context(), err.Writes[0])) })
+		}})
+		f.write(w, 1)
+		assert.NoError(t, w.Flush(t.Context()))
+		again.Wait()
+		assert.NoError(t, w.Close(t.Context()))
+		assert.Equal(t, [][]int{{1}, {1}}, f.sent())
+	})
+}
+
+func TestSendingAndClosingWaitForOnError(t *testing.T) {
+	faking(t, []reply{invalid(0, 1), accepted}, func(t *testing.T, f *fake) {
+		w := f.client().NewWriter("t", WriterOptions{OnError: func(*WriteError) { time.Sleep(time.Hour) }})
 		f.write(w, 1, 2)
 		assert.ErrorIs(t, w.Flush(within(t, time.Second)), context.DeadlineExceeded)
-		assert.NoError(t, w.WriteAndWait(within(t, time.Second), numbered{N: 3}))
-		assert.ErrorIs(t, w.Write(within(t, time.Second), numbered{Pad: "x"}), context.DeadlineExceeded, "failed writes keep their room")
+		f.write(w, 3)
+
+		var left *CloseError
+		require.ErrorAs(t, w.Close(within(t, time.Second)), &left)
+		assert.Equal(t, []int{3}, numbersOf(left.Unsent))
+		assert.Equal(t, 2*time.Hour, time.Since(f.began), "both calls were made, one after the other")
+	})
+}
+
+func TestAWaiterThatLeavesDuringOnErrorTakesItsError(t *testing.T) {
+	faking(t, []reply{forbidden}, func(t *testing.T, f *fake) {
+		w := f.client().NewWriter("t", WriterOptions{OnError: func(err *WriteError) {
+			assert.Equal(t, []int{1}, numbersOf(err.Writes))
+			time.Sleep(time.Hour)
+		}})
+		f.write(w, 1)
+		assert.EqualError(t, w.WriteAndWait(within(t, time.Second), numbered{N: 2}), "1 write not queued: no")
 		assert.NoError(t, w.Close(t.Context()))
-		assert.Equal(t, time.Hour, time.Since(f.began))
 	})
 }
 
