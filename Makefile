@@ -35,6 +35,9 @@ PRINT_TYPES = types=$$($(OAPI_CODEGEN) -config client/codegen/config.yaml httpap
 # Installs a version of the tool that the target names, in a virtual environment of its own.
 PIP_INSTALL = scripts/require venv && python3 -m venv $(abspath $(@D)/..) && $(@D)/pip install --quiet $(@F)==$(1)
 
+# Installs an npm package, in the folder whose node_modules/.bin has the target.
+NPM_INSTALL = scripts/require node npm && npm install --loglevel error --ignore-scripts --no-audit --no-fund --prefix $(abspath $(@D)/../..) $(1)
+
 .PHONY: help build generate lint-generated test test-python test-typescript lint lint-python lint-typescript check-api bench bench-peers chaos dist
 
 help: ## List the targets
@@ -73,6 +76,7 @@ lint-generated: $(OAPI_CODEGEN) ## Fail if "make generate" would change anything
 	$(PRINT_TYPES) | diff -u client/types.gen.go -
 
 lint-python: $(RUFF) $(MYPY) ## Check the types, style and format of all the Python
+	@scripts/require venv
 	$(RUFF) check --no-cache
 	$(RUFF) format --no-cache --diff --exclude '*.md'
 	scripts/check-types python $(MYPY) $(TOOLS)/mypy-cache
@@ -107,12 +111,10 @@ $(OAPI_CODEGEN):
 	GOBIN=$(@D) go install github.com/oapi-codegen/oapi-codegen/v2/cmd/oapi-codegen@$(OAPI_CODEGEN_VERSION)
 
 $(TSC):
-	@scripts/require npm
-	npm install --silent --ignore-scripts --prefix $(@D)/../.. typescript@$(TYPESCRIPT_VERSION)
+	$(call NPM_INSTALL,typescript@$(TYPESCRIPT_VERSION))
 
 $(BIOME):
-	@scripts/require npm
-	npm install --silent --ignore-scripts --prefix $(@D)/../.. @biomejs/biome@$(BIOME_VERSION)
+	$(call NPM_INSTALL,@biomejs/biome@$(BIOME_VERSION))
 
 $(SCHEMATHESIS):
 	$(call PIP_INSTALL,$(SCHEMATHESIS_VERSION))
