@@ -12,11 +12,11 @@ import (
 	"testing"
 	"time"
 
-	"mergeq/test/testenv"
-
 	"github.com/chromedp/chromedp"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"mergeq/test/testenv"
 )
 
 // patience is how long the page has to come to a state, on a busy machine.

@@ -27,6 +27,18 @@ func Run(t *testing.T, page string, addresses *strings.Replacer) {
 	require.GreaterOrEqual(t, steps, 5, page)
 }
 
+// Section returns the text of a page before its first "##" heading, and the text under one such heading.
+func Section(t *testing.T, page, heading string) (introduction, section string) {
+	t.Helper()
+	text, err := os.ReadFile(page)
+	require.NoError(t, err)
+	introduction, _, _ = strings.Cut(string(text), "\n## ")
+	_, rest, found := strings.Cut(string(text), "\n## "+heading+"\n")
+	require.True(t, found, "%s has no heading %q", page, heading)
+	section, _, _ = strings.Cut(rest, "\n## ")
+	return introduction, section
+}
+
 // A Shell is where a page's commands run.
 type Shell struct {
 	// Addresses puts the test's own servers in place of those that the commands name.

@@ -5,4 +5,6 @@
 // each language, in testdata, carries it out and prints what its client told it (driver_test.go). Its requests pass
 // a gate, which cuts connections, refuses requests and kills the server (gate_test.go). The audit then compares the
 // database, and what the driver printed, with the plan (audit_test.go).
+//
+// manual_test.go installs each client and runs its program just as docs/clients.md shows them.
 package clients

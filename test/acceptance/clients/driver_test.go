@@ -41,20 +41,29 @@ func eachDriver(t *testing.T, test func(t *testing.T, command []string)) {
 	}
 }
 
-// installGo builds the driver in a module of its own, which finds mergeq by a replace directive. The client must
-// not need cgo, as the server does.
-func installGo(t *testing.T) []string {
-	checkout, err := harness.Checkout(t.Context())
+func checkout(t *testing.T) string {
+	dir, err := harness.Checkout(t.Context())
 	require.NoError(t, err)
+	return dir
+}
+
+// userEnviron is the environment for a user's program. The Go client must not need cgo, as the server does,
+// and Node must not colour what it prints.
+func userEnviron() []string {
+	return harness.Environ("CGO_ENABLED=0", "GOWORK=off", "FORCE_COLOR=0")
+}
+
+// installGo builds the driver in a module of its own, which finds mergeq by a replace directive.
+func installGo(t *testing.T) []string {
 	dir := copyDriver(t, t.TempDir(), "driver.go")
 	for _, args := range [][]string{
 		{"mod", "init", "example.com/driver"},
-		{"mod", "edit", "-require", "mergeq@v0.0.0", "-replace", "mergeq=" + checkout},
+		{"mod", "edit", "-require", "mergeq@v0.0.0", "-replace", "mergeq=" + checkout(t)},
 		{"build", "-mod=mod", "-o", "driver"},
 	} {
 		cmd := exec.CommandContext(t.Context(), "go", args...)
 		cmd.Dir = dir
-		cmd.Env = harness.Environ("CGO_ENABLED=0", "GOWORK=off")
+		cmd.Env = userEnviron()
 		_, err := harness.Run(cmd)
 		require.NoError(t, err)
 	}

@@ -110,19 +110,24 @@ type trial struct {
 	output string
 }
 
-func newTrial(t *testing.T, stack apptest.Stack) *trial {
-	program := testenv.Mergeq(t)
-	env, dir := stack.Environ(t), t.TempDir()
+// startServer runs the built program in a folder, until the test ends.
+func startServer(t *testing.T, dir string, env []string) *harness.Server {
 	addr, err := harness.FreeAddr()
 	require.NoError(t, err)
-	admin, token := rand.Text()+rand.Text(), rand.Text()+rand.Text()
-	env = append(env, "MERGEQ_TOKENS="+admin+" admin;"+token+" write,read,update t")
-	server, err := harness.NewServer(harness.ServerOptions{Program: program, Dir: dir, Addr: addr, Env: env})
+	server, err := harness.NewServer(harness.ServerOptions{Program: testenv.Mergeq(t), Dir: dir, Addr: addr, Env: env})
 	require.NoError(t, err)
 	t.Cleanup(func() { server.Kill() })
 	require.NoError(t, server.Start(t.Context()))
+	return server
+}
+
+func newTrial(t *testing.T, stack apptest.Stack) *trial {
+	env, dir := stack.Environ(t), t.TempDir()
+	admin, token := rand.Text()+rand.Text(), rand.Text()+rand.Text()
+	env = append(env, "MERGEQ_TOKENS="+admin+" admin;"+token+" write,read,update t")
+	server := startServer(t, dir, env)
 	server.Token = admin
-	_, err = server.Call(t.Context(), http.MethodPut, "/v1/tables/t", json.RawMessage(definition))
+	_, err := server.Call(t.Context(), http.MethodPut, "/v1/tables/t", json.RawMessage(definition))
 	require.NoError(t, err)
 
 	db, err := openDatabase(env, dir)

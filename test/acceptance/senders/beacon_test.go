@@ -74,22 +74,20 @@ func TestBeaconRecipe(t *testing.T) {
 }
 
 func TestBeaconsFromAListedOrigin(t *testing.T) {
-	eachStack(t, func(t *testing.T, stack apptest.Stack) {
-		v := visitPricing(t, stack, true)
-		// The JSON Blob's first use is while the page is left, so that its preflight too must outlive the page.
-		v.tab.Eval(`addEventListener("pagehide", () => ` + beacon("1", "leave", "application/json") + ")")
-		v.tab.Eval(beacon("2", "view", "text/plain"))
-		v.tab.Eval(beacon("2", "view", "text/plain"))
-		v.tab.Eval(beacon("3", "made up", "text/plain"))
-		assert.Equal(t, "false", v.tab.Eval(`navigator.sendBeacon(url, " ".repeat(64 * 1024 + 1))`), "the browser's limit")
-		v.leave()
-		v.awaitBeacons(6)
+	v := visitPricing(t, apptest.Embedded, true)
+	// The JSON Blob's first use is while the page is left, so that its preflight too must outlive the page.
+	v.tab.Eval(`addEventListener("pagehide", () => ` + beacon("1", "leave", "application/json") + ")")
+	v.tab.Eval(beacon("2", "view", "text/plain"))
+	v.tab.Eval(beacon("2", "view", "text/plain"))
+	v.tab.Eval(beacon("3", "made up", "text/plain"))
+	assert.Equal(t, "false", v.tab.Eval(`navigator.sendBeacon(url, " ".repeat(64 * 1024 + 1))`), "the browser's limit")
+	v.leave()
+	v.awaitBeacons(6)
 
-		assert.Equal(t, counts{Writes: 6, Duplicates: 1, Ignored: 1}, v.update("site"))
-		v.assertRows("pages", `[
-			{"path": "/", "type": "leave", "events": 1}, {"path": "/", "type": "view", "events": 1},
-			{"path": "/pricing", "type": "leave", "events": 1}, {"path": "/pricing", "type": "view", "events": 1}]`)
-	})
+	assert.Equal(t, counts{Writes: 6, Duplicates: 1, Ignored: 1}, v.update("site"))
+	v.assertRows("pages", `[
+		{"path": "/", "type": "leave", "events": 1}, {"path": "/", "type": "view", "events": 1},
+		{"path": "/pricing", "type": "leave", "events": 1}, {"path": "/pricing", "type": "view", "events": 1}]`)
 }
 
 func TestAJSONBlobNeedsItsOriginListed(t *testing.T) {
@@ -102,17 +100,15 @@ func TestAJSONBlobNeedsItsOriginListed(t *testing.T) {
 		"not listed": {views: 1, errors: []string{"blocked by CORS policy"}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			eachStack(t, func(t *testing.T, stack apptest.Stack) {
-				v := visitPricing(t, stack, c.listed, c.errors...)
-				assert.Equal(t, "true", v.tab.Eval(beacon("1", "view", "application/json")))
-				assert.Equal(t, "true", v.tab.Eval(beacon("2", "view", "text/plain")))
-				// A request gets its timing entry when it has ended, even if it failed. So no beacon is still on its way.
-				v.tab.Expect(`performance.getEntriesByName(url).length`, "3")
+			v := visitPricing(t, apptest.Embedded, c.listed, c.errors...)
+			assert.Equal(t, "true", v.tab.Eval(beacon("1", "view", "application/json")))
+			assert.Equal(t, "true", v.tab.Eval(beacon("2", "view", "text/plain")))
+			// A request gets its timing entry when it has ended, even if it failed. So no beacon is still on its way.
+			v.tab.Expect(`performance.getEntriesByName(url).length`, "3")
 
-				v.update("site")
-				v.assertRows("pages", fmt.Sprintf(`[
-					{"path": "/", "type": "view", "events": %d}, {"path": "/pricing", "type": "view", "events": 1}]`, c.views))
-			})
+			v.update("site")
+			v.assertRows("pages", fmt.Sprintf(`[
+				{"path": "/", "type": "view", "events": %d}, {"path": "/pricing", "type": "view", "events": 1}]`, c.views))
 		})
 	}
 }

@@ -21,21 +21,19 @@ func TestCloudEventsRecipe(t *testing.T) {
 
 func TestCloudEventsAreTheSameInBothModes(t *testing.T) {
 	const valid = 8
-	eachStack(t, func(t *testing.T, stack apptest.Stack) {
-		r := startCloudEvents(t, stack)
-		answers := r.runTestdata("python", "send_cloudevents.py", r.server.URL+"/v1/streams/llm/writes")
-		assert.Equal(t, strings.Repeat("202\n", 2*valid)+strings.Repeat("422 tokens\n", 2), answers)
+	r := startCloudEvents(t, apptest.Embedded)
+	answers := r.runTestdata("python", "send_cloudevents.py", r.server.URL+"/v1/streams/llm/writes")
+	assert.Equal(t, strings.Repeat("202\n", 2*valid)+strings.Repeat("422 tokens\n", 2), answers)
 
-		records := strings.Split(strings.TrimSpace(r.records("llm")), "\n")
-		require.Len(t, records, 2*valid)
-		for i := 0; i < len(records); i += 2 {
-			structured, binary := gjson.Get(records[i], "writes"), gjson.Get(records[i+1], "writes")
-			assert.JSONEq(t, structured.Raw, binary.Raw)
-		}
+	records := strings.Split(strings.TrimSpace(r.records("llm")), "\n")
+	require.Len(t, records, 2*valid)
+	for i := 0; i < len(records); i += 2 {
+		structured, binary := gjson.Get(records[i], "writes"), gjson.Get(records[i+1], "writes")
+		assert.JSONEq(t, structured.Raw, binary.Raw)
+	}
 
-		assert.Equal(t, counts{Writes: 2 * valid, Duplicates: valid, Ignored: 4}, r.update("llm"))
-		r.assertRows("usage", `[
-			{"customer": "acme", "calls": 3, "tokens": 111},
-			{"customer": "café \"50%\" a+b", "calls": 1, "tokens": 1000}]`)
-	})
+	assert.Equal(t, counts{Writes: 2 * valid, Duplicates: valid, Ignored: 4}, r.update("llm"))
+	r.assertRows("usage", `[
+		{"customer": "acme", "calls": 3, "tokens": 111},
+		{"customer": "café \"50%\" a+b", "calls": 1, "tokens": 1000}]`)
 }

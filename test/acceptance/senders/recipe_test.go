@@ -61,6 +61,8 @@ type setup struct {
 	edits []string
 }
 
+// eachStack is for the recipes themselves. The other tests are about the sender and the HTTP layer, which are the
+// same on every stack, so they use the embedded one.
 func eachStack(t *testing.T, test func(*testing.T, apptest.Stack)) {
 	for _, stack := range []apptest.Stack{apptest.Embedded, apptest.Full} {
 		t.Run(stack.Name, func(t *testing.T) { test(t, stack) })
@@ -116,11 +118,7 @@ func (s setup) start(t *testing.T, stack apptest.Stack) *recipe {
 
 // read returns the page's introduction and the recipe, with the edits made.
 func (s setup) read(t *testing.T) string {
-	page := readFile(t, pagePath)
-	introduction, _, _ := strings.Cut(page, "\n## ")
-	_, rest, found := strings.Cut(page, "\n## "+s.heading+"\n")
-	require.True(t, found, s.heading)
-	section, _, _ := strings.Cut(rest, "\n## ")
+	introduction, section := walkthrough.Section(t, pagePath, s.heading)
 	for i := 0; i < len(s.edits); i += 2 {
 		require.Contains(t, section, s.edits[i])
 	}

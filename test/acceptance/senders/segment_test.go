@@ -29,43 +29,39 @@ func TestSegmentRecipe(t *testing.T) {
 }
 
 func TestSegmentMessagesOfEveryKind(t *testing.T) {
-	eachStack(t, func(t *testing.T, stack apptest.Stack) {
-		r := startSegment(t, stack)
-		r.call(http.MethodPut, "/v1/tables/kinds", `{"stream": "app", "key": ["type"], "columns": [
-			{"name": "type", "type": "text"}, {"name": "n", "type": "int", "merge": "count"}]}`)
+	r := startSegment(t, apptest.Embedded)
+	r.call(http.MethodPut, "/v1/tables/kinds", `{"stream": "app", "key": ["type"], "columns": [
+		{"name": "type", "type": "text"}, {"name": "n", "type": "int", "merge": "count"}]}`)
 
-		// The second run repeats the ids of the first one's 250 orders, and of nothing else.
-		host := r.server.URL + "/v1/streams/app"
-		assert.Empty(t, r.runTestdata("python", "send_segment.py", host, "plain"))
-		assert.Equal(t, counts{Writes: 256, Rejected: 1}, r.update("app"))
-		assert.Empty(t, r.runTestdata("python", "send_segment.py", host, "gzip"))
-		assert.Equal(t, counts{Writes: 256, Duplicates: 250, Rejected: 1}, r.update("app"))
+	// The second run repeats the ids of the first one's 250 orders, and of nothing else.
+	host := r.server.URL + "/v1/streams/app"
+	assert.Empty(t, r.runTestdata("python", "send_segment.py", host, "plain"))
+	assert.Equal(t, counts{Writes: 256, Rejected: 1}, r.update("app"))
+	assert.Empty(t, r.runTestdata("python", "send_segment.py", host, "gzip"))
+	assert.Equal(t, counts{Writes: 256, Duplicates: 250, Rejected: 1}, r.update("app"))
 
-		r.assertRows("kinds", `[{"type": "alias", "n": 2}, {"type": "group", "n": 2}, {"type": "identify", "n": 2},
-			{"type": "page", "n": 2}, {"type": "screen", "n": 2}, {"type": "track", "n": 250}]`)
-		r.assertRows("customers", `[{"customer": "zoë", "plan": "gzip"}]`)
-		r.assertRows("sales", `[{"customer": "zoë", "orders": 250, "cents": 31375}]`)
+	r.assertRows("kinds", `[{"type": "alias", "n": 2}, {"type": "group", "n": 2}, {"type": "identify", "n": 2},
+		{"type": "page", "n": 2}, {"type": "screen", "n": 2}, {"type": "track", "n": 250}]`)
+	r.assertRows("customers", `[{"customer": "zoë", "plan": "gzip"}]`)
+	r.assertRows("sales", `[{"customer": "zoë", "orders": 250, "cents": 31375}]`)
 
-		rejects := r.call(http.MethodGet, "/v1/streams/app/rejects", "").Body
-		for _, stored := range []string{r.records("app"), rejects} {
-			assert.Contains(t, stored, "a lot")
-			assert.NotContains(t, stored, r.token)
-			assert.NotContains(t, stored, "writeKey")
-		}
-	})
+	rejects := r.call(http.MethodGet, "/v1/streams/app/rejects", "").Body
+	for _, stored := range []string{r.records("app"), rejects} {
+		assert.Contains(t, stored, "a lot")
+		assert.NotContains(t, stored, r.token)
+		assert.NotContains(t, stored, "writeKey")
+	}
 }
 
 func TestSegmentRetriesUntilTheServerIsBack(t *testing.T) {
-	eachStack(t, func(t *testing.T, stack apptest.Stack) {
-		r := startSegment(t, stack, "gzip=True", "debug=True")
-		r.server.Kill()
-		sender := r.launch(python(t), "send.py")
-		_, err := sender.AwaitLog(t.Context(), regexp.MustCompile("Network error retry"))
-		require.NoError(t, err)
-		require.NoError(t, r.server.Start(t.Context()))
-		require.NoError(t, sender.Wait(), sender.Log())
-		assertSegmentRecipeLanded(t, r)
-	})
+	r := startSegment(t, apptest.Embedded, "gzip=True", "debug=True")
+	r.server.Kill()
+	sender := r.launch(python(t), "send.py")
+	_, err := sender.AwaitLog(t.Context(), regexp.MustCompile("Network error retry"))
+	require.NoError(t, err)
+	require.NoError(t, r.server.Start(t.Context()))
+	require.NoError(t, sender.Wait(), sender.Log())
+	assertSegmentRecipeLanded(t, r)
 }
 
 func TestSegmentWaitsOutARateLimit(t *testing.T) {

@@ -25,15 +25,13 @@ func TestWinstonRecipe(t *testing.T) {
 func TestWinstonSinglyAndInBatches(t *testing.T) {
 	for mode, requests := range map[string]int{"single": 105, "batch": 11} {
 		t.Run(mode, func(t *testing.T) {
-			eachStack(t, func(t *testing.T, stack apptest.Stack) {
-				r := startWinston(t, stack)
-				events := r.runTestdata("node", "send_winston.mjs", r.server.URL+"/v1/streams/logs/writes?status=200", mode)
-				assert.Equal(t, strings.Repeat("logged\n", requests), events)
-				assert.Equal(t, counts{Writes: 105, Ignored: 1, Rejected: 1}, r.update("logs"))
-				r.assertRows("routes", `[
-					{"route": "/café", "level": "error", "requests": 3, "slowest_ms": 3000},
-					{"route": "/café", "level": "info", "requests": 100, "slowest_ms": 100}]`)
-			})
+			r := startWinston(t, apptest.Embedded)
+			events := r.runTestdata("node", "send_winston.mjs", r.server.URL+"/v1/streams/logs/writes?status=200", mode)
+			assert.Equal(t, strings.Repeat("logged\n", requests), events)
+			assert.Equal(t, counts{Writes: 105, Ignored: 1, Rejected: 1}, r.update("logs"))
+			r.assertRows("routes", `[
+				{"route": "/café", "level": "error", "requests": 3, "slowest_ms": 3000},
+				{"route": "/café", "level": "info", "requests": 100, "slowest_ms": 100}]`)
 		})
 	}
 }
