@@ -10,10 +10,11 @@
 // Rows, records and rejects are sent in parts. Once such an answer has begun its status cannot change,
 // so a failure aborts the connection.
 //
-// A write goes from API.write through takeWrites, which reads the body, to writeJSON or writeCSV, which
-// call intake.Service.Write. All of those are in writes.go. The bodies of two kinds of sender are first
-// reshaped, in segment.go and cloudevents.go. Other sites' pages are let in by cors.go,
-// and public.go limits what a caller who may be anyone can learn.
+// A write goes from API.write through takeWrites (writes.go), which reads the body, to writejson.go or writecsv.go,
+// which call intake.Service.Write. The bodies of two kinds of sender are first reshaped, in segment.go and cloudevents.go.
+// A refused write is placed in its body by locate.go, listed with the others by invalid.go, and logged by refusals.go.
+//
+// Other sites' pages are let in by cors.go, and stranger.go limits what a caller who may be anyone can learn.
 //
 // # Memory
 //
@@ -181,7 +182,7 @@ func (a *API) serve(route *route, w http.ResponseWriter, r *http.Request) {
 
 // handle checks a call's token and query, and runs its handler.
 func (a *API) handle(c *call) error {
-	if c.route.isPublic() {
+	if c.route.needsNoToken() {
 		return c.route.handler(c) // Its query is ignored, since probes and browsers add their own.
 	}
 	if err := a.authenticate(c); err != nil {

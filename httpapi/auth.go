@@ -45,7 +45,7 @@ func (a *API) authenticate(c *call) error {
 		return err
 	}
 	c.credential = found
-	c.stranger = found.token.Public() || found.carrier == inURL
+	c.stranger = found.isExposed()
 	return nil
 }
 

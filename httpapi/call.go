@@ -21,9 +21,9 @@ type call struct {
 	ctx context.Context
 	// table is the name in the path, which may be a stream's. It is empty on a route for all tables.
 	table string
-	// credential has no token on a public route.
+	// credential is empty on a route that needs no token.
 	credential
-	// stranger is set if the caller may be anyone. See public.go.
+	// stranger is set if the caller may be anyone. See stranger.go.
 	stranger bool
 	query    query
 

@@ -1,6 +1,7 @@
 package httpapi
 
 import (
+	"bytes"
 	"net/http"
 	"regexp"
 	"strings"
@@ -28,6 +29,10 @@ type credential struct {
 	secret  string
 	carrier carrier
 }
+
+// isExposed reports whether others may know the secret. The operator says so of a public token, however it is sent.
+// A URL says so of any token, but only for that request.
+func (c credential) isExposed() bool { return c.token.Public() || c.carrier == inURL }
 
 // findCredential returns a request's token, or the refusal of a request that has no valid one.
 // A token in the URL is the only one that counts, since a webhook or a browser may add an Authorization of its own.
@@ -89,3 +94,28 @@ var tokenInText = regexp.MustCompile(`(?is)(token=|mq_).{16,}`)
 
 // withoutToken cuts what may be a token from a part of a mistyped URL, such as "/writes&token=…", so that an error can quote it.
 func withoutToken(text string) string { return tokenInText.ReplaceAllString(text, "$1…") }
+
+// mayRepeatSecret reports whether a request may come from a sender that puts its token in the body too, as Segment's
+// SDKs do, or a page or a webhook that reports the URL that it calls. A body with a private Bearer token is stored as it came.
+func (c *call) mayRepeatSecret() bool {
+	return c.stranger || c.carrier == inBasic || strings.HasSuffix(c.route.path, segmentPath)
+}
+
+// maskSecret overwrites each copy of a secret in a body with asterisks.
+// Otherwise any token with the scope read would find it, in a record or a reject.
+func maskSecret(body []byte, secret string) {
+	if secret == "" {
+		return
+	}
+	wanted := []byte(secret)
+	for {
+		start := bytes.Index(body, wanted)
+		if start < 0 {
+			return
+		}
+		for i := range wanted {
+			body[start+i] = '*'
+		}
+		body = body[start+len(wanted):]
+	}
+}

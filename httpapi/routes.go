@@ -30,7 +30,7 @@ type route struct {
 // A handler answers a call, or returns the error to answer with. It returns none once its answer has begun.
 type handler func(*call) error
 
-func (r *route) isPublic() bool { return r.scopes == nil }
+func (r *route) needsNoToken() bool { return r.scopes == nil }
 
 func (r *route) takesWrites() bool {
 	return strings.HasSuffix(r.path, writesPath) || strings.HasSuffix(r.path, segmentPath)
@@ -45,7 +45,7 @@ var methods = []string{http.MethodGet, http.MethodHead, http.MethodPost, http.Me
 func (a *API) routes() []route {
 	const get, put, post, del = http.MethodGet, http.MethodPut, http.MethodPost, http.MethodDelete
 	var (
-		public     []access.Scope
+		noToken    []access.Scope
 		admin      = []access.Scope{access.Admin}
 		write      = []access.Scope{access.Write}
 		read       = []access.Scope{access.Read}
@@ -116,13 +116,13 @@ func (a *API) routes() []route {
 		on(get, "/v1/depth", a.listDepths, monitor),
 		on(get, "/v1/activity", a.getActivity, monitor),
 		on(get, "/metrics", a.getMetrics, monitor),
-		on(get, "/healthz", a.checkHealth, public),
-		on(get, "/readyz", a.checkReadiness, public),
+		on(get, "/healthz", a.checkHealth, noToken),
+		on(get, "/readyz", a.checkReadiness, noToken),
 
 		// pages.go
-		on(get, "/", a.getDashboard, public),
-		on(get, "/static/{file}", a.getDashboardFile, public),
-		on(get, "/openapi.json", a.getOpenAPI, public),
+		on(get, "/", a.getDashboard, noToken),
+		on(get, "/static/{file}", a.getDashboardFile, noToken),
+		on(get, "/openapi.json", a.getOpenAPI, noToken),
 	}
 	for _, prefix := range []string{tablePath, streamPath} {
 		for _, route := range aboutQueue {

@@ -39,6 +39,8 @@ const minSecret = 32
 
 var lineEnd = regexp.MustCompile(`\r\n?|\n`)
 
+var errTableNames = errors.New("the tables must be names of lower-case letters, digits and underscores")
+
 type secretHash = [sha256.Size]byte
 
 // A Token is a secret's rights.
@@ -146,7 +148,7 @@ func parseFields(fields []string) (Token, error) {
 	}
 	for _, name := range token.tables {
 		if table.CheckName(name) != nil {
-			return Token{}, errors.New("the tables must be names of lower-case letters, digits and underscores")
+			return Token{}, errTableNames
 		}
 	}
 	if err := token.setOptions(options); err != nil {
@@ -176,7 +178,7 @@ func (t *Token) setOptions(options []string) error {
 			}
 			t.rate = rate
 			t.bucket = new(bucket)
-		case name == "public" && value == "true":
+		case name == "public" && value == "true" && !t.public:
 			t.public = true
 		default:
 			return errors.New("the options are rate=N/s and public=true, once each, after the tables")
@@ -211,8 +213,12 @@ func NewLine(rights Rights) (string, error) {
 	if rights.Public {
 		fields = append(fields, "public=true")
 	}
-	if _, err := parseFields(fields); err != nil {
+	token, err := parseFields(fields)
+	if err != nil {
 		return "", err
+	}
+	if len(rights.Tables) > 0 && !token.Limited() {
+		return "", errTableNames // They were read as an option, so the token would be for all tables.
 	}
 	return strings.Join(fields, " "), nil
 }

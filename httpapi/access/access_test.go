@@ -72,3 +72,10 @@ func TestOptions(t *testing.T) {
 		assert.NotContains(t, err.Error(), secret)
 	}
 }
+
+func TestATableIsNeverTakenForAnOption(t *testing.T) {
+	for _, name := range []string{"public=true", "rate=5/s"} {
+		_, err := NewLine(Rights{Scopes: []string{"write"}, Tables: []string{name}})
+		assert.ErrorContains(t, err, "the tables must be")
+	}
+}

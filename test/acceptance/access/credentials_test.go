@@ -133,3 +133,15 @@ func TestAPublicTokenLearnsNothingHoweverItIsSent(t *testing.T) {
 	assert.JSONEq(t, bare, direct.Do(200, post, "/writes", overflow, bearer("public")...).Body)
 	assert.JSONEq(t, bare, direct.Do(200, post, "/writes"+inURL("write"), overflow).Body)
 }
+
+func TestATokenInTheBodyIsMaskedUnlessItIsAPrivateBearer(t *testing.T) {
+	admin, table := withTokens(t)
+	write := func(name string) string { return `{"k": "` + secret(name) + `"}` }
+	table.Do(202, post, "/writes", write("public"), bearer("public")...)
+	table.Do(202, post, "/writes", write("write"), basic("hook", secret("write"))...)
+	table.Do(200, post, "/v1/batch", `{"batch": [`+write("write")+`]}`, bearer("write")...)
+	assert.NotContains(t, admin.Get("/records").Body, "---")
+
+	table.Do(202, post, "/writes", write("write"), bearer("write")...)
+	assert.Contains(t, admin.Get("/records").Body, secret("write"))
+}
