@@ -80,6 +80,7 @@ test("gives JSON.stringify's text for every character and form of number", () =>
   const value = {
     characters: Array.from({ length: 0x10000 }, (_, code) => `a${String.fromCharCode(code)}`),
     numbers: [0, -0, -1, 1e21, 1e-7, 0.1 + 0.2, 2 ** 53, Number.MIN_VALUE, Number.MAX_VALUE],
+    integers: [1, 9, 10, 99, 100, 1001, 10 ** 9 - 1, 10 ** 9, 2 ** 31 - 1, 2 ** 31, 2 ** 32, -(2 ** 31)],
     "é\n😀": ["", "x".repeat(5000), "€😀".repeat(5000), false],
   };
   assert.equal(encodeObject(value), JSON.stringify(value));

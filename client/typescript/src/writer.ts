@@ -40,16 +40,20 @@ export interface CloseOptions extends WaitOptions {
 /** The server's limit on a body. */
 const maxBodyBytes = 16 * 1024 * 1024;
 
-/** A loop of awaited writes gives the event loop a turn this often, and reads the clock once in so many writes. */
+/** A loop of awaited writes gives the event loop a turn this often, so that timers run and answers are read. */
 const turnEveryMs = 1;
+
+/** Reading the clock for every write would be slow. */
 const writesPerClockRead = 16;
 
 const resolved = Promise.resolve();
+
+/** The line of a flush, which needs no room. */
 const noLine: Line = { array: new Uint8Array(0), length: 0 };
 
 /** A write that waits for room in the buffer, or a flush that waits behind such a write. */
 interface Blocked {
-  /** Empty for a flush. */
+  /** It is `noLine` for a flush. */
   line: Line;
   waiter: Waiter;
   admit(): void;
@@ -114,7 +118,8 @@ export class Writer<W extends object = object> {
         return this.#addWhenThereIsRoom(copyOf(line), options?.signal);
       }
       this.#add(line, undefined);
-      return --this.#writesUntilClockRead > 0 ? resolved : this.#yieldIfDue();
+      this.#writesUntilClockRead--;
+      return this.#writesUntilClockRead > 0 ? resolved : this.#yieldIfDue();
     } catch (error) {
       return Promise.reject(error);
     }
@@ -238,7 +243,7 @@ export class Writer<W extends object = object> {
   }
 
   /** Calls admit once there is room and all earlier calls are admitted. The promise is that of admit's waiter. */
-  #waitForRoom(line: Line, signal: AbortSignal | undefined, admit: (waiter: Waiter) => void) {
+  #waitForRoom(line: Line, signal: AbortSignal | undefined, admit: (waiter: Waiter) => void): Promise<void> {
     const [promise, waiter] = newWaiter(signal, () => {
       this.#blocked.delete(blocked);
       this.#flushes.delete(waiter);
@@ -333,7 +338,8 @@ export class Writer<W extends object = object> {
     const cause = lastError
       ? new Error(`${why}; the last try failed: ${lastError.message}`, { cause: lastError })
       : new Error(why);
-    const flushes = [...this.#flushes.keys(), ...[...this.#blocked].filter((b) => b.line === noLine).map((b) => b.waiter)];
+    const blockedFlushes = [...this.#blocked].filter(({ line }) => line === noLine);
+    const flushes = [...this.#flushes.keys(), ...blockedFlushes.map(({ waiter }) => waiter)];
     const failures = this.#giveUp(cause);
     for (const failure of failures) {
       rejectWaiters(failure);
