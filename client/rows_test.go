@@ -26,7 +26,8 @@ func TestReadRowsFetchesPagesAsTheyAreNeeded(t *testing.T) {
 	assert.Equal(t, []any{json.Number("9007199254740993"), json.Number("2")}, all)
 	assert.Equal(t, []string{"key=k", "cursor=b&key=k", "cursor=c&key=k"}, []string{<-queries, <-queries, <-queries})
 
-	for range rows {
+	for _, err := range rows {
+		require.NoError(t, err)
 		break
 	}
 	assert.Equal(t, "key=k", <-queries)

@@ -9,19 +9,21 @@ import (
 
 func TestOriginsAreSpelledAsBrowsersSendThem(t *testing.T) {
 	for given, want := range map[string]string{
-		" HTTPS://App.Example.com/": "https://app.example.com",
-		"https://a.example:443":     "https://a.example",
-		"http://a.example:80/":      "http://a.example",
-		"http://a.example:443":      "http://a.example:443",
-		"http://localhost:03000":    "http://localhost:3000",
-		"http://[0:0::1]:3000":      "http://[::1]:3000",
-		"capacitor://localhost":     "capacitor://localhost",
-		"https://*.example.com":     "https://*.example.com",
-		"*":                         "*",
+		"HTTPS://App.Example.com/": "https://app.example.com",
+		"https://a.example:443":    "https://a.example",
+		"http://a.example:80/":     "http://a.example",
+		"http://a.example:443":     "http://a.example:443",
+		"http://localhost:03000":   "http://localhost:3000",
+		"http://[0:0::1]:3000":     "http://[::1]:3000",
+		"capacitor://localhost":    "capacitor://localhost",
+		"https://*.example.com":    "https://*.example.com",
+		"*":                        "*",
 	} {
-		origins, err := ParseOrigins([]string{given}, true)
-		require.NoError(t, err)
-		assert.Equal(t, []string{want}, origins)
+		for _, typed := range []string{given, " " + given + " "} {
+			origins, err := ParseOrigins([]string{typed}, true)
+			require.NoError(t, err)
+			assert.Equal(t, []string{want}, origins)
+		}
 	}
 }
 

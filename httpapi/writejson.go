@@ -77,7 +77,10 @@ func (a *API) writeNormalizedJSON(c *call, request writeRequest) (intake.Receipt
 // explainSpelling returns why a refused write could not be normalized, which names the cure, or else the refusal itself.
 func explainSpelling(text []byte, invalid *table.WriteError, definition *table.Definition, options spelling.Options) error {
 	index := 0
-	for write := range table.Objects(text) {
+	for write, malformed := range table.Objects(text) {
+		if malformed != nil {
+			break
+		}
 		if index < invalid.Index {
 			index++
 			continue
