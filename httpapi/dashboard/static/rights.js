@@ -1,0 +1,25 @@
+// What the token may do, so that the page offers only that. The server still decides each request.
+
+/** @typedef {"write" | "read" | "update" | "monitor" | "admin"} Scope */
+
+/**
+ * The answer of GET /v1/token. Its tables are null if the token is for all.
+ * @type {{scopes: Scope[], tables: string[] | null}}
+ */
+export const rights = { scopes: ["admin"], tables: null };
+
+/**
+ * Reports whether the token has any of the scopes.
+ * @param {...Scope} wanted
+ */
+export function may(...wanted) {
+  return rights.scopes.some((scope) => scope === "admin" || wanted.includes(scope));
+}
+
+/**
+ * Reports whether the token is for a table or a stream.
+ * @param {string} name
+ */
+export function reaches(name) {
+  return rights.tables?.includes(name) ?? true;
+}
