@@ -30,7 +30,7 @@ export function isProblem(error, ...codes) {
 }
 
 /**
- * Sends a request with the token. It throws unless the answer is a success.
+ * Sends a request with the token. It throws unless the answer is a success, and throws the signal's reason if it is aborted.
  * @param {string} path
  * @param {RequestInit} [options]
  */
@@ -38,6 +38,7 @@ export async function request(path, options) {
   const secret = token.get();
   const headers = secret ? { Authorization: `Bearer ${secret}` } : undefined;
   const response = await fetch(path, { ...options, headers, cache: "no-store" }).catch((cause) => {
+    options?.signal?.throwIfAborted();
     throw new Error("the server does not answer", { cause });
   });
   if (response.ok) return response;
@@ -50,10 +51,10 @@ export async function request(path, options) {
  * @param {string} method
  * @param {string} table
  * @param {string} route
- * @param {string} [body]
+ * @param {{body?: string, signal?: AbortSignal}} [options]
  */
-export async function call(method, table, route, body) {
-  const response = await request(`v1/tables/${table}${route}`, { method, body });
+export async function call(method, table, route, options) {
+  const response = await request(`v1/tables/${table}${route}`, { ...options, method });
   return response.status === 204 ? null : parseExactly(await response.text());
 }
 
@@ -70,9 +71,10 @@ export async function streamDefinition(stream) {
  * @param {string} table
  * @param {string} route
  * @param {number} maxLength
+ * @param {AbortSignal} [signal]
  */
-export async function readLines(table, route, maxLength) {
-  const { body } = await request(`v1/tables/${table}${route}`);
+export async function readLines(table, route, maxLength, signal) {
+  const { body } = await request(`v1/tables/${table}${route}`, { signal });
   if (!body) return [];
   const reader = body.pipeThrough(new TextDecoderStream()).getReader();
   let text = "";

@@ -76,7 +76,7 @@ function edit(page, reject) {
   ask(`Reject ${reject.id}`, "Retry", [h("p", {}, reason(reject.error)), field("Write", editor)], async () => {
     if (!editor.value.trim()) throw new Error("the write is empty: to drop it, discard the reject");
     const correction = editor.value === original ? undefined : editor.value;
-    const counts = await call("POST", page.name, `/rejects/${reject.id}/retry`, correction);
+    const counts = await call("POST", page.name, `/rejects/${reject.id}/retry`, { body: correction });
     page.changed(`Applied ${outcome(counts)}.`);
   });
 }

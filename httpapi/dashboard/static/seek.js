@@ -26,7 +26,7 @@ export function seek(page) {
     const expect = consent.checked ? shown : undefined;
     try {
       const request = { to: asked.to, partitions, note: remark.value, force: expect !== undefined, expect };
-      const { skipped, repeated } = await call("POST", page.name, "/seek", JSON.stringify(request));
+      const { skipped, repeated } = await call("POST", page.name, "/seek", { body: JSON.stringify(request) });
       page.changed(`Moved the offset: ${plural(skipped, "record")} skipped, ${plural(repeated, "record")} to be applied again.`);
       return true;
     } catch (error) {
