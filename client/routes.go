@@ -11,6 +11,11 @@ import (
 	"github.com/go-json-experiment/json"
 )
 
+// Rights returns what the client's token may do.
+func (c *Client) Rights(ctx context.Context) (Answer[Rights], error) {
+	return call[Rights](ctx, c, request{method: http.MethodGet, path: "/v1/token"})
+}
+
 // Tables lists the definitions of the tables that the token is for.
 func (c *Client) Tables(ctx context.Context) (Answer[TableList], error) {
 	return call[TableList](ctx, c, request{method: http.MethodGet, path: "/v1/tables"})

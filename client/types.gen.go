@@ -126,6 +126,15 @@ const (
 	RecordTimestampTypeLogAppendTime RecordTimestampType = "log_append_time"
 )
 
+// Defines values for Scope.
+const (
+	ScopeAdmin   Scope = "admin"
+	ScopeMonitor Scope = "monitor"
+	ScopeRead    Scope = "read"
+	ScopeUpdate  Scope = "update"
+	ScopeWrite   Scope = "write"
+)
+
 // Defines values for State.
 const (
 	StateFailing State = "failing"
@@ -715,6 +724,14 @@ type RetryResult struct {
 	Rows RowCounts `json:"rows"`
 }
 
+// Rights What a token may do.
+type Rights struct {
+	Scopes []Scope `json:"scopes"`
+
+	// Tables The tables and streams that it is limited to, or null for all.
+	Tables *[]string `json:"tables"`
+}
+
 // RowCounts The rows that were stored.
 type RowCounts struct {
 	Inserted Count `json:"inserted"`
@@ -728,6 +745,9 @@ type RowPage struct {
 	Next *Next            `json:"next"`
 	Rows []jsontext.Value `json:"rows"`
 }
+
+// Scope A kind of request. `admin` allows them all.
+type Scope string
 
 // SeekRequest Where to move the offset.
 type SeekRequest struct {

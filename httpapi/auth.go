@@ -25,6 +25,18 @@ func (a *API) SetTokens(tokens access.Tokens) error {
 	return nil
 }
 
+// getToken tells callers what their own token may do, so that a page can offer only that.
+func (a *API) getToken(c *call) error {
+	var rights client.Rights
+	for _, scope := range c.token.Scopes() {
+		rights.Scopes = append(rights.Scopes, client.Scope(scope))
+	}
+	if c.token.Limited() {
+		rights.Tables = new(c.token.Tables())
+	}
+	return c.ok(rights)
+}
+
 // authorize checks a call's token again. A long answer calls it as it goes on, since the token may have been revoked.
 func (a *API) authorize(c *call) error {
 	if err := a.authenticate(c); err != nil {

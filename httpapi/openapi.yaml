@@ -573,6 +573,21 @@ paths:
     parameters: [{$ref: "#/components/parameters/stream"}, {$ref: "#/components/parameters/id"}]
     post: {<<: *retryReject, operationId: retryStreamReject, tags: [streams]}
 
+  /v1/token:
+    get:
+      operationId: getToken
+      tags: [access]
+      summary: Get the rights of the request's own token
+      description: A server without tokens answers with the scope `admin`. A public token is refused, since it can only write.
+      security: [{token: [monitor]}, {token: [read]}, {token: [write]}, {token: [update]}]
+      responses:
+        "200":
+          description: What the token may do.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Rights"}
+        default: {$ref: "#/components/responses/Problem"}
+
   /metrics:
     get:
       operationId: getMetrics
@@ -709,6 +724,7 @@ components:
     Partitions: {type: array, items: {type: integer, minimum: 0}, description: "By default, all."}
     CountsTwice: {type: array, items: {type: string}, description: The columns that repeated records add to again.}
     Cause: {type: string, enum: [replaced, expired, truncated, rewritten], description: How the log lost the stored offset.}
+    Scope: {type: string, enum: [write, read, update, monitor, admin], description: "A kind of request. `admin` allows them all."}
     State: {type: string, enum: [ok, paused, failing, gap, unknown], description: How a table is doing.}
     Position:
       type: string
@@ -1096,6 +1112,14 @@ components:
         accepted: {x-order: 2, $ref: "#/components/schemas/Count", description: Writes acknowledged.}
         merged: {x-order: 3, $ref: "#/components/schemas/Count", description: Writes that took effect.}
         rows: {x-order: 4, $ref: "#/components/schemas/Count", description: Rows stored for them.}
+
+    Rights:
+      type: object
+      description: What a token may do.
+      required: [scopes, tables]
+      properties:
+        scopes: {type: array, items: {$ref: "#/components/schemas/Scope"}}
+        tables: {type: [array, "null"], items: {type: string}, description: "The tables and streams that it is limited to, or null for all."}
 
     Health:
       type: object

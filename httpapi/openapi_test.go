@@ -116,6 +116,7 @@ var tour = []tourStep{
 	{200, "GET", "/", ""},
 	{200, "GET", "/static/main.js", ""},
 	{200, "GET", "/openapi.json", ""},
+	{200, "GET", "/v1/token", ""},
 	{200, "GET", "/v1/depth", ""},
 	{201, "PUT", "/v1/tables/full", fullDefinition},
 	{201, "PUT", "~", apptest.Counter},

@@ -52,6 +52,7 @@ func (a *API) routes() []route {
 		update     = []access.Scope{access.Update}
 		monitor    = []access.Scope{access.Monitor, access.Read, access.Update}
 		definition = []access.Scope{access.Read, access.Write, access.Update}
+		anyScope   = []access.Scope{access.Monitor, access.Read, access.Write, access.Update}
 	)
 	on := func(method, path string, handler handler, scopes []access.Scope, parameters ...string) route {
 		return route{method: method, path: path, handler: handler, scopes: scopes, parameters: parameters}
@@ -118,6 +119,9 @@ func (a *API) routes() []route {
 		on(get, "/metrics", a.getMetrics, monitor),
 		on(get, "/healthz", a.checkHealth, noToken),
 		on(get, "/readyz", a.checkReadiness, noToken),
+
+		// auth.go
+		on(get, "/v1/token", a.getToken, anyScope),
 
 		// pages.go
 		on(get, "/", a.getDashboard, noToken),

@@ -58,6 +58,12 @@ type Token struct {
 // Everything is the rights of every request to a server without tokens.
 var Everything = &Token{scopes: []Scope{Admin}}
 
+// Scopes returns the scopes that the token was given.
+func (t *Token) Scopes() []Scope { return slices.Clone(t.scopes) }
+
+// Tables returns the tables and streams that the token is limited to, or none if it is for all.
+func (t *Token) Tables() []string { return slices.Clone(t.tables) }
+
 // Has reports whether the token has any of the scopes.
 func (t *Token) Has(wanted ...Scope) bool {
 	return slices.ContainsFunc(t.scopes, func(s Scope) bool { return s == Admin || slices.Contains(wanted, s) })

@@ -19,7 +19,7 @@ func secret(name string) string { return name + strings.Repeat("-", 32) }
 
 func guarded(t *testing.T) *apptest.Server {
 	t.Helper()
-	lines := secret("limited") + " admin a,new\n"
+	lines := secret("limited") + " admin a,new\n" + secret("public") + " write public=true\n"
 	for _, scope := range []string{"admin", "write", "read", "update", "monitor"} {
 		lines += secret(scope) + " " + scope + "\n"
 	}
@@ -58,6 +58,23 @@ func TestScopes(t *testing.T) {
 	server.Token = ""
 	server.Do(200, get, "/healthz", "")
 	server.Do(200, get, "/readyz", "")
+}
+
+func TestATokenIsToldItsOwnRights(t *testing.T) {
+	server := guarded(t)
+	for _, scope := range []string{"admin", "write", "read", "update", "monitor"} {
+		server.Token = secret(scope)
+		assert.JSONEq(t, `{"scopes": ["`+scope+`"], "tables": null}`, server.Do(200, get, "/v1/token", "").Body)
+	}
+	server.Token = secret("limited")
+	assert.JSONEq(t, `{"scopes": ["admin"], "tables": ["a", "new"]}`, server.Do(200, get, "/v1/token", "").Body)
+	server.Token = secret("public")
+	server.Do(403, get, "/v1/token", "")
+	server.Token = ""
+	server.Do(401, get, "/v1/token", "")
+
+	open := apptest.New(t, apptest.Embedded).Start()
+	assert.JSONEq(t, `{"scopes": ["admin"], "tables": null}`, open.Do(200, get, "/v1/token", "").Body)
 }
 
 func TestATokenLimitedToTables(t *testing.T) {
