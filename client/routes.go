@@ -149,6 +149,25 @@ func (c *Client) UpdateAll(ctx context.Context, options UpdateOptions) (Answer[R
 	return call[ReportList](ctx, c, r)
 }
 
+// A HistoryQuery chooses a page of events. The zero value asks for the newest, of every kind.
+type HistoryQuery struct {
+	Kinds []EventKind
+	Limit int64
+	// Cursor is the Next of the page before.
+	Cursor string
+}
+
+// History returns a page of a table's updates, seeks and other events, newest first.
+func (c *Client) History(ctx context.Context, table string, query HistoryQuery) (Answer[History], error) {
+	r := tableRequest(http.MethodGet, table, "/updates")
+	for _, kind := range query.Kinds {
+		r.addParameter("kind", string(kind))
+	}
+	r.setNumber("limit", query.Limit)
+	r.setText("cursor", query.Cursor)
+	return call[History](ctx, c, r)
+}
+
 // Depth returns a table's state and depth.
 func (c *Client) Depth(ctx context.Context, table string) (Answer[Depth], error) {
 	return call[Depth](ctx, c, tableRequest(http.MethodGet, table, "/depth"))

@@ -86,6 +86,18 @@ const (
 	ErrorCodeUnsafeTopic       ErrorCode = "unsafe_topic"
 )
 
+// Defines values for EventKind.
+const (
+	EventKindDiscard EventKind = "discard"
+	EventKindFill    EventKind = "fill"
+	EventKindGap     EventKind = "gap"
+	EventKindPause   EventKind = "pause"
+	EventKindResume  EventKind = "resume"
+	EventKindRetry   EventKind = "retry"
+	EventKindSeek    EventKind = "seek"
+	EventKindUpdate  EventKind = "update"
+)
+
 // Defines values for Mode.
 const (
 	ModeDirect Mode = "direct"
@@ -407,6 +419,9 @@ type ErrorCode string
 // Event One entry of a table's history.
 type Event = jsontext.Value
 
+// EventKind What an event of the history was.
+type EventKind string
+
 // Expectation A move, as a refused seek showed it. Sent back with `force`, it makes the seek go exactly there, or be refused again if anything in it has changed.
 type Expectation struct {
 	// Seeks The table's seeks so far.
@@ -437,9 +452,12 @@ type Health struct {
 	Status string `json:"status"`
 }
 
-// History A table's events, newest first.
+// History A page of a table's events, newest first.
 type History struct {
 	Updates []Event `json:"updates"`
+
+	// Next The `cursor` of the following page, if there is one.
+	Next *Next `json:"next"`
 }
 
 // InvalidObject One of a body's objects, and why it is refused.

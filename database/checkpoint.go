@@ -48,6 +48,8 @@ type Checkpoint struct {
 	Rejects      int64 `json:"rejects,omitzero"`
 	LastRejectID int64 `json:"last_reject_id,omitzero"`
 	Events       int64 `json:"events,omitzero"`
+	// EventsByKind is how many events each ring of the history has been given.
+	EventsByKind map[string]int64 `json:"events_by_kind,omitempty"`
 }
 
 // A LogAge is what the server's clock has shown of a log. The zero LogAge knows nothing.

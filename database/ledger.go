@@ -5,7 +5,6 @@ import (
 	"fmt"
 
 	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 
 	"mergeq/database/backend"
 )
@@ -184,35 +183,6 @@ func (db *DB) Revision(ctx context.Context, name string, revision uint64) (Decla
 		return Declaration{}, ErrNoRevision
 	}
 	return parseDeclaration(name, texts[0])
-}
-
-// HistoryLength is how many events are kept for each stream.
-const HistoryLength = 1000
-
-// AddEvent puts an event in the stream's history, as JSON, in place of the oldest if it is full.
-// It is stored by the commit.
-func (l *Ledger) AddEvent(event any) error {
-	text, err := json.Marshal(event)
-	if err != nil {
-		return err
-	}
-	l.Checkpoint.Events++
-	number := l.Checkpoint.Events
-	l.session.execAtCommit(l.session.sql.SaveEvent(l.Name, number%HistoryLength, number, string(text)))
-	return nil
-}
-
-// History returns a stream's latest events, newest first.
-func (db *DB) History(ctx context.Context, name string, limit int) ([]jsontext.Value, error) {
-	texts, err := readColumn[[]byte](ctx, db, db.engine.Dialect().SelectEvents(name, limit))
-	if err != nil {
-		return nil, err
-	}
-	var events []jsontext.Value
-	for _, text := range texts {
-		events = append(events, text)
-	}
-	return events, nil
 }
 
 // Erase deletes up to limit each of the stream's rejects, dedup entries, events and revisions, so that

@@ -30,8 +30,8 @@
 //
 // # Handlers
 //
-// Each group of routes has a file: tables.go, streams.go, writes.go, updates.go, offsets.go, rejects.go,
-// rows.go, records.go, monitor.go and pages.go. Those that take a small JSON body decode it with settings.go.
+// Each group of routes has a file: tables.go, streams.go, writes.go, updates.go, history.go, offsets.go,
+// rejects.go, rows.go, records.go, monitor.go and pages.go. Those that take a small JSON body decode it with settings.go.
 package httpapi
 
 import (

@@ -20,3 +20,6 @@ func Operations() map[string]Operation {
 
 // Statuses holds the status of each error code.
 var Statuses = statuses
+
+// EventKinds lists the values of the parameter kind.
+var EventKinds = eventKinds

@@ -200,9 +200,12 @@ paths:
       operationId: listHistory
       tags: [updates]
       summary: List past updates, seeks and other events
+      description: The last 1,000 events of each kind are kept, so updates never push out a seek.
       security: [{token: [read]}]
       parameters:
         - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 100}}
+        - {$ref: "#/components/parameters/cursor"}
+        - {name: kind, in: query, schema: {type: array, items: {$ref: "#/components/schemas/EventKind"}}, description: "Only events of these kinds. By default, all."}
       responses:
         "200":
           description: The events, newest first.
@@ -724,6 +727,7 @@ components:
     Partitions: {type: array, items: {type: integer, minimum: 0}, description: "By default, all."}
     CountsTwice: {type: array, items: {type: string}, description: The columns that repeated records add to again.}
     Cause: {type: string, enum: [replaced, expired, truncated, rewritten], description: How the log lost the stored offset.}
+    EventKind: {type: string, enum: [update, fill, seek, gap, pause, resume, retry, discard], description: What an event of the history was.}
     Scope: {type: string, enum: [write, read, update, monitor, admin], description: "A kind of request. `admin` allows them all."}
     State: {type: string, enum: [ok, paused, failing, gap, unknown], description: How a table is doing.}
     Position:
@@ -1033,7 +1037,7 @@ components:
       allOf:
         - {$ref: "#/components/schemas/Counts"}
         - properties:
-            kind: {type: string, enum: [update, fill, seek, gap, pause, resume, retry, discard]}
+            kind: {$ref: "#/components/schemas/EventKind"}
             at: {type: string, format: date-time}
             table: {type: string, description: The table that a `fill` was for.}
             partitions: {$ref: "#/components/schemas/Spans"}
@@ -1043,15 +1047,17 @@ components:
             counts_twice: {$ref: "#/components/schemas/CountsTwice"}
             note: {type: string}
             cause: {$ref: "#/components/schemas/Cause"}
-            paused: {type: array, items: {type: integer}}
+            changed: {type: array, items: {type: integer}, description: "The partitions that a `pause` or `resume` changed. An event that an earlier release stored lacks it."}
+            paused: {type: array, items: {type: integer}, description: All the partitions that were paused afterwards.}
             discarded: {$ref: "#/components/schemas/Count"}
 
     History:
       type: object
-      description: A table's events, newest first.
-      required: [updates]
+      description: A page of a table's events, newest first.
+      required: [updates, next]
       properties:
-        updates: {type: array, items: {$ref: "#/components/schemas/Event"}}
+        updates: {x-order: 1, type: array, items: {$ref: "#/components/schemas/Event"}}
+        next: {x-order: 2, $ref: "#/components/schemas/Next"}
 
     Depth:
       type: object

@@ -68,6 +68,11 @@ func TestOpenAPIListsTheMergeRules(t *testing.T) {
 	require.ElementsMatch(t, rules, listed)
 }
 
+func TestOpenAPIListsTheKindsOfEvent(t *testing.T) {
+	spec := fetchSpec(t, apptest.New(t, apptest.Embedded).Start())
+	require.ElementsMatch(t, httpapi.EventKinds, spec.at("/components/schemas/EventKind/enum").Value())
+}
+
 func TestAllowListsTheMethodsOfOpenAPI(t *testing.T) {
 	server := apptest.New(t, apptest.Embedded).Start()
 	for path, item := range fetchSpec(t, server).at("/paths").Map() {
@@ -151,6 +156,7 @@ var tour = []tourStep{
 	{200, "DELETE", "~/rejects?key=b&through=3", ""},
 	{200, "DELETE", "~/rejects", ""},
 	{200, "GET", "~/updates", ""},
+	{200, "GET", "~/updates?limit=1", ""},
 	{200, "POST", "~/trim", ""},
 	{422, "GET", "~/merged?from=0", ""},
 	{200, "GET", "/v1/activity", ""},

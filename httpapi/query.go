@@ -37,7 +37,7 @@ func (q *query) parse(raw string, allowed []string) error {
 		if !slices.Contains(allowed, name) {
 			return fault.New(fault.InvalidParameter, "this route has no parameter %.80q: it takes %q", withoutToken(name), allowed)
 		}
-		isList := name == "key" || name == "partition"
+		isList := name == "key" || name == "partition" || name == "kind"
 		if len(given) > 1 && !isList {
 			return fault.New(fault.InvalidParameter, "%s is given twice", name)
 		}

@@ -69,7 +69,9 @@ func (a *API) routes() []route {
 
 		// updates.go
 		on(post, "/update", a.update, update, "to", "partition", "max_records", "dry_run"),
-		on(get, "/updates", a.listHistory, read, "limit"),
+
+		// history.go
+		on(get, "/updates", a.listHistory, read, "limit", "cursor", "kind"),
 
 		// offsets.go
 		on(get, "/offsets", a.resolvePosition, read, "at", "partition"),

@@ -12,12 +12,6 @@ import (
 	"mergeq/service/update"
 )
 
-// The number of events in a page of history.
-const (
-	defaultEvents = 100
-	maxEvents     = 1000
-)
-
 func (a *API) update(c *call) error {
 	options := c.query.updateOptions()
 	if err := c.readNoSettings(); err != nil {
@@ -66,19 +60,6 @@ func (a *API) updateAll(c *call) error {
 		list.Updates = append(list.Updates, report)
 	}
 	return c.ok(list)
-}
-
-func (a *API) listHistory(c *call) error {
-	limit := c.query.number("limit", defaultEvents, 1, maxEvents)
-	stream, err := c.streamOrWithdrawn()
-	if err != nil {
-		return err
-	}
-	events, err := a.Service.Inspect.History(c.ctx, stream, int(limit))
-	if err != nil {
-		return err
-	}
-	return c.ok(client.History{Updates: events})
 }
 
 // updateOptions returns the bounds of an update.

@@ -17,7 +17,7 @@
 //	memos                  [id], table_name, at, data, for_table
 //	dedup_runs             [table_name, run], state, pages, entries, oldest, newest, touched
 //	dedup_pages            [table_name, run, page], data
-//	history                [table_name, slot], number, event
+//	history                [table_name, kind, slot], number, event
 //	pairing                state
 //
 // A stream's row in tables is its lock. Its column revision holds the generation (database.Entry.Generation),

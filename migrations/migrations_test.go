@@ -2,15 +2,19 @@ package migrations_test
 
 import (
 	"database/sql"
+	"fmt"
 	"math"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/pressly/goose/v3"
 	"github.com/stretchr/testify/require"
 
 	"mergeq/database"
+	"mergeq/database/databasetest"
 	"mergeq/database/postgres"
 	"mergeq/database/sqlite"
 	"mergeq/migrations"
@@ -91,13 +95,18 @@ func checkCarriedOver(t *testing.T, old *sql.DB, prefix string, db *database.DB)
 		('new', '{}'), ('embedded', '{"serial":1,"log_id":"","partitions":[{"offset":8}]}')`)
 	require.NoError(t, err)
 
+	history := storeFormat1History(t, old, prefix)
+
 	checkpoints, err := db.Checkpoints(t.Context())
 	require.NoError(t, err)
 	require.Equal(t, map[string]*database.Checkpoint{
 		"full":     &migratedCheckpoint,
 		"new":      {},
+		"busy":     {Events: format1Events, EventsByKind: map[string]int64{"seek": 2, "update": 998}},
 		"embedded": {Serial: 1, Partitions: []database.PartitionCheckpoint{{Offset: 8, Producers: []database.Producer{}}}},
 	}, checkpoints)
+
+	checkHistoryIsCarriedOver(t, db, history)
 
 	// This is how each transaction of format 1 starts.
 	_, err = old.ExecContext(t.Context(), "SELECT name, revision, declaration, checkpoint FROM "+tables)
@@ -107,4 +116,52 @@ func checkCarriedOver(t *testing.T, old *sql.DB, prefix string, db *database.DB)
 	require.NoError(t, err)
 	_, err = db.Entry(t.Context(), "full")
 	require.ErrorContains(t, err, "it has 2 of 3", "the migration must count the partitions")
+}
+
+// format1Events is how many events the table busy has had, which is enough for its one ring to have wrapped.
+const format1Events = 1500
+
+// storeFormat1History gives the table busy a full ring of updates, with two seeks. It returns the events, newest first.
+func storeFormat1History(t *testing.T, old *sql.DB, prefix string) []jsontext.Value {
+	var events []jsontext.Value
+	var rows []string
+	for number := format1Events; number > format1Events-1000; number-- {
+		event := fmt.Sprintf(`{"kind":"update","writes":%d}`, number)
+		if number == 501 || number == 1200 {
+			event = fmt.Sprintf(`{"kind":"seek","skipped":%d,"note":"\"kind\":\"update\" \u0000"}`, number)
+		}
+		events = append(events, jsontext.Value(event))
+		rows = append(rows, fmt.Sprintf("('busy', %d, %d, '%s')", number%1000, number, event))
+	}
+	_, err := old.ExecContext(t.Context(), fmt.Sprintf(`INSERT INTO %[1]stables (name, checkpoint) VALUES ('busy', '{"events":%d}');
+		INSERT INTO %[1]shistory VALUES %[3]s`, prefix, format1Events, strings.Join(rows, ", ")))
+	require.NoError(t, err)
+	return events
+}
+
+// checkHistoryIsCarriedOver requires that busy has the events that were stored, and that only their own kind pushes them out.
+func checkHistoryIsCarriedOver(t *testing.T, db *database.DB, stored []jsontext.Value) {
+	read := func(kinds ...string) []jsontext.Value {
+		page, err := db.History(t.Context(), "busy", database.HistoryQuery{Kinds: kinds, Limit: 2 * database.HistoryLength})
+		require.NoError(t, err)
+		return page.Events
+	}
+	add := func(kind string, count int) {
+		tx, err := db.Begin(t.Context(), "busy")
+		require.NoError(t, err)
+		defer tx.Release()
+		for n := range count {
+			require.NoError(t, tx.AddEvent(databasetest.Event{Kind: kind, N: n}))
+		}
+		require.NoError(t, tx.Commit(t.Context()))
+	}
+	require.Equal(t, stored, read())
+	seeks, updates := read("seek"), read("update")
+
+	add("update", 3) // Two fill the ring, and the third takes the place of the oldest.
+	require.Equal(t, updates[:len(updates)-1], read("update")[3:])
+	add("update", database.HistoryLength)
+	add("seek", 1)
+	require.Len(t, seeks, 2)
+	require.Equal(t, seeks, read("seek")[1:])
 }

@@ -76,12 +76,22 @@ type PartitionRow struct {
 	Progress  string
 }
 
+// An EventRow is one event of a stream's history.
+type EventRow struct {
+	Kind string
+	// Slot is its place in the ring of its kind, and Number its place among all the stream's events.
+	Slot, Number int64
+	// Event is JSON.
+	Event string
+}
+
 // HistorySQL keeps a stream's past: its events and its earlier declarations.
 type HistorySQL interface {
-	// SaveEvent inserts an event, or replaces the one in its slot.
-	SaveEvent(stream string, slot, number int64, event string) Statement
-	// SelectEvents gives the text of up to limit events, highest number first.
-	SelectEvents(stream string, limit int) Statement
+	// SaveEvent inserts an event, or replaces the one that has its kind and slot.
+	SaveEvent(stream string, row EventRow) Statement
+	// SelectEvents gives the number and text of up to limit events whose number is below before, highest first.
+	// Unless kinds is empty, it gives only those of these kinds.
+	SelectEvents(stream string, kinds []string, before int64, limit int) Statement
 	// SaveRevision inserts or replaces a declaration.
 	SaveRevision(stream string, revision int64, declaration string) Statement
 	// SelectRevision gives that declaration, or no row.

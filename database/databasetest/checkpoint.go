@@ -21,14 +21,13 @@ func onlyACommitLasts(f *fixture) {
 
 	tx, err := f.db.Begin(f.Context(), f.Name())
 	require.NoError(f, err)
-	require.NoError(f, tx.AddEvent("lost"))
+	require.NoError(f, tx.AddEvent(Event{Kind: "lost"}))
 	tx.Release()
 
 	entry, err := f.db.Entry(f.Context(), f.Name())
 	require.NoError(f, err)
 	require.Equal(f, database.Checkpoint{Serial: 1, Partitions: kept}, entry.Checkpoint)
-	events, err := f.db.History(f.Context(), f.Name(), 1)
-	require.NoError(f, err)
+	events, _ := f.history(f.Name(), database.HistoryQuery{Limit: 1})
 	require.Empty(f, events)
 }
 

@@ -61,7 +61,8 @@ func Run(t *testing.T, open Opener, features Features) {
 		{"rejects come in pages", rejectsComeInPages},
 		{"settled rejects keep their outcomes", settledRejectsKeepOutcomes},
 		{"outcomes come in pages", outcomesComeInPages},
-		{"history is a ring", historyIsARing},
+		{"history has a ring for each kind", historyHasARingForEachKind},
+		{"history is paged and filtered", historyIsPagedAndFiltered},
 		{"erasing leaves other streams alone", erasingLeavesOtherStreams},
 		{"erasing a fed table leaves the rest of its stream", erasingLeavesOtherTables},
 	} {

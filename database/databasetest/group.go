@@ -47,14 +47,16 @@ func groupsCommitSideBySide(f *fixture) {
 	for p, tx := range groups {
 		require.NoError(f, tx.LockEntry(f.Context()))
 		tx.Checkpoint.Partitions[p].Offset = 7
-		require.NoError(f, tx.AddEvent(p))
+		require.NoError(f, tx.AddEvent(Event{"update", p}))
 		require.NoError(f, tx.Commit(f.Context()))
 	}
 
 	entry, err := f.db.Entry(f.Context(), f.Name())
 	require.NoError(f, err)
 	partitions := []database.PartitionCheckpoint{{Offset: 7}, {Offset: 7}, {}}
-	require.Equal(f, database.Checkpoint{Serial: 3, Rejects: 2, LastRejectID: 2, Events: 2, Partitions: partitions}, entry.Checkpoint)
+	require.Equal(f, database.Checkpoint{
+		Serial: 3, Rejects: 2, LastRejectID: 2, Events: 2, EventsByKind: map[string]int64{"update": 2}, Partitions: partitions,
+	}, entry.Checkpoint)
 }
 
 func groupsCannotOverwriteOthers(f *fixture) {

@@ -124,19 +124,6 @@ func rejectsKeepBytes(f *fixture) {
 	}))
 }
 
-func historyIsARing(f *fixture) {
-	f.commit(func(tx *database.Tx) {
-		for i := range database.HistoryLength + 1 {
-			require.NoError(f, tx.AddEvent(i))
-		}
-	})
-	events, err := f.db.History(f.Context(), f.Name(), 2*database.HistoryLength)
-	require.NoError(f, err)
-	require.Len(f, events, database.HistoryLength)
-	require.Equal(f, strconv.Itoa(database.HistoryLength), string(events[0]))
-	require.Equal(f, "1", string(events[len(events)-1]))
-}
-
 func declarationsAreKept(f *fixture) {
 	ctx := f.Context()
 	before, err := f.db.Generation(ctx)
@@ -227,7 +214,7 @@ func erasingLeavesOtherStreams(f *fixture) {
 				entry := &database.DedupEntry{ID: database.DedupID(stream, 'x', strconv.Itoa(i)), At: at}
 				require.NoError(f, tx.StoreDedupEntries(ctx, []*database.DedupEntry{entry}))
 				require.NoError(f, tx.AddRejects(ctx, []database.Reject{{QueuedAt: at}}))
-				require.NoError(f, tx.AddEvent(i))
+				require.NoError(f, tx.AddEvent(Event{Kind: strconv.Itoa(i)}))
 				require.NoError(f, tx.SaveDedupRun(ctx, database.DedupRun{ID: int64(i)}))
 				require.NoError(f, tx.AddDedupPages(ctx, []database.DedupPage{{Number: i}}))
 			}
@@ -245,8 +232,7 @@ func erasingLeavesOtherStreams(f *fixture) {
 		tally, err := f.db.TallyRejects(ctx, stream)
 		require.NoError(f, err)
 		require.Equal(f, database.RejectTally{Count: left, LastID: left}, tally)
-		events, err := f.db.History(ctx, stream, 10)
-		require.NoError(f, err)
+		events, _ := f.history(stream, database.HistoryQuery{Limit: 10})
 		require.Len(f, events, int(left))
 		hasEntries, err := f.db.HasDedupEntries(ctx, stream, at.Add(time.Hour))
 		require.NoError(f, err)

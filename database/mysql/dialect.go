@@ -130,7 +130,7 @@ var primaryKeys = map[backend.OwnTable]string{
 	backend.DedupEntries:   "id",
 	backend.DedupRuns:      "table_name, run",
 	backend.DedupPages:     "table_name, run, page",
-	backend.History:        "table_name, slot",
+	backend.History:        "table_name, kind, slot",
 	backend.Revisions:      "table_name, revision",
 }
 
@@ -149,14 +149,23 @@ func (d *dialect) deleteSome(name backend.OwnTable, limit int, condition string,
 		STRAIGHT_JOIN own.%[2]s t FORCE INDEX (PRIMARY) ON %[6]s`, key, name, index, condition, limit, strings.Join(equal, " AND ")), args...)
 }
 
-func (d *dialect) SaveEvent(stream string, slot, number int64, event string) backend.Statement {
-	return d.statement(`INSERT INTO own.history VALUES (?, ?, ?, ?)
-		ON DUPLICATE KEY UPDATE number = VALUES(number), event = VALUES(event)`, stream, slot, number, event)
+func (d *dialect) SaveEvent(stream string, row backend.EventRow) backend.Statement {
+	return d.statement(`INSERT INTO own.history VALUES (?, ?, ?, ?, ?)
+		ON DUPLICATE KEY UPDATE number = VALUES(number), event = VALUES(event)`, stream, row.Kind, row.Slot, row.Number, row.Event)
 }
 
 // SelectEvents sorts by an index, since a long event may not fit in the server's sort buffer.
-func (d *dialect) SelectEvents(stream string, limit int) backend.Statement {
-	return d.statement("SELECT event FROM own.history FORCE INDEX (by_number) WHERE table_name = ? ORDER BY number DESC LIMIT ?", stream, limit)
+func (d *dialect) SelectEvents(stream string, kinds []string, before int64, limit int) backend.Statement {
+	condition := "table_name = ? AND number < ?"
+	args := []any{stream, before}
+	if len(kinds) > 0 {
+		condition += " AND kind IN (?" + strings.Repeat(", ?", len(kinds)-1) + ")"
+		for _, kind := range kinds {
+			args = append(args, kind)
+		}
+	}
+	return d.statement("SELECT number, event FROM own.history FORCE INDEX (by_number) WHERE "+condition+" ORDER BY number DESC LIMIT ?",
+		append(args, limit)...)
 }
 
 func (d *dialect) SaveRevision(stream string, revision int64, declaration string) backend.Statement {

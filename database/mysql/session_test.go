@@ -181,7 +181,7 @@ func TestCleaningUpDoesNotWaitForOtherStreams(t *testing.T) {
 			return strings.NewReplacer("@", "'"+stream+"'", "#", strconv.Itoa(number)).Replace(`
 				INSERT INTO _mergeq_rejects VALUES (@, #, '', 0, 0, 0, now(), '', '', '');
 				INSERT INTO _mergeq_settled_rejects VALUES (@, #, '', 0, 0, 0, now(), '', '', '');
-				INSERT INTO _mergeq_memos VALUES (concat(@, #), @, # DIV 2, '', ''); INSERT INTO _mergeq_history VALUES (@, #, 0, '');
+				INSERT INTO _mergeq_memos VALUES (concat(@, #), @, # DIV 2, '', ''); INSERT INTO _mergeq_history VALUES (@, '', #, 0, '');
 				INSERT INTO _mergeq_dedup_runs VALUES (@, #, 0, 0, 0, 0, 0, 0); INSERT INTO _mergeq_dedup_pages VALUES (@, #, 0, '');
 				INSERT INTO _mergeq_partition_checkpoints VALUES (@, #, '')`)
 		}

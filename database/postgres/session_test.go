@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"mergeq/database"
+	"mergeq/database/databasetest"
 	"mergeq/database/postgres"
 	"mergeq/test/apptest"
 )
@@ -34,16 +35,16 @@ func TestAFailedCheckpointIsNoUnknownCommit(t *testing.T) {
 
 			tx, err := db.Begin(t.Context(), "s")
 			require.NoError(t, err)
-			require.NoError(t, tx.AddEvent("lost"))
+			require.NoError(t, tx.AddEvent(databasetest.Event{Kind: "lost"}))
 			tx.Checkpoint.Cover(1)
 			err = tx.Commit(t.Context())
 			tx.Release()
 
 			require.Error(t, err)
 			assert.Equal(t, test.unknown, errors.Is(err, database.ErrCommitUnknown), err)
-			events, err := db.History(t.Context(), "s", 1)
+			history, err := db.History(t.Context(), "s", database.HistoryQuery{Limit: 1})
 			require.NoError(t, err)
-			assert.Empty(t, events)
+			assert.Empty(t, history.Events)
 		})
 	}
 }

@@ -2,6 +2,7 @@ package standardsql
 
 import (
 	"fmt"
+	"strconv"
 	"strings"
 
 	"mergeq/database/backend"
@@ -54,13 +55,24 @@ func (d *Dialect) DeletePartitions(stream string, first int) backend.Statement {
 	return d.Statement("DELETE FROM own.partition_checkpoints WHERE table_name = $1 AND partition_number >= $2", stream, first)
 }
 
-func (d *Dialect) SaveEvent(stream string, slot, number int64, event string) backend.Statement {
-	return d.Statement(`INSERT INTO own.history VALUES ($1, $2, $3, $4)
-		ON CONFLICT (table_name, slot) DO UPDATE SET number = excluded.number, event = excluded.event`, stream, slot, number, event)
+func (d *Dialect) SaveEvent(stream string, row backend.EventRow) backend.Statement {
+	return d.Statement(`INSERT INTO own.history (table_name, kind, slot, number, event) VALUES ($1, $2, $3, $4, $5)
+		ON CONFLICT (table_name, kind, slot) DO UPDATE SET number = excluded.number, event = excluded.event`,
+		stream, row.Kind, row.Slot, row.Number, row.Event)
 }
 
-func (d *Dialect) SelectEvents(stream string, limit int) backend.Statement {
-	return d.Statement("SELECT event FROM own.history WHERE table_name = $1 ORDER BY number DESC LIMIT $2", stream, limit)
+func (d *Dialect) SelectEvents(stream string, kinds []string, before int64, limit int) backend.Statement {
+	condition := "table_name = $1 AND number < $2"
+	args := []any{stream, before, limit}
+	if len(kinds) > 0 {
+		var parameters []string
+		for _, kind := range kinds {
+			args = append(args, kind)
+			parameters = append(parameters, "$"+strconv.Itoa(len(args)))
+		}
+		condition += " AND kind IN (" + strings.Join(parameters, ", ") + ")"
+	}
+	return d.Statement("SELECT number, event FROM own.history WHERE "+condition+" ORDER BY number DESC LIMIT $3", args...)
 }
 
 func (d *Dialect) SaveRevision(stream string, revision int64, declaration string) backend.Statement {
@@ -156,7 +168,7 @@ var eraseTemplates = map[backend.OwnTable]string{
 	backend.DedupPages: `DELETE FROM own.dedup_pages
 		WHERE (table_name, run, page) IN (SELECT table_name, run, page FROM own.dedup_pages WHERE table_name = $1 LIMIT $2)`,
 	backend.History: `DELETE FROM own.history
-		WHERE table_name = $1 AND slot IN (SELECT slot FROM own.history WHERE table_name = $1 LIMIT $2)`,
+		WHERE table_name = $1 AND (kind, slot) IN (SELECT kind, slot FROM own.history WHERE table_name = $1 LIMIT $2)`,
 	backend.Revisions: `DELETE FROM own.revisions
 		WHERE table_name = $1 AND revision IN (SELECT revision FROM own.revisions WHERE table_name = $1 LIMIT $2)`,
 }

@@ -90,13 +90,14 @@ CREATE TABLE IF NOT EXISTS own.dedup_pages (
     PRIMARY KEY (table_name, run, page)
 ) ENGINE = InnoDB ROW_FORMAT = DYNAMIC CHARACTER SET utf8mb4 COLLATE binary_collation;
 
--- A ring of each stream's latest events.
+-- Each stream's latest events, in a ring for each kind.
 CREATE TABLE IF NOT EXISTS own.history (
     table_name varchar(255) NOT NULL,
+    kind       varchar(32) NOT NULL,
     slot       bigint NOT NULL,
     number     bigint NOT NULL,
     event      longtext NOT NULL,
-    PRIMARY KEY (table_name, slot),
+    PRIMARY KEY (table_name, kind, slot),
     KEY by_number (table_name, number)
 ) ENGINE = InnoDB ROW_FORMAT = DYNAMIC CHARACTER SET utf8mb4 COLLATE binary_collation;
 

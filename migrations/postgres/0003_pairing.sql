@@ -76,3 +76,20 @@ ALTER TABLE own.dedup_pages ALTER COLUMN data SET STORAGE EXTERNAL;
 -- Format 1 kept idempotency keys in memos. Only records within the window of the last one need to look there.
 UPDATE own.tables SET progress = (progress::jsonb || jsonb_build_object('legacy_keys_until', m.at))::text
 FROM (SELECT table_name, max(at) AS at FROM own.memos GROUP BY table_name) m WHERE m.table_name = name;
+
+-- Format 1 has one ring of events for each table. Each kind gets its own, which is filled from slot 0, oldest first.
+-- The kind is an event's first member. It is not read as JSON, which would fail on a note with \u0000.
+-- The slots are negative meanwhile, so that no new one meets an old one.
+ALTER TABLE own.history ADD COLUMN kind text;
+UPDATE own.history SET kind = split_part(event, '"', 4), slot = -number;
+ALTER TABLE own.history DROP CONSTRAINT history_pkey, ADD PRIMARY KEY (table_name, kind, slot);
+
+UPDATE own.history h SET slot = e.slot
+FROM (SELECT table_name, number, row_number() OVER (PARTITION BY table_name, kind ORDER BY number) - 1 AS slot FROM own.history) e
+WHERE e.table_name = h.table_name AND e.number = h.number;
+
+UPDATE own.tables SET progress = (progress::jsonb || jsonb_build_object('events_by_kind', c.counts))::text
+FROM (
+    SELECT table_name, jsonb_object_agg(kind, events) AS counts
+    FROM (SELECT table_name, kind, count(*) AS events FROM own.history GROUP BY table_name, kind) k GROUP BY table_name
+) c WHERE c.table_name = name;

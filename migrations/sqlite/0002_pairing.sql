@@ -84,3 +84,25 @@ CREATE TABLE own.dedup_pages (
 -- Format 1 kept idempotency keys in memos. Only records within the window of the last one need to look there.
 UPDATE own.tables SET progress = json_set(progress, '$.legacy_keys_until', m.at)
 FROM (SELECT table_name, max(at) AS at FROM own.memos GROUP BY table_name) m WHERE m.table_name = name;
+
+-- Format 1 has one ring of events for each table. Each kind gets its own, which is filled from slot 0, oldest first.
+-- SQLite cannot change a table's key, so the events leave it and come back.
+CREATE TABLE own.old_history AS SELECT table_name, json_extract(event, '$.kind') AS kind, number, event FROM own.history;
+DROP TABLE own.history;
+CREATE TABLE own.history (
+    table_name TEXT NOT NULL,
+    kind       TEXT NOT NULL,
+    slot       INTEGER NOT NULL,
+    number     INTEGER NOT NULL,
+    event      TEXT NOT NULL,
+    PRIMARY KEY (table_name, kind, slot)
+);
+INSERT INTO own.history
+SELECT table_name, kind, row_number() OVER (PARTITION BY table_name, kind ORDER BY number) - 1, number, event FROM own.old_history;
+DROP TABLE own.old_history;
+
+UPDATE own.tables SET progress = json_set(progress, '$.events_by_kind', json(c.counts))
+FROM (
+    SELECT table_name, json_group_object(kind, events) AS counts
+    FROM (SELECT table_name, kind, count(*) AS events FROM own.history GROUP BY table_name, kind) GROUP BY table_name
+) c WHERE c.table_name = name;

@@ -7,6 +7,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/stretchr/testify/require"
 
+	"mergeq/database"
 	"mergeq/service/servicetest"
 )
 
@@ -43,11 +44,11 @@ func (f fixture) sum() int64 { return f.in.Number("SELECT sum(n) FROM t") }
 // lastEvent returns the newest event in the history, without its time.
 func (f fixture) lastEvent() string {
 	f.t.Helper()
-	events, err := f.Inspect.History(f.t.Context(), f.Catalog.Cached("t"), 1)
+	history, err := f.Inspect.History(f.t.Context(), f.Catalog.Cached("t"), database.HistoryQuery{Limit: 1})
 	require.NoError(f.t, err)
-	require.Len(f.t, events, 1)
+	require.Len(f.t, history.Events, 1)
 	var event map[string]any
-	require.NoError(f.t, json.Unmarshal(events[0], &event))
+	require.NoError(f.t, json.Unmarshal(history.Events[0], &event))
 	delete(event, "at")
 	text, err := json.Marshal(event)
 	require.NoError(f.t, err)

@@ -11,6 +11,8 @@ import (
 // A pauseEvent is a pause or a resumption in a stream's history.
 type pauseEvent struct {
 	checkpoint.Event
+	// Changed lists the partitions that it paused or resumed, and not those that were so already.
+	Changed []int `json:"changed"`
 	// Paused lists all the partitions that are paused afterwards.
 	Paused []int `json:"paused"`
 }
@@ -28,11 +30,15 @@ func (s *Service) SetPaused(ctx context.Context, name string, partitions []int, 
 		if err != nil {
 			return err
 		}
+		var changed []int
 		for _, p := range chosen {
+			if tx.Checkpoint.Partitions[p].Paused != paused {
+				changed = append(changed, p)
+			}
 			tx.Checkpoint.Partitions[p].Paused = paused
 		}
 		allPaused = pausedPartitions(&tx.Checkpoint)
-		return tx.AddEvent(pauseEvent{Event: checkpoint.NewEvent(kind), Paused: allPaused})
+		return tx.AddEvent(pauseEvent{Event: checkpoint.NewEvent(kind), Changed: changed, Paused: allPaused})
 	})
 	if err != nil {
 		return nil, err

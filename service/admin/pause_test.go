@@ -14,13 +14,15 @@ import (
 func TestAPauseHoldsWritesUntilItIsLifted(t *testing.T) {
 	withCounter(t, func(t *testing.T, f fixture) {
 		f.Pause("t")
-		assert.JSONEq(t, `{"kind": "pause", "paused": [0]}`, f.lastEvent())
+		assert.JSONEq(t, `{"kind": "pause", "changed": [0], "paused": [0]}`, f.lastEvent())
+		f.Pause("t")
+		assert.JSONEq(t, `{"kind": "pause", "changed": [], "paused": [0]}`, f.lastEvent())
 		f.queue(2)
 		assert.False(t, f.Update("t").Complete)
 		assert.Zero(t, f.sum())
 
 		f.Resume("t")
-		assert.JSONEq(t, `{"kind": "resume", "paused": []}`, f.lastEvent())
+		assert.JSONEq(t, `{"kind": "resume", "changed": [0], "paused": []}`, f.lastEvent())
 		assert.True(t, f.Update("t").Complete)
 		assert.EqualValues(t, 2, f.sum())
 	})

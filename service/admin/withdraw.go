@@ -128,7 +128,8 @@ func (s *Service) deleteTopic(ctx context.Context, name string, force bool) erro
 		// The counters go on, so that a request that names a seek or a reject of this table cannot hit the next one's.
 		old := tx.Checkpoint
 		tx.Checkpoint = database.Checkpoint{
-			Serial: old.Serial, Seeks: old.Seeks + 1, Rejects: old.Rejects, LastRejectID: old.LastRejectID, Events: old.Events,
+			Serial: old.Serial, Seeks: old.Seeks + 1, Rejects: old.Rejects, LastRejectID: old.LastRejectID,
+			Events: old.Events, EventsByKind: old.EventsByKind,
 		}
 		return nil
 	})

@@ -11,5 +11,8 @@ type Event struct {
 // NewEvent returns an event that happens now.
 func NewEvent(kind string) Event { return Event{Kind: kind, At: Now()} }
 
+// EventKind implements database.Event.
+func (e Event) EventKind() string { return e.Kind }
+
 // Now returns the time as checkpoints and events keep it: in UTC, to the millisecond.
 func Now() time.Time { return time.Now().UTC().Truncate(time.Millisecond) }

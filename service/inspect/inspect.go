@@ -18,8 +18,6 @@ import (
 	"context"
 	"sync/atomic"
 
-	"github.com/go-json-experiment/json/jsontext"
-
 	"mergeq/database"
 	"mergeq/queue"
 	"mergeq/service/catalog"
@@ -71,7 +69,7 @@ func New(config Config) *Service {
 // Close drops the tails, whose timers would keep them in memory.
 func (s *Service) Close() { s.tails.evictUnused() }
 
-// History returns a stream's latest updates, seeks and other events, newest first.
-func (s *Service) History(ctx context.Context, stream *catalog.Stream, limit int) ([]jsontext.Value, error) {
-	return s.db.History(ctx, stream.Name, limit)
+// History returns a page of a stream's updates, seeks and other events, newest first.
+func (s *Service) History(ctx context.Context, stream *catalog.Stream, query database.HistoryQuery) (database.HistoryPage, error) {
+	return s.db.History(ctx, stream.Name, query)
 }

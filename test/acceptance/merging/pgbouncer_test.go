@@ -55,9 +55,7 @@ func TestGroupsThroughPgBouncer(t *testing.T) {
 		second()
 	}
 	require.Len(t, tables[0].Get("/rejects").Get("rejects").Array(), 40)
-	events, err := tables[0].Server.DB.History(t.Context(), "t", 100)
-	require.NoError(t, err)
-	require.Greater(t, len(events), 16, "the updates were serial")
+	require.Greater(t, len(tables[0].Get("/updates").Get("updates").Array()), 16, "the updates were serial")
 }
 
 // startPgBouncer returns the URL of a transaction pool that wipes a connection after each transaction.

@@ -42,13 +42,10 @@ func declareWide(s *apptest.Server, fields string) apptest.Table {
 }
 
 // batchWidths returns how many partitions each batch in the history held.
-func batchWidths(t *testing.T, table apptest.Table) (widths []int) {
-	events, err := table.Server.DB.History(t.Context(), table.Name, 1000)
-	require.NoError(t, err)
-	for _, event := range events {
-		if strings.Contains(string(event), `"kind":"update"`) {
-			widths = append(widths, strings.Count(string(event), `"partition":`))
-		}
+func batchWidths(table apptest.Table) []int {
+	var widths []int
+	for _, event := range table.Get("/updates?kind=update&limit=1000").Get("updates").Array() {
+		widths = append(widths, len(event.Get("partitions").Array()))
 	}
 	return widths
 }
@@ -137,7 +134,7 @@ func TestGroupsOfTwoServersRunSideBySide(t *testing.T) {
 		assert.Positive(t, b.Writes)
 		assert.EqualValues(t, 120, a.Writes+b.Writes)
 		assert.Equal(t, queue.Span{Partition: 3, From: 0, To: 3}, a.Partitions[3])
-		assert.Equal(t, []int{1, 1, 1, 1}, batchWidths(t, first))
+		assert.Equal(t, []int{1, 1, 1, 1}, batchWidths(first))
 		assert.EqualValues(t, a.Rejected+b.Rejected, a.Checkpoint.LastRejectID)
 		assert.Zero(t, first.Get("/depth").Get("depth").Int())
 	}, apptest.Postgres, apptest.Full, apptest.MySQL, apptest.FullMySQL, apptest.MariaDB)
@@ -156,7 +153,7 @@ func TestGroupsNumberTheirRejectsOnce(t *testing.T) {
 
 		report := wait()
 		requireEachSum(t, table, 1)
-		assert.Equal(t, []int{1, 1, 1, 1}, batchWidths(t, table))
+		assert.Equal(t, []int{1, 1, 1, 1}, batchWidths(table))
 		assert.EqualValues(t, 40, report.Checkpoint.Rejects)
 		assert.EqualValues(t, 40, report.Checkpoint.LastRejectID)
 	})
@@ -190,8 +187,8 @@ func TestGroupsDropRepeatedIDsAndKeys(t *testing.T) {
 			stream.Update()
 		}
 		requireEachSum(t, table, 1)
-		assert.Greater(t, len(batchWidths(t, stream)), 4)
-		assert.NotContains(t, batchWidths(t, stream), 4)
+		assert.Greater(t, len(batchWidths(stream)), 4)
+		assert.NotContains(t, batchWidths(stream), 4)
 	})
 }
 
@@ -230,7 +227,7 @@ func TestAPauseWaitsForGroupsAndStopsTheRest(t *testing.T) {
 		pausing.Wait()
 
 		assert.False(t, wait().Complete)
-		assert.Equal(t, []int{1, 1}, batchWidths(t, table))
+		assert.Equal(t, []int{1, 1}, batchWidths(table))
 		other.Do(http.StatusOK, http.MethodPost, "/resume", "")
 		other.Update()
 		requireEachSum(t, table, 1)
@@ -252,7 +249,7 @@ func TestAServerThatLosesTheTurnTakesTheFreeGroups(t *testing.T) {
 		table.Write(addToKeys(1))
 		require.Eventually(t, func() bool {
 			claim()
-			return len(batchWidths(t, table)) == 4
+			return len(batchWidths(table)) == 4
 		}, 30*time.Second, 10*time.Millisecond)
 		requireEachSum(t, table, 1)
 	})
@@ -264,7 +261,7 @@ func TestHelpKeepsToBounds(t *testing.T) {
 		table.Write(addToKeys(1))
 
 		table.Server.Service.Updater.Help(t.Context(), "t", update.Options{MaxRecords: 1})
-		assert.Empty(t, batchWidths(t, table))
+		assert.Empty(t, batchWidths(table))
 		table.Server.Service.Updater.Help(t.Context(), "t", update.Options{})
 		requireEachSum(t, table, 1)
 	})
@@ -305,7 +302,7 @@ func TestOnlyIndependentRowsAreUpdatedInGroups(t *testing.T) {
 				table := declareWide(in.Start(inGroups(2)), test.fields)
 				table.Write(addToKeys(1))
 				assert.EqualValues(t, 40, table.Update().Get("rows.inserted").Int())
-				assert.Equal(t, test.groups, len(batchWidths(t, table)) == 4)
+				assert.Equal(t, test.groups, len(batchWidths(table)) == 4)
 			})
 		}
 	}
@@ -319,7 +316,7 @@ func TestAnotherProducersRecordIsAppliedSerially(t *testing.T) {
 		}
 		table.Update()
 		requireEachSum(t, table, 4)
-		assert.Equal(t, []int{4}, batchWidths(t, table))
+		assert.Equal(t, []int{4}, batchWidths(table))
 	})
 }
 
@@ -328,7 +325,7 @@ func TestASmallBacklogTakesOneTransaction(t *testing.T) {
 		table := declareWide(in.Start(), "")
 		table.Write(addToKeys(1))
 		table.Update()
-		assert.Equal(t, []int{4}, batchWidths(t, table))
+		assert.Equal(t, []int{4}, batchWidths(table))
 	})
 }
 
@@ -348,8 +345,8 @@ func TestGroupsApplyMoreKeyedRecordsThanOneBatchTakes(t *testing.T) {
 
 		table.Update()
 		assert.JSONEq(t, fmt.Sprintf(`[{"k": "a", "n": %d}, {"k": "b", "n": 1}]`, keyed), table.Rows())
-		assert.GreaterOrEqual(t, len(batchWidths(t, table)), 3)
-		assert.NotContains(t, batchWidths(t, table), 4)
+		assert.GreaterOrEqual(t, len(batchWidths(table)), 3)
+		assert.NotContains(t, batchWidths(table), 4)
 	})
 }
 
