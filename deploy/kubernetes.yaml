@@ -6,7 +6,7 @@
 #     --from-literal=kafka=HOST:PORT --from-literal=redis=redis://... --from-literal=database=postgres://app:...
 #   kubectl apply -f deploy/kubernetes.yaml
 #
-# For MySQL or MariaDB, the database is mysql://app:... (see docs/mysql.md).
+# For MySQL or MariaDB, the database is mysql://app:... (see docs/reference/mysql.md).
 #
 # On PostgreSQL, mergeq keeps its own tables in the schema mergeq, and a user's new tables go to the schema
 # of that user's name. So give the user another name, or run: ALTER ROLE mergeq SET search_path = public;

@@ -37,7 +37,7 @@ func numberIn(t *testing.T, path, pattern string) int {
 }
 
 func TestDeploymentsAgreeWithTheMemoryBound(t *testing.T) {
-	const manual = "docs/operations.md"
+	const manual = "docs/reference/limits.md"
 	boundMiB := numberIn(t, manual, `stays within (\d+) GiB of resident memory`) << 10
 	limitMiB := numberIn(t, manual, `set a limit of (\d+) MiB`)
 	assert.Greater(t, limitMiB, boundMiB)

@@ -20,7 +20,7 @@ const (
 	grafanaFile = "../../deploy/grafana.json"
 	rulesFile   = "../../deploy/prometheus/alerts.yaml"
 	rulesTests  = "../../deploy/prometheus/alerts_test.yaml"
-	manualFile  = "../../docs/monitoring.md"
+	manualFile  = "../../docs/reference/metrics.md"
 )
 
 var metricName = regexp.MustCompile(`\b(mergeq|go|process)_[a-z_]+`)
