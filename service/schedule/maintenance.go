@@ -38,6 +38,9 @@ type maintainer struct {
 	log       *slog.Logger
 
 	due map[string]*dueTimes
+	// firstStream is the index of the stream that a tick begins with. It moves past a stream that
+	// has ended a tick early, so that one which keeps failing cannot starve those after it.
+	firstStream int
 }
 
 func newMaintainer(config Config) *maintainer {
@@ -60,21 +63,24 @@ func (m *maintainer) tick(ctx context.Context) error {
 		return nil
 	}
 	diskLow := m.isDiskLow(ctx, streams)
-	var first error
-	for _, stream := range streams {
+	var firstErr error
+	for i := range streams {
+		index := (m.firstStream + i) % len(streams)
+		stream := streams[index]
 		err := m.maintain(ctx, stream, diskLow)
 		beingPurged := stream.Withdrawn && errors.Is(err, queue.ErrNoTopic)
 		if err == nil || beingPurged {
 			continue
 		}
-		if first == nil {
-			first = fmt.Errorf("%s: %w", stream.Name, err)
+		if firstErr == nil {
+			firstErr = fmt.Errorf("%s: %w", stream.Name, err)
 		}
 		if fault.Is(err, fault.Unavailable) && !diskLow {
-			break // The others would wait for the same back end. They are still due at the next tick.
+			m.firstStream = index + 1
+			break // The others would probably wait for the same back end. They are still due at the next tick.
 		}
 	}
-	return first
+	return firstErr
 }
 
 // isDiskLow asks about one topic, since all share a disk. It prefers a declared stream, which is sure to have one.
