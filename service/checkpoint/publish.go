@@ -41,7 +41,7 @@ type Publisher struct {
 
 	// unpublished has the name of each stream whose last checkpoint did not reach the store.
 	unpublished sync.Map
-	// applied maps each stream's name to the sum of its offsets, as last seen.
+	// applied maps each stream's name to its partitions' offsets as last seen. A stored []int64 is never changed.
 	applied sync.Map
 	// publishing maps the name of each stream that has had groups to a *sync.Mutex, which orders what they publish.
 	publishing sync.Map
@@ -107,11 +107,7 @@ func (p *Publisher) storeLatest(ctx context.Context, name string, cp *database.C
 func (p *Publisher) store(ctx context.Context, name string, cp *database.Checkpoint) error {
 	progress := progressOf(cp)
 	p.noteApplied(name, progress)
-	offsets := make([]int64, len(progress.Partitions))
-	for i, partition := range progress.Partitions {
-		offsets[i] = partition.Offset
-	}
-	p.queue.Mirror(p.catalog.Topic(name), offsets)
+	p.queue.Mirror(p.catalog.Topic(name), offsetsOf(progress))
 	return p.offsets.SetProgress(ctx, name, *progress)
 }
 
@@ -124,24 +120,32 @@ func progressOf(cp *database.Checkpoint) *offsetstore.Progress {
 	return progress
 }
 
-func (p *Publisher) noteApplied(name string, progress *offsetstore.Progress) {
-	var sum int64
-	for _, partition := range progress.Partitions {
-		sum += partition.Offset
+func offsetsOf(progress *offsetstore.Progress) []int64 {
+	offsets := make([]int64, len(progress.Partitions))
+	for i, partition := range progress.Partitions {
+		offsets[i] = partition.Offset
 	}
-	// Most calls are reads of depth that find nothing new, and Store allocates.
-	if last, known := p.Applied(name); !known || last != sum {
-		p.applied.Store(name, sum)
+	return offsets
+}
+
+// noteApplied remembers a stream's offsets for Applied.
+func (p *Publisher) noteApplied(name string, progress *offsetstore.Progress) {
+	// Most calls are reads of depth that find nothing new, and storing allocates.
+	last, known := p.Applied(name)
+	sameOffset := func(offset int64, partition offsetstore.Partition) bool { return offset == partition.Offset }
+	if !known || !slices.EqualFunc(last, progress.Partitions, sameOffset) {
+		p.applied.Store(name, offsetsOf(progress))
 	}
 }
 
-// Applied returns the sum of a stream's offsets as this server last saw them, without I/O.
-func (p *Publisher) Applied(name string) (sum int64, known bool) {
+// Applied returns the offsets of a stream's partitions as this server last saw them, without I/O.
+// The caller must not change them.
+func (p *Publisher) Applied(name string) (offsets []int64, known bool) {
 	value, known := p.applied.Load(name)
 	if !known {
-		return 0, false
+		return nil, false
 	}
-	return value.(int64), true
+	return value.([]int64), true
 }
 
 // PublishFailure shows a stream as failing. To have that outlast the offset store, use Locker.RecordFailure.

@@ -77,12 +77,17 @@ func (l *depthLimiter) admit(ctx context.Context, stream *catalog.Stream, ends *
 
 // estimate returns a stream's depth without I/O. If the applied offsets are not known, it counts them as 0.
 func (l *depthLimiter) estimate(stream *catalog.Stream, ends *logEnds) (depth int64, known bool) {
-	var queued int64
-	for p := range ends.highs {
-		queued += ends.highs[p].Load()
-	}
 	applied, known := l.publisher.Applied(stream.Name)
-	return queued - applied, known
+	for p := range ends.highs {
+		records := ends.highs[p].Load()
+		if p < len(applied) {
+			records -= applied[p]
+		}
+		// The end of a partition that only other servers append to is out of date, and may be below its
+		// applied offset. That must not cancel out the backlog of another partition.
+		depth += max(records, 0)
+	}
+	return depth, known
 }
 
 // refresh reads both ends of the backlog again. Another server may have updated, and a topic

@@ -1,6 +1,7 @@
 package intake_test
 
 import (
+	"fmt"
 	"testing"
 	"testing/synctest"
 
@@ -85,5 +86,20 @@ func TestAnAdmittedWriteOnlyAppends(t *testing.T) {
 			server.Write("t", addOne)
 		}
 		assert.Equal(t, before, q.describes.Load())
+	})
+}
+
+func TestTheLimitIsNotRaisedByWhatOtherPartitionsHaveApplied(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		in := servicetest.New(t)
+		other := in.Start()
+		other.Declare("t", limitedToThree+`, "partitions": 8`)
+		for key := range 20 {
+			other.Write("t", fmt.Sprintf(`{"k": "key %d", "n": 1}`, key))
+			other.Update("t")
+		}
+
+		// This server only ever appends to the partition of one key.
+		fill(t, in.Start())
 	})
 }

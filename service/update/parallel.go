@@ -125,8 +125,11 @@ func (r *run) planGroups(ctx context.Context) []*group {
 		records += end
 	}
 	applied, _ := r.u.publisher.Applied(r.name)
-	if log.Err != nil || r.groupsWorth(records-applied) < 2 {
-		return nil // A small update has cost no round trip.
+	for _, offset := range applied {
+		records -= offset
+	}
+	if log.Err != nil || r.groupsWorth(records) < 2 {
+		return nil // This estimate spares a small update the round trip for the checkpoint.
 	}
 
 	entry, err := r.u.db.Entry(ctx, r.name)
