@@ -4,6 +4,7 @@
 //     transaction, table.go resolves a table against the database, and repair.go handles a changed schema.
 //   - shared.go has what is particular to a shared stream, which tables join and leave. names.go keeps each
 //     name to one stream or table, and limited.go says what a token that is limited to some may not declare.
+//     start.go says where a joining table starts, and foreign.go checks a topic that is someone else's.
 //   - withdraw.go ends a declaration, and purges what mergeq keeps of the stream.
 //   - seek.go moves its offsets, pause.go stops its updates, and trim.go removes applied records.
 //   - rejects.go retries and discards its rejects, and dedup.go and milestone.go expire its dedup entries.
@@ -60,8 +61,8 @@ func New(config Config) *Service {
 	}
 }
 
-// verifyAll is checkpoint.DescribeVerified for paused partitions too, which an update leaves alone. It also gives
-// the checkpoint an entry for each of the log's partitions. The log is valid even if the error is a gap.
+// verifyAll is checkpoint.DescribeVerified, but checks the paused partitions too. It also gives the checkpoint an entry
+// for each of the log's partitions. The log is valid even if the error is a gap.
 func (s *Service) verifyAll(ctx context.Context, stream *catalog.Stream, cp *database.Checkpoint) (checkpoint.Log, error) {
 	resumed := checkpoint.Resumed(*cp)
 	log, err := checkpoint.DescribeVerified(ctx, s.queue, stream, &resumed)

@@ -53,14 +53,17 @@ func planChange(ctx context.Context, tx *database.Tx, options DeclareOptions, pl
 		return nil, err
 	}
 	if !stored.Withdrawn {
-		if c.previous, err = catalog.Bind(&c.stored); err != nil {
+		c.previous, err = catalog.Bind(&c.stored)
+		if err != nil {
 			return nil, err
 		}
 	}
-	if c.next, err = catalog.Bind(&c.resolved); err != nil {
+	c.next, err = catalog.Bind(&c.resolved)
+	if err != nil {
 		return nil, err
 	}
-	if c.resolved.PartitionType, err = c.partitionType(); err != nil {
+	c.resolved.PartitionType, err = c.partitionType()
+	if err != nil {
 		return nil, err
 	}
 	if c.changesID() && hasApplied(&tx.Checkpoint) && !options.Force {
@@ -71,7 +74,8 @@ func planChange(ctx context.Context, tx *database.Tx, options DeclareOptions, pl
 	return c, nil
 }
 
-// hasApplied reports whether a stream may have applied a write. Records with their producers' times do not move Newest.
+// hasApplied reports whether a stream may have applied a write. Checkpoint.Newest alone cannot tell, since records that
+// carry their producers' times do not move it.
 func hasApplied(cp *database.Checkpoint) bool {
 	hasLast := func(at database.PartitionCheckpoint) bool { return at.Last != nil }
 	return !cp.Newest.IsZero() || slices.ContainsFunc(cp.Partitions, hasLast)
@@ -101,7 +105,8 @@ func (c *change) orderMatters() bool {
 
 // readsAlike reports whether every queued write keeps its meaning.
 func (c *change) readsAlike() bool {
-	// A table that joins may lengthen the window in force. That is no reason to pass the backlog before it has joined.
+	// The declared windows are compared, and not those in force. A table that joins may lengthen the one in force, and
+	// that is no reason to apply the backlog before it has joined.
 	sameWindow := c.stored.Settings().DedupWindow == c.resolved.Settings().DedupWindow
 	return sameWindow && c.previous.ReadsAlike(c.next)
 }
@@ -123,7 +128,8 @@ func (c *change) affectsBacklog() bool {
 		// No update can apply this backlog, and a table that joins will read it by the id that accepted it.
 		return !slices.Equal(c.previous.ID, c.next.ID)
 	}
-	// With force, even the same definition overrules records that no update can read.
+	// A stream may be failing at a record whose definition is unknown. Declaring with force has that record read under
+	// the new definition, even if the definition has not changed.
 	overrules := c.options.Force && c.failing
 	return c.goesDirect() || !c.readsAlike() || c.schemaErr() != nil || overrules
 }
@@ -193,6 +199,7 @@ func (c *change) adjustCheckpoint(cp *database.Checkpoint, prepared *preparation
 		cp.Failure = database.Failure{}
 	}
 	if cp.Shared && hasApplied(cp) && !slices.Equal(c.stored.Settings().ID, c.resolved.Settings().ID) {
+		// A later fill must know which records were deduplicated under the former id.
 		for p := range cp.Partitions {
 			at := &cp.Partitions[p]
 			at.IDSince = database.PlaceRange{To: at.Place()}.EndOffset()

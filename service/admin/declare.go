@@ -21,9 +21,9 @@ type DeclareOptions struct {
 	Force bool
 	// Limited is set for a caller who may reach only some tables, and so may open no more of a target.
 	Limited bool
-	// Routine is set when no one has looked at the table, as at a start. If a schema change has stopped
-	// the table, and the definition was written for the old schema or does not fit the queued writes,
-	// Declare returns that error and changes nothing.
+	// Routine is set for a declaration that no operator is watching, such as one from the configuration at a start. If
+	// a schema change has stopped the table, and the definition was written for the old schema or does not fit the
+	// queued writes, Declare then returns the schema's error and changes nothing.
 	Routine bool
 }
 
@@ -120,8 +120,8 @@ func (r tableRequest) planOwn(ctx context.Context, tx *database.Tx, c *change) (
 type survey struct {
 	// shape has the spellings of the target's columns. It is nil if there was nothing to survey.
 	shape *table.Shape
-	// objection is why the rows do not fit the definition, or nil.
-	objection error
+	// unfitErr is why the rows do not fit the definition, or nil.
+	unfitErr error
 }
 
 // surveyTarget reads the target's rows. That can take long, so it is done before any transaction.
@@ -137,8 +137,8 @@ func (s *Service) surveyTarget(ctx context.Context, definition table.Definition,
 		}
 	}
 	shape, err := s.db.Survey(ctx, definition, merger.Rules)
-	if _, objects := errors.AsType[*table.DefinitionError](err); objects {
-		return survey{shape: shape, objection: err}, nil
+	if _, unfit := errors.AsType[*table.DefinitionError](err); unfit {
+		return survey{shape: shape, unfitErr: err}, nil
 	}
 	return survey{shape: shape}, err
 }
@@ -167,7 +167,7 @@ type preparation struct {
 	log *checkpoint.Log
 	// starts is where to begin in each partition of a foreign topic.
 	starts []int64
-	// seeks is Checkpoint.Seeks from just before that. A purge raises it when it deletes the topic.
+	// seeks is Checkpoint.Seeks from just before the topic was made. A purge raises it when it deletes the topic.
 	seeks int64
 	// drained is set once an update of the backlog has been tried.
 	drained bool
@@ -232,10 +232,13 @@ func (s *Service) applyBacklog(ctx context.Context, c *change) (complete bool, e
 		return report.Complete, err
 	}
 	depth, err := s.depthOf(ctx, c.entry, &c.stored)
-	if err != nil || depth == 0 {
-		return err == nil, err
+	if err != nil {
+		return false, err
 	}
-	return false, errors.New("the stream has no table yet")
+	if depth > 0 {
+		return false, errors.New("the stream has no table yet")
+	}
+	return true, nil
 }
 
 var errBacklogWaits = errors.New("a partition is paused, or they wait for another table's window or another producer's transaction")
@@ -260,8 +263,8 @@ func (s *Service) afterChange(ctx context.Context, c *change) (*catalog.Stream, 
 		s.publisher.ClearFailure(ctx, stream.Name)
 	}
 	if c.goesDirect() && c.orderMatters() && !c.options.Force {
-		// Other servers go on queueing until they notice. Once those writes are applied too, direct
-		// ones can pass none, even if the queue then fails. A failure here shows in the table's depth.
+		// Other servers go on queueing until they notice the new mode. Applying those writes now means that no direct
+		// write can overtake them, even if the queue then fails. A failure here shows in the table's depth.
 		if ctxtime.Sleep(ctx, catalog.NoticePeriod) == nil {
 			_, _ = s.updater.Update(ctx, stream.Name, update.Options{})
 		}

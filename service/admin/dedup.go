@@ -44,8 +44,9 @@ func expiresBefore(stream *catalog.Stream, oldest time.Time) time.Time {
 	return oldest.Add(-window).Add(-min(window, clockSlack))
 }
 
-// sealRuns keeps ids and keys until they are a window older than the start
-// of the log, so that a replay or a fill finds the duplicates that the first reading did.
+// sealRuns merges a stream's runs of ids and idempotency keys, and removes those that have expired. They are kept until
+// they are a window older than the start of the log, so that a replay or a fill finds the same duplicates as the first
+// reading.
 func (s *Service) sealRuns(ctx context.Context, stream *catalog.Stream, cp *database.Checkpoint) error {
 	runs, err := s.db.DedupRuns(ctx, stream.Name)
 	if err != nil {
@@ -109,9 +110,12 @@ func (s *Service) ownHorizon(ctx context.Context, stream *catalog.Stream, cp *da
 	return expiresBefore(stream, start), err
 }
 
-// foreignHorizon returns the Sealer's horizon for a topic that others write to. A record there may have its producer's time,
-// so the log's start is dated by position: the server notes where the log ends, and waits until it starts there.
-// It keeps one such note at a time, so entries stay for up to twice the topic's retention, and a few windows.
+// foreignHorizon returns the Sealer's horizon for a topic that others write to. A record there may carry its producer's
+// time, which cannot be trusted. So the server notes where the log ends, with the time on its own clock. Once retention
+// has removed all before those ends, every record in the log is newer than that time.
+//
+// The checkpoint holds one such note at a time, so entries stay for up to twice the topic's retention, and a few
+// windows.
 func (s *Service) foreignHorizon(ctx context.Context, stream *catalog.Stream, cp *database.Checkpoint, runs []database.DedupRun) (time.Time, error) {
 	now := time.Now().UTC() // This comes first, so that whatever follows the ends was appended after it.
 	log, err := checkpoint.Describe(ctx, s.queue, stream.Topic)
@@ -140,21 +144,16 @@ func (s *Service) foreignHorizon(ctx context.Context, stream *catalog.Stream, cp
 	return expiresBefore(stream, start), nil
 }
 
-// nextLogAge returns what is known of a log's age now that it has been described again, and whether that is news.
+// nextLogAge returns what is known of a log's age now that it has been described again, and whether that has changed.
 func nextLogAge(age database.LogAge, log *checkpoint.Log, now time.Time) (next database.LogAge, changed bool) {
-	next = database.LogAge{Since: age.SeenAt, SeenAt: now}
-	for _, marks := range log.Partitions {
-		next.Ends = append(next.Ends, marks.High)
-	}
-	for p, end := range age.Ends {
-		if p >= len(log.Partitions) || log.Partitions[p].High < end {
-			next.Since = age.Since // The log has been cut or replaced, so the ends say nothing of it.
-			return next, true
-		}
+	next = database.LogAge{Since: age.SeenAt, SeenAt: now, Ends: highWatermarks(log)}
+	if !reachesEnds(log, age.Ends) {
+		next.Since = age.Since // The log has been cut or replaced, so the ends say nothing of it.
+		return next, true
 	}
 	for p, end := range age.Ends {
 		if log.Partitions[p].Low < end {
-			return age, false
+			return age, false // The log still holds a record from before the ends were noted.
 		}
 	}
 	return next, true
@@ -193,8 +192,8 @@ func (s *Service) expirePage(ctx context.Context, name string) (removed int64, e
 	return removed, err
 }
 
-// oldestFrom returns a time that no record from some offsets on is older than. That is
-// the time of the newest record applied, unless some partition has an earlier one at its offset.
+// oldestFrom returns a lower bound on the append times of the records from some offsets on. That is the time of the
+// newest record applied, unless some partition has an earlier record at its offset.
 func oldestFrom(ctx context.Context, log *checkpoint.Log, cp *database.Checkpoint, offset func(partition int) int64) (time.Time, error) {
 	// A partition with no such record keeps the zero time.
 	starts := make([]time.Time, len(log.Partitions))

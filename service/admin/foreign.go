@@ -19,7 +19,8 @@ import (
 // prepareForeign stands in for making the topic of a new stream that reads someone else's.
 func (s *Service) prepareForeign(ctx context.Context, c *change, prepared *preparation) error {
 	topic := c.resolved.Stream.Topic
-	log, err := checkpoint.Describe(ctx, s.queue, topic)
+	// A topic that can never be read is refused as such, whether or not it could be described.
+	log, describeErr := checkpoint.Describe(ctx, s.queue, topic)
 	if !log.Foreign {
 		return table.Unfit(`the topic %q is of this namespace, whose topics only mergeq may use: `+
 			`leave out "topic", or add tables to the stream that has it`, topic)
@@ -27,19 +28,20 @@ func (s *Service) prepareForeign(ctx context.Context, c *change, prepared *prepa
 	if _, err := s.queue.KeepsProducerTimes(ctx, topic); errors.Is(err, errors.ErrUnsupported) {
 		return table.Unfit(`"topic" needs Kafka, and this server has the embedded queue: start it with --kafka`)
 	}
-	if errors.Is(err, queue.ErrNoTopic) {
+	if errors.Is(describeErr, queue.ErrNoTopic) {
 		return table.Unfit("the topic %q does not exist, and mergeq never creates another team's: check its name, or have it created", topic)
 	}
-	if err != nil {
-		return err
+	if describeErr != nil {
+		return describeErr
 	}
 
 	// A stream that was only withdrawn goes on from its checkpoint.
 	if c.entry.Checkpoint.LogID == "" {
-		prepared.starts, err = resolveTopicStart(ctx, &log, string(c.resolved.Stream.Start))
+		starts, err := resolveTopicStart(ctx, &log, string(c.resolved.Stream.Start))
 		if err != nil {
 			return err
 		}
+		prepared.starts = starts
 	}
 	prepared.log = &log
 	prepared.seeks = c.seeks
@@ -56,12 +58,8 @@ func resolveTopicStart(ctx context.Context, log *checkpoint.Log, text string) ([
 	if at, isTime := start.Time(); isTime && at.After(time.Now()) {
 		return nil, badStart(`that time has not come yet: use "latest" to begin with the next record`)
 	}
-	all, err := checkpoint.SelectPartitions(nil, len(log.Partitions))
-	if err != nil {
-		return nil, err
-	}
 	// Nothing is stored yet, so "stored" is where the log begins.
-	offsets, err := log.ResolveAll(ctx, start, all, func(p int) int64 { return log.Partitions[p].Low })
+	offsets, err := log.ResolveAll(ctx, start, log.AllPartitions(), func(p int) int64 { return log.Partitions[p].Low })
 	if err != nil {
 		return nil, err
 	}

@@ -41,7 +41,7 @@ func checkNoWider(stored *database.Declaration, definition *table.Definition, ta
 		ops = table.AllowedOps(len(key) > 0)
 	}
 	if definition.Stream != "" {
-		ops = ops[:1] // A fed table is bound with only the first.
+		ops = ops[:1] // A fed table has one operation, which is the first in the list.
 	}
 	for _, op := range ops {
 		// A merge can do all that an update or an insert can.

@@ -8,7 +8,6 @@ package admin
 import (
 	"context"
 	"errors"
-	"slices"
 	"time"
 
 	"mergeq/database"
@@ -54,10 +53,7 @@ func (s *Service) ExpireByMilestone(ctx context.Context, stream *catalog.Stream)
 
 // setMilestone notes the ends of a log that was described just after now.
 func (s *Service) setMilestone(ctx context.Context, stream *catalog.Stream, log *checkpoint.Log, now time.Time) error {
-	next := database.Milestone{LogID: log.ID, At: now}
-	for _, marks := range log.Partitions {
-		next.Ends = append(next.Ends, marks.High)
-	}
+	next := database.Milestone{LogID: log.ID, At: now, Ends: highWatermarks(log)}
 	// This may replace another server's milestone, which is harmless since both are true.
 	return s.locker.TransactOn(ctx, stream.Name, func(_ context.Context, tx *database.Tx, _ *catalog.Stream) error {
 		tx.Checkpoint.Milestone = next
@@ -67,12 +63,26 @@ func (s *Service) setMilestone(ctx context.Context, stream *catalog.Stream, log 
 
 // isInLog is false if there is no milestone yet, or if the log has been cut or replaced since.
 func isInLog(milestone database.Milestone, log *checkpoint.Log) bool {
-	for p, end := range milestone.Ends {
+	return milestone.LogID == log.ID && !milestone.At.IsZero() && reachesEnds(log, milestone.Ends)
+}
+
+// highWatermarks returns where each of a log's partitions ends.
+func highWatermarks(log *checkpoint.Log) []int64 {
+	var ends []int64
+	for _, marks := range log.Partitions {
+		ends = append(ends, marks.High)
+	}
+	return ends
+}
+
+// reachesEnds reports whether each of a log's partitions is still as long as highWatermarks once found it.
+func reachesEnds(log *checkpoint.Log, ends []int64) bool {
+	for p, end := range ends {
 		if p >= len(log.Partitions) || log.Partitions[p].High < end {
 			return false
 		}
 	}
-	return milestone.LogID == log.ID && !milestone.At.IsZero()
+	return true
 }
 
 // hasPassed reports whether all the records before a milestone have been applied, and no fill needs any.
@@ -98,7 +108,8 @@ type expiry struct {
 	*Service
 	stream    *catalog.Stream
 	milestone database.Milestone
-	before    time.Time
+	// before is the time before which entries have expired.
+	before time.Time
 }
 
 func (e expiry) run(ctx context.Context, log *checkpoint.Log) error {
@@ -144,7 +155,10 @@ func (e expiry) sweepIDs(ctx context.Context, log *checkpoint.Log) error {
 		return err
 	}
 	sealer := e.newSealer(e.stream, e.transact)
-	sealer.Horizon = slices.MinFunc([]time.Time{e.before, time.Now().Add(-sweepInterval)}, time.Time.Compare)
+	sealer.Horizon = time.Now().Add(-sweepInterval)
+	if e.before.Before(sealer.Horizon) {
+		sealer.Horizon = e.before
+	}
 	return sealer.Sweep(ctx, func(ctx context.Context, spans []queue.Span, visit func(queue.Record) error) error {
 		return e.queue.Read(ctx, log.Topic, withinLog(spans, log), visit)
 	})
@@ -157,11 +171,8 @@ func withinLog(spans []queue.Span, log *checkpoint.Log) []queue.Span {
 		if span.Partition >= len(log.Partitions) {
 			continue
 		}
-		marks := log.Partitions[span.Partition]
-		span.From = max(span.From, marks.Low)
-		span.To = min(span.To, marks.Stable)
-		if span.From < span.To {
-			within = append(within, span)
+		if held := log.Clamp(span); held.From < held.To {
+			within = append(within, held)
 		}
 	}
 	return within

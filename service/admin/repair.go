@@ -19,7 +19,7 @@ func (s *Service) allowRepair(ctx context.Context, c *change) error {
 		return nil
 	}
 	if c.options.Routine {
-		// Asking for force would keep the server from starting, and so from being given it.
+		// A server that fails to start cannot be asked to force the change, so this is reported as the schema's error.
 		return fmt.Errorf("%w, and the new definition does not fit the queued writes: %s", c.schemaErr(), err.Error())
 	}
 	return needsForce(c, err)

@@ -15,8 +15,8 @@ import (
 	"mergeq/table"
 )
 
-// MaxTables is how many tables one stream may feed. Each batch stores them all in one transaction.
-const MaxTables = 32
+// maxTables is how many tables one stream may feed. Each batch stores them all in one transaction.
+const maxTables = 32
 
 // planStream resolves a change to a shared stream's own fields.
 func (c *change) planStream(definition *table.StreamDefinition) error {
@@ -34,7 +34,8 @@ func (c *change) planStream(definition *table.StreamDefinition) error {
 			return err
 		}
 		var err error
-		if definition, err = keepDefaultWindow(&c.stored, *definition); err != nil {
+		definition, err = keepDefaultWindow(&c.stored, *definition)
+		if err != nil {
 			return err
 		}
 	}
@@ -55,8 +56,8 @@ func keepDefaultWindow(stored *database.Declaration, next table.StreamDefinition
 	return &next, nil
 }
 
-// partitionType returns the type that the changed stream is to remember. It refuses another than the
-// stream has had, under which the same value could go to another partition, and a copy have another id.
+// partitionType returns the type of the partition_by value that the stream is to remember. It refuses to change that
+// type: the same value could then go to another partition, and a copy of a write could get another id.
 func (c *change) partitionType() (table.PartitionType, error) {
 	var none table.PartitionType
 	stored, next := c.stored.PartitionType, c.next.PartitionType()
@@ -92,8 +93,8 @@ func (r tableRequest) planFed(ctx context.Context, tx *database.Tx, c *change) e
 	}
 	name := r.definition.Name
 	others := withoutTable(c.stored.Tables, name)
-	if len(others) >= MaxTables {
-		return table.Unfit("the stream %q feeds %d tables, which is the most: withdraw one, or use another stream", tx.Name, MaxTables)
+	if len(others) >= maxTables {
+		return table.Unfit("the stream %q feeds %d tables, which is the most: withdraw one, or use another stream", tx.Name, maxTables)
 	}
 
 	var err error
@@ -153,7 +154,8 @@ func (s *Service) join(ctx context.Context, tx *database.Tx, c *change) error {
 	if err != nil {
 		return err
 	}
-	if err := s.startTable(ctx, tx, stream, joiner{table: c.table.next, newTarget: c.table.newTarget, force: c.options.Force}); err != nil {
+	joining := joiner{table: c.table.next, newTarget: c.table.newTarget, force: c.options.Force}
+	if err := s.startTable(ctx, tx, stream, joining); err != nil {
 		return err
 	}
 	return erasePredecessor(ctx, tx, c.table)
@@ -166,10 +168,15 @@ func erasePredecessor(ctx context.Context, tx *database.Tx, c *tableChange) erro
 		return nil
 	}
 	resumes, err := resumesRows(ctx, tx, c)
-	for done := resumes; !done && err == nil; {
-		done, err = tx.EraseTable(ctx, c.next.Name, erasePage)
+	if err != nil || resumes {
+		return err
 	}
-	return err
+	for {
+		done, err := tx.EraseTable(ctx, c.next.Name, erasePage)
+		if err != nil || done {
+			return err
+		}
+	}
 }
 
 // resumesRows reports whether a withdrawn table is joining again with the rows that it had.
@@ -200,25 +207,34 @@ func (s *Service) leave(ctx context.Context, streamName, name string, force bool
 // purgeFed withdraws a table from a shared stream, and erases what is the table's alone in the
 // stream's ledger, a page in each transaction. The last one frees the name, so no new table can meet the rest.
 func (s *Service) purgeFed(ctx context.Context, streamName, name string, force bool) error {
-	err := s.leave(ctx, streamName, name, force)
-	for done := false; !done && err == nil; {
-		err = s.alterFed(ctx, streamName, name, func(ctx context.Context, tx *database.Tx, declaration *database.Declaration) (err error) {
+	if err := s.leave(ctx, streamName, name, force); err != nil {
+		return err
+	}
+	done := false
+	for !done {
+		err := s.alterFed(ctx, streamName, name, func(ctx context.Context, tx *database.Tx, declaration *database.Declaration) (err error) {
 			if !declaration.Withdrawn {
 				return errDeclaredAgain
 			}
 			done, err = tx.EraseTable(ctx, name, erasePage)
-			declaration.Purged = declaration.Purged || done
+			if done {
+				declaration.Purged = true
+			}
 			return err
 		})
+		if err != nil {
+			return err
+		}
 	}
-	return err
+	return nil
 }
 
 // alterFed runs a transaction on a stream, and stores the changes that fn makes to the declaration of a table that it feeds or fed.
 func (s *Service) alterFed(
 	ctx context.Context, streamName, name string, fn func(context.Context, *database.Tx, *database.Declaration) error,
 ) error {
-	// The stream of a table that has left already may be gone, and its name be anything's, so alter's checks do not apply.
+	// Service.alter's checks do not apply. If the table has left already, its stream may have been purged, and the
+	// stream's name been given to something else.
 	return s.transactOnEntry(ctx, streamName, func(ctx context.Context, tx *database.Tx, _ database.Declaration) error {
 		entry, err := tx.LockName(ctx, name)
 		if err != nil {

@@ -36,29 +36,7 @@ func (s *Service) startTable(ctx context.Context, tx *database.Tx, stream *catal
 		return err
 	}
 
-	fills := false
-	forgetTable(cp, j.table.Name)
-	for p, place := range starts {
-		at := &cp.Partitions[p]
-		if !cp.Shared {
-			at.Skip(database.PlaceRange{To: at.Place()}) // Without a table the stream has applied nothing, and claimed no id.
-		}
-		joined := database.TableCheckpoint{Start: place, Fill: database.PlaceRange{To: at.Place()}, Joined: cp.Serial}
-		if at.Offset < at.ReplayTo {
-			// The other tables have had what a replay has still to bring, so this one must get it even if a seek ends the replay.
-			joined.LeftToReplay = database.PlaceRange{From: place, To: database.Place{Offset: at.ReplayTo}}
-		}
-		joined = joined.FillFrom(place, database.FirstArrival)
-		if joined == (database.TableCheckpoint{}) {
-			continue
-		}
-		if at.Tables == nil {
-			at.Tables = map[string]database.TableCheckpoint{}
-		}
-		at.Tables[j.table.Name] = joined
-		fills = fills || !joined.Fill.Empty()
-	}
-	cp.Shared = true
+	needsFill := setStarts(cp, j.table.Name, starts)
 
 	switch {
 	case j.force:
@@ -71,16 +49,46 @@ func (s *Service) startTable(ctx context.Context, tx *database.Tx, stream *catal
 		return fault.New(fault.NeedsForce,
 			`the stream's "id" has changed since it applied some of those writes, so a fill would not find the duplicates that `+
 				`the other tables did: choose a "start" after that change, or fill the table anyway with force=true`)
-	case !fills:
+	case !needsFill:
 		return nil
 	}
-	// This comes first, since force overrides both checks, and counting twice is the greater harm.
+	// One force=true overrides both of these checks, so the refusal shows the greater harm first: counting twice.
 	if !j.newTarget {
 		if err := checkEmpty(ctx, tx, j.table); err != nil {
 			return err
 		}
 	}
 	return s.checkUncompacted(ctx, stream)
+}
+
+// setStarts gives a joining table its start in each partition, and reports whether any is behind the stream.
+func setStarts(cp *database.Checkpoint, name string, starts []database.Place) (needsFill bool) {
+	forgetTable(cp, name)
+	for p, place := range starts {
+		at := &cp.Partitions[p]
+		if !cp.Shared {
+			at.Skip(database.PlaceRange{To: at.Place()}) // Without a table the stream has applied nothing, and claimed no id.
+		}
+		joined := database.TableCheckpoint{Start: place, Fill: database.PlaceRange{To: at.Place()}, Joined: cp.Serial}
+		if at.Offset < at.ReplayTo {
+			// The stream is in the middle of a replay. The other tables have already had the records that are still to
+			// be replayed, so this table must get them even if a seek ends the replay early.
+			joined.LeftToReplay = database.PlaceRange{From: place, To: database.Place{Offset: at.ReplayTo}}
+		}
+		joined = joined.FillFrom(place, database.FirstArrival)
+		if joined == (database.TableCheckpoint{}) {
+			continue // The table gets the whole partition, and so needs no entry.
+		}
+		if at.Tables == nil {
+			at.Tables = map[string]database.TableCheckpoint{}
+		}
+		at.Tables[name] = joined
+		if !joined.Fill.Empty() {
+			needsFill = true
+		}
+	}
+	cp.Shared = true
+	return needsFill
 }
 
 // checkUncompacted refuses to fill from a topic that may have lost some of the records that the other tables got.
@@ -116,11 +124,7 @@ func (s *Service) resolveStart(
 	if err != nil {
 		return nil, err
 	}
-	all, err := checkpoint.SelectPartitions(nil, len(log.Partitions))
-	if err != nil {
-		return nil, err
-	}
-	offsets, err := log.ResolveAll(ctx, start, all, cp.Offset)
+	offsets, err := log.ResolveAll(ctx, start, log.AllPartitions(), cp.Offset)
 	if err != nil {
 		return nil, err
 	}
@@ -180,41 +184,4 @@ func forgetTable(cp *database.Checkpoint, name string) {
 	for _, at := range cp.Partitions {
 		delete(at.Tables, name)
 	}
-}
-
-// ExpireSettledRejects removes what a shared stream keeps for fills of records that have left its log.
-func (s *Service) ExpireSettledRejects(ctx context.Context, stream *catalog.Stream) error {
-	if stream.Shared == nil {
-		return nil
-	}
-	more, err := s.db.HasSettled(ctx, stream.Name)
-	for more && err == nil {
-		err = s.locker.TransactOn(ctx, stream.Name, func(ctx context.Context, tx *database.Tx, stream *catalog.Stream) error {
-			log, err := checkpoint.DescribeChecked(ctx, s.queue, stream, &tx.Checkpoint)
-			if err != nil {
-				return err
-			}
-			starts := make([]int64, len(log.Partitions))
-			for p, marks := range log.Partitions {
-				starts[p] = marks.Low
-			}
-			more, err = forgetRecords(ctx, tx, starts)
-			return err
-		})
-	}
-	return err
-}
-
-// forgetRecords removes up to expiryPage settled rejects from before each partition's start, and reports whether more may be left.
-func forgetRecords(ctx context.Context, tx *database.Tx, starts []int64) (more bool, err error) {
-	left := int64(expiryPage)
-	for p, start := range starts {
-		tx.Checkpoint.Partitions[p].Unskip(database.PlaceRange{To: database.Place{Offset: start}})
-		removed, err := tx.ExpireSettled(ctx, p, start, int(left))
-		if err != nil {
-			return false, err
-		}
-		left -= removed
-	}
-	return left == 0, nil
 }

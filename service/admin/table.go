@@ -57,7 +57,7 @@ func planTable(ctx context.Context, tx *database.Tx, stored database.Declaration
 	if err := c.bindNext(); err != nil {
 		return nil, err
 	}
-	// Records whose target is gone go to the new one, as the catalog has it.
+	// If the old target is gone, the queued writes go to the new one. catalog.Revisions reads them by the same rule.
 	if c.backlogShape == nil || c.backlogShape.QuotedName == c.resolved.Shape.QuotedName {
 		c.backlogShape = c.resolved.Shape
 	}
@@ -144,7 +144,7 @@ func checkBeforeCreating(d *table.Definition) error {
 	}
 	isMissing := func(name string) bool { return shape.Field(name) == nil }
 	if len(shape.Fields) == 0 || slices.ContainsFunc(d.Key, isMissing) {
-		return nil // As above.
+		return nil // CreateTable reports this too.
 	}
 	_, err := merger.Bind(*d, shape)
 	return err
@@ -167,8 +167,8 @@ func (c *tableChange) bindNext() error {
 	c.next = next
 	c.resolved.Definition = next.Definition
 
-	if c.survey.objection != nil && !c.isRoutineRepeat() {
-		return c.survey.objection
+	if c.survey.unfitErr != nil && !c.isRoutineRepeat() {
+		return c.survey.unfitErr
 	}
 	if c.options.Limited && hasTarget(&c.stored, shape) {
 		return cmp.Or(

@@ -52,11 +52,7 @@ func (s *Service) Trim(ctx context.Context, name string, before checkpoint.Posit
 func planTrim(
 	ctx context.Context, log *checkpoint.Log, cp *database.Checkpoint, before checkpoint.Position,
 ) (client.TrimResult, error) {
-	all, err := checkpoint.SelectPartitions(nil, len(log.Partitions))
-	if err != nil {
-		return client.TrimResult{}, err
-	}
-	ends, err := log.ResolveAll(ctx, before, all, cp.Offset)
+	ends, err := log.ResolveAll(ctx, before, log.AllPartitions(), cp.Offset)
 	if err != nil {
 		return client.TrimResult{}, err
 	}

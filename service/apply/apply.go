@@ -60,14 +60,15 @@ func Run(ctx context.Context, db Database, job Job) (Result, error) {
 // A Job is some records to apply to a stream's tables.
 type Job struct {
 	Router *table.Router
-	// RouterFor, if set, returns the router that a record is read under, which may have earlier definitions
-	// of Router's tables. It is called from one goroutine at a time, which is not Run's.
+	// RouterFor, if set, returns the router that a record is read under, which may have earlier definitions of Router's
+	// tables. It is called from one goroutine at a time, which is not Run's.
 	RouterFor func(context.Context, *queue.Record) (*table.Router, error)
 	// Receives, if set, reports whether a table gets the write at a position. The faults that a table finds
 	// in the other writes do not count. It is called from several goroutines at once.
 	Receives func(t *table.Table, at Position) bool
-	// Retried, if set, makes the job an operator's retry, which closed periods let through. The source's
-	// record at offset i then holds the write of Retried[i], and Receives is asked about that reject's position.
+	// Retried, if set, makes the job an operator's retry of rejects, whose writes may enter closed periods. The
+	// source's record at offset i then holds the write of Retried[i], and Receives is asked about that reject's
+	// position.
 	Retried []database.Reject
 
 	Source Source
@@ -115,7 +116,7 @@ func Records(records []queue.Record) Source {
 // A Result is what a job did. After an error only Attempted is set.
 type Result struct {
 	Counts
-	// Rejects holds the first MaxListedRejects of those that were stored, or fewer if they are large.
+	// Rejects holds the first maxListedRejects of those that were stored, or fewer if they are large.
 	Rejects []database.Reject
 	// Last holds the last record that was applied from each partition, in whole or in part.
 	Last map[int]Applied

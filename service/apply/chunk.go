@@ -40,7 +40,8 @@ type write struct {
 	matched bool
 	// otherRow is set if Job.OnlyKey or a fill leaves the write out.
 	otherRow bool
-	// hadEffect is set once a table has folded the write and not ignored it. See turnTaker.storeStep.
+	// hadEffect is set once some table has folded the write and not ignored it. A write to several tables counts as
+	// ignored only if it had an effect on none.
 	hadEffect bool
 }
 
@@ -91,8 +92,8 @@ func (c *chunk) release() {
 	chunkPool.Put(c)
 }
 
-// workingBytes estimates the memory that it takes to fetch, decode and merge chunks like this
-// one. A record is held by the queue's client and by the job, and so is the one after it.
+// workingBytes estimates the memory that it takes to fetch, decode and merge chunks like this one. The largest record
+// counts four times: the queue's client and the job each hold a copy of it, and of the record after it.
 func (c *chunk) workingBytes() int {
 	return 4*c.recordBytes + (maxDecoders+documentFactor)*c.bytes
 }

@@ -22,7 +22,8 @@ type groupDecoder struct {
 	chunkWrites, chunkBytes int
 }
 
-// decodeGroup stops short only if ctx ends, which the reader sees for itself.
+// decodeGroup sends a group's chunks, and then closes its channel. It stops early only if ctx ends, which
+// chunkReader.next checks for itself.
 func decodeGroup(ctx context.Context, job *Job, g *group) {
 	defer close(g.chunks)
 	first := g.records[0].router
@@ -120,7 +121,8 @@ func (d *groupDecoder) decodeWrites(ctx context.Context, r *record) error {
 // decodeWrite adds a record's next write, valid or not. It fails at the record's end, and where that is malformed.
 func (d *groupDecoder) decodeWrite(r *record, index int) error {
 	c := d.chunk
-	// A write is large, so it is decoded where it lies. What follows a chunk's writes is always zero.
+	// The write struct is large, so it is decoded in place and not copied. The spare capacity of c.writes is always
+	// zeroed.
 	c.writes = slices.Grow(c.writes, 1)
 	w := &c.writes[:len(c.writes)+1][len(c.writes)]
 	if err := d.decoder.Next(&w.RoutedWrite, c.memory); err != nil {

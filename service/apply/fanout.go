@@ -133,6 +133,7 @@ func (f *fanOut) add(ctx context.Context, writes []*write) (int, error) {
 			return i, f.flush(ctx)
 		}
 	}
+	// The next portion may be twice this one. After one that ended early, it may be no more than that.
 	if len(writes) < offered {
 		f.limit = firstPortion
 	}

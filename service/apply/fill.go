@@ -30,7 +30,7 @@ func RunFill(ctx context.Context, db Database, job Job, fill *Fill) (Result, err
 	source := job.Source
 	job.Source = func(ctx context.Context, visit func(queue.Record) error) error {
 		return source(ctx, func(r queue.Record) error {
-			r.Sequence = 0
+			r.Sequence = 0 // The source has left out the copies that sequence numbers show.
 			// A record with a reject was no duplicate. If its key was reused, the outcomes say which writes a retry applied.
 			if fill.hasOutcomeIn(&r) {
 				r.IdempotencyKey = ""
@@ -47,6 +47,8 @@ func (f *Fill) outcomesFrom(at database.Place) []database.Outcome {
 	return f.Outcomes[i:]
 }
 
+// hasOutcomeIn reports whether the stream rejected any write of a record. The time
+// tells that record from one that had its offset before the log was cut.
 func (f *Fill) hasOutcomeIn(r *queue.Record) bool {
 	for _, o := range f.outcomesFrom(database.Place{Offset: r.Offset}) {
 		if o.Offset != r.Offset {
@@ -76,7 +78,8 @@ func (d *groupDecoder) routeFilled(w *write) {
 	fill := d.job.fill
 	at := database.Place{Offset: w.record.Offset, Index: w.index}
 	outcome := fill.outcomeOf(w, at)
-	if !fill.Writes.Contains(at) || (outcome != nil && outcome.Correction == "") {
+	neverApplied := outcome != nil && outcome.Correction == ""
+	if !fill.Writes.Contains(at) || neverApplied {
 		*w = write{record: w.record, index: w.index, otherRow: true}
 		return
 	}
@@ -89,6 +92,7 @@ func (d *groupDecoder) routeFilled(w *write) {
 	}
 }
 
+// decodeCorrection replaces a write with the one that a retry applied in its place.
 func (d *groupDecoder) decodeCorrection(w *write, text string) {
 	decoder := w.record.router.NewDecoder()
 	defer decoder.Release()
@@ -108,15 +112,13 @@ func ReceiversAt(cp *database.Checkpoint) func(*table.Table, Position) bool {
 		for _, t := range partitions[p].Tables {
 			if partitions[p].Place().Before(t.Start) {
 				return func(t *table.Table, at Position) bool {
-					return partitions[at.Partition].Tables[t.Name].Takes(at.place())
+					return partitions[at.Partition].Tables[t.Name].Takes(at.Place())
 				}
 			}
 		}
 	}
 	return nil
 }
-
-func (p Position) place() database.Place { return database.Place{Offset: p.Offset, Index: p.Index} }
 
 // noteStoredTwice lists the record of a duplicate, if only its sequence number shows that it is one. A fill may
 // start after the first copy, so it cannot find those again. The dedup entries show it the other duplicates.

@@ -142,7 +142,7 @@ func (b *rowBuffer) loadPortion(ctx context.Context, writes []*write) (portion, 
 	writes = writes[:len(b.rows)]
 	b.writeCount += len(writes)
 
-	// The database is asked these two only once in a transaction.
+	// These two calls are cheap, since a transaction caches the database's answers.
 	b.hidesRows, err = b.db.hidesRows(ctx, b.table)
 	if err != nil {
 		return portion{}, err

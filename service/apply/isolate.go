@@ -259,12 +259,12 @@ func (r *replayWriter) blame(ctx context.Context, w *write, err error) error {
 	return nil
 }
 
-// A bisection sizes the steps through some writes, a few of which fail. A step that fails
-// is halved, so a write is blamed only when it fails alone, after all those before it.
+// A bisection chooses how many writes to try in each step, when a few of them will fail. A step that fails is halved,
+// so a write is blamed only when it fails alone, after all those before it have been dealt with.
 type bisection struct {
-	// stride is the step while no write is under suspicion.
+	// stride is the size of a step while no failure is being narrowed down.
 	stride int
-	// suspects is how many of the next writes failed together.
+	// suspects is how many of the next writes are known to fail together, or 0.
 	suspects int
 	// clean is how many writes have passed since the last one was blamed.
 	clean int
@@ -287,7 +287,8 @@ func (b *bisection) passed(n int) {
 	}
 	b.suspects -= n
 	if b.suspects == 0 {
-		// These writes failed only together, and so may the next. Going back to long steps would be quadratic.
+		// These writes failed together, and yet each half passed. The next may well do the same, and going back to long
+		// steps each time would take quadratic time.
 		*b = bisection{stride: b.clean/2 + 2}
 	}
 }

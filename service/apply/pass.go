@@ -86,8 +86,8 @@ func newPass(db Database, job *Job, clock *clock, strategy strategy) *pass {
 	return p
 }
 
-// again returns a pass that starts over after p was refused. Unless the job cannot be split,
-// it takes no more writes than p attempted, so that those after them are merged as usual.
+// again returns a pass that starts over after the database refused p. Unless the job cannot be split, it takes no more
+// writes than p attempted. The later writes are left to the next job, which merges them on the fast path.
 func (p *pass) again(strategy strategy) *pass {
 	next := newPass(p.db, p.job, p.clock, strategy)
 	next.attemptedBefore = p.attempted
@@ -219,7 +219,7 @@ func (p *pass) applyWrites(ctx context.Context, c *chunk, end int) (int, error) 
 		if p.outOfRoom() {
 			return c.indexOf(left[0]), nil
 		}
-		if p.memoryFull() {
+		if p.memoryFull() { // Only a job with StoreWhenFull gets here with its memory full.
 			if err := p.storeRowsAndRejects(ctx); err != nil {
 				return 0, err
 			}
@@ -261,7 +261,7 @@ func (p *pass) notePositions(c *chunk, end int) {
 		w := &c.writes[i]
 		r := w.record
 		if i+1 < end && c.writes[i+1].record.Partition == r.Partition {
-			continue
+			continue // Only the last of a partition's consecutive writes matters.
 		}
 		last, ok := p.last[r.Partition]
 		if !ok || last.Offset != r.Offset { // A record of many chunks is hashed only once.
@@ -277,7 +277,8 @@ func (p *pass) notePositions(c *chunk, end int) {
 
 // makeRoom stores what has filled the memory between two chunks, unless the pass is about to end anyway.
 func (p *pass) makeRoom(ctx context.Context) error {
-	// Storing ids and keys early costs little, since they do not repeat as rows do. So they never end a pass.
+	// Rows are worth keeping in memory, since later writes merge into them. Ids and keys are not, so they are stored
+	// early, and never end a pass.
 	keyBytes := p.dedup.bytes()
 	if keyBytes > p.job.Budget.keyBytes() && keyBytes+p.heldBytes() >= p.job.Budget.Bytes {
 		if err := p.dedup.flush(ctx); err != nil {

@@ -28,7 +28,8 @@ const (
 	recordOverhead = 64
 )
 
-// A group is some consecutive records that one goroutine decodes.
+// A group is some consecutive records that one goroutine decodes. It has nothing to do with the groups of partitions in
+// package update.
 type group struct {
 	records []record
 	bytes   int

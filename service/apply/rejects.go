@@ -16,8 +16,8 @@ import (
 )
 
 const (
-	// MaxListedRejects is how many of a request's rejects an answer lists.
-	MaxListedRejects = 1000
+	// maxListedRejects is how many of a request's rejects an answer lists.
+	maxListedRejects = 1000
 	// DirectOffset is the offset of a record that bypassed the queue.
 	DirectOffset = -1
 	// rejectOverhead is the memory of a reject besides its texts. Most of it is the row that stores the reject.
@@ -66,7 +66,8 @@ func (o *outcome) include(other *outcome) {
 	o.rejectBytes += other.rejectBytes
 }
 
-// takeRejects removes the rejects, and returns them in the order of the log. The stages find them in another.
+// takeRejects removes the rejects, and returns them in the order of the log, which is not the order that the stages
+// found them in.
 func (o *outcome) takeRejects() []database.Reject {
 	rejects := o.rejects
 	o.rejects = nil
@@ -85,7 +86,7 @@ type rejectList struct {
 
 func (l *rejectList) add(rejects []database.Reject) {
 	for _, reject := range rejects {
-		if len(l.rejects) == MaxListedRejects || l.bytes >= database.RejectPageBytes {
+		if len(l.rejects) == maxListedRejects || l.bytes >= database.RejectPageBytes {
 			return
 		}
 		l.rejects = append(l.rejects, reject)
@@ -93,12 +94,27 @@ func (l *rejectList) add(rejects []database.Reject) {
 	}
 }
 
-// RequestRejects returns the first rejects of a request's record that has been applied, and how many it has.
-// If the record was dropped as a duplicate, they are those of the copy that came first.
-// Only the record's place, idempotency key and, for a direct one, time are used.
-func RequestRejects(ctx context.Context, view *database.View, cache *dedup.Cache, r *queue.Record) ([]database.Reject, int64, error) {
+// RequestRejects returns the first rejects of a request that has been applied, and how many it has in all.
+// Of its records, only the places, the idempotency key and, for a direct request, the time are used.
+func RequestRejects(
+	ctx context.Context, view *database.View, cache *dedup.Cache, records []queue.Record,
+) (first []database.Reject, total int64, err error) {
+	var list rejectList
+	for i := range records {
+		rejects, count, err := recordRejects(ctx, view, cache, &records[i])
+		if err != nil {
+			return nil, 0, err
+		}
+		list.add(rejects)
+		total += count
+	}
+	return list.rejects, total, nil
+}
+
+// recordRejects is RequestRejects for one record. If that was dropped as a duplicate, they are those of its first copy.
+func recordRejects(ctx context.Context, view *database.View, cache *dedup.Cache, r *queue.Record) ([]database.Reject, int64, error) {
 	own := dedup.Position{Partition: int32(r.Partition), Offset: r.Offset, Micros: r.Time.UnixMicro()}
-	rejects, total, err := view.RejectsOf(ctx, originOf(view, own), MaxListedRejects)
+	rejects, total, err := view.RejectsOf(ctx, originOf(view, own), maxListedRejects)
 	if err != nil {
 		return nil, 0, err
 	}
@@ -115,7 +131,7 @@ func firstCopyRejects(ctx context.Context, view *database.View, cache *dedup.Cac
 	if err != nil || !found {
 		return nil, 0, err
 	}
-	rejects, total, err := view.RejectsOf(ctx, originOf(view, first), MaxListedRejects)
+	rejects, total, err := view.RejectsOf(ctx, originOf(view, first), maxListedRejects)
 	if err != nil {
 		return nil, 0, err
 	}

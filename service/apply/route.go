@@ -3,7 +3,10 @@ package apply
 // Routing decides which tables get a write, and whether any of them finds it invalid. It needs only the
 // write and its position, so the decoders do it.
 
-import "mergeq/table"
+import (
+	"mergeq/database"
+	"mergeq/table"
+)
 
 // A Position is a write's place in the log.
 type Position struct {
@@ -13,12 +16,15 @@ type Position struct {
 	Index int
 }
 
-// IsRetry reports whether the job is an operator's retry of rejects.
-func (j *Job) IsRetry() bool { return j.Retried != nil }
+// Place returns the position without its partition.
+func (p Position) Place() database.Place { return database.Place{Offset: p.Offset, Index: p.Index} }
+
+// isRetry reports whether the job is an operator's retry of rejects.
+func (j *Job) isRetry() bool { return j.Retried != nil }
 
 // positionOf returns where a write was queued.
 func (j *Job) positionOf(w *write) Position {
-	if j.IsRetry() {
+	if j.isRetry() {
 		reject := &j.Retried[w.record.Offset]
 		return Position{Partition: reject.Partition, Offset: reject.Offset, Index: reject.Index + w.index}
 	}
@@ -40,7 +46,7 @@ func (j *Job) tablesOf(router *table.Router) (indexes []int) {
 
 // route takes a write away from the tables that do not get it, and makes it invalid if one of the others has a fault.
 func (j *Job) route(w *write) {
-	w.otherRow = j.OnlyKey != ""
+	w.otherRow = j.OnlyKey != "" // It stays set unless the loop finds that key.
 	for i := range w.Writes {
 		t, part := w.record.router.Tables[i], &w.Writes[i]
 		if j.Receives != nil && part.Matched() && !j.Receives(t, j.positionOf(w)) {
@@ -57,7 +63,9 @@ func (j *Job) route(w *write) {
 	if w.invalid != nil {
 		return
 	}
-	if fault := w.Fault(); fault != nil && (!fault.Closed || !j.IsRetry()) {
-		w.invalid = fault
+	fault := w.Fault()
+	if fault != nil && fault.Closed && j.isRetry() {
+		return // An operator's retry may enter a closed period.
 	}
+	w.invalid = fault
 }

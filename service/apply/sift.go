@@ -24,9 +24,11 @@ type Sifted struct {
 	Appended time.Time
 }
 
-// Sift passes the writes that a job would fold to visit, a chunk at a time. They are valid until visit returns.
-// Ids and idempotency keys are claimed in a session, which can go on to the next job. The Result has only Last, or
-// after an error Attempted. If that is 0, the session is unchanged and visit was not called.
+// Sift passes the writes that a job would fold to visit, a chunk at a time. They are valid until visit returns. Ids and
+// idempotency keys are claimed in the caller's session, which can be used for the next job too.
+//
+// On success only Result.Last is set. After an error only Result.Attempted is, and if that is 0, the session is
+// unchanged and visit was not called.
 func Sift(ctx context.Context, collator Collator, claims *dedup.Session, job Job, visit func([]Sifted) error) (Result, error) {
 	ctx, clock := newClock(ctx, Budget{})
 	defer clock.stop()

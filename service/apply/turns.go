@@ -66,7 +66,9 @@ func (t *turnTaker) stepLength(writes []*write) int {
 			}
 		}
 		for _, index := range t.tables {
-			written[index] = written[index] || w.Writes[index].Matched()
+			if w.Writes[index].Matched() {
+				written[index] = true
+			}
 		}
 	}
 	return len(writes)
@@ -136,7 +138,8 @@ func (t *turnTaker) takeTurn(ctx context.Context, index int, writes []*write, st
 		}
 		if len(t.tables) > 1 && len(turn.outcome.rejects) > 0 {
 			// The other tables may have taken the write already, so it is narrowed down as the database's refusals are.
-			return &tableRefusal{Refusal: &database.Refusal{Fault: database.OwnValues, Reason: turn.outcome.rejects[0].Error}, index: index}
+			refusal := &database.Refusal{Fault: database.OwnValues, Reason: turn.outcome.rejects[0].Error}
+			return &tableRefusal{Refusal: refusal, index: index}
 		}
 		return buffer.flush(ctx)
 	}

@@ -9,12 +9,12 @@ import (
 const (
 	// RefreshInterval is how often each server calls Refresh.
 	RefreshInterval = time.Second
-	// NoticePeriod is when every server that can reach the database knows of a change.
+	// NoticePeriod is how long it takes until every server that can reach the database knows of a change.
 	NoticePeriod = 2 * RefreshInterval
 )
 
-// Refresh picks up what other servers have declared. It also goes back with a restored database.
-// A definition that cannot be read is an error, and does not keep the others out.
+// Refresh picks up what other servers have declared. If the database has been restored from a backup, the cache goes
+// back to the earlier definitions. A definition that cannot be read is an error, and does not keep the others out.
 func (c *Catalog) Refresh(ctx context.Context) error {
 	// Any declaration changes the sum of the generations, so one number says whether to read them all.
 	changes, cachedSum := c.state()
@@ -62,8 +62,8 @@ func (c *Catalog) state() (changes, sumOfGenerations int64) {
 	return c.changes, sumOfGenerations
 }
 
-// replaceAll replaces the whole cache, if that has had no more than so many changes.
-// Otherwise it may hold something later than what the caller read, and the next Refresh tries again.
+// replaceAll replaces the whole cache, unless that has changed since the caller got changes from Changes. The cache may
+// then hold something later than what the caller read, so it is left for the next Refresh.
 func (c *Catalog) replaceAll(changes int64, streams map[string]*Stream, generations map[string]int64) {
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -11,7 +11,8 @@ import (
 	"mergeq/table"
 )
 
-// An Unreadable is a record whose revision the database does not know, or can no longer hold writes of.
+// An Unreadable is the error for a record that cannot be read under the definition that accepted it. Either the
+// database does not know that revision, or its schema no longer fits that definition.
 type Unreadable struct {
 	Partition int
 	Offset    int64

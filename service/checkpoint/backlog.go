@@ -54,6 +54,7 @@ func (b Backlog) Read(ctx context.Context, visit func(queue.Record) error) error
 	}
 	err := b.Log.Queue.Read(ctx, b.Log.Topic, spans, func(r queue.Record) error {
 		applied := r.Offset < b.Checkpoint.Offset(r.Partition)
+		// Only the first record that is read from a partition is compared with its mark.
 		mark := expected[r.Partition]
 		expected[r.Partition] = nil
 		if mark != nil && b.Log.Foreign && r.Offset > mark.Offset {
@@ -63,7 +64,7 @@ func (b Backlog) Read(ctx context.Context, visit func(queue.Record) error) error
 		case mark != nil && !matches(r, mark):
 			return b.rewritten(r.Partition)
 		case mark == nil && applied:
-			return b.rewritten(r.Partition) // Only transaction markers were between that record and the offset.
+			return b.rewritten(r.Partition) // The offsets between the mark and the checkpoint held no record before.
 		case applied || r.Offset >= b.end(r.Partition):
 			return nil
 		default:
@@ -76,6 +77,7 @@ func (b Backlog) Read(ctx context.Context, visit func(queue.Record) error) error
 	if err != nil {
 		return err
 	}
+	// A mark that is left means that its partition gave no record at all.
 	for partition, mark := range expected {
 		if mark != nil && !b.Log.Foreign {
 			return b.rewritten(partition)

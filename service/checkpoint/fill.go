@@ -11,12 +11,14 @@ import (
 	"mergeq/queue"
 )
 
-// moveTables adjusts a partition of a shared stream to a move of its offset, before that is made.
+// moveTables updates the skipped ranges and the tables' starts and fills in a partition of a shared stream. It is
+// called just before the partition's offset is moved.
 func moveTables(at *database.PartitionCheckpoint, offset int64, marks queue.Watermarks) {
 	from := at.Place()
 	to := database.Place{Offset: offset}
 
-	// What lies before the furthest place that the stream has reached was applied then, or is skipped already.
+	// Only the writes past the furthest place that the stream has ever reached are newly skipped. Those before it were
+	// applied, or are listed as skipped already.
 	reached := laterOf(from, database.Place{Offset: at.ReplayTo})
 	if len(at.Skipped) > 0 {
 		reached = laterOf(reached, at.Skipped[len(at.Skipped)-1].To)
@@ -29,7 +31,9 @@ func moveTables(at *database.PartitionCheckpoint, offset int64, marks queue.Wate
 
 	for name, t := range at.Tables {
 		// A replay goes to every table that has begun, so a fill leaves those records to it.
-		if to.Before(t.Start) && (!from.Before(t.Start) || t.Start.Offset > marks.High) {
+		hasBegun := !from.Before(t.Start)
+		startWasCut := t.Start.Offset > marks.High
+		if to.Before(t.Start) && (hasBegun || startWasCut) {
 			t.Start = to
 		}
 		t = moveFill(t, at, to)
@@ -46,13 +50,13 @@ func moveFill(t database.TableCheckpoint, at *database.PartitionCheckpoint, to d
 	left.From = laterOf(left.From, at.Place())
 
 	switch {
-	case to.Before(t.Fill.To):
+	case to.Before(t.Fill.To): // The stream moves back into the fill.
 		if left.Empty() {
 			left.To = t.Fill.To
 		}
 		left.From = laterOf(to, t.Fill.From)
 		t.Fill.To = to
-	case !left.Empty() && left.From.Before(to):
+	case !left.Empty() && left.From.Before(to): // It moves forward over writes that were left to the replay.
 		if t.Fill.Empty() {
 			t.Fill.From = left.From
 			t.Verdict = at.Partial.Verdict

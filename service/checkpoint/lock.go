@@ -19,7 +19,7 @@ const (
 	MaxTransactions = 4
 	// MaxGroupTransactions is how many it runs besides on groups of partitions. The two leave some connections for reads.
 	MaxGroupTransactions = 8
-	// maxRetrying is how many of those may be further tries at a lock. The rest are kept for healthy streams.
+	// maxRetrying is how many of MaxTransactions may be retries after meeting a lock. The rest are kept for healthy streams.
 	maxRetrying = 2
 )
 
@@ -45,8 +45,9 @@ type Locker struct {
 	slots, retrySlots, groupSlots *semaphore.Weighted
 
 	mu sync.Mutex
-	// turns lets one transaction of each stream wait for the database's lock, so that the others take no slot.
-	// A transaction on the whole stream takes all of a turn, and one on a group takes 1.
+	// turns has a semaphore for each stream. Only the transaction that holds it waits for the stream's lock in the
+	// database, so the others take up no slot. One on the whole stream acquires wholeTurn, and one on a group acquires
+	// 1.
 	turns map[string]*semaphore.Weighted
 }
 
@@ -122,7 +123,7 @@ func (l *Locker) BeginGroup(ctx context.Context, name string, partitions []int) 
 	return tx.Context(), tx, nil
 }
 
-// A share is so much of a semaphore.
+// A share is an amount to acquire from a semaphore.
 type share struct {
 	of     *semaphore.Weighted
 	weight int64

@@ -92,6 +92,23 @@ func (l *Log) Depth(cp *database.Checkpoint) (records int64) {
 	return records
 }
 
+// AllPartitions returns the number of each of the log's partitions.
+func (l *Log) AllPartitions() []int {
+	all := make([]int, len(l.Partitions))
+	for p := range all {
+		all[p] = p
+	}
+	return all
+}
+
+// Clamp cuts a span of one of the log's partitions to the records that the log holds. The result may be empty.
+func (l *Log) Clamp(span queue.Span) queue.Span {
+	marks := l.Partitions[span.Partition]
+	span.To = min(span.To, marks.Stable)
+	span.From = min(max(span.From, marks.Low), span.To)
+	return span
+}
+
 // Ends returns how far each partition can be read.
 func (l *Log) Ends() []int64 {
 	ends := make([]int64, len(l.Partitions))
@@ -101,8 +118,9 @@ func (l *Log) Ends() []int64 {
 	return ends
 }
 
-// TimeAt returns a time that the first record at or after an offset was not appended before, or zero if there is none.
-// That is the record's own time, unless only another program's clock vouches for it.
+// TimeAt returns a lower bound on the append time of the first record at or after an offset, or zero if there is no
+// record. That is the record's own time, or the Unix epoch if the record carries its producer's time, which cannot be
+// trusted.
 func (l *Log) TimeAt(ctx context.Context, partition int, offset int64) (time.Time, error) {
 	first, err := l.RecordAt(ctx, partition, offset)
 	if !first.HasTrustedTime() {

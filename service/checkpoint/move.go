@@ -18,7 +18,7 @@ func Move(ctx context.Context, log *Log, cp *database.Checkpoint, spans []queue.
 	}
 	replaced := cp.LogID != log.ID
 	cp.LogID = log.ID
-	cp.Partitions = cp.Partitions[:len(log.Partitions)]
+	cp.Partitions = cp.Partitions[:len(log.Partitions)] // A new topic may have fewer partitions.
 	cp.Seeks++
 	cp.Failure = database.Failure{}
 

@@ -83,7 +83,7 @@ func (p *Publisher) publishInOrder(ctx context.Context, name string, cp *databas
 // storeLatest stores a checkpoint's offsets. No lock is held, so that may overwrite the offsets
 // of a later commit. It therefore reads the checkpoint again, and stores that if it has moved.
 func (p *Publisher) storeLatest(ctx context.Context, name string, cp *database.Checkpoint) error {
-	const maxRounds = 3 // Those who keep committing will publish too.
+	const maxRounds = 3 // If commits keep coming, each of them publishes too.
 	for range maxRounds {
 		if err := p.store(ctx, name, cp); err != nil {
 			return err
@@ -160,7 +160,7 @@ func (p *Publisher) ClearFailure(ctx context.Context, name string) {
 
 func (p *Publisher) setFailure(ctx context.Context, name string, failure database.Failure) {
 	if err := p.offsets.SetFailure(ctx, name, offsetstore.Failure(failure)); err != nil {
-		p.log.Debug("status not posted", "table", name, "error", err)
+		p.log.Debug("failure not published", "table", name, "error", err)
 	}
 }
 

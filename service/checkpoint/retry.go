@@ -16,7 +16,8 @@ const (
 	// The pause between tries at a lock doubles from firstPause to longestPause. The application has the rows meanwhile.
 	firstPause   = 100 * time.Millisecond
 	longestPause = time.Second
-	// stuckAfter is longer than a batch, which may be the blocker when two tables share a target.
+	// stuckAfter is how long a lock may be in the way before the stream is shown as failing. It is longer than a batch,
+	// since another stream's batch may hold the lock when two tables share a target.
 	stuckAfter  = 6 * time.Second
 	giveUpAfter = 20 * time.Second
 	// maxConflicts is how often one transaction is run again after losing to another, as in a deadlock.

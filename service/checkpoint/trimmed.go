@@ -41,9 +41,9 @@ func (l *Log) CheckHeld(
 	}
 }
 
-// newestTrimmed returns a time that no trimmed record is later than, or zero if none is known.
-// It is exact if it is the last trimmed record's own. That is not on record after a trim that
-// crashed before its commit, or that Kafka's own tools or an earlier release made.
+// newestTrimmed returns an upper bound on the append times of a partition's trimmed records, or zero if none is known.
+// exact is set if it is the last trimmed record's own time. The checkpoint lacks that after a trim that crashed before
+// its commit, or that Kafka's own tools or an earlier release made.
 func (l *Log) newestTrimmed(cp *database.Checkpoint, partition int) (newest time.Time, exact bool) {
 	if cp.LogID != l.ID || partition >= len(cp.Partitions) {
 		return time.Time{}, false

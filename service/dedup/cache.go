@@ -124,7 +124,7 @@ func (c *Cache) drop(stream string, run int64) {
 	c.pool.Repay(size)
 }
 
-// keepOnly drops a stream's filters but for those of its live runs.
+// keepOnly drops all of a stream's filters except those of the live runs in a list.
 func (c *Cache) keepOnly(stream string, runs []database.DedupRun) {
 	if c == nil {
 		return

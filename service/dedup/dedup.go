@@ -89,7 +89,8 @@ type Claim struct {
 // copy needs an entry. It may append to stored and reorder it.
 func (c *Claim) decide(stored, pending []Entry, window time.Duration) (isNew bool) {
 	c.Verdict = database.FirstArrival
-	// A session reads nothing twice, so no pending entry is the copy's own.
+	// A copy that finds its own entry is the first, and is being replayed, filled or retried. Only a stored entry can
+	// be its own, since a session is shown each copy once.
 	if !c.Fresh && slices.ContainsFunc(stored, c.isOwn) {
 		return false
 	}
@@ -113,7 +114,8 @@ func (c *Claim) decide(stored, pending []Entry, window time.Duration) (isNew boo
 	return true
 }
 
-// contests reports whether an entry with the claim's hash is another partition's, and only one of the two can be the first.
+// contests reports whether an entry with the claim's hash is from another partition, and only one of the two can be the
+// first copy. The verdict then depends on the order in which the partitions are read.
 func (c *Claim) contests(e Entry) bool {
 	return e.Partition != c.Partition && (!c.IsKey || e.Digest != c.Digest)
 }

@@ -31,6 +31,7 @@ type probe struct {
 	page, claim int32
 }
 
+// A match is a stored entry with the hash of the claim at some index.
 type match struct {
 	Entry
 	claim int32
@@ -68,7 +69,9 @@ func (l *lookup) find(ctx context.Context, runs []database.DedupRun, hashes []Ha
 func (l *lookup) findInRuns(ctx context.Context, runs []database.DedupRun, hashes []Hash) error {
 	var hits []int32
 	for _, run := range runs {
-		if run.State != database.RunLive || run.Newest < l.from || (run.Oldest > l.to && !HasUntimed(run)) {
+		tooOld := run.Newest < l.from
+		tooNew := run.Oldest > l.to && !HasUntimed(run)
+		if run.State != database.RunLive || tooOld || tooNew {
 			continue
 		}
 		f, err := l.filterOf(ctx, run)
@@ -93,7 +96,8 @@ func (l *lookup) findInRuns(ctx context.Context, runs []database.DedupRun, hashe
 	return l.readProbes(ctx)
 }
 
-// filterOf returns a run's filter. It returns nil if the filter cannot be kept, and a page for each claim is less to read.
+// filterOf returns a run's filter. It returns nil if the cache has no room for the filter, and reading one page for
+// each claim is cheaper than reading the filter.
 func (l *lookup) filterOf(ctx context.Context, run database.DedupRun) (filter, error) {
 	const pageBytes = 4 << 10
 	if f := l.cache.get(l.stream, run.ID); f != nil {
@@ -110,6 +114,7 @@ func (l *lookup) filterOf(ctx context.Context, run database.DedupRun) (filter, e
 	return f, nil
 }
 
+// addProbes notes the page of a run that each of some claims would be on.
 func (l *lookup) addProbes(run database.DedupRun, claims []int32) {
 	start := len(l.probes)
 	for _, claim := range claims {
@@ -118,6 +123,7 @@ func (l *lookup) addProbes(run database.DedupRun, claims []int32) {
 	slices.SortFunc(l.probes[start:], func(a, b probe) int { return cmp.Compare(a.page, b.page) })
 }
 
+// readProbes reads each probed page once, and adds the matches on it to l.found.
 func (l *lookup) readProbes(ctx context.Context) error {
 	var pages []database.DedupPage
 	var starts []int // The probes of the ith page are l.probes[starts[i]:starts[i+1]].

@@ -25,6 +25,7 @@ type slot struct {
 	tag uint32
 }
 
+// home returns the slot at which the search for a hash begins.
 func (p *pending) home(h Hash) int {
 	home, _ := bits.Mul64(h.lo*p.seed, uint64(len(p.slots)))
 	return int(home)
@@ -52,6 +53,7 @@ func (p *pending) add(e Entry) {
 	p.link(len(p.entries) - 1)
 }
 
+// link puts the entry at an index in the first free slot from its home on.
 func (p *pending) link(index int) {
 	h := p.entries[index].Hash
 	i := p.home(h)

@@ -54,6 +54,7 @@ func (s sizes) chooseMerge(runs []database.DedupRun, from, to int) []database.De
 	}
 	slices.SortFunc(chosen, func(a, b database.DedupRun) int { return cmp.Compare(a.Entries, b.Entries) })
 	chosen = chosen[:min(len(chosen), 8*s.fanIn)]
+	// Drop the largest until the merged run is small enough, and at least twice the size of each input.
 	for len(chosen) > 0 {
 		total := countEntries(chosen)
 		if total <= s.largest && 2*chosen[len(chosen)-1].Entries <= total {
@@ -181,18 +182,20 @@ func loadFilter(ctx context.Context, reader Reader, run database.DedupRun) (filt
 	return loaded, nil
 }
 
-// loadRange appends the entries of some runs that belong on the pages [first, end) of a run of so many pages.
-func loadRange(ctx context.Context, reader Reader, entries []Entry, runs []database.DedupRun, first, end, of int) ([]Entry, error) {
+// loadRange appends the entries of some runs that belong on the pages [first, end) of a run of pageCount pages.
+func loadRange(
+	ctx context.Context, reader Reader, entries []Entry, runs []database.DedupRun, first, end, pageCount int,
+) ([]Entry, error) {
 	var pages []database.DedupPage
 	for _, run := range runs {
-		last := min(end*run.Pages/of, run.Pages-1)
-		for number := first * run.Pages / of; number <= last; number++ {
+		last := min(end*run.Pages/pageCount, run.Pages-1)
+		for number := first * run.Pages / pageCount; number <= last; number++ {
 			pages = append(pages, database.DedupPage{Run: run.ID, Number: number})
 		}
 	}
 	err := visitPages(ctx, reader, pages, func(_ int, onPage []Entry) {
 		for _, e := range onPage {
-			if page := scale(e.Hash, of); first <= page && page < end {
+			if page := scale(e.Hash, pageCount); first <= page && page < end {
 				entries = append(entries, e)
 			}
 		}

@@ -32,8 +32,9 @@ type Sealer struct {
 	ByWriteTime bool
 }
 
-// chooseSeal returns the runs that the Sealer should merge, or none. It leaves small
-// runs to the sessions, until there are so many that only those of groups can have added them.
+// chooseSeal returns the runs that the Sealer should merge, or none. Small runs are usually merged by the sessions
+// themselves. A group's session must not delete runs, so the Sealer steps in once there are twice as many as another
+// session would allow.
 func (s sizes) chooseSeal(runs []database.DedupRun) []database.DedupRun {
 	if inputs := s.chooseMerge(runs, s.small, s.sealed); len(inputs) > 0 {
 		return inputs
@@ -60,7 +61,7 @@ func (s *Sealer) Run(ctx context.Context) error {
 			err = s.delete(ctx, runs[garbage])
 		case len(inputs) == 0:
 			return nil
-		case merged:
+		case merged: // One merge for each call gives the other streams their turns.
 			s.Cache.noteSealDue(s.Stream)
 			return nil
 		default:
@@ -97,7 +98,7 @@ func (s *Sealer) isGarbage(run database.DedupRun) bool {
 		return run.Newest < s.Horizon.UnixMicro()
 	case database.RunBuilding:
 		return time.Since(time.UnixMicro(run.Touched)).Abs() > abandonedAfter
-	default:
+	default: // The run is retired.
 		return true
 	}
 }
@@ -117,7 +118,9 @@ func (s *Sealer) chooseInputs(runs []database.DedupRun) []database.DedupRun {
 	}
 	// On a quiet stream one run can span many windows, so it is rewritten once half of its span has expired.
 	for _, run := range runs {
-		if run.State == database.RunLive && run.Oldest/2+run.Newest/2 < s.Horizon.UnixMicro()-1 {
+		// Halving first cannot overflow, and may round the middle down by a microsecond.
+		middle := run.Oldest/2 + run.Newest/2
+		if run.State == database.RunLive && middle+1 < s.Horizon.UnixMicro() {
 			return []database.DedupRun{run}
 		}
 	}
@@ -171,8 +174,9 @@ func (s *Sealer) merge(ctx context.Context, inputs []database.DedupRun, hasExpir
 	step := s.Cache.sizes.stepPages
 	memory := s.Cache.pool.Reserve()
 	defer memory.Release()
-	// That is for one step's entries, and for the filter with its copy on the way to the database.
-	if err := memory.Await(ctx, BytesPerEntry*min(total, step*pageEntries)+2*total*filterBytesPerPage/pageEntries); err != nil {
+	stepBytes := BytesPerEntry * min(total, step*pageEntries)
+	filterBytes := 2 * total * filterBytesPerPage / pageEntries // The filter is copied on its way to the database.
+	if err := memory.Await(ctx, stepBytes+filterBytes); err != nil {
 		return err
 	}
 
@@ -212,9 +216,12 @@ func (s *Sealer) storeStep(ctx context.Context, ledger Ledger, b *runBuilder, in
 	if err != nil {
 		return err
 	}
-	isFirst := b.run.Pages == 0
-	if isFirst && slices.ContainsFunc(runs, isBuilding) || !isFirst && !slices.Contains(runs, b.run) {
-		return errOvertaken
+	isFirstStep := b.run.Pages == 0
+	if isFirstStep && slices.ContainsFunc(runs, isBuilding) {
+		return errOvertaken // Another server has begun a merge.
+	}
+	if !isFirstStep && !slices.Contains(runs, b.run) {
+		return errOvertaken // Another server has taken this run for abandoned, or the database was restored.
 	}
 	if err := b.addPages(ctx, ledger, entries, end); err != nil {
 		return err

@@ -55,8 +55,9 @@ type Session struct {
 // Bytes returns the memory of the claims that have not been stored.
 func (s *Session) Bytes() int { return BytesPerEntry * len(s.pending.entries) }
 
-// window returns the Window, or with CheckOnly one without end. The Window may have shrunk since the first
-// verdicts. But each first copy has its own entry, so a copy that finds only others' was a duplicate.
+// window returns the Window, or with CheckOnly an endless one, since the Window may have shrunk after the first
+// verdicts. That is right because every first copy has an entry of its own: a copy that finds only others' entries was
+// a duplicate.
 func (s *Session) window() time.Duration {
 	if s.CheckOnly {
 		return math.MaxInt64
@@ -90,13 +91,15 @@ func (s *Session) Claim(ctx context.Context, claims []Claim) error {
 		unstored = s.pending.appendMatches(unstored[:0], c.Hash)
 		if slices.ContainsFunc(unstored, c.contests) {
 			s.contested = true
-			// An update that overtook a read has taken this copy for the first, but the read has counted the other.
+			// An update that overtook this read has stored this copy as the first. But the read has already counted the
+			// other copy, so it ignores the stored entries in order not to count both.
 			if s.Ledger == nil && slices.ContainsFunc(stored, c.isOwn) {
 				stored = stored[:0]
 			}
 		}
 		c.added = 0
-		if c.decide(stored, unstored, s.window()) && !s.CheckOnly {
+		isNew := c.decide(stored, unstored, s.window())
+		if isNew && !s.CheckOnly {
 			s.pending.add(c.Entry)
 			c.added = int32(len(s.pending.entries))
 			s.Group.noteFirst(c)
@@ -196,6 +199,7 @@ func (s *Session) absorbSmallRuns(ctx context.Context, entries []Entry) ([]Entry
 	if len(small) == 0 || s.Group != nil {
 		return entries, nil
 	}
+	// The one page of a run of one page covers every hash, so this loads the small runs whole.
 	entries, err := loadRange(ctx, s.Ledger, entries, small, 0, 1, 1)
 	if err != nil {
 		return nil, err

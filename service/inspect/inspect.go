@@ -1,6 +1,6 @@
 // Package inspect answers the questions that change nothing.
 //
-//   - depth.go says how far each stream is behind its queue.
+//   - depth.go says how far each stream is behind its queue, and age.go how old its backlog is.
 //   - rows.go reads a table's rows, in pages that a cursor links (cursor.go), and rejects.go its rejects.
 //   - records.go reads a range of the log (range.go), and merged.go folds one into rows.
 //   - pending.go shows a row as it will be once its queued writes are applied. It observes the database and the

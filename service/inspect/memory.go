@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	// smallRead is how much a read may hold as part of its connection, so that it never waits for large ones.
+	// smallRead is how much a read may hold without a reservation, so that small reads never wait behind large ones.
 	smallRead = 16 << 10
 	// reserveStep is the unit in which a larger read reserves memory. No page is cut short before it has one.
 	reserveStep = 1 << 20

@@ -86,7 +86,7 @@ func (s *Service) receiversBeside(ctx context.Context, shown *catalog.Table) (fu
 		if t.Name == shown.Name || at.Partition >= len(partitions) {
 			return true
 		}
-		return partitions[at.Partition].Tables[t.Name].Takes(database.Place{Offset: at.Offset, Index: at.Index})
+		return partitions[at.Partition].Tables[t.Name].Takes(at.Place())
 	}, nil
 }
 
@@ -94,7 +94,7 @@ func (s *Service) receiversBeside(ctx context.Context, shown *catalog.Table) (fu
 func spanSource(log *checkpoint.Log, spans []queue.Span) apply.Source {
 	return func(ctx context.Context, visit func(queue.Record) error) error {
 		for _, span := range spans {
-			available := clampToLog(log, span)
+			available := log.Clamp(span)
 			if available.From == available.To {
 				continue
 			}

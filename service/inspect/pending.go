@@ -29,9 +29,11 @@ func (s *Service) Pending(ctx context.Context, name string, key []string, reserv
 	defer release()
 
 	read := &pendingRead{Service: s, name: name, keyParts: key, reservation: reservation}
-	defer read.describeAhead(ctx)()
+	stopDescribing := read.describeAhead(ctx)
+	defer stopDescribing()
 	// If the table is locked, the read waits here, where it holds up no other table.
-	if read.fresh, err = s.catalog.FreshTable(ctx, name); err != nil {
+	read.fresh, err = s.catalog.FreshTable(ctx, name)
+	if err != nil {
 		return Page{}, err
 	}
 	if err := s.slots.pending.Acquire(ctx, 1); err != nil {
@@ -63,7 +65,8 @@ type pendingRead struct {
 	keyParts    []string
 	reservation *mempool.Reservation
 
-	// fresh and ahead are the table and its log as the call began by reading them. Only the first observation uses them.
+	// fresh is the table as Pending first read it, and ahead delivers the log that describeAhead asked for. The first
+	// observation uses them up, and later ones ask again.
 	fresh *catalog.Table
 	ahead chan description
 }
@@ -116,8 +119,10 @@ func (r *pendingRead) foldTail(ctx context.Context, seen *observation) (*pending
 	}
 	defer t.release()
 	if t.contradicts(seen) {
-		// Another read may just have seen a later moment. None can while this one holds the tail.
-		if seen, err = r.observe(ctx); err != nil {
+		// Another read may have moved the tail past this observation while this one waited for it. No read can do so
+		// now, so a new observation settles whether the tail is really out of date.
+		seen, err = r.observe(ctx)
+		if err != nil {
 			return nil, err
 		}
 	}

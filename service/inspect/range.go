@@ -105,11 +105,3 @@ func (s *Service) checkUntrimmed(
 	}
 	return nil
 }
-
-// clampToLog cuts a span to the records that the log holds.
-func clampToLog(log *checkpoint.Log, span queue.Span) queue.Span {
-	marks := log.Partitions[span.Partition]
-	span.To = min(span.To, marks.Stable)
-	span.From = min(max(span.From, marks.Low), span.To)
-	return span
-}

@@ -80,7 +80,7 @@ func (r *recordReader) follow(ctx context.Context) error {
 // readAvailable reads what the log holds of the unread spans, one partition after another.
 func (r *recordReader) readAvailable(ctx context.Context) error {
 	for i, span := range r.unread {
-		available := clampToLog(&r.log, span)
+		available := r.log.Clamp(span)
 		if err := r.readSpan(ctx, available); err != nil {
 			return err
 		}

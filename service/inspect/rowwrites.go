@@ -39,8 +39,8 @@ type rowWrites struct {
 	listed bool
 }
 
-// A foldedRow is what a row's first writes made of a stored row. Merge rules need not
-// be associative, so it is good only for that very row, and that place of the checkpoint.
+// A foldedRow caches the result of folding a row's first writes onto a stored row. Merge rules need not be associative,
+// so it is valid only for that same stored row and the same checkpoint.
 type foldedRow struct {
 	stored, result *pendingStore
 	applied        places
@@ -152,14 +152,15 @@ func (r *rowWrites) portions(start int, applied places, key string, routers []*t
 			size += len(body)
 			body.body(&next, routers)
 			next.Key = key
-			if len(portion) > 0 && (len(portion) == portionWrites || size > portionBytes || next.Router != portion[0].Router) {
+			isFull := len(portion) == portionWrites || size > portionBytes
+			if len(portion) > 0 && (isFull || next.Router != portion[0].Router) {
 				if !yield(portion) {
 					return
 				}
 				portion = portion[:0]
 				size = 0
 			}
-			// The write trades places with the one that it replaces, whose cells are then reused.
+			// Append the write by swapping it with the spare element, whose cells the next write then reuses.
 			portion = slices.Grow(portion, 1)[:len(portion)+1]
 			portion[len(portion)-1], next = next, portion[len(portion)-1]
 		}

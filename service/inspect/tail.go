@@ -41,18 +41,21 @@ const (
 
 // A tail belongs to the read that has acquired it.
 type tail struct {
-	all   *tails
+	all *tails
+	// turn is held by the read that has the tail, and users counts that read and those that wait.
 	turn  *semaphore.Weighted
 	users int
-	idle  *time.Timer
-	// latest is the last to have begun of the descriptions that reads have brought.
+	// idle evicts the tail after tailIdleTime without a read.
+	idle *time.Timer
+	// latest is the newest description of the log that any read has brought.
 	latest description
 
 	// borrowed is the memory that the tail has from the pool.
 	borrowed int
 	// lastRead has the tables to follow, each with when it was last read.
 	lastRead map[string]time.Time
-	// fullUntil and fullDepth are set when the memory runs out.
+	// fullUntil and fullDepth are set when the backlog does not fit. The tail then stays empty until that time, or
+	// until the backlog is less than half that depth.
 	fullUntil time.Time
 	fullDepth int64
 
@@ -106,7 +109,8 @@ func basisOf(seen *observation) basis {
 	return basis{stream: seen.table.Stream, logID: seen.log.ID, seeks: seen.checkpoint.Seeks}
 }
 
-// contradicts reports whether an observation cannot be of a later moment of what the tail holds.
+// contradicts reports whether an observation disagrees with what the tail holds: it has another basis, its checkpoint
+// is before the tail's first writes, or its log lacks the tail's last ones.
 func (t *tail) contradicts(seen *observation) bool {
 	b := t.held
 	if b == nil {
@@ -127,31 +131,37 @@ func (b *heldBacklog) covers(seen *observation) bool {
 	return b.described >= seen.number && placesOf(&b.end).reach(placesOf(&seen.checkpoint))
 }
 
-// isOvertaken reports whether updates have gone so far past the end that it is less to read from their checkpoint.
+// isOvertaken reports whether updates have gone so far past the tail's end that starting again from their checkpoint
+// reads fewer records than catching up.
 func (b *heldBacklog) isOvertaken(seen *observation) bool {
 	applied, end := placesOf(&seen.checkpoint), placesOf(&b.end)
 	return applied.recordsPast(end) > end.recordsPast(applied)
 }
 
-// verdictsHold reports whether the copies that the tail took for the first are sure to be so after a checkpoint.
+// verdictsHold reports whether the tail's verdicts on duplicates are sure to match those of the updates that led to a
+// checkpoint.
 func (b *heldBacklog) verdictsHold(cp *database.Checkpoint) bool {
 	if b.claims.Bytes() == 0 {
 		return true
 	}
 	// A retried reject or a direct write can take an id or a key, and is not in the log.
-	if cp.LastRejectID-cp.Rejects != b.start.LastRejectID-b.start.Rejects {
+	if removedRejects(cp) != removedRejects(&b.start) {
 		return false
 	}
 	if !b.claims.Contested() && b.basis.stream.Mode != table.Direct {
 		return true
 	}
+	// Any commit may have taken another copy for the first, so the verdicts hold only if there has been none.
 	return cp.LastSuccess.Equal(b.start.LastSuccess) && cp.Serial == b.start.Serial && b.from.reach(placesOf(cp))
 }
 
+// removedRejects counts the rejects of a stream that have ever been retried or discarded.
+func removedRejects(cp *database.Checkpoint) int64 { return cp.LastRejectID - cp.Rejects }
+
 // catchUp makes the tail hold the observed table's writes, from the observed checkpoint to at least the log's end.
 func (t *tail) catchUp(ctx context.Context, r *pendingRead, seen *observation) error {
-	isPaused := time.Now().Before(t.fullUntil) && 2*seen.log.Depth(&seen.checkpoint) >= t.fullDepth
-	if isPaused || t.all.limit == 0 {
+	stillTooDeep := time.Now().Before(t.fullUntil) && 2*seen.log.Depth(&seen.checkpoint) >= t.fullDepth
+	if stillTooDeep || t.all.limit == 0 {
 		return errTailFull
 	}
 	t.fullUntil = time.Time{}
@@ -236,9 +246,11 @@ func (t *tail) readNew(ctx context.Context, r *pendingRead, seen *observation) e
 		return nil
 	}
 	if result.Attempted > 0 || mayBeOvertaken(err) {
-		t.clear()
+		t.clear() // It has taken in only part of the new records, or the log has changed under it.
 	}
-	if errors.Is(err, errTailFull) || fault.Is(err, fault.TooLarge) || (ctx.Err() != nil && result.Attempted > 0) {
+	tooLarge := errors.Is(err, errTailFull) || fault.Is(err, fault.TooLarge)
+	tooSlow := ctx.Err() != nil && result.Attempted > 0
+	if tooLarge || tooSlow {
 		t.fullUntil = time.Now().Add(fullPause)
 		t.fullDepth = seen.log.Depth(&seen.checkpoint)
 		return errTailFull
@@ -341,7 +353,8 @@ func (t *tail) takeHotRows(name string) iter.Seq[hotRow] {
 	}
 }
 
-// dropApplied frees what updates have passed. That goes through all the rows, so it waits until they have passed half.
+// dropApplied frees the writes that updates have applied. That visits every row, so it waits until they are more than
+// half of the tail.
 func (t *tail) dropApplied(applied places) {
 	b := t.held
 	if applied.recordsPast(b.from) <= placesOf(&b.end).recordsPast(applied) {

@@ -10,8 +10,8 @@ import (
 	"mergeq/table"
 )
 
-// A Converter rewrites one of a body's objects before it is checked. Its error is a *table.WriteError.
-// If it returns a text too, the error counts only if that text is refused.
+// A Converter rewrites one of a body's objects before it is checked. Its error is a *table.WriteError. It may return
+// both a text and an error, and the error is then reported only if the text turns out to be invalid.
 type Converter func(object []byte) ([]byte, error)
 
 // EachInvalid calls visit for each of a body's objects that Write would refuse, until visit returns false.
@@ -63,12 +63,12 @@ func (c *objectChecker) check(object []byte) error {
 	if c.convert == nil {
 		return c.decode(object)
 	}
-	converted, unconverted := c.convert(object)
+	converted, convertErr := c.convert(object)
 	if converted == nil {
-		return unconverted
+		return convertErr
 	}
 	if err := c.decode(converted); err != nil {
-		return cmp.Or(unconverted, err)
+		return cmp.Or(convertErr, err)
 	}
 	return nil
 }

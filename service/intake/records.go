@@ -22,7 +22,7 @@ const (
 	maxDecoded = 128 << 20
 	// checkMemory is what the requests that are being checked may hold together, beside their bodies and records.
 	checkMemory = 32 << 20
-	// A body of up to smallBody bytes is checked too quickly for its memory to add up with others'.
+	// smallBody is the largest body that is checked without a reservation. Such checks end too quickly to add up.
 	smallBody = 4 << 10
 	// maxCheckWait is how long a request waits for the memory to be checked in.
 	maxCheckWait = 5 * time.Second

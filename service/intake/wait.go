@@ -12,12 +12,8 @@ import (
 	"mergeq/service/update"
 )
 
-const (
-	// maxWait is when a request that waits is answered as queued instead.
-	maxWait = 30 * time.Second
-	// maxListedBytes ends the list of a request's rejects, whose writes may be large.
-	maxListedBytes = database.RejectPageBytes
-)
+// maxWait is when a request that waits is answered as queued instead.
+const maxWait = 30 * time.Second
 
 // applyDirect applies a request's records, which hold so many writes, without the queue.
 // It returns update.ErrMustQueue if they would pass a pause or earlier writes.
@@ -79,23 +75,8 @@ func appliedAll(report *update.Report, records []queue.Record) bool {
 // findRejects puts in a receipt the rejects of a request that has been applied. A request
 // that was sent again under its key gets those of its first arrival.
 func (s *Service) findRejects(ctx context.Context, stream *catalog.Stream, records []queue.Record, receipt *Receipt) error {
-	receipt.Rejected = 0
-	receipt.Rejects = nil
-	return s.db.Snapshot(ctx, stream.Name, func(ctx context.Context, view *database.View) error {
-		listedBytes := 0
-		for i := range records {
-			rejects, total, err := apply.RequestRejects(ctx, view, s.updater.DedupCache(), &records[i])
-			if err != nil {
-				return err
-			}
-			receipt.Rejected += total
-			for _, reject := range rejects {
-				if len(receipt.Rejects) < apply.MaxListedRejects && listedBytes < maxListedBytes {
-					receipt.Rejects = append(receipt.Rejects, reject)
-					listedBytes += reject.Size()
-				}
-			}
-		}
-		return nil
+	return s.db.Snapshot(ctx, stream.Name, func(ctx context.Context, view *database.View) (err error) {
+		receipt.Rejects, receipt.Rejected, err = apply.RequestRejects(ctx, view, s.updater.DedupCache(), records)
+		return err
 	})
 }

@@ -29,7 +29,7 @@ type Pool struct {
 	// lent is what caches have borrowed. It grows only under mu, while waiting is 0.
 	lent atomic.Int64
 	mu   sync.Mutex
-	// waiting counts the calls of Await, whose amounts must stay within reach.
+	// waiting counts the calls of Await. Nothing is lent meanwhile, or the pool could shrink below what they wait for.
 	waiting int
 	// reclaim is what OnShortage was given, or nil.
 	reclaim func()
@@ -56,8 +56,8 @@ func (p *Pool) Repay(bytes int) {
 	p.free.Release(int64(bytes))
 }
 
-// OnShortage names a function that has a cache Repay what it can without waiting. It is called for work that
-// would not fit in the pool even alone, on that work's goroutine. It must be set before the pool is used.
+// OnShortage sets a function that makes a cache Repay what it can, without waiting. It is called when some work needs
+// more than the pool has left after its loans, on that work's goroutine. It must be set before the pool is used.
 func (p *Pool) OnShortage(reclaim func()) { p.reclaim = reclaim }
 
 // makeRoom asks for borrowed memory back, if a reservation of so many bytes cannot do without it.

@@ -35,8 +35,8 @@ func Adopt(ctx context.Context, config Config) (Adoption, error) {
 	if err != nil {
 		return adoption, err
 	}
-	// One more beat keeps a copy of the queue as it was from passing for a half-done
-	// beat. If one is half done, a server of the new pair is beating already.
+	// The new state names the queue's former token as Previous, so an old copy of the queue would look like a half-done
+	// change. One more beat removes that token. If a beat is half done now, a server of the new pair is making it.
 	if !seen.halfDone() {
 		if err := s.write(ctx, seen, seen.successor(seen.db.ID, seen.db.Sites)); err != nil {
 			return adoption, err

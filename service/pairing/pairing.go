@@ -209,7 +209,7 @@ func (m *Monitor) poll(ctx context.Context) (action, error) {
 	default:
 		// The server becomes an owner only when the next poll shows that this change won.
 		m.setUndecided(permission{err: errUndecided})
-		m.beatNow = true // A second beat leaves no trace of the state that this change replaces.
+		m.beatNow = true // Until the next beat, a copy of the queue as it was would look like a half-done change.
 		return action, m.store.change(ctx, action, seen)
 	}
 }

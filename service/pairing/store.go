@@ -15,7 +15,7 @@ import (
 // maxReads bounds the attempts to read the queue while the database holds still.
 const maxReads = 5
 
-var errUnsteady = errors.New("the database's pairing changed during every look")
+var errUnsteady = errors.New("the database's pairing changed during every read")
 
 // A store reads and writes the state on both sides, as one site reaches them. It is safe for concurrent use.
 type store struct {

@@ -21,7 +21,8 @@ const (
 	autoTick = 50 * time.Millisecond
 	// depthInterval is how often a stream with at_depth is measured.
 	depthInterval = 250 * time.Millisecond
-	// helpWithin is how long after another server's claim this one may join its update. It allows for a wait for a batch.
+	// helpWithin is how long after another server's claim this one may help with its update. It is longer than a batch,
+	// which this server's own attempt at the claim may have had to wait for.
 	helpWithin = 10 * time.Second
 	// The pause after a failed update doubles from firstBackoff to maxBackoff.
 	firstBackoff = time.Second
@@ -39,12 +40,12 @@ type autoUpdater struct {
 	updater   *update.Updater
 	inspect   *inspect.Service
 
-	// streams are those that update automatically, as of so many changes to the catalog. Only tick uses the two.
+	// streams are those that update automatically, and changes is Catalog.Changes as of that list. Only tick uses them.
 	streams []*catalog.Stream
 	changes int64
 
 	running sync.WaitGroup
-	// mu guards timers, and each timer that is not running. One that is belongs to its goroutine.
+	// mu guards timers, and the fields of each timer that is not running. A running timer belongs to its goroutine.
 	mu     sync.Mutex
 	timers map[string]*timer
 }
@@ -58,7 +59,7 @@ func newAutoUpdater(config Config) *autoUpdater {
 
 // A timer is when this server next looks at one stream.
 type timer struct {
-	// generation is that of the declaration that set the timer. Another starts a new one.
+	// generation is that of the declaration that the timer was made for. A new declaration gets a new timer.
 	generation int64
 	// running is always guarded by autoUpdater.mu.
 	running bool
@@ -68,8 +69,8 @@ type timer struct {
 	backoff   time.Duration
 }
 
-// policyOf returns how a stream updates automatically, or nil. One that is withdrawn or in
-// direct mode has to pick up what other servers have queued.
+// policyOf returns how a stream updates automatically, or nil if it does not. A stream that is withdrawn or in direct
+// mode is updated every second, to apply what other servers have queued for it.
 func policyOf(stream *catalog.Stream) *table.AutoUpdate {
 	if stream.Withdrawn && stream.Foreign() {
 		return nil // No server queues there, and what the topic's own producers add is no longer wanted.
@@ -166,8 +167,7 @@ func (a *autoUpdater) updateIfNeeded(ctx context.Context, stream *catalog.Stream
 		}
 		return err
 	}
-	// Another server has just taken a turn that this one was due for too. A first claim only starts the interval.
-	lostTurn := !claimed && !t.lastClaim.IsZero() && !lastClaim.Equal(t.lastClaim) && time.Since(lastClaim).Abs() < helpWithin
+	lostTurn := !claimed && t.isRivalClaim(lastClaim)
 	t.lastClaim = lastClaim
 
 	options := update.Options{MaxRecords: policy.MaxRecords}
@@ -181,6 +181,12 @@ func (a *autoUpdater) updateIfNeeded(ctx context.Context, stream *catalog.Stream
 		a.updater.Help(ctx, stream.Name, options)
 	}
 	return err
+}
+
+// isRivalClaim reports whether a claim is a recent one that this server has not seen before, so that
+// another server's update is probably running. The first claim that a timer sees only starts its interval.
+func (t *timer) isRivalClaim(claim time.Time) bool {
+	return !t.lastClaim.IsZero() && !claim.Equal(t.lastClaim) && time.Since(claim).Abs() < helpWithin
 }
 
 // openPartitions returns the partitions that are neither paused nor outside their windows, and their depth.

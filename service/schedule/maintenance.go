@@ -17,7 +17,7 @@ import (
 
 const (
 	maintenanceTick = 2 * time.Second
-	// Each task comes round ten times in the period that it enforces, within these bounds.
+	// Each task runs ten times in the period that it enforces, at an interval within these bounds.
 	minTaskInterval = maintenanceTick
 	maxTaskInterval = 5 * time.Minute
 	// retryInterval is the longest wait after a task has failed.

@@ -35,7 +35,8 @@ func advance(cp *database.Checkpoint, planned []queue.Span, result *apply.Result
 	return spans
 }
 
-// noteTime leaves another producer's time out of Newest. Its clock may be far ahead, and would expire dedup entries early.
+// noteTime moves Checkpoint.Newest up to a record's time. It leaves out a time that another producer set, whose clock
+// may be far ahead and would make dedup entries expire early.
 func noteTime(cp *database.Checkpoint, last *apply.Applied) {
 	switch {
 	case last.Untimed:

@@ -13,7 +13,8 @@ import (
 // The zero batchSizer has no limit.
 type batchSizer struct {
 	batchLimits
-	// suspects is how many of the next writes have the obstacle among them.
+	// suspects is how many of the next writes were in the batch that failed. The limits grow only once those are
+	// applied.
 	suspects int
 }
 

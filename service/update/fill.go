@@ -57,7 +57,7 @@ func (r *run) nextFill(stream *catalog.Stream, cp *database.Checkpoint) *dueFill
 	return next
 }
 
-// fillBatch does the steps of applyBatch from the fourth on, for a fill.
+// fillBatch applies and commits one batch of a fill. It takes the place of steps 4 to 6 of applyBatch.
 func (r *run) fillBatch(ctx context.Context, tx *checkpoint.Tx, stream *catalog.Stream, due *dueFill) (batch, error) {
 	started := time.Now()
 	cp := &tx.Checkpoint
@@ -101,18 +101,18 @@ func (r *run) fillBatch(ctx context.Context, tx *checkpoint.Tx, stream *catalog.
 // fillJob returns the job that reads a stretch of a fill.
 func (r *run) fillJob(stream *catalog.Stream, cp *database.Checkpoint, due *dueFill, stretch database.PlaceRange) apply.Job {
 	p := due.partition
-	// only returns a backlog of just this partition, from some checkpoint of it.
-	only := func(at database.PartitionCheckpoint) checkpoint.Backlog {
+	// backlogFrom returns a backlog of just this partition. A backlog skips paused partitions, so the others are marked as such.
+	backlogFrom := func(at database.PartitionCheckpoint) checkpoint.Backlog {
 		partitions := slices.Repeat([]database.PartitionCheckpoint{{Paused: true}}, len(cp.Partitions))
 		partitions[p] = at
 		return checkpoint.Backlog{Log: &r.plan.log, Checkpoint: &database.Checkpoint{Partitions: partitions}}
 	}
-	lastApplied := only(cp.Partitions[p])
+	lastApplied := backlogFrom(cp.Partitions[p])
 	partial := database.Partial{Writes: stretch.From.Index, Verdict: cp.Partitions[p].Tables[due.table].Verdict}
 	if stretch.From != due.writes.From {
-		partial.Verdict = database.FirstArrival
+		partial.Verdict = database.FirstArrival // The stored verdict is on a record that the stretch has passed over.
 	}
-	backlog := only(database.PartitionCheckpoint{Offset: stretch.From.Offset, Partial: partial})
+	backlog := backlogFrom(database.PartitionCheckpoint{Offset: stretch.From.Offset, Partial: partial})
 	backlog.Ends = make([]int64, p+1)
 	backlog.Ends[p] = stretch.From.Offset + stretch.Records()
 
@@ -143,7 +143,7 @@ func fillReached(partition int, stretch database.PlaceRange, result *apply.Resul
 	return at.Place(), at.Partial.Verdict
 }
 
-// standingSpans returns the spans of a batch that moved no offset.
+// standingSpans returns an empty span at each partition's offset, for a batch that moved none.
 func standingSpans(cp *database.Checkpoint) []queue.Span {
 	spans := make([]queue.Span, len(cp.Partitions))
 	for p, at := range cp.Partitions {
@@ -152,7 +152,8 @@ func standingSpans(cp *database.Checkpoint) []queue.Span {
 	return spans
 }
 
-// noteApplied keeps a partition's Skipped true, after a batch has moved it on from a place.
+// noteApplied updates a partition's Skipped ranges after a batch has moved it on from a place. What the batch applied
+// is not skipped any more, except for the records that the queue stored twice.
 func noteApplied(at *database.PartitionCheckpoint, from database.Place, storedTwice []int64) {
 	at.Unskip(database.PlaceRange{From: from, To: at.Place()})
 	for _, offset := range storedTwice {

@@ -60,7 +60,9 @@ func (r *run) skipGap(ctx context.Context, seen *checkpoint.Gap) error {
 func passGap(
 	ctx context.Context, gap *checkpoint.Gap, policy table.GapPolicy, log *checkpoint.Log, cp *database.Checkpoint,
 ) ([]queue.Span, error) {
-	if at := &cp.Partitions[gap.Partition]; gap.Cause == checkpoint.Expired && at.Offset >= gap.Low {
+	at := &cp.Partitions[gap.Partition]
+	onlyFillIsBehind := gap.Cause == checkpoint.Expired && at.Offset >= gap.Low
+	if onlyFillIsBehind {
 		checkpoint.ForgetBefore(at, gap.Low)
 		return []queue.Span{{Partition: gap.Partition, From: gap.Offset, To: gap.Low}}, nil
 	}

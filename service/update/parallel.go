@@ -27,9 +27,9 @@ import (
 )
 
 const (
-	// DefaultGroupWrites is about where a transaction's fixed cost stops mattering.
-	DefaultGroupWrites = 10_000
-	// maxGroups is more than one server has workers, so that a second finds some free.
+	// defaultGroupWrites is about where a transaction's fixed cost stops mattering.
+	defaultGroupWrites = 10_000
+	// maxGroups is more than one server has workers, so that a second server finds some groups free.
 	maxGroups = 16
 	// guessedRecordWrites stands in for the size of a stream's records, until an update has seen some.
 	guessedRecordWrites = 250
@@ -37,7 +37,8 @@ const (
 	sharedBudgets = 3
 	// busyPause is the wait before a worker goes on from a group that another server holds.
 	busyPause = 20 * time.Millisecond
-	// stalledAfter is how long such a group may stand still. Only a serial batch ends a frozen server's transaction.
+	// stalledAfter is how long such a group may make no progress before the head start ends. Its holder may be frozen,
+	// and only a serial batch can end a frozen server's transaction.
 	stalledAfter = 10 * time.Second
 )
 
@@ -45,7 +46,7 @@ const (
 type Parallelism struct {
 	// Groups is how many groups of one stream a server updates at once. The default is GOMAXPROCS.
 	Groups int
-	// GroupWrites is the least backlog, in writes, that is worth a group. The default is DefaultGroupWrites.
+	// GroupWrites is the least backlog, in writes, that is worth a group. The default is defaultGroupWrites.
 	GroupWrites int
 }
 
@@ -53,7 +54,7 @@ type Parallelism struct {
 func (p Parallelism) withDefaults() Parallelism {
 	return Parallelism{
 		Groups:      min(max(cmp.Or(p.Groups, runtime.GOMAXPROCS(0)), 1), checkpoint.MaxGroupTransactions),
-		GroupWrites: max(cmp.Or(p.GroupWrites, DefaultGroupWrites), 1),
+		GroupWrites: max(cmp.Or(p.GroupWrites, defaultGroupWrites), 1),
 	}
 }
 
@@ -192,7 +193,7 @@ type group struct {
 	movedAt time.Time
 }
 
-// A headStart is the workers' shared state. They only read the run, but for its report.
+// A headStart is the state that the workers share. Of the run, they change only the report.
 type headStart struct {
 	run    *run
 	budget apply.Budget
@@ -304,8 +305,9 @@ func (h *headStart) watchBusy(ctx context.Context, g *group) (done bool, err err
 	return left == 0, nil
 }
 
-// isStalled reports whether neither a busy group nor any worker has made progress for long. The group's own
-// standstill is not enough: it may have been waiting in line, and be busy only for a moment's lock on the whole stream.
+// isStalled reports whether neither a busy group nor any worker has made progress for stalledAfter. That the group has
+// not moved proves nothing by itself. It may have been waiting for a worker all that time, and be busy now only because
+// the whole stream is locked for a moment.
 func (h *headStart) isStalled(g *group) bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()

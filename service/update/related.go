@@ -22,7 +22,7 @@ type respectWindowsKey struct{}
 // A write that may be waiting for such a table's records then stays queued until its window opens.
 func RespectWindows(ctx context.Context) context.Context {
 	if respectsWindows(ctx) {
-		return ctx // A tail is authorized again for each record.
+		return ctx // A request that follows the log calls this for each record, and its context must not grow.
 	}
 	return context.WithValue(ctx, respectWindowsKey{}, true)
 }
@@ -205,12 +205,12 @@ func (t *relatedTables) breakDeadlock(runs []*run) {
 		return
 	}
 	slices.SortFunc(blocked, func(a, b *run) int { return a.blocked.Time.Compare(b.blocked.Time) })
-	beyondHelp := slices.IndexFunc(blocked, func(r *run) bool {
+	isBeyondHelp := func(r *run) bool {
 		return !slices.ContainsFunc(blocked, func(helper *run) bool { return helper != r && t.canHelp(helper, r) })
-	})
-	// If that is the earliest run, or there is none, the case below lets the earliest reject more at once.
-	if beyondHelp > 0 {
-		r := blocked[beyondHelp]
+	}
+	// The earliest run, at index 0, is left to the last statement, which lets it reject more writes at once.
+	if i := slices.IndexFunc(blocked, isBeyondHelp); i > 0 {
+		r := blocked[i]
 		r.rejectOrphansUntil = r.blocked.Time
 		return
 	}

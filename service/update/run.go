@@ -216,6 +216,7 @@ type batchEvent struct {
 	DurationMS float64      `json:"duration_ms"`
 }
 
+// job returns the job that applies some spans, of which there is one for each partition.
 func (r *run) job(stream *catalog.Stream, cp *database.Checkpoint, spans []queue.Span) apply.Job {
 	backlog := checkpoint.Backlog{Log: &r.plan.log, Checkpoint: cp}
 	for _, span := range spans {
@@ -261,6 +262,7 @@ func (r *run) allowLogChange() bool {
 	return r.logChanges <= r.partitions+spareLogChanges
 }
 
+// spareLogChanges is how many changes of the log a run recovers from, besides one for each partition.
 const spareLogChanges = 6
 
 func (r *run) wasQuick(b batch) bool { return b.busy < r.u.budget.Time/4 }

@@ -17,9 +17,9 @@ var (
 	errNoTable        = fault.New(fault.Backlog, "the stream has no table to apply writes to: declare one first")
 )
 
-// An UnqueuedFunc applies writes that are not in the queue: a direct request, or rejects that are
-// being retried. No checkpoint can stand among those, so they cannot be split among transactions.
-// It is given a job that lacks only its Source, and may be called more than once.
+// An UnqueuedFunc applies writes that are not in the queue: a direct request, or rejects that are being retried. No
+// checkpoint can record that only some of them were applied, so they cannot be split among transactions. It is given a
+// job that lacks only its Source, and may be called more than once.
 type UnqueuedFunc func(context.Context, *database.Tx, apply.Job) error
 
 // ApplyUnqueued runs fn in a transaction on a declared stream. If a foreign key blocks one of

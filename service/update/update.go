@@ -87,7 +87,7 @@ type streamState struct {
 	recordWrites atomic.Int64
 	// queueDown spares direct writes the wait for a queue that has failed.
 	queueDown atomic.Bool
-	// Callers who must keep to related tables' windows cannot share an update with those who need not.
+	// inWindows is shared by the callers who must keep to related tables' windows, and anyTime by the others.
 	anyTime, inWindows sharedUpdates
 }
 
