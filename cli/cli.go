@@ -33,12 +33,13 @@ type Commands struct {
 	Rows    rowsCommand    `cmd:"" group:"Data" help:"Show or export a table's rows."`
 	Rejects rejectsCommand `cmd:"" group:"Data" help:"List, retry and discard the writes that updates set aside."`
 
-	Depth  depthCommand  `cmd:"" group:"Queue" help:"Show how much is queued."`
-	Tail   tailCommand   `cmd:"" group:"Queue" help:"Show the writes in the queue."`
-	Seek   seekCommand   `cmd:"" group:"Queue" help:"Move the offset, to skip or repeat records."`
-	Pause  pauseCommand  `cmd:"" group:"Queue" help:"Stop applying writes. They are still queued."`
-	Resume resumeCommand `cmd:"" group:"Queue" help:"Apply writes again after a pause."`
-	Trim   trimCommand   `cmd:"" group:"Queue" help:"Remove the applied records from the queue now."`
+	Depth   depthCommand   `cmd:"" group:"Queue" help:"Show how much is queued."`
+	Tail    tailCommand    `cmd:"" group:"Queue" help:"Show the writes in the queue."`
+	History historyCommand `cmd:"" group:"Queue" help:"Show past updates, seeks, pauses and other events."`
+	Seek    seekCommand    `cmd:"" group:"Queue" help:"Move the offset, to skip or repeat records."`
+	Pause   pauseCommand   `cmd:"" group:"Queue" help:"Stop applying writes. They are still queued."`
+	Resume  resumeCommand  `cmd:"" group:"Queue" help:"Apply writes again after a pause."`
+	Trim    trimCommand    `cmd:"" group:"Queue" help:"Remove the applied records from the queue now."`
 }
 
 // A Console is the standard streams that a command uses.
