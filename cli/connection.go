@@ -98,16 +98,30 @@ func readTextFile(path string) ([]byte, error) {
 	return io.ReadAll(spelling.Text(bytes.NewReader(data)))
 }
 
+// An answerReader reads a streamed answer, and blames the server if that breaks off.
+type answerReader struct {
+	body   io.Reader
+	server string
+}
+
+func (r answerReader) Read(p []byte) (int, error) {
+	n, err := r.body.Read(p)
+	if err != nil && !errors.Is(err, io.EOF) {
+		return n, &client.NoAnswer{Server: r.server, Err: fmt.Errorf("it broke off, so the output is incomplete: %w", err)}
+	}
+	return n, err
+}
+
 // eachLine calls visit with each line of a streamed answer, as it arrives and without its line break.
 func (f *clientFlags) eachLine(body io.Reader, visit func(line string) error) error {
-	lines := bufio.NewReader(body)
+	lines := bufio.NewReader(answerReader{body: body, server: f.Server})
 	for {
 		line, err := lines.ReadString('\n')
 		if errors.Is(err, io.EOF) {
 			return nil
 		}
 		if err != nil {
-			return &client.NoAnswer{Server: f.Server, Err: fmt.Errorf("it broke off, so the output is incomplete: %w", err)}
+			return err
 		}
 		if err := visit(strings.TrimSuffix(line, "\n")); err != nil {
 			return err

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"context"
 	"fmt"
+	"io"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -20,7 +21,7 @@ type rowsCommand struct {
 	Pending bool     `help:"With a whole --key, merge in the writes that are still queued."`
 	Limit   int64    `placeholder:"N" help:"At most so many rows (default: 100, or all with --format)."`
 	Cursor  string   `help:"Begin after an earlier page."`
-	Format  string   `enum:",csv,ndjson" default:"" placeholder:"csv|ndjson" help:"Export in a format that \"mergeq write\" reads back."`
+	Format  string   `enum:",csv,ndjson,xlsx" default:"" placeholder:"csv|ndjson|xlsx" help:"Export as CSV or NDJSON, which \"mergeq write\" reads back, or for Excel."`
 }
 
 func (*rowsCommand) Help() string {
@@ -29,7 +30,8 @@ func (*rowsCommand) Help() string {
     mergeq rows page_stats
     mergeq rows page_stats --key /pricing --pending
     mergeq rows usage_daily --key acme --columns day,tokens
-    mergeq rows page_stats --format csv > page_stats.csv`
+    mergeq rows page_stats --format csv > page_stats.csv
+    mergeq rows page_stats --format xlsx > page_stats.xlsx`
 }
 
 func (c *rowsCommand) Run(ctx context.Context, console *Console) error {
@@ -76,11 +78,19 @@ func printRows(console *Console, rows []jsontext.Value) error {
 
 // export copies the server's export exactly, unless it goes to a terminal, where control characters are escaped.
 func (c *rowsCommand) export(ctx context.Context, console *Console, query client.RowQuery) error {
+	isWorkbook := c.Format == "xlsx"
+	if isWorkbook && isTerminal(console.Out) {
+		return usageError("a workbook is not text: send it to a file, as with > " + c.Table + ".xlsx")
+	}
 	body, err := c.client.ExportRows(ctx, c.Table, query, c.Format)
 	if err != nil {
 		return err
 	}
 	defer body.Close()
+	if isWorkbook {
+		_, err := io.Copy(console.Out, answerReader{body: body, server: c.Server})
+		return err
+	}
 	if isTerminal(console.Out) {
 		return c.eachLine(body, func(line string) error { return console.printLine("%s", line) })
 	}

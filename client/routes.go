@@ -213,7 +213,7 @@ func (c *Client) Rows(ctx context.Context, table string, query RowQuery) (Answer
 	return call[RowPage](ctx, c, query.request(table))
 }
 
-// ExportRows returns rows in the format "csv" or "ndjson", for the caller to read and close.
+// ExportRows returns rows in the format "csv", "ndjson" or "xlsx", for the caller to read and close.
 // If the server breaks the export off, a read fails before the end.
 func (c *Client) ExportRows(ctx context.Context, table string, query RowQuery, format string) (io.ReadCloser, error) {
 	r := query.request(table)

@@ -26,12 +26,13 @@
 //   - Reads and their answers: the service's AnswerMemory. A call's reservation lasts until its answer is sent.
 //
 // A slow client keeps its share only while no other request wants it (stall.go). Apart from memory, only
-// so many requests may read the queue at once (readSlots).
+// so many requests may read the queue or write a workbook at once (readSlots).
 //
 // # Handlers
 //
 // Each group of routes has a file: tables.go, streams.go, writes.go, updates.go, history.go, offsets.go,
-// rejects.go, rows.go, records.go, monitor.go and pages.go. Those that take a small JSON body decode it with settings.go.
+// rejects.go, rows.go, records.go, monitor.go and pages.go. Those that take a small JSON body decode it with
+// settings.go, and export.go sends rows as CSV, NDJSON or a workbook.
 package httpapi
 
 import (
@@ -68,6 +69,9 @@ const (
 	maxMergedReads = 2
 )
 
+// maxWorkbooks is how many exports to Excel may run at once. Each holds a compressor, which no budget counts.
+const maxWorkbooks = 8
+
 // Config is what the API serves, and to whom.
 type Config struct {
 	Service *service.Service
@@ -94,6 +98,8 @@ type API struct {
 	lastExhausted atomic.Pointer[time.Time]
 	// recordReads and mergedReads limit the requests to the routes records and merged.
 	recordReads, mergedReads readSlots
+	// workbooks limits the exports to Excel.
+	workbooks readSlots
 
 	// refusalLog bounds how often a refused write is logged.
 	refusalLog *rate.Limiter
@@ -111,6 +117,7 @@ func New(config Config) *API {
 		answers:     config.Service.AnswerMemory,
 		recordReads: make(readSlots, maxRecordReads),
 		mergedReads: make(readSlots, maxMergedReads),
+		workbooks:   make(readSlots, maxWorkbooks),
 		refusalLog:  rate.NewLimiter(rate.Every(time.Second), 10),
 	}
 	a.tokens.Store(&config.Tokens)
@@ -200,7 +207,7 @@ func (a *API) handle(c *call) error {
 	return c.route.handler(c)
 }
 
-// readSlots holds an item for each request of one kind that is reading the queue.
+// readSlots holds an item for each running read of a kind that takes memory outside the budgets.
 type readSlots chan struct{}
 
 // acquire takes a slot, which the caller must release. It refuses the request if all are taken.

@@ -23,3 +23,6 @@ var Statuses = statuses
 
 // EventKinds lists the values of the parameter kind.
 var EventKinds = eventKinds
+
+// MaxWorkbooks is how many exports to Excel may run at once.
+const MaxWorkbooks = maxWorkbooks

@@ -268,7 +268,7 @@ paths:
         - name: limit
           in: query
           schema: {type: integer, format: int64, minimum: 1}
-          description: A page of JSON has 100 by default and up to 10,000. CSV and NDJSON have every row by default.
+          description: A page of JSON has 100 by default and up to 10,000. The other formats have every row by default.
         - {$ref: "#/components/parameters/cursor"}
         - {name: key, in: query, schema: {type: array, items: {type: string}}, description: "A value for each column of the key, or for its first columns."}
         - {name: pending, in: query, schema: {type: boolean}, description: "With a whole `key`, merge the queued writes in. It takes no lock, and does not foresee constraints or triggers."}
@@ -670,7 +670,7 @@ components:
     max_records: {name: max_records, in: query, schema: {type: integer, format: int64, minimum: 1}, description: Shared among the partitions.}
     dry_run: {name: dry_run, in: query, schema: {type: boolean}, description: "Do the work, and roll it back."}
     cursor: {name: cursor, in: query, schema: {type: string}, description: The `next` of the page before.}
-    format: {name: format, in: query, schema: {type: string, enum: [json, csv, ndjson]}, description: "By default, what `Accept` asks for, or else JSON."}
+    format: {name: format, in: query, schema: {type: string, enum: [json, csv, ndjson, xlsx]}, description: "By default, what `Accept` asks for, or else JSON. `xlsx` is an Excel workbook."}
 
   requestBodies:
     PauseBody:
@@ -703,6 +703,7 @@ components:
           schema: {$ref: "#/components/schemas/RowPage"}
         application/x-ndjson: {}
         text/csv: {}
+        application/vnd.openxmlformats-officedocument.spreadsheetml.sheet: {}
     Paused:
       description: The partitions that are paused now.
       content:

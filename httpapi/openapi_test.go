@@ -148,6 +148,7 @@ var tour = []tourStep{
 	{200, "GET", "~/rows?limit=1", ""},
 	{200, "GET", "~/rows?format=csv", ""},
 	{200, "GET", "~/rows?format=ndjson", ""},
+	{200, "GET", "~/rows?format=xlsx", ""},
 	{200, "GET", "~/rejects?limit=1", ""},
 	{200, "POST", "~/rejects/retry", ""},
 	{422, "POST", "~/rejects/1/retry", ""},

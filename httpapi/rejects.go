@@ -197,16 +197,6 @@ func (c *call) sendRejects(page inspect.RejectPage) error {
 	return out.Flush()
 }
 
-// A partWriter is call.sendPart as an io.Writer.
-type partWriter struct{ call *call }
-
-func (w partWriter) Write(part []byte) (int, error) {
-	if err := w.call.sendPart(part); err != nil {
-		return 0, err
-	}
-	return len(part), nil
-}
-
 // writeReject writes a client.Reject. A write that is shown as a string is never held whole in that form.
 func writeReject(out *bufio.Writer, reject *inspect.Reject) error {
 	converted := wireReject(reject)

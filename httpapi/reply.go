@@ -104,6 +104,16 @@ func (c *call) sendPart(part []byte) error {
 	})
 }
 
+// A partWriter is call.sendPart as an io.Writer.
+type partWriter struct{ call *call }
+
+func (w partWriter) Write(part []byte) (int, error) {
+	if err := w.call.sendPart(part); err != nil {
+		return 0, err
+	}
+	return len(part), nil
+}
+
 // sendIfFull sends a buffer if it has grown to a part's size, and returns the buffer to go on with.
 func (c *call) sendIfFull(out []byte) ([]byte, error) {
 	if len(out) < smallAnswer {

@@ -1,13 +1,18 @@
 package httpapi_test
 
 import (
+	"archive/zip"
 	"fmt"
+	"io/fs"
 	"net/http"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
+	"mergeq/httpapi"
+	"mergeq/httpapi/xlsx"
 	"mergeq/test/apptest"
 )
 
@@ -53,4 +58,36 @@ func TestExportIsWholeUnlessLimited(t *testing.T) {
 	assert.Len(t, counter.Do(200, http.MethodGet, "/rows", "", "Accept", "*/*").Get("rows").Array(), 100)
 	counter.Do(422, http.MethodGet, "/rows?format=xml", "")
 	counter.Do(422, http.MethodGet, "/merged?format=xml", "")
+}
+
+// sheetOf returns the XML of a workbook's first sheet.
+func sheetOf(t *testing.T, reply apptest.Reply) string {
+	workbook, err := zip.NewReader(strings.NewReader(reply.Body), int64(len(reply.Body)))
+	require.NoError(t, err)
+	sheet, err := fs.ReadFile(workbook, "xl/worksheets/sheet1.xml")
+	require.NoError(t, err)
+	return string(sheet)
+}
+
+func TestEveryReadOfRowsCanBeAWorkbook(t *testing.T) {
+	counter := apptest.New(t, apptest.Embedded).Start().Declare("counter", apptest.Counter)
+	for i := range 3 {
+		var writes strings.Builder
+		for j := range 100 {
+			fmt.Fprintf(&writes, `{"k": "%d%02d", "n": 1}`, i, j)
+		}
+		counter.Update() // The last hundred stay queued.
+		counter.Write(writes.String())
+	}
+	for path, rows := range map[string]int{
+		"/rows?": 200, "/rows?limit=150&columns=n&": 150, "/rows?key=none&": 0, "/rows?key=207&pending&": 1, "/merged?": 100,
+	} {
+		// Each is read often enough to show that it gives its slot back.
+		for range httpapi.MaxWorkbooks + 1 {
+			reply := counter.Get(path + "format=xlsx")
+			assert.Equal(t, 1+rows, strings.Count(sheetOf(t, reply), "<row "), path)
+			assert.Equal(t, `attachment; filename="counter.xlsx"`, reply.Header.Get("Content-Disposition"))
+		}
+	}
+	assert.Contains(t, sheetOf(t, counter.Do(200, http.MethodGet, "/rows", "", "Accept", xlsx.MediaType)), ">007<")
 }
