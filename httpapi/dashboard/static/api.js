@@ -2,6 +2,8 @@
 
 import { parseExactly } from "./json.js";
 
+const noAnswer = "the server does not answer";
+
 /** The token lasts as long as the tab, and is never sent unasked as a cookie would be. */
 export const token = {
   get: () => sessionStorage.getItem("token"),
@@ -39,11 +41,27 @@ export async function request(path, options) {
   const headers = secret ? { Authorization: `Bearer ${secret}` } : undefined;
   const response = await fetch(path, { ...options, headers, cache: "no-store" }).catch((cause) => {
     options?.signal?.throwIfAborted();
-    throw new Error("the server does not answer", { cause });
+    throw new Error(noAnswer, { cause });
   });
   if (response.ok) return response;
   if (response.headers.get("Content-Type") === "application/problem+json") throw new Problem(await response.json());
   throw new Error(`the server answered with status ${response.status}`);
+}
+
+/** How long a poll may take. It is long, so that a slow server still gives figures. */
+const pollTimeoutMs = 30_000;
+
+/**
+ * Gets one of the answers that the page polls for.
+ * @param {string} path
+ */
+export async function getFigures(path) {
+  const signal = AbortSignal.timeout(pollTimeoutMs);
+  try {
+    return await (await request(path, { signal })).json();
+  } catch (cause) {
+    throw signal.aborted ? new Error(noAnswer, { cause }) : cause;
+  }
 }
 
 /**

@@ -1,127 +1,211 @@
 // The list of tables: filtered, sorted and paged, so that a thousand cost no more than fifty.
 
+import { place, remember } from "./address.js";
+import { arrange, choices, tableLink } from "./controls.js";
 import { button, fill, h, note, setText } from "./dom.js";
 import { ago, compact, count, duration, percent } from "./format.js";
-import { grid, pager, row, showState } from "./grid.js";
+import { grid, pager, row } from "./grid.js";
 import { plot } from "./plot.js";
+import { severity, troubles, troublesOf } from "./trouble.js";
 
 /** @import { Live, LiveTable } from "./live.js" */
+/** @import { Depth } from "./types.js" */
 
 const pageSize = 50;
-const severity = { ok: 0, paused: 1, unknown: 2, failing: 3, gap: 4 };
 
 /**
- * Sorting puts the highest rank first, and ties in the order of their names.
- * @type {{title: string, className?: string, rank?: (t: LiveTable) => number | null, text?: (t: LiveTable) => string}[]}
+ * Sorting puts the highest rank first, and ties in the order of their names. The id names the sort in the address.
+ * @typedef {object} Column
+ * @property {string} title
+ * @property {string} className
+ * @property {string} [id]
+ * @property {(t: LiveTable) => number | null} [rank]
+ * @property {(t: LiveTable) => string} [text]
  */
+
+/** @type {Column[]} */
 const columns = [
-  { title: "Table", className: "name", rank: () => 0 },
-  { title: "State", rank: (t) => severity[t.status.state] },
+  { id: "name", title: "Table", className: "table-name", rank: () => 0 },
+  { id: "state", title: "State", className: "marks", rank: (t) => severity(t.status) },
   { title: "Depth, last 2 min", className: "number wide" },
-  { title: "Depth", className: "number", rank: (t) => t.status.depth, text: (t) => count(t.status.depth) },
+  { id: "depth", title: "Depth", className: "number", rank: (t) => t.status.depth, text: (t) => count(t.status.depth) },
   {
+    id: "oldest",
     title: "Oldest",
-    className: "number",
+    className: "number medium",
     rank: (t) => t.status.oldest_age_seconds,
     text: (t) => duration(t.status.depth ? t.status.oldest_age_seconds : null),
   },
   {
+    id: "rate",
     title: "Records/s",
     className: "number wide",
     rank: (t) => t.series.rate("records"),
     text: (t) => compact(t.series.rate("records")),
   },
-  { title: "Saved", className: "number wide", rank: (t) => t.series.saved(), text: (t) => percent(t.series.saved()) },
-  { title: "Rejects", className: "number wide rejects", rank: (t) => t.status.rejects, text: (t) => count(t.status.rejects) },
+  {
+    id: "saved",
+    title: "Saved",
+    className: "number wide",
+    rank: (t) => t.series.saved(),
+    text: (t) => percent(t.series.saved()),
+  },
+  {
+    id: "rejects",
+    title: "Rejects",
+    className: "number medium",
+    rank: (t) => t.status.rejects,
+    text: (t) => count(t.status.rejects),
+  },
   { title: "Updated", className: "number wide", text: (t) => ago(t.status.last_success_at) },
 ];
 
-/** The choices outlast a visit to a table. The order is the index of a column: at first the state, so trouble is on top. */
-const chosen = { filter: "", order: 1, page: 0 };
+/** The groups of tables that the list can be narrowed to. The first is the default. */
+const groups = [
+  { id: "", title: "in all", affects: () => true },
+  { id: "trouble", title: "in trouble", affects: (/** @type {Depth} */ status) => severity(status) > 0 },
+  ...troubles,
+  { id: "withdrawn", title: "withdrawn", affects: (/** @type {Depth} */ status) => Boolean(status.withdrawn) },
+];
+
+/** Reads the reader's choices from the address. The default sort is by state, so that trouble is on top. */
+function chosen() {
+  const asked = place().choices;
+  const sortedBy = (/** @type {string | null} */ id) => columns.find((column) => column.id === id);
+  return {
+    filter: asked.get("filter") ?? "",
+    group: groups.find((group) => group.id === asked.get("show")) ?? groups[0],
+    order: /** @type {Column} */ (sortedBy(asked.get("sort")) ?? sortedBy("state")),
+    page: Math.max(0, Number.parseInt(asked.get("page") ?? "", 10) - 1 || 0),
+  };
+}
 
 /** @param {Live} live */
 export function tableList(live) {
-  /** @param {Partial<typeof chosen>} change */
-  const choose = (change) => {
-    Object.assign(chosen, { page: 0 }, change);
-    refresh();
-  };
-  const filter = h("input", {
-    type: "search",
-    value: chosen.filter,
-    placeholder: "Filter by name or state",
-    ariaLabel: "Filter tables",
-  });
+  const filter = h("input", { type: "search", placeholder: "Filter by name", ariaLabel: "Filter tables" });
   filter.addEventListener("input", () => choose({ filter: filter.value }));
-  const headings = columns.map((column, order) => ({
-    ...column,
-    title: column.rank ? button(column.title, () => choose({ order })) : column.title,
+  const narrowing = choices("Tables to show", (id) => choose({ show: id }));
+  const headings = columns.map(({ id, title, className }) => ({
+    title: id ? button(title, () => choose({ sort: id })) : title,
+    className,
   }));
   const table = grid("Tables", headings);
-  const pages = pager((by) => choose({ page: chosen.page + by }));
+  const pages = pager((by) => choose({ page: String(page + by + 1) }));
   const nothing = note("No table matches.");
-  /** @type {Map<string, ReturnType<typeof tableRow>>} */
-  let rows = new Map();
+  const showRows = rowsIn(table.body, live);
+  /** The page on show, from 0. It is before the one in the address if the list has shrunk. */
+  let page = 0;
+
+  /** @param {Record<string, string>} change */
+  function choose(change) {
+    remember({ page: "", ...change });
+    refresh();
+  }
 
   function refresh() {
-    const matches = select(live);
-    chosen.page = Math.max(0, Math.min(chosen.page, Math.ceil(matches.length / pageSize) - 1));
-    const start = chosen.page * pageSize;
+    const choice = chosen();
+    const matches = select(live, choice);
+    page = Math.max(0, Math.min(choice.page, Math.ceil(matches.length / pageSize) - 1));
+    const start = page * pageSize;
     const names = matches.slice(start, start + pageSize);
     pages.set(
-      chosen.page,
+      page,
       start + pageSize < matches.length,
       `${count(start + 1)}–${count(start + names.length)} of ${count(matches.length)}`,
     );
     nothing.hidden = names.length > 0;
-    // Only the first column, the name, sorts upward.
-    const direction = chosen.order === 0 ? "ascending" : "descending";
-    for (const [i, th] of table.head.entries()) th.ariaSort = i === chosen.order ? direction : null;
-    // Rows stay put while the focus is among them, since moving one would drop it.
-    const hasFocus = table.body.contains(document.activeElement);
-    const reordered = String(names) !== String([...rows.keys()]);
-    if (reordered && !hasFocus) {
-      rows = new Map(names.map((name) => [name, rows.get(name) ?? tableRow(name)]));
-      fill(table.body, ...[...rows.values()].map(({ element }) => element));
-    }
-    for (const [name, { show }] of rows) show(live.tables.get(name));
+    narrowing.show(groupTitles(live, choice.group.id), choice.group.id);
+    const direction = choice.order.id === "name" ? "ascending" : "descending";
+    for (const [i, th] of table.head.entries()) th.ariaSort = columns[i] === choice.order ? direction : null;
+    showRows(names);
   }
-  return {
-    element: h("section", { className: "card" }, h("div", { className: "tools" }, filter, pages.element), table.element, nothing),
-    refresh,
-  };
+
+  function open() {
+    filter.value = chosen().filter;
+  }
+  const tools = h("div", { className: "tools" }, filter, narrowing.element, pages.element);
+  return { element: h("section", { className: "card list" }, tools, table.element, nothing), refresh, open };
 }
 
 /**
- * Returns the names of the tables that match, in order.
+ * Returns the title of each group that is worth offering, with its size.
  * @param {Live} live
+ * @param {string} chosenID
  */
-function select(live) {
-  const text = chosen.filter.trim().toLowerCase();
-  return [...live.tables]
-    .filter(
-      ([name, table]) => name.includes(text) || table.status.state === text || (text === "withdrawn" && table.status.withdrawn),
-    )
-    .map(([name, table]) => ({ name, rank: columns[chosen.order].rank?.(table) ?? -1 }))
+function groupTitles(live, chosenID) {
+  const tables = [...live.tables.values()];
+  const titles = new Map();
+  for (const { id, title, affects } of groups) {
+    const size = tables.filter((table) => affects(table.status)).length;
+    if (size > 0 || id === chosenID) titles.set(id, `${count(size)} ${title}`);
+  }
+  return titles;
+}
+
+/**
+ * Returns the names of the tables that match, in order. A stream is also found by the tables that it feeds.
+ * @param {Live} live
+ * @param {ReturnType<typeof chosen>} choice
+ */
+function select(live, { filter, group, order }) {
+  const text = filter.trim().toLowerCase();
+  return [...live.tables.values()]
+    .filter(({ status }) => group.affects(status) && [status.table, ...(status.tables ?? [])].some((name) => name.includes(text)))
+    .map((table) => ({ name: table.status.table, rank: order.rank?.(table) ?? -1 }))
     .sort((a, b) => b.rank - a.rank)
     .map(({ name }) => name);
 }
 
+/**
+ * Returns a function that shows some tables' rows. The row that has the focus is kept, at the end if it has no other place.
+ * @param {HTMLElement} body
+ * @param {Live} live
+ */
+function rowsIn(body, live) {
+  /** @type {Map<string, ReturnType<typeof tableRow>>} */
+  let rows = new Map();
+
+  return (/** @type {string[]} */ names) => {
+    const focused = [...rows].filter(([, { element }]) => element.contains(document.activeElement)).map(([name]) => name);
+    const before = rows;
+    rows = new Map();
+    for (const name of new Set([...names, ...focused])) {
+      const table = live.tables.get(name);
+      if (!table) continue;
+      const entry = before.get(name) ?? tableRow(name);
+      entry.show(table);
+      rows.set(name, entry);
+    }
+    const elements = [...rows.values()].map(({ element }) => element);
+    arrange(body, elements);
+  };
+}
+
 /** @param {string} name */
 function tableRow(name) {
-  const state = h("span");
+  const marks = h("div");
   const trend = plot("trend", 1);
-  const element = row(columns, [h("a", { href: `#/tables/${name}` }, name), state, trend.element]);
+  const element = row(columns, [tableLink(name), marks, trend.element]);
 
-  /** @param {LiveTable} [table] */
+  /** @param {LiveTable} table */
   function show(table) {
-    element.hidden = !table;
-    if (!table) return;
-    showState(state, table.status.state, table.status.withdrawn);
-    state.title = table.status.last_error ?? "";
-    element.classList.toggle("has-rejects", Boolean(table.status.rejects));
+    const fresh = marksOf(table.status);
+    if (fresh.map((mark) => mark.textContent).join("") !== marks.textContent) fill(marks, ...fresh);
+    marks.title = table.status.last_error ?? "";
     trend.draw(table.series.depths());
     for (const [i, { text }] of columns.entries()) if (text) setText(element.cells[i], text(table));
   }
   return { element, show };
+}
+
+/**
+ * Says in words how a table is. Only one with no trouble at all is "ok".
+ * @param {Depth} status
+ */
+function marksOf(status) {
+  const mark = (/** @type {string} */ tone, /** @type {string} */ text) => h("span", { className: `state ${tone}` }, text);
+  const marks = troublesOf(status).map((trouble) => mark(trouble.tone, trouble.mark?.(status) ?? trouble.title));
+  if (marks.length === 0) marks.push(mark("ok", "ok"));
+  if (status.withdrawn) marks.push(mark("unknown", "withdrawn"));
+  return marks;
 }

@@ -1,62 +1,86 @@
-// Keeps the figures fresh, and shows the view that the address asks for.
+// Signs in, keeps the figures fresh, and shows the view that the address asks for.
 
+import { place } from "./address.js";
 import { isProblem, token } from "./api.js";
-import { fill, h, setText } from "./dom.js";
+import { tableLink } from "./controls.js";
+import { fill, h } from "./dom.js";
 import { reason } from "./format.js";
+import { showAccess } from "./header.js";
 import { supported } from "./json.js";
 import { Live } from "./live.js";
-import { overview, welcome } from "./overview.js";
+import { overview } from "./overview.js";
+import { Poller } from "./poller.js";
+import { loadRights, may, reaches, rights } from "./rights.js";
+import { keepScroll } from "./scroll.js";
 import { signIn } from "./signin.js";
 import { tablePage } from "./table.js";
+import { writeOnlyPage } from "./writeonly.js";
 
+/** @import { Problem } from "./api.js" */
 /** @import { View } from "./types.js" */
 
-const [main, connection, signOut] = ["view", "connection", "sign-out"].map(
-  (id) => /** @type {HTMLElement} */ (document.getElementById(id)),
-);
+/** @typedef {View & {open?: (tab: string) => void}} Page Its open is called at first, and whenever the address changes. */
 
-const live = new Live();
-let signedOut = false;
-let lastPoll = Promise.resolve();
+const main = /** @type {HTMLElement} */ (document.getElementById("view"));
+const poller = new Poller(ask, () => live.interrupt());
+let live = new Live();
 
-/** @type {{key: string, tab?: string, view?: View & {open?: (tab: string) => void}}} */
+/** Whether the server has answered for this token. Until then, there is nothing to show for an address. */
+let connected = false;
+
+/** @type {{key: string, page?: Page}} */
 let shown = { key: "" };
 
 /**
- * Shows a view, and makes it only if it is not there already.
- * @param {string} key
- * @param {() => View} make
+ * Shows a page. It is made only if it is not there already, or if the token's rights have changed.
+ * @param {string} name
+ * @param {() => Page} make
+ * @param {boolean} [moved] Whether the address has changed.
  */
-function show(key, make, tab = "") {
-  if (key !== shown.key) {
-    const view = make();
-    shown = { key, view };
+function show(name, make, moved = false) {
+  const key = `${name} ${JSON.stringify(rights)}`;
+  const isNew = key !== shown.key;
+  const page = isNew || !shown.page ? make() : shown.page;
+  shown = { key, page };
+  if (isNew) {
     document.querySelector("dialog")?.close();
-    fill(main, view.element);
-    document.title = `${main.querySelector("h1")?.textContent} · mergeq`;
-    /** @type {HTMLElement | null} */ (main.querySelector("h1[tabindex], input"))?.focus();
+    fill(main, page.element);
+    scrollTo(0, 0);
   }
-  if (tab !== shown.tab) shown.view?.open?.(tab);
-  shown.tab = tab;
-  shown.view?.refresh?.();
+  if (isNew || moved) page.open?.(place().tab);
+  page.refresh?.();
+  document.title = `${main.querySelector("h1")?.textContent} · mergeq`;
+  if (isNew) /** @type {HTMLElement | null} */ (main.querySelector("h1[tabindex], input"))?.focus({ preventScroll: true });
 }
 
-/** Shows the view that the address asks for, which is #/ or #/tables/NAME/TAB. */
-function render() {
-  if (signedOut) return;
-  const [, , name, tab] = location.hash.split("/");
+/** Shows the page that the address asks for. */
+function render(moved = false) {
+  if (!connected) return;
+  const name = place().table;
   const table = live.tables.get(name);
-  if (table) {
-    show(`table ${name}`, () => tablePage(live, table, poll), tab);
+  if (!mayWatch()) {
+    show("write only", writeOnlyPage);
+  } else if (table) {
+    show(`table ${name}`, () => tablePage(live, table, () => poller.poll()), moved);
   } else if (name) {
-    show(`missing ${name}`, () =>
-      notice("No such table", `${name} is not declared, or this token is not for it. `, h("a", { href: "#/" }, "All tables")),
-    );
-  } else if (live.tables.size > 0) {
-    show("overview", () => overview(live));
+    show(`missing ${name}`, () => missing(name));
   } else {
-    show("welcome", () => welcome(token.get() != null));
+    show("overview", () => overview(live), moved);
   }
+}
+
+const mayWatch = () => may("monitor", "read", "update");
+
+/**
+ * Says why a name has no page.
+ * @param {string} name
+ */
+function missing(name) {
+  const stream = [...live.tables.values()].find(({ status }) => status.tables?.includes(name));
+  if (stream) return notice("Fed by a stream", `${name} is shown with its stream, `, tableLink(stream.status.table), ".");
+  const back = h("a", { href: "#/" }, "All tables");
+  if (reaches(name)) return notice("No such table", `${name} is not declared. `, back);
+  return notice("Not for this token", `This token is only for ${rights.tables?.join(", ")}, and not for ${name}. `, back);
 }
 
 /**
@@ -68,63 +92,46 @@ function notice(title, ...text) {
   return { element: h("section", { className: "card notice" }, h("h1", { tabIndex: -1 }, title), h("p", {}, ...text)) };
 }
 
-/** Gets new figures. Polls take turns, so that an older answer never lands on a newer one. */
-function poll() {
-  lastPoll = lastPoll
-    .then(() => live.poll())
-    .then(succeed)
-    .catch(fail);
-  return lastPoll;
-}
-
-function succeed() {
-  signedOut = false;
-  setConnection("live", "Live");
+/** Gets the rights, which can change while the server runs, and then the figures that they allow. */
+async function ask() {
+  try {
+    await loadRights();
+    if (mayWatch()) await live.poll();
+  } catch (error) {
+    // Without a token, "forbidden" comes from a server that has none, and signing in would not help.
+    const refusals = token.get() ? ["unauthorized", "forbidden"] : ["unauthorized"];
+    if (!isProblem(error, ...refusals)) throw error;
+    askForToken(error);
+    return;
+  }
+  connected = true;
+  showAccess(rights);
   render();
 }
 
-/** @param {unknown} error */
-function fail(error) {
-  const sentToken = token.get() != null;
-  // Without a token, "forbidden" comes from a server that has none, and signing in would not help.
-  const tokenRefusals = sentToken ? ["unauthorized", "forbidden"] : ["unauthorized"];
-  if (!isProblem(error, ...tokenRefusals)) {
-    setConnection("stale", `Not live. ${reason(error)}`);
-    return;
-  }
+/** @param {Problem} refusal */
+function askForToken(refusal) {
+  const why = refusal.code === "forbidden" ? reason(refusal) : "The server does not know that token.";
+  const message = token.get() ? why : "";
+  poller.stop();
   token.forget();
-  signedOut = true;
-  setConnection("", "");
-  const refusal = error.code === "forbidden" ? reason(error) : "The server does not know that token.";
-  shown = { key: "" };
-  show("sign in", () => signIn(sentToken ? refusal : "", poll));
+  connected = false;
+  live = new Live();
+  showAccess(null);
+  show("sign in", () => signIn(message, connect));
 }
 
-/**
- * @param {string} state
- * @param {string} text
- */
-function setConnection(state, text) {
-  document.body.dataset.connection = state;
-  setText(connection, text);
-  signOut.hidden = token.get() == null;
+/** Starts polling, and goes on through any outage until the server accepts or refuses the token. */
+function connect() {
+  showAccess(null);
+  show("connecting", () => notice("Connecting…", "This page goes on by itself once the server answers."));
+  poller.start();
 }
 
-/** Polls every second, or less often if the server is slow, and not while no one is watching. */
-async function keepPolling() {
-  const started = performance.now();
-  if (!document.hidden && !signedOut) await poll();
-  const took = performance.now() - started;
-  setTimeout(keepPolling, Math.min(Math.max(1000 - took, 4 * took), 5000));
-}
-
-signOut.addEventListener("click", () => {
-  token.forget();
-  location.reload();
-});
-addEventListener("hashchange", render);
+keepScroll(main);
+addEventListener("hashchange", () => render(true));
 if (supported) {
-  keepPolling();
+  connect();
 } else {
   show("unsupported", () =>
     notice("This browser is too old", "It lacks JSON.rawJSON, without which 64-bit integers would be shown and retried wrongly."),

@@ -1,61 +1,58 @@
-// The first page: the totals, and every table.
+// The first page: the guide while the server is new, the totals, and every table.
 
 import { charts } from "./charts.js";
-import { code, h, setText } from "./dom.js";
+import { h, setText } from "./dom.js";
 import { count, plural } from "./format.js";
+import { guide } from "./guide.js";
 import { tableList } from "./list.js";
+import { rights } from "./rights.js";
+import { severity } from "./trouble.js";
 
 /** @import { Live } from "./live.js" */
 /** @import { Depth, View } from "./types.js" */
 
 /**
  * @param {Live} live
- * @returns {View}
+ * @returns {View & {open: () => void}}
  */
 export function overview(live) {
+  const title = h("h1", { tabIndex: -1 });
   const summary = h("p", { className: "remark" });
+  const steps = guide(live);
   const totals = charts(live);
   const list = tableList(live);
-  const heading = h("div", { className: "heading" }, h("h1", { tabIndex: -1 }, "Tables"), summary);
 
   function refresh() {
     const statuses = [...live.tables.values()].map((table) => table.status);
-    setText(summary, summarize(statuses));
+    const empty = statuses.length === 0;
+    const words = empty ? describeEmpty() : { title: "Tables", summary: summarize(statuses) };
+    setText(title, words.title);
+    setText(summary, words.summary);
+    totals.element.hidden = empty;
+    list.element.hidden = empty;
+    steps.refresh();
     totals.draw(live.total, statuses);
     list.refresh();
   }
-  return { element: h("div", {}, heading, totals.element, list.element), refresh };
+  const heading = h("div", { className: "heading" }, title, summary);
+  return { element: h("div", {}, heading, steps.element, totals.element, list.element), refresh, open: list.open };
+}
+
+/** A token that is limited to some tables cannot tell whether the server has others. */
+function describeEmpty() {
+  if (!rights.tables) return { title: "No tables yet", summary: "Tables appear here as they are declared." };
+  return {
+    title: "No tables for this token",
+    summary: `It is only for ${rights.tables.join(", ")}, and no such table is declared. The server may have others.`,
+  };
 }
 
 /** @param {Depth[]} statuses */
 function summarize(statuses) {
-  const states = ["ok", "paused", "failing", "gap", "unknown"].flatMap((state) => {
-    const n = statuses.filter((status) => status.state === state).length;
-    return n > 0 ? `${count(n)} ${state}` : [];
-  });
+  const troubled = statuses.filter((status) => severity(status) > 0).length;
   const rejects = statuses.reduce((sum, status) => sum + (status.rejects ?? 0), 0);
-  return [...states, ...(rejects > 0 ? [plural(rejects, "reject")] : [])].join(" · ");
-}
-
-/**
- * What to do first, as commands for this server.
- * @param {boolean} withToken
- * @returns {View}
- */
-export function welcome(withToken) {
-  const url = new URL("v1/tables/page_stats", location.href);
-  const curl = withToken ? `curl -H "Authorization: Bearer $MERGEQ_TOKEN"` : "curl";
-  const element = h(
-    "section",
-    { className: "card notice" },
-    h("h1", { tabIndex: -1 }, "No tables yet"),
-    h("p", {}, "Declare one, with a rule for how each column merges:"),
-    code(`${curl} -X PUT ${url} -d '{
-  "key": ["page"],
-  "columns": [{"name": "page", "type": "text"},
-              {"name": "views", "type": "int", "merge": "sum"}]}'`),
-    h("p", {}, "Then write to it. It appears here at once."),
-    code(`${curl} ${url}/writes -d '{"page": "/", "views": 1}'`),
-  );
-  return { element };
+  const parts = [`${count(statuses.length - troubled)} ok`];
+  if (troubled > 0) parts.push(`${count(troubled)} in trouble`);
+  if (rejects > 0) parts.push(plural(rejects, "reject"));
+  return parts.join(" · ");
 }

@@ -1,5 +1,7 @@
 // What the token may do, so that the page offers only that. The server still decides each request.
 
+import { getFigures } from "./api.js";
+
 /** @typedef {"write" | "read" | "update" | "monitor" | "admin"} Scope */
 
 /**
@@ -7,6 +9,11 @@
  * @type {{scopes: Scope[], tables: string[] | null}}
  */
 export const rights = { scopes: ["admin"], tables: null };
+
+export async function loadRights() {
+  const { scopes, tables } = await getFigures("v1/token");
+  Object.assign(rights, { scopes, tables });
+}
 
 /**
  * Reports whether the token has any of the scopes.

@@ -6,14 +6,13 @@ export const span = 120;
 /** Rates are averaged over so many seconds, since updates come in bursts. */
 const smoothing = 10;
 
-/** After so many seconds without a poll, nothing is known of the time between. */
-export const maxStep = 30;
-
 /** @typedef {"records" | "accepted" | "merged" | "rows"} Flow */
 
+/** @typedef {{at: number, gap: boolean}} Moment With a gap, nothing is known of the time since the step before. */
+
 /**
- * A Step is a depth, and what has flowed since the step before.
- * @typedef {{at: number, depth: number | null} & Record<Flow, number>} Step
+ * A Step is a depth, and what has flowed since the step before. What is not known is null.
+ * @typedef {Moment & Record<Flow | "depth", number | null>} Step
  */
 
 /** @typedef {{at: number, value: number | null}} Point */
@@ -24,15 +23,13 @@ export class Series {
 
   /** @param {Step} step */
   add(step) {
-    const last = this.#steps.at(-1);
-    if (last && step.at - last.at > maxStep) this.#steps = [];
     this.#steps = this.#steps.filter(({ at }) => at >= step.at - span - smoothing);
     this.#steps.push(step);
   }
 
   /** @returns {Point[]} */
   depths() {
-    return this.#steps.map(({ at, depth }) => ({ at, value: depth }));
+    return this.#steps.flatMap(({ at, gap, depth }) => [...(gap ? [{ at, value: null }] : []), { at, value: depth }]);
   }
 
   /**
@@ -44,24 +41,25 @@ export class Series {
   }
 
   /**
-   * Returns a flow per second, up to a step or else the latest. Nothing is known at the first.
+   * Returns a flow per second, up to a step or else the latest. The average never reaches back across an unknown step.
    * @param {Flow} flow
    */
   rate(flow, end = this.#steps.length - 1) {
-    if (end < 1) return null;
     const steps = this.#steps;
     let start = end;
     let sum = 0;
     while (start > 0 && steps[end].at - steps[start].at < smoothing) {
-      sum += steps[start][flow];
+      const flowed = steps[start][flow];
+      if (flowed == null) break;
+      sum += flowed;
       start--;
     }
-    return sum / (steps[end].at - steps[start].at);
+    return start < end ? sum / (steps[end].at - steps[start].at) : null;
   }
 
   /** Returns the share of writes that merging has spared the database. */
   saved() {
-    const total = (/** @type {Flow} */ flow) => this.#steps.slice(1).reduce((sum, step) => sum + step[flow], 0);
+    const total = (/** @type {Flow} */ flow) => this.#steps.slice(1).reduce((sum, step) => sum + (step[flow] ?? 0), 0);
     return total("merged") > 0 ? Math.max(0, 1 - total("rows") / total("merged")) : null;
   }
 }

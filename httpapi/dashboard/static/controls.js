@@ -1,0 +1,97 @@
+// Small controls and pieces of text that several views share.
+
+import { button, code, fill, h, note, setText } from "./dom.js";
+import { reason } from "./format.js";
+
+/**
+ * A row of buttons, of which one is pressed.
+ * @param {string} label
+ * @param {(id: string) => void} choose
+ */
+export function choices(label, choose) {
+  const element = h("div", { className: "choices", role: "group", ariaLabel: label });
+  /** @type {Map<string, HTMLButtonElement>} */
+  let buttons = new Map();
+
+  /**
+   * @param {Map<string, string>} titles The title of each choice, by its id.
+   * @param {string} chosen
+   */
+  function show(titles, chosen) {
+    buttons = new Map([...titles.keys()].map((id) => [id, buttons.get(id) ?? button("", () => choose(id))]));
+    for (const [id, control] of buttons) {
+      setText(control, titles.get(id) ?? "");
+      control.ariaPressed = String(id === chosen);
+    }
+    arrange(element, [...buttons.values()]);
+  }
+  return { element, show };
+}
+
+/**
+ * Gives an element these children, in this order. Moving a child would drop the focus, so the one that has it
+ * stays in place, and the others go around it.
+ * @param {Element} parent
+ * @param {Element[]} children
+ */
+export function arrange(parent, children) {
+  const present = [...parent.children];
+  if (present.length === children.length && present.every((child, i) => child === children[i])) return;
+  const at = children.findIndex((child) => child.contains(document.activeElement));
+  if (at < 0) return fill(parent, ...children);
+  for (const child of present) if (child !== children[at]) child.remove();
+  children[at].before(...children.slice(0, at));
+  children[at].after(...children.slice(at + 1));
+}
+
+/**
+ * Returns an element that shows what load returns, or why it failed.
+ * @param {() => Promise<Node>} load
+ */
+export function loaded(load) {
+  const element = h("div");
+
+  async function attempt() {
+    fill(element, note("Loading…"));
+    try {
+      fill(element, await load());
+    } catch (error) {
+      fill(element, h("p", { className: "error", role: "alert" }, `${reason(error)}. `, button("Try again", attempt)));
+    }
+  }
+  attempt();
+  return element;
+}
+
+/** A block of code with a button that copies it. */
+export function copyable(text = "") {
+  const block = code(text);
+  const outcome = h("span", { role: "status" });
+
+  async function copy() {
+    try {
+      await navigator.clipboard.writeText(block.textContent ?? "");
+      setText(outcome, "Copied");
+    } catch {
+      // Browsers offer the clipboard only over HTTPS and on localhost.
+      getSelection()?.selectAllChildren(block);
+      setText(outcome, "Selected: copy it with your keyboard");
+    }
+  }
+
+  /** @param {string} text */
+  function set(text) {
+    setText(block, text);
+    setText(outcome, "");
+  }
+  return { element: h("div", { className: "copyable" }, h("div", {}, outcome, button("Copy", copy)), block), set };
+}
+
+/**
+ * Returns a link to a table's page. Its name can wrap after an underscore, and nowhere else.
+ * @param {string} name
+ */
+export function tableLink(name) {
+  const words = name.split(/(?<=_)/).flatMap((word, i) => (i > 0 ? [h("wbr"), word] : word));
+  return h("a", { href: `#/tables/${name}`, title: name }, ...words);
+}

@@ -1,0 +1,83 @@
+// Asks the server for figures over and over, and keeps the header honest about their age.
+//
+// Staleness is judged by a clock of its own, and not by a request's timeout. So a frozen server
+// shows within seconds, while a slow one has time to answer.
+
+import { reason } from "./format.js";
+import { showConnection } from "./header.js";
+
+const intervalMs = 1000;
+/** The longest rest that a slow server is given between polls. It leaves a poll time to end before the figures are stale. */
+const maxRestMs = 2000;
+const staleMs = 4000;
+const clockMs = 500;
+
+export class Poller {
+  #ask;
+  #missed;
+  #running = false;
+  #lastPoll = Promise.resolve();
+  /** When the last answer came, or else when polling began. */
+  #since = 0;
+  #answered = false;
+  #failure = "";
+
+  /**
+   * @param {() => Promise<void>} ask Gets new figures, and shows them.
+   * @param {() => void} missed Is called for each poll that fails, or is left out because the tab is hidden.
+   */
+  constructor(ask, missed) {
+    this.#ask = ask;
+    this.#missed = missed;
+    setInterval(() => this.#showConnection(), clockMs);
+    setTimeout(() => this.#repeat(), intervalMs);
+  }
+
+  start() {
+    this.#running = true;
+    this.#since = Date.now();
+    this.#answered = false;
+    return this.poll();
+  }
+
+  stop() {
+    this.#running = false;
+  }
+
+  /** Gets new figures now. Polls take turns, so that an older answer never lands on a newer one. */
+  poll() {
+    this.#lastPoll = this.#lastPoll.then(() => this.#attempt());
+    return this.#lastPoll;
+  }
+
+  async #attempt() {
+    if (!this.#running) return;
+    try {
+      await this.#ask();
+      this.#since = Date.now();
+      this.#answered = true;
+      this.#failure = "";
+    } catch (error) {
+      this.#failure = reason(error);
+      this.#missed();
+    }
+    this.#showConnection();
+  }
+
+  async #repeat() {
+    // A poll that is under way is not this one's to be timed by.
+    await this.#lastPoll;
+    const started = performance.now();
+    if (document.hidden) this.#missed();
+    else await this.poll();
+    const took = performance.now() - started;
+    setTimeout(() => this.#repeat(), Math.min(Math.max(intervalMs - took, 4 * took), maxRestMs));
+  }
+
+  #showConnection() {
+    if (!this.#running) return showConnection("");
+    const waited = Date.now() - this.#since;
+    if (!this.#failure && waited < staleMs) return showConnection(this.#answered ? "live" : "");
+    showConnection("stale", this.#failure || "Waiting for the server", this.#answered ? waited / 1000 : null);
+  }
+}

@@ -1,0 +1,72 @@
+package dashboard_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
+	"github.com/stretchr/testify/require"
+
+	"mergeq/httpapi/access"
+	"mergeq/test/apptest"
+)
+
+// guestSecret is the token to which startForGuest gives some rights.
+var guestSecret = strings.Repeat("g", 32)
+
+// startForGuest starts a server that has the tables mine and theirs. The rights are as in a tokens file.
+func startForGuest(t *testing.T, rights string) *apptest.Server {
+	admin := strings.Repeat("a", 32)
+	tokens, err := access.Parse(admin + " admin\n" + guestSecret + " " + rights)
+	require.NoError(t, err)
+	server := start(t, func(o *apptest.Options) { o.API.Tokens = tokens })
+	server.Token = admin
+	server.Declare("mine", apptest.Counter)
+	server.Declare("theirs", apptest.Counter)
+	return server
+}
+
+func (b browser) enterToken(secret string) {
+	b.t.Helper()
+	b.Enter("[type=password]", secret+kb.Enter)
+}
+
+func TestSignInAndOut(t *testing.T) {
+	b := open(t, startForGuest(t, "monitor mine").URL)
+	b.enterToken("wrong")
+	b.See("main", "does not know that token")
+	b.enterToken(guestSecret)
+	b.See("header", "Token: monitor · mine")
+	b.Expect(`[...document.querySelectorAll("tbody a")].map((a) => a.textContent)`, "mine")
+	b.Expect(guideIsHidden, "true")
+	b.Expect(`[localStorage.length, document.cookie, location.search]`, "0,,")
+	b.Do(chromedp.Reload())
+	b.Eval(`location.hash = "#/tables/theirs"`)
+	b.See("main", "This token is only for mine, and not for theirs")
+	b.click("Sign out")
+	b.See("main", "Sign in")
+	b.Expect(`sessionStorage.getItem("token")`, "null")
+}
+
+func TestTokenForOtherTables(t *testing.T) {
+	b := open(t, startForGuest(t, "read,update later").URL)
+	b.enterToken(guestSecret)
+	b.See("main", "No tables for this token", "only for later", "needs a token with the admin scope")
+	b.Expect(`document.querySelectorAll("pre").length`, "0")
+}
+
+func TestWriteOnlyTokenIsShownHowToWrite(t *testing.T) {
+	server := startForGuest(t, "write mine")
+	b := open(t, server.URL)
+	b.enterToken(guestSecret)
+	b.See("main", "This token can only write", "Write to mine")
+	b.runShown("$MERGEQ_TOKEN", "MERGEQ_TOKEN="+guestSecret)
+	require.EqualValues(t, 1, server.Table("mine").Get("/depth").Get("depth").Int())
+	for _, language := range []string{"Python", "TypeScript", "Go", "curl"} {
+		b.click(language)
+		b.See("[aria-pressed=true]", language)
+		b.See("pre", "MERGEQ_TOKEN")
+		require.NotContains(t, b.Eval("document.body.textContent"), guestSecret)
+	}
+}
