@@ -52,16 +52,7 @@ func Live(ctx context.Context, c *client.Client, out io.Writer) error {
 	if err := declareRollUps(ctx, c, stream); err != nil {
 		return err
 	}
-	_, err := fmt.Fprintf(out, `Dashboard: %[1]s/
-
-Writes are flowing to page_stats, devices and usage, and to the stream calls. In another terminal, try:
-
-    mergeq depth --watch --server %[1]s
-    mergeq rows page_stats --server %[1]s
-
-Ctrl-C stops the demo and removes its data.
-`, c.URL)
-	if err != nil {
+	if _, err := io.WriteString(out, welcome(c)); err != nil {
 		return err
 	}
 	var running sync.WaitGroup
@@ -71,6 +62,24 @@ Ctrl-C stops the demo and removes its data.
 	running.Go(func() { runEvents(ctx, c) })
 	running.Wait()
 	return nil
+}
+
+// welcome says where to watch the demo, and with what token if its server needs one.
+func welcome(c *client.Client) string {
+	var signIn, export string
+	if c.Token != "" {
+		signIn = "Sign in with this token: " + c.Token + "\n"
+		export = "    export MERGEQ_TOKEN=" + c.Token + "\n"
+	}
+	return fmt.Sprintf(`Dashboard: %[1]s/
+%[2]s
+Writes are flowing to page_stats, devices and usage, and to the stream calls. In another terminal, try:
+
+%[3]s    mergeq depth --watch --server %[1]s
+    mergeq rows page_stats --server %[1]s
+
+Ctrl-C stops the demo and removes its data.
+`, c.URL, signIn, export)
 }
 
 // run sends a request at each interval until ctx ends.
