@@ -116,7 +116,7 @@ func (c *retryRejects) Run(ctx context.Context, console *Console, parent *reject
 	if parent.JSON {
 		err = console.printJSON(answer.JSON)
 	} else {
-		err = console.printLine("Retried %s.", terminal.Count(answer.Value.Retried, "reject"))
+		err = console.printLine("%s", describeRetry(answer.Value))
 	}
 	if err != nil {
 		return err
@@ -125,6 +125,18 @@ func (c *retryRejects) Run(ctx context.Context, console *Console, parent *reject
 		return invalidInput(fmt.Errorf("%s failed again", terminal.Count(answer.Value.Rejected, "write")))
 	}
 	return nil
+}
+
+func describeRetry(result client.RetryResult) string {
+	retried := "Retried " + terminal.Count(result.Retried, "reject")
+	switch result.Rejected {
+	case 0:
+		return retried + "."
+	case result.Writes:
+		return retried + ", and none succeeded."
+	default:
+		return retried + ", and " + terminal.Count(result.Writes-result.Rejected, "write") + " succeeded."
+	}
 }
 
 func (c *retryRejects) retry(ctx context.Context, server *client.Client) (client.Answer[client.RetryResult], error) {

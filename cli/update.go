@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/dustin/go-humanize"
+
 	"mergeq/cli/terminal"
 	"mergeq/client"
 )
@@ -73,7 +75,31 @@ func printReports(console *Console, reports ...client.Report) error {
 		out.Add(r.Table, r.Writes, r.Rows.Inserted, r.Rows.Changed, r.Rows.Deleted, r.Duplicates, r.Ignored, r.Rejected,
 			fmt.Sprintf("%.0f ms", r.DurationMS), reportNote(r))
 	}
-	return out.Print(console.Out)
+	if err := out.Print(console.Out); err != nil {
+		return err
+	}
+	for _, r := range reports {
+		if r.Rejected > 0 {
+			console.printNote("%s: %s", r.Table, describeRejects(r))
+		}
+	}
+	return nil
+}
+
+// describeRejects says in words what an update rejected, since its exit code is 0 even if that was everything.
+func describeRejects(r client.Report) string {
+	share := humanize.Comma(r.Rejected) + " of " + terminal.Count(r.Writes, "write")
+	nothingApplied := r.Rejected+r.Duplicates+r.Ignored == r.Writes
+	switch {
+	case r.DryRun && nothingApplied:
+		return "would apply nothing, and reject " + share
+	case r.DryRun:
+		return "would reject " + share
+	case nothingApplied:
+		return "applied nothing, and rejected " + share + ": see mergeq rejects " + r.Table
+	default:
+		return "rejected " + share + ": see mergeq rejects " + r.Table
+	}
 }
 
 // reportNote returns what matters most about an update beyond its counts, or an empty string.
@@ -87,8 +113,6 @@ func reportNote(r client.Report) string {
 		return "skipped a gap"
 	case !r.Complete:
 		return "more is queued"
-	case r.Rejected > 0:
-		return "see mergeq rejects " + r.Table
 	default:
 		return ""
 	}

@@ -66,6 +66,9 @@ func (a *API) retryRejects(c *call) error {
 		return err
 	}
 	result, err := a.Service.Admin.RetryAll(c.ctx, c.table, through)
+	if result.Rejected > 0 {
+		a.Log.Warn("writes rejected again", "table", c.table, "rejected", result.Rejected, "retried", result.Retried)
+	}
 	if err != nil {
 		return err
 	}

@@ -43,9 +43,6 @@ type Totals struct {
 	durations prometheus.Histogram
 }
 
-// Merged returns how many writes took effect.
-func (t *Totals) Merged() int64 { return t.Writes - t.Duplicates - t.Ignored - t.Rejected }
-
 // New returns Metrics that have counted nothing.
 func New() *Metrics { return &Metrics{ServerID: rand.Text(), byTable: map[string]*Totals{}} }
 

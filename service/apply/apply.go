@@ -142,6 +142,9 @@ type Counts struct {
 	Rows       table.RowCounts `json:"rows"`
 }
 
+// Merged returns the number of writes that took effect.
+func (c *Counts) Merged() int64 { return c.Writes - c.Duplicates - c.Ignored - c.Rejected }
+
 // Add adds other counts to c.
 func (c *Counts) Add(other Counts) {
 	c.Records += other.Records

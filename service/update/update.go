@@ -241,7 +241,7 @@ func (u *Updater) observe(report Report, err error) {
 	case err != nil:
 		u.log.Warn("update failed", "table", report.Table, "error", err)
 	case report.Rejected > 0:
-		u.log.Warn("writes rejected", "table", report.Table, "rejected", report.Rejected)
+		u.log.Warn("writes rejected", "table", report.Table, "rejected", report.Rejected, "merged", report.Merged())
 	default:
 		u.log.Debug("updated", "table", report.Table, "writes", report.Writes, "ms", report.DurationMS)
 	}
