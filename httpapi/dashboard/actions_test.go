@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 	"github.com/stretchr/testify/require"
 
@@ -37,26 +38,82 @@ func TestSeekDoesOnlyWhatWasShown(t *testing.T) {
 	require.EqualValues(t, 1, table.Get("/depth").Get("depth").Int())
 }
 
-func TestSettlingAllTakesOnlyTheRejectsShown(t *testing.T) {
+func TestDiscardingAllTakesOnlyTheRejectsShown(t *testing.T) {
 	server := start(t)
-	table := server.Declare("t", apptest.Counter)
-	table.Write(`{"k": "a", "n": ` + maxInt + `}` + addOne + addOne)
-	table.Update()
+	table := withRejects(server, 2)
 	b := open(t, server.URL+"/#/tables/t/rejects")
 	b.See("main", "2 writes that an update could not apply")
+	b.click("Discard all…")
 
 	table.Write(strings.Repeat(addOne, 30))
 	table.Update()
-	b.click("Discard all…")
+	b.See("main", "32 writes that an update could not apply")
 	b.See("dialog", "Discard 2 rejects, up to ID 2?")
 	b.click("Discard")
 	b.See("main", "Discarded 2 rejects", "30 writes that an update could not apply")
+}
 
-	table.Write(addOne)
-	table.Update()
+func TestRejectedWritesDoNotReadLikeASuccess(t *testing.T) {
+	server := start(t)
+	table := withRejects(server, 0)
+	table.Write(addOne + addOne)
+	b := open(t, server.URL+"/#/tables/t")
+	b.click("Update")
+	b.See(".message.error", "Nothing was applied: 2 writes rejected.")
+
+	table.Write(addOne + `{"k": "b"}`)
+	b.click("Update")
+	b.See(".message.warning", "Applied 1 of 2 writes into 1 row: 1 write rejected.")
+	b.click("See the rejects")
+	b.See("main", "3 writes that an update could not apply")
 	b.click("Retry all")
-	b.See("main", "Retried 30 rejects")
-	require.EqualValues(t, 31, table.Get("/rejects").Get("count").Int())
+	b.See(".message.error", "Nothing was applied: 3 writes rejected.")
+}
+
+func TestADoubleClickIsOneAction(t *testing.T) {
+	server := start(t)
+	table := server.Declare("t", apptest.With(apptest.Counter, `"partitions": 3`))
+	b := open(t, server.URL+"/#/tables/t")
+	b.See("tbody", "Pause")
+	const place = `document.querySelector("td button").getBoundingClientRect().top + scrollY`
+	before := b.Eval(place)
+
+	// The action ends between the two clicks, so the second is on Resume.
+	b.Do(chromedp.Click(chromedp.CSS("td button")))
+	b.See(".messages", "Partition 0 is paused")
+	require.Equal(t, before, b.Eval(place))
+	b.Eval(`document.querySelector("td button").dispatchEvent(new MouseEvent("click", {detail: 2}))`)
+	require.Contains(t, b.Eval(`document.querySelector(".messages").innerText`), "Partition 0 is paused")
+	require.JSONEq(t, `["pause"]`, table.Get("/updates").Get("updates.#.kind").Raw)
+}
+
+func TestPauseWorksDuringAnUpdate(t *testing.T) {
+	server := start(t)
+	server.Declare("t", apptest.Counter).Write(addOne)
+	proxy, release := hold(t, server, "/update")
+	b := open(t, proxy+"/#/tables/t")
+	b.click("Update")
+	b.click("Update")
+	b.click("Pause")
+	b.expectTexts(".message", "Updating…", "Paused. Writes still queue. ")
+	b.expectTexts("button[aria-busy]", "Update")
+	release()
+	b.See(".messages", "stopped short")
+	b.expectTexts("button[aria-busy]")
+}
+
+func TestASlowSeekCannotBeCancelledAndIsReported(t *testing.T) {
+	server := start(t)
+	server.Declare("t", apptest.Counter)
+	proxy, release := hold(t, server, "/seek")
+	b := open(t, proxy+"/#/tables/t")
+	b.click("Seek…")
+	b.Press("latest" + kb.Enter)
+	b.expectTexts("dialog :is([aria-busy], :disabled)", "Cancel", "Seek")
+	b.Press(kb.Escape)
+	b.See(".messages", "cannot be cancelled")
+	release()
+	b.See(".messages", "Moved the offset")
 }
 
 func TestAWithdrawnTableIsShownUntilItIsEmpty(t *testing.T) {
@@ -69,7 +126,7 @@ func TestAWithdrawnTableIsShownUntilItIsEmpty(t *testing.T) {
 	require.NoError(t, in.Queue.Append(t.Context(), in.Namespace+".t", []queue.Record{{Value: []byte(addOne)}}))
 
 	b := open(t, server.URL)
-	b.See("tbody", "paused, withdrawn")
+	b.See("tbody", "paused", "withdrawn")
 	b.click("t")
 	b.See("main", "This table is withdrawn")
 	b.click("Resume")

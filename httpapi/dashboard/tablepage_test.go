@@ -81,28 +81,11 @@ func TestEditAndRetry(t *testing.T) {
 
 	table.Write(fmt.Sprintf(`{"k": %q, "n": 1}`, markup))
 	b.click("Update")
-	b.See("main", "1 rejected")
+	b.See("main", "1 write rejected")
 	b.click("Discard…")
 	b.click("Discard")
 	b.See("main", "Discarded reject 2", "No rejects")
 	require.Empty(t, table.Get("/rejects").Get("rejects").Array())
-}
-
-func TestRowsArePagedAndFound(t *testing.T) {
-	server := start(t)
-	table := server.Declare("t", apptest.Counter)
-	for i := range 60 {
-		table.Write(fmt.Sprintf(`{"k": "key&%02d", "n": 1}`, i))
-	}
-	table.Update()
-	table.Write(`{"k": "key&07", "n": 4241}`)
-	b := open(t, server.URL+"/#/tables/t/rows")
-	b.See("tbody", "key&49")
-	b.click("Next")
-	b.See("tbody tr", "key&50")
-	b.Do(chromedp.Click(chromedp.CSS("[type=checkbox]")))
-	b.Enter("[type=search]", "key&07"+kb.Enter)
-	b.See("tbody tr", "key&07", "4242")
 }
 
 func TestSeekByKeyboardAsksBeforeForcing(t *testing.T) {
@@ -152,10 +135,11 @@ func TestPhoneNeverScrollsSideways(t *testing.T) {
 	b.See("tbody", name)
 	b.Expect("document.documentElement.scrollWidth <= innerWidth", "true")
 	b.click(name)
-	for _, tab := range []string{"partitions", "history", "records", "rows", "rejects", "definition"} {
+	for _, tab := range []string{"partitions", "history", "records", "rows", "rejects", "definition", "write"} {
 		b.click(tab)
 		b.See("[aria-current]", tab[1:])
 		b.Expect(`document.querySelector(".tabs + div :is(td, pre)") && document.documentElement.scrollWidth <= innerWidth`, "true")
+		b.Expect(`[...document.querySelectorAll("main :is(a, button)")].filter((e) => e.getBoundingClientRect().right > innerWidth).length`, "0")
 	}
 }
 

@@ -1,36 +1,92 @@
 // Modal dialogs. The browser traps the focus, gives it back, and closes them on Escape.
 
-import { button, form, h, setText } from "./dom.js";
-import { reason } from "./format.js";
+import { setBusy } from "./actions.js";
+import { breakable, button, code, form, h, setText } from "./dom.js";
+import { count, reason } from "./format.js";
+import { display } from "./json.js";
+
+/** @import { Outcome } from "./outcome.js" */
+/** @import { Page } from "./table.js" */
+
+const clipLength = 400;
+const irrevocable = "The request has been sent, and cannot be cancelled.";
 
 /**
- * Shows a form. It stays open if submit fails, with the reason, or returns false.
- * @param {string} title
- * @param {string} action
- * @param {Node[]} content
- * @param {() => Promise<unknown>} submit
+ * Shows a form for an action. It stays open if submit fails, with the reason, or returns null to ask for more.
+ *
+ * Hanging up would not stop the server, so Cancel is off while a request is under way. If the dialog is closed
+ * all the same, as by Escape, the page goes on to show what becomes of the request.
+ * @param {Page} page
+ * @param {{title: string, action: string, content: Node[], submit: () => Promise<Outcome | null>}} question
  */
-export function ask(title, action, content, submit) {
+export function ask(page, { title, action, content, submit }) {
+  const progress = h("p", { className: "remark", role: "status" });
   const failure = h("p", { className: "error", role: "alert" });
   const confirm = h("button", { className: "primary" }, action);
   const cancel = button("Cancel", () => dialog.close());
-  let busy = false;
+  /** @type {Promise<Outcome | null> | undefined} The request that the page has still to hear of. */
+  let sent;
 
   async function run() {
-    if (busy) return;
-    busy = true;
+    if (sent) return;
+    showWaiting(true);
     setText(failure, "");
-    try {
-      if ((await submit()) !== false) dialog.close();
-    } catch (error) {
-      setText(failure, reason(error));
-    }
-    busy = false;
+    sent = submit();
+    const outcome = await sent.catch((error) => setText(failure, reason(error)));
+    showWaiting(false);
+    if (outcome) dialog.close();
+    if (dialog.open) sent = undefined;
   }
 
-  const body = form(run, h("h2", {}, title), ...content, failure, h("div", { className: "actions" }, cancel, confirm));
+  /** @param {boolean} waiting */
+  function showWaiting(waiting) {
+    setBusy(confirm, waiting);
+    cancel.disabled = waiting;
+    setText(progress, waiting ? irrevocable : "");
+  }
+
+  function handOver() {
+    const work = sent?.then((outcome) => outcome ?? { text: "Nothing was done, since it needed your consent." });
+    if (work) page.follow(confirm.ariaBusy ? irrevocable : "Working…", work);
+  }
+
+  const buttons = h("div", { className: "actions" }, cancel, confirm);
+  const dialog = showDialog(title, form(run, h("h2", {}, ...breakable(title)), ...content, failure, progress, buttons));
+  dialog.addEventListener("close", handOver);
+  return { confirm };
+}
+
+/**
+ * Shows the start of a value that would swamp the page, with a button that shows it whole.
+ * @param {string} title
+ * @param {unknown} value
+ */
+export function clipped(title, value) {
+  const text = display(value);
+  const start = breakable(text.slice(0, clipLength), ",");
+  if (text.length <= clipLength) return h("div", {}, ...start);
+  const more = button(`Show all ${count(text.length)} characters`, () => showWhole(title, display(value, 2)), "plain");
+  return h("div", {}, ...start, "… ", more);
+}
+
+/**
+ * @param {string} title
+ * @param {string} text
+ */
+export function showWhole(title, text) {
+  const buttons = h("div", { className: "actions" }, h("button", {}, "Close"));
+  const body = form(() => dialog.close(), h("h2", {}, ...breakable(title)), code(text), buttons);
+  const dialog = showDialog(title, body);
+  dialog.className = "whole";
+}
+
+/**
+ * @param {string} title
+ * @param {Node} body
+ */
+function showDialog(title, body) {
   const dialog = h("dialog", { ariaLabel: title, onclose: () => dialog.remove() }, body);
   document.body.append(dialog);
   dialog.showModal();
-  return { confirm };
+  return dialog;
 }

@@ -55,20 +55,31 @@ export function field(label, control) {
 }
 
 /**
+ * A button for which a double click is one press. By the second click it may do the opposite, or be another button.
  * @param {string} label
- * @param {() => void} onclick
+ * @param {() => void} press
  * @param {string} [className]
  */
-export function button(label, onclick, className = "") {
+export function button(label, press, className = "") {
+  const onclick = (/** @type {MouseEvent} */ event) => {
+    if (!isRepeatedClick(event)) press();
+  };
   return h("button", { type: "button", onclick, className }, label);
 }
 
+/** @param {MouseEvent} event */
+const isRepeatedClick = (event) => event.detail > 1;
+
 /**
+ * A form that a double click submits once.
  * @param {() => void} submit
  * @param {...Child} children
  */
 export function form(submit, ...children) {
   const element = h("form", {}, ...children);
+  element.addEventListener("click", (event) => {
+    if (isRepeatedClick(event) && event.target instanceof HTMLButtonElement) event.preventDefault();
+  });
   element.addEventListener("submit", (event) => {
     event.preventDefault();
     submit();
@@ -84,4 +95,23 @@ export function note(text) {
 /** @param {string} text */
 export function code(text) {
   return h("pre", { tabIndex: 0 }, text);
+}
+
+/**
+ * Lets text that has no spaces wrap after a separator, rather than within a word.
+ * @param {string} text
+ * @param {"_" | ","} [separator] An underscore suits a name, and a comma suits JSON.
+ */
+export function breakable(text, separator = "_") {
+  const words = text.split(new RegExp(`(?<=${separator})`));
+  return words.flatMap((word, i) => (i > 0 ? [h("wbr"), word] : [word]));
+}
+
+/**
+ * Reports whether the reader has selected any text in a node.
+ * @param {Node} node
+ */
+export function holdsSelection(node) {
+  const selection = getSelection();
+  return selection?.type === "Range" && selection.containsNode(node, true);
 }

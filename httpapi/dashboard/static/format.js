@@ -1,6 +1,6 @@
 // Formatting figures. What is not known is a dash, never 0.
 
-/** @import { Counts, Span } from "./types.js" */
+/** @import { Span } from "./types.js" */
 
 const unknown = "–";
 const exact = new Intl.NumberFormat("en");
@@ -41,24 +41,6 @@ export const time = (at) => at.slice(0, 19).replace("T", " ");
 
 /** @param {Span} span */
 export const move = (span) => `partition ${span.partition}: ${span.from} → ${span.to}`;
-
-/**
- * Says what became of some writes.
- * @param {Counts} counts
- */
-export function outcome({ writes, duplicates, ignored, rejected, rows }) {
-  const others = Object.entries({ duplicate: duplicates, ignored, rejected }).filter(([, n]) => n > 0);
-  const stored = plural(rows.inserted + rows.changed + rows.deleted, "row");
-  return [`${plural(writes, "write")} into ${stored}`, ...others.map(([name, n]) => `${count(n)} ${name}`)].join(", ");
-}
-
-/**
- * Cuts text that would swamp the page, and says so.
- * @param {string} text
- * @param {number} length
- */
-export const clip = (text, length) =>
-  text.length > length ? `${text.slice(0, length)}… (${count(text.length)} characters)` : text;
 
 /**
  * Returns an error's message, with a capital first letter.

@@ -1,20 +1,21 @@
 // Tables of data, and the controls that page through them.
 
-import { button, h, setText } from "./dom.js";
+import { h, setText } from "./dom.js";
 
 /** @import { Child } from "./dom.js" */
 /** @import { Depth } from "./types.js" */
 
-/** @typedef {{title: string | Node, className?: string}} Heading The class is also that of the column's cells. */
+/** @typedef {{title: string | Node, detail?: string, className?: string}} Heading The class is also that of the column's cells. */
 
 /**
  * @param {string} label
  * @param {Heading[]} headings
- * @param {HTMLTableRowElement[]} [rows]
  */
-export function grid(label, headings, rows = []) {
-  const head = headings.map(({ title, className = "" }) => h("th", { scope: "col", className }, title));
-  const body = h("tbody", {}, ...rows);
+export function grid(label, headings) {
+  const head = headings.map(({ title, detail, className = "" }) =>
+    h("th", { scope: "col", className }, title, detail && h("small", {}, detail)),
+  );
+  const body = h("tbody");
   const table = h("table", {}, h("thead", {}, h("tr", {}, ...head)), body);
   // It can take the focus so that the keyboard can scroll it.
   return { element: h("div", { className: "grid", tabIndex: 0, role: "region", ariaLabel: label }, table), head, body };
@@ -25,13 +26,19 @@ export function grid(label, headings, rows = []) {
  * @param {Child[]} cells
  */
 export function row(headings, cells) {
-  return h("tr", {}, ...headings.map(({ className = "" }, i) => h("td", { className }, cells[i])));
+  const elements = headings.map(({ title, className = "" }, i) => {
+    const cell = h("td", { className }, cells[i]);
+    // On a phone, some grids show each cell under its own title.
+    if (typeof title === "string") cell.dataset.title = title;
+    return cell;
+  });
+  return h("tr", {}, ...elements);
 }
 
 /** @param {(by: number) => void} turn */
 export function pager(turn) {
-  const previous = button("Previous", () => turn(-1));
-  const next = button("Next", () => turn(1));
+  const previous = h("button", { type: "button", onclick: () => turn(-1) }, "Previous");
+  const next = h("button", { type: "button", onclick: () => turn(1) }, "Next");
   const place = h("span");
   const element = h("nav", { className: "pager", ariaLabel: "Pages", hidden: true }, place, previous, next);
 

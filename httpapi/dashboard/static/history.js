@@ -1,15 +1,18 @@
 // The tab of past updates, seeks and other events.
 
+import { place, remember } from "./address.js";
 import { call } from "./api.js";
-import { button, h, note } from "./dom.js";
-import { count, move, outcome, plural, time } from "./format.js";
-import { grid, row } from "./grid.js";
-import { loader } from "./loader.js";
+import { showWhole } from "./dialog.js";
+import { button, h } from "./dom.js";
+import { count, move, plural, time } from "./format.js";
+import { listing, pageSize } from "./listing.js";
+import { writesOutcome } from "./outcome.js";
 
 /** @import { Page, Tab } from "./table.js" */
-/** @import { HistoryEvent } from "./types.js" */
+/** @import { HistoryEvent, Span } from "./types.js" */
 
-const limit = 100;
+const notableKinds = ["seek", "gap", "pause", "resume", "retry", "discard"];
+
 const headings = [
   { title: "Time (UTC)" },
   { title: "Event" },
@@ -23,27 +26,42 @@ const headings = [
  * @returns {Tab}
  */
 export function history(page) {
-  const { element, reload } = loader(async () => {
-    /** @type {{updates: HistoryEvent[]}} */
-    const { updates } = await call("GET", page.name, `/updates?limit=${limit}`);
-    return updates.length > 0 ? grid("History", headings, updates.map(eventRow)).element : note("Nothing has happened yet.");
+  const notable = h("input", { type: "checkbox", checked: place().choices.has("notable") });
+  const events = listing("History", load, { className: "stacked" });
+  notable.addEventListener("change", () => {
+    remember({ notable: notable.checked ? "true" : "" });
+    events.restart();
   });
-  const tools = h(
-    "div",
-    { className: "tools" },
-    h("p", { className: "remark" }, `The latest ${limit} events, from all servers`),
-    button("Refresh", reload),
-  );
-  return { element: h("div", {}, tools, element), reload };
+
+  /**
+   * @param {string} cursor
+   * @param {AbortSignal} signal
+   */
+  async function load(cursor, signal) {
+    const query = new URLSearchParams({ limit: String(pageSize), cursor });
+    if (notable.checked) for (const kind of notableKinds) query.append("kind", kind);
+    /** @type {{updates: HistoryEvent[], next: string | null}} */
+    const { updates, next } = await call("GET", page.name, `/updates?${query}`, { signal });
+    const empty = notable.checked ? "Nothing has happened but routine updates." : "Nothing has happened yet.";
+    return { headings, lines: updates.map(eventLine), next, empty };
+  }
+
+  const hint = h("p", { className: "remark" }, "Events of all servers, newest first");
+  const tools = h("div", { className: "tools" }, hint, h("label", {}, notable, "Hide routine updates"));
+  return { ...events, element: h("div", {}, tools, events.element) };
 }
 
 /** @param {HistoryEvent} event */
-function eventRow(event) {
-  const moved = (event.partitions ?? []).filter((span) => span.from !== span.to);
-  const offsets =
-    moved.length > 1 ? h("span", { title: moved.map(move).join("\n") }, plural(moved.length, "partition")) : moved.map(move)[0];
+function eventLine(event) {
   const took = event.duration_ms != null && `${count(Math.ceil(event.duration_ms))} ms`;
-  return row(headings, [time(event.at), event.kind, describe(event), offsets, took]);
+  return { key: JSON.stringify(event), cells: [time(event.at), event.kind, describe(event), moves(event.partitions), took] };
+}
+
+/** @param {Span[]} [spans] */
+function moves(spans) {
+  const moved = (spans ?? []).filter((span) => span.from !== span.to).map(move);
+  if (moved.length <= 1) return moved[0];
+  return button(plural(moved.length, "partition"), () => showWhole("Offsets", moved.join("\n")), "plain");
 }
 
 /** @param {HistoryEvent} event */
@@ -51,14 +69,52 @@ function describe(event) {
   switch (event.kind) {
     case "update":
     case "retry":
-      return outcome(event);
+      return describeWrites(event);
+    case "fill":
+      return h("div", {}, `Filling ${event.table}`, describeWrites(event));
     case "seek":
-      return `${count(event.skipped)} skipped, ${count(event.repeated)} repeated${event.note ? `: ${event.note}` : ""}`;
+      return describeSeek(event);
     case "gap":
-      return `Passed over: the log was ${event.cause}`;
+      return h("div", { className: "tone-warning" }, `Passed over a gap: the log was ${event.cause}.`);
     case "discard":
-      return plural(event.discarded, "reject");
-    default:
-      return `${plural(event.paused?.length ?? 0, "partition")} paused`;
+      return `Discarded ${plural(event.discarded, "reject")}.`;
+    case "pause":
+    case "resume":
+      return describePause(event);
   }
+}
+
+/** @param {HistoryEvent} event */
+function describeWrites(event) {
+  const { text, tone = "done" } = writesOutcome(event);
+  return h("div", { className: `tone-${tone}` }, text);
+}
+
+/** @param {HistoryEvent} event */
+function describeSeek({ skipped, repeated, note }) {
+  const effects = [
+    skipped > 0 && `Skipped ${plural(skipped, "record")}.`,
+    repeated > 0 && `Went back over ${plural(repeated, "record")}.`,
+  ].filter(Boolean);
+  const summary =
+    effects.length > 0 ? h("div", { className: "tone-warning" }, effects.join(" ")) : "Skipped and repeated nothing.";
+  return h("div", {}, summary, note && h("div", {}, `Note: ${note}`));
+}
+
+/**
+ * An event that an earlier release stored lacks `changed`.
+ * @param {HistoryEvent} event
+ */
+function describePause({ kind, changed, paused }) {
+  const after = `Paused afterwards: ${partitionList(paused ?? [])}.`;
+  if (!changed) return after;
+  const done = `${kind === "pause" ? "Paused" : "Resumed"} ${partitionList(changed)}.`;
+  const othersPaused = paused?.some((partition) => !changed.includes(partition));
+  return othersPaused ? `${done} ${after}` : done;
+}
+
+/** @param {number[]} numbers */
+function partitionList(numbers) {
+  if (numbers.length === 0) return "no partition";
+  return `${numbers.length === 1 ? "partition" : "partitions"} ${numbers.join(", ")}`;
 }

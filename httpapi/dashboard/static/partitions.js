@@ -1,28 +1,30 @@
 // The tab of a table's partitions.
 
-import { call } from "./api.js";
-import { button, fill, h, note, setText } from "./dom.js";
+import { actionButton, command } from "./actions.js";
+import { fill, h, note, setText } from "./dom.js";
 import { count } from "./format.js";
 import { grid, row, showState } from "./grid.js";
 
+/** @import { Heading } from "./grid.js" */
 /** @import { Page, Tab } from "./table.js" */
 /** @import { Partition } from "./types.js" */
 
-const headings = [
+const figures = [
   { title: "Partition" },
   { title: "State" },
   { title: "Low", className: "number" },
   { title: "Offset", className: "number" },
   { title: "High", className: "number" },
   { title: "Depth", className: "number" },
-  { title: "Action", className: "controls" },
 ];
+const controls = { title: "Action", className: "controls" };
 
 /**
  * @param {Page} page
  * @returns {Tab}
  */
 export function partitions(page) {
+  const headings = page.allows("admin") ? [...figures, controls] : figures;
   const table = grid("Partitions", headings);
   const unknown = note("The partitions cannot be read.");
   /** @type {ReturnType<typeof partitionRow>[]} */
@@ -31,27 +33,28 @@ export function partitions(page) {
   function refresh() {
     const all = page.status().partitions;
     if (rows.length !== all.length) {
-      rows = all.map((p) => partitionRow(page, p));
+      rows = all.map((p) => partitionRow(page, headings, p));
       fill(table.body, ...rows.map(({ element }) => element));
     }
     unknown.hidden = all.length > 0;
     for (const [i, p] of all.entries()) rows[i].show(p);
   }
-  return { element: h("div", {}, table.element, unknown), refresh };
+  return { element: h("div", { className: "listing stacked" }, table.element, unknown), refresh };
 }
 
 /**
  * @param {Page} page
+ * @param {Heading[]} headings
  * @param {Partition} current
  */
-function partitionRow(page, current) {
+function partitionRow(page, headings, current) {
   async function toggle() {
     const { partition, paused } = current;
-    await call("POST", page.name, `/${paused ? "resume" : "pause"}?partition=${partition}`);
-    return `Partition ${partition} is ${paused ? "resumed" : "paused"}.`;
+    await command("POST", page.name, `/${paused ? "resume" : "pause"}?partition=${partition}`);
+    return { text: `Partition ${partition} is ${paused ? "resumed" : "paused"}.` };
   }
   const state = h("span");
-  const pause = button("", () => page.act(toggle));
+  const pause = actionButton("", () => page.follow(current.paused ? "Resuming…" : "Pausing…", toggle()));
   const element = row(headings, [String(current.partition), state, "", "", "", "", pause]);
 
   /** @param {Partition} p */
@@ -69,4 +72,12 @@ function partitionRow(page, current) {
 function stateOf({ depth, paused }) {
   if (depth == null) return "gap";
   return paused ? "paused" : "ok";
+}
+
+/**
+ * A choice of one partition, whose value is empty for all.
+ * @param {Page} page
+ */
+export function partitionChoice(page) {
+  return h("select", {}, new Option("all", ""), ...page.status().partitions.map((p) => new Option(String(p.partition))));
 }

@@ -1,13 +1,15 @@
 // The tab of writes that were set aside, to correct, retry or discard.
 
+import { actionButton, command } from "./actions.js";
 import { call } from "./api.js";
-import { ask } from "./dialog.js";
-import { button, field, h, note, setText } from "./dom.js";
-import { clip, count, outcome, plural, reason, time } from "./format.js";
-import { grid, row } from "./grid.js";
+import { ask, clipped } from "./dialog.js";
+import { button, field, h, setText } from "./dom.js";
+import { plural, reason, time } from "./format.js";
 import { display } from "./json.js";
-import { pagedLoader } from "./loader.js";
+import { listing, pageSize } from "./listing.js";
+import { writesOutcome } from "./outcome.js";
 
+/** @import { Outcome } from "./outcome.js" */
 /** @import { Page, Tab } from "./table.js" */
 /** @import { Reject } from "./types.js" */
 
@@ -16,8 +18,8 @@ const headings = [
   { title: "Queued (UTC)" },
   { title: "Write", className: "data" },
   { title: "Reason", className: "prose" },
-  { title: "Actions", className: "controls" },
 ];
+const controls = { title: "Actions", className: "controls" };
 
 /**
  * @param {Page} page
@@ -26,7 +28,7 @@ const headings = [
 export function rejects(page) {
   /** The rejects that the list stands for. Retrying or discarding all of them leaves later ones alone. */
   let shown = { count: 0, through: 0 };
-  const retryButton = button("Retry all", () => page.act(() => retryAll(page, shown.through)));
+  const retryButton = actionButton("Retry all", () => page.follow("Retrying the rejects…", retryAll(page, shown.through)));
   const discardButton = button("Discard all…", () => discardAll(page, shown.count, shown.through));
   const summary = h("p", { className: "remark" });
 
@@ -39,30 +41,42 @@ export function rejects(page) {
   }
   show(shown);
 
-  const { element, reload } = pagedLoader(async (cursor) => {
+  /**
+   * @param {string} cursor
+   * @param {AbortSignal} signal
+   */
+  async function load(cursor, signal) {
+    const query = new URLSearchParams({ limit: String(pageSize), cursor });
     /** @type {{rejects: Reject[], next: string | null, count: number, last_id: number}} */
-    const list = await call("GET", page.name, `/rejects?limit=50&cursor=${cursor}`);
-    const rows = list.rejects.map((reject) => rejectRow(page, reject));
-    const content = rows.length > 0 ? grid("Rejects", headings, rows).element : note("No rejects.");
-    return { content, next: list.next, onShown: () => show({ count: list.count, through: list.last_id }) };
-  });
-  const actions = h("div", { className: "actions" }, button("Refresh", reload), retryButton, discardButton);
-  return { element: h("div", {}, h("div", { className: "tools" }, summary, actions), element), reload };
+    const list = await call("GET", page.name, `/rejects?${query}`, { signal });
+    return {
+      headings: page.allows("admin") ? [...headings, controls] : headings,
+      lines: list.rejects.map((reject) => rejectLine(page, reject)),
+      next: list.next,
+      empty: "No rejects.",
+      onShown: () => show({ count: list.count, through: list.last_id }),
+    };
+  }
+
+  const list = listing("Rejects", load, { className: "stacked" });
+  const actions = page.allows("admin") && h("div", { className: "actions" }, retryButton, discardButton);
+  return { ...list, element: h("div", {}, h("div", { className: "tools" }, summary, actions), list.element) };
 }
 
 /**
  * @param {Page} page
  * @param {Reject} reject
  */
-function rejectRow(page, reject) {
-  const buttons = [button("Edit and retry…", () => edit(page, reject)), button("Discard…", () => discardOne(page, reject.id))];
-  return row(headings, [
+function rejectLine(page, reject) {
+  const buttons = [button("Edit and retry…", () => edit(page, reject)), button("Discard…", () => discardOne(page, reject))];
+  const cells = [
     String(reject.id),
     time(reject.queued_at),
-    clip(display(reject.write), 400),
-    clip(reject.error, 400),
+    clipped(`Reject ${reject.id}`, reject.write),
+    clipped(`The reason for reject ${reject.id}`, reject.error),
     h("div", { className: "actions" }, ...buttons),
-  ]);
+  ];
+  return { key: String(reject.id), cells };
 }
 
 /**
@@ -73,12 +87,14 @@ function rejectRow(page, reject) {
 function edit(page, reject) {
   const editor = h("textarea", { value: display(reject.write, 2), rows: 12, required: true, spellcheck: false });
   const original = editor.value;
-  ask(`Reject ${reject.id}`, "Retry", [h("p", {}, reason(reject.error)), field("Write", editor)], async () => {
+
+  async function submit() {
     if (!editor.value.trim()) throw new Error("the write is empty: to drop it, discard the reject");
-    const correction = editor.value === original ? undefined : editor.value;
-    const counts = await call("POST", page.name, `/rejects/${reject.id}/retry`, { body: correction });
-    page.changed(`Applied ${outcome(counts)}.`);
-  });
+    const body = editor.value === original ? undefined : editor.value;
+    return writesOutcome(await command("POST", page.name, `/rejects/${reject.id}/retry`, { body }));
+  }
+  const content = [h("p", {}, reason(reject.error)), field("Write", editor)];
+  ask(page, { title: `Reject ${reject.id}`, action: "Retry", content, submit });
 }
 
 /**
@@ -86,18 +102,18 @@ function edit(page, reject) {
  * @param {number} through
  */
 async function retryAll(page, through) {
-  const { retried, rejected } = await call("POST", page.name, `/rejects/retry?through=${through}`);
-  return `Retried ${plural(retried, "reject")}: ${count(rejected)} failed again.`;
+  return writesOutcome(await command("POST", page.name, `/rejects/retry?through=${through}`));
 }
 
 /**
+ * It shows the write, since the list may have moved under the pointer.
  * @param {Page} page
- * @param {number} id
+ * @param {Reject} reject
  */
-function discardOne(page, id) {
-  confirmDiscard(`reject ${id}`, async () => {
-    await call("DELETE", page.name, `/rejects/${id}`);
-    page.changed(`Discarded reject ${id}.`);
+function discardOne(page, { id, write }) {
+  confirmDiscard(page, `reject ${id}`, [h("code", {}, clipped(`Reject ${id}`, write))], async () => {
+    await command("DELETE", page.name, `/rejects/${id}`);
+    return { text: `Discarded reject ${id}.` };
   });
 }
 
@@ -107,17 +123,20 @@ function discardOne(page, id) {
  * @param {number} through
  */
 function discardAll(page, total, through) {
-  confirmDiscard(`${plural(total, "reject")}, up to ID ${through}`, async () => {
-    const { discarded } = await call("DELETE", page.name, `/rejects?through=${through}`);
-    page.changed(`Discarded ${plural(discarded, "reject")}.`);
+  confirmDiscard(page, `${plural(total, "reject")}, up to ID ${through}`, [], async () => {
+    const { discarded } = await command("DELETE", page.name, `/rejects?through=${through}`);
+    return { text: `Discarded ${plural(discarded, "reject")}.` };
   });
 }
 
 /**
+ * @param {Page} page
  * @param {string} which
- * @param {() => Promise<void>} discard
+ * @param {Node[]} details
+ * @param {() => Promise<Outcome>} submit
  */
-function confirmDiscard(which, discard) {
+function confirmDiscard(page, which, details, submit) {
   const warning = h("p", {}, "A discarded write is never applied, and cannot be brought back.");
-  ask(`Discard ${which}?`, "Discard", [warning], discard).confirm.className = "danger";
+  const { confirm } = ask(page, { title: `Discard ${which}?`, action: "Discard", content: [...details, warning], submit });
+  confirm.className = "danger";
 }

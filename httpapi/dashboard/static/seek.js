@@ -1,10 +1,12 @@
 // The dialog that moves a table's offset. It forces a seek only after showing what that would do,
 // and the server then makes exactly that move or asks again.
 
-import { call, isProblem } from "./api.js";
+import { command } from "./actions.js";
+import { isProblem } from "./api.js";
 import { ask } from "./dialog.js";
 import { field, fill, h } from "./dom.js";
 import { move, plural } from "./format.js";
+import { partitionChoice } from "./partitions.js";
 
 /** @import { Page } from "./table.js" */
 /** @import { Expectation, SeekResult } from "./types.js" */
@@ -26,18 +28,19 @@ export function seek(page) {
     const expect = consent.checked ? shown : undefined;
     try {
       const request = { to: asked.to, partitions, note: remark.value, force: expect !== undefined, expect };
-      const { skipped, repeated } = await call("POST", page.name, "/seek", { body: JSON.stringify(request) });
-      page.changed(`Moved the offset: ${plural(skipped, "record")} skipped, ${plural(repeated, "record")} to be applied again.`);
-      return true;
+      const { skipped, repeated } = await command("POST", page.name, "/seek", { body: JSON.stringify(request) });
+      return {
+        text: `Moved the offset: ${plural(skipped, "record")} skipped, ${plural(repeated, "record")} to be applied again.`,
+      };
     } catch (error) {
       if (!isProblem(error, "needs_force")) throw error;
       // The figures are of no use if the fields were edited while the answer was on its way.
-      if (asked.to !== to.value || asked.partition !== partition.value) return false;
+      if (asked.to !== to.value || asked.partition !== partition.value) return null;
       const effects = consequences(error.facts, expect !== undefined);
       warn(h("div", { className: "warning" }, effects, h("label", {}, consent, "I accept this")));
       shown = error.facts.expect;
       consent.focus();
-      return false;
+      return null;
     }
   }
 
@@ -58,12 +61,8 @@ export function seek(page) {
     {},
     "Moves the offset without applying anything. If that would skip or repeat records, you are asked first.",
   );
-  const dialog = ask(
-    `Seek ${page.name}`,
-    "Seek",
-    [intro, field("To", to), hint, field("Partition", partition), field("Note for the history", remark), warning],
-    submit,
-  );
+  const content = [intro, field("To", to), hint, field("Partition", partition), field("Note for the history", remark), warning];
+  const dialog = ask(page, { title: `Seek ${page.name}`, action: "Seek", content, submit });
   // Consent is to one seek, not to whatever is typed next.
   for (const control of [to, partition]) control.addEventListener("input", () => warn());
 }
@@ -89,12 +88,4 @@ function consequences({ partitions, skipped, repeated, counts_twice: twice, expe
     list,
     h("p", { className: "remark" }, partitions.map(move).join("; ")),
   );
-}
-
-/**
- * A choice of one partition, whose value is empty for all.
- * @param {Page} page
- */
-export function partitionChoice(page) {
-  return h("select", {}, new Option("all", ""), ...page.status().partitions.map((p) => new Option(String(p.partition))));
 }

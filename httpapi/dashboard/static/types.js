@@ -21,7 +21,7 @@
 /** @typedef {{writes: number, duplicates: number, ignored: number, rejected: number, rows: {inserted: number, changed: number, deleted: number}}} Counts */
 /** @typedef {{partitions: Span[], skipped: number, repeated: number, counts_twice: string[], note?: string}} SeekResult */
 /** @typedef {{seeks: number, partitions: Span[], partial?: number, gap?: string}} Expectation */
-/** @typedef {{kind: string, at: string, duration_ms?: number, cause: string, paused: number[], discarded: number} & Counts & SeekResult} HistoryEvent */
+/** @typedef {{kind: string, at: string, duration_ms?: number, table?: string, cause: string, changed?: number[], paused?: number[], discarded: number} & Counts & SeekResult} HistoryEvent */
 /** @typedef {{partition: number, offset: number, timestamp: string, writes?: unknown[], value?: string}} QueueRecord */
 /** @typedef {{id: number, partition: number, offset: number, queued_at: string, write: unknown, error: string}} Reject */
 /** @typedef {{name: string, type: string, merge?: string}} Column */
