@@ -83,25 +83,3 @@ export async function call(method, table, route, options) {
 export async function streamDefinition(stream) {
   return parseExactly(await (await request(`v1/streams/${stream}`)).text());
 }
-
-/**
- * Reads a table's NDJSON route, and hangs up after the line that passes a size.
- * @param {string} table
- * @param {string} route
- * @param {number} maxLength
- * @param {AbortSignal} [signal]
- */
-export async function readLines(table, route, maxLength, signal) {
-  const { body } = await request(`v1/tables/${table}${route}`, { signal });
-  if (!body) return [];
-  const reader = body.pipeThrough(new TextDecoderStream()).getReader();
-  let text = "";
-  while (true) {
-    const { value: part } = await reader.read();
-    if (!part) break;
-    text += part;
-    if (text.length > maxLength && part.includes("\n")) await reader.cancel();
-  }
-  // What follows the last newline is empty, or a line that was cut off.
-  return text.split("\n").slice(0, -1).map(parseExactly);
-}

@@ -1,6 +1,6 @@
 // Small controls and pieces of text that several views share.
 
-import { button, code, fill, h, note, setText } from "./dom.js";
+import { breakable, button, code, fill, h, note, setText } from "./dom.js";
 import { reason } from "./format.js";
 
 /**
@@ -92,6 +92,5 @@ export function copyable(text = "") {
  * @param {string} name
  */
 export function tableLink(name) {
-  const words = name.split(/(?<=_)/).flatMap((word, i) => (i > 0 ? [h("wbr"), word] : word));
-  return h("a", { href: `#/tables/${name}`, title: name }, ...words);
+  return h("a", { href: `#/tables/${name}`, title: name }, ...breakable(name));
 }
