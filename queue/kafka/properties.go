@@ -87,11 +87,17 @@ func isReserved(name string) bool {
 
 // newRedactor returns a Replacer that hides the secrets among the properties.
 func newRedactor(properties rdkafka.ConfigMap) *strings.Replacer {
-	var pairs []string
+	var secrets []string
 	for name, value := range properties {
 		if secret := fmt.Sprint(value); secret != "" && secretName.MatchString(name) {
-			pairs = append(pairs, secret, "[redacted]")
+			secrets = append(secrets, secret)
 		}
+	}
+	// A Replacer takes the first match, so a secret must come before any that it starts with.
+	slices.SortFunc(secrets, func(a, b string) int { return len(b) - len(a) })
+	var pairs []string
+	for _, secret := range secrets {
+		pairs = append(pairs, secret, "[redacted]")
 	}
 	return strings.NewReplacer(pairs...)
 }

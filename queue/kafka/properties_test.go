@@ -60,3 +60,10 @@ func TestBadPropertiesFailWithoutSecrets(t *testing.T) {
 	_, err = Open(Config{Brokers: brokers, PropertiesFile: filepath.Join(t.TempDir(), "missing")})
 	assert.ErrorIs(t, err, os.ErrNotExist)
 }
+
+func TestASecretThatStartsWithAnotherIsHiddenWhole(t *testing.T) {
+	properties := rdkafka.ConfigMap{"sasl.password": "hunter", "ssl.key.password": "hunter2-and-more"}
+	for range 100 { // The order of a map's entries varies.
+		require.Equal(t, "[redacted], [redacted]", newRedactor(properties).Replace("hunter2-and-more, hunter"))
+	}
+}
