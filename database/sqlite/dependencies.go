@@ -9,17 +9,18 @@ import (
 )
 
 // links is a common table expression that lists every foreign key. Its filter skips the tables that can have none.
+// on_delete and on_update are true if such a change of a parent row deletes or changes its children.
 const links = `links AS MATERIALIZED (
 	SELECT t.name COLLATE NOCASE AS child, k."table" COLLATE NOCASE AS parent,
-		k.on_delete NOT IN ('NO ACTION', 'RESTRICT') AS cascades,
+		k.on_delete NOT IN ('NO ACTION', 'RESTRICT') AS on_delete, k.on_update NOT IN ('NO ACTION', 'RESTRICT') AS on_update,
 		k."from" COLLATE NOCASE AS child_column, k."to" COLLATE NOCASE AS parent_column
 	FROM sqlite_schema t, pragma_foreign_key_list(t.name) k WHERE t.type = 'table' AND t.sql LIKE '%references%'
 )`
 
 // selfCascading asks whether a delete from the table ?1 can cascade back to it.
 const selfCascading = `WITH RECURSIVE ` + links + `, reached (name) AS (
-		SELECT child FROM links WHERE parent = ?1 AND cascades
-		UNION SELECT child FROM links, reached WHERE parent = name AND cascades
+		SELECT child FROM links WHERE parent = ?1 AND on_delete
+		UNION SELECT child FROM links, reached WHERE parent = name AND on_delete
 	) SELECT EXISTS (SELECT 1 FROM reached WHERE name = ?1)`
 
 // selectLinks takes the parent's name from the schema, since a foreign key may have it in another letter case.
@@ -47,7 +48,7 @@ const anyTrigger = "SELECT EXISTS (SELECT 1 FROM sqlite_schema WHERE type = 'tri
 
 // hasTriggers looks at the table, and at the tables that its cascades reach.
 const hasTriggers = `WITH RECURSIVE ` + links + `, reached (name) AS (
-		SELECT ?1 UNION SELECT child FROM links, reached WHERE parent = name AND cascades
+		SELECT ?1 UNION SELECT child FROM links, reached WHERE parent = name AND (on_delete OR on_update)
 	) SELECT EXISTS (SELECT 1 FROM sqlite_schema t, reached
 		WHERE t.type = 'trigger' AND t.tbl_name = reached.name COLLATE NOCASE)`
 
