@@ -67,6 +67,9 @@ func (s *session) CollationKeys(ctx context.Context, collation string, texts []s
 	if err != nil {
 		return nil, err
 	}
+	if c.folding != table.FoldCollated {
+		return nil, fmt.Errorf("this server gives no usable weights for the collation %s", collation)
+	}
 	keys := make([]string, len(texts))
 	err = s.weigh(ctx, collation, texts, func(i int, weights string) { keys[i] = c.key(weights) })
 	return keys, err

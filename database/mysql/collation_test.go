@@ -232,3 +232,11 @@ func TestTheEncodingOfKeysNeverChanges(t *testing.T) {
 	c := &collation{pads: true, space: "\x02\x09", ascii: map[string]byte{"\x02\x09": ' ', "\x0e\x33": 'a'}}
 	assert.Equal(t, "a \x8f\x8b\x84\x80", c.key("\x0e\x33\x02\x09\xfb\x40\x02\x09\x02\x09"))
 }
+
+// A stored shape can ask for such keys after an upgrade of the server has changed what the probe finds.
+func TestCollationKeysRefuseACollationThatHasNone(t *testing.T) {
+	onEachServer(t, func(t *testing.T, s *session) {
+		_, err := s.CollationKeys(t.Context(), "utf8mb4_bin", []string{"a"})
+		require.ErrorContains(t, err, "utf8mb4_bin")
+	})
+}
