@@ -39,7 +39,7 @@ func (q confined) Ensure(ctx context.Context, topic string, partitions int) erro
 
 func (q confined) Append(ctx context.Context, topic string, records []Record) error {
 	if err := q.checkOwn(topic); err != nil {
-		return fmt.Errorf("%w: %w", ErrNotQueued, err)
+		return NotQueued(err)
 	}
 	return q.inner.Append(ctx, topic, records)
 }
@@ -58,7 +58,7 @@ func (q confined) Delete(ctx context.Context, topic string) error {
 	return q.inner.Delete(ctx, topic)
 }
 
-// Mirror leaves a foreign topic out. Several streams may read one, and a group has room for only one's offsets.
+// Mirror leaves a foreign topic out. Several streams may read one, but the consumer group holds only one offset for each partition.
 func (q confined) Mirror(topic string, offsets []int64) {
 	if !q.isForeign(topic) {
 		q.inner.Mirror(topic, offsets)
@@ -79,8 +79,8 @@ type foreignReadKey struct{}
 func IsForeignRead(ctx context.Context) bool { return ctx.Value(foreignReadKey{}) != nil }
 
 // Read passes over a foreign topic's tombstones, which are instructions to compaction and hold no write.
-// It also clears what only our own records may say, since a foreign key can look like one of ours,
-// and another team may use the idempotency-key header for its own ends.
+// It also clears the fields that only mergeq's own records may set: another producer's record key can look
+// like one of ours, and another team may use the idempotency-key header for its own purposes.
 func (q confined) Read(ctx context.Context, topic string, spans []Span, visit func(Record) error) error {
 	if !q.isForeign(topic) {
 		return q.inner.Read(ctx, topic, spans, visit)

@@ -11,6 +11,7 @@ package queue
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 )
 
@@ -37,6 +38,9 @@ var (
 	ErrUnsafe = errors.New("topic could lose records")
 )
 
+// NotQueued adds ErrNotQueued to the error of an Append that certainly stored nothing.
+func NotQueued(err error) error { return fmt.Errorf("%w: %w", ErrNotQueued, err) }
+
 // A Record is one request's writes to one partition.
 type Record struct {
 	Partition int
@@ -58,13 +62,21 @@ type Record struct {
 	// producer's record, and in one that was stored in format 1. A queue gives it back only with
 	// the very Value that it was appended with, so a reader need not check that value's syntax again.
 	Revision uint64
-	// Sequence, unless 0, counts the records that a Producer has for a partition. A queue sets
-	// the two if its retries can store a record twice, so that the copy can be told.
+	// Producer identifies who sent the record, and Sequence numbers that producer's records in this partition, from 1.
+	// A queue sets both if its retries can store a record twice, so that a reader can recognize the copy. Otherwise they are 0.
 	Producer, Sequence uint64
 }
 
 // HasTrustedTime reports whether Time came from the log's clock or from a mergeq server's, and not from another program's.
 func (r *Record) HasTrustedTime() bool { return !r.ProducerTime || r.Sequence != 0 }
+
+// CheckSize returns ErrTooLarge if the record's value is over MaxValue.
+func (r *Record) CheckSize() error {
+	if len(r.Value) > MaxValue {
+		return fmt.Errorf("%w: a record of %d bytes is over the limit of %d", ErrTooLarge, len(r.Value), MaxValue)
+	}
+	return nil
+}
 
 // Watermarks bound a partition: Low <= Stable <= High.
 type Watermarks struct {

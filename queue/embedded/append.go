@@ -18,26 +18,24 @@ const maxWaitingBytes = 64 << 20
 // Append implements [queue.Queue]. It stores either all of the records or none.
 func (q *Queue) Append(ctx context.Context, topic string, records []queue.Record) error {
 	if err := ctx.Err(); err != nil {
-		return notQueued(err)
+		return queue.NotQueued(err)
 	}
 	var onStack [8]recordRef // This spares most calls an allocation.
 	group, refs, err := q.joinGroup(topic, records, onStack[:0])
 	if err != nil {
-		return notQueued(err)
+		return queue.NotQueued(err)
 	}
 	if err := group.awaitCommit(ctx); err != nil {
 		return err
 	}
 	for i, ref := range refs {
 		if ref.write.dropped {
-			return notQueued(errDeleted)
+			return queue.NotQueued(errDeleted)
 		}
 		records[i].Offset = ref.offset()
 	}
 	return nil
 }
-
-func notQueued(err error) error { return fmt.Errorf("%w: %w", queue.ErrNotQueued, err) }
 
 // joinGroup copies records into the open group, which it starts if there is none. It appends a reference to each to refs.
 func (q *Queue) joinGroup(topic string, records []queue.Record, refs []recordRef) (*commitGroup, []recordRef, error) {
@@ -73,8 +71,8 @@ func (q *Queue) admit(topic string, records []queue.Record) (int, error) {
 		if _, err := q.partition(topic, records[i].Partition); err != nil {
 			return 0, err
 		}
-		if n := len(records[i].Value); n > queue.MaxValue {
-			return 0, fmt.Errorf("%w: a record of %d bytes is over the limit of %d", queue.ErrTooLarge, n, queue.MaxValue)
+		if err := records[i].CheckSize(); err != nil {
+			return 0, err
 		}
 		size += encodedSize(&records[i])
 	}
@@ -171,7 +169,7 @@ func (q *Queue) finishGroup(group *commitGroup, err error) {
 	q.mu.Unlock()
 
 	if err != nil && !errors.Is(err, errUncertain) {
-		err = notQueued(err)
+		err = queue.NotQueued(err)
 	}
 	group.stallTimer.Stop()
 	group.finish(err)

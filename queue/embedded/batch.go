@@ -15,8 +15,8 @@ import (
 // batchSize bounds what must be loaded to read one record. A larger record is a batch by itself.
 const batchSize = 64 << 10
 
-// format2Marker starts a batch whose records have revisions. A batch of format 1 starts with a length,
-// and these bytes are a way to write 0 that no encoder uses. So one file can hold both kinds.
+// format2Marker starts a batch whose records have revisions. A batch of format 1 starts with a length as a varint.
+// These bytes are an overlong varint for 0, which no encoder writes, so one file can hold both kinds of batch.
 const format2Marker = "\x80\x00"
 
 var (

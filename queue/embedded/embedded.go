@@ -141,8 +141,8 @@ func (q *Queue) Ping(ctx context.Context) error {
 		if !failed {
 			return nil
 		}
-		// A server that is not ready gets no appends, so none would show that the fault is over.
-		// This harmless write shows it instead.
+		// The last commit failed. A server that is not ready gets no appends, so no later commit
+		// would show that the disk works again. This write changes nothing, and tests the disk instead.
 		return q.store.writeFormatVersion(ctx)
 	})
 }

@@ -59,7 +59,8 @@ func (q *Queue) readSpan(ctx context.Context, topic string, span queue.Span, vis
 	return nil
 }
 
-// fetch returns the first batches of a span, and leaves the slot held only if they are large.
+// fetch returns the first batches of a span. It tries without the slot, and takes that only if the first batch
+// is large. The slot then stays held until the next fetch, while the caller visits the batch.
 func (q *Queue) fetch(ctx context.Context, p *partition, span queue.Span, slot *memory.Slot) ([]recordBatch, error) {
 	slot.Release()
 	batches, err := q.store.fetch(ctx, p, span, memory.LargeBytes)
@@ -194,7 +195,7 @@ func (q *Queue) OffsetAt(ctx context.Context, topic string, partition int, at ti
 	return offset, nil
 }
 
-// searchTime runs bisect under the read lock.
+// searchTime runs bisect under the read lock. Like fetch, it checks afterwards that the topic was not deleted.
 func (s *store) searchTime(ctx context.Context, p *partition, at time.Time) (int64, error) {
 	var offset int64
 	err := s.readLock.run(ctx, func(ctx context.Context) (err error) {

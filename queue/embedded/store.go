@@ -17,7 +17,7 @@ import (
 
 const (
 	formatVersion = 2
-	// pageSize is a compromise: a lone append syncs a whole page, and a large one makes a system call for each.
+	// pageSize is a compromise: even the smallest append syncs a whole page, and a large append makes a system call for each page.
 	pageSize = 16 << 10
 	// walSize is how much is written between checkpoints of the WAL. Appends wait for each one, so it is small.
 	walSize = 4 << 20

@@ -196,10 +196,10 @@ func (s *store) loadEnd(ctx context.Context, p *partition) error {
 	return nil
 }
 
-// Compacts implements queue.Queue. Only Trim and Delete remove this queue's records.
+// Compacts implements [queue.Queue]. Only Trim and Delete remove this queue's records.
 func (*Queue) Compacts(context.Context, string) (bool, error) { return false, nil }
 
-// KeepsProducerTimes implements queue.Queue. No other producer can reach this queue.
+// KeepsProducerTimes implements [queue.Queue]. No other producer can reach this queue.
 func (*Queue) KeepsProducerTimes(context.Context, string) (bool, error) {
 	return false, errors.ErrUnsupported
 }

@@ -16,7 +16,7 @@ const (
 	vacuumPages = 64
 )
 
-// Trim implements [queue.Queue]. If it is cut short, Low is somewhere on the way.
+// Trim implements [queue.Queue]. If it is interrupted, it may have trimmed only some of the records.
 func (q *Queue) Trim(ctx context.Context, topic string, partition int, before int64) error {
 	q.mu.Lock()
 	p, err := q.partition(topic, partition)

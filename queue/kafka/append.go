@@ -40,7 +40,7 @@ func (q *Queue) Append(ctx context.Context, topic string, records []queue.Record
 // if they refuse the records, the limit is read again, and if it has changed the records get a second try.
 func (q *Queue) append(ctx context.Context, name string, records []queue.Record) error {
 	if err := ctx.Err(); err != nil {
-		return notQueued(err)
+		return queue.NotQueued(err)
 	}
 	topic := q.topic(name)
 	limit := q.recordLimit(topic, records)
@@ -58,7 +58,7 @@ func (q *Queue) append(ctx context.Context, name string, records []queue.Record)
 // appendWithin sends records so that none of them is stored if one is over the limit.
 func (q *Queue) appendWithin(ctx context.Context, topic *topicState, limit int, records []queue.Record) error {
 	if err := checkSizes(records, limit); err != nil {
-		return notQueued(err)
+		return queue.NotQueued(err)
 	}
 	if limit == unknownLimit && len(records) > 1 && largestSize(records) > safeSize {
 		return q.sendLargestFirst(ctx, topic, records)
@@ -88,7 +88,7 @@ func (q *Queue) send(ctx context.Context, topic *topicState, limit int, records 
 	request := &appendRequest{records: records}
 	batch, err := q.enqueue(ctx, topic.writer, limit, request)
 	if err != nil {
-		return notQueued(err)
+		return queue.NotQueued(err)
 	}
 	select {
 	case <-batch.done:
@@ -129,9 +129,7 @@ func (q *Queue) enqueue(ctx context.Context, writer *topicWriter, limit int, req
 	return writer.add(producer, request, reserved), nil
 }
 
-func notQueued(err error) error { return fmt.Errorf("%w: %w", queue.ErrNotQueued, err) }
-
-// partlyQueued keeps only the text of err, which may wrap queue.ErrNotQueued.
+// partlyQueued is the error of a request that may be stored in part. It keeps only the text of err, which may wrap queue.ErrNotQueued.
 func partlyQueued(err error) error {
 	return fmt.Errorf("only some partitions took the request: %v", err) //nolint:errorlint // Wrapping could promise that none did.
 }
@@ -165,11 +163,11 @@ func (r *appendRequest) outcome() error {
 	taken := len(r.offsets)
 	switch {
 	case taken > 0 && r.tooLarge == taken:
-		return notQueued(fmt.Errorf("%w: %w: %s", queue.ErrTooLarge, r.deliveryErr, tooLargeHint))
+		return queue.NotQueued(fmt.Errorf("%w: %w: %s", queue.ErrTooLarge, r.deliveryErr, tooLargeHint))
 	case r.produceErr == nil:
 		return r.deliveryErr
 	case taken == 0:
-		return notQueued(r.produceErr)
+		return queue.NotQueued(r.produceErr)
 	default:
 		return partlyQueued(r.produceErr)
 	}
@@ -194,9 +192,9 @@ type topicWriter struct {
 	lastSealed *produceBatch
 }
 
-// shouldSpread notes a request of some partitions, and reports whether it is for the spread producer. A request of
-// one partition follows any recent request of several. A produce batch has a single producer, so if the two kinds
-// went their own ways, a mixture would break into tiny batches, at half the throughput.
+// shouldSpread reports whether a request with some number of partitions goes to the spread producer. One with several
+// always does, and for spreadMemory after it so do those with one. A produce batch has a single producer, so if the
+// two kinds used different ones, a mixture of them would break into tiny batches, at half the throughput.
 func (w *topicWriter) shouldSpread(partitions int) bool {
 	if partitions > 1 {
 		now := time.Now()

@@ -64,7 +64,7 @@ func (c *cursor) next(ctx context.Context, into *chunk) error {
 	advancesBefore := c.advances
 	var silentSince time.Time
 	checkedSpans := false
-	patience := stallTimeout
+	allowedSilence := stallTimeout
 	for {
 		event := c.consumer.client.Poll(int(pollTimeout.Milliseconds()))
 		if err := c.handle(ctx, event, into); err != nil {
@@ -81,11 +81,11 @@ func (c *cursor) next(ctx context.Context, into *chunk) error {
 		switch {
 		case ctx.Err() != nil:
 			return ctx.Err()
-		case silence > patience:
+		case silence > allowedSilence:
 			if silence > maxAbortedWait || !c.mayBePassingAborted(ctx) {
 				return c.giveUp()
 			}
-			patience += stallTimeout
+			allowedSilence += stallTimeout
 		case silence > checkSpansAfter && !checkedSpans:
 			checkedSpans = true
 			if err := c.checkSpansExist(ctx); err != nil {
@@ -219,7 +219,11 @@ func (c *cursor) checkSpansExist(ctx context.Context) error {
 // mayBePassingAborted reports whether a silence could be a long aborted transaction. librdkafka drops
 // its records without a sign, and on a topic that may be compressed it fetches only a few at a time.
 func (c *cursor) mayBePassingAborted(ctx context.Context) bool {
-	return c.queue.topic(c.topic).compressed.Load() && c.lastErr == nil && c.queue.Describe(ctx, c.topic)[0].Err == nil
+	if !c.queue.topic(c.topic).compressed.Load() || c.lastErr != nil {
+		return false
+	}
+	brokersAnswer := c.queue.Describe(ctx, c.topic)[0].Err == nil
+	return brokersAnswer
 }
 
 // giveUp returns the error for a stalled read. It has the consumer discarded, in case that is at fault.

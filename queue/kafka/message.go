@@ -16,7 +16,7 @@ const idempotencyHeader = "idempotency-key"
 // The key of one of our records is a prefix that names its format, some numbers of 8 bytes each, and
 // then any digest, a space and the idempotency key. Headers would do, but the client takes far longer to read them.
 const (
-	// format1Prefix is followed by the producer's id and the sequence number. It is read, and no longer written.
+	// format1Prefix is followed by the producer's id and the sequence number. Such keys are only read.
 	format1Prefix = "\x00mergeq"
 	// format2Prefix is followed by the producer's id, the sequence number, the revision and a hash of the value.
 	format2Prefix = "\x02mergeq"

@@ -254,7 +254,7 @@ type producer struct {
 
 	// Kafka's idempotence does not last: when any record times out or is out of sequence, librdkafka takes a
 	// new epoch, and sends again others that may be stored already. So each record also carries id, and a
-	// sequence number of our own, by which an update can tell a copy.
+	// sequence number of our own, by which an update recognizes a copy.
 	id uint64
 	// sequenceMu guards sequences. It is held until librdkafka has the record, so that records go in the order of their numbers.
 	sequenceMu sync.Mutex

@@ -100,11 +100,13 @@ func (r *reader) fetch(ctx context.Context) error {
 	}
 	err := r.fetchOrdinary(ctx)
 	if errors.Is(err, queue.ErrUnreadable) {
+		// The topic has compressed batches, which need the consumers whose fetches are bounded for them.
 		r.topic.compressed.Store(true)
 		r.pool = r.queue.consumers.compressed
 	}
 	if errors.Is(err, errBadResponse) || errors.Is(err, queue.ErrUnreadable) {
-		// Most likely it was too large. If it was damaged instead, the large consumer fails on it too.
+		// The response was most likely too large for this consumer, so the next fetch uses the large one.
+		// If it was damaged instead, that consumer fails on it too, and the Read ends with its error.
 		r.topic.noteLargeRecord()
 		r.closeCursor()
 		return nil

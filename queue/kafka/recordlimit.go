@@ -48,8 +48,8 @@ func limitOf(config topicConfig) int {
 	return limit
 }
 
-// recordLimit returns the limit to hold some records to. It asks the brokers only at a topic's first
-// append, and for records that an old cached limit may not let through, since it may have been raised.
+// recordLimit returns the limit to check some records against. It asks the brokers at a topic's first append.
+// It asks again only if a record exceeds a cached limit that is old, since the limit may have been raised.
 func (q *Queue) recordLimit(topic *topicState, records []queue.Record) int {
 	cached := topic.limit.Load()
 	if cached == nil {
@@ -88,8 +88,8 @@ func (q *Queue) readRecordLimit(topic *topicState) int {
 // checkSizes returns ErrTooLarge if a record is over the topic's limit, or the queue's own.
 func checkSizes(records []queue.Record, limit int) error {
 	for i := range records {
-		if size := len(records[i].Value); size > queue.MaxValue {
-			return fmt.Errorf("%w: a record of %d bytes is over the limit of %d", queue.ErrTooLarge, size, queue.MaxValue)
+		if err := records[i].CheckSize(); err != nil {
+			return err
 		}
 		if size := wireSize(&records[i]); limit != unknownLimit && size > limit {
 			return fmt.Errorf("%w: a record of %d bytes is over the limit of %d: %s", queue.ErrTooLarge, size, limit, tooLargeHint)

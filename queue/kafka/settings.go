@@ -214,26 +214,32 @@ func (q *Queue) noteRefusal(topic *topicState, want setting, reason error) {
 	}
 }
 
-// Compacts implements queue.Queue. A topic whose settings we may not see says nothing.
+// Compacts implements queue.Queue.
 func (q *Queue) Compacts(ctx context.Context, topic string) (bool, error) {
-	actual, err := q.admin.topicSettings(ctx, topic)
-	if isRefusal(err) {
-		return false, nil
-	}
+	actual, err := q.visibleSettings(ctx, topic)
 	if err != nil {
-		return false, fmt.Errorf("read the settings of Kafka topic %s: %w", topic, err)
+		return false, err
 	}
 	return strings.Contains(actual["cleanup.policy"].Value, "compact"), nil
 }
 
-// KeepsProducerTimes implements queue.Queue. A topic whose settings we may not see says nothing.
+// KeepsProducerTimes implements queue.Queue.
 func (q *Queue) KeepsProducerTimes(ctx context.Context, topic string) (bool, error) {
-	actual, err := q.admin.topicSettings(ctx, topic)
-	if isRefusal(err) {
-		return false, nil
-	}
+	actual, err := q.visibleSettings(ctx, topic)
 	if err != nil {
-		return false, fmt.Errorf("read the settings of Kafka topic %s: %w", topic, err)
+		return false, err
 	}
 	return !brokerTimes.metBy(actual), nil
+}
+
+// visibleSettings returns a topic's configuration, which is empty if the cluster does not let mergeq read it.
+func (q *Queue) visibleSettings(ctx context.Context, topic string) (topicConfig, error) {
+	actual, err := q.admin.topicSettings(ctx, topic)
+	if isRefusal(err) {
+		return topicConfig{}, nil
+	}
+	if err != nil {
+		return nil, fmt.Errorf("read the settings of Kafka topic %s: %w", topic, err)
+	}
+	return actual, nil
 }

@@ -73,7 +73,7 @@ var errPropagating = errors.New("the brokers have not caught up with a change to
 
 func isPropagating(err error) bool { return errors.Is(err, errPropagating) }
 
-// checkAgain takes the result of making a change, and turns success into errPropagating.
+// checkAgain takes the result of making a change, and turns success into errPropagating, so that retry looks at the topic again.
 func checkAgain(err error) error {
 	if err != nil {
 		return err

@@ -11,7 +11,7 @@ import (
 const (
 	// LargeBytes is the size above which a Read needs a Slot for the records that it holds.
 	LargeBytes = 1 << 20
-	// slotCount is how many Reads of one queue may hold more. The excess is at most one record of queue.MaxValue.
+	// slotCount is how many Reads of one queue may exceed LargeBytes at once. Each does so by at most one record of queue.MaxValue.
 	slotCount = 2
 	// slotWait keeps a Read that waits inside another Read from waiting for ever.
 	slotWait = time.Minute
