@@ -19,7 +19,7 @@ type Checkpoint struct {
 	LogID string `json:"log_id"`
 	// Partitions is indexed by the partition's number.
 	Partitions []PartitionCheckpoint `json:"-"`
-	// Seeks counts the moves that applied nothing, so that a running update notices one.
+	// Seeks counts the times that an offset was moved without applying records, so that a running update notices a seek.
 	Seeks int64 `json:"seeks,omitzero"`
 	// Newest is the latest append time that has been applied.
 	Newest      time.Time `json:"newest,omitzero"`
@@ -56,7 +56,7 @@ type Checkpoint struct {
 type LogAge struct {
 	// Since is a time that no record in the log was appended before.
 	Since time.Time `json:"since,omitzero"`
-	// Ends are where the partitions ended just after SeenAt. Once the log has lost all before them, SeenAt becomes Since.
+	// Ends are where the partitions ended just after SeenAt. Once the log has lost every record before them, SeenAt becomes Since.
 	Ends   []int64   `json:"ends,omitempty"`
 	SeenAt time.Time `json:"seen_at,omitzero"`
 }
@@ -87,7 +87,7 @@ type PartitionCheckpoint struct {
 	// Offset is the first that has not been applied.
 	Offset int64 `json:"offset"`
 	Paused bool  `json:"paused,omitzero"`
-	// Last is the last record applied, in whole or in part. It exposes a log that was cut and grew again.
+	// Last is the last record applied, in whole or in part. Reading it again shows whether the log lost its end and then grew again.
 	Last *Mark `json:"last,omitzero"`
 	// Partial is how much of the record at Offset has been applied.
 	Partial Partial `json:"partial,omitzero"`
@@ -99,7 +99,7 @@ type PartitionCheckpoint struct {
 	// QueuedTo is past the last record that a table in direct mode had to queue. It lets a
 	// direct write know of a backlog without asking the queue.
 	QueuedTo int64 `json:"queued_to,omitzero"`
-	// Trimmed is the last record trimmed. It tells whether the log still holds all since some time.
+	// Trimmed is the last record trimmed. It shows whether the log still holds every record since some time.
 	Trimmed *Mark `json:"trimmed,omitzero"`
 	// Producers are those whose records have lately been applied.
 	Producers []Producer `json:"producers,omitempty"`
@@ -140,7 +140,7 @@ type Mark struct {
 type Producer struct {
 	ID uint64    `json:"id,string"`
 	At time.Time `json:"at"`
-	// Every sequence number up to Highest has come, but for the Holes.
+	// Every sequence number up to Highest has been applied, except those in Holes.
 	Highest uint64 `json:"highest"`
 	Holes   []Hole `json:"holes,omitempty"`
 }

@@ -14,7 +14,6 @@ package database
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"sync/atomic"
 	"time"
@@ -119,75 +118,6 @@ func bindOwnTable(ctx context.Context, s backend.Schema, name backend.OwnTable) 
 	return table.Bind(d, shape, table.NoRules)
 }
 
-// A session is a connection to a migrated database, with the dialect to speak to it in.
-type session struct {
-	backend.Session
-	sql backend.Dialect
-	own *ownTables
-	// atCommit are the statements that wait to be sent with the COMMIT.
-	atCommit []backend.Statement
-}
-
-func (db *DB) newSession(s backend.Session) *session {
-	return &session{Session: s, sql: db.engine.Dialect(), own: db.own.Load()}
-}
-
-// exec runs statements in order, until one fails.
-func (s *session) exec(ctx context.Context, statements ...backend.Statement) error {
-	for _, statement := range statements {
-		if _, err := s.ExecContext(ctx, statement.SQL, statement.Args...); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// execAtCommit puts statements off until commit, which may send them in the same round trip.
-// The transaction cannot read what they write, and a rollback to a savepoint does not drop them.
-func (s *session) execAtCommit(statements ...backend.Statement) {
-	s.atCommit = append(s.atCommit, statements...)
-}
-
-// commit runs the statements that were put off, and commits. It wraps ErrCommitUnknown unless one of those certainly failed.
-func (s *session) commit(ctx context.Context) error {
-	last, err := s.pipeline(ctx, append(s.atCommit, backend.Statement{SQL: "COMMIT"}))
-	switch {
-	case err == nil:
-		return nil
-	case last < len(s.atCommit):
-		return fmt.Errorf("database: store the checkpoint: %w", err)
-	default:
-		return fmt.Errorf("database: %w: %w", ErrCommitUnknown, err)
-	}
-}
-
-// pipeline is backend.Pipeliner's method, for any session.
-func (s *session) pipeline(ctx context.Context, statements []backend.Statement) (last int, err error) {
-	if pipeliner, ok := s.Session.(backend.Pipeliner); ok {
-		return pipeliner.Pipeline(ctx, statements)
-	}
-	for i, statement := range statements {
-		if err := s.exec(ctx, statement); err != nil {
-			return i, err
-		}
-	}
-	return len(statements) - 1, nil
-}
-
-// execCount runs a statement, and returns how many rows it changed.
-func (s *session) execCount(ctx context.Context, statement backend.Statement) (int64, error) {
-	result, err := s.ExecContext(ctx, statement.SQL, statement.Args...)
-	if err != nil {
-		return 0, err
-	}
-	return result.RowsAffected()
-}
-
-// scanRow runs a query that gives one row.
-func (s *session) scanRow(ctx context.Context, query backend.Statement, dest ...any) error {
-	return s.QueryRowContext(ctx, query.SQL, query.Args...).Scan(dest...)
-}
-
 // A readFunc reads from a session, which it must not keep.
 type readFunc[T any] func(context.Context, *session) (T, error)
 
@@ -236,33 +166,4 @@ func (db *DB) Snapshot(ctx context.Context, name string, fn func(context.Context
 // Blocker describes whom a stream's running transaction is waiting for, or returns "".
 func (db *DB) Blocker(ctx context.Context, name string) (string, error) {
 	return db.engine.Blocker(ctx, name)
-}
-
-// Pairing returns the database's name, and the text that says which queue it belongs with.
-// The text is empty until SwapPairing first replaces it.
-func (db *DB) Pairing(ctx context.Context) (name, text string, err error) {
-	texts, err := readColumn[string](ctx, db, db.engine.Dialect().SelectPairing())
-	if err != nil {
-		return "", "", err
-	}
-	if len(texts) != 1 {
-		return "", "", errors.New("database: mergeq's table \"pairing\" must have one row, whose state may be ''")
-	}
-	name, err = db.engine.Name(ctx)
-	if err != nil {
-		return "", "", fmt.Errorf("database: read its name: %w", err)
-	}
-	return name, texts[0], nil
-}
-
-// SwapPairing replaces the text if it is still old, and reports whether it was. It may return ErrLocked.
-func (db *DB) SwapPairing(ctx context.Context, old, text string) (bool, error) {
-	if err := db.migrate(ctx); err != nil {
-		return false, fmt.Errorf("database: %w", err)
-	}
-	changed, err := db.engine.Write(ctx, db.engine.Dialect().SwapPairing(old, text))
-	if err != nil {
-		return false, fmt.Errorf("database: store the pairing: %w", err)
-	}
-	return changed == 1, nil
 }

@@ -34,7 +34,7 @@ func DedupID(stream string, kind byte, subject string) string {
 	return string(sum[:16])
 }
 
-// A row of dedup entries is an ID, a stream, a time, the data and a table.
+// The columns of a dedup entry's row are its ID, stream, time, data and table, in that order.
 const (
 	dedupAtColumn   = 2
 	dedupDataColumn = 3

@@ -26,7 +26,7 @@ type DedupPage struct {
 	Data   string
 }
 
-// A row of pages is a stream, a run, a number and the data.
+// The columns of a page's row are its stream, run, number and data, in that order.
 const (
 	pageDataColumn = 3
 	pageWidth      = 4

@@ -59,14 +59,17 @@ type TableCheckpoint struct {
 	LeftToReplay PlaceRange `json:"left_to_replay,omitzero"`
 	// Verdict is that of the record that Fill starts inside, if it does.
 	Verdict Verdict `json:"verdict,omitzero"`
-	// Joined is the checkpoint's Serial when the table joined. It orders the fills, and is dropped when none can remain.
+	// Joined is the checkpoint's Serial when the table joined. It orders the fills of several tables,
+	// and is cleared once both Fill and LeftToReplay are empty.
 	Joined int64 `json:"joined,omitzero"`
 }
 
-// Takes reports whether a write that is applied now goes to the table. One that its fill will bring does not.
+// Takes reports whether a write that is applied now goes to the table. It does not if the table's fill
+// still has that write to apply.
 func (t TableCheckpoint) Takes(p Place) bool { return !p.Before(t.Start) && !t.Fill.Contains(p) }
 
-// FillFrom returns the checkpoint with its fill moved on to a place, given the verdict on the record there.
+// FillFrom returns the checkpoint with its fill moved on to a place. The verdict is that of the record there,
+// and is kept only if the place is inside the record. A finished fill leaves only what a later seek needs.
 func (t TableCheckpoint) FillFrom(p Place, verdict Verdict) TableCheckpoint {
 	t.Fill.From = p
 	if t.Fill.Empty() {
@@ -121,7 +124,9 @@ func (c *PartitionCheckpoint) Skip(r PlaceRange) {
 	slices.SortFunc(ranges, func(a, b PlaceRange) int { return a.From.Compare(b.From) })
 	c.Skipped = nil
 	for _, next := range ranges {
-		if last := len(c.Skipped) - 1; last >= 0 && c.Skipped[last].To == next.From {
+		last := len(c.Skipped) - 1
+		touchesLast := last >= 0 && c.Skipped[last].To == next.From
+		if touchesLast {
 			c.Skipped[last].To = next.To
 		} else {
 			c.Skipped = append(c.Skipped, next)
@@ -136,10 +141,12 @@ func (c *PartitionCheckpoint) Unskip(r PlaceRange) {
 	}
 	var kept []PlaceRange
 	for _, skipped := range c.Skipped {
-		if !skipped.From.Before(r.To) || !r.From.Before(skipped.To) {
+		overlaps := skipped.From.Before(r.To) && r.From.Before(skipped.To)
+		if !overlaps {
 			kept = append(kept, skipped)
 			continue
 		}
+		// The parts on both sides of r remain. Either may be empty.
 		kept = append(kept, PlaceRange{From: skipped.From, To: r.From}, PlaceRange{From: r.To, To: skipped.To})
 	}
 	c.Skipped = slices.DeleteFunc(kept, PlaceRange.Empty)

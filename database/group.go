@@ -81,17 +81,11 @@ func (tx *Tx) LockEntry(ctx context.Context) error {
 	return tx.AddRejects(ctx, tx.group.rejects)
 }
 
-// holdsBack reports whether rejects must wait for LockEntry, and keeps them if so. g may be nil.
-func (g *group) holdsBack(rejects []Reject) bool {
-	if g == nil || g.entryLocked {
-		return false
-	}
-	g.rejects = append(g.rejects, rejects...)
-	return true
-}
+// defersRejects reports whether new rejects must wait in g.rejects for LockEntry. g may be nil.
+func (g *group) defersRejects() bool { return g != nil && !g.entryLocked }
 
-// mark returns a function that drops the rejects which are held back after this call. g may be nil.
-func (g *group) mark() (undo func()) {
+// savepoint returns a function that drops the rejects which are deferred after this call. g may be nil.
+func (g *group) savepoint() (rollBack func()) {
 	if g == nil {
 		return func() {}
 	}

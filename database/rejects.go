@@ -51,9 +51,10 @@ type Origin = backend.Origin
 type RejectTally struct{ Count, LastID int64 }
 
 // AddRejects stores rejects, and gives an ID and the checkpoint's LogID to each that has none.
-// A group transaction does that only at Tx.LockEntry, and to copies of them.
+// A group transaction keeps copies of them instead, and stores those at Tx.LockEntry.
 func (l *Ledger) AddRejects(ctx context.Context, rejects []Reject) error {
-	if l.group.holdsBack(rejects) {
+	if l.group.defersRejects() {
+		l.group.rejects = append(l.group.rejects, rejects...)
 		return nil
 	}
 	rows := make([]table.Row, len(rejects))
@@ -120,7 +121,7 @@ func rejectPage(limit int) backend.RejectPage {
 	return backend.RejectPage{Limit: limit, Bytes: RejectPageBytes, Overhead: rejectOverhead}
 }
 
-// measureRejectPage returns the last ID and the size of a range's first page. An empty one ends where the range does.
+// measureRejectPage returns the last ID and the size of a range's first page. An empty page ends where the range does.
 func (s *session) measureRejectPage(ctx context.Context, filter backend.RejectFilter, limit int) (end int64, size int, err error) {
 	query := s.sql.MeasureRejectPage(filter, rejectPage(limit))
 	if err := s.scanRow(ctx, query, &end, &size); err != nil {
@@ -145,7 +146,8 @@ func (l *Ledger) removeRejects(ctx context.Context, filter backend.RejectFilter)
 	return count, l.noteRejectsDeleted(ctx, count)
 }
 
-// noteRejectsDeleted follows each statement that deletes open rejects.
+// noteRejectsDeleted lowers the checkpoint's count, and removes the tails of the deleted rejects.
+// It must be called after each statement that deletes open rejects.
 func (l *Ledger) noteRejectsDeleted(ctx context.Context, count int64) error {
 	if count == 0 {
 		return nil

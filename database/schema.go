@@ -108,8 +108,8 @@ func (s *session) resample(ctx context.Context, t *table.Table, allColumns bool)
 }
 
 // Survey reads the rows of a definition's target to learn how they spell times and UUIDs, and
-// returns its shape with those spellings. It returns nil if the database's types settle that, or if the
-// target does not fit yet. It takes no lock and has no time limit of its own, since the table may be huge.
+// returns its shape with those spellings. It returns nil if the database has real types for those, or if the
+// target does not fit the definition yet. It takes no lock and has no time limit of its own, since the table may be huge.
 func (db *DB) Survey(ctx context.Context, d table.Definition, rules table.RuleSet) (*table.Shape, error) {
 	if err := db.migrate(ctx); err != nil {
 		return nil, fmt.Errorf("database: %w", err)

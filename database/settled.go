@@ -88,6 +88,7 @@ type Outcome struct {
 	// Correction is the text that a retry applied. It is empty if the reject is open or was discarded.
 	Correction string
 
+	// id and table are the reject's, and size is the length of its correction, which is loaded last.
 	id    int64
 	table string
 	size  int
@@ -105,28 +106,37 @@ func (r *LedgerReader) Outcomes(ctx context.Context, tableName string, partition
 		FromIndex: writes.From.Index, EndOffset: writes.EndOffset(),
 	}
 	var outcomes []Outcome
-	for _, query.Settled = range []bool{false, true} {
+	for _, settled := range []bool{false, true} {
+		query.Settled = settled
 		statement := r.session.sql.SelectOutcomes(query)
 		page, err := backend.Collect(ctx, r.session, scanOutcome, statement.SQL, statement.Args...)
 		if err != nil {
 			return nil, writes, fmt.Errorf("database: read what became of rejects: %w", err)
 		}
 		if len(page) == maxOutcomes && page[len(page)-1].Before(writes.To) {
+			// The page is full, so its last write may have further outcomes that were not read.
 			writes.To = page[len(page)-1].Place
 		}
 		outcomes = append(outcomes, page...)
 	}
 	outcomes = decidingOutcomes(outcomes)
+	writes = limitToPageBytes(writes, outcomes)
+	outcomes = slices.DeleteFunc(outcomes, func(o Outcome) bool { return !writes.Contains(o.Place) })
+	return outcomes, writes, r.loadCorrections(ctx, outcomes)
+}
 
+// limitToPageBytes ends a range after the write whose correction brings the size of some sorted outcomes to RejectPageBytes.
+func limitToPageBytes(writes PlaceRange, outcomes []Outcome) PlaceRange {
 	bytes := 0
 	for i, outcome := range outcomes {
-		if bytes >= RejectPageBytes && outcomes[i-1].Before(outcome.Place) && outcome.Before(writes.To) {
+		startsNewWrite := i > 0 && outcomes[i-1].Before(outcome.Place)
+		if bytes >= RejectPageBytes && startsNewWrite && outcome.Before(writes.To) {
 			writes.To = outcome.Place
+			break
 		}
 		bytes += outcome.size
 	}
-	outcomes = slices.DeleteFunc(outcomes, func(o Outcome) bool { return !writes.Contains(o.Place) })
-	return outcomes, writes, r.loadCorrections(ctx, outcomes)
+	return writes
 }
 
 func scanOutcome(row backend.Scanner) (Outcome, error) {
@@ -139,8 +149,13 @@ func scanOutcome(row backend.Scanner) (Outcome, error) {
 // or if one table refused its correction. That table's own outcome then decides, and otherwise the latest correction.
 func decidingOutcomes(outcomes []Outcome) []Outcome {
 	slices.SortFunc(outcomes, func(a, b Outcome) int {
-		return cmp.Or(a.Compare(b.Place), a.QueuedAt.Compare(b.QueuedAt),
-			cmp.Compare(b.table, a.table), cmp.Compare(min(b.size, 1), min(a.size, 1)), cmp.Compare(b.id, a.id))
+		return cmp.Or(
+			a.Compare(b.Place),
+			a.QueuedAt.Compare(b.QueuedAt),
+			cmp.Compare(b.table, a.table),               // The table's own outcome comes before those for all tables.
+			cmp.Compare(min(b.size, 1), min(a.size, 1)), // One with a correction comes before those without.
+			cmp.Compare(b.id, a.id),                     // The latest comes first.
+		)
 	})
 	return slices.CompactFunc(outcomes, func(a, b Outcome) bool { return a.Place == b.Place && a.QueuedAt.Equal(b.QueuedAt) })
 }

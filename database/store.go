@@ -95,7 +95,7 @@ func (w *rowWriter) write(ctx context.Context, changes table.Changes) error {
 	inserted := changes.Inserted
 	inserted = append(inserted, w.missing...)
 	if len(w.table.Key) == 0 {
-		return w.insertGroups(ctx, splitByColumns(inserted)) // The database may be numbering the rows.
+		return w.insertGroups(ctx, splitByColumns(inserted)) // The order is kept, since the database may be numbering the rows.
 	}
 	return w.insertGroups(ctx, groupByColumns(inserted))
 }
@@ -142,8 +142,8 @@ func (w *rowWriter) insert(ctx context.Context, rows []table.Row) (int64, error)
 	return count, err
 }
 
-// updateExisting updates rows that were never loaded, and sets aside those that are missing. The rows that
-// it changed are locked, so one that the application adds before the look-up can only show as a mismatch.
+// updateExisting updates rows that were never loaded, and adds those that the table lacks to w.missing. If the
+// application inserts such a row between the update and the look-up, the count falls short, which is a mismatch.
 func (w *rowWriter) updateExisting(ctx context.Context, rows []table.Row) (int64, error) {
 	count, err := w.update(ctx, rows)
 	if err != nil || count == int64(len(rows)) {

@@ -34,8 +34,8 @@ func (r *Rows) triggers(ctx context.Context, t *table.Table) (backend.TriggerTim
 	return timing, nil
 }
 
-// triggersDuring is triggers, but saves the query where they would not change how the changes
-// are stored. New rows only have to stay in order, as those without a key always do.
+// triggersDuring returns the timing that matters for storing some changes. Triggers ask no more of inserts than that
+// they stay in order. A single row does, and so do rows without a key, so for those it skips the query.
 func (r *Rows) triggersDuring(ctx context.Context, t *table.Table, changes table.Changes) (backend.TriggerTiming, error) {
 	onlyInserts := len(changes.Deleted)+len(changes.Changed)+len(changes.Upserted) == 0
 	staysInOrder := len(t.Key) == 0 || len(changes.Inserted) <= 1
@@ -54,6 +54,7 @@ func (w *rowWriter) writeAroundTriggers(ctx context.Context, changes table.Chang
 	if err != nil {
 		return err
 	}
+	// An upserted row counts as changed if it exists, and otherwise as inserted.
 	firstChanged := len(changes.Deleted)
 	firstUpserted := firstChanged + len(changes.Changed)
 	inserted := changes.Inserted
@@ -94,6 +95,7 @@ type triggerGuard struct {
 func (g *triggerGuard) write(ctx context.Context, write writeFunc, rows []table.Row, before []uint64) error {
 	parts := splitBySize(rows)
 	if g.timing == backend.BetweenRows {
+		// A trigger runs after each row, so each row needs a check and a statement of its own.
 		singleRows := slices.Collect(slices.Chunk(rows, 1))
 		parts = slices.All(singleRows)
 	}

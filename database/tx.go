@@ -102,7 +102,7 @@ func (tx *Tx) Try(ctx context.Context, fn func() error) error {
 		return err
 	}
 	before := tx.Checkpoint
-	dropHeldRejects := tx.group.mark()
+	dropDeferredRejects := tx.group.savepoint()
 	failure := fn()
 	if failure == nil {
 		return s.exec(ctx, backend.Statement{SQL: "RELEASE " + savepoint})
@@ -113,7 +113,7 @@ func (tx *Tx) Try(ctx context.Context, fn func() error) error {
 	// The checkpoint counts the rejects, so it goes back with them.
 	tx.Checkpoint.Rejects = before.Rejects
 	tx.Checkpoint.LastRejectID = before.LastRejectID
-	dropHeldRejects()
+	dropDeferredRejects()
 	if err := s.exec(ctx, backend.Statement{SQL: "ROLLBACK TO " + savepoint + "; RELEASE " + savepoint}); err != nil {
 		return err
 	}
@@ -121,8 +121,8 @@ func (tx *Tx) Try(ctx context.Context, fn func() error) error {
 }
 
 // A watchdog cancels a transaction's context once stallTimeout has passed without progress.
-// A fixed deadline would never let a direct request of many refused writes be applied,
-// since each is tried alone and such a request cannot be split.
+// A fixed deadline would not do. A direct request cannot be split into batches, and each of its
+// refused writes is tried alone, so one with many of those could never be applied in time.
 type watchdog struct {
 	ctx    context.Context
 	cancel context.CancelCauseFunc
@@ -135,7 +135,7 @@ func startWatchdog(ctx context.Context) *watchdog {
 	return &watchdog{ctx: ctx, cancel: cancel, timer: timer}
 }
 
-// noteProgress is for each step that a long transaction repeats: a Try, a constraint check or a page of rejects.
+// noteProgress restarts the timeout. Each step that a long transaction repeats calls it, such as a Try or a page of rejects.
 func (w *watchdog) noteProgress() { w.timer.Reset(stallTimeout) }
 
 func (w *watchdog) stop() {

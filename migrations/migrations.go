@@ -28,8 +28,9 @@
 // It has an index by stream and age, and rejects has one by stream and record_offset. Those two and dedup_pages
 // must have their columns in the order above. The table pairing has exactly one row, at first an empty text.
 //
-// MySQL also has fences [name], whose rows stand in for PostgreSQL's advisory locks, and
-// reject_tails [table_name, id, piece], which holds the ends of long writes.
+// MySQL has three more tables. The rows of fences [name] stand in for PostgreSQL's advisory locks, drafts
+// [target, column_name] lists what unfinished declarations have created, and reject_tails [table_name, id, piece]
+// holds the ends of long writes.
 package migrations
 
 import (
@@ -105,7 +106,7 @@ type versionStore struct {
 	ddlCommits bool
 }
 
-// CreateVersionTable accepts a table that an earlier attempt created, but did not live to put the first row in.
+// CreateVersionTable accepts a table that an earlier attempt created, but was interrupted before it inserted the first row.
 func (s versionStore) CreateVersionTable(ctx context.Context, db database.DBTxConn) error {
 	if s.ddlCommits {
 		if applied, err := s.ListMigrations(ctx, db); err == nil && len(applied) == 0 {

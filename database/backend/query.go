@@ -14,22 +14,33 @@ type Scanner interface {
 	Scan(dest ...any) error
 }
 
-// Collect runs a query and scans each of its rows.
-func Collect[T any](ctx context.Context, q Querier, scan func(Scanner) (T, error), query string, args ...any) ([]T, error) {
+// ForEachRow runs a query and passes each of its rows to visit, until that fails.
+func ForEachRow(ctx context.Context, q Querier, visit func(Scanner) error, query string, args ...any) error {
 	rows, err := q.QueryContext(ctx, query, args...)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer rows.Close()
-	var items []T
 	for rows.Next() {
-		item, err := scan(rows)
-		if err != nil {
-			return nil, err
+		if err := visit(rows); err != nil {
+			return err
 		}
-		items = append(items, item)
 	}
-	return items, rows.Err()
+	return rows.Err()
+}
+
+// Collect runs a query and scans each of its rows.
+func Collect[T any](ctx context.Context, q Querier, scan func(Scanner) (T, error), query string, args ...any) ([]T, error) {
+	var items []T
+	collect := func(row Scanner) error {
+		item, err := scan(row)
+		items = append(items, item)
+		return err
+	}
+	if err := ForEachRow(ctx, q, collect, query, args...); err != nil {
+		return nil, err
+	}
+	return items, nil
 }
 
 // ScanValue scans a row of one column.

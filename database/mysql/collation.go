@@ -71,7 +71,7 @@ func (s *session) CollationKeys(ctx context.Context, collation string, texts []s
 		return nil, fmt.Errorf("this server gives no usable weights for the collation %s", collation)
 	}
 	keys := make([]string, len(texts))
-	err = s.weigh(ctx, collation, texts, func(i int, weights string) { keys[i] = c.key(weights) })
+	err = s.visitWeights(ctx, collation, texts, func(i int, weights string) { keys[i] = c.key(weights) })
 	return keys, err
 }
 
@@ -146,6 +146,7 @@ var hardTexts = []string{
 	"か", "カ", "ｶ", "が", "😀", "😁", "\ufdfa", "\ufdfaa", "\ufdfab",
 }
 
+// probe asks the server how a collation compares texts.
 func (s *session) probe(ctx context.Context, name string) (*collation, error) {
 	if strings.HasSuffix(name, "_bin") {
 		return s.probeBinary(ctx, name)
@@ -195,14 +196,18 @@ func (c *collation) agrees(weights []string, equal [][]bool) bool {
 	return true
 }
 
-// probeASCII returns collation.ascii, given the weights of printableASCII.
+// probeASCII returns the value for collation.ascii, given the weights of printableASCII. That is nil
+// unless the collation compares ASCII text exactly as Go does after putting it in lower case.
 func (s *session) probeASCII(ctx context.Context, name string, weights []string) (map[string]byte, error) {
 	weightOf := func(character byte) string { return weights[character-' '] }
 	ascii := map[string]byte{}
 	for i, text := range printableASCII() {
 		lower := strings.ToLower(text)[0]
 		other, taken := ascii[weights[i]]
-		if len(weights[i]) != len(weightOf(' ')) || weights[i] != weightOf(lower) || (taken && other != lower) {
+		hasUsualWidth := len(weights[i]) == len(weightOf(' '))
+		ignoresCase := weights[i] == weightOf(lower)
+		equalsAnotherCharacter := taken && other != lower
+		if !hasUsualWidth || !ignoresCase || equalsAnotherCharacter {
 			return nil, nil
 		}
 		ascii[weights[i]] = lower
@@ -284,24 +289,25 @@ func collatedText(alias, collation string) string {
 // weightsOf returns the weight string of each text.
 func (s *session) weightsOf(ctx context.Context, collation string, texts []string) ([]string, error) {
 	all := make([]string, len(texts))
-	err := s.weigh(ctx, collation, texts, func(i int, weights string) { all[i] = weights })
+	err := s.visitWeights(ctx, collation, texts, func(i int, weights string) { all[i] = weights })
 	return all, err
 }
 
-// weigh passes the index and the weight string of each text to visit, in as many statements as they need.
-func (s *session) weigh(ctx context.Context, collation string, texts []string, visit func(i int, weights string)) error {
+// visitWeights passes the index and the weight string of each text to visit, in as many statements as they need.
+func (s *session) visitWeights(ctx context.Context, collation string, texts []string, visit func(i int, weights string)) error {
 	// A text doubles in hex, and has a comma and two escaped quotes.
 	const maxStatementBytes, textOverhead = 1 << 20, 5
 	limit := min(maxStatementBytes, s.maxPacket/2)
 	for first := 0; first < len(texts); {
-		end, size := first+1, 2*len(texts[first])+textOverhead
+		end := first + 1
+		size := 2*len(texts[first]) + textOverhead
 		for ; end < len(texts); end++ {
 			size += 2*len(texts[end]) + textOverhead
 			if size > limit {
 				break
 			}
 		}
-		err := s.weighPart(ctx, collation, texts[first:end], func(i int, weights string) { visit(first+i, weights) })
+		err := s.queryWeights(ctx, collation, texts[first:end], func(i int, weights string) { visit(first+i, weights) })
 		if err != nil {
 			return classify(err)
 		}
@@ -310,22 +316,27 @@ func (s *session) weigh(ctx context.Context, collation string, texts []string, v
 	return nil
 }
 
-func (s *session) weighPart(ctx context.Context, collation string, texts []string, visit func(i int, weights string)) error {
+// queryWeights is visitWeights for texts that fit one statement.
+func (s *session) queryWeights(ctx context.Context, collation string, texts []string, visit func(i int, weights string)) error {
 	query := "SELECT t.number, WEIGHT_STRING(" + collatedText("t", collation) + ") FROM " + hexTexts + " t"
-	visitRow := func(row backend.Scanner) (struct{}, error) {
+	count := 0
+	visitRow := func(row backend.Scanner) error {
 		var number int
 		var weights string // A NULL, for weights that would not fit a packet, fails the scan.
 		if err := row.Scan(&number, &weights); err != nil {
-			return struct{}{}, err
+			return err
 		}
 		visit(number-1, weights)
-		return struct{}{}, nil
+		count++
+		return nil
 	}
-	rows, err := backend.Collect(ctx, s, visitRow, query, hexArray(texts))
-	if err == nil && len(rows) != len(texts) {
-		return fmt.Errorf("the server gave the weights of %d texts, and not %d", len(rows), len(texts))
+	if err := backend.ForEachRow(ctx, s, visitRow, query, hexArray(texts)); err != nil {
+		return err
 	}
-	return err
+	if count != len(texts) {
+		return fmt.Errorf("the server gave the weights of %d texts, and not %d", count, len(texts))
+	}
+	return nil
 }
 
 // compareAll returns, for each two of a few texts, whether the server holds them equal.
@@ -334,20 +345,21 @@ func (s *session) compareAll(ctx context.Context, collation string, texts []stri
 	for i := range equal {
 		equal[i] = make([]bool, len(texts))
 	}
-	// As a join's condition, the comparison could be made by a hash of the weights, which are what it is to check.
+	// The comparison is in the select list. In a join's condition, the server could make it with a hash
+	// of the weights, and it would then be no check on them.
 	query := fmt.Sprintf("SELECT a.number, b.number, %s = %s FROM %s a CROSS JOIN %[3]s b",
 		collatedText("a", collation), collatedText("b", collation), hexTexts)
-	noteRow := func(row backend.Scanner) (struct{}, error) {
+	noteRow := func(row backend.Scanner) error {
 		var a, b int
 		var same bool
 		if err := row.Scan(&a, &b, &same); err != nil {
-			return struct{}{}, err
+			return err
 		}
 		equal[a-1][b-1] = same
-		return struct{}{}, nil
+		return nil
 	}
 	array := hexArray(texts)
-	if _, err := backend.Collect(ctx, s, noteRow, query, array, array); err != nil {
+	if err := backend.ForEachRow(ctx, s, noteRow, query, array, array); err != nil {
 		return nil, classify(err)
 	}
 	return equal, nil

@@ -208,7 +208,7 @@ func TestManyTextsAreWeighedInSeveralStatements(t *testing.T) {
 		}
 		keys := make([]string, len(texts))
 		c := &collation{space: "\x00 ", ascii: map[string]byte{"\x00E": 'e', "\x00X": 'x'}}
-		require.NoError(t, s.weigh(t.Context(), "utf8mb4_general_ci", texts, func(i int, weights string) { keys[i] = c.key(weights) }))
+		require.NoError(t, s.visitWeights(t.Context(), "utf8mb4_general_ci", texts, func(i int, weights string) { keys[i] = c.key(weights) }))
 		assert.Equal(t, want, keys)
 	})
 }

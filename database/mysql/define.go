@@ -36,7 +36,7 @@ var columnTypes = map[table.Type]columnType{
 	table.Timestamp: {"DATETIME(6)", 8}, table.Date: {"DATE", 3}, table.UUID: {"CHAR(36) CHARACTER SET ascii", uuidCharacters},
 }
 
-// binaryCollation stands for the flavor's in a CREATE TABLE, until Define knows the server.
+// binaryCollation is a placeholder at the end of a CREATE TABLE. Define replaces it with the collation of the server's flavor.
 const binaryCollation = "COLLATE=BINARY_NO_PAD"
 
 func (d *dialect) CreateTable(quotedName string, columns []backend.NewColumn, key []string) string {
@@ -105,7 +105,7 @@ func objectionToDDL(err error) (reason string, objects bool) {
 	if !ok {
 		return "", false
 	}
-	// The class 42 is for syntax and access rules. These two are outside it.
+	// The SQLSTATE class 42 is for syntax and access rules. The two numbers are objections that have another class.
 	const erTooManyColumns = 1117
 	return e.Message, string(e.SQLState[:2]) == "42" || e.Number == erTooManyColumns || e.Number == erInvalidCharacters
 }

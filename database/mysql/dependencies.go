@@ -30,12 +30,20 @@ func (s *session) foreignKeys(ctx context.Context, condition string, args ...any
 		return k, err
 	}
 	keys, err := backend.Collect(ctx, s, scan, selectForeignKeys+condition, args...)
-	for i := 0; i < len(keys) && err == nil; i++ {
-		if keys[i].child, err = s.canonical(ctx, keys[i].child); err == nil {
-			keys[i].parent, err = s.canonical(ctx, keys[i].parent)
+	if err != nil {
+		return nil, classify(err)
+	}
+	for i, key := range keys {
+		keys[i].child, err = s.canonical(ctx, key.child)
+		if err != nil {
+			return nil, err
+		}
+		keys[i].parent, err = s.canonical(ctx, key.parent)
+		if err != nil {
+			return nil, err
 		}
 	}
-	return keys, classify(err)
+	return keys, nil
 }
 
 func (s *session) keysFrom(ctx context.Context, child tableName) ([]foreignKey, error) {
@@ -87,8 +95,8 @@ func (s *session) cascadesToItself(ctx context.Context, name tableName) (bool, e
 // Triggers implements backend.Dependencies. A cascade runs no trigger. A trigger runs after each row, but may not
 // write to its own table, so it reaches the other rows of its statement only through a cascade from a parent.
 //
-// That is rare, and one row to a statement is slow, so it is not done for triggers that are only assumed.
-// The server refuses a statement whose row such a trigger has taken away: see lostRow.
+// That is rare, and BetweenRows is slow, since it takes a statement for each row. So triggers that may only be hidden
+// from the user count as BetweenStatements. If one does remove a row of its statement, the server refuses that: see lostRow.
 func (s *session) Triggers(ctx context.Context, shape *table.Shape) (backend.TriggerTiming, error) {
 	name := nameOf(shape)
 	seen, err := s.seeTriggers(ctx, name)
@@ -99,10 +107,14 @@ func (s *session) Triggers(ctx context.Context, shape *table.Shape) (backend.Tri
 		return backend.BetweenStatements, nil
 	}
 	keys, err := s.keysFrom(ctx, name)
-	if slices.ContainsFunc(keys, func(k foreignKey) bool { return k.parent != name && (k.onDelete || k.onUpdate) }) {
-		return backend.BetweenRows, err
+	if err != nil {
+		return backend.NoTriggers, err
 	}
-	return backend.BetweenStatements, err
+	cascadesFromParent := func(k foreignKey) bool { return k.parent != name && (k.onDelete || k.onUpdate) }
+	if slices.ContainsFunc(keys, cascadesFromParent) {
+		return backend.BetweenRows, nil
+	}
+	return backend.BetweenStatements, nil
 }
 
 // seenTriggers is what the database user can tell about a table's triggers.
@@ -135,21 +147,24 @@ var triggerRight = regexp.MustCompile(`(?:^|, )(?:TRIGGER|ALL PRIVILEGES)(?:,|$)
 
 // grantsTrigger reports whether the lines of SHOW GRANTS are sure to give the TRIGGER right on a table.
 func grantsTrigger(grants []string, name tableName) bool {
+	// global is set by a grant of the right on *.*, and revoked by a partial revoke of that on the table's database.
+	// onDatabase is set by any grant on a pattern that matches the database, and shadowed if one of those lacks the right.
 	var global, revoked, onDatabase, shadowed bool
 	for _, line := range grants {
 		match := grantLine.FindStringSubmatch(line)
 		if match == nil {
 			continue
 		}
-		hasRight := triggerRight.MatchString(match[2])
-		database := unquoteName(match[3])
+		verb, rights, quotedDatabase, quotedTable := match[1], match[2], match[3], match[4]
+		hasRight := triggerRight.MatchString(rights)
+		database := unquoteName(quotedDatabase)
 		switch {
-		case match[1] == "REVOKE":
+		case verb == "REVOKE":
 			revoked = revoked || (hasRight && database == name.database)
-		case match[3] == "*":
+		case quotedDatabase == "*":
 			global = global || hasRight
-		case match[4] != "*":
-			if hasRight && name == (tableName{database: database, table: unquoteName(match[4])}) {
+		case quotedTable != "*":
+			if hasRight && name == (tableName{database: database, table: unquoteName(quotedTable)}) {
 				return true
 			}
 		case matchesPattern(database, name.database):
@@ -181,5 +196,8 @@ func (s *session) RowsAreIndependent(ctx context.Context, shape *table.Shape) (b
 		return false, err
 	}
 	keys, err := s.foreignKeys(ctx, "constraint_schema = ? AND ? IN (table_name, referenced_table_name)", name.database, name.table)
-	return err == nil && len(keys) == 0, err
+	if err != nil {
+		return false, err
+	}
+	return len(keys) == 0, nil
 }

@@ -47,16 +47,23 @@ func (s *session) describe(ctx context.Context, name tableName) (*table.Shape, e
 		return nil, err
 	}
 	shape := &table.Shape{QuotedName: name.String(), SchemaVersion: versionOf(definition)}
-	if shape.Fields, err = s.describeFields(ctx, name, definition); err == nil {
-		err = s.describeKeys(ctx, name, shape)
-	}
-	if err == nil {
-		shape.SelfCascading, err = s.cascadesToItself(ctx, name)
-	}
-	if err != nil {
+	if err := s.completeShape(ctx, name, definition, shape); err != nil {
 		return nil, fmt.Errorf("database: describe %s: %w", name, classify(err))
 	}
 	return shape, nil
+}
+
+// completeShape adds a table's fields, keys and cascades to its shape. definition is from showCreateTable.
+func (s *session) completeShape(ctx context.Context, name tableName, definition string, shape *table.Shape) (err error) {
+	shape.Fields, err = s.describeFields(ctx, name, definition)
+	if err != nil {
+		return err
+	}
+	if err := s.describeKeys(ctx, name, shape); err != nil {
+		return err
+	}
+	shape.SelfCascading, err = s.cascadesToItself(ctx, name)
+	return err
 }
 
 // checkStorage refuses all but InnoDB tables. It passes a table that it cannot see, for the next statement to say why.
@@ -135,12 +142,13 @@ func (s *session) selectByName(ctx context.Context, query string, args ...any) (
 // that earlier releases stored then look stale, and their tables are described again.
 const shapeFormat = "1:"
 
-// nextNumber matches the one part of a table's definition that inserts change. Its group is the text before that.
-var nextNumber = regexp.MustCompile(`^(\n\).*?) AUTO_INCREMENT=\d+`)
+// autoIncrementOption matches the one part of a table's definition that inserts change. Its group is the text before that.
+var autoIncrementOption = regexp.MustCompile(`^(\n\).*?) AUTO_INCREMENT=\d+`)
 
+// versionOf hashes a table's definition, without the next AUTO_INCREMENT number among the options after its columns.
 func versionOf(definition string) string {
 	options := max(strings.Index(definition, "\n)"), 0)
-	stable := definition[:options] + nextNumber.ReplaceAllString(definition[options:], "$1")
+	stable := definition[:options] + autoIncrementOption.ReplaceAllString(definition[options:], "$1")
 	return shapeFormat + strconv.FormatUint(xxh3.HashString(stable), 16)
 }
 
@@ -195,12 +203,14 @@ func (s *session) describeKeys(ctx context.Context, name tableName, shape *table
 		return err
 	}
 	for _, index := range indexes {
-		isUnlisted := func(column string) bool { return shape.Field(column) == nil }
-		if index.name == primaryIndex && slices.Equal(index.columns, []string{hiddenKey}) && isUnlisted(hiddenKey) {
+		// describeFields leaves the hidden key out, so a field of that name is an ordinary column.
+		isOnHiddenKey := slices.Equal(index.columns, []string{hiddenKey}) && shape.Field(hiddenKey) == nil
+		if index.name == primaryIndex && isOnHiddenKey {
 			shape.RowNumber = hiddenKey
 			continue
 		}
-		// A prefix as the primary key stays the default key, so that binding refuses it and does not just append.
+		// A primary key that cannot find rows, such as one on a column's prefix, is still reported. Binding then
+		// refuses it. Otherwise it would take the table to have no key, and only ever append rows.
 		if index.name == primaryIndex {
 			shape.PrimaryKey = index.columns
 		}

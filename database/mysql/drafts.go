@@ -28,7 +28,8 @@ import (
 type draft struct {
 	// table is quoted, and column is empty for a whole table.
 	table, column string
-	// statement is what made the draft, and version the table's just after. Both are empty until that is known to have run.
+	// statement is the DDL that made the draft, and version is the table's schema version just after it.
+	// Both are empty until the statement is known to have run.
 	statement, version string
 }
 
@@ -70,23 +71,31 @@ func (e *Engine) lockDrafts(ctx context.Context, quotedTable string) (*session, 
 	if err != nil {
 		return nil, err
 	}
-	// DDL that waits holds up all the table's readers. The timeout ends the lock of a client that froze.
-	_, err = s.ExecContext(ctx, "SET wait_timeout = 15, "+shortLockWait)
-	var locked bool
-	if err == nil {
-		err = s.QueryRowContext(ctx, "SELECT GET_LOCK(?, 5) <=> 1", e.userLock("drafts\x00"+quotedTable)).Scan(&locked)
-	}
-	if err == nil && !locked {
-		err = fmt.Errorf("%w: %s is being defined", backend.ErrLocked, quotedTable)
-	}
-	if err != nil {
+	if err := s.takeDraftsLock(ctx, quotedTable); err != nil {
 		s.discard()
 		return nil, err
 	}
 	return s, nil
 }
 
-// readDrafts returns those of a table's drafts that meet the rest of a query.
+func (s *session) takeDraftsLock(ctx context.Context, quotedTable string) error {
+	// The wait for locks is short, because DDL that waits holds up all the table's readers.
+	// wait_timeout ends the lock of a client that froze.
+	if _, err := s.ExecContext(ctx, "SET wait_timeout = 15, "+shortLockWait); err != nil {
+		return err
+	}
+	name := s.engine.userLock("drafts\x00" + quotedTable)
+	locked, err := backend.ScanValue[bool](s.QueryRowContext(ctx, "SELECT GET_LOCK(?, 5) <=> 1", name))
+	if err != nil {
+		return err
+	}
+	if !locked {
+		return fmt.Errorf("%w: %s is being defined", backend.ErrLocked, quotedTable)
+	}
+	return nil
+}
+
+// readDrafts returns a table's drafts. rest is SQL that follows the condition on the table, and args are its arguments.
 func (s *session) readDrafts(ctx context.Context, quotedTable, rest string, args ...any) ([]draft, error) {
 	scan := func(row backend.Scanner) (draft, error) {
 		d := draft{table: quotedTable}
@@ -152,13 +161,13 @@ func (s *session) reuseOrDrop(ctx context.Context, wanted draft) (reused bool, e
 	if err != nil || !exists {
 		return false, err
 	}
-	var untouched bool
-	if len(drafts) > 0 {
-		if untouched, err = s.isUntouched(ctx, drafts[0]); err != nil {
-			return false, err
-		}
+	if len(drafts) == 0 {
+		return false, wanted.changedError() // Another declaration has made it, and has committed.
 	}
+	untouched, err := s.isUntouched(ctx, drafts[0])
 	switch {
+	case err != nil:
+		return false, err
 	case !untouched:
 		return false, wanted.changedError()
 	case drafts[0].statement == wanted.statement:
@@ -262,7 +271,7 @@ func (s *session) isUntouched(ctx context.Context, d draft) (bool, error) {
 func (s *session) withoutDrafts(ctx context.Context, shape *table.Shape) (*table.Shape, error) {
 	drafts, err := s.readDrafts(ctx, shape.QuotedName, "")
 	if err == nil && len(drafts) > 0 {
-		drafts, err = s.engine.sortOutDrafts(ctx, drafts)
+		drafts, err = s.engine.keepUntouchedDrafts(ctx, drafts)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("database: describe %s: %w", shape.QuotedName, classify(err))
@@ -276,9 +285,9 @@ func (s *session) withoutDrafts(ctx context.Context, shape *table.Shape) (*table
 	return shape, nil
 }
 
-// sortOutDrafts returns those of a table's drafts that are untouched, and forgets the others for good.
+// keepUntouchedDrafts returns those of a table's drafts that are untouched, and forgets the others for good.
 // It has its own connection, since reading the table in a transaction would lock Define out.
-func (e *Engine) sortOutDrafts(ctx context.Context, drafts []draft) ([]draft, error) {
+func (e *Engine) keepUntouchedDrafts(ctx context.Context, drafts []draft) ([]draft, error) {
 	s, err := e.lockDrafts(ctx, drafts[0].table)
 	if err != nil {
 		return nil, err
@@ -287,14 +296,15 @@ func (e *Engine) sortOutDrafts(ctx context.Context, drafts []draft) ([]draft, er
 	var kept []draft
 	for _, d := range drafts {
 		untouched, err := s.isUntouched(ctx, d)
-		if err == nil && !untouched {
-			err = s.forgetDraft(ctx, d)
-		}
 		if err != nil {
 			return nil, err
 		}
 		if untouched {
 			kept = append(kept, d)
+			continue
+		}
+		if err := s.forgetDraft(ctx, d); err != nil {
+			return nil, err
 		}
 	}
 	return kept, nil

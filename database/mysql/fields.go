@@ -143,7 +143,7 @@ func (c *columnInfo) applyInteger(f *table.Field) {
 	f.Bits = integerBits[c.dataType]
 	if isBit(f) {
 		f.Unsigned = true
-		f.Bits = c.precision % 64 // The widest has none.
+		f.Bits = c.precision % 64 // Bits is 0 for the full 64.
 	}
 	switch {
 	case strings.HasPrefix(c.columnType, "tinyint(1)") || c.columnType == "bit(1)":

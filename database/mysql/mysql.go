@@ -8,6 +8,10 @@
 // user's rows (session.go). One for a group of partitions shares the fence (group.go). Settings and user
 // locks last as long as a connection, so a proxy must not share one between clients.
 //
+// describe.go, fields.go and collation.go read a table's shape, and dependencies.go its triggers and foreign keys.
+// rows.go and page.go move rows, as literals (join.go, codec.go). define.go has the DDL, and drafts.go cleans up after
+// a declaration whose DDL has committed without it.
+//
 // Package mysqlurl reads the URL and its TLS options, dialect.go has the statements on mergeq's own tables, and
 // errors.go decides whether an error is a row's fault. rejecttails.go stores writes that are longer than
 // a packet, and durability.go warns of a server that can lose commits.

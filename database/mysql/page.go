@@ -21,6 +21,7 @@ func (s *session) Page(ctx context.Context, t *table.Table, query backend.PageQu
 		place = query.After.Place[0]
 	}
 
+	// The reader expects an integer before the columns. It is 0 where there is no RowNumber to select.
 	var statement string
 	switch {
 	case len(t.Key) > 0:

@@ -141,7 +141,7 @@ func (e *Engine) streamUserLock(stream string) string { return e.userLock("strea
 // beginWith starts a transaction that writes, and runs its first step. It tries again past the
 // pool's stale connections: those from before a restart, or from while the database was read-only.
 func (e *Engine) beginWith(ctx context.Context, first func(*session) error) (*session, error) {
-	for stale := e.db.Stats().Idle; ; stale-- {
+	for retriesLeft := e.db.Stats().Idle; ; retriesLeft-- {
 		s, err := e.connect(ctx)
 		if err != nil {
 			return nil, err
@@ -154,7 +154,7 @@ func (e *Engine) beginWith(ctx context.Context, first func(*session) error) (*se
 			return s, nil
 		}
 		broken := s.release()
-		if !broken || stale == 0 || ctx.Err() != nil {
+		if !broken || retriesLeft == 0 || ctx.Err() != nil {
 			return nil, err
 		}
 	}
@@ -195,7 +195,7 @@ func (s *session) Release() {
 	}
 }
 
-// release reports whether the connection was broken, or is otherwise unfit for the pool.
+// release ends any transaction and gives the connection back. It reports whether that was broken, or otherwise unfit for the pool.
 func (s *session) release() (broken bool) {
 	err := s.withConnection(func(c *connection) error {
 		if c.inTransaction && s.endTransaction(c) != nil {

@@ -55,6 +55,7 @@ var codecs = map[string]codec{
 	},
 }
 
+// codecFor returns the codec of a field. Every kind of text, and whatever travels as text, starts from that of "text".
 func codecFor(f *table.Field) codec {
 	c := codecs["text"]
 	switch {

@@ -5,7 +5,7 @@ import (
 	"mergeq/database/standardsql"
 )
 
-// dialect is the standard one, but that it saves a checkpoint in one round trip.
+// dialect is the standard one, except that it saves a checkpoint with one statement.
 type dialect struct{ standardsql.Dialect }
 
 func newDialect(schema string) *dialect {

@@ -2,12 +2,14 @@
 // transactions and names no statement, so it works through a transaction pooler.
 //
 // A transaction takes its stream's advisory lock and its row of mergeq's table "tables", and then locks the
-// user's rows (session.go). One for a group of partitions shares the advisory lock (group.go). Rows travel as one binary array for each column, so a statement has the same
-// text for any number of them (statement.go, codec.go). Many new rows go by COPY instead.
+// user's rows (session.go). One for a group of partitions shares the advisory lock (group.go).
+//
+// Rows travel as one binary array for each column, so a statement has the same text for any number of
+// them (statement.go, codec.go). Many new rows go by COPY instead (copy.go).
 //
 // describe.go and fields.go read a table's shape from the catalog, and dependencies.go its triggers,
 // foreign keys and policies. rows.go and page.go move rows, constraints.go checks them without
-// storing them, and errors.go decides whether an error is a row's fault.
+// storing them, and errors.go decides whether an error is a row's fault. encoding.go serves databases that are not in UTF-8.
 package postgres
 
 import (

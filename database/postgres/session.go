@@ -102,8 +102,9 @@ func (e *Engine) Begin(ctx context.Context, stream string) (backend.Session, err
 	return s, nil
 }
 
-// beginWith starts a transaction with the statements that lock a stream. It tries again after each wait for the lock, and past the
-// pool's stale connections: those from before a restart, or from while the database was read-only.
+// beginWith starts a transaction with the statements that lock a stream. If the wait for the lock times out, it ends any
+// frozen holder and tries again. It also tries again if the pool gave it a stale connection: one from before a restart,
+// or from while the database was read-only.
 func (e *Engine) beginWith(ctx context.Context, stream, lock string) (*session, error) {
 	pooled := e.db.Stats().Idle
 	stale := 0
@@ -212,7 +213,8 @@ func (s *session) Pipeline(ctx context.Context, statements []backend.Statement) 
 
 func (s *session) Release() { s.release() }
 
-// release reports whether the connection was broken. driver.ErrBadConn keeps such a one out of the pool.
+// release ends any transaction, gives the connection back, and reports whether it was broken.
+// Returning driver.ErrBadConn keeps a broken one out of the pool.
 func (s *session) release() (broken bool) {
 	rollbackErr := s.withProtocol(func(conn *pgconn.PgConn) error {
 		if conn.IsClosed() {

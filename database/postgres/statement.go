@@ -162,7 +162,7 @@ func (s *session) run(ctx context.Context, st *statement, sql string, visit func
 	return count, err
 }
 
-// query is run for a SELECT of a reader's columns. Values that travel as text are formatted the same
+// query does what run does, for a SELECT of a reader's columns. Values that travel as text are formatted the same
 // whatever the database's settings, inside a transaction or not. They are read in UTC, and a
 // transaction then gets its own time zone back, for the table's defaults and triggers.
 func (s *session) query(ctx context.Context, st *statement, r *reader, sql string, visit func([][]byte)) error {
@@ -171,15 +171,10 @@ func (s *session) query(ctx context.Context, st *statement, r *reader, sql strin
 		return err
 	}
 	arrays, oids := st.encode()
-	settings := pinFormats + ", set_config('TimeZone', 'UTC', true)" + extendSearchPath(st.schemas)
-	if st.avoidSort {
-		// A sort that cannot be avoided then looks so costly that the query would be compiled.
-		settings += ", set_config('enable_sort', 'off', true), set_config('jit', 'off', true)"
-	}
 	return s.withProtocol(func(conn *pgconn.PgConn) error {
 		// A pipeline is one round trip. Outside a transaction it is also one transaction, which a pooler keeps together.
 		var pipeline pgconn.Batch
-		pipeline.ExecParams(settings, nil, nil, nil, nil)
+		pipeline.ExecParams(st.querySettings(), nil, nil, nil, nil)
 		pipeline.ExecParams(sql, arrays, oids, binaryFormat, binaryFormat)
 		if conn.TxStatus() != txIdle {
 			zone := quoteLiteral(conn.ParameterStatus("TimeZone"))
@@ -199,6 +194,16 @@ func (s *session) query(ctx context.Context, st *statement, r *reader, sql strin
 		}
 		return results.Close()
 	})
+}
+
+// querySettings returns the SQL that applies the settings for a query, until its transaction ends.
+func (st *statement) querySettings() string {
+	settings := pinFormats + ", set_config('TimeZone', 'UTC', true)" + extendSearchPath(st.schemas)
+	if st.avoidSort {
+		// With sorts off, one that cannot be avoided looks so costly that the server would compile the query. So JIT is off too.
+		settings += ", set_config('enable_sort', 'off', true), set_config('jit', 'off', true)"
+	}
+	return settings
 }
 
 // extendSearchPath returns a select list's item that adds schemas to the search path, or "".

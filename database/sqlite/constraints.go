@@ -15,7 +15,7 @@ import (
 
 // The caller needs a broken constraint to fail the statement that broke it, so that it can blame a
 // write. SQLite has two ways of not doing that: a deferred foreign key fails only at the commit, and
-// a table's own ON CONFLICT clause replaces or ignores rows silently. This file closes both.
+// a table's own ON CONFLICT clause replaces or ignores rows silently. This file turns both into errors.
 
 // An effect is what a statement does to a table: it inserts rows, deletes them, or sets some columns.
 type effect struct {
@@ -69,9 +69,9 @@ func (s *session) countOrphans(ctx context.Context, children []string) ([]int, e
 	return counts, nil
 }
 
-// reachesOut asks whether the table ?1 has a trigger, or a foreign key that an effect bears on.
+// mayAffectForeignKeys asks whether the table ?1 has a trigger, or a foreign key that an effect bears on.
 // The effect inserts if ?2 is set, deletes if ?3 is, and sets the columns in the JSON array ?4.
-const reachesOut = `WITH ` + links + `, columns AS (SELECT value FROM json_each(?4)), t (name) AS (
+const mayAffectForeignKeys = `WITH ` + links + `, columns AS (SELECT value FROM json_each(?4)), t (name) AS (
 		SELECT name FROM sqlite_schema WHERE type = 'table' AND '"' || replace(name, '"', '""') || '"' = ?1
 	)
 	SELECT EXISTS (SELECT 1 FROM t, sqlite_schema WHERE type = 'trigger' AND tbl_name = t.name COLLATE NOCASE)
@@ -92,7 +92,7 @@ func (s *session) childrenAtRisk(ctx context.Context, e effect) ([]string, error
 		}
 	}
 	var reaches bool
-	err := s.QueryRowContext(ctx, reachesOut, e.table.Shape.QuotedName, e.inserts, e.deletes, string(columns)+"]").Scan(&reaches)
+	err := s.QueryRowContext(ctx, mayAffectForeignKeys, e.table.Shape.QuotedName, e.inserts, e.deletes, string(columns)+"]").Scan(&reaches)
 	if err != nil || !reaches {
 		return nil, err
 	}
@@ -132,8 +132,8 @@ func (s *session) abortOnConflict(ctx context.Context, e effect, run changeFunc)
 	return count, nil
 }
 
-// retryForTriggers finds out whether a conflict was the table's or a trigger's, by a trial without the
-// triggers that is rolled back. If the table has none of its own, the statement is safe to run without a clause.
+// retryForTriggers finds out whether a conflict was in the table itself or in a trigger's statement. It drops the triggers,
+// runs the statement, and rolls both back. If that trial meets no conflict, the statement is safe to run without OR ABORT.
 func (s *session) retryForTriggers(ctx context.Context, triggers []string, run changeFunc) (int64, error) {
 	const undo = "ROLLBACK TO conflicts"
 	// The trial passes over foreign keys, since a trigger may add the row that one refers to.
@@ -169,7 +169,7 @@ type schemaFacts struct {
 	deferredChildren []string
 	// triggers are the names of each table's triggers, by Shape.QuotedName.
 	triggers map[string][]string
-	// resolvesConflicts marks the tables that may have an ON CONFLICT clause, likewise.
+	// resolvesConflicts marks the tables that may have an ON CONFLICT clause, by Shape.QuotedName.
 	resolvesConflicts map[string]bool
 }
 

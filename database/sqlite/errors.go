@@ -13,8 +13,8 @@ import (
 	"mergeq/table"
 )
 
-// namesTable finds the table in the messages that name one. A trigger's statements give them too.
-var namesTable = regexp.MustCompile(`^(?:NOT NULL|UNIQUE) constraint failed: ([^.]+)\.`)
+// tableInMessage finds the table in the messages that name one. A trigger's statements give them too.
+var tableInMessage = regexp.MustCompile(`^(?:NOT NULL|UNIQUE) constraint failed: ([^.]+)\.`)
 
 // classify tells a row's fault from the database's. Some errors have no code of their own, so it has to read their text.
 func classify(err error) error {
@@ -28,7 +28,7 @@ func classify(err error) error {
 	message := e.Error()
 	if fault, ok := faultOf(e); ok {
 		refusal := &backend.Refusal{Fault: fault, Reason: message}
-		if match := namesTable.FindStringSubmatch(message); match != nil {
+		if match := tableInMessage.FindStringSubmatch(message); match != nil {
 			refusal.Table = match[1]
 		}
 		return refusal

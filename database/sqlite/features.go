@@ -47,10 +47,12 @@ func trialStatements(t *table.Table) []string {
 			sets = append(sets, standardsql.Quote(c.Name)+" = ?")
 		}
 	}
-	if allowsOtherThan(table.Update, table.Delete) {
+	mayInsert := allowsOtherThan(table.Update, table.Delete)
+	mayUpdate := allowsOtherThan(table.Insert, table.Delete)
+	if mayInsert {
 		statements = append(statements, "INSERT INTO "+t.Shape.QuotedName+" DEFAULT VALUES")
 	}
-	if allowsOtherThan(table.Insert, table.Delete) && len(t.Key) > 0 && len(sets) > 0 {
+	if mayUpdate && len(t.Key) > 0 && len(sets) > 0 {
 		statements = append(statements, fmt.Sprintf("UPDATE %s SET %s", t.Shape.QuotedName, strings.Join(sets, ", ")))
 	}
 	if slices.Contains(t.Ops, table.Delete) {

@@ -58,7 +58,8 @@ func (g *guess) addEpoch(n int64) {
 	fits := func(s table.Spelling) bool { return s.Unit != 0 && fitsEpoch(&g.column.Field, n, s.Unit) }
 	g.narrow(n, func() []table.Spelling { return epochSpellings(g.column.Type) }, fits)
 
-	// As seconds this is after 2286 or before 1653, so milliseconds near 1970 are likelier while they fit.
+	// Read as seconds, a number this large is after 2286 or before 1653. Milliseconds near 1970
+	// are likelier, so seconds go to the end of the candidates, unless the column prefers them.
 	const farSeconds = 10_000_000_000
 	if len(g.candidates) < 2 || max(n, -n) < farSeconds {
 		return
@@ -189,8 +190,8 @@ func (g *guess) applyTo(shape *table.Shape) *table.Shape {
 	return shape
 }
 
-// fitsEpoch reports whether a number is plausible in a unit. It is not if it would be a time
-// of 2001 to 2096 in a coarser one, which tells seconds among milliseconds.
+// fitsEpoch reports whether a number is a plausible time in a unit. It is not if a coarser unit would make it a time
+// between 2001 and 2096. That is how a value in seconds is noticed in a column of milliseconds.
 func fitsEpoch(f *table.Field, n, unit int64) bool {
 	for coarser := unit * 1000; coarser <= microsPerSecond; coarser *= 1000 {
 		seconds := n / (microsPerSecond / coarser)

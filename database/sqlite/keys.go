@@ -47,8 +47,8 @@ func (s *session) uniqueIndexes(ctx context.Context, name string, partial bool) 
 	return indexes, nil
 }
 
-// adopt gives the shape's fields the index's collations, and returns the index's columns.
-func (index uniqueIndex) adopt(shape *table.Shape) []string {
+// applyTo gives the shape's fields the index's collations, and returns the index's columns.
+func (index uniqueIndex) applyTo(shape *table.Shape) []string {
 	var columns []string
 	for _, part := range index.parts {
 		columns = append(columns, part.column)
@@ -70,7 +70,7 @@ func (s *session) describeKeys(ctx context.Context, name string, shape *table.Sh
 	}
 	shape.PrimaryKey = primaryKey
 	for _, index := range indexes {
-		shape.Unique = append(shape.Unique, index.adopt(shape))
+		shape.Unique = append(shape.Unique, index.applyTo(shape))
 	}
 	// A primary key without an index is the row's own number.
 	isIndexed := slices.ContainsFunc(shape.Unique, func(columns []string) bool { return slices.Equal(columns, primaryKey) })
@@ -88,7 +88,7 @@ func (s *session) describePartialIndexes(ctx context.Context, name string, shape
 		return err
 	}
 	for _, index := range indexes {
-		if index.clashes(shape) {
+		if index.conflictsWith(shape) {
 			continue
 		}
 		const query = "SELECT sql FROM sqlite_schema WHERE type = 'index' AND name = ?"
@@ -97,15 +97,15 @@ func (s *session) describePartialIndexes(ctx context.Context, name string, shape
 			return err
 		}
 		partial := readCondition(shape, statement)
-		partial.Columns = index.adopt(shape)
+		partial.Columns = index.applyTo(shape)
 		shape.Partial = append(shape.Partial, partial)
 	}
 	return nil
 }
 
-// clashes reports whether the index compares a column otherwise than one of the shape's keys does.
+// conflictsWith reports whether the index compares a column otherwise than one of the shape's keys does.
 // Such an index has to be left out, because a field has one collation.
-func (index uniqueIndex) clashes(shape *table.Shape) bool {
+func (index uniqueIndex) conflictsWith(shape *table.Shape) bool {
 	return slices.ContainsFunc(index.parts, func(part indexPart) bool {
 		field := shape.Field(part.column)
 		var wanted table.Field

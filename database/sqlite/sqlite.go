@@ -5,8 +5,8 @@
 // the file's. Readers have connections of their own, and wait for neither.
 //
 // describe.go and keys.go read a table's shape, and dependencies.go its triggers and foreign keys.
-// rows.go moves rows as VALUES lists (statement.go, values.go), and constraints.go sees to it that a
-// broken constraint fails its own statement. SQLite has no types for times and UUIDs, so survey.go
+// rows.go moves rows as VALUES lists (statement.go, values.go), and page.go reads them in order.
+// constraints.go makes a broken constraint fail its own statement. SQLite has no types for times and UUIDs, so survey.go
 // reads each column's values, guess.go works out their spelling, and spelling.go writes in it.
 package sqlite
 
@@ -74,6 +74,7 @@ func Open(path, namespace string) (*Engine, error) {
 	if err != nil {
 		return nil, errors.Join(err, readDB.Close())
 	}
+	writeDB.SetMaxOpenConns(1)
 	dialect := &standardsql.Dialect{Prefix: "_" + namespace + "_", ParameterMark: "?", ColumnTypes: columnTypes}
 	return &Engine{path: path, dialect: dialect, readDB: readDB, writeDB: writeDB, writer: newWriteLock()}, nil
 }
@@ -103,9 +104,7 @@ func (e *Engine) Migrate(ctx context.Context) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, lock.Close()) }()
-	err = migrations.Run(ctx, e.writeDB, migrations.Config{Folder: "sqlite", Dialect: goose.DialectSQLite3, Prefix: e.dialect.Prefix})
-	e.writeDB.SetMaxOpenConns(1) // The migration library needs more than one, so the limit comes after it.
-	return err
+	return migrations.Run(ctx, e.writeDB, migrations.Config{Folder: "sqlite", Dialect: goose.DialectSQLite3, Prefix: e.dialect.Prefix})
 }
 
 // Connect implements backend.Connector.

@@ -6,15 +6,16 @@ import (
 )
 
 const (
-	// Once transactions longer than longHold have added up to maxStretch, the file is left
-	// free for a rest. That is a little longer than SQLite's waiters sleep between tries.
-	longHold   = 100 * time.Millisecond
+	// longHold is the time from which a transaction counts towards maxStretch.
+	longHold = 100 * time.Millisecond
+	// maxStretch is how long such transactions may hold the file in all, before it is left free for a rest.
 	maxStretch = 2 * time.Second
-	rest       = 110 * time.Millisecond
+	// rest is a little longer than SQLite's waiters sleep between tries, so that each gets a turn.
+	rest = 110 * time.Millisecond
 )
 
 // A writeLock queues this process's transactions, which SQLite would make poll for its lock.
-// The application does have to poll, so batch after batch would lock it out but for the rests.
+// The application does have to poll, and a run of batches would lock it out. So the lock pauses now and then.
 type writeLock struct {
 	// held has an item while the lock is held, or the file is resting.
 	held chan struct{}

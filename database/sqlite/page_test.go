@@ -7,24 +7,31 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"mergeq/database"
+	"mergeq/database/backend"
 	"mergeq/database/sqlite"
 	"mergeq/table"
 )
+
+// pageOneByOne reads the rows with a prefix in pages of one row, and returns the last column of each.
+// It asks for more pages than any of these tables has rows, so a row that comes twice shows.
+func pageOneByOne(t *testing.T, session backend.Session, bound *table.Table, prefix table.Row) (seen []int64) {
+	t.Helper()
+	query := database.PageQuery{Prefix: prefix, Limit: 1}
+	for range 10 {
+		require.NoError(t, session.Page(t.Context(), bound, query, func(b database.Bookmark) bool {
+			query.After = b
+			seen = append(seen, b.Row[len(b.Row)-1].N)
+			return true
+		}))
+	}
+	return seen
+}
 
 func TestPagesVisitEachRowOnceHoweverKeysAreStored(t *testing.T) {
 	session, bound := begin(t, `CREATE TABLE t (k datetime PRIMARY KEY, n integer); INSERT INTO t VALUES
 		(2460379.5, 1), (1710057600000, 2), ('2024-03-10 08:00:00.000', 3), ('2024-03-10T08:00:00Z', 4),
 		('2024-03-10T09:00:00Z', 5), ('never', 6), (x'', 7), (x'ff', 8)`)
-	var last database.Bookmark
-	var seen []int64
-	for range 10 {
-		require.NoError(t, session.Page(t.Context(), bound, database.PageQuery{After: last, Limit: 1}, func(b database.Bookmark) bool {
-			last = b
-			seen = append(seen, b.Row[1].N)
-			return true
-		}))
-	}
-	require.Equal(t, []int64{1, 2, 3, 4, 5, 6, 7, 8}, seen)
+	require.Equal(t, []int64{1, 2, 3, 4, 5, 6, 7, 8}, pageOneByOne(t, session, bound, nil))
 }
 
 func TestAPageOfAPrefixSeeksInTheKeysIndex(t *testing.T) {
@@ -59,16 +66,7 @@ func TestAPageOfAPrefixSeeksInTheKeysIndex(t *testing.T) {
 func TestPagesFollowTheCollationOfTheKeysIndex(t *testing.T) {
 	session, bound := begin(t, `CREATE TABLE t (a text, b text, n integer, PRIMARY KEY (a COLLATE NOCASE, b COLLATE NOCASE));
 		INSERT INTO t VALUES ('a', 'x', 1), ('A', 'Y', 2), ('a', 'z', 3), ('B', 'x', 4), ('b', 'Y', 5), ('c', NULL, 0), ('c', 'x', 6)`)
-	var last database.Bookmark
-	var seen []int64
-	for range 8 {
-		require.NoError(t, session.Page(t.Context(), bound, database.PageQuery{After: last, Limit: 1}, func(b database.Bookmark) bool {
-			last = b
-			seen = append(seen, b.Row[2].N)
-			return true
-		}))
-	}
-	require.Equal(t, []int64{1, 2, 3, 4, 5, 6}, seen)
+	require.Equal(t, []int64{1, 2, 3, 4, 5, 6}, pageOneByOne(t, session, bound, nil))
 }
 
 func TestPagesOfAPrefixFollowTheIndexAndNotTheColumn(t *testing.T) {
@@ -76,15 +74,7 @@ func TestPagesOfAPrefixFollowTheIndexAndNotTheColumn(t *testing.T) {
 		session, bound := begin(t, "CREATE TABLE t (a text, b text COLLATE NOCASE, c text COLLATE NOCASE, n integer, PRIMARY KEY ("+key+`));
 			CREATE INDEX folded ON t (a, b, c);
 			INSERT INTO t VALUES ('p', 'X', 'Y', 1), ('p', 'X', 'x', 2), ('p', 'X', 'y', 3), ('p', 'Y', 'x', 4), ('p', 'x', 'X', 5), ('q', 'x', 'x', 0)`)
-		query := database.PageQuery{Prefix: table.Row{table.S("p"), {}, {}, {}}, Limit: 1}
-		var seen []int64
-		for range 7 {
-			require.NoError(t, session.Page(t.Context(), bound, query, func(b database.Bookmark) bool {
-				query.After = b
-				seen = append(seen, b.Row[3].N)
-				return true
-			}))
-		}
-		require.Equal(t, []int64{1, 2, 3, 4, 5}, seen, key)
+		prefix := table.Row{table.S("p"), {}, {}, {}}
+		require.Equal(t, []int64{1, 2, 3, 4, 5}, pageOneByOne(t, session, bound, prefix), key)
 	}
 }
