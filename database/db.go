@@ -7,9 +7,9 @@
 // [Ledger] and its [Rows]. The methods of [DB] itself take no lock, and a [View] makes several such
 // reads see one moment. Where the engine can, a Tx may lock only a group of partitions (group.go).
 //
-// The ledger is in ledger.go (entries, revisions), history.go, checkpoint.go, fill.go, rejects.go, rejecttails.go,
-// settled.go, dedup.go and dedupruns.go.
-// The rows are in rows.go (reading), collation.go, schema.go, store.go and triggers.go.
+// The ledger is in ledger.go (entries), declaration.go, checkpoint.go, fill.go, history.go, rejects.go, rejecttails.go,
+// settled.go, dedup.go, dedupruns.go, erase.go and pairing.go. The rows are in rows.go (reading), collation.go,
+// schema.go, store.go and triggers.go. Both halves run their statements through a session (session.go).
 package database
 
 import (

@@ -143,3 +143,28 @@ func (n *LockedName) Declare(ctx context.Context, d Declaration) error {
 	}
 	return nil
 }
+
+// KeepRevision stores a declaration that is being replaced, for the records that it accepted.
+func (l *Ledger) KeepRevision(ctx context.Context, revision uint64, d Declaration) error {
+	text, err := json.Marshal(d)
+	if err != nil {
+		return err
+	}
+	save := l.session.sql.SaveRevision(l.Name, int64(revision), string(text))
+	if err := l.session.exec(ctx, save); err != nil {
+		return fmt.Errorf("database: keep the earlier definition: %w", err)
+	}
+	return nil
+}
+
+// Revision returns a declaration that KeepRevision stored, or ErrNoRevision.
+func (db *DB) Revision(ctx context.Context, name string, revision uint64) (Declaration, error) {
+	texts, err := readColumn[string](ctx, db, db.engine.Dialect().SelectRevision(name, int64(revision)))
+	if err != nil {
+		return Declaration{}, err
+	}
+	if len(texts) == 0 {
+		return Declaration{}, ErrNoRevision
+	}
+	return parseDeclaration(name, texts[0])
+}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"mergeq/database/backend"
+	"mergeq/database/standardsql"
 )
 
 var _ backend.GroupConnector = (*Engine)(nil)
@@ -27,7 +28,7 @@ func (s *session) lockPartitions(ctx context.Context, stream string, partitions 
 	}
 	// A scan of the stream's rows would lock those of other groups on its way, so each row is named by its whole key.
 	rows := fmt.Sprintf(`SELECT 1 FROM own.partition_checkpoints FORCE INDEX (PRIMARY)
-		WHERE table_name = ? AND partition_number IN (%s) FOR UPDATE SKIP LOCKED`, numberList(partitions))
+		WHERE table_name = ? AND partition_number IN (%s) FOR UPDATE SKIP LOCKED`, standardsql.NumberList(partitions))
 	if err := s.lockAll(ctx, len(partitions), rows, stream); err != nil {
 		return err
 	}

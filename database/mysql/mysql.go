@@ -12,8 +12,8 @@
 // rows.go and page.go move rows, as literals (join.go, codec.go). define.go has the DDL, and drafts.go cleans up after
 // a declaration whose DDL has committed without it.
 //
-// Package mysqlurl reads the URL and its TLS options, dialect.go has the statements on mergeq's own tables, and
-// errors.go decides whether an error is a row's fault. rejecttails.go stores writes that are longer than
+// Package mysqlurl reads the URL and its TLS options, dialect.go and delete.go have the statements on mergeq's own
+// tables, and errors.go decides whether an error is a row's fault. rejecttails.go stores writes that are longer than
 // a packet, and durability.go warns of a server that can lose commits.
 package mysql
 
@@ -73,7 +73,7 @@ func Open(url, namespace string) (*Engine, error) {
 		return nil, errors.Join(err, db.Close())
 	}
 	ddl.SetMaxIdleConns(0)
-	return &Engine{db: db, ddl: ddl, config: config, database: config.DBName, dialect: &dialect{prefix: "_" + namespace + "_"}}, nil
+	return &Engine{db: db, ddl: ddl, config: config, database: config.DBName, dialect: newDialect(namespace)}, nil
 }
 
 // driverConfig adds what the engine relies on to what the URL says.

@@ -51,12 +51,9 @@ func (s *session) PruneRejectTails(ctx context.Context, stream string) error {
 	return nil
 }
 
-// writeLength is the expression for the length of the whole write of the reject "r". Only a full head can have a tail.
-func writeLength(settled bool) string {
+// wholeWriteLength returns the expression for the length of the open reject "r" with its tail. Only a full head can have one.
+func wholeWriteLength() string {
 	const head = "length(r.`write`)"
-	if settled {
-		return head
-	}
 	const tail = "SELECT coalesce(sum(length(data)), 0) FROM own.reject_tails t WHERE t.table_name = r.table_name AND t.id = r.id"
 	return fmt.Sprintf("%s + if(%[1]s = %d, (%s), 0)", head, backend.RejectHeadBytes, tail)
 }

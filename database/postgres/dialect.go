@@ -6,10 +6,10 @@ import (
 )
 
 // dialect is the standard one, except that it saves a checkpoint with one statement.
-type dialect struct{ standardsql.Dialect }
+type dialect struct{ *standardsql.Dialect }
 
 func newDialect(schema string) *dialect {
-	return &dialect{standardsql.Dialect{Prefix: standardsql.Quote(schema) + ".", ParameterMark: "$", ColumnTypes: columnTypes}}
+	return &dialect{standardsql.NewDialect(standardsql.Quote(schema)+".", "$", columnTypes)}
 }
 
 const saveCheckpoint = `

@@ -75,7 +75,7 @@ func Open(path, namespace string) (*Engine, error) {
 		return nil, errors.Join(err, readDB.Close())
 	}
 	writeDB.SetMaxOpenConns(1)
-	dialect := &standardsql.Dialect{Prefix: "_" + namespace + "_", ParameterMark: "?", ColumnTypes: columnTypes}
+	dialect := standardsql.NewDialect("_"+namespace+"_", "?", columnTypes)
 	return &Engine{path: path, dialect: dialect, readDB: readDB, writeDB: writeDB, writer: newWriteLock()}, nil
 }
 

@@ -1,15 +1,8 @@
 package standardsql
 
 import (
-	"strconv"
-	"strings"
-
 	"mergeq/database/backend"
 )
-
-func (d *Dialect) SelectDedupRuns(stream string) backend.Statement {
-	return d.Statement("SELECT run, state, pages, entries, oldest, newest, touched FROM own.dedup_runs WHERE table_name = $1", stream)
-}
 
 func (d *Dialect) SaveDedupRun(stream string, run backend.DedupRun) backend.Statement {
 	return d.Statement(`INSERT INTO own.dedup_runs VALUES ($1, $2, $3, $4, $5, $6, $7, $8)
@@ -19,7 +12,7 @@ func (d *Dialect) SaveDedupRun(stream string, run backend.DedupRun) backend.Stat
 }
 
 func (d *Dialect) DeleteDedupRuns(stream string, ids []int64) []backend.Statement {
-	condition := " WHERE table_name = $1 AND run IN (" + numberList(ids) + ")"
+	condition := " WHERE table_name = $1 AND run IN (" + NumberList(ids) + ")"
 	return []backend.Statement{
 		d.Statement("DELETE FROM own.dedup_runs"+condition, stream),
 		d.Statement("DELETE FROM own.dedup_pages"+condition, stream),
@@ -30,10 +23,15 @@ func (d *Dialect) DeleteDedupPages(stream string, run int64, first int) backend.
 	return d.Statement("DELETE FROM own.dedup_pages WHERE table_name = $1 AND run = $2 AND page >= $3", stream, run, first)
 }
 
-func numberList(numbers []int64) string {
-	texts := make([]string, len(numbers))
-	for i, number := range numbers {
-		texts[i] = strconv.FormatInt(number, 10)
-	}
-	return strings.Join(texts, ",")
+// dedupEntryIsOld uses the index by age. That counts in steps of about a minute, so that the
+// entries of one batch share a key in it, which is far cheaper to add to.
+const dedupEntryIsOld = "table_name = $1 AND at >> 26 <= CAST($2 AS bigint) >> 26 AND at < $2"
+
+func (d *Dialect) FindOldDedupEntry(stream string, before int64) backend.Statement {
+	return d.Statement("SELECT 1 FROM own.memos WHERE "+dedupEntryIsOld+" LIMIT 1", stream, before)
+}
+
+func (d *Dialect) DeleteOldDedupEntries(stream string, before int64, limit int) backend.Statement {
+	const ids = "SELECT id FROM own.memos WHERE " + dedupEntryIsOld + " LIMIT $3"
+	return d.Statement("DELETE FROM own.memos WHERE id IN ("+ids+")", stream, before, limit)
 }

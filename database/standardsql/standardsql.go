@@ -1,11 +1,11 @@
-// Package standardsql is the SQL that PostgreSQL and SQLite share.
+// Package standardsql is the SQL that several databases share, in two layers.
 //
-// Its [Dialect] assumes names in double quotes, numbered parameters that may be used twice and in any
-// order, ON CONFLICT, LIMIT in subqueries, window functions, and two statements in one call. An engine
-// that has all those can embed it, and replace single statements. Its methods call its own Expand and
-// Quote, which embedding cannot replace, so any other engine implements backend.Dialect afresh.
+// [Portable] has the statements that every database accepts (portable.go, rejects.go). Each dialect embeds it.
 //
-// This file has names and users' tables. ledger.go has mergeq's own tables.
+// [Dialect] adds the rest for PostgreSQL and SQLite: users' tables in this file, and the upserts and deletes on
+// mergeq's own tables in ledger.go and dedup.go. It assumes names in double quotes, numbered parameters, ON CONFLICT,
+// LIMIT in subqueries, and two statements in one call. An engine that has all those can embed it, and replace
+// single statements. Any other embeds only Portable, as MySQL does.
 package standardsql
 
 import (
@@ -17,12 +17,27 @@ import (
 
 // Dialect implements backend.Dialect, whose comments say what each statement does.
 type Dialect struct {
+	Portable
 	// Prefix stands before the name of each of mergeq's own tables: a quoted schema and a dot, or the start of a name.
 	Prefix string
 	// ParameterMark stands before a parameter's number.
 	ParameterMark string
 	// ColumnTypes has the SQL type for a new column of each type.
 	ColumnTypes map[table.Type]string
+}
+
+// NewDialect returns a Dialect with the three fields of the same names.
+func NewDialect(prefix, parameterMark string, columnTypes map[table.Type]string) *Dialect {
+	d := &Dialect{Prefix: prefix, ParameterMark: parameterMark, ColumnTypes: columnTypes}
+	d.Build = d.Statement
+	d.Rejects = RejectWords{
+		Write: "write",
+		// No literal is an empty blob in both databases. SQLite's substr gives null for a write that is empty already.
+		EmptyWrite: "coalesce(substr(write, 1, 0), write)",
+		QueuedAt:   "queued_at",
+		OpenLength: "length(write)",
+	}
+	return d
 }
 
 // Expand turns a template into the engine's SQL. As in the migrations, a template
