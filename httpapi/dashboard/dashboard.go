@@ -1,9 +1,16 @@
 // Package dashboard holds the web page at the server's root: plain ES modules and CSS,
 // served as they are written. The files hold no data, which the page gets from the API.
 //
-// In the folder static, main.js polls the server and shows either overview.js or table.js, whose tabs are
-// partitions.js, history.js, records.js, rows.js and rejects.js. live.js turns each poll into figures, which
-// series.js keeps and charts.js draws. Each file begins with a line that says its job.
+// In the folder static, each file begins with a line that says its job. They fall into these groups:
+//
+//   - The frame. main.js shows the page that the address asks for (address.js, scroll.js), as far as the token
+//     allows (signin.js, rights.js). poller.js asks for figures each second, and header.js says if they are live.
+//   - The figures. live.js turns each poll into a step, which series.js keeps and charts.js draws.
+//   - The first page. overview.js has the guide to a new server (guide.js) and the list (list.js, trouble.js).
+//   - A table's page. table.js has the actions, and a file for each tab.
+//   - Ready requests. sample.js makes a write from definitions, snippets.js spells it in each language,
+//     and requests.js shows it.
+//   - The API's reference. reference.html is a page of its own.
 package dashboard
 
 import (

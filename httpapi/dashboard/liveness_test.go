@@ -66,7 +66,7 @@ func TestFrozenServerIsNotLive(t *testing.T) {
 	b.See(".figure", "1 queued")
 }
 
-func TestOutageLeavesAGapInTheCharts(t *testing.T) {
+func TestOutageAndHiddenTabLeaveGapsInTheCharts(t *testing.T) {
 	server := start(t)
 	server.Declare("t", apptest.Counter)
 	front := newShakyFront(t, server)
@@ -76,7 +76,11 @@ func TestOutageLeavesAGapInTheCharts(t *testing.T) {
 	front.down.Store(true)
 	b.See("header", "Not live", "502")
 	front.down.Store(false)
-	b.Expect(runs+" > 1", "true")
+	b.Expect(runs+" >= 2", "true")
+
+	// The tab is hidden for one poll.
+	b.Eval(`Object.defineProperty(document, "hidden", {configurable: true, get: () => delete document.hidden})`)
+	b.Expect(runs+" >= 3", "true")
 }
 
 func TestSignInDuringAnOutage(t *testing.T) {

@@ -51,6 +51,17 @@ func TestReadyRequestsMakeRows(t *testing.T) {
 	}
 }
 
+func TestReadyRequestFitsADatabaseArray(t *testing.T) {
+	in := apptest.New(t, apptest.Postgres)
+	in.Exec(`CREATE TABLE scores (id integer PRIMARY KEY, points integer[])`)
+	server := in.Start()
+	table, b := server.Declare("scores", `{"all_columns": true}`), open(t, server.URL)
+	b.showRequest("scores", false)
+	b.runShown("points")
+	table.Update()
+	require.JSONEq(t, `[{"id": 1, "points": [1]}]`, table.Rows())
+}
+
 func TestReadyRequestReachesEachTableOfAStream(t *testing.T) {
 	server := start(t)
 	stream := server.DeclareStream("events", `{"envelope": "batch", "partitions": 2, "partition_by": "user.id"}`)
@@ -83,4 +94,6 @@ func TestReadyRequestsSpellValuesInEachLanguage(t *testing.T) {
 		b.click(language)
 		b.See(".copyable pre", texts...)
 	}
+	b.click("Copy")
+	b.See(".copyable", "Copied")
 }

@@ -4,7 +4,7 @@ import { breakable, button, code, fill, h, note, setText } from "./dom.js";
 import { reason } from "./format.js";
 
 /**
- * A row of buttons, of which one is pressed.
+ * A row of buttons, of which one is pressed. It is hidden while there is nothing to choose between.
  * @param {string} label
  * @param {(id: string) => void} choose
  */
@@ -23,6 +23,7 @@ export function choices(label, choose) {
       setText(control, titles.get(id) ?? "");
       control.ariaPressed = String(id === chosen);
     }
+    element.hidden = buttons.size < 2;
     arrange(element, [...buttons.values()]);
   }
   return { element, show };

@@ -118,7 +118,7 @@ function explainDeclaring() {
 /** @param {Depth} status */
 function explainWriting({ table, stream }) {
   if (!reaches(table)) return [h("p", {}, `This step needs a token for the stream ${table}.`)];
-  return [h("p", {}, `A write to ${table} waits in its queue. Send a few.`), readyRequest(table, Boolean(stream))];
+  return [h("p", {}, `A write to ${table} waits in its queue until an update. Send one.`), readyRequest(table, Boolean(stream))];
 }
 
 /** @param {Depth} status */

@@ -1,7 +1,7 @@
 // Signs in, keeps the figures fresh, and shows the view that the address asks for.
 
 import { place } from "./address.js";
-import { isProblem, token } from "./api.js";
+import { getFigures, isProblem, token } from "./api.js";
 import { tableLink } from "./controls.js";
 import { fill, h } from "./dom.js";
 import { reason } from "./format.js";
@@ -10,7 +10,7 @@ import { supported } from "./json.js";
 import { Live } from "./live.js";
 import { overview } from "./overview.js";
 import { Poller } from "./poller.js";
-import { loadRights, may, reaches, rights } from "./rights.js";
+import { loadRights, may, reaches, rights, rightsAreOld } from "./rights.js";
 import { keepScroll } from "./scroll.js";
 import { signIn } from "./signin.js";
 import { tablePage } from "./table.js";
@@ -92,11 +92,12 @@ function notice(title, ...text) {
   return { element: h("section", { className: "card notice" }, h("h1", { tabIndex: -1 }, title), h("p", {}, ...text)) };
 }
 
-/** Gets the rights, which can change while the server runs, and then the figures that they allow. */
+/** Gets the figures that the token's rights allow, and shows them. */
 async function ask() {
   try {
-    await loadRights();
-    if (mayWatch()) await live.poll();
+    if (!connected || rightsAreOld()) await loadRights();
+    // Every request with a token counts against its rate, which a writer needs for its writes.
+    await (mayWatch() ? live.poll() : getFigures("healthz"));
   } catch (error) {
     // Without a token, "forbidden" comes from a server that has none, and signing in would not help.
     const refusals = token.get() ? ["unauthorized", "forbidden"] : ["unauthorized"];

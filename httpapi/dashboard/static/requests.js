@@ -73,7 +73,7 @@ function requestPicker(name, route, intake, tables) {
   }
   show();
   // Without conditions, one write reaches all of a stream's tables.
-  const differ = tables.length > 1 && tables.some((table) => table.where);
+  const differ = tables.some((table) => table.where);
   return h("div", { className: "request" }, language.element, differ && target.element, text.element, remark);
 }
 

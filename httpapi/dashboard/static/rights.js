@@ -10,9 +10,16 @@ import { getFigures } from "./api.js";
  */
 export const rights = { scopes: ["admin"], tables: null };
 
+/** Rights can change while the server runs, so they are asked for again after this long. */
+const maxAgeMs = 60_000;
+let loadedAt = 0;
+
+export const rightsAreOld = () => Date.now() - loadedAt > maxAgeMs;
+
 export async function loadRights() {
   const { scopes, tables } = await getFigures("v1/token");
   Object.assign(rights, { scopes, tables });
+  loadedAt = Date.now();
 }
 
 /**
