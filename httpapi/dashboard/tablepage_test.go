@@ -92,7 +92,7 @@ func TestSeekByKeyboardAsksBeforeForcing(t *testing.T) {
 	server := start(t)
 	table, b := withReject(server, "t"), open(t, server.URL)
 	offset := func() int64 { return table.Get("/depth").Get("partitions.0.offset").Int() }
-	b.See("tbody", "ok")
+	b.See("tbody", "1 reject")
 	b.tabTo("t")
 	b.Press(kb.Enter)
 	b.See("main", "Seek…")
