@@ -94,6 +94,8 @@ type PartitionCheckpoint struct {
 	// ReplayTo is where the partition stood before it was moved back. The records below it
 	// have had their first application, so they are now read under today's definition.
 	ReplayTo int64 `json:"replay_to,omitzero"`
+	// SkippedTo is past the last record that a seek or a gap passed over. Every later record below Offset was applied.
+	SkippedTo int64 `json:"skipped_to,omitzero"`
 	// IDSince is past the last record that a shared stream applied under another id than today's, or under none.
 	IDSince int64 `json:"id_since,omitzero"`
 	// QueuedTo is past the last record that a table in direct mode had to queue. It lets a

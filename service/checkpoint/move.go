@@ -28,15 +28,19 @@ func Move(ctx context.Context, log *Log, cp *database.Checkpoint, spans []queue.
 			at.Producers = nil // Replayed records must not pass for copies of themselves.
 		}
 		if replaced {
-			*at = database.PartitionCheckpoint{Paused: at.Paused, Producers: at.Producers}
+			*at = database.PartitionCheckpoint{Paused: at.Paused, Producers: at.Producers, SkippedTo: span.To}
 		} else {
 			if cp.Shared {
 				moveTables(at, span.To, log.Partitions[span.Partition])
+			}
+			if span.To > span.From {
+				at.SkippedTo = max(at.SkippedTo, span.To)
 			}
 			// A log that was cut will give its offsets to new records, so these end where it does.
 			high := log.Partitions[span.Partition].High
 			at.ReplayTo = min(max(at.ReplayTo, span.From), high)
 			at.QueuedTo = min(at.QueuedTo, high)
+			at.SkippedTo = min(at.SkippedTo, high)
 		}
 		at.Offset = span.To
 		at.Partial = database.Partial{}

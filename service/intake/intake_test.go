@@ -34,6 +34,8 @@ type testQueue struct {
 	queue.Queue
 	describes atomic.Int64
 	appendErr error
+	// afterAppend, if set, is called after each append to the table t.
+	afterAppend func()
 }
 
 func (q *testQueue) Describe(ctx context.Context, topics ...string) []queue.Log {
@@ -46,6 +48,9 @@ func (q *testQueue) Describe(ctx context.Context, topics ...string) []queue.Log 
 func (q *testQueue) Append(ctx context.Context, topic string, records []queue.Record) error {
 	if topic == "test.t" && q.appendErr != nil {
 		return q.appendErr
+	}
+	if topic == "test.t" && q.afterAppend != nil {
+		defer q.afterAppend()
 	}
 	return q.Queue.Append(ctx, topic, records)
 }

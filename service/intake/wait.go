@@ -56,16 +56,19 @@ func (s *Service) awaitApplied(ctx context.Context, stream *catalog.Stream, reco
 	receipt.Applied = true
 }
 
-// appliedAll reports whether an update is known to have ended past all the records.
+// appliedAll reports whether an update shows that all the records have been applied, by itself or by another.
 func appliedAll(report *update.Report, records []queue.Record) bool {
 	if len(report.Gaps) > 0 {
 		return false // The records may be among those that were skipped.
 	}
+	partitions := report.Checkpoint.Partitions
 	for _, record := range records {
-		if record.Offset < 0 || record.Partition >= len(report.Partitions) {
+		if record.Offset < 0 || record.Partition >= len(partitions) {
 			return false
 		}
-		if report.Partitions[record.Partition].To <= record.Offset {
+		// The offset also passes a record that a seek skips, which may happen before the update begins.
+		at := &partitions[record.Partition]
+		if record.Offset < at.SkippedTo || record.Offset >= at.Offset {
 			return false
 		}
 	}

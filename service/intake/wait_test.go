@@ -7,6 +7,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"mergeq/service/admin"
+	"mergeq/service/checkpoint"
 	"mergeq/service/intake"
 	"mergeq/service/servicetest"
 )
@@ -73,5 +75,24 @@ func TestADirectRequestDoesNotPassAPauseOrEarlierWrites(t *testing.T) {
 		assert.True(t, server.Write("t", `{"k": "a", "n": 2}`).Applied)
 		assert.Zero(t, *server.Depth("t").Depth)
 		assert.EqualValues(t, 2, in.Number("SELECT n FROM t"))
+	})
+}
+
+func TestARequestThatASeekSkipsIsNotAnsweredAsApplied(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		in := servicetest.New(t)
+		server, q := startWithTestQueue(in)
+		server.Declare("t", servicetest.Counter)
+		request := intake.Request{Body: []byte(addOne), Wait: true}
+
+		q.afterAppend = func() {
+			_, err := server.Admin.Seek(t.Context(), "t", admin.Seek{To: checkpoint.Latest, Force: true})
+			require.NoError(t, err)
+		}
+		assert.False(t, send(t, server, request).Applied)
+
+		q.afterAppend = func() { server.Update("t") }
+		assert.True(t, send(t, server, request).Applied, "another update may apply it first")
+		assert.EqualValues(t, 1, in.Number("SELECT n FROM t"))
 	})
 }
