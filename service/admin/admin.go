@@ -7,7 +7,8 @@
 //     start.go says where a joining table starts, and foreign.go checks a topic that is someone else's.
 //   - withdraw.go ends a declaration, and purges what mergeq keeps of the stream.
 //   - seek.go moves its offsets, pause.go stops its updates, and trim.go removes applied records.
-//   - rejects.go retries and discards its rejects, and dedup.go and milestone.go expire its dedup entries.
+//   - retry.go and discard.go settle its rejects, and settled.go expires what a shared stream keeps of those.
+//   - dedup.go and milestone.go expire its dedup entries.
 //
 // Each of those changes things only in transactions of the checkpoint.Locker, so none can happen in
 // the middle of a batch on any server. The package has no lock of its own. Such a transaction may run
