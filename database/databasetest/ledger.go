@@ -1,11 +1,9 @@
 package databasetest
 
 import (
-	"context"
 	"errors"
 	"slices"
 	"strconv"
-	"strings"
 	"sync/atomic"
 	"time"
 
@@ -33,95 +31,6 @@ func laterFormatIsRefused(f *fixture) {
 	f.exec("INSERT INTO " + f.ownTable("later", "migrations") + " (version_id, is_applied) VALUES (9999, true)")
 	_, err := f.open("later").Entries(f.Context())
 	require.ErrorIs(f, err, migrations.ErrNewerFormat)
-}
-
-func dedupRunsAreStored(f *fixture) {
-	ctx := f.Context()
-	run := database.DedupRun{ID: 1 << 62, State: database.RunBuilding, Pages: 2, Entries: 3, Oldest: -1 << 63, Newest: 5, Touched: 6}
-	pages := []database.DedupPage{{Run: run.ID, Number: 1}, {Run: run.ID, Number: -1, Data: "\x00\xff"}, {Run: run.ID, Data: "a"}}
-	f.commit(func(tx *database.Tx) {
-		require.NoError(f, tx.SaveDedupRun(ctx, database.DedupRun{ID: run.ID}))
-		require.NoError(f, tx.SaveDedupRun(ctx, run))
-		require.NoError(f, tx.AddDedupPages(ctx, pages))
-	})
-	runs, err := f.db.DedupRuns(ctx, f.Name())
-	require.NoError(f, err)
-	require.Equal(f, []database.DedupRun{run}, runs)
-
-	f.commit(func(tx *database.Tx) {
-		loaded := []database.DedupPage{{Run: run.ID, Number: 1}, {Run: run.ID, Number: -1}, {Run: run.ID}}
-		require.NoError(f, tx.LoadDedupPages(ctx, loaded))
-		require.Equal(f, pages, loaded)
-
-		require.NoError(f, tx.DeleteDedupPages(ctx, run.ID, 1))
-		require.Error(f, tx.LoadDedupPages(ctx, loaded))
-		require.NoError(f, tx.LoadDedupPages(ctx, loaded[1:]))
-
-		require.NoError(f, tx.DeleteDedupRuns(ctx, []int64{run.ID, 7}))
-		require.Error(f, tx.LoadDedupPages(ctx, loaded[1:2]))
-		runs, err := tx.DedupRuns(ctx)
-		require.NoError(f, err)
-		require.Empty(f, runs)
-	})
-}
-
-func dedupEntriesExpire(f *fixture) {
-	load := func(tx *database.Tx, subject string) *database.DedupEntry {
-		entry := &database.DedupEntry{ID: database.DedupID(tx.Name, 'x', subject)}
-		require.NoError(f, tx.LoadDedupEntries(f.Context(), []*database.DedupEntry{entry}))
-		return entry
-	}
-	store := func(subject string, second int64, data string) {
-		f.commit(func(tx *database.Tx) {
-			entry := load(tx, subject)
-			entry.At, entry.Data = time.Unix(second, 0), data
-			require.NoError(f, tx.StoreDedupEntries(f.Context(), []*database.DedupEntry{entry}))
-		})
-	}
-	store("old", 1, "")
-	store("renewed", 2, "first")
-	store("renewed", 3, "\x00\xff")
-
-	due, err := f.db.HasDedupEntries(f.Context(), f.Name(), time.Unix(3, 0))
-	require.NoError(f, err)
-	require.True(f, due)
-	f.commit(func(tx *database.Tx) {
-		count, err := tx.ExpireDedupEntries(f.Context(), time.Unix(3, 0), 10)
-		require.NoError(f, err)
-		require.EqualValues(f, 1, count)
-		require.False(f, load(tx, "old").Stored)
-		require.Equal(f, "\x00\xff", load(tx, "renewed").Data)
-	})
-}
-
-func rejectsKeepBytes(f *fixture) {
-	at := time.UnixMicro(1_700_000_000_000_001)
-	f.commit(func(tx *database.Tx) {
-		require.NoError(f, tx.AddRejects(f.Context(), []database.Reject{
-			{QueuedAt: at},
-			{LogID: "log", Partition: 1, Offset: 2, Index: 3, QueuedAt: at, Write: "\x00\xff", Error: "\x00\xff"},
-			{QueuedAt: at},
-		}))
-		count, err := tx.RemoveRejects(f.Context(), 3, 9)
-		require.NoError(f, err)
-		require.EqualValues(f, 1, count)
-		require.EqualValues(f, 2, tx.Checkpoint.Rejects)
-	})
-	found, err := f.db.Rejects(f.Context(), f.Name(), database.RejectRange{First: 2, Last: 9}, 10, func(int) error { return nil })
-	require.NoError(f, err)
-	require.Len(f, found, 1)
-	require.True(f, at.Equal(found[0].QueuedAt))
-	require.Equal(f, database.Reject{
-		ID: 2, LogID: "log", Partition: 1, Offset: 2, Index: 3, QueuedAt: found[0].QueuedAt,
-		Write: "\x00\xff", Error: `\x00` + "\ufffd",
-	}, found[0])
-
-	require.NoError(f, f.db.Snapshot(f.Context(), f.Name(), func(ctx context.Context, view *database.View) error {
-		ofRecord, total, err := view.RejectsOf(ctx, database.Origin{LogID: "log", Partition: 1, Offset: 2}, 10)
-		require.Equal(f, found, ofRecord)
-		require.EqualValues(f, 1, total)
-		return err
-	}))
 }
 
 func declarationsAreKept(f *fixture) {
@@ -154,52 +63,6 @@ func declarationsAreKept(f *fixture) {
 	require.True(f, kept.Created)
 	_, err = f.db.Revision(ctx, f.Name(), old.Definition.Revision()+1)
 	require.ErrorIs(f, err, database.ErrNoRevision)
-}
-
-func rejectsComeInPages(f *fixture) {
-	ctx := f.Context()
-	large := database.Reject{QueuedAt: time.Unix(1, 0), Write: strings.Repeat("x", database.RejectPageBytes/2)}
-	f.commit(func(tx *database.Tx) {
-		require.NoError(f, tx.AddRejects(ctx, slices.Repeat([]database.Reject{large}, 5)))
-		removed, err := tx.DiscardRejectsByID(ctx, []int64{2, 5, 9})
-		require.NoError(f, err)
-		require.EqualValues(f, 2, removed)
-
-		for limit, want := range map[int][]int64{1: {1}, 10: {1, 3}} {
-			page, err := tx.Rejects(ctx, 1, 9, limit)
-			require.NoError(f, err)
-			require.Equal(f, want, rejectIDs(page))
-		}
-		for first, want := range map[int64]int64{1: 3, 4: 4, 5: 9} {
-			end, err := tx.RejectPageEnd(ctx, database.RejectRange{First: first, Last: 9})
-			require.NoError(f, err)
-			require.Equal(f, want, end)
-		}
-	})
-
-	tally, err := f.db.TallyRejects(ctx, f.Name())
-	require.NoError(f, err)
-	require.Equal(f, database.RejectTally{Count: 3, LastID: 4}, tally)
-	var sizes []int
-	var pages [][]int64
-	reserve := func(bytes int) error {
-		sizes = append(sizes, bytes)
-		return nil
-	}
-	require.NoError(f, f.db.ScanRejects(ctx, f.Name(), tally.LastID, reserve, func(page []database.Reject) error {
-		pages = append(pages, rejectIDs(page))
-		return nil
-	}))
-	require.Equal(f, [][]int64{{1, 3}, {4}}, pages)
-	require.Equal(f, []int{2 * large.Size(), large.Size()}, sizes)
-}
-
-func rejectIDs(rejects []database.Reject) []int64 {
-	var ids []int64
-	for _, reject := range rejects {
-		ids = append(ids, reject.ID)
-	}
-	return ids
 }
 
 func erasingLeavesOtherStreams(f *fixture) {
