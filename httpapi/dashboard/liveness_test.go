@@ -2,15 +2,10 @@ package dashboard_test
 
 import (
 	"net/http"
-	"net/http/httptest"
-	"net/http/httputil"
-	"net/url"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
-
-	"github.com/stretchr/testify/require"
 
 	"mergeq/test/apptest"
 )
@@ -23,20 +18,16 @@ type shakyFront struct {
 }
 
 func newShakyFront(t *testing.T, server *apptest.Server) *shakyFront {
-	upstream, err := url.Parse(server.URL)
-	require.NoError(t, err)
-	proxy, front := httputil.NewSingleHostReverseProxy(upstream), new(shakyFront)
-	listener := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	front := new(shakyFront)
+	front.URL = intercept(t, server, "", func(w http.ResponseWriter, r *http.Request, forward http.Handler) {
 		front.frozen.RLock()
 		defer front.frozen.RUnlock()
 		if front.down.Load() && strings.HasPrefix(r.URL.Path, "/v1/") {
 			w.WriteHeader(http.StatusBadGateway)
 			return
 		}
-		proxy.ServeHTTP(w, r)
-	}))
-	t.Cleanup(listener.Close)
-	front.URL = listener.URL
+		forward.ServeHTTP(w, r)
+	})
 	return front
 }
 

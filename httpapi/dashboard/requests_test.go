@@ -9,12 +9,11 @@ import (
 	"mergeq/test/apptest"
 )
 
-// showRequest puts the ready request for a table or a stream on the page, in place of the view.
-func (b browser) showRequest(name string, isStream bool) {
+// showRequest opens the tab that has the ready request of a table or a stream.
+func (b browser) showRequest(name string) {
 	b.t.Helper()
-	b.See("header", "Live")
-	b.Eval(fmt.Sprintf(`import("./static/requests.js").then(({readyRequest}) =>
-		document.querySelector("main").replaceChildren(readyRequest(%q, %t)))`, name, isStream))
+	b.Eval(fmt.Sprintf(`location.hash = "#/tables/%s/write"`, name))
+	b.See("h1", name)
 }
 
 // oddNames has columns whose names mean something to a shell or to one of the clients' languages.
@@ -44,7 +43,7 @@ func TestReadyRequestsMakeRows(t *testing.T) {
 		"append_only":   {`{"key": [], "columns": [{"name": "line", "type": "text"}]}`, `"line":"example"`},
 	} {
 		table := server.Declare(name, test.definition)
-		b.showRequest(name, false)
+		b.showRequest(name)
 		b.runShown("/" + name + "/writes")
 		table.Update()
 		require.Contains(t, table.Rows(), test.row, name)
@@ -56,7 +55,7 @@ func TestReadyRequestFitsADatabaseArray(t *testing.T) {
 	in.Exec(`CREATE TABLE scores (id integer PRIMARY KEY, points integer[])`)
 	server := in.Start()
 	table, b := server.Declare("scores", `{"all_columns": true}`), open(t, server.URL)
-	b.showRequest("scores", false)
+	b.showRequest("scores")
 	b.runShown("points")
 	table.Update()
 	require.JSONEq(t, `[{"id": 1, "points": [1]}]`, table.Rows())
@@ -70,7 +69,7 @@ func TestReadyRequestReachesEachTableOfAStream(t *testing.T) {
 			{"name": "n", "type": "int", "from": "of.%s", "merge": "sum", "required": true}]}`, where, name))
 	}
 	b := open(t, server.URL)
-	b.showRequest("events", true)
+	b.showRequest("events")
 	b.click("For views")
 	b.runShown(`"view"`)
 	b.click("For clicks")
@@ -85,7 +84,7 @@ func TestReadyRequestsSpellValuesInEachLanguage(t *testing.T) {
 	server := start(t)
 	server.Declare("t", oddNames)
 	b := open(t, server.URL)
-	b.showRequest("t", false)
+	b.showRequest("t")
 	for language, texts := range map[string][]string{
 		"Python":     {`"ok": True`, `"none": None`},
 		"TypeScript": {`9007199254740993n`, `["__proto__"]: {`},

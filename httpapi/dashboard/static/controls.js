@@ -1,7 +1,6 @@
 // Small controls and pieces of text that several views share.
 
-import { breakable, button, code, fill, h, note, setText } from "./dom.js";
-import { reason } from "./format.js";
+import { breakable, button, code, fill, h, setText } from "./dom.js";
 
 /**
  * A row of buttons, of which one is pressed. It is hidden while there is nothing to choose between.
@@ -43,25 +42,6 @@ export function arrange(parent, children) {
   for (const child of present) if (child !== children[at]) child.remove();
   children[at].before(...children.slice(0, at));
   children[at].after(...children.slice(at + 1));
-}
-
-/**
- * Returns an element that shows what load returns, or why it failed.
- * @param {() => Promise<Node>} load
- */
-export function loaded(load) {
-  const element = h("div");
-
-  async function attempt() {
-    fill(element, note("Loading…"));
-    try {
-      fill(element, await load());
-    } catch (error) {
-      fill(element, h("p", { className: "error", role: "alert" }, `${reason(error)}. `, button("Try again", attempt)));
-    }
-  }
-  attempt();
-  return element;
 }
 
 /** A block of code with a button that copies it. */

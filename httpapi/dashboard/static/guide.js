@@ -26,7 +26,7 @@ const exampleDefinition = `{
  * @property {string} title
  * @property {Scope} scope
  * @property {(status: Depth) => boolean} doneFor
- * @property {(status: Depth) => Node[]} explain It is given the table that has come furthest, if there is one.
+ * @property {(status: Depth) => View[]} explain It is given the table that has come furthest, if there is one.
  */
 
 /** @type {Step[]} */
@@ -58,6 +58,11 @@ export function guide(live) {
   const heading = h("div", { className: "heading" }, h("h2", {}, "Get started"), dismissal);
   const element = h("section", { className: "card guide", hidden: true }, heading, list, ending);
   let shown = "";
+  /**
+   * The parts of the current step.
+   * @type {View[]}
+   */
+  let body = [];
 
   function dismiss() {
     localStorage.setItem(dismissedKey, "yes");
@@ -66,6 +71,7 @@ export function guide(live) {
   }
 
   function refresh() {
+    for (const part of body) part.refresh?.();
     const statuses = [...live.tables.values()].map((table) => table.status);
     const empty = statuses.length === 0;
     // An empty server is a new start, even at an address where the guide was dismissed.
@@ -80,7 +86,8 @@ export function guide(live) {
     const state = `${done} ${status?.table}`;
     if (element.hidden || state === shown) return;
     shown = state;
-    fill(list, ...steps.map((step, i) => stepItem(step, i - done, status)));
+    body = done < steps.length ? explain(steps[done], status) : [];
+    fill(list, ...steps.map((step, i) => stepItem(step, i - done, body)));
     fill(ending, ...(done === steps.length ? conclude(status) : []));
   }
   return { element, refresh };
@@ -98,27 +105,37 @@ function progress(statuses) {
 /**
  * @param {Step} step
  * @param {number} ahead How far the step is after the current one. It is negative for those that are done.
- * @param {Depth} status
+ * @param {View[]} body That of the current step.
  */
-function stepItem(step, ahead, status) {
+function stepItem(step, ahead, body) {
   const title = h("h3", {}, step.title, ahead < 0 && h("small", {}, " done"));
   if (ahead !== 0) return h("li", { className: ahead < 0 ? "ticked" : "" }, title);
-  const body = may(step.scope) ? step.explain(status) : [h("p", {}, `This step needs a token with the ${step.scope} scope.`)];
-  return h("li", { ariaCurrent: "step" }, title, ...body);
+  return h("li", { ariaCurrent: "step" }, title, ...body.map((part) => part.element));
+}
+
+/** @param {...(Node | string)} text */
+const paragraph = (...text) => ({ element: h("p", {}, ...text) });
+
+/**
+ * @param {Step} step
+ * @param {Depth} status
+ */
+function explain(step, status) {
+  return may(step.scope) ? step.explain(status) : [paragraph(`This step needs a token with the ${step.scope} scope.`)];
 }
 
 function explainDeclaring() {
   const name = rights.tables?.[0] ?? "page_stats";
   return [
-    h("p", {}, "Give it a key, and a rule for how each other column merges. Run this in a terminal, and this page follows."),
-    copyable(curl("PUT", `v1/tables/${name}`, exampleDefinition)).element,
+    paragraph("Give it a key, and a rule for how each other column merges. Run this in a terminal, and this page follows."),
+    copyable(curl("PUT", `v1/tables/${name}`, exampleDefinition)),
   ];
 }
 
 /** @param {Depth} status */
 function explainWriting({ table, stream }) {
-  if (!reaches(table)) return [h("p", {}, `This step needs a token for the stream ${table}.`)];
-  return [h("p", {}, `A write to ${table} waits in its queue until an update. Send one.`), readyRequest(table, Boolean(stream))];
+  if (!reaches(table)) return [paragraph(`This step needs a token for the stream ${table}.`)];
+  return [paragraph(`A write to ${table} waits in its queue until an update. Send one.`), readyRequest(table, Boolean(stream))];
 }
 
 /** @param {Depth} status */
@@ -127,8 +144,8 @@ function explainUpdating({ table, tables }) {
   // A token for a table that a stream feeds updates the stream under that table's name.
   const name = reaches(table) ? table : tables?.[0];
   return [
-    h("p", {}, "An update merges the queued writes, and stores one row for each key. Run this, or press Update on ", page, "."),
-    copyable(curl("POST", `v1/tables/${name}/update`)).element,
+    paragraph("An update merges the queued writes, and stores one row for each key. Run this, or press Update on ", page, "."),
+    copyable(curl("POST", `v1/tables/${name}/update`)),
   ];
 }
 

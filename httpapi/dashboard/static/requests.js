@@ -2,8 +2,9 @@
 
 import { place, remember } from "./address.js";
 import { call, streamDefinition, token } from "./api.js";
-import { choices, copyable, loaded } from "./controls.js";
+import { choices, copyable } from "./controls.js";
 import { fill, h, note } from "./dom.js";
+import { loader } from "./loader.js";
 import { may, reaches } from "./rights.js";
 import { insertingOps, sampleWrite } from "./sample.js";
 import { languages } from "./snippets.js";
@@ -19,16 +20,17 @@ import { languages } from "./snippets.js";
 export function requests(page) {
   const { stream, withdrawn } = page.status();
   if (withdrawn) return { element: note("It is withdrawn, so it takes no writes.") };
-  return { element: h("div", { className: "padded" }, readyRequest(page.name, Boolean(stream))) };
+  const request = readyRequest(page.name, Boolean(stream));
+  return { ...request, element: h("div", { className: "padded" }, request.element) };
 }
 
 /**
  * @param {string} name
  * @param {boolean} isStream
+ * @returns {View}
  */
 export function readyRequest(name, isStream) {
-  if (!may("read", "write", "update") || !reaches(name)) return note(`This token cannot see the definition of ${name}.`);
-  return loaded(async () => {
+  return loader(async () => {
     const stream = isStream ? await streamDefinition(name) : null;
     if (stream?.topic) return note(`This stream reads the Kafka topic ${stream.topic}. Send its events there.`);
     /** @type {Table[]} */
