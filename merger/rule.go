@@ -5,7 +5,7 @@ import "mergeq/table"
 // rules lists every merge rule, in the order in which error messages and the API's description do.
 //
 // To add a rule, write a file like rule_max.go and list it here. A test then asks for it
-// in httpapi/openapi.yaml and docs/merging.md, and for a case in testdata.
+// in httpapi/openapi.yaml and docs/reference/merging.md, and for a case in testdata.
 var rules = []*rule{
 	lastRule,
 	coalesceRule,

@@ -37,9 +37,9 @@ func TestEveryRuleIsDocumentedAndHasACase(t *testing.T) {
 	require.NotNil(t, enum)
 	assert.Equal(t, Rules.Names(), namesIn(enum[1], `(\w+)`), "httpapi/openapi.yaml")
 
-	_, section, _ := strings.Cut(readText(t, "../docs/merging.md"), "\n## Rules\n")
+	_, section, _ := strings.Cut(readText(t, "../docs/reference/merging.md"), "\n## Rules\n")
 	section, _, _ = strings.Cut(section, "\n## ")
-	assert.Equal(t, Rules.Names(), namesIn(section, inDefinition), "the table of rules in docs/merging.md")
+	assert.Equal(t, Rules.Names(), namesIn(section, inDefinition), "the table of rules in docs/reference/merging.md")
 
 	withCases := namesIn(readText(t, "testdata/rules.txt"), inDefinition)
 	assert.ElementsMatch(t, Rules.Names(), append(withCases, Rules.Default), "testdata/rules.txt")

@@ -21,21 +21,28 @@ var (
 	grantLine  = regexp.MustCompile(`(?m)^GRANT .*$`)
 )
 
-func readManual(t *testing.T) (guide, recipes string) {
-	text, err := os.ReadFile("../../../docs/merging.md")
+func readPage(t *testing.T, page string) string {
+	text, err := os.ReadFile("../../../docs/" + page)
 	require.NoError(t, err)
-	guide, recipes, found := strings.Cut(string(text), "\n## Recipes\n")
-	require.True(t, found)
-	return guide, recipes
+	return string(text)
 }
 
-func TestTheManual(t *testing.T) {
-	guide, _ := readManual(t)
-	rules := ruleLine.FindAllStringSubmatch(guide, -1)
+func TestTheReferenceExamples(t *testing.T) {
+	apptest.EachDatabase(t, func(t *testing.T, in *apptest.Install) {
+		server := in.Start()
+		for _, page := range []string{"reference/definitions.md", "reference/merging.md", "reference/databases.md"} {
+			text := readPage(t, page)
+			require.Contains(t, text, "```http\n", page)
+			require.NoError(t, follow(in, server, text), page)
+		}
+	})
+}
+
+func TestTheTableOfRules(t *testing.T) {
+	rules := ruleLine.FindAllStringSubmatch(readPage(t, "reference/merging.md"), -1)
 	require.Len(t, rules, 14)
 	apptest.EachDatabase(t, func(t *testing.T, in *apptest.Install) {
 		server := in.Start()
-		require.NoError(t, follow(in, server, guide))
 		for i, rule := range rules {
 			table := server.Declare(fmt.Sprint("rule_", i), `{"key": ["k"], "columns": [{"name": "k", "type": "int"}, {"name": "v", `+rule[1]+"}]}")
 			for _, value := range inlineCode.FindAllStringSubmatch(rule[2], -1) {
@@ -48,24 +55,22 @@ func TestTheManual(t *testing.T) {
 }
 
 func TestRecipesNeedJustTheRightsTheyGrant(t *testing.T) {
-	_, recipes := readManual(t)
-	sections := strings.Split(recipes, "\n### ")
-	require.Len(t, sections, 5)
+	sections := strings.Split(readPage(t, "how-to/existing-tables.md"), "\n## ")
+	require.Len(t, sections, 6)
+	preparation, recipes := sections[1], sections[2:]
 	in := onPostgres(t)
-	for _, recipe := range sections[1:] {
+	for _, recipe := range recipes {
 		name, _, _ := strings.Cut(recipe, "\n")
-		require.NoError(t, cook(t, in, sections[0], recipe), name)
+		require.NoError(t, cook(t, in, preparation, recipe), name)
 		for _, grant := range grantLine.FindAllString(recipe, -1) {
-			require.ErrorContains(t, cook(t, in, sections[0], strings.Replace(recipe, grant, "", 1)), "permission denied", "%s without %s", name, grant)
+			require.ErrorContains(t, cook(t, in, preparation, strings.Replace(recipe, grant, "", 1)), "permission denied", "%s without %s", name, grant)
 		}
 	}
 }
 
 // The page's SQL comes before its command, which starts a server as the user that the SQL has made.
 func TestTheMySQLPage(t *testing.T) {
-	text, err := os.ReadFile("../../../docs/mysql.md")
-	require.NoError(t, err)
-	example, _, _ := strings.Cut(string(text), "\n## ")
+	example, _, _ := strings.Cut(readPage(t, "reference/mysql.md"), "\n## ")
 	preparation, rest, _ := strings.Cut(example, "```sh\n")
 	_, requests, _ := strings.Cut(rest, "```\n")
 	require.Contains(t, requests, "→")
@@ -98,13 +103,14 @@ func cook(t *testing.T, in *apptest.Install, preparation, recipe string) error {
 // follow runs the SQL and the requests in some Markdown.
 func follow(in *apptest.Install, server *apptest.Server, markdown string) error {
 	for _, block := range codeBlock.FindAllStringSubmatch(markdown, -1) {
-		if block[1] == "sql" {
-			in.Exec(block[2])
-			continue
-		}
-		for example := range strings.SplitSeq(block[2], "\n\n") {
-			if err := send(server, example); err != nil {
-				return fmt.Errorf("%s\n%w", example, err)
+		switch language, code := block[1], block[2]; language {
+		case "sql":
+			in.Exec(code)
+		case "http":
+			for example := range strings.SplitSeq(code, "\n\n") {
+				if err := send(server, example); err != nil {
+					return fmt.Errorf("%s\n%w", example, err)
+				}
 			}
 		}
 	}
