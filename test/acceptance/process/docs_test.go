@@ -15,7 +15,15 @@ func walk(t *testing.T, page, url string) {
 
 func TestWalkThroughs(t *testing.T) {
 	testenv.Program(t, "curl")
-	for _, page := range []string{"README.md", "docs/offsets.md", "docs/streams.md"} {
+	pages := []string{
+		"README.md",
+		"docs/tutorial.md",
+		"docs/how-to/roll-up-events.md",
+		"docs/how-to/rejects.md",
+		"docs/how-to/change-a-table.md",
+		"docs/offsets.md",
+	}
+	for _, page := range pages {
 		t.Run(page, func(t *testing.T) {
 			t.Run("defaults", func(t *testing.T) { walk(t, page, serve(t, nil).URL) })
 			t.Run(apptest.Full.Name, func(t *testing.T) { walk(t, page, serve(t, apptest.Full.Environ(t)).URL) })
