@@ -1,7 +1,7 @@
 // Package xlsx writes a table's rows as an Excel workbook. Unlike CSV, that gives each cell a type,
 // so that Excel does not turn the text "007" into 7, or round a 64-bit integer.
 //
-// The workbook is streamed: a Writer holds its compressor and a small buffer, about 1.3 MB in all, however many rows
+// The workbook is streamed: a Writer holds its compressor and a small buffer, however many rows
 // pass through it. That is why it is built on archive/zip and not on excelize, whose stream writer sends nothing
 // until the workbook is whole, and meanwhile keeps all past 16 MB in a temporary file. That file would hold users'
 // rows where no purge finds them, and would outlive a crash.
