@@ -91,7 +91,7 @@ func TestAllowListsTheMethodsOfOpenAPI(t *testing.T) {
 }
 
 func TestReferenceListsTheRoutesAndErrorCodes(t *testing.T) {
-	page, err := os.ReadFile("../docs/api.md")
+	page, err := os.ReadFile("../docs/reference/api.md")
 	require.NoError(t, err)
 	for route := range httpapi.Operations() {
 		short := strings.NewReplacer("/v1/tables/{table}/", "…/", "/v1/streams/{name}/", "…/").Replace(route)

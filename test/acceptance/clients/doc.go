@@ -6,5 +6,5 @@
 // a gate, which cuts connections, refuses requests and kills the server (gate_test.go). The audit then compares the
 // database, and what the driver printed, with the plan (audit_test.go).
 //
-// manual_test.go installs each client and runs its program just as docs/clients.md shows them.
+// manual_test.go installs each client and runs its program just as docs/how-to/clients.md shows them.
 package clients

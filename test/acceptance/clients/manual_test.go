@@ -15,7 +15,7 @@ import (
 	"mergeq/test/walkthrough"
 )
 
-const manualPath = "../../../docs/clients.md"
+const manualPath = "../../../docs/how-to/clients.md"
 
 var (
 	// installCommand is a command that names the checkout, in a sentence or on a line of its own.

@@ -1,4 +1,5 @@
-// Package openapi_test generates clients from a running server's /openapi.json, as docs/api.md tells users to, and uses them.
+// Package openapi_test generates clients from a running server's /openapi.json, as docs/how-to/clients.md tells users
+// to, and uses them.
 //
 // The programs in testdata take the same steps, one through each client, and print what they have decoded.
 package openapi_test

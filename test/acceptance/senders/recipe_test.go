@@ -27,7 +27,7 @@ func TestMain(m *testing.M) {
 	}
 }
 
-const pagePath = "../../../docs/senders.md"
+const pagePath = "../../../docs/how-to/senders.md"
 
 var (
 	// A fileBlock is a code block whose first line is a comment with a file's name.
