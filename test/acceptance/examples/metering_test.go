@@ -117,7 +117,8 @@ func TestMeteringReadme(t *testing.T) {
 	testenv.Program(t, "curl")
 	eachStack(t, func(t *testing.T, server *harness.Server) {
 		app := startMetering(t, server.URL)
-		walkthrough.Run(t, meteringDir+"/README.md", strings.NewReplacer("localhost:8000", app.URL, "localhost:8080", server.URL))
+		addresses := strings.NewReplacer("localhost:8000", app.URL, "localhost:8080", server.URL)
+		walkthrough.Shell{Addresses: addresses}.Run(t, meteringDir+"/README.md")
 	})
 }
 

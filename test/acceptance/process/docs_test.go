@@ -1,6 +1,8 @@
 package process
 
 import (
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -9,8 +11,15 @@ import (
 	"mergeq/test/walkthrough"
 )
 
+// walk follows a page in an empty folder, where both curl and the mergeq command reach the server at url.
 func walk(t *testing.T, page, url string) {
-	walkthrough.Run(t, "../../../"+page, strings.NewReplacer("localhost:8080", url))
+	path := filepath.Dir(testenv.Mergeq(t)) + string(os.PathListSeparator) + os.Getenv("PATH")
+	shell := walkthrough.Shell{
+		Addresses: strings.NewReplacer("localhost:8080", url),
+		Dir:       t.TempDir(),
+		Env:       []string{"PATH=" + path, "MERGEQ_SERVER=" + url},
+	}
+	shell.Run(t, "../../../"+page)
 }
 
 func TestWalkThroughs(t *testing.T) {
@@ -21,7 +30,9 @@ func TestWalkThroughs(t *testing.T) {
 		"docs/how-to/roll-up-events.md",
 		"docs/how-to/rejects.md",
 		"docs/how-to/change-a-table.md",
-		"docs/offsets.md",
+		"docs/how-to/files.md",
+		"docs/how-to/replay-and-skip.md",
+		"docs/how-to/schedule-updates.md",
 	}
 	for _, page := range pages {
 		t.Run(page, func(t *testing.T) {
