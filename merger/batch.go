@@ -33,6 +33,7 @@ type Batch struct {
 	// snapshotBytes is the memory of the batch's snapshots. It stands apart so that they can outlive the batch.
 	snapshotBytes *int
 
+	// keys and values hold the rows' copies of the text that came from writes.
 	keys, values textArena
 	// replaced is how much of the text in values' blocks is no longer used.
 	replaced int
@@ -44,7 +45,7 @@ type Batch struct {
 
 // NewBatch returns an empty Batch.
 func NewBatch(t *table.Table) *Batch {
-	// A write or a document has a lower limit of its own, so one column cannot pass the row's.
+	// One column alone cannot reach maxRowBytes, because the limits on a write and on a document are lower.
 	accumulating := 0
 	for i := range t.Open {
 		if accumulates(&t.Open[i]) {
@@ -205,7 +206,7 @@ func (b *Batch) Changes() table.Changes {
 	return changes
 }
 
-// dropUnwritten leaves only the key and the written columns, and reports whether there are any.
+// dropUnwritten leaves only the key and the written columns, and reports whether any column was written.
 func (b *Batch) dropUnwritten(row *Row) bool {
 	for i, written := range b.writtenOf(row) {
 		if !written && !b.table.Open[i].IsKey {

@@ -2,6 +2,7 @@ package merger
 
 import (
 	"errors"
+	"unsafe"
 
 	"mergeq/table"
 )
@@ -9,6 +10,9 @@ import (
 // The functions here take apart compact JSON that table.CompactJSON has checked already. They hold nothing
 // for each part, so a value of millions of parts costs no memory to walk. A JSON library would check the text
 // again, need a decoder for each level of nesting, and not start in the middle of a text, as a document must.
+
+// view returns bytes as a string, without a copy. They must not change while the string lives.
+func view(data []byte) string { return unsafe.String(unsafe.SliceData(data), len(data)) }
 
 func isObject(value string) bool { return value[0] == '{' }
 
@@ -18,47 +22,15 @@ func inside(value string) string { return value[1 : len(value)-1] }
 // cutMember splits the first of some members from the rest. The name keeps its quotes:
 // compact JSON writes each string in one way, so names can be compared as they stand.
 func cutMember(members string) (name, value, rest string) {
-	nameEnd := stringEnd(members)
+	nameEnd := table.ValueLength(members)
 	value, rest = cutItem(members[nameEnd+len(":"):])
 	return members[:nameEnd], value, rest
 }
 
 // cutItem splits the first of some values from the rest, and drops the comma between them.
 func cutItem(items string) (item, rest string) {
-	end := itemEnd(items)
+	end := table.ValueLength(items)
 	return items[:end], items[min(end+len(","), len(items)):]
-}
-
-// itemEnd returns the length of the first of some values with commas between them.
-func itemEnd[T string | []byte](items T) int {
-	depth := 0
-	for i := 0; i < len(items); i++ {
-		switch items[i] {
-		case '"':
-			i += stringEnd(items[i:]) - 1
-		case '{', '[':
-			depth++
-		case '}', ']':
-			depth--
-		case ',':
-			if depth == 0 {
-				return i
-			}
-		}
-	}
-	return len(items)
-}
-
-// stringEnd returns the length of the JSON string that a text begins with, quotes included.
-func stringEnd[T string | []byte](text T) int {
-	i := 1
-	for text[i] != '"' {
-		if text[i] == '\\' {
-			i++
-		}
-		i++
-	}
-	return i + 1
 }
 
 // enclosedSize returns the length of an array or object whose parts, each with a comma, take so many bytes.
@@ -92,7 +64,7 @@ func (t itemText) with(item string) itemText {
 func (t itemText) skip(count int) int {
 	length := 0
 	for range count {
-		length += itemEnd([]byte(t[length:])) + len(",")
+		length += table.ValueLength(view(t[length:])) + len(",")
 	}
 	return length
 }

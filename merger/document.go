@@ -27,7 +27,7 @@ type document interface {
 // textOf returns a document as compact JSON.
 func textOf(d document) string {
 	text := d.appendTo(make([]byte, 0, d.size()))
-	return unsafe.String(unsafe.SliceData(text), len(text)) // Nothing else has the bytes, so they need no copy.
+	return view(text) // Nothing else has the bytes, so they need no copy.
 }
 
 // openDocument turns a column's stored value, which may be null, into its rule's document.

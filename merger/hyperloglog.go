@@ -29,7 +29,7 @@ const (
 	hllExplicit = 0x12 // Each hash, in signed order.
 	hllSparse   = 0x13 // Each register that is not zero, after its index.
 	hllFull     = 0x14 // Each register.
-	// The other two give the sizes above, and leave it to those which kind is used.
+	// The second byte gives the sizes above. The third says that the kind changes automatically as the count grows.
 	hllSizes       = (hllRegisterBits-1)<<5 | hllIndexBits
 	hllAutomatic   = 0x7f
 	hllHeaderBytes = 3

@@ -13,7 +13,7 @@ import (
 	"mergeq/table"
 )
 
-// An object is a document that takes merge patches (RFC 7396). It is the state of the patch rule, and a tally is
+// An object is a document that takes merge patches (RFC 7396). It is the document of the patch rule, and a tally is
 // built on it. Its value is mostly a JSON object, but may be any. A member's id is its index in members.
 //
 // Its members, at every depth, lie in one slice, and their names and values in one text. A map
@@ -251,7 +251,7 @@ func (o *object) compare(a, b uint32) int {
 	}
 	x, y := o.name(a), o.name(b)
 	if bytes.IndexByte(x, '\\') >= 0 || bytes.IndexByte(y, '\\') >= 0 {
-		return strings.Compare(table.Unquote(string(x)), table.Unquote(string(y)))
+		return strings.Compare(table.Unquote(view(x)), table.Unquote(view(y)))
 	}
 	return bytes.Compare(x[1:len(x)-1], y[1:len(y)-1])
 }
@@ -259,7 +259,7 @@ func (o *object) compare(a, b uint32) int {
 // name returns a member's name, with its quotes.
 func (o *object) name(id uint32) []byte {
 	text := o.text[o.members[id].start:]
-	return text[:stringEnd(text)]
+	return text[:table.ValueLength(view(text))]
 }
 
 // appendValue writes a member's value. order lists all the members as compare sorts them, so those of one parent are together.

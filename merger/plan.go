@@ -72,7 +72,7 @@ func (b *Batch) planWrite(row *Row, w *table.Write) error {
 			}
 		case c.Guard != table.None && b.isLate(row, w, c.Guard):
 			// The column keeps its newer value.
-		case c.Rule.Empty.State != table.Absent:
+		case isSummary(c):
 			if err := b.planSummary(row, w.Op, cell); err != nil {
 				return fmt.Errorf("column %q: %w", c.Name, err)
 			}
@@ -105,7 +105,10 @@ func keepsHighest(row *Row, c *table.Column, column int) bool {
 	return c.IsVersion && row.Values[column].State != table.Foreign
 }
 
-// planSummary plans what a cell does to a column that summarizes values and does not keep one of them.
+// isSummary reports whether a column summarizes values and does not keep one of them, as a count or a mean does.
+func isSummary(c *table.Column) bool { return c.Rule.Empty.State != table.Absent }
+
+// planSummary plans what a cell does to a column that isSummary.
 // A set starts such a column again: from the cell's value, or for a null from none.
 func (b *Batch) planSummary(row *Row, op table.Op, cell *table.Cell) error {
 	c := &b.table.Open[cell.Column]

@@ -22,13 +22,16 @@ var rules = []*rule{
 	quantileRule,
 }
 
-// A rule is all that mergeq knows of one way to merge a write into a column. Its input is a written value of
-// the column's type, which CheckJSON may narrow, or whatever Read makes of it. Its state is the column's value, which
-// during a batch may be a document, or else a state column, which during a batch is a sketch. Its result is the column's value.
+// A rule is all that mergeq knows of one way to merge a write into a column.
 //
-// Whatever the rules share is left to planWrite: null, late writes, "set", and a column with no
-// value yet. A rule that does not need the stored value therefore has no fold at all. One that
-// does has fold, or newDocument for JSON columns, or both, or else openSketch.
+// planWrite handles what the rules share: null, late writes, "set", and a column with no value yet. So a rule
+// that only replaces the stored value, such as last, has no function at all. Any other merges in one of three ways:
+//
+//   - fold computes the column's new value from the stored and the written one, as max does.
+//   - newDocument opens a stored JSON value, which the batch's writes then edit, as append does.
+//   - openSketch opens a state column, from which the column's value is computed, as avg does.
+//
+// A rule that takes both JSON columns and others, as sum does, has both fold and newDocument.
 type rule struct {
 	// Rule has the name, the properties, and the types and operands that the rule takes.
 	table.Rule
@@ -41,7 +44,7 @@ type rule struct {
 	// Otherwise such a value rejects the write.
 	foldsForeign bool
 
-	// newDocument, if set, takes the place of fold in a JSON column. It returns the state that writes
+	// newDocument, if set, takes the place of fold in a JSON column. It returns the document that writes
 	// are merged into, given the stored value as compact JSON that is null or passes CheckJSON.
 	newDocument func(c *table.Column, stored string) document
 

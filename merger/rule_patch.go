@@ -3,7 +3,7 @@ package merger
 import "mergeq/table"
 
 // patchRule applies each write to a JSON column as a merge patch (RFC 7396). Any JSON value is one.
-// Its state is an object, which does the merging.
+// Its document, in object.go, does the merging.
 var patchRule = &rule{
 	Rule: table.Rule{
 		Name:           "patch",

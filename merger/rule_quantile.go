@@ -110,11 +110,17 @@ func (s *ddSketch) result() table.Value {
 	return table.F(x)
 }
 
+// ddSketchHeader returns what every state begins with: the mapping, and the flag of the count of zeros that follows.
+func ddSketchHeader() []byte {
+	var header []byte
+	binMapping.Encode(&header)
+	encoding.EncodeFlag(&header, encoding.FlagZeroCountVarFloat)
+	return header
+}
+
 // encode writes every part even if it is empty, so that a state that was cut short never passes for a whole one.
 func (s *ddSketch) encode() []byte {
-	var out []byte
-	binMapping.Encode(&out)
-	encoding.EncodeFlag(&out, encoding.FlagZeroCountVarFloat)
+	out := ddSketchHeader()
 	encoding.EncodeVarfloat64(&out, s.zeros)
 	s.positive.encode(&out, positiveBinsFlag)
 	s.negative.encode(&out, negativeBinsFlag)
@@ -123,10 +129,7 @@ func (s *ddSketch) encode() []byte {
 
 // decode reports false for a state that encode would not have written.
 func (s *ddSketch) decode(state []byte) bool {
-	var header []byte
-	binMapping.Encode(&header)
-	encoding.EncodeFlag(&header, encoding.FlagZeroCountVarFloat)
-	rest, ok := bytes.CutPrefix(state, header)
+	rest, ok := bytes.CutPrefix(state, ddSketchHeader())
 	if !ok {
 		return false
 	}

@@ -69,9 +69,8 @@ func (u *union) plan(operand string) (func(), int, error) {
 // has reports whether the union holds an item, given the identity and its hash.
 func (u *union) has(item, identity string, hash uint32) bool {
 	_, found := u.starts.find(hash, func(start uint32) bool {
-		held := []byte(u.items[start:])
-		held = held[:itemEnd(held)]
-		return string(held) == item || u.identity(string(held)) == identity
+		held, _ := cutItem(view(u.items[start:]))
+		return held == item || u.identity(held) == identity
 	})
 	return found
 }

@@ -31,7 +31,7 @@ type addition struct {
 	value *table.Value
 }
 
-// Starting again in either case would silently forget the row's past.
+// A state that is missing or damaged rejects the write. Starting a new one would silently forget the row's earlier values.
 var (
 	errNoState      = errors.New("is null, though the column has a value")
 	errDamagedState = errors.New("is damaged, or is another rule's")

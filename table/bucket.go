@@ -70,7 +70,7 @@ func (b *bucketing) longest() time.Duration {
 	return length
 }
 
-// A span is the instants from start up to end, without end.
+// A span is the half-open interval [start, end).
 type span struct{ start, end int64 }
 
 func (s span) contains(instant int64) bool { return s.start <= instant && instant < s.end }
@@ -80,9 +80,9 @@ type period struct {
 	span
 	// date is the local date of the start, in days since 1970.
 	date int64
-	// same holds instants that are all in this period, so that a decoder can use it again for them.
-	// It is less than the period where the zone's offset changes.
-	same span
+	// reusable holds instants that are known to be in this period, so that a decoder need not compute it again for them.
+	// It is the whole period, unless the zone's offset changes within that.
+	reusable span
 }
 
 // periodAt returns the period that an instant is in.
@@ -97,7 +97,7 @@ func (b *bucketing) periodAt(instant int64) period {
 	offset, steady := b.offsetAt(instant)
 	wall := b.wallSpan(instant + offset)
 	p := period{span: span{wall.start - offset, wall.end - offset}, date: floorDiv(wall.start, microsPerDay)}
-	p.same = span{max(p.start, steady.start), min(p.end, steady.end)}
+	p.reusable = span{max(p.start, steady.start), min(p.end, steady.end)}
 
 	if b.length >= microsPerDay {
 		p.span = span{b.firstInstant(wall.start), b.firstInstant(wall.end)}

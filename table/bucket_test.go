@@ -58,10 +58,10 @@ func TestAPeriodIsTheSameFromAnyOfItsInstants(t *testing.T) {
 				}
 				instant := around + random.Int64N(6*microsPerHour) - 3*microsPerHour
 				p := b.periodAt(instant)
-				require.True(t, p.same.contains(instant))
+				require.True(t, p.reusable.contains(instant))
 				require.LessOrEqual(t, p.start, instant)
-				require.Equal(t, p.span, b.periodAt(p.same.start).span, "%s %s %d", zone, bucket, instant)
-				require.Equal(t, p.span, b.periodAt(p.same.end-1).span, "%s %s %d", zone, bucket, instant)
+				require.Equal(t, p.span, b.periodAt(p.reusable.start).span, "%s %s %d", zone, bucket, instant)
+				require.Equal(t, p.span, b.periodAt(p.reusable.end-1).span, "%s %s %d", zone, bucket, instant)
 				require.Equal(t, p.span, b.periodAt(p.end-1).span, "%s %s %d", zone, bucket, instant)
 				require.Equal(t, p.span, b.periodAt(p.start).span, "%s %s %d", zone, bucket, instant)
 			}

@@ -40,10 +40,13 @@ type writeContext struct {
 	memory *Memory
 	sentAt time.Time
 	// number counts the writes before this one.
-	number   int
+	number int
+	// incoming is set for a write that is not yet accepted.
 	incoming bool
-	strict   bool
-	untimed  bool
+	// strict refuses ambiguous values even in a write that is queued.
+	strict bool
+	// untimed is set if sentAt is only what a producer says, and not the time of appending.
+	untimed bool
 }
 
 func newWriteBuilder(t *Table) writeBuilder {
@@ -180,14 +183,15 @@ func newFault(index int, column, format string, args ...any) *WriteError {
 	return &WriteError{Index: index, Column: strings.Clone(column), Reason: fmt.Sprintf(format, args...), Cause: cause}
 }
 
-// refuse notes a newFault of the current write, unless it has one already.
+// refuse gives the current write a fault with a formatted reason, unless it has one already.
 func (b *writeBuilder) refuse(column, format string, args ...any) {
 	if b.fault == nil {
 		b.fault = newFault(b.number, column, format, args...)
 	}
 }
 
-// fail is refuse with a reason and a cause of its own. The column is one of the table's.
+// fail is like refuse, but takes the reason and the cause as they are. It does not copy
+// the column's name, which must be the table's own string and no part of the text.
 func (b *writeBuilder) fail(column, reason, cause string) {
 	if b.fault == nil {
 		b.fault = &WriteError{Index: b.number, Column: column, Reason: reason, Cause: cause}

@@ -6,7 +6,6 @@ import (
 	"maps"
 	"reflect"
 	"slices"
-	"time"
 )
 
 // ErrSchemaChanged means that the database's table no longer fits its definition.
@@ -124,25 +123,6 @@ func (t *Table) Warnings() []string {
 	return []string{fmt.Sprintf(format, names)}
 }
 
-// WindowWarnings has a warning if a stream with the dedup window would forget a write while its period is open.
-func (d *Definition) WindowWarnings(window Duration) []string {
-	needed := d.longestOpen()
-	if window >= needed {
-		return nil
-	}
-	const format = `a period stays open for up to %s, but "dedup_window" is %s, so a late copy of a write could count again: ` +
-		`set the stream's "dedup_window" to at least %[1]s, or leave it out`
-	return []string{fmt.Sprintf(format, time.Duration(needed), time.Duration(window))}
-}
-
-// InheritDefaultWindow lets the dedup window of a table with its own stream grow as a default does, if it only
-// repeats the default that previous has. A definition that was read, edited and sent back has not chosen that window.
-func (d *Definition) InheritDefaultWindow(previous *Definition) {
-	if d.DedupWindow == previous.DedupWindow && previous.DedupWindow == previous.defaultWindow() {
-		d.DedupWindow = max(d.DedupWindow, d.defaultWindow())
-	}
-}
-
 // CheckSuccessor returns a DefinitionError if next cannot replace the definition.
 func (d *Definition) CheckSuccessor(next *Definition) error {
 	const cure = "declare a new table on the same target instead"
@@ -182,9 +162,9 @@ func (t *Table) allowsAdditions(next *Table) bool {
 	if t.ignoresUnknown() || t.OnInvalid == Reject {
 		return t.ignoresUnknown() == next.ignoresUnknown() && len(t.Columns) == len(next.Columns) && len(t.Ops) == len(next.Ops)
 	}
-	for i, c := range next.Columns {
+	for _, c := range next.Columns {
 		isNew := t.Lookup(c.Name) == nil
-		if isNew && (t.mapped || c.isMapped() || next.Open[i].source.path == nil) {
+		if isNew && (t.mapped || c.isMapped()) {
 			return false
 		}
 	}

@@ -1,15 +1,13 @@
 package table
 
-import (
-	"time"
-)
+import "time"
 
-// notAnObject is the format of the fault of whatever else stands where a write should.
+// notAnObject is the error format for JSON that stands where a write should, but is no object.
 const notAnObject = "%.60s is not a JSON object"
 
 // A Decoder reads writes from JSON objects, arrays of them, or any sequence of the two.
 // It takes a write's members as they come, which is the fastest way when each is a column.
-// Its life is Table.NewDecoder, then Start and any number of Next for each text, and then Release.
+// Get one from Table.NewDecoder. For each text, call Start and then Next for each write. Call Release at the end.
 // It is not safe for concurrent use.
 type Decoder struct {
 	// Incoming is set for writes that are not yet accepted. It refuses ambiguous values, which
@@ -67,7 +65,7 @@ func (d *Decoder) Start(text []byte, sentAt time.Time) {
 	d.incoming = d.Incoming
 }
 
-// Next decodes a write into w and memory. If that is nil, the write lasts until the next call.
+// Next decodes a write into w and memory. If memory is nil, the write lasts until the next call.
 // Next returns io.EOF after the last write, and otherwise only a *WriteError. Unless that
 // is Malformed, w.Text is set and decoding can go on. A write that the table's "where" passes over is not Matched.
 func (d *Decoder) Next(w *Write, memory *Memory) error {
@@ -139,18 +137,18 @@ func (d *Decoder) readWrite(w *Write, text string) *WriteError {
 	return d.fault
 }
 
-// readMembers reads the members of an object into cells, and sets w.Op.
+// readMembers reads the members of an object into cells, and sets w.Op. It does not range
+// over Members, because that scans and unquotes each name, and a nameReader mostly need not.
 func (d *Decoder) readMembers(w *Write, object string) {
 	d.names.openObject(0)
 	for i := skipSeparators(object, len("{")); byteAt(object, i) == '"'; i = skipSeparators(object, i) {
-		name, node := d.names.readName(0, object[i:])
-		start := skipSeparators(object, i+len(name))
+		name, node, start := d.names.readName(0, object, i)
 		i = skipValue(object, start)
 		switch raw := object[start:i]; {
-		case raw == "":
+		case raw == "": // Only a forged record has a member without a value.
 			d.refuse("", notAnObject, object)
 		case node != None:
-			d.readCell(node-1, raw)
+			d.readCell(node-1, raw) // Table.names numbers the columns from 1.
 			d.names.closeMember(node)
 		case Unquote(name) == opField:
 			d.readOp(w, raw)

@@ -3,12 +3,7 @@ package table
 import (
 	"encoding/binary"
 	"fmt"
-	"iter"
 	"strings"
-	"time"
-
-	"github.com/go-json-experiment/json/jsontext"
-	"github.com/zeebo/xxh3"
 )
 
 // MaxKeyBytes is the size of the longest key, below what PostgreSQL can index.
@@ -75,14 +70,6 @@ func (f *Field) asKey(v Value) Value {
 	}
 }
 
-// Partition returns the partition that a canonical key is queued in.
-func (s *StreamSettings) Partition(key string) int {
-	if s.Partitions <= 1 {
-		return 0
-	}
-	return int(xxh3.HashString(key) % uint64(s.Partitions))
-}
-
 // ParseKey reads a key from the text of its parts. It returns a row that holds only the
 // key, and the key's canonical form. If the table HasCollatedKey, that comes from CollateKey instead.
 func (t *Table) ParseKey(parts []string) (Row, string, error) {
@@ -116,105 +103,6 @@ func (t *Table) keyWriteOf(row Row) Write {
 	}
 	w, _ := t.keyWrite(values)
 	return w
-}
-
-// KeysIn yields a write with only a key for each write in some text whose key can be read. queuedAt is when the
-// text was queued, which a key may take. It is for rejects, so it overlooks all that is wrong with the
-// other fields, and reads text that is not valid JSON as far as it can.
-func (t *Table) KeysIn(text string, queuedAt time.Time) iter.Seq[Write] {
-	return func(yield func(Write) bool) {
-		visit := func(values []Value) bool {
-			w, whole := t.keyWrite(values)
-			return !whole || yield(w)
-		}
-		if t.mapped {
-			t.visitMappedKeys(text, queuedAt, visit)
-		} else {
-			t.visitKeys(text, visit)
-		}
-	}
-}
-
-// visitKeys passes each object's values for the key's columns to visit, until that returns false.
-func (t *Table) visitKeys(text string, visit func([]Value) bool) {
-	s := newScanner(strings.TrimPrefix(text, byteOrderMark), allowDuplicates, jsontext.AllowInvalidUTF8(true))
-	defer s.release()
-	for {
-		var err error
-		switch s.PeekKind() {
-		case '{':
-			var values []Value
-			values, err = t.readKeyColumns(s)
-			if !visit(values) {
-				return
-			}
-		case '[', ']':
-			_, err = s.ReadToken()
-		default:
-			_, err = s.value()
-		}
-		if err != nil {
-			return
-		}
-	}
-}
-
-// visitMappedKeys is visitKeys for a mapped table. It reads the writes that are well-formed, up to the first that is not.
-func (t *Table) visitMappedKeys(text string, queuedAt time.Time, visit func([]Value) bool) {
-	d := t.router.NewDecoder()
-	defer d.Release()
-	d.Start([]byte(text), queuedAt)
-	for {
-		raw, err := d.sequence.next()
-		if err != nil {
-			return
-		}
-		if raw[0] != '{' {
-			continue
-		}
-		d.paths.read(raw)
-		if !visit(d.mappers[0].keyValues(queuedAt)) {
-			return
-		}
-	}
-}
-
-// readKeyColumns reads an object, and returns its values for the key's columns, in the key's order.
-// After an error, it returns those that came before it.
-func (t *Table) readKeyColumns(s *scanner) ([]Value, error) {
-	values := make([]Value, len(t.KeyColumns))
-	if _, err := s.ReadToken(); err != nil {
-		return values, err
-	}
-	for s.PeekKind() == '"' {
-		name, err := s.value()
-		if err != nil {
-			return values, err
-		}
-		raw, err := s.value()
-		if err != nil {
-			return values, err
-		}
-		for i, column := range t.KeyColumns {
-			if t.Open[column].Name == Unquote(name) {
-				values[i] = t.Open[column].decodeLeniently(raw)
-			}
-		}
-	}
-	_, err := s.ReadToken()
-	return values, err
-}
-
-// decodeLeniently also takes a number for text, and a time for an epoch. Anything else that does not fit is absent.
-func (c *Column) decodeLeniently(raw string) Value {
-	value, err := c.decode(raw)
-	if err != nil {
-		value, err = c.Parse(Unquote(raw))
-	}
-	if err != nil {
-		return Value{}
-	}
-	return value
 }
 
 // keyWrite returns the write of some values, one for each of the key's columns, and whether all are present.

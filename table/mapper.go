@@ -26,7 +26,7 @@ func newMapper(d *RoutedDecoder, t *Table, r *route) mapper {
 
 // mapWrite fills in w, which is zero, unless the table's "where" does not match.
 func (m *mapper) mapWrite(w *Write, text string, context *writeContext) {
-	matches, unclear := m.matches()
+	matches, repeatedPath := m.matches()
 	if !matches {
 		return
 	}
@@ -35,8 +35,8 @@ func (m *mapper) mapWrite(w *Write, text string, context *writeContext) {
 	m.writeContext = *context
 	m.closed = None
 	m.begin()
-	if unclear != "" {
-		m.refuse("", `%q, which "where" reads, is given twice`, unclear)
+	if repeatedPath != "" {
+		m.refuse("", `%q, which "where" reads, is given twice`, repeatedPath)
 	}
 	if d.size > maxRoutedBytes {
 		m.refuse("", "the write takes more than %d MiB in the stream's tables together", maxRoutedBytes>>20)
@@ -59,9 +59,9 @@ func (m *mapper) mapWrite(w *Write, text string, context *writeContext) {
 	w.Fault = m.fault
 }
 
-// matches reports whether the table gets the current write. If that depends on a path whose
-// value is repeated, it does, and matches also returns the path.
-func (m *mapper) matches() (matches bool, unclear string) {
+// matches reports whether the table gets the current write. A path that the write gives twice counts
+// as a match, and is returned, so that the write becomes invalid and is not silently passed over.
+func (m *mapper) matches() (matches bool, repeatedPath string) {
 	d := m.decoder
 	for i, node := range m.route.conditions {
 		c := &m.table.conditions[i]
@@ -70,7 +70,7 @@ func (m *mapper) matches() (matches bool, unclear string) {
 		case raw == c.first:
 			continue
 		case raw == repeated:
-			unclear = c.name
+			repeatedPath = c.name
 			continue
 		case raw == "":
 			raw = "null"
@@ -82,7 +82,7 @@ func (m *mapper) matches() (matches bool, unclear string) {
 			return false, ""
 		}
 	}
-	return true, unclear
+	return true, repeatedPath
 }
 
 // readOwnFields reads what only a table with its own stream heeds: the operation, and the fields that nothing reads.
@@ -184,8 +184,9 @@ func (m *mapper) addTime(column int, instant Value, raw string) {
 	}
 	m.addCell(column, value, raw, err)
 
-	judged := c.source.closeAfter != nil && !m.incoming && m.closed == None
-	if judged && m.sentAt.After(m.closingTime(column)) {
+	// An incoming write has no time of queueing yet. Only the first closed column is reported.
+	mayBeClosed := c.source.closeAfter != nil && !m.incoming && m.closed == None
+	if mayBeClosed && m.sentAt.After(m.closingTime(column)) {
 		m.closed = column
 	}
 }
@@ -203,26 +204,4 @@ func (m *mapper) noteClosed() {
 	m.refuse(c.Name, "the period that starts at %s closed at %s, before the write was queued: retry the reject to apply it",
 		start.Format(time.RFC3339), m.closingTime(m.closed).UTC().Format(time.RFC3339))
 	m.fault.Closed = true
-}
-
-// keyValues returns what the current write gives the columns of the key, for KeysIn. It overlooks all else.
-func (m *mapper) keyValues(queuedAt time.Time) []Value {
-	values := make([]Value, len(m.table.KeyColumns))
-	for i, column := range m.table.KeyColumns {
-		c := &m.table.Open[column]
-		switch raw := m.input(column); {
-		case c.source.queuedAt:
-			values[i] = N(queuedAt.UnixMicro())
-		case isMissing(raw) || raw == repeated:
-			// The value stays absent.
-		case c.source.readsTime():
-			values[i], _ = c.decodeInput(raw) // An error leaves it absent.
-		default:
-			values[i] = c.decodeLeniently(raw)
-		}
-		if c.source.readsTime() && values[i].State == Present {
-			values[i], _ = c.timeValue(values[i].N, &m.periods[column])
-		}
-	}
-	return values
 }

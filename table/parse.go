@@ -89,6 +89,18 @@ func (c *Column) decode(raw string) (Value, error) {
 	return value, nil
 }
 
+// decodeLeniently also takes a number for text, and a time for an epoch. Anything else that does not fit is absent.
+func (c *Column) decodeLeniently(raw string) Value {
+	value, err := c.decode(raw)
+	if err != nil {
+		value, err = c.Parse(Unquote(raw))
+	}
+	if err != nil {
+		return Value{}
+	}
+	return value
+}
+
 // decodeDecrement reads a negative number, which can be added to an unsigned field though it cannot
 // be stored there. For anything else it returns notStorable.
 func (f *Field) decodeDecrement(raw string, notStorable error) (Value, error) {

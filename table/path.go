@@ -117,15 +117,18 @@ func stepBit(step string) uint64 { return 1 << ((uint(byteAt(step, 0)) + 7*uint(
 // so it first tries the node that came next last time, which saves a scan of the name and a map lookup.
 type nameReader struct {
 	trie *pathTrie
-	// guesses holds two for each node: the child that came first in its object, and the sibling that followed it.
-	// 0 is no guess.
-	guesses []struct{ first, next int }
-	// guess points at the one for the next name.
+	// guesses has an entry for each node.
+	guesses []nameGuesses
+	// guess points into guesses, at the node that the next name is expected to lead to.
 	guess *int
 }
 
+// nameGuesses are what came after a node last time: the child that was first in
+// its object, and the sibling that followed it. 0 is no guess.
+type nameGuesses struct{ first, next int }
+
 func newNameReader(trie *pathTrie) nameReader {
-	return nameReader{trie: trie, guesses: make([]struct{ first, next int }, len(trie.nodes))}
+	return nameReader{trie: trie, guesses: make([]nameGuesses, len(trie.nodes))}
 }
 
 // openObject is called before the first name of a node's object.
@@ -134,17 +137,19 @@ func (r *nameReader) openObject(node int) { r.guess = &r.guesses[node].first }
 // closeMember is called after the value of a member that led to a child.
 func (r *nameReader) closeMember(child int) { r.guess = &r.guesses[child].next }
 
-// readName returns the JSON string with which text starts, and the child of node that it names, or None.
-func (r *nameReader) readName(node int, text string) (name string, child int) {
-	if name := r.trie.nodes[*r.guess].name; *r.guess != 0 && strings.HasPrefix(text, name) {
-		return name, *r.guess
+// readName reads the name of the member that starts at i, in a node's object. It returns the name
+// as a JSON string, the child that it leads to or None, and the index at which the member's value starts.
+func (r *nameReader) readName(node int, text string, i int) (name string, child, valueStart int) {
+	child = *r.guess
+	name = r.trie.nodes[child].name
+	if child == 0 || !strings.HasPrefix(text[i:], name) {
+		name = text[i:skipString(text, i)]
+		child = r.trie.child(node, Unquote(name))
+		if child != None {
+			*r.guess = child
+		}
 	}
-	name = text[:skipString(text, 0)]
-	child = r.trie.child(node, Unquote(name))
-	if child != None {
-		*r.guess = child
-	}
-	return name, child
+	return name, child, skipSeparators(text, i+len(name))
 }
 
 // repeated stands for the value of a path on which a name occurs twice. It is not JSON, so no value equals it.
@@ -211,8 +216,8 @@ func (r *pathReader) readObject(node, i int) int {
 	text := r.text
 	r.openObject(node)
 	for i = skipSeparators(text, i+1); byteAt(text, i) == '"'; i = skipSeparators(text, i) {
-		name, child := r.readName(node, text[i:])
-		i = r.readValue(child, skipSeparators(text, i+len(name)))
+		name, child, start := r.readName(node, text, i)
+		i = r.readValue(child, start)
 		if child != None {
 			r.closeMember(child)
 		} else if node == 0 && r.unknown == "" {
@@ -234,7 +239,7 @@ func (r *pathReader) readArray(node, i int) int {
 
 func (r *pathReader) markRepeated(node int) {
 	if r.values[node] == repeated {
-		return // So are all the nodes below it.
+		return // All the nodes below it are marked already.
 	}
 	r.values[node] = repeated
 	for _, child := range r.trie.nodes[node].children {

@@ -1,18 +1,13 @@
 package table
 
 import (
-	"encoding/binary"
 	"errors"
-	"fmt"
 	"math"
 	"time"
 )
 
-// MaxIDBytes is the size of the longest value in an id.
-const MaxIDBytes = 1024
-
 // A RoutedWrite is one write of a stream, as each of the stream's tables reads it.
-// Its parts live as those of a Write do.
+// Like a Write, it points into the decoded text and into a Memory, and must not outlive them.
 type RoutedWrite struct {
 	// Text is the object as it was sent, without any envelope.
 	Text string
@@ -41,12 +36,12 @@ func (w *RoutedWrite) Fault() *WriteError {
 }
 
 // A RoutedDecoder reads the writes of a stream, and parses each once for all the tables.
-// Its life and its input are those of a Decoder. It is not safe for concurrent use.
+// It is used as a Decoder is, and takes the same input. It is not safe for concurrent use.
 type RoutedDecoder struct {
 	// Incoming is set for writes that are not yet accepted. It opens envelopes, refuses what
 	// Decoder.Incoming does, and finds no period closed. Set it before Start.
 	Incoming bool
-	// Validated is that of a Decoder. Set it before Start.
+	// Validated means the same as Decoder.Validated. Set it before Start.
 	Validated bool
 	// Untimed is set while the time given to Start is only what a producer says. A write that needs the append time is then invalid.
 	Untimed bool
@@ -124,7 +119,7 @@ func (d *RoutedDecoder) Start(text []byte, queuedAt time.Time) {
 	clear(d.decoded)
 }
 
-// Next decodes a write into w and memory. If that is nil, the write lasts until the next call.
+// Next decodes a write into w and memory. If memory is nil, the write lasts until the next call.
 // Next returns io.EOF after the last write, and otherwise only a *WriteError, for a fault of the write as a whole.
 // Unless that is Malformed, w is set and decoding can go on. The fault of one table is in its Write, and is not returned.
 func (d *RoutedDecoder) Next(w *RoutedWrite, memory *Memory) error {
@@ -145,16 +140,25 @@ func (d *RoutedDecoder) Next(w *RoutedWrite, memory *Memory) error {
 		return notObjectFault(d.sequence.index, raw)
 	}
 	d.paths.read(raw)
-	context := writeContext{memory: memory, sentAt: d.queuedAt, number: d.sequence.index, incoming: d.Incoming, strict: d.isStrict(), untimed: d.Untimed}
+	context := writeContext{
+		memory:   memory,
+		sentAt:   d.queuedAt,
+		number:   d.sequence.index,
+		incoming: d.Incoming,
+		strict:   d.isStrict(),
+		untimed:  d.Untimed,
+	}
 	for i := range d.mappers {
 		d.mappers[i].mapWrite(&w.Writes[i], raw, &context)
 	}
 	return d.identify(w, memory)
 }
 
-// isStrict reports whether ambiguous values are invalid. Where invalid writes are queued, the door has let them in.
+// isStrict reports whether ambiguous values are invalid. Most streams refuse them at intake, so a queued
+// one is old and keeps its meaning. A stream that rejects invalid writes queues them, so the update must find them.
 func (d *RoutedDecoder) isStrict() bool { return d.Incoming || d.router.OnInvalid == Reject }
 
+// nextPlain is Next for a table that is not mapped.
 func (d *RoutedDecoder) nextPlain(w *RoutedWrite, memory *Memory) error {
 	text, err := d.plain.next()
 	if err != nil {
@@ -168,52 +172,6 @@ func (d *RoutedDecoder) nextPlain(w *RoutedWrite, memory *Memory) error {
 	only.Fault = d.plain.readWrite(only, text)
 	w.PartitionKey = only.Key
 	return nil
-}
-
-// identify gives a write its partition key and its id, and returns the fault of an id that cannot be read.
-//
-// An id is the value of "partition_by", and then each part with its length after it. It can be taken apart again
-// from its end, so no two lists of values give the same bytes. Ids are stored, so this encoding never changes.
-func (d *RoutedDecoder) identify(w *RoutedWrite, memory *Memory) error {
-	r := d.router
-	start := len(memory.keys)
-	switch {
-	case !r.shared:
-		w.PartitionKey = w.Writes[0].Key
-	case r.partitionColumn != nil:
-		memory.keys = r.appendPartitionKey(memory.keys, d.paths.values[r.partitionNode])
-		w.PartitionKey = view(memory.keys[start:])
-	}
-	if !r.HasIDs() {
-		return nil
-	}
-	for i, node := range r.idNodes {
-		raw := d.paths.values[node]
-		if problem := idProblem(raw); problem != "" {
-			reason := fmt.Sprintf("the id at %q %s", r.ID[i], problem)
-			return &WriteError{Index: d.sequence.index, Reason: reason, Cause: reason}
-		}
-		before := len(memory.keys)
-		memory.keys = appendCanonical(memory.keys, raw)
-		memory.keys = binary.BigEndian.AppendUint16(memory.keys, uint16(len(memory.keys)-before))
-	}
-	w.ID = view(memory.keys[start:])
-	return nil
-}
-
-// idProblem says why what a pathReader found cannot be part of an id, or returns "".
-func idProblem(raw string) string {
-	switch {
-	case isMissing(raw) || raw == `""`:
-		return "is missing or empty: every write of this stream needs one"
-	case raw == repeated:
-		return "is given twice"
-	case raw[0] != '"' && !IsJSONNumber(raw):
-		return "is not a string or a number"
-	case len(raw) > MaxIDBytes && len(Unquote(raw)) > MaxIDBytes:
-		return fmt.Sprintf("is longer than %d bytes", MaxIDBytes)
-	}
-	return ""
 }
 
 // Size returns the bytes that the values of the last write take, in all the tables.

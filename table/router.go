@@ -1,7 +1,6 @@
 package table
 
 import (
-	"reflect"
 	"slices"
 	"sync"
 )
@@ -57,14 +56,14 @@ func (t *Table) Mapped() bool { return t.mapped }
 
 // bindRouter gives a table whose columns are bound the router of its own stream.
 func (t *Table) bindRouter() error {
-	var err error
-	if t.conditions, err = parseWhere(t.Where); err != nil {
+	conditions, err := parseWhere(t.Where)
+	if err != nil {
 		return err
 	}
-	t.mapped = t.Stream != "" || len(t.Where) > 0 || t.UnknownFields == Ignore || len(t.ID) > 0 || t.Envelope != ""
+	t.conditions = conditions
+	t.mapped = t.needsMapping()
 	for i := range t.Columns {
 		c := &t.Open[i]
-		t.mapped = t.mapped || t.Columns[i].isMapped() || c.source.path == nil
 		if c.IsKey && c.source.queuedAt && t.Partitions > 1 {
 			return Unfit("column %q takes %q, which is not known until a write has its partition: "+
 				"take it out of the key, or have one partition", c.Name, QueuedAt)
@@ -76,6 +75,14 @@ func (t *Table) bindRouter() error {
 		return nil
 	}
 	return t.router.compilePaths()
+}
+
+// needsMapping reports whether the definition asks for anything that only a RoutedDecoder does.
+func (t *Table) needsMapping() bool {
+	if t.ignoresUnknown() || len(t.Where) > 0 || len(t.ID) > 0 || t.Envelope != "" {
+		return true
+	}
+	return slices.ContainsFunc(t.Columns, func(d ColumnDefinition) bool { return d.isMapped() })
 }
 
 // compilePaths puts the paths of the id and of all the tables into one trie.
@@ -93,107 +100,6 @@ func (r *Router) compilePaths() error {
 		r.addRoute(t)
 	}
 	return nil
-}
-
-// bindPartitionBy checks that the writes of any one row all go to one partition, which keeps them in order.
-func (r *Router) bindPartitionBy() error {
-	if r.PartitionBy == "" {
-		return nil
-	}
-	steps, err := checkPath(`"partition_by"`, r.PartitionBy)
-	if err != nil {
-		return err
-	}
-	r.partitionNode = r.paths.add(steps)
-	for _, t := range r.Tables {
-		c := t.keyColumnAt(steps)
-		if c == nil {
-			return Unfit(`the stream is partitioned by %q, so table %q needs a key column with that "from", and no "bucket" or "default"`,
-				r.PartitionBy, t.Name)
-		}
-		if c.Folding == FoldCollated {
-			return c.cannotPartition(t, `leave out "partition_by" and have one partition, partition by another column of the key`)
-		}
-		column := c.forPartitioning()
-		if r.partitionColumn != nil && !reflect.DeepEqual(column, r.partitionColumn) {
-			first := r.Tables[0].keyColumnAt(steps)
-			return Unfit("the stream is partitioned by %q, which column %q of table %q reads as %s, and column %q of table %q as %s: "+
-				"give them the same type, scale, collation and epoch",
-				r.PartitionBy, first.Name, r.Tables[0].Name, first.SQL, c.Name, t.Name, c.SQL)
-		}
-		r.partitionColumn = column
-	}
-	return nil
-}
-
-// keyColumnAt returns a column of the key that takes the value at a path unchanged, or nil.
-func (t *Table) keyColumnAt(steps path) *Column {
-	for _, column := range t.KeyColumns {
-		c := &t.Open[column]
-		if slices.Equal(c.source.path, steps) && c.source.bucketing == nil && c.source.fallback == "" {
-			return c
-		}
-	}
-	return nil
-}
-
-// forPartitioning returns a column with only what decides which of c's values are equal.
-// It has none of the limits, in which tables may differ. PartitionType has the same fields.
-func (c *Column) forPartitioning() *Column {
-	f := Field{Type: c.Type, Padded: c.Padded, Folding: c.Folding, Network: c.Network, Opaque: c.Opaque}
-	if c.Type == Float {
-		f.Bits = c.floatBits()
-	}
-	if c.Type == Decimal && c.Precision != 0 {
-		f.Precision = MaxDigits
-		f.Scale = c.Scale
-	}
-	return &Column{Field: f, epochUnit: c.epochUnit}
-}
-
-// A PartitionType is all that decides the canonical form of a stream's value at PartitionBy, and so
-// a write's partition and id. It is stored with the stream, since it must outlast the tables that it came from.
-type PartitionType struct {
-	Type      Type    `json:"type"`
-	Bits      int     `json:"bits,omitzero"`
-	Precision int     `json:"precision,omitzero"`
-	Scale     int     `json:"scale,omitzero"`
-	Padded    bool    `json:"padded,omitzero"`
-	Folding   Folding `json:"folding,omitzero"`
-	Network   Network `json:"network,omitzero"`
-	Opaque    bool    `json:"opaque,omitzero"`
-	EpochUnit int64   `json:"epoch_unit,omitzero"`
-}
-
-// PartitionType returns the zero value if the stream has no PartitionBy, or no table.
-func (r *Router) PartitionType() PartitionType {
-	c := r.partitionColumn
-	if c == nil {
-		return PartitionType{}
-	}
-	return PartitionType{
-		Type: c.Type, Bits: c.Bits, Precision: c.Precision, Scale: c.Scale,
-		Padded: c.Padded, Folding: c.Folding, Network: c.Network, Opaque: c.Opaque, EpochUnit: c.epochUnit,
-	}
-}
-
-// unsignedColumn reads the ints that are too large for a partitionColumn, which is signed whatever the tables' columns are.
-var unsignedColumn = &Column{Field: Field{Type: Int, Unsigned: true}}
-
-// appendPartitionKey appends the canonical form of what a pathReader found at PartitionBy, or nothing if no table could take it.
-func (r *Router) appendPartitionKey(key []byte, raw string) []byte {
-	if isMissing(raw) || raw == repeated {
-		return key
-	}
-	c := r.partitionColumn
-	value := c.decodeLeniently(raw)
-	if value.State != Present && c.Type == Int {
-		value = unsignedColumn.decodeLeniently(raw)
-	}
-	if value.State != Present {
-		return key
-	}
-	return c.appendKey(key, c.asKey(value))
 }
 
 // Router returns the router of the table's own stream.

@@ -1,8 +1,6 @@
 package table_test
 
 import (
-	"errors"
-	"io"
 	"strings"
 	"testing"
 	"time"
@@ -159,41 +157,6 @@ const (
 	byMonth = `{"key": ["m"], "columns": [{"name": "m", "type": "date", "from": "time", "bucket": "month", "close_after": "72h"}]}`
 )
 
-func TestIDs(t *testing.T) {
-	r := route(t, `{"id": ["a", "b"], "partitions": 4, "partition_by": "who"}`, byWho)
-	id := func(text string) string {
-		w, err := decodeRouted(t, r, text)
-		require.NoError(t, err)
-		return w.ID
-	}
-	first := id(`{"who": 1, "a": "xy", "b": 1}`)
-	// Ledgers hold hashes of these bytes, so no release may change them.
-	require.Equal(t, "\x80\x00\x00\x00\x00\x00\x00\x01\"xy\x00\x031e0\x00\x03", first)
-	require.Equal(t, first, id(`{"b": 1.0, "a": "x\u0079", "who": "1", "n": "invalid"}`))
-	require.NotEqual(t, first, id(`{"who": 2, "a": "xy", "b": 1}`))
-	require.NotEqual(t, id(`{"who": 1, "a": "x\"", "b": "y"}`), id(`{"who": 1, "a": "x", "b": "\"y"}`))
-
-	for _, bad := range []string{`null`, `""`, `{}`, `true`, `1, "b": 1`, `"` + strings.Repeat("x", table.MaxIDBytes+1) + `"`} {
-		w, err := decodeRouted(t, r, `{"who": 1, "a": "x", "b": `+bad+`}`)
-		require.ErrorContains(t, err, `the id at "b"`, bad)
-		require.Empty(t, w.ID)
-		require.NotEmpty(t, w.PartitionKey)
-	}
-}
-
-func TestPartitionByMustReachEveryKeyUnchanged(t *testing.T) {
-	const stream = `{"partitions": 2, "partition_by": "/who"}`
-	for other, want := range map[string]string{
-		byMonth: "needs a key column",
-		`{"key": ["w"], "columns": [{"name": "w", "type": "int", "from": "who", "default": 0}]}`: "needs a key column",
-		`{"key": ["w"], "columns": [{"name": "w", "type": "text", "from": "who"}]}`:              "the same type",
-	} {
-		_, err := tryRoute(t, stream, byWho, other)
-		require.ErrorContains(t, err, want)
-	}
-	require.False(t, route(t, stream).TakesWrites())
-}
-
 func TestAPeriodClosesByTheTimeOfQueueing(t *testing.T) {
 	r := route(t, `{}`, byMonth, byWho)
 	require.Equal(t, table.Duration((31*24+72)*time.Hour), r.DedupWindow)
@@ -217,64 +180,6 @@ func TestAPeriodClosesByTheTimeOfQueueing(t *testing.T) {
 	require.True(t, closed.Fault().Closed)
 	require.Equal(t, decode(january, queuedAt, false).Writes[0].Key, closed.Writes[0].Key, "a retry needs the whole write")
 	require.Equal(t, "b", decode(`{"time": "2027-01-15T00:00:00Z"}`, late, false).Fault().Table)
-}
-
-func TestEnvelopes(t *testing.T) {
-	const body = `{"x": {"batch": [ {"who": 1} , 7 ]}} {"x": {"batch": []}} [{"x": {"batch": 1}}] {"x": {"batch": [{"who": 2}]}} {"x": {"batch": []}}`
-	texts := func(r *table.Router, incoming bool, skip int) (found []string) {
-		d := r.NewDecoder()
-		defer d.Release()
-		d.Incoming = incoming
-		d.Start([]byte(body), queuedAt)
-		require.NoError(t, d.Skip(skip))
-		var w table.RoutedWrite
-		for d.More() {
-			if fault, ok := errors.AsType[*table.WriteError](d.Next(&w, nil)); ok {
-				require.Equal(t, skip+len(found), fault.Index)
-			}
-			found = append(found, w.Text)
-		}
-		require.ErrorIs(t, d.Next(&w, nil), io.EOF)
-		return found
-	}
-	items := []string{`{"who": 1}`, "7", `{"x": {"batch": 1}}`, `{"who": 2}`}
-	ours := route(t, `{"envelope": "x.batch"}`)
-	require.Equal(t, items, texts(ours, true, 0))
-	require.Len(t, texts(ours, false, 0), 5, "our records hold bare writes")
-	require.Equal(t, items[1:], texts(route(t, `{"envelope": "x.batch", "topic": "theirs"}`), false, 1))
-}
-
-func TestWhatChangesTheMeaningOfAWrite(t *testing.T) {
-	with := func(fields string) string { return "{" + fields + ", " + byWho[1:] }
-	base := route(t, `{}`, byWho)
-	same := route(t, `{"envelope": "b", "max_depth": 5}`, with(`"start": "earliest"`))
-	require.Equal(t, base.Revision(), same.Revision())
-	require.True(t, base.ReadsAlike(same))
-
-	moreColumns := strings.Replace(byWho, "}]", `}, {"name": "extra", "type": "int"}]`, 1)
-	for _, other := range []*table.Router{
-		route(t, `{"id": "id"}`, byWho), route(t, `{}`, with(`"where": {"a": 1}`)), route(t, `{}`, moreColumns),
-	} {
-		require.NotEqual(t, base.Revision(), other.Revision())
-		require.False(t, base.ReadsAlike(other))
-	}
-
-	// No write that a plain table accepted can name a new column, but each would get a new constant.
-	require.True(t, bind(t, byWho).ReadsAlike(bind(t, moreColumns)))
-	require.False(t, bind(t, byWho).ReadsAlike(bind(t, strings.Replace(moreColumns, `"extra"`, `"extra", "value": 1`, 1))))
-
-	old := bind(t, with(`"id": "id", "where": {"a": 1}, "unknown_fields": "ignore"`))
-	earlier, err := bind(t, byWho).Earlier(old.Definition, old.Shape)
-	require.NoError(t, err)
-	require.Equal(t, old.Revision(), earlier.Revision())
-}
-
-func TestKeysInFollowsTheMapping(t *testing.T) {
-	bound := route(t, `{"id": "id"}`, byMonth).Tables[0]
-	_, key, err := bound.ParseKey([]string{"2020-01-01"})
-	require.NoError(t, err)
-	require.True(t, hasKey(bound, `7 {"time": "2020-01-15T00:00:00Z"}`, key))
-	require.False(t, hasKey(bound, `{"m": "2020-01-01", "time": "2020-02-15T00:00:00Z"} {"time": 1} {`, key))
 }
 
 // eventDecoder returns a function that decodes one event for two roll-ups.

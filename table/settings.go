@@ -30,9 +30,6 @@ type StreamSettings struct {
 	Envelope string `json:"envelope,omitzero"`
 }
 
-// defaultDedupWindow is the window of a stream that sets none, unless a table's periods stay open for longer.
-const defaultDedupWindow = Duration(24 * time.Hour)
-
 // givenSettings returns the JSON names of the settings that are not zero.
 func (s *StreamSettings) givenSettings() []string {
 	text, _ := json.Marshal(s) // Text and numbers always marshal.

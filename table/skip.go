@@ -6,6 +6,10 @@ import "strings"
 // parsing it again. Each takes the index at which something starts, and returns the one that follows it.
 // On text that is not JSON they return nonsense, but never an index past its end.
 
+// ValueLength returns the length of the well-formed JSON value that a text begins with. Anything may follow
+// a string, an object or an array. Any other value must end the text, or come before a separator or a closing bracket.
+func ValueLength(text string) int { return skipValue(text, 0) }
+
 // byteAt returns 0 past the end of the text.
 func byteAt(text string, i int) byte {
 	if i < len(text) {
@@ -56,7 +60,8 @@ func skipToken(text string, i int) int {
 	return skipValue(text, i)
 }
 
-// enter passes over the bracket that opens a text, up to its first member or item. Without that bracket it passes over all.
+// enter returns the index of the first member or item of a text that opens with a bracket.
+// If the text opens with anything else, it returns the text's length.
 func enter(text string, bracket byte) int {
 	i := skipSeparators(text, 0)
 	if byteAt(text, i) != bracket {

@@ -78,10 +78,11 @@ func (d *ColumnDefinition) checkSourceFields() error {
 
 // bindSource sets the source of a column that has its field and its rule.
 func (c *Column) bindSource(d *ColumnDefinition) error {
-	var err error
-	if c.source, err = d.parseSource(); err != nil {
+	parsed, err := d.parseSource()
+	if err != nil {
 		return err
 	}
+	c.source = parsed
 	s := &c.source
 	switch {
 	case c.Generated && !c.IsKey && d.isMapped():
@@ -124,7 +125,7 @@ func (c *Column) decodeInput(raw string) (Value, error) {
 // decodeInstant reads a time that is to be put in a bucket. It never rounds up, since that could reach
 // the next bucket. A date alone is that date in the column's zone.
 func (c *Column) decodeInstant(text string) (Value, error) {
-	if c.epochUnit != 0 && isNumeric(text) {
+	if c.epochUnit != 0 && !startsLikeDate(text) {
 		value, err := instantField.parseEpoch(text, c.epochUnit)
 		if err != nil {
 			return Value{}, aboutValue(text, err)
@@ -222,7 +223,7 @@ func (c *Column) timeValue(instant int64, last *period) (Value, error) {
 	if b == nil || instant < minTime || instant > maxTime {
 		return c.fitTimestamp(instant)
 	}
-	if !last.same.contains(instant) {
+	if !last.reusable.contains(instant) {
 		*last = b.periodAt(instant)
 	}
 	if c.Type == Timestamp {
@@ -232,24 +233,6 @@ func (c *Column) timeValue(instant int64, last *period) (Value, error) {
 		return Value{}, err
 	}
 	return N(last.date), nil
-}
-
-// defaultWindow returns the dedup window of a stream that sets none, if this were its only table.
-func (d *Definition) defaultWindow() Duration { return max(defaultDedupWindow, d.longestOpen()) }
-
-// longestOpen returns the most time from the start of a period until it closes, or 0 if none closes.
-// A stream that remembers ids for so long lets no copy count again.
-func (d *Definition) longestOpen() Duration {
-	var longest Duration
-	for _, c := range d.Columns {
-		if c.CloseAfter == nil {
-			continue
-		}
-		if b, err := parseBucketing(c.Bucket, c.TimeZone); err == nil {
-			longest = max(longest, Duration(b.longest())+*c.CloseAfter)
-		}
-	}
-	return longest
 }
 
 // ReadsQueueTime reports whether the column depends on when a record was appended, by QueuedAt or "close_after".

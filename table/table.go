@@ -1,26 +1,3 @@
-// Package table says what a table is, and turns JSON into typed writes to it. It does no I/O.
-//
-// A Definition is what a user declares (definition.go, settings.go), and a Shape is what the database
-// has (shape.go, spelling.go). Bind checks one against the other and returns a Table (bind.go), which
-// never changes. When either side changes, the table is bound again (change.go). A Table knows of each
-// column's merge rule only what is in rule.go: the rules are in package merger, which hands them in.
-//
-// A Decoder reads JSON objects into Writes (decoder.go, write.go). It parses each Value by its Field, and
-// rounds it to what that column can hold, so a value that was decoded survives a trip through the database
-// unchanged. parse.go and format.go dispatch on the type, to number.go, time.go, network.go, json.go and compact.go.
-// Decoding does not copy: a Write points into the text that it came from, and must not outlive it.
-// A key that only the database can compare is provisional after decoding, until its caller asks the database (collation.go).
-//
-// A Router binds a stream to its tables (stream.go, router.go). Its RoutedDecoder (routed.go) finds the paths of all
-// the tables in one pass over a write (path.go, route.go), and a mapper for each table (mapper.go) applies its filter (where.go)
-// and its columns' sources (source.go, bucket.go). A table that needs none of this is not mapped, and is read
-// by its Decoder alone. The two decoders share how they find writes (sequence.go) and check them (builder.go).
-//
-// A JSON library checks the syntax of each write once: at intake, or in the update if another producer queued it.
-// After that only the ends of values are looked for (skip.go).
-//
-// These things are stored, so no release may change them: the canonical key and its partition (key.go), the canonical id (routed.go),
-// the revision of a definition (revision.go), and the JSON of a Definition and of a Shape.
 package table
 
 import "sync"
@@ -41,7 +18,7 @@ type Table struct {
 	VersionColumn int
 	// Filter is the condition of the key's index, if that is partial. Other rows are never seen.
 	Filter string
-	// CountsEveryWrite is set if any column does.
+	// CountsEveryWrite is set if any column counts every write.
 	CountsEveryWrite bool
 
 	// rules are those that the table was bound with, kept for binding it again.

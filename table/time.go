@@ -98,13 +98,16 @@ func epochUnit(epoch string) int64 {
 	}
 }
 
-// isNumeric reports whether text cannot be a time, which has a hyphen after its year.
-func isNumeric(text string) bool { return len(text) < len(time.DateOnly) || text[len("2006")] != '-' }
+// startsLikeDate reports whether text is as long as a date, and has a hyphen after the year. It is
+// a cheap way to tell a time from a count since 1970.
+func startsLikeDate(text string) bool {
+	return len(text) >= len(time.DateOnly) && text[len("2006")] == '-'
+}
 
 // parseEpoch reads a number of units, each of so many microseconds, since 1970. Other text is read as a time.
 func (f *Field) parseEpoch(text string, unit int64) (Value, error) {
 	// Most counts are whole, and need no decimal arithmetic.
-	if isNumeric(text) {
+	if !startsLikeDate(text) {
 		if n, err := strconv.ParseInt(text, 10, 64); err == nil && minTime/unit <= n && n <= maxTime/unit {
 			return f.fitTimestamp(n * unit)
 		}

@@ -26,6 +26,9 @@ const (
 
 var types = []Type{Text, Int, Float, Decimal, Bool, Timestamp, Date, UUID, JSON, Bytes}
 
+// IsNumber reports whether the type's values are numbers, which Field.Add can add.
+func (t Type) IsNumber() bool { return t == Int || t == Float || t == Decimal }
+
 // A State tells a value from null, and null from a column that was left out.
 type State uint8
 

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 )
 
@@ -69,51 +68,3 @@ func isNested(raw string) bool { return raw[0] == '{' || raw[0] == '[' }
 
 // isMissing reports whether what a pathReader found is nothing, or null.
 func isMissing(raw string) bool { return raw == "" || raw == "null" }
-
-// appendCanonical appends the same bytes for all spellings of a JSON value that is not nested, and other bytes
-// for any other value: 1 equals 1.0, and not "1". Stored ids depend on this encoding, so it never changes.
-func appendCanonical(out []byte, raw string) []byte {
-	switch {
-	case raw[0] == '"':
-		out = append(out, '"')
-		return append(out, Unquote(raw)...)
-	case IsJSONNumber(raw):
-		return appendCanonicalNumber(out, raw)
-	default:
-		return append(out, raw...)
-	}
-}
-
-// appendCanonicalNumber writes a number as its sign, its digits without zeros at either end, and an exponent.
-func appendCanonicalNumber(out []byte, raw string) []byte {
-	digits, negative := strings.CutPrefix(raw, "-")
-	var exponent int64
-	if e := strings.IndexAny(digits, "eE"); e >= 0 {
-		var err error
-		if exponent, err = strconv.ParseInt(digits[e+1:], 10, 32); err != nil {
-			return append(out, raw...) // A number this far out equals only its own spelling.
-		}
-		digits = digits[:e]
-	}
-	whole, fraction, _ := strings.Cut(digits, ".")
-	fraction = strings.TrimRight(fraction, "0")
-	exponent -= int64(len(fraction))
-	switch {
-	case whole == "0" && fraction == "":
-		return append(out, '0')
-	case whole == "0":
-		whole = ""
-		fraction = strings.TrimLeft(fraction, "0")
-	case fraction == "":
-		trimmed := strings.TrimRight(whole, "0")
-		exponent += int64(len(whole) - len(trimmed))
-		whole = trimmed
-	}
-	if negative {
-		out = append(out, '-')
-	}
-	out = append(out, whole...)
-	out = append(out, fraction...)
-	out = append(out, 'e')
-	return strconv.AppendInt(out, exponent, 10)
-}

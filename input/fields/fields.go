@@ -97,6 +97,7 @@ func OfStream(stream *table.StreamDefinition, tables []*table.Definition) Set {
 	return set
 }
 
+// isMapped reports whether a column reads anything but the field with its own name and type.
 func isMapped(c table.ColumnDefinition) bool {
 	return c.From != "" || c.Value != "" || c.Default != "" || typeOfField(c) != c.Type || c.Merge == "count"
 }
@@ -125,6 +126,7 @@ func (s *Set) addColumn(c table.ColumnDefinition) {
 	}
 }
 
+// addFilter adds the field of a "where". A cell is always text, so it could never equal a value of another type.
 func (s *Set) addFilter(path string, wanted table.Literal) {
 	s.addPath(path, table.ColumnDefinition{Type: table.Text})
 	var one string
@@ -156,14 +158,13 @@ func (s *Set) add(field table.ColumnDefinition) {
 		// It asks for nothing new.
 	case known.Type == anyType:
 		*known = field
-	case isNumber(known.Type) && isNumber(field.Type):
-		known.Type = table.Decimal // As for a sum and a mean. Every type of number has the same plain form.
+	case known.Type.IsNumber() && field.Type.IsNumber():
+		known.Type = table.Decimal // All numbers have the same plain form, so one type serves both columns.
 	default:
-		if isNumber(known.Type) || isNumber(field.Type) {
+		// The columns disagree, so the field is passed on as it was sent.
+		if known.Type.IsNumber() || field.Type.IsNumber() {
 			s.unconverted = field.Name
 		}
 		*known = table.ColumnDefinition{Name: field.Name, Type: table.Text}
 	}
 }
-
-func isNumber(t table.Type) bool { return t == table.Int || t == table.Float || t == table.Decimal }

@@ -48,7 +48,7 @@ type header struct {
 }
 
 // findHeader reads each line with each separator until one names the table's columns, so it passes over any title.
-// If none is convincing, it takes the reading that names the most. After an error, the header has only its line to offer.
+// If none is convincing, it takes the reading that names the most. After an error, only the header's line is meaningful.
 func findHeader(lines *lineReader, d *table.Definition, options *Options) (header, error) {
 	matcher := newHeadingMatcher(d, options.Ignore)
 	best := header{line: 1}

@@ -11,8 +11,10 @@ import (
 	"mergeq/table"
 )
 
-// keeps reports whether a cell with some fault is to make its write invalid, and not refuse the file.
-func (r *Reader) keeps(err error) bool { return r.options.KeepBadRows && !spelling.IsAmbiguous(err) }
+// keepsBadCell reports whether a cell with some fault is to make its write invalid, and not refuse the file.
+func (r *Reader) keepsBadCell(err error) bool {
+	return r.options.KeepBadRows && !spelling.IsAmbiguous(err)
+}
 
 // keepBadRow adds an invalid write for the row that was split last, or returns the row's fault if that refuses the file.
 func (r *Reader) keepBadRow(bad *Error) error {

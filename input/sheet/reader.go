@@ -71,8 +71,9 @@ type Reader struct {
 	speller  spelling.Speller
 	totals   runningTotals
 
-	// out holds what has been converted and not yet read, and lineBreaks counts those that were ever put in it.
-	out        bytes.Buffer
+	// out holds what has been converted and not yet read.
+	out bytes.Buffer
+	// lineBreaks counts all the line breaks that have been put in out.
 	lineBreaks int
 	// err is what Read returns once out is empty.
 	err error
@@ -207,9 +208,11 @@ func (r *Reader) appendWrite(out []byte, cells []cell) ([]byte, *Error) {
 		switch {
 		case err == nil:
 			out = longer
-		case r.keeps(err):
+		case r.keepsBadCell(err):
 			out = table.AppendBadCell(out, column, c.text, err.Error())
-			r.totals.incomplete = r.totals.incomplete || isNumeric(column.Type)
+			if column.Type.IsNumber() {
+				r.totals.incomplete = true
+			}
 		default:
 			return nil, &Error{Column: column.Name, Err: err}
 		}

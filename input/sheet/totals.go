@@ -27,7 +27,7 @@ func (t *runningTotals) add(columns []*table.ColumnDefinition, cells []cell) err
 	label := firstFilled(cells)
 	mayBeTotal := (t.rows > 1 || t.incomplete) && !label.quoted && isTotalLabel(label.text)
 	for i, column := range columns {
-		if column == nil || !isNumeric(column.Type) || cells[i].text == "" {
+		if column == nil || !column.Type.IsNumber() || cells[i].text == "" {
 			continue
 		}
 		n, _ := strconv.ParseFloat(cells[i].text, 64) // Package table refuses what is not a number.
@@ -61,8 +61,4 @@ func isTotalLabel(text string) bool {
 		}
 	}
 	return false
-}
-
-func isNumeric(t table.Type) bool {
-	return t == table.Int || t == table.Float || t == table.Decimal
 }

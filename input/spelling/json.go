@@ -53,7 +53,7 @@ func (c *jsonConverter) convert(text []byte) ([]byte, error) {
 	c.text = text
 	c.out = slices.Grow(c.out[:0], len(text))
 	c.copied = 0
-	c.invalid = false
+	c.stopped = false
 	c.decoder.Reset(bytes.NewBuffer(text), jsontext.AllowDuplicateNames(true))
 
 	var first error
@@ -76,8 +76,8 @@ type jsonConverter struct {
 	keepBad bool
 	columns map[string]*table.ColumnDefinition
 	decoder jsontext.Decoder
-	// invalid is set once the decoder has failed, or has reached the end.
-	invalid bool
+	// stopped is set once the decoder has failed, or has reached the end.
+	stopped bool
 
 	// out is the converted form of text[:copied].
 	text, out []byte
@@ -85,9 +85,10 @@ type jsonConverter struct {
 }
 
 // nextWrite moves past the opening brace of the next write. It reports false where the text ends or stops being JSON.
-// Anything else that stands for a write ends the conversion too, unless it will be queued, and the later writes with it.
+// A value that is no object also ends the conversion, since it refuses the request. With keepBad it is
+// queued like the writes after it, so it is passed over.
 func (c *jsonConverter) nextWrite() bool {
-	for !c.invalid {
+	for !c.stopped {
 		kind := c.decoder.PeekKind()
 		var err error
 		switch {
@@ -102,7 +103,7 @@ func (c *jsonConverter) nextWrite() bool {
 		default:
 			return false
 		}
-		c.invalid = err != nil
+		c.stopped = err != nil
 	}
 	return false
 }
@@ -112,7 +113,7 @@ func (c *jsonConverter) convertMembers() (first *table.WriteError) {
 	for c.decoder.PeekKind() == '"' {
 		name, value, err := c.readMember()
 		if err != nil {
-			c.invalid = true
+			c.stopped = true
 			break
 		}
 		column := c.columns[name]

@@ -52,3 +52,11 @@ func TestKeysInDamagedText(t *testing.T) {
 		assert.Equal(t, want, hasKey(bound, text, wanted), text)
 	}
 }
+
+func TestKeysInFollowsTheMapping(t *testing.T) {
+	bound := route(t, `{"id": "id"}`, byMonth).Tables[0]
+	_, key, err := bound.ParseKey([]string{"2020-01-01"})
+	require.NoError(t, err)
+	require.True(t, hasKey(bound, `7 {"time": "2020-01-15T00:00:00Z"}`, key))
+	require.False(t, hasKey(bound, `{"m": "2020-01-01", "time": "2020-02-15T00:00:00Z"} {"time": 1} {`, key))
+}
