@@ -65,7 +65,7 @@ func (w Window) check(partitions int) error {
 			return Unfit(`a window's times must look like "08:00", not %.80q`, clock)
 		}
 	}
-	if w.From == w.To {
+	if w.isEmpty() {
 		return Unfit(`the window from %s to %s is empty; a whole day is "00:00" to "24:00"`, w.From, w.To)
 	}
 	for _, p := range w.Partitions {
@@ -75,6 +75,9 @@ func (w Window) check(partitions int) error {
 	}
 	return nil
 }
+
+// isEmpty reports whether the window ends at the time when it begins. Midnight has two spellings.
+func (w Window) isEmpty() bool { return w.From == w.To || (w.From == "24:00" && w.To == "00:00") }
 
 // Zone returns the time zone of the windows. It is UTC for a nil AutoUpdate.
 func (a *AutoUpdate) Zone() (*time.Location, error) {

@@ -38,3 +38,11 @@ func TestWindowsFollowTheWallClock(t *testing.T) {
 		assert.Equal(t, c.open, d.AutoUpdate.InWindow(0, at.In(zone)), "%+v", c)
 	}
 }
+
+func TestAWindowThatNeverOpensIsRefused(t *testing.T) {
+	for _, w := range []table.Window{{From: "08:00", To: "08:00"}, {From: "24:00", To: "00:00"}} {
+		d := table.Definition{Name: "t", Columns: []table.ColumnDefinition{{Name: "a"}}}
+		d.AutoUpdate = &table.AutoUpdate{AtDepth: 1, Windows: []table.Window{w}}
+		assert.ErrorContains(t, d.Normalize(), "is empty", "%+v", w)
+	}
+}
