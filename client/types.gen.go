@@ -170,12 +170,15 @@ type ArrayColumns struct {
 
 // AutoUpdate When a table is updated without a request.
 type AutoUpdate struct {
+	// AtDepth Update once this many records are queued.
 	AtDepth Count `json:"at_depth,omitzero"`
 
-	// Every Examples: 500ms, 90s, 24h
+	// Every The time between updates.
+	//
+	// Examples: 500ms, 90s, 24h
 	Every Duration `json:"every,omitzero"`
 
-	// MaxRecords At most so many per `every`, or per second without it.
+	// MaxRecords The most records to apply in each `every`, or in each second if that is not set.
 	MaxRecords Count `json:"max_records,omitzero"`
 
 	// TimeZone The IANA name of the windows' zone. By default, UTC.
@@ -204,7 +207,7 @@ type Column struct {
 	// Examples: 500ms, 90s, 24h
 	CloseAfter Duration `json:"close_after,omitzero"`
 
-	// Default Stands in for an absent or null value.
+	// Default The value to use when a write has none or has null.
 	Default jsontext.Value `json:"default,omitzero"`
 
 	// Epoch Take numbers as times in this unit.
@@ -218,9 +221,11 @@ type Column struct {
 	// Limit How many items a list keeps.
 	Limit int `json:"limit,omitzero"`
 
-	// Merge By default, `last`.
+	// Merge The rule that merges the writes to this column. By default, `last`.
 	Merge ColumnMerge `json:"merge,omitzero"`
-	Name  string      `json:"name"`
+
+	// Name The column's name in the database.
+	Name string `json:"name"`
 
 	// Quantile Which quantile the rule `quantile` keeps.
 	Quantile *float64 `json:"quantile,omitzero"`
@@ -229,10 +234,12 @@ type Column struct {
 	Required bool `json:"required,omitzero"`
 
 	// TimeZone The IANA name of the bucket's zone. By default, UTC.
-	TimeZone string     `json:"time_zone,omitzero"`
-	Type     ColumnType `json:"type,omitzero"`
+	TimeZone string `json:"time_zone,omitzero"`
 
-	// Value A constant.
+	// Type The type of its values.
+	Type ColumnType `json:"type,omitzero"`
+
+	// Value A constant that every write gives this column.
 	Value jsontext.Value `json:"value,omitzero"`
 
 	// Version The column that orders writes to this one.
@@ -242,10 +249,10 @@ type Column struct {
 // ColumnEpoch Take numbers as times in this unit.
 type ColumnEpoch string
 
-// ColumnMerge By default, `last`.
+// ColumnMerge The rule that merges the writes to this column. By default, `last`.
 type ColumnMerge string
 
-// ColumnType defines model for Column.Type.
+// ColumnType The type of its values.
 type ColumnType string
 
 // Count defines model for Count.
@@ -253,19 +260,26 @@ type Count = int64
 
 // Counts What became of some records. The duplicate, ignored and rejected writes are among the `writes`.
 type Counts struct {
-	Records    Count `json:"records,omitzero"`
-	Writes     Count `json:"writes,omitzero"`
+	// Records How many records were read.
+	Records Count `json:"records,omitzero"`
+
+	// Writes How many writes they held.
+	Writes Count `json:"writes,omitzero"`
+
+	// Duplicates Writes that were dropped because their id or idempotency key came before.
 	Duplicates Count `json:"duplicates,omitzero"`
 
 	// Ignored Writes that matched no table, or by their operation or version did nothing.
-	Ignored  Count `json:"ignored,omitzero"`
+	Ignored Count `json:"ignored,omitzero"`
+
+	// Rejected Writes that were set aside as rejects.
 	Rejected Count `json:"rejected,omitzero"`
 
 	// Rows The rows that were stored.
 	Rows RowCounts `json:"rows,omitzero"`
 }
 
-// CountsTwice The columns that repeated records add to again.
+// CountsTwice The columns, such as sums, in which a repeated record is counted twice.
 type CountsTwice = []string
 
 // DedupWindow How long ids, idempotency keys and deletes are remembered. By default 24 hours, or the longest bucket plus its `close_after` if that is more.
@@ -275,19 +289,21 @@ type DedupWindow = Duration
 
 // Definition A declared table.
 type Definition struct {
-	// AllColumns Open every column that the database's table has now.
+	// AllColumns Let writes set every column that the database's table has when it is declared.
 	AllColumns bool `json:"all_columns,omitzero"`
 
 	// AutoUpdate When a table is updated without a request.
 	AutoUpdate *AutoUpdate `json:"auto_update,omitzero"`
-	Columns    []Column    `json:"columns,omitzero"`
+
+	// Columns The columns that writes may set.
+	Columns []Column `json:"columns,omitzero"`
 
 	// DedupWindow How long ids, idempotency keys and deletes are remembered. By default 24 hours, or the longest bucket plus its `close_after` if that is more.
 	//
 	// Examples: 500ms, 90s, 24h
 	DedupWindow DedupWindow `json:"dedup_window,omitzero"`
 
-	// Envelope Where a body's object has an array there, its items are the writes.
+	// Envelope The path of an array in the body whose items are the writes.
 	//
 	// Examples: subject, data.usage.input, /data/a.b
 	Envelope Path `json:"envelope,omitzero"`
@@ -303,11 +319,13 @@ type Definition struct {
 	// Key Empty for an append-only table. By default, an existing table's primary key.
 	Key []string `json:"key,omitzero"`
 
-	// MaxDepth Past it, writes get a 429. By default, 100,000,000.
+	// MaxDepth The most records that may wait in the queue. Beyond that, writes get a 429. By default, 100,000,000.
 	MaxDepth int64 `json:"max_depth,omitzero"`
 
 	// Mode Whether writes are applied at once. By default, `queue`.
-	Mode Mode   `json:"mode,omitzero"`
+	Mode Mode `json:"mode,omitzero"`
+
+	// Name The table's name, which comes from the URL.
 	Name string `json:"name,omitzero"`
 
 	// OnGap What an update does at a gap in the log. By default, `fail`.
@@ -319,7 +337,7 @@ type Definition struct {
 	// Ops The operations allowed. The first is the default.
 	Ops []Op `json:"ops,omitzero"`
 
-	// Partitions By default, 1.
+	// Partitions How many partitions the queue has. By default, 1.
 	Partitions int `json:"partitions,omitzero"`
 
 	// Start Where a table that joins a stream is first filled from. By default, `stored`.
@@ -361,12 +379,20 @@ type Depth struct {
 	Withdrawn bool `json:"withdrawn,omitzero"`
 
 	// Depth Records that are queued and not yet applied.
-	Depth            *int64           `json:"depth"`
-	OldestAgeSeconds *float64         `json:"oldest_age_seconds"`
-	Rejects          *int64           `json:"rejects"`
-	LastSuccessAt    *time.Time       `json:"last_success_at"`
-	LastError        *string          `json:"last_error"`
-	Partitions       []PartitionDepth `json:"partitions"`
+	Depth *int64 `json:"depth"`
+
+	// OldestAgeSeconds How long the oldest queued record has waited.
+	OldestAgeSeconds *float64 `json:"oldest_age_seconds"`
+
+	// Rejects How many rejects there are.
+	Rejects *int64 `json:"rejects"`
+
+	// LastSuccessAt When an update last succeeded.
+	LastSuccessAt *time.Time `json:"last_success_at"`
+
+	// LastError Why updates are failing, if they are.
+	LastError  *string          `json:"last_error"`
+	Partitions []PartitionDepth `json:"partitions"`
 
 	// Stream The same name again, if it is that of a declared stream.
 	Stream string `json:"stream,omitzero"`
@@ -498,18 +524,24 @@ type Op string
 
 // PartitionDepth One partition's part of a depth.
 type PartitionDepth struct {
-	Partition int    `json:"partition"`
-	Low       Count  `json:"low"`
-	Offset    Count  `json:"offset"`
-	High      Count  `json:"high"`
-	Depth     *int64 `json:"depth"`
-	Paused    bool   `json:"paused"`
+	Partition int `json:"partition"`
+
+	// Low The first offset that the queue still holds.
+	Low Count `json:"low"`
+
+	// Offset The stored offset, where the next update begins.
+	Offset Count `json:"offset"`
+
+	// High The offset that the next record will get.
+	High   Count  `json:"high"`
+	Depth  *int64 `json:"depth"`
+	Paused bool   `json:"paused"`
 
 	// Fill Records before the offset that a new table has still to be filled with. They count in the depth.
 	Fill int64 `json:"fill,omitzero"`
 }
 
-// Partitions By default, all.
+// Partitions The numbers of the partitions. By default, all.
 type Partitions = []int
 
 // Path Names joined by dots, where a number indexes an array, or else a JSON Pointer.
@@ -519,7 +551,7 @@ type Path = string
 
 // PauseRequest The partitions to pause or resume.
 type PauseRequest struct {
-	// Partitions By default, all.
+	// Partitions The numbers of the partitions. By default, all.
 	Partitions Partitions `json:"partitions,omitzero"`
 }
 
@@ -573,10 +605,10 @@ type Problem struct {
 	Code   ErrorCode `json:"code"`
 	Column string    `json:"column,omitzero"`
 
-	// CountsTwice The columns that repeated records add to again.
+	// CountsTwice The columns, such as sums, in which a repeated record is counted twice.
 	CountsTwice CountsTwice `json:"counts_twice,omitzero"`
 
-	// Detail The cause and the cure.
+	// Detail What went wrong, and what to do about it.
 	Detail string `json:"detail"`
 
 	// Envelope On a stream with an `envelope`: which of the body's objects holds that write, from 0.
@@ -603,7 +635,7 @@ type Problem struct {
 	// Queued Whether a write that failed may have been kept.
 	Queued ProblemQueued `json:"queued,omitzero"`
 
-	// Reason The `detail`, without the place.
+	// Reason The `detail`, without the position of the write.
 	Reason   string `json:"reason,omitzero"`
 	Repeated *Count `json:"repeated,omitzero"`
 	Skipped  *Count `json:"skipped,omitzero"`
@@ -623,6 +655,7 @@ type ProblemQueued string
 
 // Receipt The answer to a request whose writes are durable.
 type Receipt struct {
+	// Accepted How many writes were accepted.
 	Accepted Count `json:"accepted"`
 
 	// Offsets Empty for a public token, and for one in the URL.
@@ -648,7 +681,7 @@ type Record struct {
 	// Value In place of `writes`, if the record is not JSON.
 	Value jsontext.Value `json:"value,omitzero"`
 
-	// ValueBase64 If it is not UTF-8 either.
+	// ValueBase64 In place of `value`, if the record is not UTF-8.
 	ValueBase64 []byte           `json:"value_base64,omitzero"`
 	Writes      []jsontext.Value `json:"writes,omitzero"`
 }
@@ -671,9 +704,11 @@ type Reject struct {
 	// Write The object as it was sent, or the text if it was anything else.
 	Write jsontext.Value `json:"write,omitzero"`
 
-	// WriteBase64 If it is not UTF-8.
+	// WriteBase64 The write's bytes, if they are not UTF-8.
 	WriteBase64 []byte `json:"write_base64,omitzero"`
-	Error       string `json:"error"`
+
+	// Error Why the write was set aside.
+	Error string `json:"error"`
 
 	// Table Set if only this table refused the write, while it was being filled.
 	Table string `json:"table,omitzero"`
@@ -695,13 +730,21 @@ type RejectPage struct {
 // Report What an update did.
 type Report struct {
 	// Table The name of the table, or of the stream that feeds it.
-	Table      string `json:"table"`
-	Records    Count  `json:"records"`
-	Writes     Count  `json:"writes"`
-	Duplicates Count  `json:"duplicates"`
+	Table string `json:"table"`
+
+	// Records How many records were read.
+	Records Count `json:"records"`
+
+	// Writes How many writes they held.
+	Writes Count `json:"writes"`
+
+	// Duplicates Writes that were dropped because their id or idempotency key came before.
+	Duplicates Count `json:"duplicates"`
 
 	// Ignored Writes that matched no table, or by their operation or version did nothing.
-	Ignored  Count `json:"ignored"`
+	Ignored Count `json:"ignored"`
+
+	// Rejected Writes that were set aside as rejects.
 	Rejected Count `json:"rejected"`
 
 	// Rows The rows that were stored.
@@ -715,7 +758,7 @@ type Report struct {
 	DurationMS float64 `json:"duration_ms"`
 	DryRun     bool    `json:"dry_run,omitzero"`
 
-	// Gaps Those that the table's `on_gap` skipped.
+	// Gaps The gaps that the table's `on_gap` skipped.
 	Gaps []SkippedGap `json:"gaps,omitzero"`
 
 	// Error An error, as an RFC 9457 document.
@@ -729,13 +772,21 @@ type ReportList struct {
 
 // RetryResult What became of some rejects. Those counted as `rejected` are still there.
 type RetryResult struct {
-	Retried    Count `json:"retried"`
-	Records    Count `json:"records"`
-	Writes     Count `json:"writes"`
+	Retried Count `json:"retried"`
+
+	// Records How many records were read.
+	Records Count `json:"records"`
+
+	// Writes How many writes they held.
+	Writes Count `json:"writes"`
+
+	// Duplicates Writes that were dropped because their id or idempotency key came before.
 	Duplicates Count `json:"duplicates"`
 
 	// Ignored Writes that matched no table, or by their operation or version did nothing.
-	Ignored  Count `json:"ignored"`
+	Ignored Count `json:"ignored"`
+
+	// Rejected Writes that were set aside as rejects.
 	Rejected Count `json:"rejected"`
 
 	// Rows The rows that were stored.
@@ -771,24 +822,32 @@ type Scope string
 type SeekRequest struct {
 	// Expect A move, as a refused seek showed it. Sent back with `force`, it makes the seek go exactly there, or be refused again if anything in it has changed.
 	Expect *Expectation `json:"expect,omitzero"`
-	Force  bool         `json:"force,omitzero"`
 
-	// Note Kept in the history.
+	// Force Seek even if that skips or repeats records.
+	Force bool `json:"force,omitzero"`
+
+	// Note A reason to keep in the history.
 	Note string `json:"note,omitzero"`
 
-	// Partitions By default, all.
-	Partitions Partitions     `json:"partitions,omitzero"`
-	To         jsontext.Value `json:"to"`
+	// Partitions The numbers of the partitions. By default, all.
+	Partitions Partitions `json:"partitions,omitzero"`
+
+	// To The position to move to.
+	To jsontext.Value `json:"to"`
 }
 
 // SeekResult What a seek did.
 type SeekResult struct {
 	// Partitions Each partition's offset before and after.
 	Partitions Spans `json:"partitions"`
-	Skipped    Count `json:"skipped"`
-	Repeated   Count `json:"repeated"`
 
-	// CountsTwice The columns that repeated records add to again.
+	// Skipped How many records will not be applied.
+	Skipped Count `json:"skipped"`
+
+	// Repeated How many records will be applied again.
+	Repeated Count `json:"repeated"`
+
+	// CountsTwice The columns, such as sums, in which a repeated record is counted twice.
 	CountsTwice CountsTwice `json:"counts_twice"`
 	Note        string      `json:"note,omitzero"`
 }
@@ -830,7 +889,7 @@ type StreamDefinition struct {
 	// Examples: 500ms, 90s, 24h
 	DedupWindow DedupWindow `json:"dedup_window,omitzero"`
 
-	// Envelope Where a body's object has an array there, its items are the writes.
+	// Envelope The path of an array in the body whose items are the writes.
 	//
 	// Examples: subject, data.usage.input, /data/a.b
 	Envelope Path `json:"envelope,omitzero"`
@@ -843,11 +902,13 @@ type StreamDefinition struct {
 	// Examples: 500ms, 90s, 24h
 	KeepApplied Duration `json:"keep_applied,omitzero"`
 
-	// MaxDepth Past it, writes get a 429. By default, 100,000,000.
+	// MaxDepth The most records that may wait in the queue. Beyond that, writes get a 429. By default, 100,000,000.
 	MaxDepth int64 `json:"max_depth,omitzero"`
 
 	// Mode Whether writes are applied at once. By default, `queue`.
-	Mode Mode   `json:"mode,omitzero"`
+	Mode Mode `json:"mode,omitzero"`
+
+	// Name The stream's name, which comes from the URL.
 	Name string `json:"name,omitzero"`
 
 	// OnGap What an update does at a gap in the log. By default, `fail`.
@@ -861,7 +922,7 @@ type StreamDefinition struct {
 	// Examples: subject, data.usage.input, /data/a.b
 	PartitionBy Path `json:"partition_by,omitzero"`
 
-	// Partitions By default, 1.
+	// Partitions How many partitions the queue has. By default, 1.
 	Partitions int `json:"partitions,omitzero"`
 
 	// Start Where to begin reading `topic`. By default, `earliest`.
@@ -912,7 +973,7 @@ type TrimResult struct {
 type Window struct {
 	From string `json:"from"`
 
-	// Partitions By default, all.
+	// Partitions The numbers of the partitions. By default, all.
 	Partitions Partitions `json:"partitions,omitzero"`
 	To         string     `json:"to"`
 }

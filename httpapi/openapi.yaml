@@ -1,4 +1,5 @@
 # The wire contract. It is served as /openapi.json, and the tests hold it to the routes and to real answers.
+# The dashboard shows it as the API's reference, whose anchors are an operationId, or "schema-" and a schema's name.
 # After a change to a schema, "make generate" rewrites the Go types in client/types.gen.go.
 # An answer's fields are sent in the order of their x-order, and otherwise by name.
 #
@@ -12,8 +13,24 @@ info:
   title: mergeq
   version: "1"
   summary: An HTTP write queue that merges by key and writes each row once.
-  description: Errors are RFC 9457 problem documents with a stable `code`. A query parameter that is not listed is refused.
+  description: |-
+    To begin, [declare a table](#declareTable), [queue some writes](#write), [apply them](#update) and [read the rows](#listRows).
+
+    Bodies are JSON, unless a route says otherwise. A query parameter that a route does not list is refused.
+    To give an array in a query, repeat its parameter, as in `partition=0&partition=1`.
   license: {name: Apache-2.0, identifier: Apache-2.0}
+
+tags:
+  - {name: tables, description: "A table's definition names its key and its columns, and says how the writes to each column are merged."}
+  - {name: writes, description: A write is one JSON object or one line of CSV. It waits in a durable queue until an update applies it.}
+  - {name: updates, description: "An update merges the queued writes by key, and stores each row once."}
+  - {name: reads, description: "These routes read the table's rows, and the records in its queue. A record holds one request's writes to one partition."}
+  - {name: rejects, description: A reject is a write that could not be applied. It is kept with the reason until you retry or discard it.}
+  - {name: offsets, description: "Each partition has a stored offset, which is where the next update begins to read."}
+  - {name: streams, description: "A stream is a queue that feeds several tables. The routes about its queue work as they do for a table."}
+  - {name: monitoring, description: These routes report on the queues and the server. A queue's depth is the number of records that wait to be applied.}
+  - {name: access, description: A client can ask what its token allows.}
+  - {name: pages, description: The server also serves its dashboard and this document.}
 
 paths:
   /v1/tables:
@@ -67,7 +84,7 @@ paths:
         - {name: purge, in: query, schema: {type: boolean}, description: "Also remove its topic, rejects, idempotency keys and history. It may be withdrawn already. For a table that a stream feeds, it only frees the name."}
         - {name: force, in: query, schema: {type: boolean}, description: "With `purge`, drop the writes that are still queued. A stream keeps them for its other tables."}
       responses:
-        "204": {description: "Withdrawn. While writes are queued, the answer is a 409."}
+        "204": {description: "The table is withdrawn. While writes are queued, the answer is a 409."}
         default: {$ref: "#/components/responses/Problem"}
 
   /v1/tables/{table}/arrays:
@@ -91,10 +108,10 @@ paths:
       operationId: write
       tags: [writes]
       summary: Queue writes
-      description: Up to 16 MiB unpacked, plain or with a `Content-Encoding` of gzip or zstd. It is UTF-8, unless `Content-Type` names a `charset`. A 4xx queues nothing.
+      description: The body may be compressed, with a `Content-Encoding` of gzip or zstd, and holds up to 16 MiB once unpacked. It is UTF-8, unless `Content-Type` names a `charset`. After a 4xx, nothing was queued.
       security: [{token: [write]}]
       parameters:
-        - {name: wait, in: query, schema: {type: boolean}, description: "Apply the writes before answering, if that can be done now."}
+        - {name: wait, in: query, schema: {type: boolean}, description: "Wait up to 30 seconds for the writes to be applied. If they are still queued, the answer is a 202."}
         - {name: date_order, in: query, schema: {type: string, enum: [dmy, mdy]}, description: "How to read a date such as 03/04/2024."}
         - {name: decimal, in: query, schema: {type: string, enum: [comma, point]}, description: "How to read a number such as 1,234."}
         - {name: "null", in: query, schema: {type: string}, description: "A CSV file's own mark for a missing value, such as NULL. It is read as an empty cell."}
@@ -124,15 +141,16 @@ paths:
             example: {page: /pricing, views: 1}
       responses:
         "200":
-          description: Applied, but for the rejects, if it has `rejected`. That is only with `wait`, or in direct mode. Otherwise queued, with `status=200`.
+          description: With `wait` or in direct mode, the writes are applied, except for those counted in `rejected`. With `status=200`, a receipt that lacks `rejected` means that they are only queued.
           content:
             application/json:
               schema: {$ref: "#/components/schemas/Receipt"}
         "202":
-          description: Durably queued.
+          description: The writes are durably queued.
           content:
             application/json:
               schema: {$ref: "#/components/schemas/Receipt"}
+              example: {accepted: 1, offsets: [{partition: 0, offset: 17}]}
         default: {$ref: "#/components/responses/Problem"}
 
   /v1/tables/{table}/v1/batch:
@@ -149,9 +167,10 @@ paths:
         content:
           application/json:
             schema: {$ref: "#/components/schemas/SegmentBatch"}
+            example: {batch: [{page: /pricing, views: 1}]}
       responses:
         "200":
-          description: Durably queued, or applied in direct mode.
+          description: The writes are durably queued, or applied in direct mode.
           content:
             application/json:
               schema: {$ref: "#/components/schemas/Receipt"}
@@ -175,13 +194,16 @@ paths:
           content:
             application/json:
               schema: {$ref: "#/components/schemas/Report"}
+              example:
+                {table: page_stats, records: 2, writes: 3, duplicates: 0, ignored: 0, rejected: 0, complete: true, duration_ms: 1.8,
+                 rows: {inserted: 1, changed: 0, deleted: 0}, partitions: [{partition: 0, from: 16, to: 18}]}
         default: {$ref: "#/components/responses/Problem"}
 
   /v1/update:
     post:
       operationId: updateAll
       tags: [updates]
-      summary: Update every stream, and every table that has its own
+      summary: Update every queue
       security: [{token: [update]}]
       parameters:
         - {$ref: "#/components/parameters/max_records"}
@@ -203,7 +225,7 @@ paths:
       description: The last 1,000 events of each kind are kept, so updates never push out a seek.
       security: [{token: [read]}]
       parameters:
-        - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 100}}
+        - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 100}, description: The size of a page.}
         - {$ref: "#/components/parameters/cursor"}
         - {name: kind, in: query, schema: {type: array, items: {$ref: "#/components/schemas/EventKind"}}, description: "Only events of these kinds. By default, all."}
       responses:
@@ -233,7 +255,7 @@ paths:
     get:
       operationId: listDepths
       tags: [monitoring]
-      summary: Get the state and depth of every stream, and of every table that has its own
+      summary: Get the state and depth of every queue
       security: [{token: [monitor]}, {token: [read]}, {token: [update]}]
       responses:
         "200":
@@ -262,7 +284,8 @@ paths:
     get:
       operationId: listRows
       tags: [reads]
-      summary: Read rows in key order, or those with a key or a prefix of it
+      summary: Read rows
+      description: The rows come in key order. With `key`, only those whose key begins with its values are read.
       security: [{token: [read]}]
       parameters:
         - name: limit
@@ -283,8 +306,8 @@ paths:
     get:
       operationId: mergeRange
       tags: [reads]
-      summary: Show what a range of records alone merges into
-      description: A `from` that has been trimmed is a 422.
+      summary: Merge a range of records without storing it
+      description: It returns the rows that these records alone would make. If `from` has been trimmed from the queue, the answer is a 422.
       security: [{token: [read]}]
       parameters:
         - {$ref: "#/components/parameters/from"}
@@ -308,7 +331,7 @@ paths:
         - {$ref: "#/components/parameters/to"}
         - {$ref: "#/components/parameters/partition"}
         - {name: follow, in: query, schema: {type: boolean}, description: Go on sending records as they arrive.}
-        - {name: limit, in: query, schema: {type: integer, format: int64, minimum: 1}}
+        - {name: limit, in: query, schema: {type: integer, format: int64, minimum: 1}, description: The most records to send.}
       responses:
         "200":
           description: A record on each line. After a failure midway, the last line has only `error`, a problem document.
@@ -329,7 +352,7 @@ paths:
       summary: Find the offsets of a position
       security: [{token: [read]}]
       parameters:
-        - {name: at, in: query, schema: {$ref: "#/components/schemas/Position"}, description: "By default, `stored`."}
+        - {name: at, in: query, schema: {$ref: "#/components/schemas/Position"}, description: "The position to look up. By default, `stored`."}
         - {$ref: "#/components/parameters/partition"}
       responses:
         "200":
@@ -345,7 +368,7 @@ paths:
       operationId: seek
       tags: [offsets]
       summary: Move the offset without applying anything
-      description: Without `force`, a seek that would skip or repeat records is a 409 that says how many. A position that has been trimmed is a 422.
+      description: Without `force`, a seek that would skip or repeat records is refused with a 409 that says how many. A position that has been trimmed from the queue gets a 422.
       security: [{token: [admin]}]
       parameters: [{$ref: "#/components/parameters/partition"}]
       requestBody:
@@ -353,6 +376,7 @@ paths:
         content:
           application/json:
             schema: {$ref: "#/components/schemas/SeekRequest"}
+            example: {to: latest, note: Skip the test data}
       responses:
         "200":
           description: What the seek did.
@@ -366,7 +390,8 @@ paths:
     post: &pause
       operationId: pause
       tags: [offsets]
-      summary: Make updates leave partitions alone, while writes still queue
+      summary: Pause updates
+      description: Updates skip the paused partitions. Writes are still queued.
       security: [{token: [admin]}]
       parameters: [{$ref: "#/components/parameters/partition"}]
       requestBody: {$ref: "#/components/requestBodies/PauseBody"}
@@ -379,7 +404,7 @@ paths:
     post: &resume
       operationId: resume
       tags: [offsets]
-      summary: End a pause
+      summary: Resume updates
       security: [{token: [admin]}]
       parameters: [{$ref: "#/components/parameters/partition"}]
       requestBody: {$ref: "#/components/requestBodies/PauseBody"}
@@ -410,7 +435,7 @@ paths:
       summary: List the writes that were set aside
       security: [{token: [read]}]
       parameters:
-        - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 10000, default: 100}}
+        - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 10000, default: 100}, description: The size of a page.}
         - {$ref: "#/components/parameters/cursor"}
         - {$ref: "#/components/parameters/rejectKey"}
       responses:
@@ -457,7 +482,7 @@ paths:
       summary: Discard one reject
       security: [{token: [admin]}]
       responses:
-        "204": {description: Discarded.}
+        "204": {description: The reject is discarded.}
         default: {$ref: "#/components/responses/Problem"}
 
   /v1/tables/{table}/rejects/{id}/retry:
@@ -472,6 +497,7 @@ paths:
         content:
           application/json:
             schema: {$ref: "#/components/schemas/Write"}
+            example: {page: /pricing, views: 1}
       responses:
         "200": {$ref: "#/components/responses/Retried"}
         default: {$ref: "#/components/responses/Problem"}
@@ -525,7 +551,7 @@ paths:
         - {name: purge, in: query, schema: {type: boolean}, description: "Also remove its own topic, rejects, ids and history. Another team's `topic` is left as it is."}
         - {name: force, in: query, schema: {type: boolean}, description: "With `purge`, drop the writes that are still queued."}
       responses:
-        "204": {description: "Withdrawn. While it feeds a table, or writes are queued in its own topic, the answer is a 409."}
+        "204": {description: "The stream is withdrawn. While it feeds a table, or writes are queued in its own topic, the answer is a 409."}
         default: {$ref: "#/components/responses/Problem"}
 
   # The routes about a queue are the same for a stream as for a table.
@@ -635,7 +661,7 @@ paths:
         "200": {description: The page., content: {text/html: {}}}
 
   /static/{file}:
-    parameters: [{name: file, in: path, required: true, schema: {type: string}, example: style.css}]
+    parameters: [{name: file, in: path, required: true, schema: {type: string}, example: style.css, description: The file's name.}]
     get:
       operationId: getDashboardFile
       tags: [pages]
@@ -650,7 +676,8 @@ components:
       type: http
       scheme: bearer
       description: >-
-        From `mergeq token`. The scope `admin` allows every request. A server without tokens asks for none.
+        Make a token with `mergeq token`, and send it in the header `Authorization: Bearer SECRET`. It needs any one of
+        the route's scopes, and `admin` allows every request. A server without tokens asks for none.
         A token may also be the user or the password of Basic authentication, except from another site's page.
 
   parameters:
@@ -659,16 +686,16 @@ components:
       in: query
       schema: {type: string}
       description: The columns to show, in order and between commas, quoted as in CSV. The default is all.
-    through: {name: through, in: query, schema: {$ref: "#/components/schemas/Count"}, description: "Leave the rejects after this id alone. Pass the list's `last_id`."}
+    through: {name: through, in: query, schema: {$ref: "#/components/schemas/Count"}, description: "Take only the rejects up to this id. Pass the list's `last_id` to spare those that arrived after you looked."}
     rejectKey: {name: key, in: query, schema: {type: array, items: {type: string}}, description: "Only the rejects of this row: a value for each column of the key."}
-    table: {name: table, in: path, required: true, schema: {type: string, pattern: "^[a-z][a-z0-9_]{0,62}$"}, example: page_stats}
-    stream: {name: name, in: path, required: true, schema: {type: string, pattern: "^[a-z][a-z0-9_]{0,62}$"}, example: events}
-    id: {name: id, in: path, required: true, schema: {type: integer, format: int64, minimum: 1}}
+    table: {name: table, in: path, required: true, schema: {type: string, pattern: "^[a-z][a-z0-9_]{0,62}$"}, example: page_stats, description: The table's name.}
+    stream: {name: name, in: path, required: true, schema: {type: string, pattern: "^[a-z][a-z0-9_]{0,62}$"}, example: events, description: The stream's name.}
+    id: {name: id, in: path, required: true, schema: {type: integer, format: int64, minimum: 1}, example: 1, description: "The reject's `id`."}
     partition: {name: partition, in: query, schema: {$ref: "#/components/schemas/Partitions"}}
-    from: {name: from, in: query, schema: {$ref: "#/components/schemas/Position"}, description: "By default, `stored`."}
-    to: {name: to, in: query, schema: {$ref: "#/components/schemas/Position"}, description: "Exclusive. By default, `latest`."}
-    max_records: {name: max_records, in: query, schema: {type: integer, format: int64, minimum: 1}, description: Shared among the partitions.}
-    dry_run: {name: dry_run, in: query, schema: {type: boolean}, description: "Do the work, and roll it back."}
+    from: {name: from, in: query, schema: {$ref: "#/components/schemas/Position"}, description: "The position to begin at. By default, `stored`."}
+    to: {name: to, in: query, schema: {$ref: "#/components/schemas/Position"}, description: "The position to stop before. By default, `latest`."}
+    max_records: {name: max_records, in: query, schema: {type: integer, format: int64, minimum: 1}, description: The most records to apply. The limit is shared among the partitions.}
+    dry_run: {name: dry_run, in: query, schema: {type: boolean}, description: "Run the update and report on it, but roll it back."}
     cursor: {name: cursor, in: query, schema: {type: string}, description: The `next` of the page before.}
     format: {name: format, in: query, schema: {type: string, enum: [json, csv, ndjson, xlsx]}, description: "By default, what `Accept` asks for, or else JSON. `xlsx` is an Excel workbook."}
 
@@ -677,15 +704,17 @@ components:
       content:
         application/json:
           schema: {$ref: "#/components/schemas/PauseRequest"}
+          example: {partitions: [0]}
 
   responses:
     Problem:
-      description: An error.
+      description: An error is an RFC 9457 problem document. Its `code` is one of the stable [error codes](#schema-ErrorCode), and its `detail` says what to do.
       headers:
         Retry-After: {description: "Seconds to wait, on a 429 or 503.", schema: {type: integer}}
       content:
         application/problem+json:
           schema: {$ref: "#/components/schemas/Problem"}
+          example: {type: "about:blank", title: Not Found, status: 404, code: not_found, detail: 'no table "page_stats" is declared, nor a stream: declare it with PUT /v1/tables/{table} or PUT /v1/streams/{stream}'}
     Definition:
       description: The definition, with every type, rule and default resolved.
       content:
@@ -701,6 +730,7 @@ components:
       content:
         application/json:
           schema: {$ref: "#/components/schemas/RowPage"}
+          example: {rows: [{page: /pricing, views: 3}], next: null}
         application/x-ndjson: {}
         text/csv: {}
         application/vnd.openxmlformats-officedocument.spreadsheetml.sheet: {}
@@ -709,13 +739,14 @@ components:
       content:
         application/json:
           schema: {$ref: "#/components/schemas/PauseResult"}
+          example: {paused: [0]}
     Retried:
       description: What became of the writes. Those counted as `rejected` are still rejects.
       content:
         application/json:
           schema: {$ref: "#/components/schemas/RetryResult"}
     Probe:
-      description: All is well.
+      description: The check passed.
       content:
         application/json:
           schema: {$ref: "#/components/schemas/Health"}
@@ -725,8 +756,8 @@ components:
     Duration: {type: string, examples: [500ms, 90s, 24h]}
     Next: {type: [string, "null"], description: "The `cursor` of the following page, if there is one."}
     Op: {type: string, enum: [merge, update, insert, set, delete]}
-    Partitions: {type: array, items: {type: integer, minimum: 0}, description: "By default, all."}
-    CountsTwice: {type: array, items: {type: string}, description: The columns that repeated records add to again.}
+    Partitions: {type: array, items: {type: integer, minimum: 0}, description: "The numbers of the partitions. By default, all."}
+    CountsTwice: {type: array, items: {type: string}, description: "The columns, such as sums, in which a repeated record is counted twice."}
     Cause: {type: string, enum: [replaced, expired, truncated, rewritten], description: How the log lost the stored offset.}
     EventKind: {type: string, enum: [update, fill, seek, gap, pause, resume, retry, discard], description: What an event of the history was.}
     Scope: {type: string, enum: [write, read, update, monitor, admin], description: "A kind of request. `admin` allows them all."}
@@ -752,49 +783,49 @@ components:
       description: A declared table.
       additionalProperties: false
       properties:
-        name: {type: string, readOnly: true}
+        name: {type: string, readOnly: true, description: "The table's name, which comes from the URL."}
         warnings: {type: array, items: {type: string}, readOnly: true, description: "In the answer to a PUT: what will go wrong, such as required columns that no write can fill."}
         target: {type: string, description: "The table as SQL spells it. By default, the name."}
         key: {type: array, items: {type: string}, description: "Empty for an append-only table. By default, an existing table's primary key."}
-        columns: {type: array, maxItems: 1000, items: {$ref: "#/components/schemas/Column"}}
-        all_columns: {type: boolean, description: Open every column that the database's table has now.}
+        columns: {type: array, maxItems: 1000, items: {$ref: "#/components/schemas/Column"}, description: "The columns that writes may set."}
+        all_columns: {type: boolean, description: Let writes set every column that the database's table has when it is declared.}
         version: {type: string, description: The column that orders writes which arrive out of order.}
         ops: {type: array, items: {$ref: "#/components/schemas/Op"}, description: The operations allowed. The first is the default.}
         stream: {type: string, description: "The stream that feeds it. It then takes none of a queue's settings, such as `partitions` and `id`."}
         where: {type: object, x-go-type: "map[string]json.RawMessage", description: "Paths, each with a value or a list of values. The table gets the writes that match them all."}
         start: {$ref: "#/components/schemas/Position", description: "Where a table that joins a stream is first filled from. By default, `stored`."}
         unknown_fields: {type: string, enum: [refuse, ignore], description: "What a table with its own stream does with a field that no column reads. By default, `refuse`."}
-        partitions: {type: integer, minimum: 1, maximum: 256, description: "By default, 1."}
+        partitions: {type: integer, minimum: 1, maximum: 256, description: "How many partitions the queue has. By default, 1."}
         auto_update: {$ref: "#/components/schemas/AutoUpdate"}
-        max_depth: {type: integer, format: int64, minimum: 1, description: "Past it, writes get a 429. By default, 100,000,000."}
+        max_depth: {type: integer, format: int64, minimum: 1, description: "The most records that may wait in the queue. Beyond that, writes get a 429. By default, 100,000,000."}
         on_gap: {$ref: "#/components/schemas/OnGap"}
         keep_applied: {$ref: "#/components/schemas/Duration", description: "How long applied records stay in the queue. By default, 24 hours."}
         dedup_window: {$ref: "#/components/schemas/DedupWindow"}
         mode: {$ref: "#/components/schemas/Mode"}
         id: {$ref: "#/components/schemas/WriteID"}
         on_invalid: {$ref: "#/components/schemas/OnInvalid"}
-        envelope: {$ref: "#/components/schemas/Path", description: "Where a body's object has an array there, its items are the writes."}
+        envelope: {$ref: "#/components/schemas/Path", description: "The path of an array in the body whose items are the writes."}
 
     StreamDefinition:
       type: object
       description: A declared stream, which is a queue that feeds up to 32 tables.
       additionalProperties: false
       properties:
-        name: {type: string, readOnly: true}
+        name: {type: string, readOnly: true, description: "The stream's name, which comes from the URL."}
         tables: {type: array, items: {type: string}, readOnly: true, description: The tables that it feeds.}
         partition_by: {$ref: "#/components/schemas/Path", description: "Needed with several partitions. It must feed a key column of each table unchanged."}
         topic: {type: string, description: "Someone else's Kafka topic of JSON, which is only ever read. It needs an admin token that is not limited."}
         start: {$ref: "#/components/schemas/Position", description: "Where to begin reading `topic`. By default, `earliest`."}
-        partitions: {type: integer, minimum: 1, maximum: 256, description: "By default, 1."}
+        partitions: {type: integer, minimum: 1, maximum: 256, description: "How many partitions the queue has. By default, 1."}
         auto_update: {$ref: "#/components/schemas/AutoUpdate"}
-        max_depth: {type: integer, format: int64, minimum: 1, description: "Past it, writes get a 429. By default, 100,000,000."}
+        max_depth: {type: integer, format: int64, minimum: 1, description: "The most records that may wait in the queue. Beyond that, writes get a 429. By default, 100,000,000."}
         on_gap: {$ref: "#/components/schemas/OnGap"}
         keep_applied: {$ref: "#/components/schemas/Duration", description: "How long applied records stay in the queue. By default, 24 hours."}
         dedup_window: {$ref: "#/components/schemas/DedupWindow"}
         mode: {$ref: "#/components/schemas/Mode"}
         id: {$ref: "#/components/schemas/WriteID"}
         on_invalid: {$ref: "#/components/schemas/OnInvalid"}
-        envelope: {$ref: "#/components/schemas/Path", description: "Where a body's object has an array there, its items are the writes."}
+        envelope: {$ref: "#/components/schemas/Path", description: "The path of an array in the body whose items are the writes."}
 
     StreamList:
       type: object
@@ -816,15 +847,15 @@ components:
       required: [name]
       additionalProperties: false
       properties:
-        name: {type: string, minLength: 1, maxLength: 63}
-        type: {type: string, enum: [text, int, float, decimal, bool, timestamp, date, uuid, json, bytes]}
-        merge: {type: string, enum: [last, coalesce, first, sum, min, max, append, union, patch, count, avg, distinct, quantile], description: "By default, `last`."}
+        name: {type: string, minLength: 1, maxLength: 63, description: "The column's name in the database."}
+        type: {type: string, enum: [text, int, float, decimal, bool, timestamp, date, uuid, json, bytes], description: "The type of its values."}
+        merge: {type: string, enum: [last, coalesce, first, sum, min, max, append, union, patch, count, avg, distinct, quantile], description: "The rule that merges the writes to this column. By default, `last`."}
         version: {type: string, description: The column that orders writes to this one.}
         limit: {type: integer, minimum: 1, description: How many items a list keeps.}
         epoch: {type: string, enum: [s, ms], description: Take numbers as times in this unit.}
         from: {$ref: "#/components/schemas/Path", description: "Where a write has the value, or `$queued_at`. By default, the field with exactly the column's name."}
-        value: {x-go-type: json.RawMessage, description: A constant.}
-        default: {x-go-type: json.RawMessage, description: Stands in for an absent or null value.}
+        value: {x-go-type: json.RawMessage, description: A constant that every write gives this column.}
+        default: {x-go-type: json.RawMessage, description: The value to use when a write has none or has null.}
         required: {type: boolean, description: A write that matches the table and has no value here is invalid.}
         bucket: {type: string, description: "Take the start of the `minute`, `hour`, `day`, `week`, `month` or `year`, or of a duration that divides a day.", examples: [hour, 5m]}
         time_zone: {type: string, description: "The IANA name of the bucket's zone. By default, UTC."}
@@ -838,9 +869,9 @@ components:
       description: When a table is updated without a request.
       additionalProperties: false
       properties:
-        every: {$ref: "#/components/schemas/Duration"}
-        at_depth: {$ref: "#/components/schemas/Count"}
-        max_records: {$ref: "#/components/schemas/Count", description: "At most so many per `every`, or per second without it."}
+        every: {$ref: "#/components/schemas/Duration", description: "The time between updates."}
+        at_depth: {$ref: "#/components/schemas/Count", description: "Update once this many records are queued."}
+        max_records: {$ref: "#/components/schemas/Count", description: "The most records to apply in each `every`, or in each second if that is not set."}
         time_zone: {type: string, description: "The IANA name of the windows' zone. By default, UTC."}
         windows:
           type: array
@@ -911,10 +942,10 @@ components:
       required: [to]
       additionalProperties: false
       properties:
-        to: {oneOf: [{$ref: "#/components/schemas/Position"}, {$ref: "#/components/schemas/Count"}]}
+        to: {oneOf: [{$ref: "#/components/schemas/Position"}, {$ref: "#/components/schemas/Count"}], description: "The position to move to."}
         partitions: {$ref: "#/components/schemas/Partitions"}
-        note: {type: string, maxLength: 1000, description: Kept in the history.}
-        force: {type: boolean}
+        note: {type: string, maxLength: 1000, description: A reason to keep in the history.}
+        force: {type: boolean, description: "Seek even if that skips or repeats records."}
         expect: {$ref: "#/components/schemas/Expectation"}
 
     SeekResult:
@@ -923,8 +954,8 @@ components:
       required: [partitions, skipped, repeated, counts_twice]
       properties:
         partitions: {x-order: 1, $ref: "#/components/schemas/Spans"}
-        skipped: {x-order: 2, $ref: "#/components/schemas/Count"}
-        repeated: {x-order: 3, $ref: "#/components/schemas/Count"}
+        skipped: {x-order: 2, $ref: "#/components/schemas/Count", description: "How many records will not be applied."}
+        repeated: {x-order: 3, $ref: "#/components/schemas/Count", description: "How many records will be applied again."}
         counts_twice: {x-order: 4, $ref: "#/components/schemas/CountsTwice"}
         note: {x-order: 5, type: string}
 
@@ -972,7 +1003,7 @@ components:
       description: The answer to a request whose writes are durable.
       required: [accepted, offsets]
       properties:
-        accepted: {$ref: "#/components/schemas/Count"}
+        accepted: {$ref: "#/components/schemas/Count", description: "How many writes were accepted."}
         offsets: {type: array, items: {$ref: "#/components/schemas/Place"}, description: "Empty for a public token, and for one in the URL."}
         rejected: {$ref: "#/components/schemas/Count", description: "How many of the writes are rejects. A request that is sent again under its key gets those of its first arrival."}
         rejects: {type: array, items: {$ref: "#/components/schemas/Reject"}, description: "The first 1,000 of them, or fewer if they are large. A public token, or one in the URL, is not shown them."}
@@ -981,11 +1012,11 @@ components:
       type: object
       description: What became of some records. The duplicate, ignored and rejected writes are among the `writes`.
       properties:
-        records: {x-order: 2, $ref: "#/components/schemas/Count"}
-        writes: {x-order: 3, $ref: "#/components/schemas/Count"}
-        duplicates: {x-order: 4, $ref: "#/components/schemas/Count"}
+        records: {x-order: 2, $ref: "#/components/schemas/Count", description: "How many records were read."}
+        writes: {x-order: 3, $ref: "#/components/schemas/Count", description: "How many writes they held."}
+        duplicates: {x-order: 4, $ref: "#/components/schemas/Count", description: "Writes that were dropped because their id or idempotency key came before."}
         ignored: {x-order: 5, $ref: "#/components/schemas/Count", description: "Writes that matched no table, or by their operation or version did nothing."}
-        rejected: {x-order: 6, $ref: "#/components/schemas/Count"}
+        rejected: {x-order: 6, $ref: "#/components/schemas/Count", description: "Writes that were set aside as rejects."}
         rows: {x-order: 7, $ref: "#/components/schemas/RowCounts"}
 
     RowCounts:
@@ -1013,7 +1044,7 @@ components:
             gaps:
               x-order: 12
               type: array
-              description: Those that the table's `on_gap` skipped.
+              description: The gaps that the table's `on_gap` skipped.
               items: {$ref: "#/components/schemas/SkippedGap"}
 
     SkippedGap:
@@ -1071,10 +1102,10 @@ components:
         state: {x-order: 2, $ref: "#/components/schemas/State"}
         withdrawn: {x-order: 3, type: boolean, description: Set for a table that is no longer declared. It is listed until its last records are applied.}
         depth: {x-order: 4, type: [integer, "null"], format: int64, description: Records that are queued and not yet applied.}
-        oldest_age_seconds: {x-order: 5, type: [number, "null"], format: double}
-        rejects: {x-order: 6, type: [integer, "null"], format: int64}
-        last_success_at: {x-order: 7, type: [string, "null"], format: date-time}
-        last_error: {x-order: 8, type: [string, "null"]}
+        oldest_age_seconds: {x-order: 5, type: [number, "null"], format: double, description: "How long the oldest queued record has waited."}
+        rejects: {x-order: 6, type: [integer, "null"], format: int64, description: "How many rejects there are."}
+        last_success_at: {x-order: 7, type: [string, "null"], format: date-time, description: "When an update last succeeded."}
+        last_error: {x-order: 8, type: [string, "null"], description: "Why updates are failing, if they are."}
         partitions:
           x-order: 9
           type: array
@@ -1086,9 +1117,9 @@ components:
       required: [partition, low, offset, high, depth, paused]
       properties:
         partition: {x-order: 1, type: integer}
-        low: {x-order: 2, $ref: "#/components/schemas/Count"}
-        offset: {x-order: 3, $ref: "#/components/schemas/Count"}
-        high: {x-order: 4, $ref: "#/components/schemas/Count"}
+        low: {x-order: 2, $ref: "#/components/schemas/Count", description: "The first offset that the queue still holds."}
+        offset: {x-order: 3, $ref: "#/components/schemas/Count", description: "The stored offset, where the next update begins."}
+        high: {x-order: 4, $ref: "#/components/schemas/Count", description: "The offset that the next record will get."}
         depth: {x-order: 5, type: [integer, "null"], format: int64}
         paused: {x-order: 6, type: boolean}
         fill: {x-order: 7, type: integer, format: int64, description: Records before the offset that a new table has still to be filled with. They count in the depth.}
@@ -1157,7 +1188,7 @@ components:
         idempotency_key: {type: string}
         writes: {type: array, items: {x-go-type: json.RawMessage}}
         value: {type: string, description: "In place of `writes`, if the record is not JSON."}
-        value_base64: {type: string, contentEncoding: base64, description: If it is not UTF-8 either.}
+        value_base64: {type: string, contentEncoding: base64, description: "In place of `value`, if the record is not UTF-8."}
 
     Reject:
       type: object
@@ -1170,8 +1201,8 @@ components:
         index: {x-order: 4, type: integer, description: "The write's place in its record, from 0."}
         queued_at: {x-order: 5, type: string, format: date-time}
         write: {x-order: 6, type: [object, string], x-go-type: json.RawMessage, description: "The object as it was sent, or the text if it was anything else."}
-        write_base64: {x-order: 7, type: string, contentEncoding: base64, description: If it is not UTF-8.}
-        error: {x-order: 8, type: string}
+        write_base64: {x-order: 7, type: string, contentEncoding: base64, description: "The write's bytes, if they are not UTF-8."}
+        error: {x-order: 8, type: string, description: "Why the write was set aside."}
         table: {x-order: 9, type: string, description: "Set if only this table refused the write, while it was being filled."}
 
     RejectPage:
@@ -1208,14 +1239,14 @@ components:
         type: {type: string}
         title: {type: string}
         status: {type: integer}
-        detail: {type: string, description: The cause and the cure.}
+        detail: {type: string, description: "What went wrong, and what to do about it."}
         code: {$ref: "#/components/schemas/ErrorCode"}
         index: {type: integer, description: "Which write is at fault, from 0."}
         envelope: {type: integer, description: "On a stream with an `envelope`: which of the body's objects holds that write, from 0."}
         line: {type: integer, description: "Its line in the body, from 1."}
         column: {type: string}
         stream: {type: string, description: The stream to send the request to instead.}
-        reason: {type: string, description: "The `detail`, without the place."}
+        reason: {type: string, description: "The `detail`, without the position of the write."}
         invalid:
           type: array
           maxItems: 10000

@@ -73,6 +73,22 @@ func TestOpenAPIListsTheKindsOfEvent(t *testing.T) {
 	require.ElementsMatch(t, httpapi.EventKinds, spec.at("/components/schemas/EventKind/enum").Value())
 }
 
+func TestOpenAPIExamplesFitTheirSchemas(t *testing.T) {
+	spec, examples := fetchSpec(t, apptest.New(t, apptest.Embedded).Start()), 0
+	var visit func(pointer string, node gjson.Result)
+	visit = func(pointer string, node gjson.Result) {
+		if example := node.Get("example"); example.Exists() {
+			spec.validate(pointer+"/schema", example.Raw)
+			examples++
+		}
+		for name, child := range node.Map() {
+			visit(pointer+"/"+escapePointer(name), child)
+		}
+	}
+	visit("", spec.document)
+	require.NotZero(t, examples)
+}
+
 func TestAllowListsTheMethodsOfOpenAPI(t *testing.T) {
 	server := apptest.New(t, apptest.Embedded).Start()
 	for path, item := range fetchSpec(t, server).at("/paths").Map() {
