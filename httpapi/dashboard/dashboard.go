@@ -10,7 +10,8 @@
 //   - A table's page. table.js has the actions, and a file for each tab.
 //   - Ready requests. sample.js makes a write from definitions, snippets.js spells it in each language,
 //     and requests.js shows it.
-//   - The API's reference. reference.html is a page of its own.
+//   - The API's reference. reference.html is a page of its own, which reference.js fills from the OpenAPI
+//     document (openapi.js, markdown.js) with a card for each route and schema (reference-route.js, reference-schema.js).
 package dashboard
 
 import (

@@ -42,7 +42,7 @@ export function curl(method, route, body) {
 }
 
 /** @param {string} text */
-const shellWord = (text) => (/^[\w./:-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`);
+export const shellWord = (text) => (/^[\w./:-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`);
 
 /** @param {Request} request */
 function curlWrite({ route, envelope, write }) {
