@@ -294,6 +294,7 @@ paths:
           description: A page of JSON has 100 by default and up to 10,000. The other formats have every row by default.
         - {$ref: "#/components/parameters/cursor"}
         - {name: key, in: query, schema: {type: array, items: {type: string}}, description: "A value for each column of the key, or for its first columns."}
+        - {name: after, in: query, schema: {type: string}, description: "A value for the first column of the key that `key` leaves open. Only rows with a later one are read, so `ac` begins at `acme`."}
         - {name: pending, in: query, schema: {type: boolean}, description: "With a whole `key`, merge the queued writes in. It takes no lock, and does not foresee constraints or triggers."}
         - {$ref: "#/components/parameters/columns"}
         - {$ref: "#/components/parameters/format"}

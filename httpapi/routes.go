@@ -112,7 +112,7 @@ func (a *API) routes() []route {
 		on(post, "/v1/update", a.updateAll, update, "max_records", "dry_run"),
 
 		// rows.go
-		on(get, tablePath+"/rows", a.listRows, read, "limit", "cursor", "key", "pending", "columns", "format"),
+		on(get, tablePath+"/rows", a.listRows, read, "limit", "cursor", "key", "after", "pending", "columns", "format"),
 		on(get, tablePath+"/merged", a.mergeRange, read, "from", "to", "partition", "columns", "format"),
 
 		// monitor.go

@@ -19,7 +19,9 @@ const (
 // listRows answers with one row, a page of rows, or an export of all that have a prefix of the key.
 func (a *API) listRows(c *call) error {
 	format := c.exportFormat()
-	selection := inspect.Selection{Key: c.query.key(), Columns: c.query.columns(), Cursor: c.query.text("cursor")}
+	selection := inspect.Selection{
+		Key: c.query.key(), After: c.query.text("after"), Columns: c.query.columns(), Cursor: c.query.text("cursor"),
+	}
 	pending := c.query.flag("pending")
 	var limit int64
 	if format == nil {
@@ -29,6 +31,9 @@ func (a *API) listRows(c *call) error {
 	}
 	if pending && selection.Key == nil {
 		c.query.refuse("pending=true needs a key; /merged shows what a whole range adds up to")
+	}
+	if pending && selection.After != "" {
+		c.query.refuse("pending=true is for one row, so it cannot go with after")
 	}
 	if c.query.err != nil {
 		return c.query.err

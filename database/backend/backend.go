@@ -156,6 +156,7 @@ type PageQuery struct {
 	// Prefix, unless it is nil, has values for the key's first columns but not for all, and chooses the rows with those.
 	Prefix table.Row
 	// After is a row that an earlier page of the same Prefix had. This one begins after it.
+	// If the last columns of its key are absent, the page begins after all the rows that share the others.
 	After Bookmark
 	Limit int
 	// Columns are those to read besides the key's. Nil reads all.

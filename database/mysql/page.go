@@ -83,7 +83,7 @@ func (s *session) keyRange(t *table.Table, query *backend.PageQuery) string {
 func (s *session) follows(t *table.Table, columns []int, row table.Row) string {
 	f, v := &t.Open[columns[0]].Field, row[columns[0]]
 	greater := s.compare(f, ">", v)
-	if len(columns) == 1 {
+	if len(columns) == 1 || row[columns[1]].State == table.Absent {
 		return greater
 	}
 	return "(" + greater + " OR " + s.compare(f, "=", v) + " AND " + s.follows(t, columns[1:], row) + ")"

@@ -3,6 +3,7 @@ package inspect
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"time"
 
@@ -57,6 +58,8 @@ func project(t *table.Table, columns []string) (*table.Projection, error) {
 type Selection struct {
 	// Key has values for the first columns of the key. If it has all, the page is that one row or none.
 	Key []string
+	// After, unless it is empty, is a value for the first column that Key leaves open. Only rows with a later one are chosen.
+	After string
 	// Columns is empty for all.
 	Columns []string
 	// Cursor is the Next of a page with the same Key.
@@ -72,6 +75,9 @@ func (s *Service) Rows(ctx context.Context, name string, selection Selection, re
 		if err != nil {
 			return Page{}, err
 		}
+		if selection.After != "" && len(selection.Key) >= len(read.table.Key) {
+			return Page{}, fault.New(fault.InvalidParameter, "after: no column of the table's key is left for it")
+		}
 		var page Page
 		if len(selection.Key) > 0 && len(selection.Key) >= len(read.table.Key) {
 			page, err = s.findRow(ctx, read, selection.Key)
@@ -85,11 +91,27 @@ func (s *Service) Rows(ctx context.Context, name string, selection Selection, re
 	})
 }
 
+// start returns the place after which a page of the selection begins.
+func (selection Selection) start(t *table.Table) (database.Bookmark, error) {
+	if selection.After != "" && selection.Cursor == "" {
+		row, _, err := t.ParseKeyPrefix(append(slices.Clone(selection.Key), selection.After))
+		if err != nil {
+			return database.Bookmark{}, fault.New(fault.InvalidParameter, "key and after: %w", err)
+		}
+		return database.Bookmark{Row: row}, nil
+	}
+	bookmark, ok := decodeCursor(t, selection.Cursor)
+	if !ok {
+		return database.Bookmark{}, fault.New(fault.InvalidParameter, `the cursor is not the "next" of a page of this table`)
+	}
+	return bookmark, nil
+}
+
 // readPage reads some columns of the rows of a selection that has less than a whole key.
 func (s *Service) readPage(ctx context.Context, read rowRead, selection Selection, columns []int) (Page, error) {
-	last, ok := decodeCursor(read.table, selection.Cursor)
-	if !ok {
-		return Page{}, fault.New(fault.InvalidParameter, `the cursor is not the "next" of a page of this table`)
+	last, err := selection.start(read.table)
+	if err != nil {
+		return Page{}, err
 	}
 	// One row past the limit shows whether there is a next page.
 	query := database.PageQuery{After: last, Limit: selection.Limit + 1, Columns: columns}
@@ -103,7 +125,7 @@ func (s *Service) readPage(ctx context.Context, read rowRead, selection Selectio
 
 	page := Page{Table: read.table}
 	more := false
-	err := s.db.Page(ctx, read.table, query, func(bookmark database.Bookmark) bool {
+	err = s.db.Page(ctx, read.table, query, func(bookmark database.Bookmark) bool {
 		read.rowArrived()
 		full := len(page.Rows) == selection.Limit || read.memory.size >= maxPageBytes
 		if full || !read.memory.addRow(bookmark.Row) {

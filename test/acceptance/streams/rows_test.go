@@ -49,3 +49,29 @@ func TestRowsByAPrefixOfTheKeyWithSomeColumns(t *testing.T) {
 		}
 	})
 }
+
+func TestRowsAfterAValueOfTheKey(t *testing.T) {
+	apptest.EachDatabase(t, func(t *testing.T, in *apptest.Install) {
+		usage := in.Start().Declare("usage", `{"key": ["who", "day"], "columns": [
+			{"name": "day", "type": "int"}, {"name": "who", "type": "text"}]}`)
+		for _, who := range []string{"abel", "acme", "zeta"} {
+			usage.Write(fmt.Sprintf(`{"who": %q, "day": -1} {"who": %[1]q, "day": 2}`, who))
+		}
+		usage.Update()
+
+		for query, want := range map[string]string{
+			"after=ac":          "acme,-1\nacme,2\nzeta,-1\nzeta,2\n",
+			"after=acme":        "zeta,-1\nzeta,2\n",
+			"after=zz":          "",
+			"key=acme&after=-1": "acme,2\n",
+		} {
+			assert.Equal(t, "who,day\n"+want, usage.Get("/rows?format=csv&columns=who,day&"+query).Body, query)
+		}
+		next := usage.Get("/rows?after=ac&limit=1").Get("next").String()
+		assert.Equal(t, `[{"day":2,"who":"acme"}]`, usage.Get("/rows?after=ac&limit=1&cursor="+next).Get("rows").Raw)
+
+		for _, query := range []string{"key=acme&after=x", "key=acme&key=2&after=3", "key=acme&key=2&after=3&pending=true"} {
+			usage.Do(http.StatusUnprocessableEntity, http.MethodGet, "/rows?"+query, "")
+		}
+	})
+}
