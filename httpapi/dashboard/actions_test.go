@@ -87,6 +87,18 @@ func TestADoubleClickIsOneAction(t *testing.T) {
 	require.JSONEq(t, `["pause"]`, table.Get("/updates").Get("updates.#.kind").Raw)
 }
 
+func TestAPartlyPausedTableCanBePausedWhole(t *testing.T) {
+	server := start(t)
+	table := server.Declare("t", apptest.With(apptest.Counter, `"partitions": 3`))
+	table.Do(http.StatusOK, http.MethodPost, "/pause?partition=1", "")
+	b := open(t, server.URL+"/#/tables/t")
+	b.expectTexts(".heading button", "Update", "Pause all", "Resume all", "Seek…")
+	b.click("Pause all")
+	b.expectTexts(".heading button", "Update", "Resume", "Seek…")
+	b.Expect("document.activeElement.textContent", "Resume")
+	require.JSONEq(t, `[true, true, true]`, table.Get("/depth").Get("partitions.#.paused").Raw)
+}
+
 func TestPauseWorksDuringAnUpdate(t *testing.T) {
 	server := start(t)
 	server.Declare("t", apptest.Counter).Write(addOne)

@@ -24,7 +24,7 @@ func open(t *testing.T, url string) browser {
 func (b browser) click(label string) {
 	b.t.Helper()
 	b.Do(chromedp.Click(chromedp.JSPath(fmt.Sprintf(
-		`[...(document.querySelector("dialog[open]") ?? document).querySelectorAll("a, button")].find((e) => [e, e.firstChild].some((node) => node?.textContent === %q))`, label))))
+		`[...(document.querySelector("dialog[open]") ?? document).querySelectorAll("a, button")].find((e) => !e.hidden && [e, e.firstChild].some((node) => node?.textContent === %q))`, label))))
 }
 
 // tabTo presses Tab until the focus is on a label.

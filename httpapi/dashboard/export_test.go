@@ -70,3 +70,16 @@ func TestAnExportThatBreaksOffSavesNothing(t *testing.T) {
 	b.See(".message.error", "no file was saved")
 	b.Expect("saved.length", "0")
 }
+
+func TestAnExportCanBeCancelled(t *testing.T) {
+	server := start(t)
+	server.Declare("t", apptest.Counter)
+	proxy, _ := hold(t, server, "/rows")
+	b := open(t, proxy+"/#/tables/t/rows")
+	b.catchDownloads()
+	b.click("CSV")
+	b.click("Cancel")
+	b.See(".messages", "The export was cancelled")
+	b.expectTexts("button[aria-busy]")
+	b.Expect("saved.length", "0")
+}

@@ -53,3 +53,14 @@ func TestGuideStaysDismissed(t *testing.T) {
 	b.See("tbody", "ok")
 	b.Expect(guideIsHidden, "true")
 }
+
+func TestGuideEndsWithADirectWrite(t *testing.T) {
+	server := start(t)
+	server.Declare("t", apptest.With(apptest.Counter, `"mode": "direct"`))
+	b := open(t, server.URL)
+	b.runShown("/writes")
+	b.See(".guide", "it needed no update")
+	b.Do(chromedp.Reload())
+	b.See("tbody", "ok")
+	b.Expect(guideIsHidden, "true")
+}

@@ -81,6 +81,37 @@ func TestRowsAreFoundByTheFirstPartOfTheirKey(t *testing.T) {
 	b.expectTexts("tbody td", "a&b7", "1")
 }
 
+func TestRowsAreFoundByTheFirstLettersOfTheirKey(t *testing.T) {
+	server := start(t)
+	table := server.Declare("t", apptest.Counter)
+	table.Write(`{"k": "abel"} {"k": "acme"} {"k": "actor"}`)
+	table.Update()
+
+	b := open(t, server.URL+"/#/tables/t/rows")
+	b.Enter("[type=search]", "ac"+kb.Enter)
+	b.expectTexts("td.pinned", "acme", "actor")
+	b.See("main", `No k is exactly "ac"`)
+	b.Do(chromedp.Click(chromedp.CSS("[type=checkbox]")))
+	b.See("main", "These are the stored values", "fill in a whole key")
+	b.Enter("[type=search]", "acme"+kb.Enter)
+	b.expectTexts("td.pinned", "acme")
+	b.Expect(`document.querySelector(".tools .warning").textContent`, "")
+	b.Enter("[type=search]", "zz"+kb.Enter)
+	b.See("main", `There is no row whose k is "zz"`)
+}
+
+func TestRowsWithoutAKeyMayRepeat(t *testing.T) {
+	server := start(t)
+	table := server.Declare("t", `{"columns": [{"name": "a", "type": "text"}]}`)
+	table.Write(`{"a": "x"} {"a": "x"} {"a": ""}`)
+	b := open(t, server.URL+"/#/tables/t/rows")
+	b.click("Update")
+	b.expectTexts("tbody td", "x", "x", "empty")
+	table.Write(`{"a": "x"} {"a": null}`)
+	b.click("Update")
+	b.expectTexts("tbody td", "x", "x", "empty", "x", "null")
+}
+
 func TestAWideTableKeepsItsHeaderKeyAndPlace(t *testing.T) {
 	server := start(t)
 	var columns, writes strings.Builder
@@ -98,7 +129,10 @@ func TestAWideTableKeepsItsHeaderKeyAndPlace(t *testing.T) {
 	b.click("history")
 	b.See("tbody", "40 writes")
 	b.Eval("history.back()")
-	b.Expect(`(e => [e?.scrollLeft, e?.scrollTop])(document.querySelector(".grid"))`, "2000,300")
+	const scrolled = `(e => [e?.scrollLeft, e?.scrollTop])(document.querySelector(".grid"))`
+	b.Expect(scrolled, "2000,300")
+	b.Do(chromedp.Reload())
+	b.Expect(scrolled, "2000,300")
 	b.Expect(`((grid, head, key) => [head.top - grid.top, key.left - grid.left].map(Math.round))(
 		...[".grid", "thead", "td.pinned"].map((e) => document.querySelector(e).getBoundingClientRect()))`, "0,0")
 }
@@ -130,13 +164,16 @@ func TestRecordsArePagedAcrossPartitions(t *testing.T) {
 func TestWhatIsClippedCanBeReadWhole(t *testing.T) {
 	server := start(t)
 	table := server.Declare("t", apptest.Counter)
-	table.Write(`{"k": "` + strings.Repeat("x", 450) + `the end"}`)
+	table.Write(`{"k": "` + strings.Repeat("x", 450) + `the end", "a": "` + strings.Repeat(`\n`, 20) + `last line"}`)
 	table.Update()
 	table.Write(addOne + addOne + addOne + `{"k": "fourth"}`)
 
 	b := open(t, server.URL+"/#/tables/t/rows")
 	b.click("Show all 457 characters")
 	b.See("dialog", "the end")
+	b.click("Close")
+	b.click("Show all 29 characters")
+	b.See("dialog", "last line")
 	b.click("Close")
 	b.click("records")
 	b.click("Show all 4 writes")

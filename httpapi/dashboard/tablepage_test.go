@@ -160,6 +160,10 @@ func TestAStreamShowsEachOfItsTables(t *testing.T) {
 	b.See("tbody", "acme")
 	b.Eval(`(e => { e.value = "by_model"; e.dispatchEvent(new Event("change")) })(document.querySelector(".tools select"))`)
 	b.See("tbody", "small")
+
+	server.Declare("by_any", apptest.With(apptest.Counter, `"stream": "calls"`))
+	b.See(".tools select", "by_any")
+	b.See("tbody", "small")
 	b.click("definition")
 	b.See(".tabs + div", `"id": "id"`, `"name": "by_model"`)
 }

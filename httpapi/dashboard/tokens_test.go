@@ -70,3 +70,12 @@ func TestWriteOnlyTokenIsShownHowToWrite(t *testing.T) {
 		require.NotContains(t, b.Eval("document.body.textContent"), guestSecret)
 	}
 }
+
+func TestATokenThatRunsOutOfItsRateIsLeftAlone(t *testing.T) {
+	b := open(t, startForGuest(t, "monitor rate=3/h").URL)
+	b.enterToken(guestSecret)
+	b.See("header", "Not live", "limited to 3/h")
+	b.See("tbody", "mine")
+	b.Expect(`parseFloat(document.querySelector("#age").textContent.match(/[\d.]+/)) > 3`, "true")
+	b.Expect(`performance.getEntriesByType("resource").filter((e) => e.name.endsWith("/depth") && e.responseStatus === 429).length`, "1")
+}

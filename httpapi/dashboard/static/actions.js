@@ -58,16 +58,18 @@ export function messages(page, reload) {
   /**
    * @param {string} doing
    * @param {Promise<Outcome>} work
+   * @param {() => void} [cancel] Given if the work can be stopped without a trace.
    */
-  async function follow(doing, work) {
+  async function follow(doing, work, cancel) {
     for (const finished of element.querySelectorAll(".message:not(.working)")) finished.remove();
-    const message = h("div", { className: "message done working" }, doing);
+    const message = h("div", { className: "message done working" }, doing, cancel && button("Cancel", cancel, "plain"));
     element.append(message);
 
     const { text, tone = "done", hasRejects } = await work.catch(failure);
-    await reload();
+    // What can be cancelled changes nothing, so there is nothing new to wait for.
+    if (!cancel) await reload();
     const link = hasRejects && page.allows("read") && h("a", { href: `#/tables/${page.name}/rejects` }, "See the rejects");
-    const dismiss = button("×", () => message.remove(), "plain");
+    const dismiss = button("×", () => message.remove(), "plain dismiss");
     dismiss.ariaLabel = "Dismiss";
     message.className = `message ${tone}`;
     fill(message, h("p", {}, text, " ", link), dismiss);

@@ -9,6 +9,7 @@ import { display } from "./json.js";
 /** @import { Page } from "./table.js" */
 
 const clipLength = 400;
+const clipLines = 8;
 const irrevocable = "The request has been sent, and cannot be cancelled.";
 
 /**
@@ -63,8 +64,9 @@ export function ask(page, { title, action, content, submit }) {
  */
 export function clipped(title, value) {
   const text = display(value);
-  const start = breakable(text.slice(0, clipLength), ",");
-  if (text.length <= clipLength) return h("div", {}, ...start);
+  const shown = text.slice(0, clipLength).split("\n", clipLines).join("\n");
+  const start = breakable(shown, ",");
+  if (shown === text) return h("div", {}, ...start);
   const more = button(`Show all ${count(text.length)} characters`, () => showWhole(title, display(value, 2)), "plain");
   return h("div", {}, ...start, "… ", more);
 }

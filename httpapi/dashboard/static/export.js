@@ -22,9 +22,16 @@ const keepFileMs = 60_000;
 export function exportButtons(page, table, selection) {
   const caption = h("span", { className: "remark" });
   const buttons = Object.entries(formats).map(([format, label]) =>
-    actionButton(label, () => page.follow(`Exporting ${table} as ${label}…`, exportRows(table, selection(), format))),
+    actionButton(label, () => {
+      const download = new AbortController();
+      const work = exportRows(table, selection(), format, download.signal).catch((error) => {
+        if (!download.signal.aborted) throw error;
+        return { text: "The export was cancelled, and no file was saved." };
+      });
+      return page.follow(`Exporting ${table} as ${label}…`, work, () => download.abort());
+    }),
   );
-  const refresh = () => setText(caption, selection().has("key") ? "Export the matches" : "Export all rows");
+  const refresh = () => setText(caption, selection().size > 0 ? "Export the matches" : "Export all rows");
   refresh();
   return { element: h("div", { className: "actions", role: "group", ariaLabel: "Export" }, caption, ...buttons), refresh };
 }
@@ -33,10 +40,11 @@ export function exportButtons(page, table, selection) {
  * @param {string} table
  * @param {URLSearchParams} query
  * @param {string} format
+ * @param {AbortSignal} signal
  */
-async function exportRows(table, query, format) {
+async function exportRows(table, query, format, signal) {
   query.set("format", format);
-  const response = await request(`v1/tables/${table}/rows?${query}`);
+  const response = await request(`v1/tables/${table}/rows?${query}`, { signal });
   const content = await response.blob().catch((cause) => {
     throw new Error("the export broke off before its end, so no file was saved", { cause });
   });

@@ -80,7 +80,8 @@ export function guide(live) {
     // An outage hides the offsets, and must not undo a step.
     if (statuses.some((status) => status.partitions.length === 0)) return;
 
-    const { done, status } = progress(statuses);
+    const direct = statuses.find((status) => tookDirectWrite(live, status));
+    const { done, status } = direct ? { done: steps.length, status: direct } : progress(statuses);
     const wanted = may("write", "update") && !localStorage.getItem(dismissedKey);
     element.hidden = !wanted || (done === steps.length && shown === "");
     const state = `${done} ${status?.table}`;
@@ -88,9 +89,19 @@ export function guide(live) {
     shown = state;
     body = done < steps.length ? explain(steps[done], status) : [];
     fill(list, ...steps.map((step, i) => stepItem(step, i - done, body)));
-    fill(ending, ...(done === steps.length ? conclude(status) : []));
+    fill(ending, ...(done === steps.length ? conclude(status, Boolean(direct)) : []));
   }
   return { element, refresh };
+}
+
+/**
+ * Reports whether a table has applied a write without queueing any, as one in direct mode does. It needs no update.
+ * @param {Live} live
+ * @param {Depth} status
+ */
+function tookDirectWrite(live, { table, partitions }) {
+  const applied = [...live.servers.values()].some(({ counts }) => counts.get(table)?.merged);
+  return applied && partitions.every((p) => p.high === 0);
 }
 
 /**
@@ -135,7 +146,8 @@ function explainDeclaring() {
 /** @param {Depth} status */
 function explainWriting({ table, stream }) {
   if (!reaches(table)) return [paragraph(`This step needs a token for the stream ${table}.`)];
-  return [paragraph(`A write to ${table} waits in its queue until an update. Send one.`), readyRequest(table, Boolean(stream))];
+  const invitation = paragraph(`Send a write to ${table}. Except in direct mode, it waits in the queue until an update.`);
+  return [invitation, readyRequest(table, Boolean(stream))];
 }
 
 /** @param {Depth} status */
@@ -149,12 +161,16 @@ function explainUpdating({ table, tables }) {
   ];
 }
 
-/** @param {Depth} status */
-function conclude({ table }) {
+/**
+ * @param {Depth} status
+ * @param {boolean} isDirect
+ */
+function conclude({ table }, isDirect) {
+  const invitation = may("read") ? [h("a", { href: `#/tables/${table}/rows` }, "See the rows"), ". "] : [];
+  if (isDirect) return ["In direct mode a write is applied at once, so it needed no update. ", ...invitation];
   return [
     "The update has run. ",
-    may("read") && h("a", { href: `#/tables/${table}/rows` }, "See the rows"),
-    may("read") && ". ",
+    ...invitation,
     "To have updates run by themselves, add ",
     h("code", {}, '"auto_update": {"every": "5s"}'),
     " to the definition.",

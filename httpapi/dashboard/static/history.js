@@ -11,7 +11,7 @@ import { writesOutcome } from "./outcome.js";
 /** @import { Page, Tab } from "./table.js" */
 /** @import { HistoryEvent, Span } from "./types.js" */
 
-const notableKinds = ["seek", "gap", "pause", "resume", "retry", "discard"];
+const notableKinds = ["fill", "seek", "gap", "pause", "resume", "retry", "discard"];
 
 const headings = [
   { title: "Time (UTC)" },

@@ -46,7 +46,7 @@ export function listing(label, load, { className = "", version } = {}) {
   const failure = h("p", { className: "error", role: "alert" });
   const held = h("p", { className: "remark held", role: "status" });
   const pages = pager(turn);
-  const element = h("div", { className: `listing ${className}` }, view.element, failure, held, pages.element);
+  const element = h("div", { className: `listing ${className}` }, failure, view.element, held, pages.element);
 
   /** Loads the page, in place of any load that is under way. If that fails, what is shown stays, with the reason. */
   async function reload() {

@@ -1,7 +1,10 @@
 // The form that finds rows by their key, or by its first parts.
+// If no row has the text that was typed last, the rows from there on are shown, so its first letters are enough.
 
 import { place, remember } from "./address.js";
 import { field, fill, form, h, setText } from "./dom.js";
+
+/** @import { Definition } from "./types.js" */
 
 /**
  * The form stays hidden until it is told of the key's columns.
@@ -11,6 +14,10 @@ export function lookupForm(changed) {
   const { choices } = place();
   /** @type {string[]} The names of the key's columns. */
   let key = [];
+  /** @type {Set<string>} */
+  let textColumns = new Set();
+  /** Whether the rows on show follow what was asked for, rather than match it. */
+  let showsNear = false;
   /** @type {HTMLInputElement[]} */
   let inputs = [];
   /** What was last submitted, which may not be what is being typed. */
@@ -23,11 +30,13 @@ export function lookupForm(changed) {
   element.hidden = true;
 
   const isWhole = () => key.length > 0 && asked.parts.length === key.length;
+  const endsInText = () => textColumns.has(key[asked.parts.length - 1]);
 
-  /** @param {string[]} names */
-  function setKey(names) {
-    if (inputs.length > 0 || names.length === 0) return;
-    key = names;
+  /** @param {Definition} definition */
+  function setKey(definition) {
+    if (inputs.length > 0 || definition.key.length === 0) return;
+    key = definition.key;
+    textColumns = new Set(definition.columns.filter(({ type }) => type === "text").map(({ name }) => name));
     inputs = key.map((_, i) => h("input", { type: "search", value: asked.parts[i] ?? "", oninput: edited }));
     fill(fields, ...key.map((name, i) => field(name, inputs[i])));
     element.hidden = false;
@@ -50,20 +59,36 @@ export function lookupForm(changed) {
   function submit() {
     asked = { parts: typed(), pending: pending.checked };
     remember({ key: asked.parts, pending: asked.pending ? "true" : "" });
-    explain();
+    showNear(false);
     changed();
   }
 
-  function explain() {
-    const missing = key.slice(asked.parts.length).join(" and ");
-    const text = `These are the stored values. Queued writes can be added to only one row at a time, so fill in ${missing}.`;
-    setText(caution, asked.pending && !isWhole() ? text : "");
+  /** @param {boolean} near */
+  function showNear(near) {
+    showsNear = near;
+    explain();
   }
 
-  /** Returns the parameters that pick the rows. */
-  function query() {
-    const parameters = new URLSearchParams(asked.parts.map((part) => ["key", part]));
-    if (asked.pending && isWhole()) parameters.set("pending", "true");
+  function explain() {
+    const last = asked.parts.length - 1;
+    const missing = showsNear ? "a whole key" : key.slice(asked.parts.length).join(" and ");
+    const cautions = [
+      showsNear && `No ${key[last]} is exactly "${asked.parts[last]}", so these are the rows from there on.`,
+      asked.pending &&
+        missing &&
+        `These are the stored values. Queued writes can be added to only one row at a time, so fill in ${missing}.`,
+    ];
+    setText(caution, cautions.filter(Boolean).join(" "));
+  }
+
+  /**
+   * Returns the parameters that pick the rows: by default, those that are on show.
+   * @param {boolean} near Whether to pick the rows that follow the last part, rather than those that have it.
+   */
+  function query(near = showsNear) {
+    const last = asked.parts.length - 1;
+    const parameters = new URLSearchParams(asked.parts.map((part, i) => [near && i === last ? "after" : "key", part]));
+    if (asked.pending && isWhole() && !near) parameters.set("pending", "true");
     return parameters;
   }
 
@@ -71,7 +96,7 @@ export function lookupForm(changed) {
   function noMatch() {
     if (asked.parts.length === 0) return "No rows yet. An update writes them.";
     const parts = asked.parts.map((part, i) => `${key[i]} is "${part}"`);
-    return `There is no row whose ${parts.join(" and ")}. Each part of the key must match exactly.`;
+    return `There is no row whose ${parts.join(" and ")}.`;
   }
-  return { element, caution, setKey, query, noMatch };
+  return { element, caution, setKey, endsInText, query, showNear, noMatch };
 }

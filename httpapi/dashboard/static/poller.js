@@ -3,14 +3,17 @@
 // Staleness is judged by a clock of its own, and not by a request's timeout. So a frozen server
 // shows within seconds, while a slow one has time to answer.
 
+import { isProblem } from "./api.js";
 import { reason } from "./format.js";
 import { showConnection } from "./header.js";
 
 const intervalMs = 1000;
 /** The longest rest that a slow server is given between polls. It leaves a poll time to end before the figures are stale. */
-const maxRestMs = 2000;
-const staleMs = 4000;
-const clockMs = 500;
+const maxRestMs = 1500;
+const staleMs = 3000;
+const clockMs = 250;
+/** The rest after a token has run out of its rate. Asking on would use up each request that the rate gives back. */
+const rateRestMs = 30_000;
 
 export class Poller {
   #ask;
@@ -21,10 +24,11 @@ export class Poller {
   #since = 0;
   #answered = false;
   #failure = "";
+  #restUntil = 0;
 
   /**
    * @param {() => Promise<void>} ask Gets new figures, and shows them.
-   * @param {() => void} missed Is called for each poll that fails, or is left out because the tab is hidden.
+   * @param {() => void} missed Is called for each poll that fails, or is left out, as in a hidden tab.
    */
   constructor(ask, missed) {
     this.#ask = ask;
@@ -60,6 +64,7 @@ export class Poller {
     } catch (error) {
       this.#failure = reason(error);
       this.#missed();
+      if (isProblem(error, "rate_limited")) this.#restUntil = Date.now() + rateRestMs;
     }
     this.#showConnection();
   }
@@ -68,7 +73,7 @@ export class Poller {
     // A poll that is under way is not this one's to be timed by.
     await this.#lastPoll;
     const started = performance.now();
-    if (document.hidden) this.#missed();
+    if (document.hidden || Date.now() < this.#restUntil) this.#missed();
     else await this.poll();
     const took = performance.now() - started;
     setTimeout(() => this.#repeat(), Math.min(Math.max(intervalMs - took, 4 * took), maxRestMs));

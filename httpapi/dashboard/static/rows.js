@@ -22,6 +22,7 @@ export function rows(page) {
 
   const choice = h("select", {}, ...tables.map((name) => new Option(name)));
   choice.value = tables.find((name) => name === place().choices.get("table")) ?? tables[0];
+  remember({ table: choice.value });
   let shown = tableRows(page, choice.value);
   const panel = h("div", {}, shown.element);
   choice.addEventListener("change", () => {
@@ -42,8 +43,8 @@ export function rows(page) {
  */
 function tableRows(page, table) {
   const lookup = lookupForm(() => found.restart());
-  const exports = exportButtons(page, table, lookup.query);
-  const found = listing("Rows", load);
+  const exports = exportButtons(page, table, () => lookup.query());
+  const found = listing("Rows", load, { className: "packed" });
 
   /**
    * @param {string} cursor
@@ -52,13 +53,32 @@ function tableRows(page, table) {
   async function load(cursor, signal) {
     /** @type {Definition} */
     const definition = await call("GET", table, "", { signal });
-    lookup.setKey(definition.key);
-    const query = lookup.query();
+    lookup.setKey(definition);
     const empty = lookup.noMatch();
-    query.set("limit", String(pageSize));
-    query.set("cursor", cursor);
-    const { rows, next } = await call("GET", table, `/rows?${query}`, { signal });
-    return { ...layOut(definition, rows), next, empty, onShown: exports.refresh };
+    const isNear = lookup.endsInText() && !(await hasMatch(signal));
+    const { rows, next } = await readRows(lookup.query(isNear), { limit: String(pageSize), cursor }, signal);
+
+    function onShown() {
+      lookup.showNear(isNear && rows.length > 0);
+      exports.refresh();
+    }
+    return { ...layOut(definition, rows), next, empty, onShown };
+  }
+
+  /** @param {AbortSignal} signal */
+  async function hasMatch(signal) {
+    const { rows } = await readRows(lookup.query(false), { limit: "1" }, signal);
+    return rows.length > 0;
+  }
+
+  /**
+   * @param {URLSearchParams} selection
+   * @param {Record<string, string>} paging
+   * @param {AbortSignal} signal
+   * @returns {Promise<{rows: Record<string, unknown>[], next: string | null}>}
+   */
+  function readRows(selection, paging, signal) {
+    return call("GET", table, `/rows?${new URLSearchParams([...selection, ...Object.entries(paging)])}`, { signal });
   }
 
   const tools = h("div", { className: "tools" }, lookup.element, exports.element, lookup.caution);
@@ -74,17 +94,27 @@ function layOut({ key, columns }, found) {
   const others = columns.filter(({ name }) => !key.includes(name));
   const headings = others.map(({ name, type, merge }) => ({
     title: name,
-    detail: merge,
+    // Without a key, nothing is merged.
+    detail: key.length > 0 ? merge : undefined,
     className: ["int", "float", "decimal"].includes(type) ? "value number" : "value",
   }));
   if (key.length > 0) headings.unshift({ title: key.join(" / "), detail: "key", className: "value pinned" });
 
   const lines = found.map((values) => {
-    const cell = (/** @type {string} */ name) =>
-      values[name] == null ? h("i", { className: "remark" }, "null") : clipped(name, values[name]);
+    const cell = (/** @type {string} */ name) => valueCell(name, values[name]);
     const cells = others.map(({ name }) => cell(name));
     if (key.length === 0) return { key: display(values), cells };
     return { key: display(key.map((name) => values[name])), cells: [h("div", {}, ...key.map(cell)), ...cells] };
   });
   return { headings, lines };
+}
+
+/**
+ * @param {string} column
+ * @param {unknown} value
+ */
+function valueCell(column, value) {
+  if (value == null) return h("i", { className: "remark" }, "null");
+  if (value === "") return h("i", { className: "remark" }, "empty");
+  return clipped(column, value);
 }

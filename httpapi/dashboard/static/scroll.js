@@ -1,7 +1,9 @@
-// Returns the window to where it was scrolled, after Back, Forward or a reload. The browser cannot,
+// Returns the window, and the grid in it, to where they were scrolled, after Back, Forward or a reload. The browser cannot,
 // because a view's content arrives after its address.
 
-const storageKey = "scroll";
+/** @typedef {{top: number, gridLeft: number, gridTop: number}} Position */
+
+const storageKey = "scroll positions";
 
 /** How many steps of the browser's history are remembered. */
 const maxEntries = 100;
@@ -10,17 +12,22 @@ const maxEntries = 100;
 let entry = "";
 
 /**
- * The position that is still to be restored, once the page is long enough.
- * @type {number | undefined}
+ * The position that is still to be restored, once the page is large enough.
+ * @type {Position | undefined}
  */
 let pending;
 
-/** @returns {[entry: string, top: number][]} */
+/** @returns {[entry: string, position: Position][]} */
 const saved = () => JSON.parse(sessionStorage.getItem(storageKey) ?? "[]");
+
+const grid = () => document.querySelector(".grid");
+
+/** @returns {Position} */
+const position = () => ({ top: scrollY, gridLeft: grid()?.scrollLeft ?? 0, gridTop: grid()?.scrollTop ?? 0 });
 
 function leave() {
   const others = saved().filter(([id]) => id !== entry);
-  sessionStorage.setItem(storageKey, JSON.stringify([...others, [entry, pending ?? scrollY]].slice(-maxEntries)));
+  sessionStorage.setItem(storageKey, JSON.stringify([...others, [entry, pending ?? position()]].slice(-maxEntries)));
 }
 
 function arrive() {
@@ -31,8 +38,11 @@ function arrive() {
 
 function restore() {
   if (pending === undefined) return;
-  scrollTo(0, pending);
-  if (scrollY > pending - 1) settle();
+  scrollTo(0, pending.top);
+  grid()?.scrollTo(pending.gridLeft, pending.gridTop);
+  const { top, gridLeft, gridTop } = position();
+  const shortfall = Math.max(pending.top - top, pending.gridLeft - gridLeft, pending.gridTop - gridTop);
+  if (shortfall < 1) settle();
 }
 
 function settle() {

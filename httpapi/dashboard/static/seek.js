@@ -4,12 +4,14 @@
 import { command } from "./actions.js";
 import { isProblem } from "./api.js";
 import { ask } from "./dialog.js";
-import { field, fill, h } from "./dom.js";
+import { code, field, fill, h } from "./dom.js";
 import { move, plural } from "./format.js";
 import { partitionChoice } from "./partitions.js";
 
 /** @import { Page } from "./table.js" */
-/** @import { Expectation, SeekResult } from "./types.js" */
+/** @import { Expectation, SeekResult, Span } from "./types.js" */
+
+const maxUnfolded = 3;
 
 /** @param {Page} page */
 export function seek(page) {
@@ -86,6 +88,17 @@ function consequences({ partitions, skipped, repeated, counts_twice: twice, expe
     moved && h("p", {}, "The offsets have moved, so nothing was done. Pause the table to hold them still."),
     h("strong", {}, "As the queue stands now, this would:"),
     list,
-    h("p", { className: "remark" }, partitions.map(move).join("; ")),
+    offsets(partitions),
   );
+}
+
+/**
+ * Shows where the offsets would go. A long list is folded, so that it does not bury the question.
+ * @param {Span[]} spans
+ */
+function offsets(spans) {
+  const moves = spans.map(move);
+  if (moves.length <= maxUnfolded) return h("p", { className: "remark" }, moves.join("; "));
+  const summary = h("summary", {}, `The offsets of ${plural(moves.length, "partition")}`);
+  return h("details", { className: "remark" }, summary, code(moves.join("\n")));
 }

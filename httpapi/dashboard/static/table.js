@@ -22,7 +22,8 @@ import { tabs } from "./tabs.js";
  * @property {() => Depth} status
  * @property {(...scopes: Scope[]) => boolean} allows Whether the token has any of the scopes, and is for this queue.
  * @property {() => string[]} tables The table itself, or those that the stream feeds, as far as the token is for them.
- * @property {(doing: string, work: Promise<Outcome>) => Promise<void>} follow Shows an action's progress and its outcome.
+ * @property {(doing: string, work: Promise<Outcome>, cancel?: () => void) => Promise<void>} follow
+ *   Shows an action's progress and its outcome.
  */
 
 /** @typedef {View & {reload?: () => Promise<void>}} Tab A tab is reloaded after each action. */
@@ -41,7 +42,7 @@ export function tablePage(live, table, poll) {
     status: () => table.status,
     allows: (...scopes) => may(...scopes) && reaches(name),
     tables: () => (table.status.stream ? (table.status.tables ?? []) : [name]).filter(reaches),
-    follow: (doing, work) => progress.follow(doing, work),
+    follow: (doing, work, cancel) => progress.follow(doing, work, cancel),
   };
   const top = heading(page);
   const figures = charts(live);
@@ -95,13 +96,29 @@ function heading(page) {
 
 /** @param {Page} page */
 function actions(page) {
-  const paused = () => page.status().partitions.some((p) => p.paused);
-
   async function update() {
     // A token for a fed table alone updates the stream by that table's name.
     const name = reaches(page.name) ? page.name : page.tables()[0];
     return updateOutcome(await command("POST", name, "/update"));
   }
+
+  const pausing = pauseButtons(page);
+  const element = h(
+    "div",
+    { className: "actions" },
+    may("update") && actionButton("Update", () => page.follow("Updating…", update()), "primary"),
+    ...(page.allows("admin") ? pausing.elements : []),
+    page.allows("admin") && button("Seek…", () => seek(page)),
+  );
+  return { element, refresh: pausing.refresh };
+}
+
+/**
+ * One button pauses or resumes the whole table. While only some partitions are paused, a second pauses the rest.
+ * @param {Page} page
+ */
+function pauseButtons(page) {
+  const paused = () => page.status().partitions.some((p) => p.paused);
 
   async function pause() {
     await command("POST", page.name, "/pause");
@@ -113,13 +130,15 @@ function actions(page) {
     return { text: "Resumed." };
   }
 
+  const pauseRest = actionButton("Pause all", () => page.follow("Pausing…", pause()));
   const toggle = actionButton("", () => (paused() ? page.follow("Resuming…", resume()) : page.follow("Pausing…", pause())));
-  const element = h(
-    "div",
-    { className: "actions" },
-    may("update") && actionButton("Update", () => page.follow("Updating…", update()), "primary"),
-    page.allows("admin") && toggle,
-    page.allows("admin") && button("Seek…", () => seek(page)),
-  );
-  return { element, refresh: () => setText(toggle, paused() ? "Resume" : "Pause") };
+
+  function refresh() {
+    const partly = paused() && page.status().partitions.some((p) => !p.paused);
+    if (!partly && document.activeElement === pauseRest) toggle.focus();
+    pauseRest.hidden = !partly;
+    const resumeLabel = partly ? "Resume all" : "Resume";
+    setText(toggle, paused() ? resumeLabel : "Pause");
+  }
+  return { elements: [pauseRest, toggle], refresh };
 }

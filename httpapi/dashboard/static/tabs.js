@@ -37,9 +37,12 @@ export function tabs(page) {
   const panel = h("div");
   /** @type {Tab | undefined} */
   let tab;
+  /** The tab that was asked for, and the tables that it was made for. */
+  let opened = { wanted: "", tables: "" };
 
   /** @param {string} wanted */
   function open(wanted) {
+    opened = { wanted, tables: page.tables().join() };
     const current = links.has(wanted) && kinds[wanted].offered(page) ? wanted : "partitions";
     for (const [id, link] of links) link.ariaCurrent = id === current ? "page" : null;
     tab = kinds[current].make(page);
@@ -47,6 +50,8 @@ export function tabs(page) {
   }
 
   function refresh() {
+    // A stream has gained or lost a table. The reader's choices are in the address, so they survive.
+    if (opened.tables !== page.tables().join()) open(opened.wanted);
     for (const [id, link] of links) link.hidden = !kinds[id].offered(page);
     const rejected = page.status().rejects;
     setText(badge, rejected ? count(rejected) : "");
