@@ -52,6 +52,16 @@ func PrivateRedisCluster(t testing.TB) *harness.RedisGroup {
 	return group
 }
 
+// PrivatePostgres runs a PostgreSQL for the length of a test, which may crash it and start it again.
+func PrivatePostgres(t testing.TB) *harness.Postgres {
+	t.Helper()
+	PostgresServer(t)
+	server, err := harness.StartPostgres(t.Context(), filepath.Join(t.TempDir(), "server.log"))
+	require.NoError(t, err)
+	t.Cleanup(func() { require.NoError(t, server.Close()) })
+	return server
+}
+
 // PrivateMySQL runs a MySQL or a MariaDB for the length of a test, which may reconfigure, stop, kill or freeze it.
 func PrivateMySQL(t testing.TB, flavor harness.Flavor, options harness.MySQLOptions) *harness.MySQL {
 	t.Helper()
