@@ -112,18 +112,3 @@ func port(addr string) string {
 	_, port, _ := net.SplitHostPort(addr)
 	return port
 }
-
-// findScript looks for a file of scripts/ upwards from the working folder, which for a test is its package's.
-func findScript(name string) (string, error) {
-	workDir, err := os.Getwd()
-	if err != nil {
-		return "", err
-	}
-	for dir := workDir; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
-		script, err := exec.LookPath(filepath.Join(dir, "scripts", name))
-		if err == nil {
-			return script, nil
-		}
-	}
-	return "", fmt.Errorf("cannot find scripts/%s: run from inside the repository", name)
-}

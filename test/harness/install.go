@@ -48,6 +48,7 @@ func Cached(ctx context.Context, name string, inputs []string, build func(dir st
 	defer lock.Close() //nolint:errcheck // The file is empty, and the lock ends with this process at the latest.
 
 	marker := filepath.Join(dir, completeMarker)
+	// Touching the marker records this use, and fails if the folder is not complete.
 	if os.Chtimes(marker, time.Time{}, time.Now()) == nil {
 		return dir, nil
 	}
@@ -61,12 +62,15 @@ func Cached(ctx context.Context, name string, inputs []string, build func(dir st
 	return dir, os.WriteFile(marker, nil, 0o600)
 }
 
-// removeUnused keeps the cache from growing with every edit of a client.
+// removeUnused removes the folders of one name that have not been used for cacheLife. Without it, the cache would
+// grow with every edit of a client.
 func removeUnused(family string) (err error) {
 	markers, _ := fs.Glob(os.DirFS(family), "*/"+completeMarker) // Only a bad pattern fails.
 	for _, marker := range markers {
 		marker = filepath.Join(family, marker)
-		if info, missing := os.Stat(marker); missing == nil && time.Since(info.ModTime()) > cacheLife {
+		info, statErr := os.Stat(marker)
+		if statErr == nil && time.Since(info.ModTime()) > cacheLife {
+			// The marker goes first, so that a folder that is only partly removed does not count as complete.
 			err = errors.Join(err, os.RemoveAll(marker), os.RemoveAll(filepath.Dir(marker)))
 		}
 	}
@@ -88,6 +92,19 @@ func Checkout(ctx context.Context) (string, error) {
 		return "", fmt.Errorf("find the checkout: %w", err)
 	}
 	return filepath.Dir(strings.TrimSpace(string(goMod))), nil
+}
+
+// findScript returns the path of a program in the repository's scripts folder.
+func findScript(ctx context.Context, name string) (string, error) {
+	checkout, err := Checkout(ctx)
+	if err != nil {
+		return "", err
+	}
+	script, err := exec.LookPath(filepath.Join(checkout, "scripts", name))
+	if err != nil {
+		return "", fmt.Errorf("cannot find scripts/%s: run from inside the repository: %w", name, err)
+	}
+	return script, nil
 }
 
 // Python returns the interpreter of a cached virtual environment that has some pinned packages, such as "six==1.17.0".

@@ -50,7 +50,7 @@ func StartKafka(ctx context.Context, dir string, options KafkaOptions) (*KafkaCl
 	}
 	c := &KafkaCluster{dir: dir, options: options}
 	for range max(1, options.Brokers) {
-		if err := c.addBroker(); err != nil {
+		if err := c.addBroker(ctx); err != nil {
 			return nil, err
 		}
 	}
@@ -97,8 +97,8 @@ func (c *KafkaCluster) env() []string {
 }
 
 // addBroker chooses the next broker's addresses. It is configured later, when those of all are known.
-func (c *KafkaCluster) addBroker() error {
-	script, err := findScript("kafka")
+func (c *KafkaCluster) addBroker(ctx context.Context) error {
+	script, err := findScript(ctx, "kafka")
 	if err != nil {
 		return err
 	}
@@ -199,7 +199,7 @@ func RunKafkaTool(ctx context.Context, class string, args ...string) (string, er
 }
 
 func runKafkaTool(ctx context.Context, env []string, class string, args ...string) (string, error) {
-	script, err := findScript("kafka")
+	script, err := findScript(ctx, "kafka")
 	if err != nil {
 		return "", err
 	}

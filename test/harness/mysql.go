@@ -3,9 +3,7 @@ package harness
 import (
 	"context"
 	"crypto/rand"
-	"crypto/sha256"
 	"errors"
-	"fmt"
 	"os"
 	"os/exec"
 	"os/user"
@@ -25,6 +23,15 @@ const (
 
 // Variable returns the name of the environment variable that holds the shared server's URL.
 func (f Flavor) Variable() string { return "MERGEQ_" + strings.ToUpper(string(f)) }
+
+// ProcessList returns the name of the table that lists the server's sessions. MySQL has one in information_schema too,
+// but that cannot be read while any session's statement contains an emoji.
+func (f Flavor) ProcessList() string {
+	if f == FlavorMariaDB {
+		return "information_schema.processlist"
+	}
+	return "performance_schema.processlist"
+}
 
 // MySQLOptions are the settings of a private MySQL or MariaDB.
 type MySQLOptions struct {
@@ -159,47 +166,29 @@ func (m *MySQL) initialize(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	cache, err := os.UserCacheDir()
+	inputs := append([]string{version}, m.Flavor.flags()...)
+	cached, err := Cached(ctx, string(m.Flavor)+"-data", inputs, func(dir string) error {
+		return m.makeDataDir(ctx, filepath.Join(dir, "data"))
+	})
 	if err != nil {
 		return err
 	}
-	hash := sha256.Sum256(fmt.Append(nil, version, m.Flavor.flags()))
-	template := filepath.Join(cache, "mergeq", fmt.Sprintf("%s-data-%x", m.Flavor, hash[:6]))
-	if _, err := os.Stat(template); err != nil {
-		if err := m.makeTemplate(ctx, template); err != nil {
-			return err
-		}
-	}
-	return os.CopyFS(m.DataDir(), os.DirFS(template))
+	return os.CopyFS(m.DataDir(), os.DirFS(filepath.Join(cached, "data")))
 }
 
-func (m *MySQL) makeTemplate(ctx context.Context, template string) error {
-	if err := os.MkdirAll(filepath.Dir(template), 0o700); err != nil {
-		return err
-	}
-	partial, err := os.MkdirTemp(filepath.Dir(template), "partial-")
-	if err != nil {
-		return err
-	}
-	defer os.RemoveAll(partial) //nolint:errcheck // It is gone, unless something else has failed.
-
+// makeDataDir has the server's own tool make a new data folder.
+func (m *MySQL) makeDataDir(ctx context.Context, dir string) error {
 	cmd := exec.CommandContext(ctx, m.program, "--no-defaults", "--initialize-insecure")
 	if m.Flavor == FlavorMariaDB {
 		cmd = exec.CommandContext(ctx, "mariadb-install-db", "--no-defaults", "--skip-test-db", "--skip-name-resolve")
 	}
-	cmd.Args = append(cmd.Args, "--datadir="+partial, "--tmpdir="+m.dir)
+	cmd.Args = append(cmd.Args, "--datadir="+dir, "--tmpdir="+m.dir)
 	cmd.Args = append(cmd.Args, m.Flavor.flags()...)
 	if _, err := Run(cmd); err != nil {
 		return err
 	}
 	// Without this file, each copy of MySQL makes a server_uuid of its own.
-	if err := os.RemoveAll(filepath.Join(partial, "auto.cnf")); err != nil {
-		return err
-	}
-	if err := os.Rename(partial, template); !errors.Is(err, os.ErrExist) { // Another process may have been quicker.
-		return err
-	}
-	return nil
+	return os.RemoveAll(filepath.Join(dir, "auto.cnf"))
 }
 
 func (m *MySQL) serverCommand() *exec.Cmd {
@@ -231,12 +220,12 @@ func (f Flavor) program(ctx context.Context) (string, error) {
 		}
 		return "", errors.New("cannot find mariadbd: run scripts/require mariadbd")
 	}
-	script, err := findScript("find-mysql")
+	script, err := findScript(ctx, "find-mysql")
 	if err != nil {
 		return "", err
 	}
 	output, err := Run(exec.CommandContext(ctx, script))
-	// The path is the last line, after any news of a download.
+	// The path is the last line, after any messages about a download.
 	output = strings.TrimSpace(output)
 	return output[strings.LastIndexByte(output, '\n')+1:], err
 }

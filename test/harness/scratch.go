@@ -125,13 +125,12 @@ func KillMySQLSessions(ctx context.Context, db *sql.DB, column, value string) er
 	if err := conn.QueryRowContext(ctx, "SELECT @@version").Scan(&version); err != nil {
 		return err
 	}
-	// MySQL's list in information_schema cannot be read while any session's statement has an emoji.
-	list := "performance_schema.processlist"
+	flavor := FlavorMySQL
 	if strings.Contains(version, "MariaDB") {
-		list = "information_schema.processlist"
+		flavor = FlavorMariaDB
 	}
 	var sessions sql.NullString
-	query := "SELECT group_concat(id SEPARATOR ' ') FROM " + list + " WHERE id <> connection_id() AND " + column + " = ?"
+	query := "SELECT group_concat(id SEPARATOR ' ') FROM " + flavor.ProcessList() + " WHERE id <> connection_id() AND " + column + " = ?"
 	if err := conn.QueryRowContext(ctx, query, value).Scan(&sessions); err != nil {
 		return err
 	}

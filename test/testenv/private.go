@@ -1,6 +1,7 @@
 package testenv
 
 import (
+	"context"
 	"path/filepath"
 	"testing"
 
@@ -25,28 +26,27 @@ func PrivateKafka(t testing.TB, options harness.KafkaOptions) *harness.KafkaClus
 // PrivateRedis runs one Redis server for the length of a test. The password may be empty.
 func PrivateRedis(t testing.TB, password string) *harness.RedisGroup {
 	t.Helper()
-	Redis(t)
-	group, err := harness.StartRedis(t.Context(), t.TempDir(), password)
-	require.NoError(t, err)
-	t.Cleanup(group.Kill)
-	return group
+	return privateRedis(t, func(ctx context.Context, dir string) (*harness.RedisGroup, error) {
+		return harness.StartRedis(ctx, dir, password)
+	})
 }
 
 // PrivateRedisSentinel runs a master, a replica and a sentinel for the length of a test.
 func PrivateRedisSentinel(t testing.TB) *harness.RedisGroup {
 	t.Helper()
-	Redis(t)
-	group, err := harness.StartRedisSentinel(t.Context(), t.TempDir())
-	require.NoError(t, err)
-	t.Cleanup(group.Kill)
-	return group
+	return privateRedis(t, harness.StartRedisSentinel)
 }
 
 // PrivateRedisCluster runs a cluster of three masters for the length of a test.
 func PrivateRedisCluster(t testing.TB) *harness.RedisGroup {
 	t.Helper()
+	return privateRedis(t, harness.StartRedisCluster)
+}
+
+func privateRedis(t testing.TB, start func(ctx context.Context, dir string) (*harness.RedisGroup, error)) *harness.RedisGroup {
+	t.Helper()
 	Redis(t)
-	group, err := harness.StartRedisCluster(t.Context(), t.TempDir())
+	group, err := start(t.Context(), t.TempDir())
 	require.NoError(t, err)
 	t.Cleanup(group.Kill)
 	return group

@@ -44,7 +44,8 @@ func DeleteTopics(ctx context.Context, brokers, namespace string) error {
 	})
 }
 
-// DeleteGroup deletes a consumer group, if it exists.
+// DeleteGroup deletes a consumer group. It is not an error if the group does not exist, or if the broker refuses
+// because the group still has members.
 func DeleteGroup(ctx context.Context, brokers, group string) error {
 	return With(brokers, func(admin *kafka.AdminClient) error {
 		_, err := admin.DeleteConsumerGroups(ctx, []string{group})

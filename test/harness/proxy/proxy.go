@@ -62,7 +62,10 @@ type HeldConn struct {
 	cut      chan bool
 }
 
-func (c *HeldConn) Cut()     { c.cut <- true }
+// Cut closes the connection, without passing on the bytes that were held.
+func (c *HeldConn) Cut() { c.cut <- true }
+
+// Release passes on the bytes that were held, and lets the connection continue.
 func (c *HeldConn) Release() { c.cut <- false }
 
 // BreakAt arms a breakpoint. There can be one at a time. A connection is held just before the last step.
@@ -133,7 +136,7 @@ type link struct {
 	passed     int
 }
 
-// relay copies in both directions. When either ends, for whatever reason, its receiver is hung up on, which ends the other.
+// relay copies in both directions. When one direction ends, it closes its destination, which ends the other direction.
 func (l *link) relay(client net.Conn) {
 	upstream, err := net.Dial("tcp", l.proxy.Upstream)
 	if err != nil {
@@ -158,19 +161,23 @@ func (l *link) claimBreakpoint(direction direction, data []byte) (*Breakpoint, i
 		return nil, 0
 	}
 	if armed != l.breakpoint {
-		l.breakpoint, l.passed = armed, 0
+		l.breakpoint = armed
+		l.passed = 0
 	}
 	steps := armed.steps
 	next := steps[l.passed]
 	at := bytes.Index(data, []byte(next.text))
-	switch {
-	case next.direction != direction || at < 0:
-	case l.passed < len(steps)-1:
-		l.passed++
-	case l.proxy.armed.CompareAndSwap(armed, nil):
-		return armed, at
+	if next.direction != direction || at < 0 {
+		return nil, 0
 	}
-	return nil, 0
+	if l.passed < len(steps)-1 {
+		l.passed++
+		return nil, 0
+	}
+	if !l.proxy.armed.CompareAndSwap(armed, nil) {
+		return nil, 0 // Another connection has claimed it, or Wait has given up.
+	}
+	return armed, at
 }
 
 // A tap passes on one direction of a link, and stops at the armed breakpoint.
