@@ -31,6 +31,7 @@ func killRedis(ctx context.Context, s *testbed) error {
 	return s.traffic.AwaitService(ctx)
 }
 
+// rollBackRedis returns Redis to the state that it had before some writes and updates.
 func rollBackRedis(ctx context.Context, s *testbed) error {
 	snapshot, err := s.Redis.Snapshot(ctx)
 	if err != nil {
@@ -49,6 +50,7 @@ func crashDatabase(ctx context.Context, s *testbed) error {
 
 func shutDownDatabase(ctx context.Context, s *testbed) error { return s.DatabaseServer.ShutDown(ctx) }
 
+// cutAt returns a fault that cuts the next database connection to reach the marker.
 func cutAt(marker stack.Marker) func(context.Context, *testbed) error {
 	return func(ctx context.Context, s *testbed) error {
 		held, err := s.Proxy.BreakAt(marker).Wait(ctx)
@@ -104,7 +106,8 @@ func killOnFullDisk(ctx context.Context, s *testbed) error {
 	return s.Disk.Free()
 }
 
-// fillUntilRefusal keeps taking the room that the server makes by trimming.
+// fillUntilRefusal fills the disk until a write is refused. It has to fill it repeatedly, because the server frees
+// space by trimming.
 func (s *testbed) fillUntilRefusal(ctx context.Context) error {
 	before := s.traffic.DiskFull.Load()
 	return harness.Until(ctx, "a disk_full answer", func() bool {

@@ -77,7 +77,8 @@ func (s *testbed) freezeAnyServerAt(ctx context.Context, point string) (*stack.S
 	return server, nil
 }
 
-// awaitCrashPoint waits for an armed crash point to fire. The traffic comes to all of them but the one in a trim.
+// awaitCrashPoint waits for an armed crash point to fire. The traffic reaches every crash point by itself
+// except the one in a trim, so for that one it asks for a trim.
 func (s *testbed) awaitCrashPoint(ctx context.Context, server *stack.Server, point string, fired func() bool) error {
 	if point == crashpoint.BeforeTrim {
 		stream := s.anyStream()
@@ -86,6 +87,7 @@ func (s *testbed) awaitCrashPoint(ctx context.Context, server *stack.Server, poi
 	return harness.Until(ctx, point, fired)
 }
 
+// freezeUntilEvicted freezes a server just before it commits, and requires another to take over its tables.
 func freezeUntilEvicted(ctx context.Context, s *testbed) error {
 	server, err := s.freezeAnyServerAt(ctx, crashpoint.BeforeCommit)
 	if err != nil {
@@ -95,6 +97,8 @@ func freezeUntilEvicted(ctx context.Context, s *testbed) error {
 	return errors.Join(err, server.Thaw())
 }
 
+// freezeInsideInsert is freezeUntilEvicted for a server that has sent only part of an insert. The database then
+// sees a statement in progress rather than an idle transaction.
 func freezeInsideInsert(ctx context.Context, s *testbed) error {
 	held, err := s.Proxy.BreakAt(stack.InsideInsert).Wait(ctx)
 	if err != nil {

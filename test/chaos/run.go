@@ -66,6 +66,7 @@ func (c *runCommand) injectAll(ctx context.Context, s *testbed, faults []fault, 
 	// The limit ends only the waits between faults, so that the stack is whole for the audit.
 	limited, cancel := context.WithTimeoutCause(ctx, c.Limit, errOutOfTime)
 	defer cancel()
+	// awaitShare waits for the share of the writes that comes before fault i.
 	awaitShare := func(i int) error {
 		err := s.traffic.AwaitWrites(limited, c.Writes*int64(i+1)/int64(len(faults)+1))
 		return errors.Join(err, context.Cause(limited))
@@ -95,8 +96,8 @@ func (t timings) print(out io.Writer) {
 	}
 }
 
-// injectAndRecover injects a fault and waits for full service. The only aid is what a supervisor gives:
-// dead processes are started.
+// injectAndRecover injects a fault and waits for full service. It starts dead processes again, as a supervisor
+// would, and repairs nothing else.
 func (s *testbed) injectAndRecover(ctx context.Context, f fault) error {
 	if err := f.inject(ctx, s); err != nil {
 		return err

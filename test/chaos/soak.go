@@ -84,7 +84,8 @@ func browse(ctx context.Context, server *stack.Server) {
 	}
 }
 
-// A gauge may rise by a tenth and its slack, since pools and the collector's heap move by themselves.
+// gauges are the measures that must not grow. Each may rise by a tenth plus its slack, since connection pools and
+// the heap vary even without a leak.
 var gauges = []struct {
 	name  string
 	slack int

@@ -11,7 +11,8 @@ import (
 	"mergeq/test/harness/kafkaadmin"
 )
 
-// Leader returns the broker that leads a table's first partition, once the cluster can afford to lose it.
+// Leader returns the broker that leads a table's first partition, once every replica is in sync.
+// The cluster can then lose that broker and still take writes.
 func (s *Stack) Leader(ctx context.Context, table string) (*harness.Daemon, error) {
 	var leader *harness.Daemon
 	err := kafkaadmin.With(s.Kafka.Addrs(), func(admin *kafka.AdminClient) error {

@@ -56,7 +56,7 @@ func (s *Stack) AwaitLockWaiter(ctx context.Context) error {
 // transactionListPause lets InnoDB refresh its list of transactions, which it does only if nobody has read it for 100 ms.
 const transactionListPause = 150 * time.Millisecond
 
-// awaitAny waits until a query counts at least one transaction.
+// awaitAny waits until a query counts at least one session or transaction.
 func (s *Stack) awaitAny(ctx context.Context, what, query string) error {
 	return harness.Await(ctx, what, func(ctx context.Context) error {
 		if err := ctxtime.Sleep(ctx, transactionListPause); err != nil {
@@ -73,7 +73,7 @@ func (s *Stack) awaitAny(ctx context.Context, what, query string) error {
 	})
 }
 
-// A Database is a way into the users' tables that passes by the servers and the proxy. It is safe for concurrent use.
+// A Database gives direct access to the users' tables, without mergeq or the proxy. It is safe for concurrent use.
 // Each call makes its own connection, so that nothing stays open when the database crashes or its disk goes.
 type Database struct {
 	open               func(address string) (*sql.DB, error)

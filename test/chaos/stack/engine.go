@@ -31,10 +31,12 @@ type dialect struct {
 	urlSuffix string
 	// shutdown ends the server in good order, without waiting for its clients to leave.
 	shutdown syscall.Signal
-	// markers holds the way to each Marker. A connection is held just before the last step.
+	// markers holds, for each Marker, the messages that lead up to it. A connection is held just before the last one.
 	markers map[Marker][]proxy.Step
-	// stalledInserts counts the transactions that wait for their client to send more, and lockWaiters those that wait for another.
-	stalledInserts, lockWaiters string
+	// stalledInserts is a query that counts the sessions that have received part of a statement and wait for the rest.
+	stalledInserts string
+	// lockWaiters is a query that counts the transactions that wait for another's lock.
+	lockWaiters string
 }
 
 var postgresDialect = &dialect{
@@ -68,7 +70,9 @@ var mysqlDialect = &dialect{
 		AfterCommit:  {mysqlInsert, mysqlCommit, mysqlOK},
 		InsideInsert: {mysqlInsert},
 	},
-	stalledInserts: "SELECT count(*) FROM information_schema.innodb_trx WHERE trx_query IS NULL AND trx_rows_locked > 0",
+	// A session is "starting" from when it has read a packet's header, and its command stays Sleep until it has read
+	// the whole packet. A session that is only idle has another state.
+	stalledInserts: "SELECT count(*) FROM performance_schema.threads WHERE processlist_command = 'Sleep' AND processlist_state = 'starting'",
 	lockWaiters:    "SELECT count(*) FROM information_schema.innodb_trx WHERE trx_state = 'LOCK WAIT'",
 }
 
@@ -77,7 +81,9 @@ func (e Engine) start(ctx context.Context, logPath string) (*DatabaseServer, err
 	if e == Postgres {
 		return fromPostgres(harness.StartPostgres(ctx, logPath))
 	}
-	return fromMySQL(harness.StartMySQL(ctx, harness.Flavor(e), logPath, harness.MySQLOptions{}))
+	// The query for stalled inserts needs the performance schema, which MariaDB leaves off by default.
+	options := harness.MySQLOptions{Flags: []string{"--performance-schema=ON"}}
+	return fromMySQL(harness.StartMySQL(ctx, harness.Flavor(e), logPath, options))
 }
 
 func fromPostgres(p *harness.Postgres, err error) (*DatabaseServer, error) {

@@ -82,8 +82,11 @@ func (s *Server) unexpectedDeath() error {
 	return fmt.Errorf("the server in %s died by itself", s.dir)
 }
 
+// Freeze suspends the process. Its connections stay open, and it keeps its locks.
 func (s *Server) Freeze() error { return s.Signal(syscall.SIGSTOP) }
-func (s *Server) Thaw() error   { return s.Signal(syscall.SIGCONT) }
+
+// Thaw resumes a frozen process.
+func (s *Server) Thaw() error { return s.Signal(syscall.SIGCONT) }
 
 // KillAt makes the server die when it next reaches a crash point.
 func (s *Server) KillAt(point string) error {

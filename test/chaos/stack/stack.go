@@ -109,7 +109,7 @@ func (s *Stack) startBackEnds(ctx context.Context, layout Layout) error {
 	return nil
 }
 
-// addServer adds a server that is not running yet, with its own way through the proxy.
+// addServer adds a server that is not running yet, with its own listener on the proxy.
 func (s *Stack) addServer() error {
 	flags := s.kafkaAndRedisFlags()
 	if s.DatabaseServer != nil {
@@ -119,7 +119,8 @@ func (s *Stack) addServer() error {
 		}
 		flags = append(flags, "--database", s.DatabaseServer.urlAt(addr))
 	}
-	// Backlogs are small here. All servers but the first split them anyway, so that both kinds of batch meet the faults and each other.
+	// Backlogs here are too small to be applied in parallel by default. All servers but the first are told to do it
+	// anyway, so that serial and parallel updates both meet the faults, and race with each other.
 	if len(s.Servers) > 0 {
 		flags = append(flags, "--parallel-writes", "1")
 	}

@@ -77,7 +77,7 @@ func (t *Traffic) keepComparing(ctx context.Context) {
 	}
 }
 
-// compare holds the stream's tables to their promise: they agree in every snapshot of the database.
+// compare checks that the stream's tables agree with each other, as they must in every snapshot of the database.
 func (t *Traffic) compare(ctx context.Context) error {
 	var keys int
 	if err := t.database.QueryRow(ctx, audit.DisagreementQuery, &keys); err != nil {

@@ -23,7 +23,7 @@ import (
 
 const writers = 12
 
-// Tables each have a stream of their own, of one partition and of several.
+// Tables each have a stream of their own. The first has one partition, and the second has four.
 var Tables = []string{"single", "spread"}
 
 // Streams are those of Tables, and the stream of events.
@@ -51,7 +51,7 @@ type Traffic struct {
 	limiter  *rate.Limiter
 	stop     context.CancelFunc
 	running  sync.WaitGroup
-	// broken is the first answer that broke a promise by itself.
+	// broken is the first violation that was seen while the traffic ran, rather than in the final audit.
 	broken atomic.Pointer[error]
 }
 
@@ -72,7 +72,8 @@ func Start(ctx context.Context, st *stack.Stack, options Options) (*Traffic, err
 	}
 	t.tables = append(t.tables, events)
 	for i, name := range Tables {
-		table := newTable(name, 1+3*i)
+		partitions := 1 + 3*i
+		table := newTable(name, partitions)
 		if err := st.Declare(ctx, name, table.history.Definition(options.Retention)); err != nil {
 			return nil, err
 		}
@@ -141,10 +142,10 @@ func (t *Traffic) AwaitWrites(ctx context.Context, total int64) error {
 	}
 }
 
-// fail makes the audit fail, for an answer that broke a promise by itself.
+// fail records a violation, which makes the audit fail. Only the first is kept.
 func (t *Traffic) fail(err error) { t.broken.CompareAndSwap(nil, &err) }
 
-// A table is the record of what was sent to one, or to the stream of events.
+// A table holds the history of what was sent to one table, or to the stream of events.
 type table struct {
 	name string
 	// ofEvents marks the stream of events. Events no older than resendWithin are sent again.

@@ -25,7 +25,7 @@ func (t *Traffic) keepUpdating(ctx context.Context, s *server) {
 	}
 }
 
-// update holds a complete update to its promise: all that was acknowledged before the call is applied.
+// update runs one update, and checks that it has applied every write that was acknowledged before the call.
 func (t *Traffic) update(ctx context.Context, s *server, table *table) error {
 	ends := table.acknowledgedEnds()
 	answer, err := s.Update(ctx, table.name, client.UpdateOptions{})
