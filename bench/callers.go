@@ -70,7 +70,7 @@ type calls struct {
 	limit    time.Duration
 }
 
-// trial returns the trial that makes the calls to a new callee, after a fifth as much of warm-up.
+// trial returns the trial that makes the calls to a new callee, after a warm-up that is a fifth as long.
 func (c calls) trial(open calleeOpener) trial {
 	return func(ctx context.Context, r *rig.Rig) (sample, error) {
 		callee, err := open(ctx, r, c.workload)

@@ -13,6 +13,7 @@ import (
 	"mergeq/test/harness"
 )
 
+// fileLoad compares "mergeq write" of a large file with sending the same writes as prepared requests.
 func fileLoad(ctx context.Context, l *lab) ([]report.Row, error) {
 	const path = "A 1 GB file of NDJSON"
 	w := workload.Hot(workload.Plain(), l.size(10_000_000), l.size(100_000))

@@ -17,6 +17,7 @@ var (
 	pageOfRows  = metric{"A page of 1,000 rows", report.Seconds}
 )
 
+// fixedCosts times start-up, and calls that have so little to do that their overhead is all of their time.
 func fixedCosts(ctx context.Context, l *lab) ([]report.Row, error) {
 	embedded := newContender("embedded", l.smallCalls(rig.Embedded))
 	kafka := newContender("Kafka", l.smallCalls(rig.Kafka))
@@ -86,6 +87,7 @@ func (l *lab) smallCalls(stack rig.Stack) trial {
 	}
 }
 
+// manyDepths compares asking for the depth of 1,000 tables with asking for that of one.
 func manyDepths(stack rig.Stack) measure {
 	return func(ctx context.Context, l *lab) ([]report.Row, error) {
 		tables := workload.Distinct(workload.Plain(), 1).Copies(l.size(1_000))

@@ -27,6 +27,7 @@ func (l *lab) batches() traffic {
 	return newTraffic(l.hot(workload.Plain(), hotWrites), batchSize, batchConnections)
 }
 
+// singleWrites compares the rate and latency of intake when many connections each send one write a request.
 func singleWrites(ctx context.Context, l *lab) ([]report.Row, error) {
 	t := l.singles(256, 2*time.Second)
 	guarded := mergeq(rig.Options{Stack: rig.Embedded, Token: rand.Text() + rand.Text()})
@@ -48,6 +49,7 @@ func singleWrites(ctx context.Context, l *lab) ([]report.Row, error) {
 	}, nil
 }
 
+// oneConnection compares the latency of a single write on a server that has nothing else to do.
 func oneConnection(ctx context.Context, l *lab) ([]report.Row, error) {
 	const path = "One write a request, 1 connection: median"
 	t := l.singles(1, time.Second)
@@ -79,6 +81,7 @@ func oneClient(ctx context.Context, l *lab) ([]report.Row, error) {
 	}, nil
 }
 
+// wholePath times batches from the first request to the last commit, and also their intake and update apart.
 func wholePath(ctx context.Context, l *lab) ([]report.Row, error) {
 	const path = "First POST to last row committed"
 	t := l.batches()

@@ -66,11 +66,12 @@ func (c *contender) series(m metric) report.Series {
 	return series
 }
 
-// figure returns a row that shows one contender alone, and compare a row that sets it against another.
+// figure returns a row that shows one contender alone.
 func figure(path string, m metric, ours *contender) report.Row {
 	return report.Row{Path: path, Ours: ours.series(m)}
 }
 
+// compare returns a row that sets one contender against another.
 func compare(path string, m metric, ours, theirs *contender) report.Row {
 	return report.Row{Path: path, Ours: ours.series(m), Theirs: theirs.series(m)}
 }
@@ -99,7 +100,8 @@ func (l *lab) runInTurn(ctx context.Context, contenders ...*contender) error {
 	return nil
 }
 
-// warmUp runs trials off the record, for what outlives a trial: a server's caches, or a peer's just-in-time compiler.
+// warmUp runs trials and discards their samples. It warms up what outlives a trial, such as a server's caches or
+// a peer's just-in-time compiler.
 func (l *lab) warmUp(ctx context.Context, trials ...trial) error {
 	for _, trial := range trials {
 		if _, err := l.run(ctx, "warm-up", trial); err != nil {
@@ -134,14 +136,16 @@ func (l *lab) run(ctx context.Context, name string, trial trial) (result sample,
 	return result, nil
 }
 
-// size, calls and limit scale a full-size count, number of calls and time limit by --scale.
+// size multiplies a count by --scale.
 func (l *lab) size(full int) int { return max(1, int(float64(full)*l.scale)) }
 
+// calls multiplies a number of calls by --scale, and leaves enough for a median.
 func (l *lab) calls(full int) int { return max(3, l.size(full)) }
 
+// limit multiplies a time limit by --scale.
 func (l *lab) limit(full time.Duration) time.Duration { return time.Duration(float64(full) * l.scale) }
 
-// hot returns writes on a twentieth as many Zipf keys.
+// hot returns a scaled number of writes whose keys follow Zipf's law, with one key for every 20 writes.
 func (l *lab) hot(shape workload.Shape, writes int) workload.Workload {
 	return workload.Hot(shape, l.size(writes), l.size(writes/20))
 }

@@ -47,6 +47,7 @@ func offsetSteps(w workload.Workload) []namedStep {
 	}
 }
 
+// offsetRoutes times each of offsetSteps on both stacks.
 func offsetRoutes(ctx context.Context, l *lab) ([]report.Row, error) {
 	w := l.hot(workload.Plain(), hotWrites)
 	w = w.First(w.Writes / batchSize * batchSize)

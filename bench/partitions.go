@@ -92,7 +92,8 @@ func (b *backlog) autoUpdate(servers int) trial {
 		}
 		err = harness.Poll(ctx, 25*time.Millisecond, func() (bool, error) {
 			reply, err := server.Call(ctx, http.MethodGet, table+"/depth", nil)
-			return reply.Get("depth").Int() == 0, err
+			// A depth that is unknown is null, which Int would take for 0.
+			return reply.Get("depth").Raw == "0", err
 		})
 		if err != nil {
 			return nil, err

@@ -12,6 +12,7 @@ import (
 	"mergeq/bench/workload"
 )
 
+// againstBridge compares intake with that of an HTTP bridge to Kafka.
 func againstBridge(ctx context.Context, l *lab) ([]report.Row, error) {
 	url, err := peer.StartCamel(ctx, l.rig)
 	if err != nil {
@@ -90,6 +91,7 @@ func (e eventRun) inClickHouse(clickHouse *peer.ClickHouse) trial {
 	}
 }
 
+// againstSpark compares an update of hot keys with a Spark job that groups and upserts the same records.
 func againstSpark(ctx context.Context, l *lab) ([]report.Row, error) {
 	const name = "Spark Structured Streaming"
 	w := l.hot(workload.Plain(), hotWrites)
@@ -118,6 +120,7 @@ func againstSpark(ctx context.Context, l *lab) ([]report.Row, error) {
 	}, nil
 }
 
+// againstDebeziumHot compares an update of hot keys with the Debezium JDBC sink.
 func againstDebeziumHot(ctx context.Context, l *lab) ([]report.Row, error) {
 	w := l.hot(workload.Overwriting(), hotWrites)
 	batched := &backlog{Workload: w, size: batchSize}
@@ -147,6 +150,7 @@ func againstDebeziumHotPartitioned(ctx context.Context, l *lab) ([]report.Row, e
 	return l.compareWithDebezium(ctx, hotPath, &backlog{Workload: w, size: batchSize * w.Partitions}, 10)
 }
 
+// againstDebeziumDistinct compares an update of distinct keys with the sink, into a table that is empty or full.
 func againstDebeziumDistinct(path string, full bool, target float64) measure {
 	return func(ctx context.Context, l *lab) ([]report.Row, error) {
 		w := l.distinct(workload.Overwriting().Partitioned(runtime.NumCPU()))
@@ -154,7 +158,7 @@ func againstDebeziumDistinct(path string, full bool, target float64) measure {
 	}
 }
 
-// compareWithDebezium times mergeq and the sink on one backlog. The chart has room for one of MySQL and MariaDB.
+// compareWithDebezium times mergeq and the sink on one backlog.
 func (l *lab) compareWithDebezium(ctx context.Context, path string, b *backlog, target float64) ([]report.Row, error) {
 	if err := l.queue(ctx, b); err != nil {
 		return nil, err
@@ -171,6 +175,7 @@ func (l *lab) compareWithDebezium(ctx context.Context, path string, b *backlog, 
 	if engine := l.rig.Engine; engine != rig.PostgreSQL {
 		row.Path += ", on " + string(engine)
 	}
+	// The chart has room for only one of MySQL and MariaDB.
 	if l.rig.Engine != rig.MariaDB {
 		row = row.Charted()
 	}

@@ -38,6 +38,7 @@ var families = [][]variant{
 	},
 }
 
+// shapes compares the intake and update of each variant with those of the first in its family.
 func shapes(stack rig.Stack) measure {
 	return func(ctx context.Context, l *lab) (rows []report.Row, err error) {
 		for _, family := range families {

@@ -12,7 +12,8 @@ import (
 // An endpoint takes writes over HTTP.
 type endpoint struct {
 	plan load.Plan
-	// settle brings the writes sent into the table, returns how long that took, and verifies it.
+	// settle applies the writes that were sent, verifies the table, and returns how long applying them took.
+	// That is zero for an endpoint that commits each write as it arrives.
 	settle func(sent workload.Workload) (time.Duration, error)
 }
 
@@ -52,7 +53,7 @@ func newTraffic(w workload.Workload, size, connections int) traffic {
 	return traffic{workload: w, requests: rig.Requests(w, size), size: size, connections: connections}
 }
 
-// lasting limits the measured time, and puts a fifth as much of warm-up before it.
+// lasting limits the measured time, and adds a warm-up that is a fifth as long.
 func (t traffic) lasting(limit time.Duration) traffic {
 	t.warmUp = limit / 5
 	t.limit = limit

@@ -15,6 +15,7 @@ const (
 	fullPath      = "Update, distinct, full table"
 )
 
+// distinctUpdate compares an update of distinct keys into an empty table with a COPY of the same rows.
 func distinctUpdate(ctx context.Context, l *lab) ([]report.Row, error) {
 	b := &backlog{Workload: l.distinct(workload.Plain()), size: batchSize}
 	kafka := newContender("Kafka", b.update)
@@ -25,6 +26,7 @@ func distinctUpdate(ctx context.Context, l *lab) ([]report.Row, error) {
 	return []report.Row{compare(emptyPath, updateRate, kafka, limit).AtLeast(0.6)}, nil
 }
 
+// keyedUpdate shows what an idempotency key on every record costs an update.
 func keyedUpdate(ctx context.Context, l *lab) ([]report.Row, error) {
 	w := l.hot(workload.Plain(), hotWrites/4)
 	with := &backlog{Workload: w, size: 1, keyed: true}
@@ -59,6 +61,7 @@ func rejectingUpdate(every int, limit float64) measure {
 	}
 }
 
+// flatMemory checks that an update's peak memory does not grow with its backlog.
 func flatMemory(ctx context.Context, l *lab) ([]report.Row, error) {
 	const (
 		path = "Peak resident memory, distinct update"

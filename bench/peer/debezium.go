@@ -141,7 +141,7 @@ func (s sink) await(ctx context.Context, done func() (bool, error)) error {
 	polls := 0
 	return harness.Poll(ctx, 25*time.Millisecond, func() (bool, error) {
 		polls++
-		if polls%100 == 0 {
+		if polls%100 == 0 { // Asking for the status more often would slow the sink that is being timed.
 			return false, s.failure(ctx)
 		}
 		return done()

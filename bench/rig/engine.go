@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/url"
+	"strings"
 
 	"mergeq/bench/workload"
 	"mergeq/test/harness"
@@ -22,26 +24,24 @@ const (
 
 // serverURL returns the URL of an engine's shared server.
 func (s Services) serverURL(engine Engine) (string, error) {
-	url, variable := s.Database, "MERGEQ_DATABASE"
+	address, variable := s.Database, "MERGEQ_DATABASE"
 	switch engine {
 	case MySQL:
-		url, variable = s.MySQL, harness.FlavorMySQL.Variable()
+		address, variable = s.MySQL, harness.FlavorMySQL.Variable()
 	case MariaDB:
-		url, variable = s.MariaDB, harness.FlavorMariaDB.Variable()
+		address, variable = s.MariaDB, harness.FlavorMariaDB.Variable()
 	}
-	if url == "" {
+	if address == "" {
 		return "", fmt.Errorf("no %s server: set %s to the URL of one, for a user who may create databases. "+
 			"scripts/services up starts MariaDB, and MySQL where it or micromamba is installed", engine, variable)
 	}
-	return url, nil
+	return address, nil
 }
 
 // A dialect is the SQL that differs between the servers.
 type dialect struct {
 	// types gives the column type for each of a workload's.
 	types map[string]string
-	// options end the URL that mergeq is given.
-	options string
 	// analyze and lock are formats that take a table's name. lock keeps writers out until unlock.
 	analyze, lock, unlock string
 	// blocked tells whether a statement in this database waits for a table's lock.
@@ -56,22 +56,41 @@ var dialects = map[Engine]dialect{
 		unlock:  "COMMIT",
 		blocked: "SELECT count(*) > 0 FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'relation'",
 	},
-	// MySQL's process list in information_schema cannot be read while any session's statement has an emoji.
-	MySQL:   innoDBDialect("utf8mb4_0900_bin", "performance_schema.processlist"),
-	MariaDB: innoDBDialect("utf8mb4_nopad_bin", "information_schema.processlist"),
+	MySQL:   innoDBDialect("utf8mb4_0900_bin", harness.FlavorMySQL),
+	MariaDB: innoDBDialect("utf8mb4_nopad_bin", harness.FlavorMariaDB),
 }
 
 // innoDBDialect needs the server's binary, no-pad collation. Under any other, two spellings can be one key, and
 // mergeq refuses to spread such a table over partitions.
-func innoDBDialect(collation, processList string) dialect {
+func innoDBDialect(collation string, flavor harness.Flavor) dialect {
 	return dialect{
 		types:   map[string]string{"text": "varchar(255) COLLATE " + collation, "int": "bigint", "timestamp": "datetime(6)", "json": "json"},
-		options: "?ssl-mode=DISABLED", // The peers' drivers go without TLS too.
 		analyze: "ANALYZE TABLE %s",
 		lock:    "LOCK TABLES %s READ",
 		unlock:  "UNLOCK TABLES",
-		blocked: "SELECT count(*) > 0 FROM " + processList + " WHERE db = database() AND state = 'Waiting for table metadata lock'",
+		blocked: "SELECT count(*) > 0 FROM " + flavor.ProcessList() + " WHERE db = database() AND state = 'Waiting for table metadata lock'",
 	}
+}
+
+// contenderURL returns the URL that a contender is given for a database. On MySQL and MariaDB it turns TLS off, as
+// the peers' drivers do, unless the user's own URL has an option for TLS.
+func (e Engine) contenderURL(address string) (string, error) {
+	if e == PostgreSQL {
+		return address, nil
+	}
+	parsed, err := url.Parse(address)
+	if err != nil {
+		return "", err
+	}
+	query := parsed.Query()
+	for option := range query {
+		if strings.HasPrefix(option, "ssl-") {
+			return address, nil
+		}
+	}
+	query.Set("ssl-mode", "DISABLED")
+	parsed.RawQuery = query.Encode()
+	return parsed.String(), nil
 }
 
 // Analyze brings a table's statistics up to date, as a server would do by itself some time after a load.

@@ -47,7 +47,7 @@ type Server struct {
 	// StartUp is the time from starting the process until it was ready.
 	StartUp time.Duration
 
-	env      []string // Names its stores.
+	env      []string // The variables that name its back ends, for Join.
 	profiler harness.API
 }
 

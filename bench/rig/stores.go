@@ -5,7 +5,6 @@ import (
 	"database/sql"
 	"errors"
 	"os"
-	"strings"
 
 	_ "github.com/jackc/pgx/v5/stdlib" // Registers the pgx driver.
 	_ "github.com/mattn/go-sqlite3"    // Registers the sqlite3 driver.
@@ -15,7 +14,7 @@ import (
 	"mergeq/test/harness/kafkaadmin"
 )
 
-// A Database is the benchmark's own way into a contender's tables.
+// A Database is the benchmark's own pool of connections to a contender's database.
 type Database struct {
 	*sql.DB
 	Engine Engine
@@ -64,7 +63,11 @@ func (r *Rig) NewDatabase(ctx context.Context, tables ...workload.Workload) (Dat
 			return Database{}, err
 		}
 	}
-	return Database{DB: db, Engine: r.Engine, URL: withOptions(url, dialect.options)}, nil
+	contenderURL, err := r.Engine.contenderURL(url)
+	if err != nil {
+		return Database{}, err
+	}
+	return Database{DB: db, Engine: r.Engine, URL: contenderURL}, nil
 }
 
 // SQLite opens a file for reading. A contender may create it later.
@@ -74,14 +77,6 @@ func (r *Rig) SQLite(path string) (Database, error) {
 		return Database{}, err
 	}
 	return Database{DB: db, Engine: SQLite, URL: "sqlite:" + path}, nil
-}
-
-// withOptions adds a query to a URL, unless the user has given it one.
-func withOptions(url, options string) string {
-	if strings.Contains(url, "?") {
-		return url
-	}
-	return url + options
 }
 
 func connect(engine Engine, url string) (*sql.DB, error) {

@@ -17,6 +17,7 @@ type Column struct {
 	format func(out []byte, n int64) []byte // Appends the value as canonical JSON.
 }
 
+// fold merges a written value into a stored one, by the column's rule.
 func (c Column) fold(stored, written int64) int64 {
 	if stored == absent {
 		return written

@@ -36,10 +36,12 @@ type RollUp struct {
 	Table string
 	// fields are the key and the columns of its definition, as JSON.
 	fields string
-	// selected gives a row's key and three numbers, and holds checks those.
+	// selected is the SELECT list of the check: the three parts of a rowKey and three numbers, padded with constants.
 	selected string
-	keyOf    func(*Event) rowKey
-	holds    func(group []*Event, numbers [3]float64) bool
+	// keyOf returns the row that an event belongs to.
+	keyOf func(*Event) rowKey
+	// holds reports whether a row's three numbers are right for its events.
+	holds func(group []*Event, numbers [3]float64) bool
 }
 
 // Definition returns the body that declares the table, but for its stream.
@@ -134,7 +136,11 @@ func nearDistinctUsers(group []*Event, estimate float64) bool {
 		users[e.User] = true
 	}
 	exact := float64(len(users))
-	return estimate == exact || exact > 100 && math.Abs(estimate-exact) <= 5*0.017*exact
+	if exact <= 100 {
+		return estimate == exact
+	}
+	const standardError = 0.017
+	return math.Abs(estimate-exact) <= 5*standardError*exact
 }
 
 // nearP95 allows a share around the two values that the quantile lies between.
@@ -177,7 +183,8 @@ func (r RollUp) verify(ctx context.Context, db *sql.DB, events Events) error {
 		if err := rows.Scan(&key.customer, &key.model, &period, &numbers[0], &numbers[1], &numbers[2]); err != nil {
 			return err
 		}
-		if key.period, err = parsePeriod(period); err != nil {
+		key.period, err = parsePeriod(period)
+		if err != nil {
 			return err
 		}
 		if groups[key] == nil || !r.holds(groups[key], numbers) {

@@ -133,9 +133,10 @@ type field struct {
 }
 
 func (f *field) Scan(stored any) (err error) {
-	if stored != nil {
-		*f.row, err = f.appendStored(appendName(*f.row, f.Name), stored)
+	if stored == nil {
+		return nil
 	}
+	*f.row, err = f.appendStored(appendName(*f.row, f.Name), stored)
 	return err
 }
 
