@@ -26,7 +26,7 @@
 //   - Reads and their answers: the service's AnswerMemory. A call's reservation lasts until its answer is sent.
 //
 // A slow client keeps its share only while no other request wants it (stall.go). Apart from memory, only
-// so many requests may read the queue or write a workbook at once (readSlots).
+// so many requests may read the queue or write a workbook at once (slots.go).
 //
 // # Handlers
 //
@@ -62,15 +62,6 @@ const (
 	idleTimeout   = 2 * time.Minute
 	maxHeader     = 64 << 10
 )
-
-// How many requests may read the queue at once.
-const (
-	maxRecordReads = 32
-	maxMergedReads = 2
-)
-
-// maxWorkbooks is how many exports to Excel may run at once. Each holds a compressor, which no budget counts.
-const maxWorkbooks = 8
 
 // Config is what the API serves, and to whom.
 type Config struct {
@@ -115,9 +106,9 @@ func New(config Config) *API {
 		Config:      config,
 		bodies:      budget{limit: bodyMemory},
 		answers:     config.Service.AnswerMemory,
-		recordReads: make(readSlots, maxRecordReads),
-		mergedReads: make(readSlots, maxMergedReads),
-		workbooks:   make(readSlots, maxWorkbooks),
+		recordReads: newReadSlots(maxRecordReads, "reads of records"),
+		mergedReads: newReadSlots(maxMergedReads, "reads of merged rows"),
+		workbooks:   newReadSlots(maxWorkbooks, "exports to Excel"),
 		refusalLog:  rate.NewLimiter(rate.Every(time.Second), 10),
 	}
 	a.tokens.Store(&config.Tokens)
@@ -206,18 +197,3 @@ func (a *API) handle(c *call) error {
 	}
 	return c.route.handler(c)
 }
-
-// readSlots holds an item for each running read of a kind that takes memory outside the budgets.
-type readSlots chan struct{}
-
-// acquire takes a slot, which the caller must release. It refuses the request if all are taken.
-func (s readSlots) acquire() error {
-	select {
-	case s <- struct{}{}:
-		return nil
-	default:
-		return fault.New(fault.Busy, "%d such reads are running, which is the limit", cap(s))
-	}
-}
-
-func (s readSlots) release() { <-s }
