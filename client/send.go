@@ -65,7 +65,8 @@ func (s *sending) send(ctx context.Context, indexes []int) {
 		if len(rest) == 0 {
 			return
 		}
-		indexes, body = rest, s.body(rest)
+		indexes = rest
+		body = s.body(rest)
 	}
 }
 

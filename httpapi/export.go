@@ -26,7 +26,8 @@ type exportFormat struct {
 	newWriter   func(*call, *table.Table) rowWriter
 }
 
-// A rowWriter sends the rows of an answer that has begun. It keeps no row, since only the reservation of its page covers that.
+// A rowWriter sends the rows of an answer that has begun. It must not keep a row after WriteRows returns,
+// because the memory that was reserved for the page is then released.
 type rowWriter interface {
 	WriteRows([]table.Row) error
 	// Close ends the answer. It is not called after a failure, so that an incomplete export cannot pass for a whole one.
@@ -83,7 +84,7 @@ func (c *call) negotiateFormat() *exportFormat {
 // A pageReader returns the page that follows one whose Next is set.
 type pageReader func() (inspect.Page, error)
 
-// export answers with a page of rows, and with those that follow it. If none does, readNext may be nil.
+// export answers with a page of rows, and with the pages that follow it. If page is the last, readNext may be nil.
 func (c *call) export(format *exportFormat, page inspect.Page, readNext pageReader) error {
 	if format == xlsxFormat {
 		if err := c.api.workbooks.acquire(); err != nil {
@@ -154,14 +155,15 @@ func (s *tableScan) read() (inspect.Page, error) {
 	if s.left == 0 {
 		page.Next = ""
 	}
-	// The database sends all the rows that it is asked for, even those that no longer fit in the page.
+	// Ask for at most twice as many rows as fitted in this page. The database sends all the rows
+	// that it is asked for, so those that do not fit are read for nothing.
 	s.selection.Limit = int(min(s.left, 2*int64(len(page.Rows)), maxExportPage))
 	s.selection.Cursor = page.Next
 	return page, nil
 }
 
-// readNext reads a page in place of the one that was sent. It waits for memory for as long as
-// the client does, since an export that has begun cannot be refused.
+// readNext releases the page that was sent, and reads the next. It waits for memory for as long as
+// the client stays connected, since an export that has begun cannot be refused.
 func (s *tableScan) readNext() (inspect.Page, error) {
 	c := s.call
 	c.memory.Release()

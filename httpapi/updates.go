@@ -21,7 +21,7 @@ func (a *API) update(c *call) error {
 	stream, err := a.Service.Catalog.GetOrWithdrawn(c.ctx, name)
 	if err == nil && stream.Withdrawn && stream.Foreign() {
 		_, err := catalog.RequireDeclared(stream, nil)
-		return err // What the topic has gained since is none of its backlog.
+		return err // Records that its topic gained after the withdrawal must not be applied.
 	}
 	if fed, ok := errors.AsType[*catalog.FedError](err); ok {
 		name = fed.Stream

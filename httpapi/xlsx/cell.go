@@ -18,18 +18,18 @@ import (
 const (
 	// maxCellLength counts UTF-16 code units.
 	maxCellLength = 32_767
-	// maxDigits is how many significant digits of a number it shows, and keeps when the cell is edited.
+	// maxDigits is how many significant digits of a number Excel shows, and keeps when the cell is edited.
 	maxDigits = 15
 	// maxDecimalPlaces is the most that a number's format may have.
 	maxDecimalPlaces = 30
-	// smallestFloat is the least that it does not take for 0.
+	// smallestFloat is the smallest normal float. Excel reads anything smaller as 0.
 	smallestFloat = 0x1p-1022
 )
 
 // Excel holds a time as a float, which counts days from dayZero.
 var (
 	dayZero = time.Date(1899, time.December, 30, 0, 0, 0, 0, time.UTC)
-	// firstTime follows 29 February 1900, a day that only Excel has.
+	// firstTime is the earliest time that is written as a date. Excel takes 1900 for a leap year, so its earlier dates are a day off.
 	firstTime = time.Date(1900, time.March, 1, 0, 0, 0, 0, time.UTC)
 	endOfTime = time.Date(10000, time.January, 1, 0, 0, 0, 0, time.UTC)
 	// From endOfMicroseconds on, the float is too coarse to tell one microsecond from the next.
@@ -93,12 +93,13 @@ func decimalPlaces(number string) (places int, ok bool) {
 	return len(fraction), onlyDigits && len(significant) <= maxDigits && len(fraction) <= maxDecimalPlaces
 }
 
+// holdsTime reports whether an Excel date can hold a time exactly.
 func holdsTime(t time.Time) bool {
-	wholeMilliseconds := t.Nanosecond()%int(time.Millisecond) == 0
-	if wholeMilliseconds {
-		return !t.Before(firstTime) && t.Before(endOfTime)
+	end := endOfTime
+	if t.Nanosecond()%int(time.Millisecond) != 0 {
+		end = endOfMicroseconds
 	}
-	return !t.Before(firstTime) && t.Before(endOfMicroseconds)
+	return !t.Before(firstTime) && t.Before(end)
 }
 
 func timestampStyle(t time.Time) style {

@@ -41,8 +41,9 @@ func numberFormats() map[int]string {
 
 // An outline is what the parts need to know of a workbook.
 type outline struct {
-	// Sheets has the number of each, from 1.
-	Sheets  []int
+	// Sheets lists the sheets' numbers, from 1.
+	Sheets []int
+	// Formats has the code of each number format, by its ID.
 	Formats map[int]string
 }
 

@@ -24,7 +24,7 @@ import (
 	"mergeq/table"
 )
 
-// MediaType is that of a workbook.
+// MediaType is the Content-Type of a workbook.
 const MediaType = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
 
 // Excel's limits on a sheet.
@@ -42,7 +42,7 @@ var errRowTooLarge = errors.New("a row is too large for Excel: export it as CSV 
 type Writer struct {
 	archive *zip.Writer
 	columns []table.Column
-	// sheets counts those that have been begun. The last is sheet.
+	// sheets counts the sheets so far, and sheet is the one being written.
 	sheets int
 	sheet  *sheet
 }
