@@ -31,8 +31,8 @@ func Example() {
 	})
 	for _, write := range []any{
 		Usage{Customer: "acme", Tokens: 120, Cost: "0.0024"},
-		map[string]any{"customer": "acme", "tokens": "many"},
-		json.RawMessage(`{"customer": "bolt", "tokens": 7}`),
+		json.RawMessage(`{"customer": "acme", "tokens": "many"}`),
+		map[string]any{"customer": "bolt", "tokens": 7},
 	} {
 		if err := w.Write(ctx, write); err != nil {
 			log.Print(err)
