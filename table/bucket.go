@@ -81,7 +81,7 @@ type period struct {
 	// date is the local date of the start, in days since 1970.
 	date int64
 	// reusable holds instants that are known to be in this period, so that a decoder need not compute it again for them.
-	// It is the whole period, unless the zone's offset changes within that.
+	// It is the whole period, unless the zone's offset changes during it.
 	reusable span
 }
 

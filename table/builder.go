@@ -2,7 +2,6 @@ package table
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -173,13 +172,10 @@ func (b *writeBuilder) require(column int, why string) *Cell {
 	return nil
 }
 
-var formatVerbs = regexp.MustCompile(`%[.0-9]*[a-z]`)
-
-// newFault returns a fault with a formatted reason. The arguments may be the write's values, which
-// must not be logged, so the cause is the format with "…" in their places.
+// newFault returns a fault with a formatted reason. The write's values belong in args, which its cause leaves out.
 // The column's name is copied, because it may point into the text and the error may outlive that.
 func newFault(index int, column, format string, args ...any) *WriteError {
-	cause := formatVerbs.ReplaceAllString(format, "…")
+	cause := Redact(format)
 	return &WriteError{Index: index, Column: strings.Clone(column), Reason: fmt.Sprintf(format, args...), Cause: cause}
 }
 

@@ -37,6 +37,7 @@
 //	decoder.go, write.go      Decoder, and the Write, WriteError and Memory that it fills in
 //	sequence.go, envelope.go  finding each write in a text
 //	builder.go                the checks on a write, which both decoders share
+//	redact.go                 the cause of a fault, without the write's values
 //	json.go, skip.go          reading JSON with the library, and passing over JSON that it has checked
 //	unconverted.go            the invalid writes that stand for bad rows of CSV
 //	keysin.go                 reading the keys of writes that were rejected

@@ -1,8 +1,6 @@
 package table
 
-import (
-	"strings"
-)
+import "strings"
 
 // An envelopeSequence is a sequence in which an object with an array at a path stands for the items of that array.
 type envelopeSequence struct {

@@ -39,8 +39,8 @@ func (f *Field) formatFloat(x float64) string {
 	return string(jsontext.AppendFloat(nil, x, f.floatBits()))
 }
 
-// AppendJSON appends a value as JSON. Decimals are strings, so that no reader rounds them.
-func (f *Field) AppendJSON(out []byte, v Value) []byte {
+// appendJSON appends a value as JSON. Decimals are strings, so that no reader rounds them.
+func (f *Field) appendJSON(out []byte, v Value) []byte {
 	if v.State == Foreign {
 		return AppendString(out, v.S)
 	}
@@ -65,7 +65,7 @@ func (t *Table) AppendRow(out []byte, row Row) []byte {
 		c := &t.Open[i]
 		out = AppendString(out, c.Name)
 		out = append(out, ':')
-		out = c.AppendJSON(out, row[i])
+		out = c.appendJSON(out, row[i])
 	}
 	return append(out, '}')
 }

@@ -77,7 +77,7 @@ func (f *Field) survivesAsFloat(number string) bool {
 	return err == nil && strconv.FormatFloat(x, 'f', -1, 64) == TrimFraction(number)
 }
 
-// parseArray reads a JSON array whose items are of the field's type, and writes each as AppendJSON does.
+// parseArray reads a JSON array whose items are of the field's type, and writes each as appendJSON does.
 func (f *Field) parseArray(text string) (Value, error) {
 	if !strings.HasPrefix(text, "[") {
 		return Value{}, errors.New("is not an array")
@@ -92,7 +92,7 @@ func (f *Field) parseArray(text string) (Value, error) {
 			return Value{}, fmt.Errorf("has an item that does not fit: %w", err)
 		}
 		items = append(items, ',')
-		items = f.AppendJSON(items, value)
+		items = f.appendJSON(items, value)
 		if len(items) > MaxDocumentBytes {
 			return Value{}, ErrDocumentSize
 		}

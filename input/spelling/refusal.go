@@ -3,7 +3,9 @@ package spelling
 import (
 	"errors"
 	"fmt"
-	"regexp"
+	"strings"
+
+	"mergeq/table"
 )
 
 // A refusal is an error about the input. Its message quotes the user's data, which must stay out of the log.
@@ -15,20 +17,15 @@ type refusal struct {
 	ambiguous bool
 }
 
-var formatVerb = regexp.MustCompile(`%[][.0-9]*[a-z]`)
-
 // Refuse is fmt.Errorf for a fault in the input. The input's values belong in args and never in
 // format, because Cause returns the format with "…" in place of each argument.
 func Refuse(format string, args ...any) error {
 	err := fmt.Errorf(format, args...)
-	wrappedCause := Cause(errors.Unwrap(err))
-	cause := formatVerb.ReplaceAllStringFunc(format, func(verb string) string {
-		if verb == "%w" && wrappedCause != "" {
-			return wrappedCause
-		}
-		return "…"
-	})
-	return &refusal{error: err, cause: cause, ambiguous: IsAmbiguous(errors.Unwrap(err))}
+	wrapped := errors.Unwrap(err)
+	if wrappedCause := Cause(wrapped); wrappedCause != "" {
+		format = strings.Replace(format, "%w", wrappedCause, 1)
+	}
+	return &refusal{error: err, cause: table.Redact(format), ambiguous: IsAmbiguous(wrapped)}
 }
 
 // refuseAmbiguous is Refuse for a value with two readings, between which an option would choose.
