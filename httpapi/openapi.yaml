@@ -538,7 +538,7 @@ paths:
         content:
           application/json:
             schema: {$ref: "#/components/schemas/StreamDefinition"}
-            example: {id: [source, id], auto_update: {every: 5s}}
+            example: {auto_update: {every: 5s}}
       responses:
         "200": {$ref: "#/components/responses/StreamDefinition"}
         "201": {$ref: "#/components/responses/StreamDefinition"}
