@@ -60,6 +60,7 @@ func TestRejectedWritesDoNotReadLikeASuccess(t *testing.T) {
 	b := open(t, server.URL+"/#/tables/t")
 	b.click("Update")
 	b.See(".message.error", "Nothing was applied: 2 writes rejected.")
+	b.expectTexts(".heading .state", "2 rejects")
 
 	table.Write(addOne + `{"k": "b"}`)
 	b.click("Update")

@@ -3,7 +3,6 @@
 import { h, setText } from "./dom.js";
 
 /** @import { Child } from "./dom.js" */
-/** @import { Depth } from "./types.js" */
 
 /** @typedef {{title: string | Node, detail?: string, className?: string}} Heading The class is also that of the column's cells. */
 
@@ -58,15 +57,4 @@ export function pager(turn) {
     setText(place, text);
   }
   return { element, set };
-}
-
-/**
- * Makes an element show a table's state.
- * @param {HTMLElement} element
- * @param {Depth["state"]} state
- * @param {boolean} [withdrawn]
- */
-export function showState(element, state, withdrawn) {
-  element.className = `state ${state}`;
-  setText(element, withdrawn ? `${state}, withdrawn` : state);
 }

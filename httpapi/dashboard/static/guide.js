@@ -1,6 +1,7 @@
 // The guide to a new server: declare, write, update. Its steps are ticked off by the server's own figures,
 // so it does not matter who takes them, or whether the page is reloaded.
 
+import { token } from "./api.js";
 import { copyable } from "./controls.js";
 import { button, fill, h } from "./dom.js";
 import { readyRequest } from "./requests.js";
@@ -84,7 +85,7 @@ export function guide(live) {
     const { done, status } = direct ? { done: steps.length, status: direct } : progress(statuses);
     const wanted = may("write", "update") && !localStorage.getItem(dismissedKey);
     element.hidden = !wanted || (done === steps.length && shown === "");
-    const state = `${done} ${status?.table}`;
+    const state = `${done} ${status?.table} ${Boolean(direct)}`;
     if (element.hidden || state === shown) return;
     shown = state;
     body = done < steps.length ? explain(steps[done], status) : [];
@@ -137,8 +138,9 @@ function explain(step, status) {
 
 function explainDeclaring() {
   const name = rights.tables?.[0] ?? "page_stats";
+  const run = token.get() ? "Set MERGEQ_TOKEN to your token, and run this in a terminal." : "Run this in a terminal.";
   return [
-    paragraph("Give it a key, and a rule for how each other column merges. Run this in a terminal, and this page follows."),
+    paragraph(`Give it a key, and a rule for how each other column merges. ${run} This page follows.`),
     copyable(curl("PUT", `v1/tables/${name}`, exampleDefinition)),
   ];
 }

@@ -42,7 +42,7 @@ export function history(page) {
     if (notable.checked) for (const kind of notableKinds) query.append("kind", kind);
     /** @type {{updates: HistoryEvent[], next: string | null}} */
     const { updates, next } = await call("GET", page.name, `/updates?${query}`, { signal });
-    const empty = notable.checked ? "Nothing has happened but routine updates." : "Nothing has happened yet.";
+    const empty = notable.checked ? "Nothing has happened but routine updates." : "No events yet. Writes are not listed here.";
     return { headings, lines: updates.map(eventLine), next, empty };
   }
 

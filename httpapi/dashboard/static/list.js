@@ -2,11 +2,11 @@
 
 import { place, remember } from "./address.js";
 import { arrange, choices, tableLink } from "./controls.js";
-import { button, fill, h, note, setText } from "./dom.js";
+import { button, h, note, setText } from "./dom.js";
 import { ago, compact, count, duration, percent } from "./format.js";
 import { grid, pager, row } from "./grid.js";
 import { plot } from "./plot.js";
-import { severity, troubles, troublesOf } from "./trouble.js";
+import { severity, showMarks, troubles } from "./trouble.js";
 
 /** @import { Live, LiveTable } from "./live.js" */
 /** @import { Depth } from "./types.js" */
@@ -189,23 +189,10 @@ function tableRow(name) {
 
   /** @param {LiveTable} table */
   function show(table) {
-    const fresh = marksOf(table.status);
-    if (fresh.map((mark) => mark.textContent).join("") !== marks.textContent) fill(marks, ...fresh);
+    showMarks(marks, table.status);
     marks.title = table.status.last_error ?? "";
     trend.draw(table.series.depths());
     for (const [i, { text }] of columns.entries()) if (text) setText(element.cells[i], text(table));
   }
   return { element, show };
-}
-
-/**
- * Says in words how a table is. Only one with no trouble at all is "ok".
- * @param {Depth} status
- */
-function marksOf(status) {
-  const mark = (/** @type {string} */ tone, /** @type {string} */ text) => h("span", { className: `state ${tone}` }, text);
-  const marks = troublesOf(status).map((trouble) => mark(trouble.tone, trouble.mark?.(status) ?? trouble.title));
-  if (marks.length === 0) marks.push(mark("ok", "ok"));
-  if (status.withdrawn) marks.push(mark("unknown", "withdrawn"));
-  return marks;
 }

@@ -3,7 +3,7 @@
 import { actionButton, command } from "./actions.js";
 import { fill, h, note, setText } from "./dom.js";
 import { count } from "./format.js";
-import { grid, row, showState } from "./grid.js";
+import { grid, row } from "./grid.js";
 
 /** @import { Heading } from "./grid.js" */
 /** @import { Page, Tab } from "./table.js" */
@@ -60,7 +60,8 @@ function partitionRow(page, headings, current) {
   /** @param {Partition} p */
   function show(p) {
     current = p;
-    showState(state, stateOf(p));
+    state.className = `state ${stateOf(p)}`;
+    setText(state, stateOf(p));
     for (const [i, n] of [p.low, p.offset, p.high, p.depth].entries()) setText(element.cells[i + 2], count(n));
     setText(pause, p.paused ? "Resume" : "Pause");
     pause.ariaLabel = `${pause.textContent} partition ${p.partition}`;

@@ -4,11 +4,11 @@ import { actionButton, command, messages } from "./actions.js";
 import { charts } from "./charts.js";
 import { breakable, button, h, setText } from "./dom.js";
 import { reason } from "./format.js";
-import { showState } from "./grid.js";
 import { updateOutcome } from "./outcome.js";
 import { may, reaches } from "./rights.js";
 import { seek } from "./seek.js";
 import { tabs } from "./tabs.js";
+import { showMarks } from "./trouble.js";
 
 /** @import { Live, LiveTable } from "./live.js" */
 /** @import { Outcome } from "./outcome.js" */
@@ -63,7 +63,7 @@ export function tablePage(live, table, poll) {
  * @param {Page} page
  */
 function heading(page) {
-  const state = h("span");
+  const state = h("span", { className: "states" });
   const buttons = actions(page);
   const feeds = h("p", { className: "remark" });
   const withdrawal = h(
@@ -84,7 +84,7 @@ function heading(page) {
 
   function refresh() {
     const status = page.status();
-    showState(state, status.state, status.withdrawn);
+    showMarks(state, status);
     buttons.refresh();
     feeds.hidden = !status.stream;
     setText(feeds, `A stream that feeds ${status.tables?.join(", ") || "no table"}.`);

@@ -37,12 +37,13 @@ export function tabs(page) {
   const panel = h("div");
   /** @type {Tab | undefined} */
   let tab;
-  /** The tab that was asked for, and the tables that it was made for. */
-  let opened = { wanted: "", tables: "" };
+  /** What a tab is made for. It changes when a stream gains or loses a table, and on a withdrawal. */
+  const subject = () => JSON.stringify([page.tables(), declared(page)]);
+  let opened = { wanted: "", subject: "" };
 
   /** @param {string} wanted */
   function open(wanted) {
-    opened = { wanted, tables: page.tables().join() };
+    opened = { wanted, subject: subject() };
     const current = links.has(wanted) && kinds[wanted].offered(page) ? wanted : "partitions";
     for (const [id, link] of links) link.ariaCurrent = id === current ? "page" : null;
     tab = kinds[current].make(page);
@@ -50,8 +51,8 @@ export function tabs(page) {
   }
 
   function refresh() {
-    // A stream has gained or lost a table. The reader's choices are in the address, so they survive.
-    if (opened.tables !== page.tables().join()) open(opened.wanted);
+    // The reader's choices are in the address, so they survive.
+    if (opened.subject !== subject()) open(opened.wanted);
     for (const [id, link] of links) link.hidden = !kinds[id].offered(page);
     const rejected = page.status().rejects;
     setText(badge, rejected ? count(rejected) : "");

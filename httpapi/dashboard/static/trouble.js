@@ -1,5 +1,6 @@
-// The kinds of trouble that a table can be in. The list sorts, marks and filters by them.
+// The kinds of trouble that a table can be in. They mark it, and the list sorts and filters by them.
 
+import { fill, h } from "./dom.js";
 import { plural } from "./format.js";
 
 /** @import { Depth } from "./types.js" */
@@ -53,4 +54,26 @@ export const troublesOf = (status) => troubles.filter((trouble) => trouble.affec
 export function severity(status) {
   const worst = troubles.findIndex((trouble) => trouble.affects(status));
   return worst < 0 ? 0 : troubles.length - worst;
+}
+
+/**
+ * Says in words how a table is. Only one with no trouble at all is "ok".
+ * @param {Depth} status
+ */
+function marksOf(status) {
+  const mark = (/** @type {string} */ tone, /** @type {string} */ text) => h("span", { className: `state ${tone}` }, text);
+  const marks = troublesOf(status).map((trouble) => mark(trouble.tone, trouble.mark?.(status) ?? trouble.title));
+  if (marks.length === 0) marks.push(mark("ok", "ok"));
+  if (status.withdrawn) marks.push(mark("unknown", "withdrawn"));
+  return marks;
+}
+
+/**
+ * Makes an element show a table's marks. It is changed only if they differ.
+ * @param {HTMLElement} element
+ * @param {Depth} status
+ */
+export function showMarks(element, status) {
+  const marks = marksOf(status);
+  if (marks.map((mark) => mark.textContent).join("") !== element.textContent) fill(element, ...marks);
 }
