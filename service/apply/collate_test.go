@@ -107,3 +107,11 @@ func TestAFailedCollationFailsTheJob(t *testing.T) {
 	require.ErrorIs(t, db.run(t, jobOf(counterTable(t, collatedKey), recordsOf(`{"k":"é","n":1}`))), db.err)
 	assert.Empty(t, db.inserted)
 }
+
+func TestAJobThatFailsWhileCollatingReportsItsWrites(t *testing.T) {
+	db := &fakeCollator{err: ErrTooLong}
+	job := jobOf(counterTable(t, collatedKey), recordsOf(`{"k":"é","n":1} {"k":"éa","n":1}`))
+	result, err := Run(t.Context(), Database{Rows: db, Ledger: db, Collator: db}, job)
+	require.ErrorIs(t, err, ErrTooLong)
+	assert.Equal(t, 2, result.Attempted, "the next batch is sized by it")
+}

@@ -151,6 +151,7 @@ func (p *pass) applyChunk(ctx context.Context, c *chunk) (whole bool, err error)
 
 	// 1. Finish the keys, and reserve memory. If there is none, ending the job here keeps the work done so far.
 	if err := collateChunk(ctx, p.db.Collator, p.job, c); err != nil {
+		p.attempted += p.writesWithinLimit(c) // If it ran out of time, the next job must be smaller than this.
 		return false, err
 	}
 	p.workingBytes = c.workingBytes()
@@ -170,10 +171,7 @@ func (p *pass) applyChunk(ctx context.Context, c *chunk) (whole bool, err error)
 	}
 
 	// 3. Give their verdicts to the records that start in the chunk, and to its writes.
-	end := len(c.writes)
-	if p.limit > 0 {
-		end = min(end, p.limit-p.attempted)
-	}
+	end := p.writesWithinLimit(c)
 	p.attempted += end
 	if err := p.dedup.claim(ctx, c); err != nil {
 		return false, err
@@ -193,6 +191,14 @@ func (p *pass) applyChunk(ctx context.Context, c *chunk) (whole bool, err error)
 		return false, nil
 	}
 	return true, p.makeRoom(ctx)
+}
+
+// writesWithinLimit returns how many of a chunk's writes the pass may still take.
+func (p *pass) writesWithinLimit(c *chunk) int {
+	if p.limit == 0 {
+		return len(c.writes)
+	}
+	return min(len(c.writes), p.limit-p.attempted)
 }
 
 // applyWrites gives the writer those of the writes before end that are new and valid, and match a table.
