@@ -49,3 +49,19 @@ func TestOnlyAChangedTableNeedsASnapshot(t *testing.T) {
 	require.Equal(t, "7", current.Shape.Field("n").Default)
 	require.Equal(t, 1, counter.snapshots)
 }
+
+func TestOwnTablesAreThoseOfTheMigrations(t *testing.T) {
+	in := apptest.New(t, apptest.Postgres)
+	engine, err := postgres.Open(in.Database, "own")
+	require.NoError(t, err)
+	defer func() { require.NoError(t, engine.Close()) }()
+	require.NoError(t, engine.Migrate(t.Context()))
+	session, err := engine.Connect(t.Context())
+	require.NoError(t, err)
+	defer session.Release()
+
+	const query = "SELECT tablename FROM pg_tables WHERE schemaname = 'own'"
+	created, err := backend.Collect(t.Context(), session, backend.ScanValue[string], query)
+	require.NoError(t, err)
+	require.ElementsMatch(t, created, postgres.OwnTables)
+}

@@ -16,3 +16,6 @@ func ExplainPage(ctx context.Context, s backend.Session, t *table.Table, query b
 	err = p.session.query(ctx, st, &r, sql, func(values [][]byte) { plan += string(values[0]) + "\n" })
 	return plan, err
 }
+
+// OwnTables is the list that must match the migrations.
+var OwnTables = ownTables
