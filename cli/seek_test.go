@@ -18,7 +18,7 @@ func TestSeekPrintsTheFlagsThatAgreeToIt(t *testing.T) {
 	counter := apptest.New(t, apptest.Embedded).Start().Declare("counter", apptest.Counter)
 	sh := shell{t: t, url: counter.Server.URL}
 	counter.Write(addOne)
-	assert.Equal(t, "mergeq: this seek would skip 1 records: give --force and --expect to do it\n"+
+	assert.Equal(t, "mergeq: this seek would skip 1 record: give --force and --expect to do it\n"+
 		"To do exactly that, run the same command with --force --expect 0,0:0-1\n", sh.run(6, "seek", "counter", "--to", "latest"))
 
 	counter.Write(addOne)

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"time"
 
+	"mergeq/internal/plural"
+
 	"mergeq/database/backend"
 	"mergeq/table"
 )
@@ -74,7 +76,7 @@ func (r *LedgerReader) LoadDedupPages(ctx context.Context, pages []DedupPage) er
 		return fmt.Errorf("database: look up ids: %w", err)
 	}
 	if found != len(pages) {
-		return fmt.Errorf("database: mergeq's table %q lacks %d pages of %s", backend.DedupPages, len(pages)-found, r.Name)
+		return fmt.Errorf("database: mergeq's table %q lacks %s of %s", backend.DedupPages, plural.Count(len(pages)-found, "page"), r.Name)
 	}
 	return nil
 }

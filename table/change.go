@@ -6,6 +6,8 @@ import (
 	"maps"
 	"reflect"
 	"slices"
+
+	"mergeq/internal/plural"
 )
 
 // ErrSchemaChanged means that the database's table no longer fits its definition.
@@ -130,7 +132,7 @@ func (d *Definition) CheckSuccessor(next *Definition) error {
 	case next.Key != nil && !slices.Equal(d.Key, next.Key):
 		return Unfit("the key is %q and never changes: %s", d.Key, cure)
 	case d.Partitions != next.Partitions:
-		return Unfit("the table has %d partitions, which never changes: %s", d.Partitions, cure)
+		return Unfit("the table has %s, which never changes: %s", plural.Count(d.Partitions, "partition"), cure)
 	}
 	return nil
 }

@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"strings"
 	"unicode/utf8"
+
+	"mergeq/internal/plural"
 )
 
 // parseJSON reads the value of a JSON column or of a database array, and checks it against the field's limits.
@@ -29,7 +31,7 @@ func (f *Field) parseJSON(text string) (Value, error) {
 		}
 	}
 	if f.Length != 0 && utf8.RuneCountInString(compact) > f.Length {
-		return Value{}, fmt.Errorf("is longer than the column's %d characters", f.Length)
+		return Value{}, fmt.Errorf("is longer than the column's %s", plural.Count(f.Length, "character"))
 	}
 	return f.fitText(compact)
 }

@@ -4,6 +4,8 @@ import (
 	"encoding/binary"
 	"fmt"
 	"strings"
+
+	"mergeq/internal/plural"
 )
 
 // MaxKeyBytes is the size of the longest key, below what PostgreSQL can index.
@@ -74,7 +76,7 @@ func (f *Field) asKey(v Value) Value {
 // key, and the key's canonical form. If the table HasCollatedKey, that comes from CollateKey instead.
 func (t *Table) ParseKey(parts []string) (Row, string, error) {
 	if len(parts) != len(t.Key) {
-		return nil, "", fmt.Errorf("the key is %q, so it takes %d values, not %d", t.Key, len(t.Key), len(parts))
+		return nil, "", fmt.Errorf("the key is %q, so it takes %s, not %d", t.Key, plural.Count(len(t.Key), "value"), len(parts))
 	}
 	return t.ParseKeyPrefix(parts)
 }

@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 
+	"mergeq/internal/plural"
+
 	"github.com/cockroachdb/apd/v3"
 )
 
@@ -175,7 +177,8 @@ func (f *Field) fitDecimal(d *apd.Decimal) (Value, error) {
 func (f *Field) fitDigits(number string) (Value, error) {
 	whole, fraction, _ := strings.Cut(strings.TrimPrefix(number, "-"), ".")
 	if len(whole) > f.MaxWhole || len(fraction) > f.MaxFraction {
-		return Value{}, fmt.Errorf("has more than the column's %d digits before the point, or %d after it", f.MaxWhole, f.MaxFraction)
+		return Value{}, fmt.Errorf("has more than the column's %s before the point, or %d after it",
+			plural.Count(f.MaxWhole, "digit"), f.MaxFraction)
 	}
 	return S(number), nil
 }

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"mergeq/internal/plural"
+
 	"github.com/google/uuid"
 )
 
@@ -182,7 +184,7 @@ func (f *Field) parseText(text string) (Value, error) {
 	case !utf8.ValidString(text):
 		return Value{}, errors.New("is not UTF-8")
 	case f.Length != 0 && len(text) > f.Length && utf8.RuneCountInString(text) > f.Length:
-		return Value{}, fmt.Errorf("is longer than the column's %d characters", f.Length)
+		return Value{}, fmt.Errorf("is longer than the column's %s", plural.Count(f.Length, "character"))
 	case f.Labels != nil && !slices.Contains(f.Labels, text):
 		return Value{}, fmt.Errorf("is not one of %q", f.Labels)
 	}
@@ -208,9 +210,9 @@ func (f *Field) fitText(text string) (Value, error) {
 func (f *Field) checkSize(bytes int) error {
 	switch {
 	case f.FixedSize && bytes != f.MaxBytes:
-		return fmt.Errorf("has %d bytes, and the column takes exactly %d", bytes, f.MaxBytes)
+		return fmt.Errorf("has %s, and the column takes exactly %d", plural.Count(bytes, "byte"), f.MaxBytes)
 	case f.MaxBytes != 0 && bytes > f.MaxBytes:
-		return fmt.Errorf("is longer than the column's %d bytes", f.MaxBytes)
+		return fmt.Errorf("is longer than the column's %s", plural.Count(f.MaxBytes, "byte"))
 	}
 	return nil
 }

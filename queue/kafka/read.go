@@ -8,6 +8,8 @@ import (
 	"slices"
 	"time"
 
+	"mergeq/internal/plural"
+
 	rdkafka "github.com/confluentinc/confluent-kafka-go/v2/kafka"
 
 	"mergeq/queue"
@@ -265,7 +267,7 @@ func (s spanSet) String() string {
 	first := s[s.partitions()[0]]
 	text := fmt.Sprintf("partition %d, offsets %d to %d", first.Partition, first.From, first.To)
 	if len(s) > 1 {
-		text += fmt.Sprintf(", and %d more partitions", len(s)-1)
+		text += ", and " + plural.Count(len(s)-1, "more partition")
 	}
 	return text
 }

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"strings"
 
+	"mergeq/internal/plural"
+
 	"mergeq/client"
 	"mergeq/database"
 	"mergeq/queue"
@@ -221,10 +223,10 @@ func (p *seekPlanner) describeEffects(move client.SeekResult) string {
 		effects = append(effects, fmt.Sprintf("pass a gap in partition %d (%s)", p.gap.Partition, p.gap.Cause))
 	}
 	if move.Skipped > 0 {
-		effects = append(effects, fmt.Sprintf("skip %d records", move.Skipped))
+		effects = append(effects, "skip "+plural.Count(move.Skipped, "record"))
 	}
 	if move.Repeated > 0 {
-		effects = append(effects, fmt.Sprintf("repeat %d records", move.Repeated))
+		effects = append(effects, "repeat "+plural.Count(move.Repeated, "record"))
 	}
 	if len(move.CountsTwice) > 0 {
 		effects = append(effects, fmt.Sprintf("count them twice in %q", move.CountsTwice))

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"mergeq/internal/plural"
+
 	"mergeq/database"
 	"mergeq/service/catalog"
 	"mergeq/service/checkpoint"
@@ -79,7 +81,7 @@ func checkSameLog(stored, next *table.StreamDefinition) error {
 	case stored.Topic != next.Topic:
 		return table.Unfit(`the stream's "topic" is %q and never changes: %s`, stored.Topic, cure)
 	case stored.Partitions != next.Partitions:
-		return table.Unfit("the stream has %d partitions, which never changes: %s", stored.Partitions, cure)
+		return table.Unfit("the stream has %s, which never changes: %s", plural.Count(stored.Partitions, "partition"), cure)
 	case stored.PartitionBy != next.PartitionBy:
 		return table.Unfit(`the stream's "partition_by" is %q and never changes: %s`, stored.PartitionBy, cure)
 	}

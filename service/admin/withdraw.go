@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 
+	"mergeq/internal/plural"
+
 	"mergeq/database"
 	"mergeq/internal/ctxtime"
 	"mergeq/queue"
@@ -158,19 +160,21 @@ func (s *Service) eraseLedger(ctx context.Context, name string) error {
 // checkNoBacklog returns an error if the transaction's stream has records that have not been applied.
 func (s *Service) checkNoBacklog(ctx context.Context, tx *database.Tx, declaration *database.Declaration) error {
 	depth, err := s.depthOf(ctx, &tx.Entry, declaration)
-	switch {
-	case err != nil || depth == 0:
+	if err != nil || depth == 0 {
 		return err
+	}
+	queued := plural.Are(depth, "record")
+	switch {
 	case declaration.Stream == nil:
 		return fault.New(fault.Backlog,
-			"%d records are queued: update the table first, seek past them, or drop them with purge=true and force=true", depth)
+			"%s queued: update the table first, seek past them, or drop them with purge=true and force=true", queued)
 	case len(declaration.Tables) == 0:
 		return fault.New(fault.Backlog,
-			"%d records are queued for a first table: seek past them, or drop them with purge=true and force=true", depth)
+			"%s queued for a first table: seek past them, or drop them with purge=true and force=true", queued)
 	default:
 		return fault.New(fault.Backlog,
-			"%d records are queued in the stream %s: update it first, or leave them to its other tables with purge=true and force=true",
-			depth, tx.Name)
+			"%s queued in the stream %s: update it first, or leave them to its other tables with purge=true and force=true",
+			queued, tx.Name)
 	}
 }
 

@@ -3,6 +3,8 @@ package checkpoint
 import (
 	"fmt"
 
+	"mergeq/internal/plural"
+
 	"mergeq/client"
 	"mergeq/queue"
 	"mergeq/service/fault"
@@ -35,7 +37,7 @@ func newGap(cause Cause, log *queue.Log, partition int, offset int64) *Gap {
 // known to have. A broker with stale metadata does that, and it is no gap.
 func Covers(log *queue.Log, logID string, partitions int) error {
 	if logID == log.ID && len(log.Partitions) < partitions {
-		return fmt.Errorf("the queue lists only %d of the topic's %d partitions", len(log.Partitions), partitions)
+		return fmt.Errorf("the queue lists only %d of the topic's %s", len(log.Partitions), plural.Count(partitions, "partition"))
 	}
 	return nil
 }

@@ -5,6 +5,8 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"mergeq/internal/plural"
+
 	"golang.org/x/sync/singleflight"
 
 	"mergeq/queue"
@@ -72,7 +74,7 @@ func (l *depthLimiter) admit(ctx context.Context, stream *catalog.Stream, ends *
 		return nil
 	}
 	return fault.New(fault.TooDeep,
-		"%d records are queued, and max_depth is %d: update the table, or raise that", depth, stream.MaxDepth)
+		"%s queued, and max_depth is %d: update the table, or raise that", plural.Are(depth, "record"), stream.MaxDepth)
 }
 
 // estimate returns a stream's depth without I/O. If the applied offsets are not known, it counts them as 0.
