@@ -89,7 +89,8 @@ func printReports(console *Console, reports ...client.Report) error {
 // describeRejects says in words what an update rejected, since its exit code is 0 even if that was everything.
 func describeRejects(r client.Report) string {
 	share := humanize.Comma(r.Rejected) + " of " + terminal.Count(r.Writes, "write")
-	nothingApplied := r.Rejected+r.Duplicates+r.Ignored == r.Writes
+	// Ignored also counts each row that a trigger skipped. On a stream, another table may have stored the same write.
+	nothingApplied := r.Rows == client.RowCounts{} && r.Rejected+r.Duplicates+r.Ignored >= r.Writes
 	switch {
 	case r.DryRun && nothingApplied:
 		return "would apply nothing, and reject " + share
