@@ -2,11 +2,12 @@ package cli
 
 import (
 	"context"
-	"strings"
+	"fmt"
+
+	"github.com/go-json-experiment/json"
 
 	"mergeq/cli/terminal"
 	"mergeq/client"
-	"mergeq/table"
 )
 
 type historyCommand struct {
@@ -18,7 +19,7 @@ type historyCommand struct {
 }
 
 func (*historyCommand) Help() string {
-	return `The server keeps the last 1,000 events of each kind.
+	return `The server keeps the last 1,000 events of each kind. With --json, each event has all its fields.
 
 Examples:
 
@@ -40,8 +41,12 @@ func (c *historyCommand) Run(ctx context.Context, console *Console) error {
 	}
 
 	out := terminal.Table{{"TIME", "KIND", "DETAILS"}}
-	for _, event := range page.Updates {
-		out.Add(eventCells(event)...)
+	for _, text := range page.Updates {
+		var e event
+		if err := json.Unmarshal(text, &e); err != nil {
+			return fmt.Errorf("cannot read an event of the history: %w", err)
+		}
+		out.Add(e.At, e.Kind, e.describe())
 	}
 	if err := out.Print(console.Out); err != nil {
 		return err
@@ -50,21 +55,4 @@ func (c *historyCommand) Run(ctx context.Context, console *Console) error {
 		console.printNote("There are more: give --cursor %s.", *page.Next)
 	}
 	return nil
-}
-
-// eventCells returns an event's time and kind, and then its other members that are not zero or empty.
-func eventCells(event client.Event) []any {
-	var at, kind string
-	var details []string
-	for name, value := range table.Members(string(event)) {
-		switch {
-		case name == "at":
-			at = table.Unquote(value)
-		case name == "kind":
-			kind = table.Unquote(value)
-		case value != "0" && value != "[]":
-			details = append(details, name+"="+value)
-		}
-	}
-	return []any{at, kind, strings.Join(details, " ")}
 }

@@ -20,8 +20,8 @@ func TestHistoryIsPagedAndFilteredByKind(t *testing.T) {
 	sh.run(0, "resume", "counter")
 
 	first := sh.run(0, "history", "counter", "--kind", "seek,pause", "--limit", "1")
-	cursor := regexp.MustCompile(`Z +pause +changed=\[0\] paused=\[0\]\nThere are more: give --cursor (\w+)\.\n$`).FindStringSubmatch(first)
+	cursor := regexp.MustCompile(`Z +pause +Paused partition 0\.\nThere are more: give --cursor (\w+)\.\n$`).FindStringSubmatch(first)
 	require.NotNil(t, cursor, first)
-	assert.Regexp(t, `DETAILS\n\S+ +seek .* skipped=1 note="a load test"\n$`, sh.run(0, "history", "counter", "--cursor", cursor[1]))
+	assert.Regexp(t, `DETAILS\n\S+ +seek +Moved partition 0 from 0 to 1: 1 record skipped\. Note: "a load test"\n$`, sh.run(0, "history", "counter", "--cursor", cursor[1]))
 	sh.run(3, "history", "counter", "--kind", "skip")
 }
