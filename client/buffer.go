@@ -7,7 +7,7 @@ import (
 	"time"
 )
 
-// maxBatchWrites is as many bad writes as the server lists in one answer.
+// maxBatchWrites is the most bad writes that the server lists in one answer, so one refusal names all of a batch's.
 const maxBatchWrites = 10_000
 
 // A buffer holds a Writer's writes, in batches, from the call that makes them until their outcome is known.

@@ -110,7 +110,7 @@ func (c *Client) try(ctx context.Context, table string, writes []byte, options D
 	if err != nil {
 		return Receipt{}, err
 	}
-	receipt := Receipt{Accepted: -1} // So it stays if the answer lacks the field.
+	receipt := Receipt{Accepted: -1} // An answer that lacks the field leaves it negative.
 	err = json.Unmarshal(text, &receipt, jsontext.AllowDuplicateNames(true))
 	if err != nil || receipt.Accepted < 0 || receipt.Offsets == nil {
 		return Receipt{}, &NoAnswer{Server: c.String(), Err: errNoReceipt}

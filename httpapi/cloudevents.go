@@ -32,7 +32,8 @@ const (
 // isBinaryCloudEvent reports whether a request is such an event, for a stream that reads events.
 //
 // A plain table refuses fields that are not its columns, so one without the column specversion can take no event in
-// either mode. There the body is the write, whatever headers a broker has added. So it is if it is a whole event already.
+// either mode. There the body is the write, whatever headers a broker has added. The same goes for a body
+// that is a whole event already.
 func isBinaryCloudEvent(r *http.Request, stream *catalog.Stream, body []byte) bool {
 	if r.Header["Ce-Specversion"] == nil && r.Header["Ce-Id"] == nil {
 		return false

@@ -69,7 +69,7 @@ func (a *API) listInvalid(c *call, request writeRequest) ([]client.InvalidObject
 	}
 	var convert intake.Converter
 	// Where invalid writes are queued, no spelling is a reason to refuse one.
-	if definition, unspelled := spelledFields(request); unspelled == nil && request.stream.OnInvalid != table.Reject {
+	if definition, noFields := spelledFields(request); noFields == nil && request.stream.OnInvalid != table.Reject {
 		convert = spelling.EachJSON(definition, request.spelling)
 		if err := text.chargeUnlessSmall(spelling.Growth * len(text.data)); err != nil {
 			return nil, err

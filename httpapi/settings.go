@@ -39,7 +39,7 @@ func (c *call) readSettings(into any, code fault.Code) error {
 	if err := body.chargeUnlessSmall(settingsGrowth * len(text)); err != nil {
 		return err
 	}
-	if err := DecodeSettings(text, into, code); err != nil {
+	if err := decodeSettings(text, into, code); err != nil {
 		return err
 	}
 	return c.query.err
@@ -51,8 +51,8 @@ func (c *call) readNoSettings() error {
 	return c.readSettings(&struct{}{}, fault.InvalidParameter)
 }
 
-// DecodeSettings decodes JSON strictly. A field that is unknown or does not fit gets the code.
-func DecodeSettings(text []byte, into any, code fault.Code) error {
+// decodeSettings decodes JSON strictly. A field that is unknown or does not fit gets the code.
+func decodeSettings(text []byte, into any, code fault.Code) error {
 	err := json.Unmarshal(text, into, json.RejectUnknownMembers(true))
 	if _, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
 		return fault.New(fault.Malformed, "the body is not valid JSON: %s", strings.TrimPrefix(err.Error(), "jsontext: "))

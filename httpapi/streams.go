@@ -24,7 +24,7 @@ type (
 // returns the tables which that lists. They declare nothing, since each table names its stream.
 func DecodeStream(text []byte) (definition table.StreamDefinition, tables []string, err error) {
 	var request streamDeclaration
-	err = DecodeSettings(text, &request, fault.InvalidDefinition)
+	err = decodeSettings(text, &request, fault.InvalidDefinition)
 	return request.StreamDefinition, request.Tables, err
 }
 

@@ -32,7 +32,7 @@ type (
 // DecodeTable decodes a table's definition as a PUT does, so it takes the answer to one.
 func DecodeTable(text []byte) (table.Definition, error) {
 	var request declaration
-	err := DecodeSettings(text, &request, fault.InvalidDefinition)
+	err := decodeSettings(text, &request, fault.InvalidDefinition)
 	return request.Definition, err
 }
 

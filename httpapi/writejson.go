@@ -53,8 +53,8 @@ func (a *API) writeNormalizedJSON(c *call, request writeRequest) (intake.Receipt
 	defer text.release()
 	normalized := text.data
 	var misspelt error
-	definition, unspelled := spelledFields(request)
-	if unspelled == nil {
+	definition, noFields := spelledFields(request)
+	if noFields == nil {
 		convert := spelling.JSON
 		if request.stream.OnInvalid == table.Reject {
 			convert = spelling.JSONKeepingBad
