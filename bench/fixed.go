@@ -98,7 +98,7 @@ func manyDepths(stack rig.Stack) measure {
 		if _, err := server.Plan(batchConnections).Run(ctx, variant{}.requests(tables, 1)); err != nil {
 			return nil, err
 		}
-		all := newContender(string(stack), l.repeat(server, 10, get("/v1/depth", wantDepth(len(tables)))))
+		all := newContender(string(stack), l.repeat(server, 10, get("/v1/depth", wantTotalDepth(len(tables)))))
 		one := newContender("depth of one table", l.repeat(server, 100, get("/v1/tables/"+tables[0].Table+"/depth", wantDepth(1))))
 		if err := l.runInTurn(ctx, all, one); err != nil {
 			return nil, err

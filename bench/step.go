@@ -101,17 +101,23 @@ func wantRows(rows int) check {
 	return expect("rows", rows, func(reply struct{ Rows []struct{} }) int { return len(reply.Rows) })
 }
 
-// wantDepth checks the depth of one table, or the total of many.
+// wantDepth checks the depth of one table. An unknown depth is null, and must not pass for 0.
 func wantDepth(records int) check {
-	type depths struct {
-		Depth  int
-		Tables []struct{ Depth int }
-	}
-	return expect("records queued", records, func(reply depths) int {
-		for _, table := range reply.Tables {
-			reply.Depth += table.Depth
+	return expect("records queued", records, func(reply struct{ Depth *int }) int {
+		if reply.Depth == nil {
+			return -1
 		}
-		return reply.Depth
+		return *reply.Depth
+	})
+}
+
+// wantTotalDepth checks the total depth of all the tables.
+func wantTotalDepth(records int) check {
+	return expect("records queued", records, func(reply struct{ Tables []struct{ Depth int } }) (total int) {
+		for _, table := range reply.Tables {
+			total += table.Depth
+		}
+		return total
 	})
 }
 
