@@ -129,14 +129,14 @@ func nearSketches(p95Share float64) func([]*Event, [3]float64) bool {
 	}
 }
 
-// nearDistinctUsers wants an exact count up to 100, and above that allows five standard errors.
+// nearDistinctUsers wants an exact count up to 320, and above that allows five standard errors.
 func nearDistinctUsers(group []*Event, estimate float64) bool {
 	users := map[int]bool{}
 	for _, e := range group {
 		users[e.User] = true
 	}
 	exact := float64(len(users))
-	if exact <= 100 {
+	if exact <= 320 {
 		return estimate == exact
 	}
 	const standardError = 0.017
