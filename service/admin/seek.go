@@ -6,10 +6,9 @@ import (
 	"fmt"
 	"strings"
 
-	"mergeq/internal/plural"
-
 	"mergeq/client"
 	"mergeq/database"
+	"mergeq/internal/plural"
 	"mergeq/queue"
 	"mergeq/service/catalog"
 	"mergeq/service/checkpoint"

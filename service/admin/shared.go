@@ -8,9 +8,8 @@ import (
 	"slices"
 	"strings"
 
-	"mergeq/internal/plural"
-
 	"mergeq/database"
+	"mergeq/internal/plural"
 	"mergeq/service/catalog"
 	"mergeq/service/checkpoint"
 	"mergeq/service/fault"

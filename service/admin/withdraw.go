@@ -5,10 +5,9 @@ import (
 	"errors"
 	"fmt"
 
-	"mergeq/internal/plural"
-
 	"mergeq/database"
 	"mergeq/internal/ctxtime"
+	"mergeq/internal/plural"
 	"mergeq/queue"
 	"mergeq/service/catalog"
 	"mergeq/service/checkpoint"

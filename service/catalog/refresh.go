@@ -62,7 +62,7 @@ func (c *Catalog) state() (changes, sumOfGenerations int64) {
 	return c.changes, sumOfGenerations
 }
 
-// replaceAll replaces the whole cache, unless that has changed since the caller got changes from Changes. The cache may
+// replaceAll replaces the whole cache, unless that has changed since the caller got changes from state. The cache may
 // then hold something later than what the caller read, so it is left for the next Refresh.
 func (c *Catalog) replaceAll(changes int64, streams map[string]*Stream, generations map[string]int64) {
 	c.mu.Lock()

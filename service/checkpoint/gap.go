@@ -3,9 +3,8 @@ package checkpoint
 import (
 	"fmt"
 
-	"mergeq/internal/plural"
-
 	"mergeq/client"
+	"mergeq/internal/plural"
 	"mergeq/queue"
 	"mergeq/service/fault"
 )

@@ -5,10 +5,9 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"mergeq/internal/plural"
-
 	"golang.org/x/sync/singleflight"
 
+	"mergeq/internal/plural"
 	"mergeq/queue"
 	"mergeq/service/catalog"
 	"mergeq/service/checkpoint"
