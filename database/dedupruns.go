@@ -5,9 +5,8 @@ import (
 	"fmt"
 	"time"
 
-	"mergeq/internal/plural"
-
 	"mergeq/database/backend"
+	"mergeq/internal/plural"
 	"mergeq/table"
 )
 

@@ -8,10 +8,9 @@ import (
 	"slices"
 	"time"
 
-	"mergeq/internal/plural"
-
 	rdkafka "github.com/confluentinc/confluent-kafka-go/v2/kafka"
 
+	"mergeq/internal/plural"
 	"mergeq/queue"
 	"mergeq/queue/internal/memory"
 )
