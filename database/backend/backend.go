@@ -198,6 +198,20 @@ type Bookmark struct {
 	StoredKey []any
 }
 
+// KnownColumns returns some key columns up to the first for which the bookmark has no value. A page must compare
+// only those. With a null for each of the others, an index could not seek past the rows that share them.
+func (b Bookmark) KnownColumns(columns []int) []int {
+	if b.Row == nil || b.StoredKey != nil {
+		return columns
+	}
+	for i, index := range columns {
+		if b.Row[index].State == table.Absent {
+			return columns[:i]
+		}
+	}
+	return columns
+}
+
 // A Collator is a Session that describes fields as table.FoldCollated, and so must say which of their texts are equal.
 type Collator interface {
 	// CollationKeys is a table.CollateFunc. It reads no table, and bounds the size of its statements itself.

@@ -143,11 +143,16 @@ func pagesTakeAPrefix(f *fixture) {
 	prefix := func(values ...table.Value) table.Row {
 		return append(values, make(table.Row, len(t.Open)-len(values))...)
 	}
+	after := func(values ...table.Value) database.Bookmark { return database.Bookmark{Row: prefix(values...)} }
 	for limit := 1; limit <= 4; limit++ {
 		require.Equal(f, sorted[1:4], f.pages(t, database.PageQuery{Prefix: prefix(s("a")), Limit: limit}))
 		require.Equal(f, sorted[1:3], f.pages(t, database.PageQuery{Prefix: prefix(s("a"), n(1)), Limit: limit}))
 		require.Equal(f, sorted[:1], f.pages(t, database.PageQuery{Prefix: prefix(s("")), Limit: limit}))
 		require.Empty(f, f.pages(t, database.PageQuery{Prefix: prefix(s("aa")), Limit: limit}))
+
+		require.Equal(f, sorted[4:], f.pages(t, database.PageQuery{After: after(s("a")), Limit: limit}))
+		require.Equal(f, sorted[3:], f.pages(t, database.PageQuery{After: after(s("a"), n(1)), Limit: limit}))
+		require.Equal(f, sorted[3:4], f.pages(t, database.PageQuery{Prefix: prefix(s("a")), After: after(s("a"), n(1)), Limit: limit}))
 	}
 	require.Equal(f, []table.Row{{s("b"), n(0), n(0), {}, s("w")}},
 		f.pages(t, database.PageQuery{Prefix: prefix(s("b")), Limit: 1, Columns: []int{4, 1}}))

@@ -73,7 +73,7 @@ func (s *session) keyRange(t *table.Table, query *backend.PageQuery) string {
 		}
 	}
 	if query.After.Row != nil {
-		conditions = append(conditions, s.follows(t, rest, query.After.Row))
+		conditions = append(conditions, s.follows(t, query.After.KnownColumns(rest), query.After.Row))
 	}
 	return " WHERE " + strings.Join(conditions, " AND ") + " ORDER BY " + quoteAll("t.", columnNames(t, rest))
 }
@@ -83,7 +83,7 @@ func (s *session) keyRange(t *table.Table, query *backend.PageQuery) string {
 func (s *session) follows(t *table.Table, columns []int, row table.Row) string {
 	f, v := &t.Open[columns[0]].Field, row[columns[0]]
 	greater := s.compare(f, ">", v)
-	if len(columns) == 1 || row[columns[1]].State == table.Absent {
+	if len(columns) == 1 {
 		return greater
 	}
 	return "(" + greater + " OR " + s.compare(f, "=", v) + " AND " + s.follows(t, columns[1:], row) + ")"

@@ -57,7 +57,8 @@ func (p *pager) keyRange(query backend.PageQuery) (st *statement, condition, ord
 		condition += " AND (" + standardsql.ColumnList(p.table, "t.", fixed) + ") = (" + passColumns(st, fixed) + ")"
 	}
 	if p.last.Row != nil {
-		condition += " AND (" + orderBy + ") > (" + passColumns(st, rest) + ")"
+		known := p.last.KnownColumns(rest)
+		condition += " AND (" + standardsql.ColumnList(p.table, "t.", known) + ") > (" + passColumns(st, known) + ")"
 	}
 	return st, condition, orderBy
 }

@@ -46,6 +46,18 @@ func TestAPageOfAPrefixSeeksInTheKeysIndex(t *testing.T) {
 					assert.NotContains(t, plan, "Rows Removed")
 				}
 			}
+			// A bookmark with part of a key is after thousands of rows, which the index must seek past.
+			for _, query := range []database.PageQuery{
+				{After: database.Bookmark{Row: table.Row{row[0], {}, {}, {}}}},
+				{After: database.Bookmark{Row: table.Row{row[0], row[1], {}, {}}}},
+				{After: database.Bookmark{Row: table.Row{row[0], row[1], {}, {}}}, Prefix: table.Row{row[0], {}, {}, {}}},
+			} {
+				query.Limit = 100
+				plan, err := postgres.ExplainPage(t.Context(), session, bound, query)
+				require.NoError(t, err)
+				assert.Regexp(t, `Index Scan using t\d_pkey on t\d t \(actual rows=100\b`, plan)
+				assert.NotRegexp(t, `Rows Removed|Index Cond: .*ROW\(.*c\) >`, plan)
+			}
 			var sorts string
 			require.NoError(t, session.QueryRowContext(t.Context(), "SHOW enable_sort").Scan(&sorts))
 			assert.Equal(t, "on", sorts, "the transaction's other queries are planned as usual")

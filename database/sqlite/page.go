@@ -48,8 +48,11 @@ func selectPage(t *table.Table, query backend.PageQuery) (string, []driver.Named
 		pass(encode(f, query.Prefix[index]))
 	}
 	if start := pageStart(t, query.After); len(start) > 0 {
-		start = start[len(fixed):]
-		conditions = append(conditions, follows(t, rest))
+		known := query.After.KnownColumns(rest)
+		if len(t.Key) > 0 {
+			start = start[len(fixed) : len(fixed)+len(known)]
+		}
+		conditions = append(conditions, follows(t, known))
 		for _, value := range start {
 			pass(value)
 		}

@@ -47,12 +47,17 @@ func TestAPageOfAPrefixSeeksInTheKeysIndex(t *testing.T) {
 			INSERT INTO t SELECT 'a' || (i % 4), 'b' || (i % 99), i, '' FROM n; ANALYZE`)
 		row := table.Row{table.S("a1"), table.S("b50"), table.N(7), {}}
 		after := database.Bookmark{Row: row}
+		afterA := database.Bookmark{Row: table.Row{row[0], {}, {}, {}}}
+		afterAB := database.Bookmark{Row: table.Row{row[0], row[1], {}, {}}}
 		for seek, query := range map[string]database.PageQuery{
 			"(a=?)":                 {Prefix: table.Row{row[0], {}, {}, {}}},
 			"(a=? AND b=?)":         {Prefix: table.Row{row[0], row[1], {}, {}}},
 			"(a=? AND (b,c)>(?,?))": {Prefix: table.Row{row[0], {}, {}, {}}, After: after},
 			"(a=? AND b=? AND c>?)": {Prefix: table.Row{row[0], row[1], {}, {}}, After: after},
 			"((a,b,c)>(?,?,?))":     {After: after},
+			"(a>?)":                 {After: afterA},
+			"((a,b)>(?,?))":         {After: afterAB},
+			"(a=? AND b>?)":         {Prefix: afterA.Row, After: afterAB},
 		} {
 			query.Limit = 100
 			plan, err := sqlite.ExplainPage(t.Context(), session, bound, query)

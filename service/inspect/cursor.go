@@ -86,6 +86,9 @@ func (c *cursor) bookmarkOfKey(t *table.Table) (database.Bookmark, bool) {
 	row := make(table.Row, len(t.Open))
 	for i, column := range t.KeyColumns {
 		part := c.Key[i]
+		if part.State == table.Absent {
+			return database.Bookmark{}, false // A page ends at a row, which has a whole key.
+		}
 		// The cursor comes from the client, and the code that encodes a UUID relies on its length.
 		if t.Open[column].Type == table.UUID && part.State == table.Present && len(part.S) != uuidBytes {
 			return database.Bookmark{}, false

@@ -16,3 +16,14 @@ func TestACursorKeepsTheKeyAsItIsStored(t *testing.T) {
 	require.True(t, ok)
 	require.Equal(t, key, bookmark.StoredKey)
 }
+
+func TestACursorMustHaveAWholeKey(t *testing.T) {
+	bound := &table.Table{Definition: table.Definition{Key: []string{"a", "b"}}, KeyColumns: []int{0, 1}, Open: make([]table.Column, 2)}
+	decodes := func(key ...table.Value) bool {
+		_, ok := decodeCursor(bound, encodeCursor(bound, database.Bookmark{Row: key}))
+		return ok
+	}
+	require.True(t, decodes(table.N(1), table.N(2)))
+	require.False(t, decodes(table.N(1), table.Value{}))
+	require.False(t, decodes(table.Value{}, table.N(2)))
+}
