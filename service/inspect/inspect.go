@@ -1,7 +1,8 @@
 // Package inspect answers the questions that change nothing.
 //
 //   - depth.go says how far each stream is behind its queue, and age.go how old its backlog is.
-//   - rows.go reads a table's rows, in pages that a cursor links (cursor.go), and rejects.go its rejects.
+//   - rows.go reads a table's rows, in pages that a cursor links (cursor.go) and that can start after a value
+//     (after.go). rejects.go reads its rejects.
 //   - records.go reads a range of the log (range.go), and merged.go folds one into rows.
 //   - pending.go shows a row as it will be once its queued writes are applied. It observes the database and the
 //     log (observe.go), and takes the row's writes from a cache of the stream's backlog (tail.go, tails.go, rowwrites.go).

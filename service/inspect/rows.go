@@ -3,7 +3,6 @@ package inspect
 import (
 	"context"
 	"errors"
-	"slices"
 	"sync"
 	"time"
 
@@ -94,7 +93,7 @@ func (s *Service) Rows(ctx context.Context, name string, selection Selection, re
 // start returns the place after which a page of the selection begins.
 func (selection Selection) start(t *table.Table) (database.Bookmark, error) {
 	if selection.After != "" && selection.Cursor == "" {
-		row, _, err := t.ParseKeyPrefix(append(slices.Clone(selection.Key), selection.After))
+		row, err := selection.parseAfter(t)
 		if err != nil {
 			return database.Bookmark{}, fault.New(fault.InvalidParameter, "key and after: %w", err)
 		}
