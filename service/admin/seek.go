@@ -228,7 +228,11 @@ func (p *seekPlanner) describeEffects(move client.SeekResult) string {
 		effects = append(effects, "repeat "+plural.Count(move.Repeated, "record"))
 	}
 	if len(move.CountsTwice) > 0 {
-		effects = append(effects, fmt.Sprintf("count them twice in %q", move.CountsTwice))
+		pronoun := "them"
+		if move.Repeated == 1 {
+			pronoun = "it"
+		}
+		effects = append(effects, fmt.Sprintf("count %s twice in %q", pronoun, move.CountsTwice))
 	}
 	if len(effects) == 0 {
 		return "skip and repeat nothing"

@@ -44,6 +44,17 @@ func TestASeekThatSkipsOrRepeatsNeedsForce(t *testing.T) {
 	})
 }
 
+func TestARefusedSeekAgreesInNumberWithItsRecords(t *testing.T) {
+	withCounter(t, func(t *testing.T, f fixture) {
+		for _, want := range []string{`repeat 1 record and count it twice in ["n"]`, `repeat 2 records and count them twice in ["n"]`} {
+			f.queue(1)
+			f.Update("t")
+			_, err := f.Admin.Seek(t.Context(), "t", admin.Seek{To: checkpoint.Earliest})
+			assert.ErrorContains(t, err, want)
+		}
+	})
+}
+
 func TestAnExpectationSkipsOnlyWhatWasShown(t *testing.T) {
 	withCounter(t, func(t *testing.T, f fixture) {
 		f.queue(2)
