@@ -68,8 +68,10 @@ func (a *API) listInvalid(c *call, request writeRequest) ([]client.InvalidObject
 		defer text.release()
 	}
 	var convert intake.Converter
+	definition, err := spelledFields(request)
+	canConvert := err == nil
 	// Where invalid writes are queued, no spelling is a reason to refuse one.
-	if definition, noFields := spelledFields(request); noFields == nil && request.stream.OnInvalid != table.Reject {
+	if canConvert && request.stream.OnInvalid != table.Reject {
 		convert = spelling.EachJSON(definition, request.spelling)
 		if err := text.chargeUnlessSmall(spelling.Growth * len(text.data)); err != nil {
 			return nil, err
@@ -79,7 +81,7 @@ func (a *API) listInvalid(c *call, request writeRequest) ([]client.InvalidObject
 	var list []client.InvalidObject
 	var size int
 	var exhausted error
-	err := a.Service.Intake.EachInvalid(request.stream, text.data, convert, func(invalid *table.WriteError) bool {
+	err = a.Service.Intake.EachInvalid(request.stream, text.data, convert, func(invalid *table.WriteError) bool {
 		entry := wireInvalid(invalid)
 		list = append(list, entry)
 		size += invalidOverhead + len(entry.Column) + len(entry.Reason)

@@ -53,8 +53,9 @@ func (a *API) writeNormalizedJSON(c *call, request writeRequest) (intake.Receipt
 	defer text.release()
 	normalized := text.data
 	var misspelt error
-	definition, noFields := spelledFields(request)
-	if noFields == nil {
+	definition, err := spelledFields(request)
+	canConvert := err == nil // If not, the intake gets the text as it is.
+	if canConvert {
 		convert := spelling.JSON
 		if request.stream.OnInvalid == table.Reject {
 			convert = spelling.JSONKeepingBad
