@@ -139,7 +139,10 @@ func TestAWithdrawnTableIsShownUntilItIsEmpty(t *testing.T) {
 	require.NoError(t, in.Queue.Append(t.Context(), in.Namespace+".t", []queue.Record{{Value: []byte(addOne)}}))
 
 	b := open(t, server.URL)
-	b.See("tbody", "paused", "withdrawn")
+	server.Declare("other", apptest.Counter)
+	b.See("tbody", "paused", "withdrawn", "other")
+	b.click("1 withdrawn")
+	b.Expect(listedNames, "t")
 	b.click("t")
 	b.See("main", "This table is withdrawn")
 	b.click("Resume")

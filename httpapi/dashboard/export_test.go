@@ -51,6 +51,11 @@ func TestExportWithAToken(t *testing.T) {
 	b.Enter("[type=search]", "a"+kb.Enter)
 	require.Equal(t, `t-a.ndjson: {"k":"a","n":1,"a":null}`+"\n", export("NDJSON", "t-a.ndjson"))
 	require.Contains(t, export("Excel", "t-a.xlsx"), "t-a.xlsx: PK")
+
+	// A part of the table must not be saved under the name of the whole.
+	b.Enter("[type=search]", "b"+kb.Enter)
+	b.See("main", "Export from there on")
+	require.Equal(t, "t-after-b.csv: \ufeffk,n,a\né,"+maxInt+",\n", export("CSV", "t-after-b.csv"))
 }
 
 func TestAnExportThatBreaksOffSavesNothing(t *testing.T) {

@@ -90,7 +90,7 @@ func TestRowsAreFoundByTheFirstLettersOfTheirKey(t *testing.T) {
 	b := open(t, server.URL+"/#/tables/t/rows")
 	b.Enter("[type=search]", "ac"+kb.Enter)
 	b.expectTexts("td.pinned", "acme", "actor")
-	b.See("main", `No k is exactly "ac"`)
+	b.See("main", `No k is exactly "ac"`, "Export from there on")
 	b.Do(chromedp.Click(chromedp.CSS("[type=checkbox]")))
 	b.See("main", "These are the stored values", "fill in a whole key")
 	b.Enter("[type=search]", "acme"+kb.Enter)
@@ -178,6 +178,38 @@ func TestWhatIsClippedCanBeReadWhole(t *testing.T) {
 	b.click("records")
 	b.click("Show all 4 writes")
 	b.See("dialog", "fourth")
+}
+
+func TestAValueIsShownAsItWasWritten(t *testing.T) {
+	server := start(t)
+	table := withRejects(server, 0)
+	// The emoji's two UTF-16 units lie on either side of the clip.
+	table.Write(`{"k": "a", "n": 1, "a": "two  spaces"} {"k": "b", "a": "` + strings.Repeat("x", 399) + `😀 more"}`)
+	b := open(t, server.URL+"/#/tables/t/records")
+	b.See("tbody", "two  spaces")
+	b.click("Update")
+	b.click("rejects")
+	b.See("tbody", "Discard…", "two  spaces")
+	b.click("rows")
+	b.See("tbody", "Show all 405 characters")
+	b.Expect(`document.querySelector("tbody").textContent.isWellFormed()`, "true")
+}
+
+func TestAListingThatTimesOutSaysSo(t *testing.T) {
+	server := start(t)
+	server.Declare("t", apptest.Counter)
+	proxy, _ := hold(t, server, "/rejects")
+	b := open(t, proxy+"/#/tables/t")
+	b.Eval(`(timeout => AbortSignal.timeout = () => timeout.call(AbortSignal, 500))(AbortSignal.timeout)`)
+	b.click("rejects")
+	b.See("main", "Rejects could not be loaded. The server does not answer")
+}
+
+func TestHiddenUpdatesAreNotCalledRoutine(t *testing.T) {
+	server := start(t)
+	withRejects(server, 1)
+	b := open(t, server.URL+"/#/tables/t/history?notable=true")
+	b.See("main", "Hide updates", "Nothing has happened but updates.")
 }
 
 func TestHistoryIsPagedAndFiltered(t *testing.T) {

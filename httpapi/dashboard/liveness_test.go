@@ -6,6 +6,9 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
 
 	"mergeq/test/apptest"
 )
@@ -55,6 +58,27 @@ func TestFrozenServerIsNotLive(t *testing.T) {
 	thaw()
 	b.See("header", "Live")
 	b.See(".figure", "1 queued")
+}
+
+// While the queue is frozen, the server takes 4 seconds to say that the depth is unknown.
+func TestSlowServerKeepsTheHeaderSteady(t *testing.T) {
+	var slow atomic.Bool
+	slow.Store(true)
+	proxy := intercept(t, start(t), "/depth", func(w http.ResponseWriter, r *http.Request, forward http.Handler) {
+		if slow.Load() {
+			time.Sleep(4 * time.Second)
+		}
+		forward.ServeHTTP(w, r)
+	})
+	b := open(t, proxy)
+	b.See("h1", "No tables yet")
+	b.Eval(`new MutationObserver(() => (window.states ??= new Set()).add(document.body.dataset.connection))
+		.observe(document.body, {attributes: true})`)
+	b.Expect(`performance.getEntriesByType("resource").filter((e) => e.name.endsWith("/depth")).length >= 2`, "true")
+	require.Equal(t, "slow", b.Eval("[...states]"))
+	b.See("header", "Slow to answer.", "The figures are")
+	slow.Store(false)
+	b.See("header", "Live")
 }
 
 func TestOutageAndHiddenTabLeaveGapsInTheCharts(t *testing.T) {

@@ -52,6 +52,7 @@ func TestOutagesOfEachBackEnd(t *testing.T) {
 	require.NoError(t, broker.Signal(syscall.SIGSTOP))
 	require.NoError(t, harness.ExecPostgres(t.Context(), in.Database, "UPDATE t SET n = 10"))
 	b.See("main", "The queue cannot be read", "– queued")
+	b.See("header", "Slow to answer")
 	b.expectTexts("tbody td", "a", "10", "null")
 	require.NoError(t, broker.Signal(syscall.SIGCONT))
 	b.expectTexts(".heading .state", "ok")

@@ -167,3 +167,44 @@ func TestAStreamShowsEachOfItsTables(t *testing.T) {
 	b.click("definition")
 	b.See(".tabs + div", `"id": "id"`, `"name": "by_model"`)
 }
+
+func TestAMissingTableFollowsItsDeclaration(t *testing.T) {
+	server := start(t)
+	server.DeclareStream("calls", `{}`)
+	b := open(t, server.URL+"/#/tables/by_k")
+	b.See("main", "by_k is not declared")
+	table := server.Declare("by_k", apptest.With(apptest.Counter, `"stream": "calls"`))
+	b.See("main", "by_k is shown with its stream, calls")
+	table.Do(http.StatusNoContent, http.MethodDelete, "", "")
+	b.See("main", "by_k is not declared")
+}
+
+func TestLeavingAPageClosesEveryDialog(t *testing.T) {
+	server := start(t)
+	withRejects(server, 0).Write(`{"k": "a", "n": 1, "a": "` + strings.Repeat("x", 500) + `"}`)
+	b := open(t, server.URL+"/#/tables/t/rejects")
+	b.click("Update")
+	b.click("Discard…")
+	b.Do(chromedp.Click(chromedp.CSS("dialog .plain")))
+	const dialogs = `document.querySelectorAll("dialog").length`
+	b.Expect(dialogs, "2")
+	b.Eval(`location.hash = "#/"`)
+	b.Expect(dialogs, "0")
+}
+
+func TestAFillIsShownInThePartitionsAndTheHistory(t *testing.T) {
+	server := start(t)
+	stream := server.DeclareStream("calls", `{}`)
+	server.Declare("early", apptest.With(apptest.Counter, `"stream": "calls"`))
+	stream.Write(addOne)
+	stream.Update()
+	server.Declare("late", apptest.With(apptest.Counter, `"stream": "calls", "start": "earliest"`))
+
+	b := open(t, server.URL+"/#/tables/calls")
+	b.expectTexts("td .state", "1 to fill")
+	b.click("Update")
+	b.expectTexts("td .state", "ok")
+	b.Eval(`location.hash = "#/tables/calls/history?notable=true"`)
+	b.expectTexts("td:nth-child(2)", "fill")
+	b.See("tbody", "Filling late", "Applied 1 write into 1 row")
+}

@@ -1,11 +1,13 @@
 package dashboard_test
 
 import (
+	"net/http"
 	"strings"
 	"testing"
 
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"mergeq/httpapi/access"
@@ -46,7 +48,25 @@ func TestSignInAndOut(t *testing.T) {
 	b.See("main", "This token is only for mine, and not for theirs")
 	b.click("Sign out")
 	b.See("main", "Sign in")
-	b.Expect(`sessionStorage.getItem("token")`, "null")
+	require.NotContains(t, b.Eval("JSON.stringify(sessionStorage)"), guestSecret)
+}
+
+func TestTokenIsNotSentToAnotherPrefixOfTheProxy(t *testing.T) {
+	proxy := intercept(t, startForGuest(t, "monitor"), "", func(w http.ResponseWriter, r *http.Request, forward http.Handler) {
+		if strings.HasPrefix(r.URL.Path, "/test/") {
+			assert.Empty(t, r.Header.Get("Authorization"), r.URL.Path)
+			http.StripPrefix("/test", forward).ServeHTTP(w, r)
+			return
+		}
+		http.StripPrefix("/live", forward).ServeHTTP(w, r)
+	})
+	b := open(t, proxy+"/live/")
+	b.enterToken(guestSecret)
+	b.See("tbody", "mine")
+	b.Do(chromedp.Navigate(proxy + "/test/"))
+	b.See("main", "Sign in")
+	b.Do(chromedp.Navigate(proxy + "/live/"))
+	b.See("tbody", "mine")
 }
 
 func TestTokenForOtherTables(t *testing.T) {

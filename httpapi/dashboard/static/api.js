@@ -1,14 +1,22 @@
-// Calls to the server. Paths are relative, so that a proxy may serve it under a prefix.
+// Calls to the server, which a proxy may serve under a prefix.
 
 import { parseExactly } from "./json.js";
 
-const noAnswer = "the server does not answer";
+export const noAnswer = "the server does not answer";
+
+const root = new URL("..", import.meta.url);
+
+/** The server's address, with a proxy's prefix, and without any user or password that the page's has. */
+export const serverURL = root.origin + root.pathname.slice(0, -1);
+
+/** Servers under different prefixes of one proxy share the browser's storage, and must not get each other's tokens. */
+const tokenKey = `token for ${serverURL}`;
 
 /** The token lasts as long as the tab, and is never sent unasked as a cookie would be. */
 export const token = {
-  get: () => sessionStorage.getItem("token"),
-  set: (/** @type {string} */ secret) => sessionStorage.setItem("token", secret),
-  forget: () => sessionStorage.removeItem("token"),
+  get: () => sessionStorage.getItem(tokenKey),
+  set: (/** @type {string} */ secret) => sessionStorage.setItem(tokenKey, secret),
+  forget: () => sessionStorage.removeItem(tokenKey),
 };
 
 /** A Problem is an error that the server answered with. */
@@ -39,7 +47,7 @@ export function isProblem(error, ...codes) {
 export async function request(path, options) {
   const secret = token.get();
   const headers = secret ? { Authorization: `Bearer ${secret}` } : undefined;
-  const response = await fetch(path, { ...options, headers, cache: "no-store" }).catch((cause) => {
+  const response = await fetch(`${serverURL}/${path}`, { ...options, headers, cache: "no-store" }).catch((cause) => {
     options?.signal?.throwIfAborted();
     throw new Error(noAnswer, { cause });
   });

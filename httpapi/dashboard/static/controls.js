@@ -1,6 +1,7 @@
 // Small controls and pieces of text that several views share.
 
-import { breakable, button, code, fill, h, setText } from "./dom.js";
+import { breakable, button, code, h, setText } from "./dom.js";
+import { arrange } from "./patch.js";
 
 /**
  * A row of buttons, of which one is pressed. It is hidden while there is nothing to choose between.
@@ -26,22 +27,6 @@ export function choices(label, choose) {
     arrange(element, [...buttons.values()]);
   }
   return { element, show };
-}
-
-/**
- * Gives an element these children, in this order. Moving a child would drop the focus, so the one that has it
- * stays in place, and the others go around it.
- * @param {Element} parent
- * @param {Element[]} children
- */
-export function arrange(parent, children) {
-  const present = [...parent.children];
-  if (present.length === children.length && present.every((child, i) => child === children[i])) return;
-  const at = children.findIndex((child) => child.contains(document.activeElement));
-  if (at < 0) return fill(parent, ...children);
-  for (const child of present) if (child !== children[at]) child.remove();
-  children[at].before(...children.slice(0, at));
-  children[at].after(...children.slice(at + 1));
 }
 
 /** A block of code with a button that copies it. */

@@ -2,14 +2,11 @@
 
 import { setBusy } from "./actions.js";
 import { breakable, button, code, form, h, setText } from "./dom.js";
-import { count, reason } from "./format.js";
-import { display } from "./json.js";
+import { reason } from "./format.js";
 
 /** @import { Outcome } from "./outcome.js" */
 /** @import { Page } from "./table.js" */
 
-const clipLength = 400;
-const clipLines = 8;
 const irrevocable = "The request has been sent, and cannot be cancelled.";
 
 /**
@@ -55,20 +52,6 @@ export function ask(page, { title, action, content, submit }) {
   const dialog = showDialog(title, form(run, h("h2", {}, ...breakable(title)), ...content, failure, progress, buttons));
   dialog.addEventListener("close", handOver);
   return { confirm };
-}
-
-/**
- * Shows the start of a value that would swamp the page, with a button that shows it whole.
- * @param {string} title
- * @param {unknown} value
- */
-export function clipped(title, value) {
-  const text = display(value);
-  const shown = text.slice(0, clipLength).split("\n", clipLines).join("\n");
-  const start = breakable(shown, ",");
-  if (shown === text) return h("div", {}, ...start);
-  const more = button(`Show all ${count(text.length)} characters`, () => showWhole(title, display(value, 2)), "plain");
-  return h("div", {}, ...start, "… ", more);
 }
 
 /**

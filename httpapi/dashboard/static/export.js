@@ -31,9 +31,15 @@ export function exportButtons(page, table, selection) {
       return page.follow(`Exporting ${table} as ${label}…`, work, () => download.abort());
     }),
   );
-  const refresh = () => setText(caption, selection().size > 0 ? "Export the matches" : "Export all rows");
+  const refresh = () => setText(caption, captionFor(selection()));
   refresh();
   return { element: h("div", { className: "actions", role: "group", ariaLabel: "Export" }, caption, ...buttons), refresh };
+}
+
+/** @param {URLSearchParams} selection */
+function captionFor(selection) {
+  if (selection.has("after")) return "Export from there on";
+  return selection.has("key") ? "Export the matches" : "Export all rows";
 }
 
 /**
@@ -48,7 +54,8 @@ async function exportRows(table, query, format, signal) {
   const content = await response.blob().catch((cause) => {
     throw new Error("the export broke off before its end, so no file was saved", { cause });
   });
-  const name = `${[table, ...query.getAll("key")].join("-")}.${format}`;
+  const after = query.has("after") ? ["after", query.get("after")] : [];
+  const name = `${[table, ...query.getAll("key"), ...after].join("-")}.${format}`;
   save(name, new Blob(format === "csv" ? [byteOrderMark, content] : [content], { type: content.type }));
   return { text: `Exported ${name}.` };
 }

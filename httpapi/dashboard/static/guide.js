@@ -50,7 +50,6 @@ const steps = [
 /**
  * The guide begins only on a server that has applied nothing. Once begun, it stays to show its last tick.
  * @param {Live} live
- * @returns {Required<View>}
  */
 export function guide(live) {
   const list = h("ol");

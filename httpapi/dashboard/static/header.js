@@ -17,13 +17,13 @@ signOut.addEventListener("click", () => {
 
 /**
  * The age is apart from the rest, so that a screen reader does not announce every second.
- * @param {"" | "live" | "stale"} state
- * @param {string} [why] Why the figures are stale.
- * @param {number | null} [seconds] Their age, or null if there are none.
+ * @param {"" | "live" | "slow" | "stale"} state
+ * @param {number | null} [seconds] The age of the figures, if it is to be shown.
+ * @param {string} [why] Why they are stale.
  */
-export function showConnection(state, why = "", seconds = null) {
+export function showConnection(state, seconds = null, why = "") {
   document.body.dataset.connection = state;
-  setText(connection, { "": "", live: "Live", stale: `Not live. ${why}.` }[state]);
+  setText(connection, { "": "", live: "Live", slow: "Slow to answer.", stale: `Not live. ${why}.` }[state]);
   setText(age, seconds == null ? "" : ` The figures are ${duration(seconds)} old.`);
 }
 

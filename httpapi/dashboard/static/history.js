@@ -11,6 +11,7 @@ import { writesOutcome } from "./outcome.js";
 /** @import { Page, Tab } from "./table.js" */
 /** @import { HistoryEvent, Span } from "./types.js" */
 
+/** Every kind but "update". The server filters by kind alone, so an update that rejected writes is hidden too. */
 const notableKinds = ["fill", "seek", "gap", "pause", "resume", "retry", "discard"];
 
 const headings = [
@@ -42,12 +43,12 @@ export function history(page) {
     if (notable.checked) for (const kind of notableKinds) query.append("kind", kind);
     /** @type {{updates: HistoryEvent[], next: string | null}} */
     const { updates, next } = await call("GET", page.name, `/updates?${query}`, { signal });
-    const empty = notable.checked ? "Nothing has happened but routine updates." : "No events yet. Writes are not listed here.";
+    const empty = notable.checked ? "Nothing has happened but updates." : "No events yet. Writes are not listed here.";
     return { headings, lines: updates.map(eventLine), next, empty };
   }
 
   const hint = h("p", { className: "remark" }, "Events of all servers, newest first");
-  const tools = h("div", { className: "tools" }, hint, h("label", {}, notable, "Hide routine updates"));
+  const tools = h("div", { className: "tools" }, hint, h("label", {}, notable, "Hide updates"));
   return { ...events, element: h("div", {}, tools, events.element) };
 }
 

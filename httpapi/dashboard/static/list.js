@@ -1,10 +1,11 @@
 // The list of tables: filtered, sorted and paged, so that a thousand cost no more than fifty.
 
 import { place, remember } from "./address.js";
-import { arrange, choices, tableLink } from "./controls.js";
+import { choices, tableLink } from "./controls.js";
 import { button, h, note, setText } from "./dom.js";
 import { ago, compact, count, duration, percent } from "./format.js";
 import { grid, pager, row } from "./grid.js";
+import { arrange } from "./patch.js";
 import { plot } from "./plot.js";
 import { severity, showMarks, troubles } from "./trouble.js";
 

@@ -1,6 +1,7 @@
 // A paged grid that stays current while it is open. Its page is kept in the address.
 
 import { place, remember } from "./address.js";
+import { noAnswer } from "./api.js";
 import { fill, h, holdsSelection, note, setText } from "./dom.js";
 import { reason } from "./format.js";
 import { grid, pager, row } from "./grid.js";
@@ -53,11 +54,12 @@ export function listing(label, load, { className = "", version } = {}) {
     latest.abort();
     latest = new AbortController();
     const { signal } = latest;
+    const timeout = AbortSignal.timeout(timeoutMs);
     const started = performance.now();
     const askedVersion = version?.();
     dueAt = Infinity;
     try {
-      const sheet = await load(cursors.at(-1) ?? "", AbortSignal.any([signal, AbortSignal.timeout(timeoutMs)]));
+      const sheet = await load(cursors.at(-1) ?? "", AbortSignal.any([signal, timeout]));
       // Once the reader has left, the address is another view's.
       if (signal.aborted || !element.isConnected) return;
       if (sheet.lines.length === 0 && cursors.length > 0) return goTo(cursors.slice(0, -1));
@@ -67,7 +69,7 @@ export function listing(label, load, { className = "", version } = {}) {
       if (signal.aborted) return;
       view.fail();
       pages.set(cursors.length, next != null);
-      setText(failure, `${label} could not be loaded. ${reason(error)}`);
+      setText(failure, `${label} could not be loaded. ${reason(timeout.aborted ? noAnswer : error)}`);
       loadedVersion = undefined;
     }
     const now = performance.now();

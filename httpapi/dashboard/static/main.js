@@ -19,8 +19,6 @@ import { writeOnlyPage } from "./writeonly.js";
 /** @import { Problem } from "./api.js" */
 /** @import { View } from "./types.js" */
 
-/** @typedef {View & {open?: (tab: string) => void}} Page Its open is called at first, and whenever the address changes. */
-
 const main = /** @type {HTMLElement} */ (document.getElementById("view"));
 const poller = new Poller(ask, () => live.interrupt());
 let live = new Live();
@@ -28,13 +26,13 @@ let live = new Live();
 /** Whether the server has answered for this token. Until then, there is nothing to show for an address. */
 let connected = false;
 
-/** @type {{key: string, page?: Page}} */
+/** @type {{key: string, page?: View}} */
 let shown = { key: "" };
 
 /**
  * Shows a page. It is made only if it is not there already, or if the token's rights have changed.
  * @param {string} name
- * @param {() => Page} make
+ * @param {() => View} make
  * @param {boolean} [moved] Whether the address has changed.
  */
 function show(name, make, moved = false) {
@@ -43,7 +41,7 @@ function show(name, make, moved = false) {
   const page = isNew || !shown.page ? make() : shown.page;
   shown = { key, page };
   if (isNew) {
-    document.querySelector("dialog")?.close();
+    for (const dialog of document.querySelectorAll("dialog")) dialog.close();
     fill(main, page.element);
     scrollTo(0, 0);
   }
@@ -58,10 +56,13 @@ function render(moved = false) {
   if (!connected) return;
   const name = place().table;
   const table = live.tables.get(name);
+  const stream = [...live.tables.values()].find(({ status }) => status.tables?.includes(name))?.status.table;
   if (!mayWatch()) {
     show("write only", writeOnlyPage);
   } else if (table) {
     show(`table ${name}`, () => tablePage(live, table, () => poller.poll()), moved);
+  } else if (stream) {
+    show(`fed ${name} ${stream}`, () => notice("Fed by a stream", `${name} is shown with its stream, `, tableLink(stream), "."));
   } else if (name) {
     show(`missing ${name}`, () => missing(name));
   } else {
@@ -76,8 +77,6 @@ const mayWatch = () => may("monitor", "read", "update");
  * @param {string} name
  */
 function missing(name) {
-  const stream = [...live.tables.values()].find(({ status }) => status.tables?.includes(name));
-  if (stream) return notice("Fed by a stream", `${name} is shown with its stream, `, tableLink(stream.status.table), ".");
   const back = h("a", { href: "#/" }, "All tables");
   if (reaches(name)) return notice("No such table", `${name} is not declared. `, back);
   return notice("Not for this token", `This token is only for ${rights.tables?.join(", ")}, and not for ${name}. `, back);

@@ -13,7 +13,7 @@ import { severity } from "./trouble.js";
 
 /**
  * @param {Live} live
- * @returns {View & {open: () => void}}
+ * @returns {View}
  */
 export function overview(live) {
   const title = h("h1", { tabIndex: -1 });

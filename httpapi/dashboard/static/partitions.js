@@ -60,8 +60,9 @@ function partitionRow(page, headings, current) {
   /** @param {Partition} p */
   function show(p) {
     current = p;
-    state.className = `state ${stateOf(p)}`;
-    setText(state, stateOf(p));
+    const { tone, text } = stateOf(p);
+    state.className = `state ${tone}`;
+    setText(state, text);
     for (const [i, n] of [p.low, p.offset, p.high, p.depth].entries()) setText(element.cells[i + 2], count(n));
     setText(pause, p.paused ? "Resume" : "Pause");
     pause.ariaLabel = `${pause.textContent} partition ${p.partition}`;
@@ -69,10 +70,14 @@ function partitionRow(page, headings, current) {
   return { element, show };
 }
 
-/** @param {Partition} partition */
-function stateOf({ depth, paused }) {
-  if (depth == null) return "gap";
-  return paused ? "paused" : "ok";
+/**
+ * A fill is named, since its records count in the depth although they are before the offset.
+ * @param {Partition} partition
+ */
+function stateOf({ depth, paused, fill: toFill }) {
+  if (depth == null) return { tone: "bad", text: "gap" };
+  if (paused) return { tone: "warn", text: "paused" };
+  return { tone: "ok", text: toFill ? `${count(toFill)} to fill` : "ok" };
 }
 
 /**

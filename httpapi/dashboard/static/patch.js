@@ -1,4 +1,6 @@
-// Bringing rows up to date in place. A node that has not changed stays, and so keeps its focus and its place on screen.
+// Bringing elements up to date in place. A node that has not changed stays, and so keeps its focus and its place on screen.
+
+import { fill } from "./dom.js";
 
 /** @type {WeakMap<Element, string>} */
 const keys = new WeakMap();
@@ -41,4 +43,20 @@ function patch(shown, wanted) {
   // A button that looks the same may stand for newer data.
   if (shown instanceof HTMLElement && wanted instanceof HTMLElement) shown.onclick = wanted.onclick;
   for (const [i, child] of [...wanted.childNodes].entries()) patch(shown.childNodes[i], child);
+}
+
+/**
+ * Gives an element these children, in this order. Moving a child would drop the focus, so the one that has it
+ * stays in place, and the others go around it.
+ * @param {Element} parent
+ * @param {Element[]} children
+ */
+export function arrange(parent, children) {
+  const present = [...parent.children];
+  if (present.length === children.length && present.every((child, i) => child === children[i])) return;
+  const at = children.findIndex((child) => child.contains(document.activeElement));
+  if (at < 0) return fill(parent, ...children);
+  for (const child of present) if (child !== children[at]) child.remove();
+  children[at].before(...children.slice(0, at));
+  children[at].after(...children.slice(at + 1));
 }

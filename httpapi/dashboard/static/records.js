@@ -2,12 +2,13 @@
 
 import { place, remember } from "./address.js";
 import { Problem, request } from "./api.js";
-import { clipped, showWhole } from "./dialog.js";
+import { showWhole } from "./dialog.js";
 import { button, field, form, h } from "./dom.js";
 import { count, time } from "./format.js";
 import { display, parseExactly } from "./json.js";
 import { listing, pageSize } from "./listing.js";
 import { partitionChoice } from "./partitions.js";
+import { clipped } from "./value.js";
 
 /** @import { Page, Tab } from "./table.js" */
 /** @import { QueueRecord } from "./types.js" */

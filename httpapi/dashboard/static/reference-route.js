@@ -1,5 +1,6 @@
 // How the API's reference shows a route: its scopes, a curl command, its parameters, its body and its responses.
 
+import { serverURL } from "./api.js";
 import { copyable } from "./controls.js";
 import { code, h } from "./dom.js";
 import { markdown } from "./markdown.js";
@@ -8,9 +9,6 @@ import { explain, fieldList, typeLabel } from "./reference-schema.js";
 import { shellWord } from "./snippets.js";
 
 /** @import { Operation, Part } from "./openapi.js" */
-
-/** The server's address, with a proxy's prefix, and without any user or password that the page's has. */
-export const serverURL = location.origin + location.pathname.replace(/\/static\/[^/]*$/, "");
 
 /**
  * @param {Part} spec

@@ -1,9 +1,10 @@
 // The API's reference: the server's OpenAPI document as a page, with contents and a filter.
 
+import { serverURL } from "./api.js";
 import { code, fill, h, setText } from "./dom.js";
 import { markdown } from "./markdown.js";
 import { operations } from "./openapi.js";
-import { methodLabel, routeCard, serverURL } from "./reference-route.js";
+import { methodLabel, routeCard } from "./reference-route.js";
 import { schemaCard } from "./reference-schema.js";
 
 /** @import { Child } from "./dom.js" */

@@ -2,12 +2,13 @@
 
 import { actionButton, command } from "./actions.js";
 import { call } from "./api.js";
-import { ask, clipped } from "./dialog.js";
+import { ask } from "./dialog.js";
 import { button, field, h, setText } from "./dom.js";
 import { plural, reason, time } from "./format.js";
 import { display } from "./json.js";
 import { listing, pageSize } from "./listing.js";
 import { writesOutcome } from "./outcome.js";
+import { clipped } from "./value.js";
 
 /** @import { Outcome } from "./outcome.js" */
 /** @import { Page, Tab } from "./table.js" */

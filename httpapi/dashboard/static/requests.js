@@ -10,17 +10,16 @@ import { insertingOps, sampleWrite } from "./sample.js";
 import { languages } from "./snippets.js";
 
 /** @import { Intake, Table } from "./sample.js" */
-/** @import { Depth, View } from "./types.js" */
+/** @import { Page } from "./table.js" */
+/** @import { View } from "./types.js" */
 
 /**
  * The tab of a table's page.
- * @param {{name: string, status: () => Depth}} page
+ * @param {Page} page
  * @returns {View}
  */
 export function requests(page) {
-  const { stream, withdrawn } = page.status();
-  if (withdrawn) return { element: note("It is withdrawn, so it takes no writes.") };
-  const request = readyRequest(page.name, Boolean(stream));
+  const request = readyRequest(page.name, Boolean(page.status().stream));
   return { ...request, element: h("div", { className: "padded" }, request.element) };
 }
 

@@ -2,12 +2,12 @@
 
 import { place, remember } from "./address.js";
 import { call } from "./api.js";
-import { clipped } from "./dialog.js";
 import { field, fill, h } from "./dom.js";
 import { exportButtons } from "./export.js";
 import { display } from "./json.js";
 import { listing, pageSize } from "./listing.js";
 import { lookupForm } from "./lookup.js";
+import { clipped } from "./value.js";
 
 /** @import { Page, Tab } from "./table.js" */
 /** @import { Definition } from "./types.js" */

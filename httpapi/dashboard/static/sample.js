@@ -99,9 +99,7 @@ const samePath = (a, b) => JSON.stringify(a) === JSON.stringify(b);
 /** @param {Column} column */
 const takesAnything = ({ type, merge }) => type === "json" || merge === "count" || merge === "distinct";
 
-/**
- * @param {Column} column
- */
+/** @param {Column} column */
 function readsField(column) {
   if (column.value !== undefined || column.from === "$queued_at") return false;
   return column.merge !== "count" || column.from !== undefined;

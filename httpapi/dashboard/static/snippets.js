@@ -1,6 +1,6 @@
 // The text of a request to this server, for curl and for each client. The token is always read from the environment.
 
-import { token } from "./api.js";
+import { serverURL, token } from "./api.js";
 import { enclose } from "./sample.js";
 
 /** @import { Fields } from "./sample.js" */
@@ -26,16 +26,13 @@ export const languages = {
   go: { title: "Go", text: go },
 };
 
-/** Returns the server's address, with a proxy's prefix, and without any user or password that the page's has. */
-const serverURL = () => location.origin + location.pathname.replace(/\/[^/]*$/, "");
-
 /**
  * @param {string} method
  * @param {string} route
  * @param {string} [body]
  */
 export function curl(method, route, body) {
-  const lines = [`curl -X ${method} ${shellWord(`${serverURL()}/${route}`)}`];
+  const lines = [`curl -X ${method} ${shellWord(`${serverURL}/${route}`)}`];
   if (token.get()) lines.push('-H "Authorization: Bearer $MERGEQ_TOKEN"');
   if (body) lines.push(`-d ${shellWord(body)}`);
   return lines.join(" \\\n  ");
@@ -58,7 +55,7 @@ function python({ name, write }) {
   const secret = token.get() ? ', token=os.environ["MERGEQ_TOKEN"]' : "";
   return `${imports}from mergeq import Client
 
-client = Client(${quote(serverURL())}${secret})
+client = Client(${quote(serverURL)}${secret})
 with client.writer("${name}") as writer:
     writer.write_and_wait(${value})`;
 }
@@ -75,7 +72,7 @@ function typescript({ name, write }) {
   const secret = token.get() ? ", { token: process.env.MERGEQ_TOKEN }" : "";
   return `import { Client } from "mergeq";
 
-const client = new Client(${quote(serverURL())}${secret});
+const client = new Client(${quote(serverURL)}${secret});
 const writer = client.writer("${name}");
 await writer.writeAndWait(${value});
 await writer.close();`;
@@ -105,7 +102,7 @@ import (
 
 func main() {
 	ctx := context.Background()
-	c := &client.Client{URL: ${quote(serverURL())}${secret}}
+	c := &client.Client{URL: ${quote(serverURL)}${secret}}
 	writer := c.NewWriter("${name}", client.WriterOptions{})
 	err := writer.WriteAndWait(ctx, ${literal(write, syntax, "\t")})
 	if err := errors.Join(err, writer.Close(ctx)); err != nil {

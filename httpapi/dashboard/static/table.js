@@ -32,7 +32,7 @@ import { showMarks } from "./trouble.js";
  * @param {Live} live
  * @param {LiveTable} table
  * @param {() => Promise<void>} poll Gets new figures now.
- * @returns {View & {open: (tab: string) => void}}
+ * @returns {View}
  */
 export function tablePage(live, table, poll) {
   const name = table.status.table;

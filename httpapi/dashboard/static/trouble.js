@@ -64,7 +64,7 @@ function marksOf(status) {
   const mark = (/** @type {string} */ tone, /** @type {string} */ text) => h("span", { className: `state ${tone}` }, text);
   const marks = troublesOf(status).map((trouble) => mark(trouble.tone, trouble.mark?.(status) ?? trouble.title));
   if (marks.length === 0) marks.push(mark("ok", "ok"));
-  if (status.withdrawn) marks.push(mark("unknown", "withdrawn"));
+  if (status.withdrawn) marks.push(mark("neutral", "withdrawn"));
   return marks;
 }
 

@@ -15,7 +15,7 @@
  * @property {Partition[]} partitions
  */
 
-/** @typedef {{partition: number, low: number, offset: number, high: number, depth: number | null, paused: boolean}} Partition */
+/** @typedef {{partition: number, low: number, offset: number, high: number, depth: number | null, paused: boolean, fill?: number}} Partition */
 /** @typedef {{table: string, accepted: number, merged: number, rows: number}} Activity */
 /** @typedef {{partition: number, from: number, to: number}} Span */
 /** @typedef {{writes: number, duplicates: number, ignored: number, rejected: number, rows: {inserted: number, changed: number, deleted: number}}} Counts */
@@ -29,7 +29,8 @@
 
 /**
  * A View is a part of the page. It is refreshed whenever there are new figures.
- * @typedef {{element: HTMLElement, refresh?: () => void}} View
+ * One that fills the window may have open, which is called at first and whenever the address changes.
+ * @typedef {{element: HTMLElement, refresh?: () => void, open?: (tab: string) => void}} View
  */
 
 export {};
