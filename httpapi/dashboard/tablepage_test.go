@@ -105,7 +105,7 @@ func TestSeekByKeyboardAsksBeforeForcing(t *testing.T) {
 	// Consent to that seek does not carry over to another.
 	b.Press(" ")
 	b.Enter("dialog input", "earliest"+kb.Enter)
-	b.See("dialog", "Apply 1 record again", "Count them twice in: n")
+	b.See("dialog", "Apply 1 record again", "Add the same values a second time to: n")
 	require.EqualValues(t, 1, offset())
 	b.Press(" " + kb.Enter)
 	b.See("main", "1 record to be applied again")

@@ -79,7 +79,7 @@ function consequences({ partitions, skipped, repeated, counts_twice: twice, expe
     expect.gap === undefined && skipped + repeated === 0 && "Skip and repeat nothing.",
     skipped > 0 && `Skip ${plural(skipped, "record")}, whose writes will not be applied.`,
     repeated > 0 && `Apply ${plural(repeated, "record")} again.`,
-    twice.length > 0 && `Count them twice in: ${twice.join(", ")}.`,
+    twice.length > 0 && `Add the same values a second time to: ${twice.join(", ")}.`,
   ];
   const list = h("ul", {}, ...effects.map((effect) => effect && h("li", {}, effect)));
   return h(
