@@ -18,13 +18,15 @@ func (f *backEndFlags) site(dir string, chosen databaseChoice) (pairing.Site, er
 	if err != nil {
 		return pairing.Site{}, err
 	}
-	absoluteDir, err := filepath.Abs(dir)
-	if err != nil {
-		return pairing.Site{}, err
-	}
-	queueAddress := absoluteDir + " on " + machine
+	var queueAddress, queueDir string
 	if f.Kafka != "" {
 		queueAddress = serversAddress(strings.Split(f.Kafka, ","), "", machine)
+	} else {
+		queueDir, err = filepath.Abs(dir)
+		if err != nil {
+			return pairing.Site{}, err
+		}
+		queueAddress = queueDir + " on " + machine
 	}
 
 	if chosen.isRemote() {
@@ -39,7 +41,7 @@ func (f *backEndFlags) site(dir string, chosen databaseChoice) (pairing.Site, er
 	if err != nil {
 		return pairing.Site{}, err
 	}
-	if f.Kafka == "" && filepath.Dir(file) == absoluteDir {
+	if f.Kafka == "" && filepath.Dir(file) == queueDir {
 		// A folder that holds both the queue and the database is complete wherever it is, so its path is left out.
 		return pairing.Site{Database: filepath.Base(file) + " in the data folder", Queue: "queue.db in the data folder"}, nil
 	}

@@ -35,3 +35,17 @@ func TestSite(t *testing.T) {
 		require.Equal(t, pairing.Site{Database: c.database, Queue: c.queue}, site)
 	}
 }
+
+// Under sudo -u, the server's user often cannot read the working folder.
+func TestRemoteBackEndsNeedNoWorkingFolder(t *testing.T) {
+	gone := t.TempDir()
+	t.Chdir(gone)
+	require.NoError(t, os.Remove(gone))
+
+	flags := backEndFlags{Kafka: "k:9092", Database: "postgres://u@db:5432/app"}
+	chosen, err := flags.chooseDatabase("data")
+	require.NoError(t, err)
+	site, err := flags.site("data", chosen)
+	require.NoError(t, err)
+	require.Equal(t, pairing.Site{Database: "db:5432/app", Queue: "k:9092"}, site)
+}
