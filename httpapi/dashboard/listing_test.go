@@ -26,7 +26,7 @@ func TestListingsStayCurrentWithoutDisturbingTheReader(t *testing.T) {
 	b.Expect(`document.activeElement === focused`, "true")
 
 	b.click("rows")
-	b.See("tbody", maxInt)
+	b.See("td.number", maxInt)
 	b.Eval(`getSelection().selectAllChildren(document.querySelector("td.number"))`)
 	b.See("main", "Not refreshed while text is selected")
 	table.Write(`{"k": "a", "n": -7} {"k": "newcomer"}`)
